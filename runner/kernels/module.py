@@ -1,0 +1,102 @@
+"""What goes into the compiler, and what comes out: sources, modules, kernels and their signatures."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from specrun.dtypes import DType, Scalar
+from specrun.results import Position
+
+
+@dataclass(frozen=True)
+class Source:
+    """A module before compiling.
+
+    `origin` is where its first line lies: line 1 of its own file, or a line of the spec that holds it.
+    `lines`, for a rendered template, gives the template's line for each line of `code`.
+    """
+
+    language: Literal["cuda", "ptx", "binary"]
+    code: str | bytes
+    origin: Position
+    lines: tuple[Position, ...] = ()
+    defines: tuple[tuple[str, str], ...] = ()
+    include: tuple[str, ...] = ()
+    arch: str | None = None
+    options: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class PointerType(Scalar):
+    """A pointer in a signature. `pointee` is None for `void*`, and for a type that specrun cannot describe."""
+
+    pointee: DType | None = None
+    const: bool = False
+
+
+@dataclass(frozen=True)
+class HandleType(Scalar):
+    """A `cudaTextureObject_t` or `cudaSurfaceObject_t` in a signature."""
+
+    of: Literal["texture", "surface"] = "texture"
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """One kernel parameter, as far as the module tells.
+
+    `type` is None where only the size is known: a cubin, a PTX `.b32`, a union. `from_ptx` marks a type that
+    tells no sign, and whose 64-bit integers may be pointers or handles.
+    """
+
+    name: str | None
+    spelling: str
+    offset: int
+    size: int
+    type: DType | None
+    from_ptx: bool = False
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """`name` is as in the source and `symbol` as in the module. The rest are limits that it was built with."""
+
+    name: str
+    symbol: str
+    parameters: tuple[Parameter, ...]
+    position: Position | None = None
+    static_shared: int = 0
+    registers: int | None = None
+    max_threads: int | None = None
+    required_block: tuple[int, int, int] | None = None
+    required_cluster: tuple[int, int, int] | None = None
+
+
+@dataclass(frozen=True)
+class Variable:
+    """A `__constant__` or `__device__` variable."""
+
+    name: str
+    symbol: str
+    size: int
+    type: DType | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Module:
+    """Compiled code. Modules with the same `key` are the same, so a device loads each key once.
+
+    `kernels` holds those asked for, under the names they were asked by, and `image` is what the driver loads.
+    `ptx` is None for a binary. `ptx_origin` is where hand-written PTX lies; compiled PTX names its source
+    lines itself, with `.file` and `.loc`. `files` are those read to build it.
+    """
+
+    key: str
+    ptx: str | None
+    image: bytes
+    kernels: Mapping[str, Kernel]
+    variables: Mapping[str, Variable] = field(default_factory=dict)
+    ptx_origin: Position | None = None
+    files: tuple[str, ...] = ()

@@ -1,0 +1,207 @@
+"""Findings and results: the plain values that every stage reports with, and every report is drawn from."""
+
+from __future__ import annotations
+
+import difflib
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal, get_args
+
+if TYPE_CHECKING:
+    from specrun.target import Target
+
+FaultKind = Literal[
+    "out_of_bounds", "misaligned", "trap", "timeout", "race", "uninitialized", "barrier", "ownership"
+]
+FailureKind = Literal[
+    "mismatch",
+    "unwritten",
+    "modified",
+    "assertion",
+    "printed",
+    "golden_missing",
+    "golden_stale",
+    "nondeterministic",
+    "no_fault",
+    "unexpected_pass",
+    "crash",
+]
+ErrorKind = Literal["spec", "compile", "unsupported", "limit"]
+Kind = FaultKind | FailureKind | ErrorKind
+Status = Literal["passed", "failed", "error", "skipped", "xfailed"]
+
+FAULT_KINDS: tuple[FaultKind, ...] = get_args(FaultKind)
+ERROR_KINDS: tuple[ErrorKind, ...] = get_args(ErrorKind)
+STATUSES: tuple[Status, ...] = get_args(Status)
+
+
+@dataclass(frozen=True, slots=True)
+class Position:
+    """A place in a text file. Lines and columns count from 1, and 0 means unknown."""
+
+    file: str
+    line: int = 0
+    column: int = 0
+    length: int = 0
+
+
+@dataclass(frozen=True)
+class Note:
+    """A second place that a finding involves, such as the other side of a race."""
+
+    text: str
+    position: Position
+
+
+@dataclass(frozen=True)
+class WrongValue:
+    """One element of a mismatch. Its numbers are text, with enough digits to differ."""
+
+    index: tuple[int, ...]
+    got: str
+    want: str
+    off_by: str
+    label: str = ""
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A mismatch reduced to a small grid of cells, row by row; one row stands for 1D data.
+
+    A cell shows its worst element, so a single wrong value stays visible in a buffer of any size.
+    """
+
+    shape: tuple[int, ...]
+    rows: int
+    columns: int
+    want: tuple[float, ...]
+    got: tuple[float, ...]
+    wrong: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One thing that is wrong: a one-line title, the evidence, and what to do about it."""
+
+    kind: Kind
+    title: str
+    position: Position | None = None
+    detail: str = ""
+    mend: str = ""
+    notes: tuple[Note, ...] = ()
+    buffer: str | None = None
+    count: int | None = None
+    first_index: tuple[int, ...] | None = None
+    values: tuple[WrongValue, ...] = ()
+    picture: Picture | None = None
+    launch: str | None = None
+    thread: tuple[int, int, int] | None = None
+    block: tuple[int, int, int] | None = None
+
+    @property
+    def message(self) -> str:
+        notes = (f"{note.text} ({note.position.file}:{note.position.line})" for note in self.notes)
+        return "\n".join(part for part in (self.title, self.detail, *notes, self.mend) if part)
+
+
+class Problem(Exception):
+    """Stops the work on a spec or a case, with the findings that say why."""
+
+    def __init__(self, *findings: Finding) -> None:
+        super().__init__(*findings)
+        self.findings = findings
+
+    def __str__(self) -> str:
+        return "\n".join(finding.message for finding in self.findings)
+
+
+def mistake(
+    title: str, position: Position | None, mend: str = "", *, detail: str = "", kind: ErrorKind = "spec"
+) -> Problem:
+    """A problem with what the user wrote, ready to raise."""
+    return Problem(Finding(kind, title, position, detail, mend))
+
+
+class Problems:
+    """Gathers the problems of independent steps, so that all of a spec's mistakes are reported at once."""
+
+    def __init__(self) -> None:
+        self.findings: list[Finding] = []
+
+    def add(self, problem: Problem) -> None:
+        self.findings.extend(finding for finding in problem.findings if finding not in self.findings)
+
+    @contextmanager
+    def gather(self) -> Iterator[None]:
+        try:
+            yield
+        except Problem as problem:
+            self.add(problem)
+
+    def stop_if_any(self) -> None:
+        if self.findings:
+            raise Problem(*self.findings)
+
+
+def suggest(word: str, known: Iterable[str], plural: str) -> str:
+    """The mend for an unknown word: the nearest known one, or else the choices."""
+    by_lower_case = {name.lower(): name for name in known}
+    if nearest := difflib.get_close_matches(word.lower()[:100], by_lower_case, n=1):
+        return f"Did you mean `{by_lower_case[nearest[0]]}`?"
+    if not by_lower_case:
+        return f"There are no {plural} here."
+    names = [f"`{name}`" for name in by_lower_case.values()]
+    return f"The {plural} here are {', '.join(names[:20])}{', ...' if len(names) > 20 else ''}."
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    """`1 value`, `1,000 values`."""
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+@dataclass(frozen=True)
+class CaseResult:
+    """How one case ended. `reason` explains a skip or an xfail; `notes` are remarks that fail nothing."""
+
+    id: str
+    spec: str
+    status: Status
+    findings: tuple[Finding, ...] = ()
+    seconds: float = 0.0
+    reason: str = ""
+    notes: tuple[str, ...] = ()
+    printed: str = ""
+
+
+def status_of(findings: Iterable[Finding]) -> Status:
+    kinds = {finding.kind for finding in findings}
+    return "error" if kinds.intersection(ERROR_KINDS) else "failed" if kinds else "passed"
+
+
+@dataclass(frozen=True)
+class RunResult:
+    """A whole run. `device` is None when the one asked for is not there, and `message` then says why."""
+
+    device: Target | None
+    cases: tuple[CaseResult, ...]
+    seconds: float = 0.0
+    message: str = ""
+    interrupted: bool = False
+
+    @property
+    def summary(self) -> dict[Status, int]:
+        counts = Counter(case.status for case in self.cases)
+        return {status: counts[status] for status in STATUSES}
+
+    @property
+    def exit_code(self) -> int:
+        summary = self.summary
+        if self.interrupted:
+            return 130
+        if summary["error"] or (self.device and not self.cases):
+            return 2
+        if summary["failed"]:
+            return 1
+        return 3 if not self.device or summary["skipped"] == len(self.cases) else 0

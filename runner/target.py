@@ -1,0 +1,68 @@
+"""What a device is, what it can see, and CUDA's limits on it."""
+
+from __future__ import annotations
+
+import os
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+from specrun.results import FAULT_KINDS, FaultKind
+
+WARP_SIZE = 32
+MAX_THREADS_PER_BLOCK = 1024
+MAX_BLOCK = (1024, 1024, 64)
+MAX_GRID = (2**31 - 1, 65535, 65535)
+MAX_PARAMETER_BYTES = 32764
+BUFFER_ALIGNMENT = 512
+
+GPU_SEES: tuple[FaultKind, ...] = ("out_of_bounds", "misaligned", "trap", "timeout")
+SANITIZER_SEES: tuple[FaultKind, ...] = (*GPU_SEES, "race", "barrier")
+
+_SIZE = re.compile(r"(\d{1,30}(?:\.\d{1,30})?)\s*(?:([kmgt])(i?))?b?", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Target:
+    """A device, as far as planning needs to know it. The default limits are an H100's."""
+
+    kind: Literal["cpu", "cuda"]
+    name: str
+    memory: int
+    sees: tuple[FaultKind, ...]
+    compute: tuple[int, int] = (9, 0)
+    max_shared: int = 232448
+    shared_per_multiprocessor: int = 233472
+    threads_per_multiprocessor: int = 2048
+    multiprocessors: int = 132
+
+    @property
+    def default_timeout(self) -> float:
+        return 60.0 if self.kind == "cuda" else 600.0
+
+
+def host_memory() -> int:
+    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+
+
+def cpu_target() -> Target:
+    """The cpu device, which `specrun check` also plans for."""
+    return Target("cpu", "CPU, standing for compute capability 9.0", host_memory(), FAULT_KINDS)
+
+
+def parse_size(text: str) -> int | None:
+    """The bytes in `4GiB`, `500 MB`, `2G` or `1024`, or None for other text. A bare `G` is a GiB."""
+    found = _SIZE.fullmatch(text.strip())
+    if not found:
+        return None
+    number, prefix, binary = found.groups()
+    base = 1000 if not binary and found[0].lower().endswith("b") else 1024
+    power: int = base ** ("kmgt".index(prefix.lower()) + 1) if prefix else 1
+    return round(float(number) * power)
+
+
+def format_size(size: int) -> str:
+    for power, unit in ((4, "TiB"), (3, "GiB"), (2, "MiB"), (1, "KiB")):
+        if size >= 1024**power:
+            return f"{min(size, 2**1000) / 1024**power:.4g} {unit}"
+    return f"{size} bytes"

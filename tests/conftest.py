@@ -1,0 +1,87 @@
+"""Fixtures for running specs as a user would: on the cpu device always, and on a GPU where there is one."""
+
+import os
+import subprocess
+import sys
+import textwrap
+
+import pytest
+
+import specrun
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "gpu: needs a GPU")
+    os.environ.pop("SPECRUN_DEVICE", None)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu"):
+        from specrun.devices.cuda.probe import has_gpu_hardware
+
+        if not has_gpu_hardware():
+            pytest.skip("needs a GPU")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _cache_of_our_own(tmp_path_factory):
+    os.environ.setdefault("SPECRUN_CACHE", str(tmp_path_factory.mktemp("cache")))
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def device(request):
+    return request.param
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Write dedented text, or bytes, to a file of the test's folder."""
+
+    def write(name, content):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if isinstance(content, str):
+            content = textwrap.dedent(content).lstrip("\n").encode()
+        path.write_bytes(content)
+        return path
+
+    return write
+
+
+@pytest.fixture
+def run_spec(write):
+    """Run the text of a spec, and give its cases' results."""
+
+    def run_spec(text, device="cpu", **options):
+        return specrun.apply([write("spec.yaml", text)], device=device, **options).cases
+
+    return run_spec
+
+
+@pytest.fixture
+def run_case(run_spec):
+    """As `run_spec`, for a spec with one case."""
+
+    def run_case(text, device="cpu", **options):
+        (case,) = run_spec(text, device, **options)
+        return case
+
+    return run_case
+
+
+@pytest.fixture
+def command(tmp_path):
+    """Run the real command in the test's folder."""
+
+    def command(*arguments, env=None, **options):
+        return subprocess.run(
+            [sys.executable, "-m", "specrun", *map(str, arguments)],
+            cwd=tmp_path,
+            env=os.environ | (env or {}),
+            capture_output=True,
+            text=True,
+            timeout=600,
+            **options,
+        )
+
+    return command
