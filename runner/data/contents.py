@@ -1,0 +1,113 @@
+"""The initial data of a case, made when first asked for and then kept."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from itertools import chain
+from typing import TYPE_CHECKING, Any, Protocol
+
+from numpy.typing import NDArray
+
+from specrun.data.items import Item
+from specrun.data.once import Once
+from specrun.data.recipes import Recipe
+from specrun.dtypes import DType, Struct, base_type
+from specrun.formula.evaluate import evaluate
+from specrun.formula.scope import Scope
+from specrun.results import Position, Problem, format_size, mistake
+from specrun.values import Data
+
+if TYPE_CHECKING:
+    from specrun.formula.syntax import Formula
+
+
+class Declared(Protocol):
+    """A `Dataset`, or one in the making."""
+
+    @property
+    def params(self) -> Mapping[str, Any]: ...
+    @property
+    def structs(self) -> Mapping[str, Struct]: ...
+    @property
+    def lets(self) -> Mapping[str, Formula]: ...
+    @property
+    def items(self) -> Mapping[str, Item]: ...
+
+
+class Contents:
+    """A device may set `shortcut` to a faster way to a recipe's flat bytes, which gives None if it has none."""
+
+    def __init__(self, dataset: Declared) -> None:
+        self.dataset = dataset
+        self.shortcut: Callable[[Recipe], NDArray[Any] | None] | None = None
+        self._values: Once[Any] = Once()
+
+    def initial(self, name: str) -> Data:
+        """The contents of a buffer or array at the start of the case: C-contiguous, and not to be changed."""
+        item = self.dataset.items[name]
+        recipe = item.initial
+        if recipe is None:
+            raise no_initial_contents(name, item.position)
+        data: Data = self._values.get(name, recipe.position, lambda: self._make(recipe))
+        return data
+
+    def let(self, name: str) -> Any:
+        formula = self.dataset.lets[name]
+        return self._values.get(name, formula.position, lambda: evaluate(formula, self.scope()))
+
+    def scope(self) -> Scope:
+        """Params, lets and initial contents."""
+        # Not kept: a cycle of references would hold large data until the next garbage collection.
+        return Scope(_Names(self), self.dataset.structs)
+
+    def fingerprint(self) -> str:
+        """A hash of the buffers and arrays that is the same on every machine, and changes when they do."""
+        from specrun.data.fingerprint import fingerprint
+
+        return fingerprint(self)
+
+    def _make(self, recipe: Recipe) -> Data:
+        try:
+            if self.shortcut and (content := self.shortcut(recipe)) is not None:
+                stored = content.view(recipe.type.storage.base).reshape(recipe.data_shape)
+                return Data(base_type(recipe.type), stored)
+            return recipe.make(self.scope())
+        except MemoryError:
+            title = f"`{recipe.name}` takes {format_size(recipe.nbytes)}, which does not fit in memory"
+            raise mistake(title, recipe.position, "Use a smaller shape.", kind="limit") from None
+
+
+def no_initial_contents(name: str, position: Position) -> Problem:
+    return mistake(
+        f"`{name}` is an output, so it has no initial contents",
+        position,
+        f"Give `{name}` a source such as `fill: 0`. In an expectation, `final({name})` is what it ends with.",
+    )
+
+
+class _Names(Mapping[str, Any]):
+    def __init__(self, contents: Contents) -> None:
+        self._contents = contents
+        self._dataset = contents.dataset
+
+    def __getitem__(self, name: str) -> Any:
+        if name in self._dataset.params:
+            return self._dataset.params[name]
+        if name in self._dataset.lets:
+            return self._contents.let(name)
+        return self._contents.initial(name)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._dataset.params or name in self._dataset.items or name in self._dataset.lets
+
+    def __iter__(self) -> Iterator[str]:
+        return chain(self._dataset.params, self._dataset.lets, self._dataset.items)
+
+    def __len__(self) -> int:
+        return len(self._dataset.params) + len(self._dataset.lets) + len(self._dataset.items)
+
+    def describe(self, name: str) -> tuple[DType, tuple[int, ...]] | None:
+        if name not in self._dataset.items:
+            return None
+        item = self._dataset.items[name]
+        return item.type, item.shape

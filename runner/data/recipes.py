@@ -1,0 +1,129 @@
+"""Recipes: how to make the contents of a buffer, an array or an expectation, without holding large data.
+
+Random data is in `randoms`, and data from files in `files`.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from math import prod
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from specrun.data.items import Relocation
+from specrun.data.storing import CHUNK, fit, store
+from specrun.dtypes import DType, base_type
+from specrun.formula.evaluate import evaluate, evaluate_rows, is_elementwise
+from specrun.formula.scope import Scope
+from specrun.results import Position
+from specrun.values import Data, zeros
+
+if TYPE_CHECKING:
+    from specrun.formula.syntax import Formula
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe(ABC):
+    """`shape` counts elements of `type`, and `name` is what messages call the target."""
+
+    name: str
+    type: DType
+    shape: tuple[int, ...]
+    position: Position
+
+    @property
+    def data_shape(self) -> tuple[int, ...]:
+        """The shape with the axes of vector lanes."""
+        return self.shape + self.type.storage.shape
+
+    @property
+    def nbytes(self) -> int:
+        return prod(self.shape) * self.type.size
+
+    def make(self, scope: Scope) -> Data:
+        """The contents, C-contiguous and not to be changed."""
+        return Data(base_type(self.type), self.stored(scope))
+
+    @abstractmethod
+    def stored(self, scope: Scope) -> NDArray[Any]: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Values(Recipe):
+    """Contents that are known already. The bytes under `relocations` are zero."""
+
+    content: bytes
+    relocations: tuple[Relocation, ...] = ()
+
+    def stored(self, scope: Scope) -> NDArray[Any]:
+        return np.frombuffer(self.content, self.type.storage.base).reshape(self.data_shape)
+
+
+@dataclass(frozen=True, eq=False)
+class SheetValues(Values):
+    """Columns of a sheet. For each row of data, `rows` has its number in the file and `labels` its label."""
+
+    file: str = ""
+    columns: tuple[str, ...] = ()
+    rows: tuple[int, ...] = ()
+    labels: tuple[str, ...] = ()
+    decimals: int | None = None
+    """The most decimal places that any of the cells shows, or None if all are whole numbers."""
+
+    def place(self, flat_index: int) -> str:
+        """Where an entry of the data came from, such as `row 7 (bolt)`."""
+        row, column = divmod(flat_index, len(self.columns))
+        within = f", column {self.columns[column]}" if len(self.columns) > 1 else ""
+        label = f" ({self.labels[row]})" if self.labels and self.labels[row] else ""
+        return f"row {self.rows[row]}{label}{within}"
+
+
+@dataclass(frozen=True, eq=False)
+class Fill(Recipe):
+    """One element's bytes, repeated."""
+
+    element: bytes
+
+    def stored(self, scope: Scope) -> NDArray[Any]:
+        if not any(self.element):
+            return zeros(self.type, self.shape)
+        content = np.full(prod(self.shape), np.void(self.element))
+        return content.view(self.type.storage.base).reshape(self.data_shape)
+
+
+@dataclass(frozen=True, eq=False)
+class Computed(Recipe):
+    """A formula's result. A large element-wise one is worked out in chunks, so it takes no more memory."""
+
+    formula: Formula
+
+    def stored(self, scope: Scope) -> NDArray[Any]:
+        shape, base = self.data_shape, base_type(self.type)
+        scope = Scope(scope.names, scope.structs, shape)
+        size = prod(shape)
+        if size <= CHUNK or not is_elementwise(self.formula, scope):
+            stored = store(evaluate(self.formula, scope), base, self.name, self.position)
+            return fit(stored, shape, self.name, self.position, spread=True)
+        flat = zeros(base, (size,))
+        for start in range(0, size, CHUNK):
+            stop = min(size, start + CHUNK)
+            rows = evaluate_rows(self.formula, scope, start, stop)
+            flat[start:stop] = store(rows, base, self.name, self.position, start)
+        return flat.reshape(shape)
+
+
+@dataclass(frozen=True, eq=False)
+class Fields(Recipe):
+    """A recipe for each field of a struct. Padding is zero."""
+
+    fields: Mapping[str, Recipe]
+
+    def stored(self, scope: Scope) -> NDArray[Any]:
+        content = zeros(self.type, self.shape)
+        for name, recipe in self.fields.items():
+            content[name] = recipe.stored(scope)
+        return content

@@ -1,0 +1,118 @@
+"""Put values into a target's type and shape, or say why they do not go."""
+
+from __future__ import annotations
+
+from math import prod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from specrun.dtypes import DType, Scalar, Struct
+from specrun.results import Position, Problem, counted, mistake
+from specrun.values import Data, Unfit, decode, encode
+
+# Entries worked on at a time: their f64 intermediates stay in the processor's cache.
+CHUNK = 1 << 17
+
+
+def store(value: Any, base: Scalar | Struct, name: str, position: Position, start: int = 0) -> NDArray[Any]:
+    """A formula's value as storage. `start` is the flat index in the target of its first entry."""
+    if isinstance(value, Data):
+        if value.type == base:
+            return value.array
+        if isinstance(value.type, Struct):
+            raise mistake(
+                f"`{name}` holds {base.name} values, but is given `{value.type.name}` structs",
+                position,
+                f"Name one field, such as `.{value.type.fields[0].name}`.",
+            )
+        value = decode(value.type, value.array)
+    if isinstance(base, Struct):
+        raise mistake(
+            f"`{name}` holds `{base.name}` structs, but is given plain numbers",
+            position,
+            f"Give each field a source: `fields: {{{base.fields[0].name}: {{...}}}}`.",
+        )
+    numbers = np.asarray(value)
+    if numbers.dtype.kind in "US":
+        raise mistake(f"`{name}` needs numbers, but `{value}` is a word", position, "Write a number here.")
+    try:
+        return encode(base, numbers)
+    except Unfit as unfit:
+        where = f" at index {start + unfit.index:,}" if numbers.ndim else ""
+        raise unfit_mistake(unfit, f"`{name}`{where}", position) from None
+
+
+def unfit_mistake(unfit: Unfit, target: str, position: Position) -> Problem:
+    value, scalar = unfit.value, unfit.scalar
+    shown = "a huge number" if isinstance(value, int) and value.bit_length() > 256 else str(value)
+    if "whole" in unfit.reason:
+        mend = "Use a float type such as `f32`, or make it whole with `round(...)` or `//`."
+    elif scalar.is_float or isinstance(value, complex):
+        mend = "Use a type that holds it."
+    else:
+        mend = f"Use a wider type, or write `{scalar.name}(...)` to wrap around as C does."
+    detail = f"The type is {scalar.name}, and {shown} {unfit.reason}."
+    return mistake(f"{shown} does not fit {target}", position, mend, detail=detail)
+
+
+def show_shape(shape: tuple[int, ...]) -> str:
+    return f"[{', '.join(map(str, shape))}]"
+
+
+def check_shape(given: tuple[int, ...], wanted: tuple[int, ...], name: str, position: Position) -> None:
+    """Data suits a shape if it has that shape, or is flat and of that size."""
+    if given == wanted or (len(given) <= 1 and prod(given) == prod(wanted)):
+        return
+    if len(given) == len(wanted) == 1:
+        title = f"`{name}` has {counted(wanted[0], 'value')}, but is given {given[0]:,}"
+    else:
+        title = f"`{name}` has shape {show_shape(wanted)}, but is given data of shape {show_shape(given)}"
+    if given == wanted[::-1]:
+        mend = "The axes are the other way round: a shape is [rows, columns]."
+    elif prod(given) == 1:
+        mend = "To repeat one value, write `fill:` with it."
+    else:
+        mend = f"Give {counted(prod(wanted), 'value')}, flat or in that shape, or change the shape."
+    raise mistake(title, position, mend)
+
+
+def fit(
+    stored: NDArray[Any], shape: tuple[int, ...], name: str, position: Position, *, spread: bool = False
+) -> NDArray[Any]:
+    """Contiguous data of a shape. With `spread`, it may broadcast, or be flattened."""
+    if stored.shape != shape:
+        if spread and _broadcasts(stored.shape, shape):
+            stored = np.broadcast_to(stored, shape)
+        elif not (spread and shape == (stored.size,)):
+            check_shape(stored.shape, shape, name, position)
+    return contiguous(stored).reshape(shape)
+
+
+def contiguous(stored: NDArray[Any]) -> NDArray[Any]:
+    if stored.flags.c_contiguous:
+        return stored
+    # NumPy copies structs field by field, which would leave the padding unset.
+    content = np.zeros(stored.shape, stored.dtype)
+    content[...] = stored
+    return content
+
+
+def _broadcasts(given: tuple[int, ...], wanted: tuple[int, ...]) -> bool:
+    pairs = zip(reversed(given), reversed(wanted), strict=False)
+    return len(given) <= len(wanted) and all(length in (1, other) for length, other in pairs)
+
+
+def shape_from_data(given: tuple[int, ...], dtype: DType, name: str, position: Position) -> tuple[int, ...]:
+    """The shape in elements of data whose last axes, if it is not flat, are the lanes of `dtype`."""
+    lanes = dtype.storage.shape
+    if not lanes or given[-len(lanes) :] == lanes:
+        return given[: len(given) - len(lanes)] or (1,)
+    if len(given) == 1 and given[0] % prod(lanes) == 0:
+        return (given[0] // prod(lanes),)
+    raise mistake(
+        f"each element of `{name}` has {prod(lanes)} values, but its data has shape {show_shape(given)}",
+        position,
+        f"Give data whose shape ends in {', '.join(map(str, lanes))}, or change the type or channels.",
+    )
