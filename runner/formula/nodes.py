@@ -1,0 +1,144 @@
+"""The tree of a parsed formula, and the error that any stage raises about a part of it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from specrun.results import ErrorKind
+
+Span = tuple[int, int]
+
+
+class Flaw(Exception):
+    """A mistake in a formula. Without a `span` of the text, it belongs to the node being worked on."""
+
+    def __init__(
+        self, title: str, mend: str = "", span: Span | None = None, kind: ErrorKind = "spec"
+    ) -> None:
+        super().__init__(title)
+        self.title, self.mend, self.span, self.kind = title, mend, span, kind
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    span: Span
+
+    @property
+    def children(self) -> tuple[Node, ...]:
+        return ()
+
+
+@dataclass(frozen=True, slots=True)
+class Constant(Node):
+    """A number, a quoted word, `None` or `...`."""
+
+    value: object
+
+
+@dataclass(frozen=True, slots=True)
+class Name(Node):
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class Unary(Node):
+    operator: str
+    operand: Node
+
+    @property
+    def children(self) -> tuple[Node, ...]:
+        return (self.operand,)
+
+
+@dataclass(frozen=True, slots=True)
+class Chain(Node):
+    """Operators of one precedence, applied from the left. It is flat, so that a long sum is not a deep tree."""
+
+    operators: tuple[str, ...]
+    operands: tuple[Node, ...]
+
+    @property
+    def children(self) -> tuple[Node, ...]:
+        return self.operands
+
+
+@dataclass(frozen=True, slots=True)
+class Comparison(Chain):
+    """`a < b <= c` holds where each neighbouring pair does."""
+
+
+@dataclass(frozen=True, slots=True)
+class Choice(Node):
+    """`then if condition else otherwise`."""
+
+    condition: Node
+    then: Node
+    otherwise: Node
+
+    @property
+    def children(self) -> tuple[Node, ...]:
+        return (self.condition, self.then, self.otherwise)
+
+
+@dataclass(frozen=True, slots=True)
+class Call(Node):
+    name: str
+    name_span: Span
+    arguments: tuple[Node, ...]
+    keywords: tuple[tuple[str, Node], ...]
+
+    @property
+    def children(self) -> tuple[Node, ...]:
+        return (*self.arguments, *(value for _, value in self.keywords))
+
+
+@dataclass(frozen=True, slots=True)
+class Items(Node):
+    """`[a, b]` or `(a, b)`."""
+
+    items: tuple[Node, ...]
+
+    @property
+    def children(self) -> tuple[Node, ...]:
+        return self.items
+
+
+@dataclass(frozen=True, slots=True)
+class Slice(Node):
+    start: Node | None
+    stop: Node | None
+    step: Node | None
+
+    @property
+    def children(self) -> tuple[Node, ...]:
+        return tuple(part for part in (self.start, self.stop, self.step) if part)
+
+
+@dataclass(frozen=True, slots=True)
+class Index(Node):
+    target: Node
+    indices: tuple[Node, ...]
+
+    @property
+    def children(self) -> tuple[Node, ...]:
+        return (self.target, *self.indices)
+
+
+@dataclass(frozen=True, slots=True)
+class Attribute(Node):
+    target: Node
+    name: str
+
+    @property
+    def children(self) -> tuple[Node, ...]:
+        return (self.target,)
+
+
+def walk(root: Node) -> Iterator[Node]:
+    """Every node, parents first, in the order of the text."""
+    waiting = [root]
+    while waiting:
+        node = waiting.pop()
+        yield node
+        waiting.extend(reversed(node.children))

@@ -1,0 +1,254 @@
+"""Build a formula's tree from its tokens, with Python's precedence.
+
+Python's own parser would refuse names such as `in` and numbers such as `010`, and speak in its own words.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from typing import TypeVar
+
+from specrun.formula.nodes import (
+    Attribute,
+    Call,
+    Chain,
+    Choice,
+    Comparison,
+    Constant,
+    Flaw,
+    Index,
+    Items,
+    Name,
+    Node,
+    Slice,
+    Span,
+    Unary,
+)
+from specrun.formula.tokens import Token, number_of, tokenize
+
+MAX_NESTING = 64
+# Operators deepen the tree as brackets do, and every stage walks it by recursion.
+_MAX_DEPTH = 200
+
+CONSTANTS: Mapping[str, object] = {
+    **{"pi": math.pi, "inf": math.inf, "nan": math.nan},
+    **{"true": True, "false": False, "null": None, "True": True, "False": False, "None": None},
+}
+
+_CHOICE, _OR, _AND, _NOT, _COMPARE, _BIT_OR, _BIT_XOR, _BIT_AND, _SHIFT, _SUM, _PRODUCT, _SIGN = range(12)
+_PRECEDENCE = {
+    **{"or": _OR, "and": _AND, "|": _BIT_OR, "^": _BIT_XOR, "&": _BIT_AND},
+    **dict.fromkeys(("<", "<=", ">", ">=", "==", "!="), _COMPARE),
+    **dict.fromkeys(("<<", ">>"), _SHIFT),
+    **dict.fromkeys(("+", "-"), _SUM),
+    **dict.fromkeys(("*", "/", "//", "%", "@"), _PRODUCT),
+}
+_CLOSERS = {"(": ")", "[": "]"}
+_MENDS = {
+    "=": "To compare, write `==`.",
+    ",": "Write numbers without commas, as `1000` or `1.5`, and a list in brackets, as `[1, 2]`.",
+    "for": "A formula has no loops. Work on whole lists, as in `2 * range(4)`.",
+    "in": "To test for one of several values, write `any(n == [1, 2])`.",
+    "is": "To compare, write `==`.",
+}
+
+T = TypeVar("T")
+
+
+def parse_tree(text: str) -> Node:
+    if not text.strip():
+        raise Flaw("the formula is empty", "Write a number, a name or a calculation.", (0, len(text)))
+    parser = _Parser(tokenize(text))
+    root = parser.expression()
+    if parser.next.kind != "end":
+        raise parser.unexpected()
+    return root
+
+
+class _Parser:
+    def __init__(self, tokens: list[Token]) -> None:
+        self.tokens = tokens
+        self.place = 0
+        self.depth = 0
+        self.nesting = 0
+
+    @property
+    def next(self) -> Token:
+        return self.tokens[self.place]
+
+    def take(self) -> Token:
+        self.place += 1
+        return self.tokens[self.place - 1]
+
+    def accept(self, symbol: str) -> bool:
+        found = self.next.text == symbol
+        self.place += found
+        return found
+
+    def since(self, start: int) -> Span:
+        return (start, self.tokens[self.place - 1].span[1])
+
+    def deepen(self) -> None:
+        self.depth += 1
+        if self.depth > _MAX_DEPTH or self.nesting > MAX_NESTING:
+            raise Flaw(
+                "this formula is nested too deeply", "Name its parts under `let`.", self.next.span, "limit"
+            )
+
+    def unexpected(self) -> Flaw:
+        token, previous = self.next, self.tokens[max(self.place - 1, 0)]
+        if token.kind == "end":
+            return Flaw(f"the formula ends after `{previous.text}`", "Write what is missing.", previous.span)
+        if token.text in _CLOSERS.values() and not self.nesting:
+            return Flaw(f"this `{token.text}` closes nothing", "Remove it, or add its partner.", token.span)
+        if not self.place:
+            return Flaw(
+                f"a formula cannot start with `{token.text}`", "Start with a number or a name.", token.span
+            )
+        is_value = token.kind != "symbol" or token.text == "("
+        mend = (
+            "Put an operator, such as `*`, between them." if is_value else "Check the formula at this place."
+        )
+        return Flaw(
+            f"`{token.text}` cannot follow `{previous.text}`", _MENDS.get(token.text, mend), token.span
+        )
+
+    def expression(self, least: int = _CHOICE) -> Node:
+        """An expression whose operators bind at least as tightly as `least`."""
+        depth, start = self.depth, self.next.span[0]
+        self.deepen()
+        node = self.operand(least)
+        while (level := _PRECEDENCE.get(self.next.text, -1)) >= least:
+            operators, operands = [], [node]
+            while _PRECEDENCE.get(self.next.text) == level:
+                operators.append(self.take().text)
+                operands.append(self.expression(level + 1))
+            kind = Comparison if level == _COMPARE else Chain
+            node = kind(self.since(start), tuple(operators), tuple(operands))
+        if least == _CHOICE and self.next.text == "if":
+            node = self.choice(node, start)
+        self.depth = depth
+        return node
+
+    def choice(self, then: Node, start: int) -> Node:
+        keyword = self.take()
+        condition = self.expression(_OR)
+        if not self.accept("else"):
+            if self.next.text == "=":
+                raise self.unexpected()
+            raise Flaw("this `if` has no `else`", "Write `a if condition else b`.", keyword.span)
+        otherwise = self.expression()
+        return Choice(self.since(start), condition, then, otherwise)
+
+    def operand(self, least: int) -> Node:
+        start = self.next.span[0]
+        if self.next.text in ("-", "+", "~") or (self.next.text == "not" and least <= _NOT):
+            operator = self.take().text
+            operand = self.expression(_NOT if operator == "not" else _SIGN)
+            return Unary(self.since(start), operator, operand)
+        node = self.atom()
+        while self.next.text in ("[", "."):
+            self.deepen()
+            node = self.index(node, start) if self.next.text == "[" else self.attribute(node, start)
+        if self.accept("**"):
+            exponent = self.expression(_SIGN)
+            return Chain(self.since(start), ("**",), (node, exponent))
+        return node
+
+    def atom(self) -> Node:
+        token = self.next
+        if token.text in _CLOSERS:
+            items = self.bracketed(self.expression)
+            is_group = token.text == "(" and len(items) == 1 and self.tokens[self.place - 2].text != ","
+            return items[0] if is_group else Items(self.since(token.span[0]), tuple(items))
+        if token.kind in ("symbol", "end"):
+            raise self.unexpected()
+        self.take()
+        if token.kind == "number":
+            return Constant(token.span, number_of(token))
+        if token.kind == "word":
+            return Constant(token.span, token.text[1:-1])
+        if self.next.text == "(":
+            return self.call(token, token.span[0])
+        if token.text in CONSTANTS:
+            return Constant(token.span, CONSTANTS[token.text])
+        return Name(token.span, token.text)
+
+    def bracketed(self, item: Callable[[], T]) -> list[T]:
+        opener = self.take()
+        closer, items = _CLOSERS[opener.text], []
+        self.nesting += 1
+        while not self.accept(closer):
+            if self.next.kind == "end" or self.next.text in _CLOSERS.values():
+                raise Flaw(
+                    f"this `{opener.text}` is never closed", f"Add the missing `{closer}`.", opener.span
+                )
+            items.append(item())
+            if self.accept(","):
+                self.refuse_thousands()
+            elif self.next.kind != "end" and self.next.text not in _CLOSERS.values():
+                raise self.unexpected()
+        self.nesting -= 1
+        return items
+
+    def refuse_thousands(self) -> None:
+        token, comma = self.next, self.tokens[self.place - 1]
+        if token.span[0] == comma.span[1] and token.text[:1] == "0" and token.text[1:2].isdigit():
+            mend = "Write a number without commas, as `1000`, or put a space after the comma."
+            raise Flaw(f"the comma before `{token.text}` starts a new number", mend, token.span)
+
+    def index(self, target: Node, start: int) -> Node:
+        indices = self.bracketed(self.subscript)
+        if not indices:
+            raise Flaw("`[]` selects nothing", "Put an index or a slice in it.", self.since(start))
+        return Index(self.since(start), target, tuple(indices))
+
+    def subscript(self) -> Node:
+        start = self.next.span[0]
+        if self.accept("..."):
+            return Constant(self.since(start), Ellipsis)
+        first = None if self.next.text == ":" else self.expression()
+        if first and self.next.text != ":":
+            return first
+        self.take()
+        stop = self.bound()
+        step = self.bound() if self.accept(":") else None
+        return Slice(self.since(start), first, stop, step)
+
+    def bound(self) -> Node | None:
+        return None if self.next.text in (":", ",", "]", "") else self.expression()
+
+    def attribute(self, target: Node, start: int) -> Node:
+        self.take()
+        if self.next.kind != "name":
+            raise self.unexpected()
+        name = self.take()
+        if self.next.text != "(":
+            return Attribute(self.since(start), target, name.text)
+        if isinstance(target, Name) and target.name in ("np", "numpy", "math", "cp", "torch"):
+            mend = f"Write `{name.text}(...)`."
+            raise Flaw(f"functions need no `{target.name}.` before them", mend, self.since(start))
+        return self.call(name, start, target)
+
+    def call(self, name: Token, start: int, receiver: Node | None = None) -> Node:
+        """`f(x, y)`, or `x.f(y)`, which means the same."""
+        arguments = [receiver] if receiver else []
+        keywords: dict[str, Node] = {}
+        for keyword, value in self.bracketed(self.argument):
+            if keyword and keyword.text in keywords:
+                raise Flaw(f"`{keyword.text}` is given twice", "Keep one of them.", keyword.span)
+            if keyword:
+                keywords[keyword.text] = value
+            elif keywords:
+                raise Flaw("a plain argument follows a named one", "Put named arguments last.", value.span)
+            else:
+                arguments.append(value)
+        return Call(self.since(start), name.text, name.span, tuple(arguments), tuple(keywords.items()))
+
+    def argument(self) -> tuple[Token | None, Node]:
+        if self.next.kind == "name" and self.tokens[self.place + 1].text == "=":
+            keyword = self.take()
+            self.take()
+            return keyword, self.expression()
+        return None, self.expression()

@@ -1,0 +1,103 @@
+"""A formula as the other stages hold it: parsed once, with its place in the spec."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+from specrun.dtypes import find_type
+from specrun.formula.nodes import Call, Constant, Flaw, Name, Node, Span, walk
+from specrun.formula.parser import CONSTANTS, parse_tree
+from specrun.formula.tokens import MAX_INTEGER_BITS
+from specrun.results import Position, Problem, mistake
+
+MAX_LENGTH = 100_000
+RESERVED = frozenset(("i", "and", "or", "not", "if", "else", *CONSTANTS))
+
+
+@dataclass(frozen=True, slots=True)
+class Formula:
+    """`names` are those that it needs from a scope: no reserved word, function or built-in type is one."""
+
+    text: str
+    position: Position
+    root: Node = field(compare=False, repr=False)
+    names: frozenset[str] = field(compare=False, repr=False)
+
+    @property
+    def as_name(self) -> str | None:
+        return self.root.name if isinstance(self.root, Name) else None
+
+    @property
+    def uses_index(self) -> bool:
+        """Whether it has `i` or `index(k)`, and so needs a target."""
+        return uses_index(self.root)
+
+    def where(self, span: Span) -> Position:
+        return position_within(self.position, self.text, span)
+
+    def problem(self, flaw: Flaw) -> Problem:
+        return mistake(flaw.title, self.where(flaw.span or self.root.span), flaw.mend, kind=flaw.kind)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A deep tree would exhaust the pickler's recursion, and the text is smaller.
+        return parse, (self.text, self.position)
+
+    def __deepcopy__(self, memo: object) -> Formula:
+        return self
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def parse(text: str, position: Position) -> Formula:
+    if len(text) > MAX_LENGTH:
+        title = f"this formula is longer than {MAX_LENGTH:,} characters"
+        raise mistake(title, position, "Keep long lists under `values` or in a file.", kind="limit")
+    try:
+        return Formula(text, position, *_parsed(text))
+    except Flaw as flaw:
+        where = position_within(position, text, flaw.span or (0, len(text)))
+        raise mistake(flaw.title, where, flaw.mend, kind=flaw.kind) from None
+
+
+def constant(number: bool | int | float | None, position: Position) -> Formula:
+    """The formula for a value that YAML has already read."""
+    if isinstance(number, int) and number.bit_length() > MAX_INTEGER_BITS:
+        raise mistake("this number has too many digits", position, "Use a smaller number.", kind="limit")
+    text = "null" if number is None else str(number).lower()
+    return Formula(text, position, Constant((0, len(text)), number), frozenset())
+
+
+def position_within(position: Position, text: str, span: Span) -> Position:
+    """Where a span of a YAML scalar's text lies. If the file holds it folded or escaped: the whole scalar."""
+    quotes = position.length - len(text) if position.length else 0
+    if not position.column or quotes not in (0, 2) or "\n" in text:
+        return position
+    start, end = span
+    return Position(position.file, position.line, position.column + quotes // 2 + start, max(end - start, 1))
+
+
+def uses_index(root: Node) -> bool:
+    return any(
+        (isinstance(node, Name) and node.name == "i") or (isinstance(node, Call) and node.name == "index")
+        for node in walk(root)
+    )
+
+
+@lru_cache(maxsize=4096)
+def _parsed(text: str) -> tuple[Node, frozenset[str]]:
+    root = parse_tree(text)
+    return root, frozenset(_free_names(root)) - RESERVED
+
+
+def _free_names(node: Node) -> Iterator[str]:
+    match node:
+        case Name(name=name):
+            yield name
+        case Call(name="sizeof", arguments=(Name(name=name),)) if find_type(name):
+            return
+    for child in node.children:
+        yield from _free_names(child)
