@@ -1,0 +1,1 @@
+"""Devices: the protocol, and the cuda and cpu devices behind it."""
