@@ -1,0 +1,90 @@
+"""The pieces of a YAML document, and the lists and mappings that keep their positions once read."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self, TypeVar
+
+from specrun.results import Position
+
+T = TypeVar("T")
+
+
+@dataclass(slots=True)
+class Atom:
+    """A single value. `text` is as typed, and `at` is where that text begins: inside quotes, or below `|`."""
+
+    text: str
+    value: bool | int | float | str | None
+    at: Position
+    style: str = ""
+
+
+@dataclass(slots=True)
+class Broken:
+    """Stands for a value whose mistake has been reported already, so that it causes no second one."""
+
+    at: Position
+
+
+class Items(list[T]):
+    """A list that knows where it and each of its items were written."""
+
+    def __init__(self, at: Position, items: Iterable[T] = (), places: Iterable[Position] = ()) -> None:
+        super().__init__(items)
+        self.at = at
+        self.places = list(places)
+
+    def add(self, item: T, at: Position) -> None:
+        self.append(item)
+        self.places.append(at)
+
+    def where(self, index: int) -> Position:
+        return self.places[index]
+
+
+class Entries(dict[str, T]):
+    """A mapping that knows where it and each of its keys and values were written."""
+
+    def __init__(self, at: Position) -> None:
+        super().__init__()
+        self.at = at
+        self.places: dict[str, tuple[Position, Position]] = {}
+
+    def add(self, key: str, value: T, key_at: Position, value_at: Position) -> None:
+        self[key] = value
+        self.places[key] = (key_at, value_at)
+
+    def where_key(self, key: str) -> Position:
+        return self.places[key][0] if key in self.places else self.at
+
+    def where(self, key: str) -> Position:
+        """The place of a key's value, or of the whole mapping if it lacks the key."""
+        return self.places[key][1] if key in self.places else self.at
+
+    def overridden_by(self, other: Entries[T]) -> Self:
+        merged = type(self)(other.at)
+        merged.update(self | other)
+        merged.places = self.places | other.places
+        return merged
+
+
+class ListNode(Items["Node"]):
+    """A list as it stands in the document."""
+
+
+class MapNode(Entries["Node"]):
+    """A mapping as it stands in the document. `typed` is its text, if it is one `key: value` with no braces."""
+
+    typed = ""
+
+    @classmethod
+    def of(cls, key: str, value: Node) -> MapNode:
+        """The long form of a value that was written short."""
+        node = cls(value.at)
+        node.add(key, value, value.at, value.at)
+        return node
+
+
+Node = Atom | Broken | ListNode | MapNode

@@ -1,0 +1,168 @@
+"""A launch's arguments, and the values written out in a spec: for a struct by value, or a buffer's contents."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Annotated, Literal, TypeAlias
+
+from specrun.formula.syntax import Formula, parse
+from specrun.results import Position, mistake
+from specrun.spec.document.nodes import Atom, Entries, Items, ListNode, MapNode, Node
+from specrun.spec.models.base import Key, Model, keys_of, reference
+from specrun.spec.models.forms import (
+    FORMULA,
+    WORD,
+    Form,
+    any_of,
+    choice,
+    read_entries,
+    read_formula,
+    read_items,
+    wrong_form,
+)
+
+
+@dataclass(frozen=True)
+class FormulaArgument:
+    """A number, a buffer or a view: which one, the kernel's signature and the case's names decide."""
+
+    formula: Formula
+    at: Position
+
+
+@dataclass(frozen=True)
+class NullArgument:
+    at: Position
+
+
+@dataclass(frozen=True)
+class TypedArgument:
+    """`{u64: 5}`, `{f32x2: [1, 2]}` or `{Particle: {id: 1}}`. `type` may name a param."""
+
+    type: str
+    value: "Value"
+    at: Position
+    value_at: Position
+
+
+class CastArgument(Model):
+    NOUN = "a cast"
+
+    cast: Annotated[Formula, Key(FORMULA, "A buffer or view to pass although its type differs.", "x")]
+
+
+class SliceArgument(Model):
+    NOUN = "a slice"
+
+    slice: Annotated[
+        Formula, Key(FORMULA, "A buffer or view to pass as a pointer and an element count.", "x")
+    ]
+
+
+class TextureArgument(Model):
+    NOUN = "a texture"
+
+    texture: Annotated[str, Key(WORD, "The array, or the buffer, that the texture reads.", "img")]
+    filter: Annotated[
+        Literal["point", "linear"],
+        Key(choice("point", "linear"), "Take the nearest element, or blend the neighbours.", "linear"),
+    ] = "point"
+    address: Annotated[
+        Literal["clamp", "wrap", "mirror", "border"],
+        Key(choice("clamp", "wrap", "mirror", "border"), "What a fetch beyond the edge gives.", "border"),
+    ] = "clamp"
+    coords: Annotated[
+        Literal["pixel", "normalized"],
+        Key(choice("pixel", "normalized"), "Coordinates count elements, or run from 0 to 1.", "normalized"),
+    ] = "pixel"
+    read: Annotated[
+        Literal["element", "normalized"],
+        Key(choice("element", "normalized"), "Give integers as stored, or scaled to floats.", "normalized"),
+    ] = "element"
+
+
+class SurfaceArgument(Model):
+    NOUN = "a surface"
+
+    surface: Annotated[str, Key(WORD, "The array that the surface reads and writes.", "img")]
+
+
+Argument = (
+    FormulaArgument
+    | NullArgument
+    | TypedArgument
+    | CastArgument
+    | SliceArgument
+    | TextureArgument
+    | SurfaceArgument
+)
+
+# None is a null pointer, `Items` a list and `Entries` a struct. Any text is a formula, such as a buffer's name.
+Value: TypeAlias = (
+    "bool | int | float | Formula | TextureArgument | SurfaceArgument | Items[Value] | Entries[Value] | None"
+)
+
+_BY_KEY: dict[str, type[CastArgument | SliceArgument | TextureArgument | SurfaceArgument]] = {
+    "cast": CastArgument,
+    "slice": SliceArgument,
+    "texture": TextureArgument,
+    "surface": SurfaceArgument,
+}
+
+
+def read_value(node: Node, key: str) -> Value:
+    if isinstance(node, Atom):
+        return parse(node.text, node.at) if isinstance(node.value, str) else node.value
+    if isinstance(node, ListNode):
+        return read_items(node, key, read_value)
+    if not isinstance(node, MapNode):
+        raise wrong_form(node, key, "a value")
+    if _is_handle(node, "texture", keys_of(TextureArgument)):
+        return TextureArgument.from_node(node, key)
+    if _is_handle(node, "surface", keys_of(SurfaceArgument)):
+        return SurfaceArgument.from_node(node, key)
+    return read_entries(node, read_value)
+
+
+def _is_handle(node: MapNode, key: str, keys: Collection[str]) -> bool:
+    """A struct may have a field called `texture` too."""
+    name = node.get(key)
+    return isinstance(name, Atom) and isinstance(name.value, str) and all(other in keys for other in node)
+
+
+def _read_argument(node: Node, key: str) -> Argument:
+    if isinstance(node, ListNode):
+        mend = "For a vector, name its type, as in `{f32x2: [1, 2]}`. For data, pass the name of a buffer."
+        raise mistake("an argument cannot be a bare list", node.at, mend)
+    if isinstance(node, Atom) and node.value is None:
+        return NullArgument(node.at)
+    if not isinstance(node, MapNode):
+        return FormulaArgument(read_formula(node, key), node.at)
+    if model := next((_BY_KEY[name] for name in node if name in _BY_KEY), None):
+        return model.from_node(node, key)
+    if len(node) != 1:
+        mend = "For a struct, name its type, as in `{Particle: {id: 1, mass: 2}}`."
+        raise mistake("this argument does not say what type it has", node.at, mend)
+    ((name, value),) = node.items()
+    content = read_entries(value, read_value) if isinstance(value, MapNode) else read_value(value, name)
+    return TypedArgument(name, content, node.at, value.at)
+
+
+def _read_arguments(node: Node, key: str) -> Items[Argument] | Entries[Argument]:
+    if isinstance(node, MapNode):
+        return read_entries(node, _read_argument)
+    if isinstance(node, ListNode):
+        return read_items(node, key, _read_argument)
+    mend = f"Put square brackets around them: `args: [{node.text}]`." if isinstance(node, Atom) else ""
+    raise wrong_form(node, key, "a list", mend)
+
+
+_ARGUMENT = any_of(
+    {"type": ["string", "number", "boolean", "null"]},
+    *(reference(model.__name__) for model in _BY_KEY.values()),
+    {"type": "object", "minProperties": 1, "maxProperties": 1},
+)
+ARGUMENTS = Form(
+    _read_arguments,
+    any_of({"type": "array", "items": _ARGUMENT}, {"type": "object", "additionalProperties": _ARGUMENT}),
+)
+VALUE = Form(read_value, {})

@@ -1,0 +1,141 @@
+"""What must hold after the launches: expected contents, an expected fault, printed lines."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from pydantic import InstanceOf
+
+from specrun.formula.syntax import Formula, parse
+from specrun.results import FAULT_KINDS, FaultKind, Problem, mistake
+from specrun.spec.document.nodes import Atom, Entries, MapNode, Node
+from specrun.spec.models.base import Key, Model, nested, only_one, only_with
+from specrun.spec.models.data import Source
+from specrun.spec.models.forms import (
+    ANY_SCALAR,
+    FILE_NAME,
+    FLAG,
+    FORMULA,
+    WORD,
+    Form,
+    Text,
+    choice,
+    named,
+    read_all,
+    read_formula,
+    read_text,
+    several,
+)
+
+_FLAGS = ("golden", "unchanged")
+_FORMS = ("values", "fill", "formula", "file", "same_as", "python", *_FLAGS)
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """How many values may be wrong: a count, or a percentage of them all."""
+
+    amount: Formula
+    percent: bool
+
+
+def _read_allowance(node: Node, key: str) -> Allowance:
+    if isinstance(node, Atom) and node.text.endswith("%"):
+        return Allowance(parse(node.text[:-1].strip(), node.at), percent=True)
+    return Allowance(read_formula(node, key), percent=False)
+
+
+class Expectation(Source):
+    """`target` is the key that it stands under, and `kind` says which of the forms is given."""
+
+    NOUN = "an expectation"
+    WITHOUT = ("random", "seed", "fields", "pointers")
+
+    target: InstanceOf[Formula] = None  # type: ignore[assignment]  # set once the key is read
+    same_as: Annotated[
+        Formula | None,
+        Key(FORMULA, "Another buffer or view, whose final contents must be the same.", "other"),
+    ] = None
+    golden: Annotated[bool, Key(FLAG, "Compare with the output that `--update` recorded.", True)] = False
+    unchanged: Annotated[bool, Key(FLAG, "Compare with its own initial contents.", True)] = False
+    python: Annotated[
+        Text | None,
+        Key(FILE_NAME, "A function that gives the values; needs `--allow-python`.", "ref.py:softmax"),
+    ] = None
+    label: Annotated[str | None, Key(WORD, "The sheet's column that names a failing row.", "Sample")] = None
+    rtol: Annotated[Formula | None, Key(FORMULA, "The allowed error, relative to the value.", 0.001)] = None
+    atol: Annotated[Formula | None, Key(FORMULA, "The allowed error, as a plain amount.", 0.001)] = None
+    ulp: Annotated[Formula | None, Key(FORMULA, "The allowed error, in steps of the float type.", 2)] = None
+    decimals: Annotated[Formula | None, Key(FORMULA, "Equal to this many decimal places.", 4)] = None
+    exact: Annotated[bool, Key(FLAG, "Compare bit for bit.", True)] = False
+    order: Annotated[
+        Literal["same", "any"], Key(choice("same", "any"), "`any` lets the items come in any order.", "any")
+    ] = "same"
+    allow_mismatch: Annotated[
+        Allowance | None,
+        Key(
+            Form(_read_allowance, ANY_SCALAR), "How many values may be wrong: a count or a percentage.", "1%"
+        ),
+    ] = None
+
+    @property
+    def kind(self) -> str:
+        return next(form for form in _FORMS if form in self.places)
+
+    @classmethod
+    def expand(cls, node: Node, key: str) -> Node:
+        if isinstance(node, Atom) and node.text in _FLAGS:
+            return MapNode.of(node.text, Atom("true", True, node.at))
+        return super().expand(node, key)
+
+    @classmethod
+    def conflicts(cls, node: MapNode) -> Iterator[Problem]:
+        yield from only_one(node, _FORMS, cls.NOUN)
+        yield from only_with(node, ("key", "column", "sheet", "scale", "label"), "file")
+        if not any(form in node and not (form in _FLAGS and _is(node, form, False)) for form in _FORMS):
+            mend = "Add the right answer: `values`, `fill`, `formula`, `file`, `same_as` or `golden: true`."
+            yield mistake("this expectation does not say what to expect", node.at, mend)
+        if _is(node, "exact", True):
+            for tolerance in ("rtol", "atol", "ulp", "decimals"):
+                yield from only_one(node, ("exact", tolerance), cls.NOUN)
+
+
+def _is(node: MapNode, key: str, flag: bool) -> bool:
+    value = node.get(key)
+    return isinstance(value, Atom) and value.value is flag
+
+
+class ExpectedFault(Model):
+    NOUN = "`expect_fault`"
+    SHORT_FORM = {"enum": list(FAULT_KINDS)}
+
+    kind: Annotated[FaultKind, Key(choice(*FAULT_KINDS), "The fault that must happen.", "out_of_bounds")]
+    buffer: Annotated[str | None, Key(WORD, "The buffer that it must happen in.", "y")] = None
+
+    @classmethod
+    def expand(cls, node: Node, key: str) -> Node:
+        if isinstance(node, MapNode):
+            return node
+        choice(*FAULT_KINDS).read(node, key)
+        return MapNode.of("kind", node)
+
+
+_BY_TARGET = named(nested(Expectation))
+
+
+def _read_expectations(node: Node, key: str) -> Entries[Expectation]:
+    entries = _BY_TARGET.read(node, key)
+    keys = [(Atom(target, target, entries.where_key(target)), key) for target in entries]
+    for name, target in zip(list(entries), read_all(keys, read_formula), strict=True):
+        entries[name] = entries[name].model_copy(update={"target": target})
+    return entries
+
+
+def _read_printed_line(node: Node, key: str) -> str:
+    """YAML takes the line `sum: 3` for a mapping."""
+    return node.typed if isinstance(node, MapNode) and node.typed else read_text(node, key).text
+
+
+EXPECTATIONS = Form(_read_expectations, _BY_TARGET.schema)
+ASSERTIONS = several(FORMULA)
+PRINTED_LINES = several(Form(_read_printed_line, {"type": ["string", "number", "boolean", "object", "null"]}))

@@ -1,0 +1,183 @@
+"""The forms that a key's value can take. Each reads a YAML node, and describes itself for the JSON Schema."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from specrun.formula.syntax import Formula, constant, parse
+from specrun.results import Position, Problem, mistake, suggest
+from specrun.spec.document.nodes import Atom, Broken, Entries, Items, ListNode, MapNode, Node
+
+T = TypeVar("T")
+Schema = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Text:
+    """Text as typed. For a block under `|`, `at` is its first line."""
+
+    text: str
+    at: Position
+
+    @property
+    def folder(self) -> Path:
+        """What a file name is relative to: the folder of the spec file that holds it."""
+        return Path(self.at.file).parent
+
+
+@dataclass(frozen=True)
+class Form(Generic[T]):
+    """`reader` takes a node and the key that it stands under, which messages name."""
+
+    reader: Callable[[Node, str], T]
+    schema: Schema
+
+    def read(self, node: Node, key: str) -> T:
+        if isinstance(node, Broken):
+            raise Problem()
+        return self.reader(node, key)
+
+
+def any_of(*schemas: Schema) -> Schema:
+    return {"anyOf": list(schemas)}
+
+
+def shown(node: Node) -> str:
+    """A node as a message speaks of it."""
+    if isinstance(node, Atom):
+        text = " ".join(node.text.split())
+        return f"`{text[:40]}{'...' if len(text) > 40 else ''}`" if text else "empty text"
+    return "a list" if isinstance(node, ListNode) else "`name: value` pairs"
+
+
+def wrong_form(node: Node, key: str, wanted: str, mend: str = "") -> Problem:
+    if isinstance(node, Broken):
+        return Problem()
+    return mistake(f"`{key}` takes {wanted}, not {shown(node)}", node.at, mend)
+
+
+def read_all(nodes: Iterable[tuple[Node, str]], read: Callable[[Node, str], T]) -> list[T]:
+    """Read every node, and report the mistakes of them all."""
+    values, problems = [], []
+    for node, key in nodes:
+        try:
+            values.append(read(node, key))
+        except Problem as problem:
+            problems.append(problem)
+    if problems:
+        raise Problem(*(finding for problem in problems for finding in problem.findings))
+    return values
+
+
+def read_items(node: ListNode, key: str, read: Callable[[Node, str], T]) -> Items[T]:
+    return Items(node.at, read_all(((item, key) for item in node), read), node.places)
+
+
+def read_entries(node: MapNode, read: Callable[[Node, str], T]) -> Entries[T]:
+    entries: Entries[T] = Entries(node.at)
+    entries.update(zip(node, read_all(((value, name) for name, value in node.items()), read), strict=True))
+    entries.places = node.places
+    return entries
+
+
+def read_text(node: Node, key: str) -> Text:
+    if isinstance(node, Atom):
+        return Text(node.text, node.at)
+    mend = "If it is meant as text, put quotes around it."
+    raise wrong_form(node, key, "text", mend)
+
+
+def _read_word(node: Node, key: str) -> str:
+    if text := read_text(node, key).text.strip():
+        return text
+    raise mistake(f"`{key}` is empty", node.at, f"Fill it in, or remove `{key}`.")
+
+
+def _read_file_name(node: Node, key: str) -> Text:
+    name = _read_word(node, key)
+    if not name.isprintable():
+        mend = "Write the folders with `/` between them: in double quotes, `\\` starts a special character."
+        raise mistake(f"this name for `{key}` holds a character that cannot be printed", node.at, mend)
+    return Text(name, node.at)
+
+
+def _read_flag(node: Node, key: str) -> bool:
+    if isinstance(node, Atom) and isinstance(node.value, bool):
+        return node.value
+    denies = isinstance(node, Atom) and node.text.lower() in ("no", "n", "off", "false", "0")
+    raise wrong_form(node, key, "`true` or `false`", f"Write `{key}: {'false' if denies else 'true'}`.")
+
+
+def read_formula(node: Node, key: str) -> Formula:
+    if not isinstance(node, Atom) or node.value is None:
+        raise wrong_form(node, key, "a number or a formula")
+    if isinstance(node.value, str):
+        return parse(node.text, node.at)
+    return constant(node.value, node.at)
+
+
+def _read_formula_or_list(node: Node, key: str) -> Formula:
+    """YAML takes a formula that is a list, such as `[1, 2, n]`, for a list of its own."""
+    if not isinstance(node, ListNode):
+        return read_formula(node, key)
+    parts = read_items(node, key, _read_formula_or_list)
+    return parse(f"[{', '.join(part.text.strip() for part in parts)}]", node.at)
+
+
+def choice(*words: str) -> Form[str]:
+    def read(node: Node, key: str) -> str:
+        if isinstance(node, Atom) and node.text in words:
+            return node.text
+        mend = suggest(node.text, words, "choices") if isinstance(node, Atom) else ""
+        raise wrong_form(node, key, listed(words, "or"), mend if mend.startswith("Did") else "")
+
+    return Form(read, {"enum": list(words)})
+
+
+def listed(words: Iterable[str], conjunction: str) -> str:
+    """`a`, `b` or `c`."""
+    *others, last = (f"`{word}`" for word in words)
+    return f"{', '.join(others)} {conjunction} {last}" if others else last
+
+
+def several(form: Form[T], least: int = 0, most: int | None = None) -> Form[tuple[T, ...]]:
+    """A list, or a single item that stands for a list of one."""
+
+    def read(node: Node, key: str) -> tuple[T, ...]:
+        if not isinstance(node, ListNode):
+            return (form.read(node, key),)
+        if len(node) < least:
+            raise mistake(f"`{key}` is an empty list", node.at, f"Fill it in, or remove `{key}`.")
+        if most and len(node) > most:
+            raise mistake(f"`{key}` takes at most {most} numbers, and here are {len(node)}", node.at)
+        return tuple(read_items(node, key, form.read))
+
+    bounds = ({"minItems": least} if least else {}) | ({"maxItems": most} if most else {})
+    return Form(read, any_of(form.schema, {"type": "array", "items": form.schema, **bounds}))
+
+
+def named(form: Form[T]) -> Form[Entries[T]]:
+    """A mapping from names of the user's choice."""
+
+    def read(node: Node, key: str) -> Entries[T]:
+        if isinstance(node, MapNode):
+            return read_entries(node, form.read)
+        has_dashes = isinstance(node, ListNode) and any(isinstance(item, MapNode) for item in node)
+        mend = "Remove the `-` before each entry, and give each a name." if has_dashes else ""
+        raise wrong_form(node, key, "`name: value` pairs", mend)
+
+    return Form(read, {"type": "object", "additionalProperties": form.schema})
+
+
+ANY_SCALAR: Schema = {"type": ["string", "number", "boolean"]}
+
+TEXT = Form(read_text, ANY_SCALAR)
+WORD = Form(_read_word, ANY_SCALAR)
+PROSE = Form(lambda node, key: read_text(node, key).text, ANY_SCALAR)
+FILE_NAME = Form(_read_file_name, {"type": "string"})
+FLAG = Form(_read_flag, {"type": "boolean"})
+FORMULA = Form(read_formula, ANY_SCALAR)
+FORMULA_OR_LIST = Form(_read_formula_or_list, {"type": ["string", "number", "boolean", "array"]})

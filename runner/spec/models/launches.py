@@ -1,0 +1,84 @@
+"""Launches: one kernel with its geometry and arguments, a template's own launches, or a group."""
+
+from collections.abc import Iterator
+from typing import Annotated
+
+from pydantic import Field
+
+from specrun.formula.syntax import Formula
+from specrun.results import Position, Problem, mistake
+from specrun.spec.document.nodes import Entries, Items, MapNode
+from specrun.spec.models.arguments import ARGUMENTS, Argument
+from specrun.spec.models.base import Key, Model, nothing, only_one, only_with, reference
+from specrun.spec.models.expectations import ASSERTIONS, EXPECTATIONS, Expectation
+from specrun.spec.models.forms import FLAG, FORMULA, FORMULA_OR_LIST, WORD, Form, named, several
+
+# 1 to 3 formulas, x first. A single one may give a whole list.
+Dims = tuple[Formula, ...]
+
+_DIMS = several(FORMULA, least=1, most=3)
+_OF_A_KERNEL = ("threads", "grid", "block", "args", "shared", "cluster", "cooperative")
+LAUNCHES = several(Form(lambda node, key: Launch.from_node(node, key), reference("Launch")), least=1)
+
+
+class Launch(Model):
+    """It has `kernel` with `threads` or with `grid` and `block`; or `module` alone; or `launches`."""
+
+    NOUN = "a launch"
+
+    kernel: Annotated[str | None, Key(WORD, "The kernel's name, as in the source.", "saxpy")] = None
+    module: Annotated[
+        str | None, Key(WORD, "The module that has the kernel; alone, a built-in template to run.", "main")
+    ] = None
+    threads: Annotated[
+        Dims | None, Key(_DIMS, "How many threads in all: a number, [x, y] or [x, y, z].", 1000)
+    ] = None
+    grid: Annotated[Dims | None, Key(_DIMS, "How many blocks: a number, [x, y] or [x, y, z].", 4)] = None
+    block: Annotated[Dims | None, Key(_DIMS, "How many threads in each block.", 256)] = None
+    args: Annotated[
+        Items[Argument] | Entries[Argument],
+        Key(
+            ARGUMENTS, "The kernel's arguments: a list, or a mapping by parameter name.", ["n", 2.5, "x", "y"]
+        ),
+    ] = Field(default_factory=lambda: Items(Position("")))
+    shared: Annotated[Formula | None, Key(FORMULA, "Dynamic shared memory, in bytes.", "256 * 4")] = None
+    cluster: Annotated[Dims | None, Key(_DIMS, "How many blocks in each cluster.", 2)] = None
+    cooperative: Annotated[bool, Key(FLAG, "Lets the whole grid synchronise.", True)] = False
+    timeout: Annotated[Formula | None, Key(FORMULA, "Seconds after which the launch fails.", 5)] = None
+    repeat: Annotated[Formula | None, Key(FORMULA, "How many times to launch.", 3)] = None
+    for_: Annotated[
+        Entries[Formula], Key(named(FORMULA_OR_LIST), "Launch once for each value.", {"step": "range(4)"})
+    ] = Field(default_factory=nothing)
+    if_: Annotated[Formula | None, Key(FORMULA, "Launch only when this is true.", "n > 0")] = None
+    launches: Annotated[
+        "tuple[Launch, ...] | None",
+        Key(
+            LAUNCHES, "A group, which `repeat`, `for` and `if` apply to.", [{"kernel": "step", "threads": 64}]
+        ),
+    ] = None
+    expect: Annotated[
+        Entries[Expectation], Key(EXPECTATIONS, "Contents to check after each pass.", {"y": [1, 2, 3]})
+    ] = Field(default_factory=nothing)
+    assert_: Annotated[
+        tuple[Formula, ...], Key(ASSERTIONS, "Formulas that must be true after each pass.", ["all(y >= 0)"])
+    ] = ()
+
+    @classmethod
+    def conflicts(cls, node: MapNode) -> Iterator[Problem]:
+        yield from only_one(node, ("kernel", "launches"), cls.NOUN)
+        yield from only_one(node, ("threads", "grid"), cls.NOUN)
+        if "kernel" in node:
+            yield from _missing_geometry(node)
+        elif "launches" in node:
+            yield from only_with(node, (*_OF_A_KERNEL, "module", "timeout"), "kernel")
+        elif "module" not in node or any(key in node for key in _OF_A_KERNEL):
+            yield cls.lacks(node, "kernel")
+
+
+def _missing_geometry(node: MapNode) -> Iterator[Problem]:
+    if "threads" not in node and "grid" not in node:
+        mend = "Add `threads`, as in `threads: 1000`, or `grid` and `block`."
+        yield mistake("this launch does not say how many threads to run", node.at, mend)
+    elif "threads" not in node and "block" not in node:
+        mend = "Add the threads in each block, as in `block: 256`, or give `threads` in place of `grid`."
+        yield mistake("`grid` counts blocks, so it needs `block` too", node.where_key("grid"), mend)

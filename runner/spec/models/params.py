@@ -1,0 +1,27 @@
+"""Params and matrix axes, as written: whether text is a formula or a word shows only once all are known."""
+
+from typing import TypeAlias
+
+from specrun.results import mistake
+from specrun.spec.document.nodes import Atom, Items, ListNode, Node
+from specrun.spec.models.forms import Form, read_items, wrong_form
+
+Param: TypeAlias = "Atom | Items[Param]"
+
+
+def _read_param(node: Node, key: str) -> Param:
+    if isinstance(node, ListNode):
+        return read_items(node, key, _read_param)
+    if isinstance(node, Atom) and node.value is not None:
+        return node
+    raise wrong_form(node, key, "a number, a formula, a word or a list")
+
+
+def _read_axis(node: Node, key: str) -> Param:
+    if isinstance(node, ListNode) and not node:
+        raise mistake(f"`{key}` has no values, so no case would run", node.at, "List at least one value.")
+    return _read_param(node, key)
+
+
+PARAM = Form(_read_param, {"type": ["string", "number", "boolean", "array"]})
+AXIS = Form(_read_axis, {"type": ["array", "string"], "minItems": 1})

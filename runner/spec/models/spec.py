@@ -1,0 +1,177 @@
+"""A whole spec, and the part of it that `extends` and `cases` override."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import Field
+
+from specrun.formula.syntax import Formula
+from specrun.results import mistake
+from specrun.spec.document.nodes import Atom, Entries, MapNode, Node
+from specrun.spec.models.base import Key, Model, nested, nothing
+from specrun.spec.models.conditions import ExpectedFailure, Requirements, Skip
+from specrun.spec.models.data import ALLOW, Array, Buffer, StructType
+from specrun.spec.models.expectations import (
+    ASSERTIONS,
+    EXPECTATIONS,
+    PRINTED_LINES,
+    Expectation,
+    ExpectedFault,
+)
+from specrun.spec.models.forms import (
+    FILE_NAME,
+    FORMULA,
+    FORMULA_OR_LIST,
+    PROSE,
+    WORD,
+    Form,
+    Text,
+    named,
+    several,
+    wrong_form,
+)
+from specrun.spec.models.launches import LAUNCHES, Launch
+from specrun.spec.models.modules import Module
+from specrun.spec.models.params import AXIS, PARAM, Param
+
+VERSION = 1
+
+
+class Body(Model):
+    """What one case does. `launches` is empty where a spec leaves it out."""
+
+    NOUN = "a case"
+
+    name: Annotated[str | None, Key(WORD, "The name that results show.", "saxpy")] = None
+    description: Annotated[str, Key(PROSE, "What is tested, for people.", "Scales x and adds y.")] = ""
+    tags: Annotated[
+        tuple[str, ...], Key(several(WORD), "Words that `--tag` chooses cases by.", ["slow"])
+    ] = ()
+    params: Annotated[
+        "Entries[Param]", Key(named(PARAM), "Named numbers, formulas, lists and words.", {"n": 1000})
+    ] = Field(default_factory=nothing)
+    matrix: Annotated[
+        "Entries[Param]",
+        Key(named(AXIS), "Lists of values: one case for each combination.", {"n": [1, 1000]}),
+    ] = Field(default_factory=nothing)
+    where_: Annotated[
+        Formula | None, Key(FORMULA, "Keeps only the combinations for which it is true.", "rows <= columns")
+    ] = None
+    types: Annotated[
+        Entries[StructType],
+        Key(
+            named(nested(StructType)),
+            "Structs, with their fields in order.",
+            {"Pair": {"a": "f32", "b": "u8"}},
+        ),
+    ] = Field(default_factory=nothing)
+    let: Annotated[
+        Entries[Formula],
+        Key(named(FORMULA_OR_LIST), "Named formulas that stay on the host.", {"total": "sum(x)"}),
+    ] = Field(default_factory=nothing)
+    modules: Annotated[
+        Entries[Module], Key(named(nested(Module)), "Where the kernels are.", {"main": {"file": "saxpy.cu"}})
+    ] = Field(default_factory=nothing)
+    buffers: Annotated[
+        Entries[Buffer],
+        Key(named(nested(Buffer)), "The data on the device.", {"x": {"type": "f32", "values": [1, 2, 3]}}),
+    ] = Field(default_factory=nothing)
+    arrays: Annotated[
+        Entries[Array],
+        Key(
+            named(nested(Array)),
+            "CUDA arrays, for textures and surfaces.",
+            {"img": {"format": "u8", "shape": 8}},
+        ),
+    ] = Field(default_factory=nothing)
+    launches: Annotated[
+        tuple[Launch, ...],
+        Key(LAUNCHES, "The kernels to run, in order.", [{"kernel": "twice", "threads": 3, "args": ["x"]}]),
+    ] = ()
+    expect: Annotated[
+        Entries[Expectation], Key(EXPECTATIONS, "What each buffer must hold at the end.", {"x": [2, 4, 6]})
+    ] = Field(default_factory=nothing)
+    assert_: Annotated[
+        tuple[Formula, ...],
+        Key(ASSERTIONS, "Formulas that must be true at the end.", ["all(y[:-1] <= y[1:])"]),
+    ] = ()
+    expect_fault: Annotated[
+        ExpectedFault | None,
+        Key(nested(ExpectedFault), "The case passes only on this fault.", "out_of_bounds"),
+    ] = None
+    expect_printed: Annotated[
+        tuple[str, ...] | None,
+        Key(PRINTED_LINES, "All the lines that the kernels print, in any order.", ["done"]),
+    ] = None
+    allow: Annotated[tuple[str, ...], Key(ALLOW, "Findings to tolerate.", ["race"])] = ()
+    requires: Annotated[
+        Requirements | None,
+        Key(nested(Requirements), "Where this is not met, the case is skipped.", {"compute": 9.0}),
+    ] = None
+    skip: Annotated[Skip | None, Key(nested(Skip), "Why the case does not run.", "waits for a fix")] = None
+    xfail: Annotated[
+        ExpectedFailure | None,
+        Key(nested(ExpectedFailure), "Why the case is known to fail.", "rounds wrongly"),
+    ] = None
+
+    @classmethod
+    def expand(cls, node: Node, key: str) -> Node:
+        if not isinstance(node, MapNode):
+            return node
+        kept = MapNode(node.at)
+        for name, value in node.items():
+            if not name.startswith("x-"):
+                kept.add(name, value, *node.places[name])
+        return kept
+
+    def overridden_by(self, other: "Body") -> Self:
+        return _merge(self, other)
+
+
+def _merge(base: Any, other: Model) -> Any:
+    """Mappings merge by name, one level down. An entry or a list is replaced whole."""
+    changes = {}
+    for field in other.model_fields_set:
+        old, new = getattr(base, field), getattr(other, field)
+        if isinstance(new, Entries):
+            new = old.overridden_by(new)
+        elif isinstance(new, Requirements) and old:
+            new = _merge(old, new)
+        changes[field] = new
+    return base.model_copy(update=changes | {"places": base.places | other.places})
+
+
+def _read_version(node: Node, key: str) -> int:
+    if not isinstance(node, Atom) or isinstance(node.value, str | bool | None) or not node.value >= VERSION:
+        raise wrong_form(node, key, f"the number {VERSION}", "Remove the line: it is not needed.")
+    if node.value > VERSION:
+        title = f"this spec is of version {node.text}, and this specrun reads version {VERSION}"
+        raise mistake(title, node.at, "Install a newer specrun.")
+    return VERSION
+
+
+class Spec(Body):
+    NOUN = "a spec"
+
+    version: Annotated[int, Key(Form(_read_version, {"const": VERSION}), "The format's version.", 1)] = (
+        VERSION
+    )
+    extends: Annotated[Text | None, Key(FILE_NAME, "Another spec file to start from.", "_base.yaml")] = None
+    cases: Annotated[
+        tuple[Body, ...],
+        Key(
+            several(nested(Body), least=1), "Variations of this spec.", [{"name": "one", "params": {"n": 1}}]
+        ),
+    ] = ()
+
+    @classmethod
+    def expand(cls, node: Node, key: str) -> Node:
+        if isinstance(node, MapNode) and "version" in node:
+            # A later version has keys of its own, which would only bury this message.
+            version = node["version"]
+            if (
+                isinstance(version, Atom)
+                and isinstance(version.value, int | float)
+                and version.value > VERSION
+            ):
+                _read_version(version, "version")
+        return super().expand(node, key)
