@@ -1,0 +1,1 @@
+"""Entries of the table that move data, steer control or make threads work together."""

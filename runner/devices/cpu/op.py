@@ -1,0 +1,172 @@
+"""What an entry of the table sees: one instruction, its operands, memory and the other lanes of its warp."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from specrun.devices.cpu import access
+from specrun.devices.cpu.ir import I1, I32, I64, PTR, Cell, Type, Value, integer
+from specrun.devices.cpu.runtime import warps
+from specrun.devices.cpu.runtime.state import Stop, Thread, Warp
+from specrun.devices.cpu.runtime.stops import fault
+from specrun.devices.cpu.table import Unsupported
+from specrun.ptx.syntax import TYPE_BITS, Address, Instruction, Operand, Pair, Vector
+from specrun.results import FaultKind
+from specrun.target import WARP_SIZE
+
+if TYPE_CHECKING:
+    from specrun.devices.cpu.frame import Frame
+
+SPACES = ("global", "shared", "local", "const", "param")
+
+
+@dataclass(frozen=True)
+class Meeting:
+    """The lanes that met, as an i32 mask, and what each of them brought."""
+
+    members: Value
+    types: tuple[Type, ...]
+    inbox: Value
+
+    def value(self, item: Value | int, lane: Value | int) -> Value:
+        """What `lane` brought at place `item`. An `item` worked out at run time has the first item's type."""
+        code = self.inbox.code
+        type = self.types[0 if isinstance(item, Value) else item]
+        row, column = (at if isinstance(at, Value) else code.constant(I32, at) for at in (item, lane))
+        word = (row & warps.MOST_ITEMS - 1) * WARP_SIZE + (column & WARP_SIZE - 1)
+        return self.inbox.at(word * 8).load(type)
+
+
+class Op:
+    """One instruction being lowered. Its guard is already dealt with.
+
+    Operands are named by their place or given as syntax, and types as PTX spells them. `f32` and `f64` are read
+    as floats, `pred` as an i1 and every other type as an integer of its width. An operand that the entry never
+    looks at makes the instruction unsupported.
+    """
+
+    def __init__(self, frame: Frame, instruction: Instruction) -> None:
+        self.frame, self.code, self.instruction = frame, frame.code, instruction
+        self.opcode, self.modifiers = instruction.opcode, instruction.modifiers
+        self.types = tuple(word for word in self.modifiers if word in TYPE_BITS)
+        self.count = len(instruction.operands)
+        self.unseen = set(range(self.count))
+
+    @property
+    def type(self) -> str:
+        """The last type among the modifiers."""
+        return self.types[-1]
+
+    @property
+    def space(self) -> str:
+        named = (word.partition("::")[0] for word in self.modifiers)
+        return next((word for word in named if word in SPACES), "generic")
+
+    @property
+    def site(self) -> int:
+        """The number by which the runtime names this instruction."""
+        return self.frame.site(self.instruction)
+
+    def has(self, *modifiers: str) -> bool:
+        """Whether any of these is there."""
+        return any(word in self.modifiers for word in modifiers)
+
+    def pick(self, *choices: str, default: str = "") -> str:
+        """The first modifier that is one of these."""
+        return next((word for word in self.modifiers if word in choices), default)
+
+    def operand(self, which: int | Operand) -> Operand:
+        if not isinstance(which, int):
+            return which
+        if which >= self.count:
+            raise Unsupported("It has too few operands.")
+        self.unseen.discard(which)
+        return self.instruction.operands[which]
+
+    def items(self, which: int | Operand) -> tuple[Operand, ...]:
+        """The parts of `{a, b}` or of a vector register. A lone operand is its own only part."""
+        operand = self.operand(which)
+        operand = operand.first if isinstance(operand, Pair) else operand
+        return operand.items if isinstance(operand, Vector) else self.frame.registers.lanes(operand)
+
+    def read(self, which: int | Operand, type: str = "") -> Value:
+        """A register, constant or address as `type`, by default the instruction's. `!p` is applied."""
+        return self.frame.read(self.operand(which), type or self.type)
+
+    def read_vector(self, which: int | Operand, type: str = "") -> list[Value]:
+        return [self.read(item, type) for item in self.items(which)]
+
+    def write(self, which: int | Operand, value: Value, signed: bool = False) -> None:
+        """Set a register, or the `d` of `d|p`. A wider register is filled by `signed`, and `_` takes anything."""
+        operand = self.operand(which)
+        self.frame.registers.write(operand.first if isinstance(operand, Pair) else operand, value, signed)
+
+    def write_vector(self, which: int | Operand, values: Sequence[Value], signed: bool = False) -> None:
+        items = self.items(which)
+        if len(items) != len(values):
+            raise Unsupported(f"It gives {len(values)} values, and names {len(items)} registers for them.")
+        for item, value in zip(items, values, strict=True):
+            self.write(item, value, signed)
+
+    def write_second(self, which: int, value: Value) -> None:
+        """Set the `p` of `d|p`, if there is one."""
+        if isinstance(operand := self.operand(which), Pair):
+            self.write(operand.second, value)
+
+    @property
+    def carry(self) -> Cell:
+        """The i1 carry flag."""
+        return self.frame.registers.carry
+
+    def address(self, which: int | Operand, space: str = "") -> Value:
+        """The i64 that `[base+offset]` stands for, in the instruction's state space."""
+        operand = self.operand(which)
+        if not isinstance(operand, Address):
+            raise Unsupported("It needs an address in brackets.")
+        base, offset = self.frame.address(operand, space or self.space)
+        return base + offset
+
+    def load(self, address: Value, type: Type, space: str = "") -> Value:
+        """Read memory with every check. The address must be a multiple of the size, at most 16 bytes."""
+        return access.load(self, address, 0, type.bits // 8, space or self.space).load(type)
+
+    def store(self, address: Value, value: Value, space: str = "") -> None:
+        access.store(self, address, 0, value.bits, space or self.space)
+
+    def fault(self, condition: Value, kind: FaultKind, title: str) -> None:
+        """End the launch with a finding at this instruction, if `condition` holds."""
+        with self.code.when(condition, rarely=True):
+            self.run(fault, Stop.STATED, self.site, self.frame.kernel.state_fault(kind, title))
+
+    def run(self, function: Callable[..., object], *arguments: Value | int) -> Value:
+        """Call a function of the runtime, with this thread as its first argument. It gives an i64."""
+        return self.frame.run(function, *arguments)
+
+    @property
+    def lane(self) -> Value:
+        return self.frame.field(Thread, "lane").resize(I32)
+
+    def meet(
+        self, values: Sequence[Value], mask: Value | None = None, orders_memory: bool = False
+    ) -> Meeting:
+        """Bring at most 32 values of at most 64 bits, and wait for the lanes in `mask`, by default all.
+
+        With `orders_memory`, the meeting counts as a `__syncwarp` for the race check.
+        """
+        warp = self.frame.field(Thread, "warp")
+        outbox = self.frame.field(Warp, "outbox", warp).cast("inttoptr", PTR).at(self.lane * 8)
+        for place, value in enumerate(values):
+            outbox.at(place * WARP_SIZE * 8).store(value.bits.resize(I64))
+        purpose = self.frame.kernel.purpose(self.instruction.mnemonic, len(values), orders_memory)
+        members = self.run(warps.meet, (1 << WARP_SIZE) - 1 if mask is None else mask, purpose, self.site)
+        inbox = self.frame.field(Warp, "inbox", warp).cast("inttoptr", PTR)
+        return Meeting(members.resize(I32), tuple(value.type for value in values), inbox)
+
+
+def type_of(name: str) -> Type:
+    """The IR type in which values of a PTX type are read."""
+    if name in ("f32", "f64"):
+        return Type("float" if name == "f32" else "double", TYPE_BITS[name], is_float=True)
+    return I1 if name == "pred" else integer(TYPE_BITS[name])

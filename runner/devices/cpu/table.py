@@ -1,0 +1,87 @@
+"""The table of instructions. An entry names the forms that it covers, and emits the IR for one of them.
+
+A form is an opcode and its modifiers, with `|` between choices and `?` after what may be left out:
+`add.rn|rz|rm|rp?.ftz?.f32`. As in ptxas, only types and layouts must come in the order given.
+"""
+
+from __future__ import annotations
+
+import importlib
+import pkgutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING
+
+from specrun.ptx.syntax import TYPE_BITS
+
+if TYPE_CHECKING:
+    from specrun.devices.cpu.op import Op
+
+Emitter = Callable[["Op"], None]
+
+# Every module of these packages is imported, so a new file of entries needs no other mention.
+_PACKAGES = ("instructions", "arithmetic", "matrix", "images")
+_ORDERED = {*TYPE_BITS, "row", "col"}
+
+
+class Unsupported(Exception):
+    """The cpu device cannot run the instruction being lowered. The text, if any, says why."""
+
+
+@dataclass(frozen=True)
+class Slot:
+    choices: tuple[str, ...]
+    optional: bool
+
+
+@dataclass(frozen=True)
+class Form:
+    opcode: str
+    slots: tuple[Slot, ...]
+    emit: Emitter
+
+    def accepts(self, modifiers: tuple[str, ...]) -> bool:
+        return self._fills(modifiers, frozenset(), 0)
+
+    def _fills(self, modifiers: tuple[str, ...], filled: frozenset[int], ordered_from: int) -> bool:
+        if not modifiers:
+            return all(slot.optional or place in filled for place, slot in enumerate(self.slots))
+        is_ordered = modifiers[0] in _ORDERED
+        return any(
+            self._fills(modifiers[1:], filled | {place}, place if is_ordered else ordered_from)
+            for place in range(ordered_from if is_ordered else 0, len(self.slots))
+            if place not in filled and modifiers[0] in self.slots[place].choices
+        )
+
+
+_FORMS: dict[str, list[Form]] = {}
+
+
+def instruction(*forms: str) -> Callable[[Emitter], Emitter]:
+    """Enter a function in the table. The opcode may have choices too: `min|max.s32|u32`."""
+
+    def register(emit: Emitter) -> Emitter:
+        for form in forms:
+            opcodes, *words = form.split(".")
+            slots = tuple(Slot(tuple(word.rstrip("?").split("|")), word.endswith("?")) for word in words)
+            for opcode in opcodes.split("|"):
+                _FORMS.setdefault(opcode, []).append(Form(opcode, slots, emit))
+        return emit
+
+    return register
+
+
+@cache
+def all_forms() -> dict[str, list[Form]]:
+    """The whole table, by opcode."""
+    for name in _PACKAGES:
+        package = importlib.import_module(f"{__package__}.{name}")
+        for module in pkgutil.iter_modules(package.__path__):
+            importlib.import_module(f"{package.__name__}.{module.name}")
+    return _FORMS
+
+
+@cache
+def find(opcode: str, modifiers: tuple[str, ...]) -> Form | None:
+    return next((form for form in all_forms().get(opcode, ()) if form.accepts(modifiers)), None)

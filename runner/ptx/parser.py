@@ -1,0 +1,120 @@
+"""Parse a PTX module. Function bodies are read on first use, and debug sections never."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+
+from specrun.ptx.body import BodyParser
+from specrun.ptx.declarations import LINKAGES, SPACES, declaration, parameter_list, skip_parentheses
+from specrun.ptx.syntax import Body, Function, Program, PtxError, Variable
+from specrun.ptx.tokens import Tokens
+
+
+def parse(text: str) -> Program:
+    """Raises `PtxError` for text that is not PTX."""
+    parser = _ModuleParser(Tokens(text))
+    try:
+        return parser.parse()
+    except RecursionError:
+        raise PtxError("this is nested too deeply", parser.tokens.line) from None
+
+
+def _read_body(text: str, start: int, line: int, parameters: tuple[Variable, ...]) -> Body:
+    return BodyParser(Tokens(text, start, line), parameters).parse()
+
+
+class _ModuleParser:
+    def __init__(self, tokens: Tokens) -> None:
+        self.tokens = tokens
+        self._version = (0, 0)
+        self._target: list[str] = []
+        self._address_size = 64
+        self._files: dict[int, str] = {}
+        self._variables: dict[str, Variable] = {}
+        self._functions: dict[str, Function] = {}
+        self._aliases: dict[str, str] = {}
+
+    def parse(self) -> Program:
+        while self.tokens.next:
+            self._statement()
+        for alias, name in self._aliases.items():
+            if name in self._functions:
+                self._functions[alias] = replace(self._functions[name], name=alias)
+        target = tuple(self._target)
+        return Program(
+            self._version, target, self._address_size, self._files, self._variables, self._functions
+        )
+
+    def _statement(self) -> None:
+        tokens, extern = self.tokens, False
+        while tokens.next in LINKAGES:
+            extern |= tokens.take() == ".extern"
+        if tokens.next in (".entry", ".func"):
+            self._function()
+        elif tokens.next in SPACES:
+            for variable, _ in declaration(tokens, extern):
+                if not (extern and variable.name in self._variables):
+                    self._variables[variable.name] = variable
+        elif not tokens.accept(";"):
+            self._directive()
+
+    def _directive(self) -> None:
+        tokens = self.tokens
+        if tokens.accept(".version"):
+            major, _, minor = tokens.next.partition(".")
+            if not (major.isdigit() and minor.isdigit()):
+                raise tokens.unexpected("a version such as `8.0`")
+            self._version = (int(major), int(minor))
+            tokens.take()
+        elif tokens.accept(".target"):
+            self._target.append(tokens.name())
+            while tokens.accept(","):
+                self._target.append(tokens.name())
+        elif tokens.accept(".address_size"):
+            self._address_size = tokens.integer()
+        elif tokens.accept(".file"):
+            number = tokens.integer()
+            self._files[number] = tokens.take()[1:-1].replace("\\\\", "\\")
+            while tokens.accept(","):
+                tokens.integer()
+        elif tokens.accept(".section"):
+            tokens.take()
+            tokens.skip_braces()
+        elif tokens.accept(".alias"):
+            alias = tokens.name()
+            tokens.expect(",")
+            self._aliases[alias] = tokens.name()
+        elif tokens.accept(".pragma"):
+            tokens.skip_statement()
+        else:
+            raise tokens.unexpected("a function, a variable or a directive")
+
+    def _function(self) -> None:
+        tokens = self.tokens
+        line, is_kernel = tokens.line, tokens.take() == ".entry"
+        if tokens.accept(".attribute"):
+            skip_parentheses(tokens)
+        results = parameter_list(tokens)
+        name = tokens.name()
+        parameters = parameter_list(tokens)
+        function = Function(name, is_kernel, parameters, results, self._tuning(), line)
+        if tokens.next == "{":
+            read_body = partial(_read_body, tokens.text, tokens.start, tokens.line, results + parameters)
+            self._functions[name] = replace(function, read_body=read_body)
+            tokens.skip_braces()
+        else:
+            self._functions.setdefault(name, function)
+
+    def _tuning(self) -> dict[str, tuple[int, ...]]:
+        tokens, found = self.tokens, {}
+        while tokens.next.startswith(".") and tokens.next not in (*LINKAGES, *SPACES, ".entry", ".func"):
+            word, numbers = tokens.take()[1:], []
+            if word == "pragma":
+                tokens.skip_statement()
+                continue
+            while tokens.next[:1].isdigit():
+                numbers.append(tokens.integer())
+                tokens.accept(",")
+            found[word] = tuple(numbers)
+        return found

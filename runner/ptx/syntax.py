@@ -1,0 +1,198 @@
+"""The syntax tree of a PTX module.
+
+Names that a nested `{ }` block declares get a suffix such as `@3`, so each name means one thing in a function.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from math import prod
+
+TYPE_BITS: Mapping[str, int] = {
+    **{f"{kind}{bits}": bits for kind in "bsu" for bits in (8, 16, 32, 64)},
+    **{"pred": 1, "b1": 1, "s2": 2, "u2": 2, "s4": 4, "u4": 4, "b128": 128, "s16x2": 32, "u16x2": 32},
+    **{"f16": 16, "bf16": 16, "f16x2": 32, "bf16x2": 32, "tf32": 32, "f32": 32, "f32x2": 64, "f64": 64},
+    **{"e4m3": 8, "e5m2": 8, "e4m3x2": 16, "e5m2x2": 16, "texref": 64, "samplerref": 64, "surfref": 64},
+}
+
+
+class PtxError(Exception):
+    """Text that is not PTX, at a line of it."""
+
+    def __init__(self, message: str, line: int) -> None:
+        super().__init__(message, line)
+        self.message, self.line = message, line
+
+
+@dataclass(frozen=True, slots=True)
+class Name:
+    """A register, variable, function or label, as in `%r1`, `%tid.x`, `!%p`, `table+8` or the sink `_`."""
+
+    name: str
+    negated: bool = False
+    offset: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Integer:
+    value: int
+
+
+@dataclass(frozen=True, slots=True)
+class Float:
+    """A bit pattern. PTX reads `0f` literals as 32 bits wide, and `0d` and decimal ones as 64."""
+
+    pattern: int
+    bits: int
+
+
+@dataclass(frozen=True, slots=True)
+class Address:
+    """`[base+offset]`. A texture or surface access has its sampler and coordinates in `rest`."""
+
+    base: str | None
+    offset: int = 0
+    rest: tuple[Operand, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Vector:
+    """`{a, b}`, or the `(a, b)` of a call."""
+
+    items: tuple[Operand, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Pair:
+    """Two destinations: `d|p`."""
+
+    first: Operand
+    second: Operand
+
+
+Operand = Name | Integer | Float | Address | Vector | Pair
+
+
+def names_in(operand: Operand) -> Iterator[str]:
+    match operand:
+        case Name(name):
+            yield name
+        case Address(base, _, rest):
+            if base:
+                yield base
+            for item in rest:
+                yield from names_in(item)
+        case Vector(items):
+            for item in items:
+                yield from names_in(item)
+        case Pair(first, second):
+            yield from names_in(first)
+            yield from names_in(second)
+
+
+@dataclass(frozen=True, slots=True)
+class Location:
+    """A `.loc`: `file` is a key of `Program.files`, and `inlined_at` the call that this code replaced."""
+
+    file: int
+    line: int
+    column: int
+    inlined_at: Location | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Instruction:
+    """`span` is its place in the module's text, from its guard to just after its semicolon."""
+
+    opcode: str
+    modifiers: tuple[str, ...]
+    operands: tuple[Operand, ...]
+    guard: Name | None = None
+    line: int = 0
+    location: Location | None = None
+    span: tuple[int, int] = (0, 0)
+
+    @property
+    def mnemonic(self) -> str:
+        return ".".join((self.opcode, *self.modifiers))
+
+
+@dataclass(frozen=True, slots=True)
+class Label:
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class AddressOf:
+    """An address in an initialiser. With a `mask`, only the byte that the mask selects."""
+
+    name: str
+    offset: int = 0
+    mask: int = 0
+
+
+Initial = Integer | Float | AddressOf
+
+
+@dataclass(frozen=True)
+class Variable:
+    """A declaration in any state space. `initial` is flat, and a `shape` of `(0,)` stands for `[]`."""
+
+    name: str
+    space: str
+    type: str
+    lanes: int = 1
+    shape: tuple[int, ...] = ()
+    align: int = 1
+    extern: bool = False
+    pointer: bool = False
+    initial: tuple[Initial, ...] = ()
+    line: int = 0
+
+    @property
+    def size(self) -> int:
+        return -(-TYPE_BITS[self.type] // 8) * self.lanes * prod(self.shape)
+
+
+@dataclass(frozen=True)
+class Body:
+    """`registers` holds only those in use. `targets` are the `.branchtargets` lists, by their labels."""
+
+    statements: tuple[Instruction | Label, ...]
+    registers: Mapping[str, Variable]
+    variables: Mapping[str, Variable]
+    targets: Mapping[str, tuple[str, ...]]
+
+    @property
+    def instructions(self) -> Iterator[Instruction]:
+        return (statement for statement in self.statements if isinstance(statement, Instruction))
+
+
+@dataclass(frozen=True)
+class Function:
+    """A kernel or a device function. `directives` holds the likes of `.maxntid`, without the dot."""
+
+    name: str
+    is_kernel: bool
+    parameters: tuple[Variable, ...]
+    results: tuple[Variable, ...]
+    directives: Mapping[str, tuple[int, ...]]
+    line: int
+    read_body: Callable[[], Body] | None = field(default=None, repr=False, compare=False)
+
+    @cached_property
+    def body(self) -> Body | None:
+        """None for a function that is only declared. It is parsed on first use, and may raise `PtxError`."""
+        return self.read_body() if self.read_body else None
+
+
+@dataclass(frozen=True)
+class Program:
+    version: tuple[int, int]
+    target: tuple[str, ...]
+    address_size: int
+    files: Mapping[int, str]
+    variables: Mapping[str, Variable]
+    functions: Mapping[str, Function]
