@@ -142,3 +142,19 @@ def walk(root: Node) -> Iterator[Node]:
         node = waiting.pop()
         yield node
         waiting.extend(reversed(node.children))
+
+
+def measured(node: Node) -> Node | None:
+    """What `size(x)`, `len(x)`, `sizeof(x)` or `x.shape` measures: its contents do not matter."""
+    if isinstance(node, Call) and node.name in ("size", "len", "sizeof") and node.arguments:
+        return node.arguments[0]
+    return node.target if isinstance(node, Attribute) and node.name in ("shape", "size", "ndim") else None
+
+
+def steps_of(node: Node) -> tuple[Node, list[Index | Attribute]]:
+    """`p[2:4].mass` as its base `p`, and the steps that are taken from there."""
+    steps: list[Index | Attribute] = []
+    while isinstance(node, Index | Attribute):
+        steps.append(node)
+        node = node.target
+    return node, steps[::-1]

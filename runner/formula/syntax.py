@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Any
 
 from specrun.dtypes import find_type
-from specrun.formula.nodes import Call, Constant, Flaw, Name, Node, Span, walk
+from specrun.formula.nodes import Call, Constant, Flaw, Name, Node, Span, measured, steps_of, walk
 from specrun.formula.parser import CONSTANTS, parse_tree
 from specrun.formula.tokens import MAX_INTEGER_BITS
 from specrun.results import Position, Problem, mistake
@@ -19,16 +19,25 @@ RESERVED = frozenset(("i", "and", "or", "not", "if", "else", *CONSTANTS))
 
 @dataclass(frozen=True, slots=True)
 class Formula:
-    """`names` are those that it needs from a scope: no reserved word, function or built-in type is one."""
+    """`names` are those that it needs from a scope: no reserved word, function or built-in type is one.
+
+    `reads` are the names whose contents it needs, and not only their size.
+    """
 
     text: str
     position: Position
     root: Node = field(compare=False, repr=False)
     names: frozenset[str] = field(compare=False, repr=False)
+    reads: frozenset[str] = field(compare=False, repr=False)
 
     @property
     def as_name(self) -> str | None:
         return self.root.name if isinstance(self.root, Name) else None
+
+    @property
+    def calls(self) -> frozenset[str]:
+        """The names before a `(`: functions, types, and params that name a type."""
+        return frozenset(node.name for node in walk(self.root) if isinstance(node, Call))
 
     @property
     def uses_index(self) -> bool:
@@ -68,7 +77,7 @@ def constant(number: bool | int | float | None, position: Position) -> Formula:
     if isinstance(number, int) and number.bit_length() > MAX_INTEGER_BITS:
         raise mistake("this number has too many digits", position, "Use a smaller number.", kind="limit")
     text = "null" if number is None else str(number).lower()
-    return Formula(text, position, Constant((0, len(text)), number), frozenset())
+    return Formula(text, position, Constant((0, len(text)), number), frozenset(), frozenset())
 
 
 def position_within(position: Position, text: str, span: Span) -> Position:
@@ -88,16 +97,20 @@ def uses_index(root: Node) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def _parsed(text: str) -> tuple[Node, frozenset[str]]:
+def _parsed(text: str) -> tuple[Node, frozenset[str], frozenset[str]]:
     root = parse_tree(text)
-    return root, frozenset(_free_names(root)) - RESERVED
+    uses = [(name, is_read) for name, is_read in _uses(root) if name != "i"]
+    return root, frozenset(name for name, _ in uses), frozenset(name for name, is_read in uses if is_read)
 
 
-def _free_names(node: Node) -> Iterator[str]:
-    match node:
-        case Name(name=name):
-            yield name
-        case Call(name="sizeof", arguments=(Name(name=name),)) if find_type(name):
-            return
-    for child in node.children:
-        yield from _free_names(child)
+def _uses(root: Node) -> Iterator[tuple[str, bool]]:
+    """Each use of a name, and whether it needs the contents."""
+    only_measured, types = set(), set()
+    for node in walk(root):
+        if subject := measured(node):
+            only_measured.add(id(steps_of(subject)[0]))
+        match node:
+            case Call(name="sizeof", arguments=(Name() as argument,)) if find_type(argument.name):
+                types.add(id(argument))
+            case Name() if id(node) not in types:
+                yield node.name, id(node) not in only_measured

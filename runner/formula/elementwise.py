@@ -1,0 +1,196 @@
+"""Functions that work on each element alone, and casts."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from specrun import tolerance
+from specrun.dtypes import Scalar
+from specrun.formula import integers
+from specrun.formula.nodes import Flaw
+from specrun.formula.operands import (
+    Array,
+    bounds,
+    broadcast,
+    check_room,
+    common,
+    floats,
+    is_integer,
+    numbers,
+    one_whole,
+    reals,
+    single,
+    tidy,
+    truth,
+    wholes,
+)
+from specrun.formula.operators import binary, compare, select, unary
+from specrun.formula.scope import Value
+from specrun.values import Data, decode, encode
+
+_MAX_DECIMALS = 308
+
+
+def on_floats(ufunc: Callable[[Array], Any]) -> Callable[[Value], Any]:
+    return lambda x: ufunc(floats(x))
+
+
+def on_real_floats(ufunc: Callable[[Array], Any]) -> Callable[[Value], Any]:
+    return lambda x: ufunc(floats(reals(x)))
+
+
+def on_two_floats(ufunc: np.ufunc) -> Callable[[Value, Value], Any]:
+    return lambda x1, x2: ufunc(*map(floats, _pair(x1, x2)))
+
+
+def on_pairs(ufunc: np.ufunc) -> Callable[[Value, Value], Any]:
+    return lambda x1, x2: ufunc(*_pair(x1, x2))
+
+
+def rounding(ufunc: np.ufunc) -> Callable[[Value], Any]:
+    def rounded(x: Value) -> Any:
+        array = reals(x)
+        return array if is_integer(array) else ufunc(array)
+
+    return rounded
+
+
+def classifying(ufunc: np.ufunc) -> Callable[[Value], Any]:
+    def classified(x: Value) -> Any:
+        array = numbers(x)
+        return ufunc(np.zeros(array.shape) if is_integer(array) else array)
+
+    return classified
+
+
+def _pair(first: Value, second: Value) -> list[Array]:
+    arrays = reals(first), reals(second)
+    broadcast(*arrays)
+    return common(*arrays)
+
+
+def absolute(x: Value) -> Any:
+    array = numbers(x)
+    if is_integer(array) and bounds(array)[0] == -(2**63):
+        return select(array < 0, unary("-", array), array)
+    return np.abs(array)
+
+
+def sign(x: Value) -> Any:
+    array = numbers(x)
+    return np.asarray(array > 0).astype(np.int64) - (array < 0) if is_integer(array) else np.sign(array)
+
+
+def rsqrt(x: Array) -> Any:
+    return 1 / np.sqrt(x)
+
+
+def erf(x: Array) -> Array:
+    return np.fromiter(map(math.erf, x.flat), np.float64, x.size).reshape(x.shape)
+
+
+def round_(a: Value, decimals: Value = 0) -> Any:
+    array, places = numbers(a), one_whole(decimals, "`decimals`")
+    if abs(places) > _MAX_DECIMALS:
+        raise Flaw(f"`decimals` must be within {_MAX_DECIMALS} of zero", "Use fewer places.")
+    if not is_integer(array):
+        return np.round(array, places)
+    if places >= 0:
+        return array
+    check_room(array.shape, 256)
+    return integers.narrowed(np.frompyfunc(lambda whole: round(int(whole), places), 1, 1)(array))
+
+
+def fmod(x1: Value, x2: Value) -> Any:
+    first, second = _pair(x1, x2)
+    if not is_integer(first):
+        return np.fmod(first, second)
+    return binary("*", sign(first), binary("%", absolute(first), absolute(second)))
+
+
+def cdiv(a: Value, b: Value) -> Value:
+    return unary("-", binary("//", unary("-", a), b))
+
+
+def clip(a: Value, a_min: Value = None, a_max: Value = None, *, min: Value = None, max: Value = None) -> Any:
+    result: Any = reals(a)
+    for ufunc, limit in ((np.maximum, a_min), (np.maximum, min), (np.minimum, a_max), (np.minimum, max)):
+        if limit is not None:
+            result = ufunc(*_pair(result, limit))
+    return result
+
+
+def where(condition: Value, x: Value, y: Value) -> Value:
+    return select(condition, x, y)
+
+
+def popcount(x: Value) -> Array:
+    is_stored = isinstance(x, Data) and isinstance(x.type, Scalar) and x.type.kind == "int"
+    array = numbers(bits(x) if is_stored else x)
+    if not is_integer(array) or bounds(array)[0] < 0:
+        mend = "Give it a width first: `popcount(u32(x))`, or `popcount(bits(x))` for floats."
+        raise Flaw("`popcount` needs a buffer of integers, or whole numbers from 0 up", mend)
+    count = np.frompyfunc(int.bit_count, 1, 1) if array.dtype == object else np.bitwise_count
+    return np.asarray(count(array)).astype(np.int64)
+
+
+def bits(x: Value) -> Array:
+    if not isinstance(x, Data) or not isinstance(x.type, Scalar) or x.type.name == "c128":
+        mend = "Give it a buffer, a field or a cast, as in `bits(x)` or `bits(f32(x + 1))`."
+        raise Flaw("`bits` needs numbers of a known type", mend)
+    if x.type.size > 8:
+        return integers.wrapped(numbers(x), (0, 2**128 - 1))
+    check_room(x.array.shape)
+    return numbers(np.asarray(x.array).view(f"<u{x.type.size}"))
+
+
+def cast(scalar: Scalar, /, x: Value) -> Data:
+    """Floats round to the type. For an integer type, fractions are cut off and the rest wraps."""
+    if scalar.kind == "bool":
+        return Data(scalar, truth(x).astype(scalar.storage))
+    array = numbers(x) if scalar.kind == "complex" else reals(x)
+    if scalar.is_float:
+        return Data(scalar, np.asarray(encode(scalar, array if array.dtype.kind in "iu" else floats(array))))
+    if not is_integer(array):
+        if not np.isfinite(array).all():
+            mend = f"Replace such values first: `{scalar.name}(x if isfinite(x) else 0)`."
+            raise Flaw(f"`{scalar.name}` has no value for nan or inf", mend)
+        array = wholes(np.trunc(array), "this")
+    return Data(scalar, np.asarray(encode(scalar, integers.wrapped(array, scalar.bounds))))
+
+
+def close(
+    scalar: Scalar,
+    /,
+    a: Value,
+    b: Value,
+    rtol: Value = None,
+    atol: Value = None,
+    ulp: Value = None,
+    decimals: Value = None,
+) -> Value:
+    """Whether `a` would pass as `b`, in a buffer of type `scalar`."""
+    got, want = numbers(a), numbers(b)
+    broadcast(got, want)
+    if is_integer(got) and is_integer(want) and all(given is None for given in (rtol, atol, ulp, decimals)):
+        return compare("==", got, want)
+    if isinstance(a, Data) and a.type == scalar:
+        want = np.asarray(decode(scalar, cast(scalar, want).array))
+    got, want = common(floats(got), floats(want))
+    steps = None if ulp is None else one_whole(ulp, "`ulp`")
+    places = None if decimals is None else one_whole(decimals, "`decimals`")
+    allowed = tolerance.settle(scalar, want, _slack(rtol, "`rtol`"), _slack(atol, "`atol`"), steps, places)
+    return tidy(tolerance.within(scalar, got, want, allowed))
+
+
+def _slack(value: Value, what: str) -> float | None:
+    if value is None:
+        return None
+    slack = float(floats(reals(single(value, what))))
+    if not 0 <= slack < math.inf:
+        raise Flaw(f"{what} cannot be {slack}", "Give a finite number from 0 up.")
+    return slack

@@ -1,0 +1,142 @@
+"""Work a formula out, as the kind of value that its place in a spec needs."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from specrun.dtypes import Scalar
+from specrun.formula import operands, rows
+from specrun.formula.interpreter import Interpreter
+from specrun.formula.nodes import Call, Constant, Flaw, Name
+from specrun.formula.scope import Scope, Value
+from specrun.formula.syntax import Formula, parse, position_within
+from specrun.results import Position
+from specrun.values import Data
+
+T = TypeVar("T")
+
+_PLACEHOLDER = re.compile(r"\{\{([^{}]*)\}\}")
+_MAX_FILLED_VALUES = 10_000
+
+
+def guarded(formula: Formula, work: Callable[[], T]) -> T:
+    """Do some work on a formula, and report what goes wrong at the formula's place."""
+    try:
+        with np.errstate(all="ignore"):
+            return work()
+    except Flaw as flaw:
+        raise formula.problem(flaw) from None
+    except MemoryError:
+        failure = Flaw("this formula does not fit in memory", "Use smaller data.", kind="limit")
+    except RecursionError:
+        failure = Flaw("this formula rests on too long a chain of others", "Use fewer steps.", kind="limit")
+    raise formula.problem(failure)
+
+
+def evaluate(formula: Formula, scope: Scope) -> Any:
+    """A Python scalar, a word, an array, or `Data` for a buffer, view or field. A list of words stays a list."""
+    root = formula.root
+    if type(root) is Constant:
+        return root.value
+    if type(root) is Name and root.name != "i":
+        try:
+            value = scope.names[root.name]
+        except KeyError:
+            pass
+        else:
+            if type(value) is not list:
+                return value
+    return guarded(formula, lambda: _result(formula, Interpreter(scope).value(root)))
+
+
+def _result(formula: Formula, value: Value) -> Value:
+    root = formula.root
+    is_computed = isinstance(root, Call) and root.name not in ("final", "before")
+    if isinstance(value, Data) and isinstance(value.type, Scalar) and is_computed:
+        return operands.tidy(operands.numbers(value))
+    if not isinstance(value, list):
+        return value
+    try:
+        return operands.numbers(value)
+    except Flaw as flaw:
+        if flaw.kind == "limit":
+            raise
+        return value
+
+
+def evaluate_numbers(formula: Formula, scope: Scope) -> Any:
+    """A Python number or an array of numbers."""
+    value = evaluate(formula, scope)
+    if isinstance(value, int | float):
+        return value
+    return guarded(formula, lambda: operands.tidy(operands.numbers(value)))
+
+
+def whole(formula: Formula, scope: Scope, what: str) -> int:
+    """One whole number. `what` names it in a message, as "`threads`" or "a shape"."""
+    value = evaluate(formula, scope)
+    return value if type(value) is int else guarded(formula, lambda: operands.one_whole(value, what))
+
+
+def condition(formula: Formula, scope: Scope, *, strict: bool = False) -> bool:
+    """One true or false. Unless `strict`, a number counts too, and is true when it is not zero."""
+    value = evaluate(formula, scope)
+    return value if type(value) is bool else guarded(formula, lambda: _one_truth(value, strict))
+
+
+def _one_truth(value: Value, strict: bool) -> bool:
+    if value is None or isinstance(value, str):
+        raise Flaw(
+            f"this must be true or false, and is {operands.describe(value)}", "Write `true` or `false`."
+        )
+    array = operands.numbers(value)
+    if array.size != 1:
+        title = f"this must be one true or false, and is {operands.describe(array)}"
+        raise Flaw(title, "Put it inside `all(...)` or `any(...)`.")
+    if strict and array.dtype != bool:
+        title = f"this must be true or false, and is the number {operands.show(array.item())}"
+        raise Flaw(title, "Compare it with something, as in `... == 1` or `close(..., 1.5)`.")
+    return bool(array.item())
+
+
+def is_elementwise(formula: Formula, scope: Scope) -> bool:
+    """Whether any part of the target can be worked out alone, with `evaluate_rows`."""
+    return guarded(formula, lambda: rows.is_elementwise(formula.root, scope))
+
+
+def evaluate_rows(formula: Formula, scope: Scope, start: int, stop: int) -> Any:
+    """As `evaluate`, for the target's flat indices from `start` to `stop`. One number stands for them all."""
+    return guarded(formula, lambda: _result(formula, rows.Rows(scope, start, stop).value(formula.root)))
+
+
+def interpolate(text: str, scope: Scope, position: Position) -> str:
+    """The text with each `{{ formula }}` filled in."""
+    if "{{" not in text:
+        return text
+
+    def filled(found: re.Match[str]) -> str:
+        formula = parse(found[1], position_within(position, text, found.span(1)))
+        value = evaluate(formula, scope)
+        return guarded(formula, lambda: as_text(value))
+
+    return _PLACEHOLDER.sub(filled, text)
+
+
+def as_text(value: Value) -> str:
+    """A value as C++ and YAML both read it: `true` and `64`, never `True` or `64.0`."""
+    if isinstance(value, Data | np.ndarray | np.generic):
+        array = operands.numbers(value)
+        if array.size > _MAX_FILLED_VALUES:
+            raise Flaw(
+                f"{operands.describe(array)} is too much to write into text", "Pick one value, as in `x[0]`."
+            )
+        value = array.tolist()
+    if isinstance(value, list):
+        return f"[{', '.join(map(as_text, value))}]"
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**63:
+        return str(int(value))
+    return "null" if value is None else str(value).lower() if isinstance(value, bool) else str(value)

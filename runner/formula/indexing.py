@@ -1,0 +1,156 @@
+"""Indices, slices and fields. They keep a buffer's stored type, and copy only for an index array."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from specrun.dtypes import Struct
+from specrun.formula.nodes import Flaw
+from specrun.formula.operands import (
+    Array,
+    bounds,
+    broadcast,
+    check_room,
+    describe,
+    numbers,
+    show,
+    tidy,
+    wholes,
+)
+from specrun.formula.scope import Value
+from specrun.results import counted, suggest
+from specrun.values import Data
+
+_LANES = ("x", "y", "z", "w")
+_PROPERTIES = ("T", "shape", "size", "ndim", "real", "imag")
+
+
+def raw(value: Value) -> Array:
+    """The array of a value, left as it is stored if it is a buffer's."""
+    return np.asarray(value.array) if isinstance(value, Data) else numbers(value)
+
+
+def with_type_of(value: Value, array: Array) -> Value:
+    return Data(value.type, array) if isinstance(value, Data) else tidy(array)
+
+
+def is_gather(key: object) -> bool:
+    """Whether an index is an array, a list or a mask, which NumPy cannot give a view for."""
+    if isinstance(key, Data):
+        return bool(key.array.ndim) or key.type.name == "bool"
+    return isinstance(key, np.ndarray | list | bool)
+
+
+def index(value: Value, keys: Sequence[Any]) -> Value:
+    """`value[keys]`, where a key is a value, a slice of whole numbers, None or `...`."""
+    if isinstance(value, list) and len(keys) == 1 and (type(keys[0]) is int or isinstance(keys[0], slice)):
+        item: Value = value[_checked(keys[0], len(value))]
+        return item
+    array = raw(value)
+    keys = [_key(key) for key in keys]
+    if not any(key is Ellipsis for key in keys):
+        keys.append(Ellipsis)
+    axis, spare = 0, _spare_axes(array, keys)
+    rest, arrays = [], []
+    for place, key in enumerate(keys):
+        if key is Ellipsis:
+            rest.extend(array.shape[axis : axis + spare])
+            axis += spare
+        elif isinstance(key, np.ndarray) and key.dtype == bool:
+            arrays.append(_picked_by(key, array.shape[axis : axis + key.ndim]))
+            axis += key.ndim
+        elif key is not None:
+            keys[place] = key = _checked(key, array.shape[axis])
+            if isinstance(key, slice):
+                rest.append(len(range(array.shape[axis])[key]))
+            elif isinstance(key, np.ndarray):
+                arrays.append(key)
+            axis += 1
+    if arrays:
+        check_room((*broadcast(*arrays), *rest), array.itemsize)
+    return with_type_of(value, array[tuple(keys)])
+
+
+def _key(key: Any) -> Any:
+    if key is None or key is Ellipsis or type(key) is int or isinstance(key, slice):
+        return key
+    array = wholes(key, "an index")
+    return array if array.ndim or array.dtype == bool else int(array)
+
+
+def _spare_axes(array: Array, keys: Sequence[Any]) -> int:
+    """How many axes `...` stands for."""
+    if sum(key is Ellipsis for key in keys) > 1:
+        raise Flaw("an index can have only one `...`", "Write `:` for the other axes.")
+    named = [key for key in keys if key is not None and key is not Ellipsis]
+    used = sum(key.ndim if isinstance(key, np.ndarray) and key.dtype == bool else 1 for key in named)
+    if used > array.ndim:
+        title = f"{describe(array)} cannot take {counted(used, 'index', 'indices')}"
+        raise Flaw(title, f"It has {counted(array.ndim, 'axis', 'axes')}.")
+    check_room((1,) * (array.ndim + sum(key is None for key in keys)))
+    return array.ndim - used
+
+
+def _picked_by(mask: Array, shape: tuple[int, ...]) -> Array:
+    if mask.shape != shape:
+        raise Flaw(
+            f"a mask of shape {list(mask.shape)} cannot pick from {list(shape)}", "The two must be alike."
+        )
+    return np.broadcast_to(0, int(np.count_nonzero(mask)))
+
+
+def _checked(key: Any, length: int) -> Any:
+    if isinstance(key, slice):
+        return _checked_slice(key, length)
+    if isinstance(key, int):
+        _refuse_outside(key, length)
+        return key
+    return checked_indices(key, length)
+
+
+def checked_indices(indices: Array, length: int) -> Array:
+    for end in bounds(indices) if indices.size else ():
+        _refuse_outside(end, length)
+    return indices.astype(np.int64, copy=False)
+
+
+def _refuse_outside(place: int, length: int) -> None:
+    if not -length <= place < length:
+        mend = f"Indices run from 0 to {length - 1} here." if length else "There is nothing to pick."
+        raise Flaw(f"index {show(place)} is beyond {counted(length, 'value')}", mend)
+
+
+def _checked_slice(key: slice, length: int) -> slice:
+    if key.step == 0:
+        raise Flaw("a slice's step cannot be 0", "Leave it out, or use a step such as 2.")
+    # `y[:-1]` and `y[1:]` pair neighbours, and must still work when a matrix makes `y` empty.
+    only_trims = (key.start or 0) >= 0 and (key.stop is None or key.stop < 0)
+    for end in (key.start, key.stop):
+        if end is not None and abs(end) > length and (length or not only_trims):
+            title = f"this slice reaches {show(end)}, beyond {counted(length, 'value')}"
+            raise Flaw(title, f"Keep its ends within 0 to {length}.")
+    return key
+
+
+def attribute(value: Value, name: str) -> Value:
+    """A struct's field, a vector's lane, or a property such as `.T`."""
+    if isinstance(value, Data) and (field := value.field(name)):
+        return field
+    array = raw(value)
+    if name == "T":
+        return with_type_of(value, array.T)
+    if name == "shape":
+        return list(array.shape)
+    if name in ("size", "ndim"):
+        return array.size if name == "size" else array.ndim
+    if isinstance(value, Data) and isinstance(value.type, Struct):
+        fields = [field.name for field in value.type.fields]
+        raise Flaw(f"`{value.type.name}` has no field `{name}`", suggest(name, fields, "fields"))
+    if name in ("real", "imag"):
+        return tidy(getattr(numbers(value), name))
+    if name in _LANES and array.ndim and _LANES.index(name) < array.shape[-1] <= len(_LANES):
+        return with_type_of(value, array[..., _LANES.index(name)])
+    raise Flaw(f"{describe(value)} has no `.{name}`", suggest(name, _PROPERTIES, "properties"))

@@ -1,0 +1,300 @@
+"""Walk a formula's tree, and give its value."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from specrun.dtypes import SCALARS, DType, Scalar, Series, base_type, find_type
+from specrun.formula import elementwise, indexing, operators
+from specrun.formula.functions import FUNCTIONS, MEASURES, Function, check_call, unknown_function
+from specrun.formula.nodes import (
+    Attribute,
+    Call,
+    Chain,
+    Choice,
+    Comparison,
+    Constant,
+    Flaw,
+    Index,
+    Items,
+    Name,
+    Node,
+    Slice,
+    Unary,
+    measured,
+    steps_of,
+    walk,
+)
+from specrun.formula.operands import axis_of, check_room, describe, one_whole, tidy, truth
+from specrun.formula.scope import Description, Scope, Value
+from specrun.results import suggest
+from specrun.values import Data
+
+_WORD_KEYWORDS = ("mode", "order", "kind")
+_MOMENTS = {"final": "in `expect` and `assert`", "before": "in `assert`"}
+
+
+class Interpreter:
+    """`given` replaces the value of nodes, by their `id`."""
+
+    def __init__(self, scope: Scope, given: Mapping[int, Value] | None = None) -> None:
+        self.scope = scope
+        self.given = given
+
+    def value(self, node: Node) -> Value:
+        if self.given and id(node) in self.given:
+            return self.given[id(node)]
+        try:
+            return _VISITORS[type(node)](self, node)
+        except Flaw as flaw:
+            flaw.span = flaw.span or node.span
+            raise
+
+    def _constant(self, node: Constant) -> Any:
+        return node.value
+
+    def _name(self, node: Name) -> Any:
+        if node.name == "i":
+            return self.flat_index()
+        try:
+            return self.scope.names[node.name]
+        except KeyError:
+            raise self._unknown(node.name) from None
+
+    def _unknown(self, name: str) -> Flaw:
+        if name in FUNCTIONS and name not in self.scope.names:
+            return Flaw(f"`{name}` is a function", f"Give it something to work on: `{name}(x)`.")
+        return Flaw(f"`{name}` is not defined", suggest(name, self.scope.names, "names"))
+
+    def target_shape(self, what: str) -> tuple[int, ...]:
+        if self.scope.shape is None:
+            mend = "It works in the `formula` of a buffer with a `shape`, or of an expectation. Use `range(n)` here."
+            raise Flaw(f"`{what}` has no meaning here", mend)
+        return self.scope.shape
+
+    def flat_index(self) -> Value:
+        shape = self.target_shape("i")
+        check_room(shape)
+        return np.arange(int(np.prod(shape))).reshape(shape)
+
+    def axis_index(self, axis: int, shape: tuple[int, ...]) -> Value:
+        check_room(shape)
+        return np.broadcast_to(np.arange(shape[axis]).reshape(-1, *[1] * (len(shape) - axis - 1)), shape)
+
+    def _unary(self, node: Unary) -> Value:
+        return operators.unary(node.operator, self.value(node.operand))
+
+    def _chain(self, node: Chain) -> Value:
+        result = self.value(node.operands[0])
+        for symbol, operand in zip(node.operators, node.operands[1:], strict=True):
+            if symbol in ("and", "or") and (known := _single_truth(result)) is (symbol == "or"):
+                return known
+            right = self.value(operand)
+            try:
+                result = operators.binary(symbol, result, right)
+            except Flaw as flaw:
+                culprit = (
+                    node.operands[0] if _is_no_number(result) else operand if _is_no_number(right) else None
+                )
+                flaw.span = culprit.span if culprit else (node.span[0], _end_of(operand, node))
+                raise
+        return result
+
+    def _comparison(self, node: Comparison) -> Value:
+        if node.operators in (("==",), ("!=",)):
+            return self._equality(node.operators[0], *node.operands)
+        left = self.value(node.operands[0])
+        result: Value = None
+        for symbol, operand in zip(node.operators, node.operands[1:], strict=True):
+            right = self.value(operand)
+            holds = operators.compare(symbol, left, right)
+            result, left = holds if result is None else operators.binary("&", result, holds), right
+        return result
+
+    def _equality(self, symbol: str, first: Node, second: Node) -> Value:
+        """`a == b`, where a word may be compared with another, quoted or not."""
+        left = self.value(first)
+        right = self._word_or_value(second) if isinstance(left, str) else self.value(second)
+        for word, other, written in ((right, left, second), (left, right, first)):
+            is_meant = isinstance(written, Constant) or isinstance(other, str | list)
+            if isinstance(word, str) and is_meant and not isinstance(other, Data | np.ndarray):
+                same = operators.is_word(other, word)
+                return same if symbol == "==" else operators.unary("not", same)
+        return operators.compare(symbol, left, right)
+
+    def _word_or_value(self, node: Node) -> Value:
+        is_word = isinstance(node, Name) and node.name != "i" and node.name not in self.scope.names
+        return node.name if is_word and isinstance(node, Name) else self.value(node)
+
+    def _choice(self, node: Choice) -> Value:
+        condition = self.value(node.condition)
+        if (known := _single_truth(condition)) is not None:
+            return self.value(node.then if known else node.otherwise)
+        return operators.select(condition, self.value(node.then), self.value(node.otherwise))
+
+    def _items(self, node: Items) -> Value:
+        return [self.value(item) for item in node.items]
+
+    def _slice(self, node: Slice) -> Any:
+        parts = (part and self.value(part) for part in (node.start, node.stop, node.step))
+        return slice(*(None if part is None else one_whole(part, "a slice's end") for part in parts))
+
+    def _index(self, node: Index) -> Value:
+        return indexing.index(self.value(node.target), [self.value(key) for key in node.indices])
+
+    def _attribute(self, node: Attribute) -> Value:
+        outline = self.outline(node.target) if measured(node) else None
+        is_field = isinstance(outline, Data) and outline.field(node.name)
+        return indexing.attribute(
+            self.value(node.target) if outline is None or is_field else outline, node.name
+        )
+
+    def outline(self, node: Node) -> Value:
+        """A value with the right shape and type, whose contents may be missing."""
+        base, _ = steps_of(node)
+        if isinstance(base, Name) and (description := self.scope.describe(base.name)):
+            return Interpreter(self.scope, {id(base): stand_in(description)}).value(node)
+        return self.value(node)
+
+    def _call(self, node: Call) -> Value:
+        if special := _SPECIAL_VISITORS.get(node.name):
+            return special(self, node)
+        if function := FUNCTIONS.get(node.name):
+            return self._apply(node, function)
+        return self._apply(node, elementwise.cast, self.cast_type(node))
+
+    def _apply(self, node: Call, function: Function, *hidden: Scalar) -> Value:
+        check_call(node.name, function, len(node.arguments), tuple(name for name, _ in node.keywords))
+        find = self.outline if node.name in MEASURES else self.value
+        arguments = [find(argument) for argument in node.arguments]
+        keywords = {
+            name: self._word_or_value(value) if name in _WORD_KEYWORDS else self.value(value)
+            for name, value in node.keywords
+        }
+        try:
+            return tidy(function(*hidden, *arguments, **keywords))
+        except (ValueError, TypeError, IndexError, OverflowError):
+            listed = ", ".join(map(describe, [*arguments, *keywords.values()]))
+            raise Flaw(
+                f"`{node.name}` cannot work on {listed}", "Check the arguments and their shapes."
+            ) from None
+
+    def named_type(self, name: str) -> DType | None:
+        """The type that a name spells, or that a param of this name does."""
+        if found := find_type(name, self.scope.structs):
+            return found
+        word = None if self.scope.describe(name) else self.scope.names.get(name)
+        return find_type(word, self.scope.structs) if isinstance(word, str) else None
+
+    def cast_type(self, node: Call) -> Scalar:
+        found = self.named_type(node.name)
+        if isinstance(found, Scalar) and found.kind != "ptr":
+            return found
+        flaw = unknown_function(node.name)
+        if found:
+            flaw = Flaw(
+                f"a formula cannot cast to `{found.name}`", "Cast to a type of single numbers, as `f32(x)`."
+            )
+        flaw.span = node.name_span
+        raise flaw
+
+    def _axis_index(self, node: Call) -> Value:
+        shape = self.target_shape("index")
+        return self.axis_index(axis_of(self.value(only_argument(node, "0")), len(shape)), shape)
+
+    def _moment(self, node: Call) -> Value:
+        argument = only_argument(node, "x")
+        return Interpreter(scope_at(node.name, self.scope), self.given).value(argument)
+
+    def _sizeof(self, node: Call) -> int:
+        argument = only_argument(node, "f32")
+        name = argument.name if isinstance(argument, Name) else ""
+        if name and not self.scope.describe(name) and (found := self.named_type(name)):
+            return found.size
+        value = self.outline(argument)
+        if isinstance(value, Data):
+            return value.array.size * value.type.size
+        if isinstance(value, str) and (found := find_type(value, self.scope.structs)):
+            return found.size
+        raise Flaw(f"`sizeof` cannot measure {describe(value)}", "Give it a type or a buffer.")
+
+    def _close(self, node: Call) -> Value:
+        scalars = [found for part in walk(node) if (found := self._float_type(part))]
+        coarsest = min(scalars, key=lambda scalar: scalar.mantissa, default=SCALARS["f64"])
+        return self._apply(node, elementwise.close, coarsest)
+
+    def _float_type(self, node: Node) -> Scalar | None:
+        """The float type of a buffer, a field or a cast."""
+        found: DType | None = None
+        if isinstance(node, Call) and node.name not in FUNCTIONS:
+            found = self.named_type(node.name)
+        elif isinstance(node, Attribute) or (isinstance(node, Name) and node.name in self.scope.names):
+            value = self.outline(node)
+            found = value.type if isinstance(value, Data) else None
+        return found if isinstance(found, Scalar) and found.is_float else None
+
+
+def scope_at(moment: str, scope: Scope) -> Scope:
+    """The scope inside `final(...)` or `before(...)`."""
+    contents = scope.final if moment == "final" else scope.before
+    if contents is None:
+        raise Flaw(f"`{moment}` only works {_MOMENTS[moment]}", "Here, use the buffer's name alone.")
+    return scope.with_names(contents)
+
+
+def stand_in(description: Description) -> Data:
+    """Data of a buffer's type and shape that takes no memory."""
+    dtype, shape = description
+    base = base_type(dtype)
+    lanes = dtype.storage.shape if isinstance(dtype, Series) else ()
+    try:
+        return Data(base, np.broadcast_to(np.zeros((), base.storage), (*shape, *lanes)))
+    except ValueError:
+        raise Flaw("this buffer is too large for any memory", "Use a smaller shape.", kind="limit") from None
+
+
+def only_argument(node: Call, example: str) -> Node:
+    if len(node.arguments) != 1 or node.keywords:
+        raise Flaw(f"`{node.name}` takes one argument", f"Write `{node.name}({example})`.")
+    return node.arguments[0]
+
+
+def _single_truth(value: Value) -> bool | None:
+    """Whether a single value is true, or None for an array."""
+    if isinstance(value, bool):
+        return value
+    array = truth(value)
+    return None if array.ndim else bool(array)
+
+
+def _is_no_number(value: Value) -> bool:
+    return value is None or isinstance(value, str)
+
+
+def _end_of(operand: Node, chain: Chain) -> int:
+    return chain.span[1] if operand is chain.operands[-1] else operand.span[1]
+
+
+_VISITORS: Mapping[type[Node], Callable[[Interpreter, Any], Value]] = {
+    Constant: Interpreter._constant,
+    Name: Interpreter._name,
+    Unary: Interpreter._unary,
+    Chain: Interpreter._chain,
+    Comparison: Interpreter._comparison,
+    Choice: Interpreter._choice,
+    Items: Interpreter._items,
+    Slice: Interpreter._slice,
+    Index: Interpreter._index,
+    Attribute: Interpreter._attribute,
+    Call: Interpreter._call,
+}
+_SPECIAL_VISITORS: Mapping[str, Callable[[Interpreter, Call], Value]] = {
+    "index": Interpreter._axis_index,
+    "final": Interpreter._moment,
+    "before": Interpreter._moment,
+    "sizeof": Interpreter._sizeof,
+    "close": Interpreter._close,
+}

@@ -1,0 +1,183 @@
+"""Functions that work along axes: sums, extremes, sorting and counting."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from specrun.formula.indexing import checked_indices
+from specrun.formula.integers import magnitude, narrowed, summable, type_with_room
+from specrun.formula.nodes import Flaw
+from specrun.formula.operands import (
+    Array,
+    as_integers,
+    axes_of,
+    axis_of,
+    bounds,
+    broadcast,
+    check_bits,
+    check_room,
+    common,
+    describe,
+    floats,
+    is_integer,
+    numbers,
+    one_whole,
+    reals,
+    single,
+    truth,
+    wholes,
+)
+from specrun.formula.scope import Value
+
+
+def _along(array: Array, axis: Value, keepdims: Value) -> dict[str, Any]:
+    return {"axis": axes_of(axis, array.ndim), "keepdims": bool(single(keepdims, "`keepdims`"))}
+
+
+def _lanes(array: Array, axis: Value) -> tuple[Array, int]:
+    """The array and the one axis to work along. No axis means the flat data."""
+    return (array.reshape(-1), 0) if axis is None else (array, axis_of(axis, array.ndim))
+
+
+def _refuse_empty(name: str, array: Array, axes: tuple[int, ...] | None) -> None:
+    if any(array.shape[axis] == 0 for axis in (range(array.ndim) if axes is None else axes)):
+        raise Flaw(f"`{name}` has no values to choose from", f"Guard it: `{name}(x) if size(x) > 0 else 0`.")
+
+
+def sum_(a: Value, axis: Value = None, *, keepdims: Value = False) -> Array:
+    array = numbers(a)
+    along = _along(array, axis, keepdims)
+    if is_integer(array) and array.dtype != bool:
+        array = summable(array, array.size)
+    return narrowed(array.sum(**along))
+
+
+def cumsum(a: Value, axis: Value = None) -> Array:
+    array, along = _lanes(numbers(a), axis)
+    return narrowed((summable(array, array.shape[along]) if is_integer(array) else array).cumsum(along))
+
+
+def prod_(a: Value, axis: Value = None, *, keepdims: Value = False) -> Array:
+    array = numbers(a)
+    along = _along(array, axis, keepdims)
+    if is_integer(array) and array.size:
+        array = np.where(np.any(array == 0, along["axis"], keepdims=True), 0, array)
+        bits = float(np.log2(np.maximum(np.abs(floats(array)), 1)).sum(along["axis"]).max())
+        check_bits(bits)
+        top = 2 << int(bits)
+        array = as_integers(array, type_with_room((-top, top), array.shape))
+    return narrowed(array.prod(**along))
+
+
+def _count(array: Array, axes: tuple[int, ...] | None) -> int:
+    return array.size if axes is None else int(np.prod([array.shape[axis] for axis in axes]))
+
+
+def mean(a: Value, axis: Value = None, *, keepdims: Value = False) -> Any:
+    array = floats(a)
+    along = _along(array, axis, keepdims)
+    return array.sum(**along) / np.float64(_count(array, along["axis"]))
+
+
+def var(a: Value, axis: Value = None, *, ddof: Value = 0, keepdims: Value = False) -> Any:
+    array = floats(a)
+    along = _along(array, axis, keepdims)
+    squares = np.asarray(np.abs(array - mean(array, axis, keepdims=True)) ** 2)
+    return squares.sum(**along) / floats(max(_count(array, along["axis"]) - one_whole(ddof, "`ddof`"), 0))
+
+
+def std(a: Value, axis: Value = None, *, ddof: Value = 0, keepdims: Value = False) -> Any:
+    return np.sqrt(var(a, axis, ddof=ddof, keepdims=keepdims))
+
+
+def extreme(name: str, ufunc: np.ufunc) -> Callable[..., Any]:
+    def reduced(a: Value, axis: Value = None, *, keepdims: Value = False, initial: Value = None) -> Any:
+        array = reals(a)
+        if axis is not None and _is_second_operand(array, numbers(axis)):
+            title = f"`{name}` takes one list, and an axis to look along"
+            raise Flaw(title, f"To choose between two values, write `{ufunc.__name__}(a, b)`.")
+        along = _along(array, axis, keepdims)
+        if initial is None:
+            _refuse_empty(name, array, along["axis"])
+            return ufunc.reduce(array, **along)
+        array, start = common(array, reals(single(initial, "`initial`")))
+        return ufunc.reduce(array, initial=start.item(), **along)
+
+    return reduced
+
+
+def _is_second_operand(array: Array, axis: Array) -> bool:
+    return not is_integer(axis) or axis.size > array.ndim or not -array.ndim <= bounds(axis)[1] < array.ndim
+
+
+def place_of(name: str, find: Callable[..., Any]) -> Callable[..., Any]:
+    def found(a: Value, axis: Value = None, *, keepdims: Value = False) -> Any:
+        array = reals(a)
+        along = None if axis is None else axis_of(axis, array.ndim)
+        _refuse_empty(name, array, None if along is None else (along,))
+        return find(array, axis=along, keepdims=bool(single(keepdims, "`keepdims`")))
+
+    return found
+
+
+def quantifier(ufunc: np.ufunc) -> Callable[..., Any]:
+    def holds(a: Value, axis: Value = None, *, keepdims: Value = False) -> Any:
+        array = truth(a)
+        return ufunc.reduce(array, **_along(array, axis, keepdims))
+
+    return holds
+
+
+def ordering(sort: Callable[..., Any]) -> Callable[..., Any]:
+    # Every sort is stable, so `kind` and `stable` have nothing left to choose.
+    def ordered(a: Value, axis: Value = -1, kind: Value = None, *, stable: Value = None) -> Any:
+        return sort(*_lanes(np.atleast_1d(numbers(a)), axis), kind="stable")
+
+    return ordered
+
+
+def softmax(x: Value, axis: Value = -1) -> Any:
+    array = np.atleast_1d(floats(reals(x)))
+    axes = axes_of(axis, array.ndim)
+    powers = np.exp(array - array.max(axes, keepdims=True, initial=-np.inf))
+    return powers / powers.sum(axes, keepdims=True)
+
+
+def bincount(x: Value, weights: Value = None, minlength: Value = 0) -> Array:
+    bins = wholes(x, "a bin").reshape(-1)
+    (low, high), least = bounds(bins), one_whole(minlength, "`minlength`")
+    if min(low, least) < 0:
+        raise Flaw("`bincount` has no bins below 0", "Shift the values, or pick some: `x[x >= 0]`.")
+    length = max(high + 1 if bins.size else 0, least)
+    check_room((length,))
+    if weights is None:
+        return np.bincount(bins.astype(np.int64), minlength=length)
+    return scatter_add(length, bins, numbers(weights).reshape(-1))
+
+
+def scatter_add(a: Value, indices: Value, values: Value) -> Array:
+    """`a` with each value added at its index along the first axis. A number for `a` means that many zeros."""
+    start = numbers(a)
+    if not start.ndim:
+        length = max(one_whole(start, "a length"), 0)
+        check_room((length,))
+        start = np.zeros(length, np.int64)
+    places = checked_indices(wholes(indices, "an index"), len(start))
+    added = numbers(values)
+    shape = (*places.shape, *start.shape[1:])
+    check_room(shape)
+    if broadcast(np.broadcast_to(0, shape), added) != shape:
+        raise Flaw(
+            f"the indices need values of shape {list(shape)}, not {describe(added)}", "Give one for each."
+        )
+    if is_integer(start) and is_integer(added):
+        top = magnitude(bounds(start)) + magnitude(bounds(added)) * max(places.size, 1)
+        kind = type_with_room((-top, top), start.shape)
+        start, added = as_integers(start, kind), as_integers(added, kind)
+    start, added = common(start, added)
+    result = start.copy()
+    np.add.at(result, places, np.broadcast_to(added, shape))
+    return narrowed(result)

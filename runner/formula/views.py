@@ -1,0 +1,122 @@
+"""Formulas that name a part of a buffer: `x`, `x[16:48]`, `p.mass`, `kept[:count[0]]`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from specrun.formula import indexing
+from specrun.formula.evaluate import guarded
+from specrun.formula.interpreter import Interpreter, scope_at
+from specrun.formula.nodes import Attribute, Call, Flaw, Index, Name, Node, Span, measured, steps_of
+from specrun.formula.scope import Scope, Value
+from specrun.formula.syntax import Formula
+from specrun.values import Data
+
+_MOMENTS = ("final", "before")
+
+
+@dataclass(frozen=True)
+class View:
+    """The part of `formula` at `span`, which starts from the buffer `name`.
+
+    `moment` is `final` or `before` if the name stands inside one. Only a view that `gathers` may have index
+    arrays, which make a copy.
+    """
+
+    formula: Formula
+    span: Span
+    name: str
+    moment: str = ""
+    gathers: bool = False
+
+    @property
+    def text(self) -> str:
+        return self.formula.text[slice(*self.span)]
+
+    @property
+    def is_whole(self) -> bool:
+        return not self._steps
+
+    @cached_property
+    def _steps(self) -> list[tuple[str, Index | Attribute]]:
+        """Each step from the buffer, with the moment that its indices are read at."""
+        return next(path[2] for path in _paths(self.formula.root, "") if path[0] == self.span)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key != "_steps"}
+
+    def apply(self, data: Data, scope: Scope) -> Data:
+        """This part of the buffer's data. `scope` gives the names in the indices."""
+        return guarded(self.formula, lambda: self._apply(data, scope)) if self._steps else data
+
+    def _apply(self, data: Data, scope: Scope) -> Data:
+        for moment, step in self._steps:
+            try:
+                part = self._take(step, data, scope_at(moment, scope) if moment else scope)
+            except Flaw as flaw:
+                flaw.span = flaw.span or step.span
+                raise
+            if isinstance(part, Data):
+                data = part
+            elif self.gathers:
+                break
+            else:
+                raise Flaw("this is not a part of the buffer", "Use an index, a slice or a field.", step.span)
+        return data
+
+    def _take(self, step: Index | Attribute, data: Data, scope: Scope) -> Value:
+        if isinstance(step, Attribute):
+            return indexing.attribute(data, step.name)
+        keys = [Interpreter(scope).value(key) for key in step.indices]
+        if not self.gathers and any(map(indexing.is_gather, keys)):
+            raise Flaw("a view cannot pick by a list or a mask", "Use indices and slices, as in `x[16:48]`.")
+        return indexing.index(data, keys)
+
+
+def as_view(formula: Formula) -> View | None:
+    """The view that a whole formula is, if it has that form. Its name may yet turn out to be no buffer's."""
+    base, steps = steps_of(formula.root)
+    if not isinstance(base, Name) or base.name == "i":
+        return None
+    if any(isinstance(step, Attribute) and step.name == "shape" for step in steps):
+        return None
+    return View(formula, formula.root.span, base.name)
+
+
+def views_read(formula: Formula) -> tuple[View, ...]:
+    """The parts of names whose contents a formula reads, each as narrow as its text tells."""
+    return tuple(
+        View(formula, span, name, moment, True) for span, (name, moment), _ in _paths(formula.root, "")
+    )
+
+
+_Path = tuple[Span, tuple[str, str], list[tuple[str, Index | Attribute]]]
+
+
+def _paths(node: Node, moment: str, is_read: bool = True) -> Iterator[_Path]:
+    """Each name that is read, with its moment and the steps taken from it."""
+    subject = measured(node)
+    if subject and isinstance(node, Call):
+        for child in node.children:
+            yield from _paths(child, moment, child is not subject)
+        return
+    base, steps = node, list[tuple[str, Index | Attribute]]()
+    while True:
+        if isinstance(base, Index | Attribute):
+            steps.insert(0, (moment, base))
+            base = base.target
+        elif isinstance(base, Call) and base.name in _MOMENTS and len(base.arguments) == 1:
+            moment, base = base.name, base.arguments[0]
+        else:
+            break
+    is_read = is_read and not any(isinstance(step, Attribute) and step.name == "shape" for _, step in steps)
+    if isinstance(base, Name) and base.name != "i" and is_read:
+        yield node.span, (base.name, moment), steps
+    for child in [base] if steps and not isinstance(base, Name) else base.children:
+        yield from _paths(child, moment)
+    for step_moment, step in steps:
+        for key in step.children[1:]:
+            yield from _paths(key, step_moment)
