@@ -19,16 +19,12 @@ DEFAULT_RTOL = {"f16": 2e-3, "bf16": 8e-3, "f32": 1e-5, "c64": 1e-5, "f64": 1e-1
 
 @dataclass(frozen=True)
 class Tolerance:
-    """A value passes within `atol + rtol * |want|`, or `ulp` steps, or half a unit of the last decimal place."""
+    """A value passes within `atol + rtol * |want|`, or within `ulp` steps, or equal to `decimals` places."""
 
     rtol: float = 0.0
     atol: float = 0.0
     ulp: int | None = None
     decimals: int | None = None
-
-    @property
-    def decimal_slack(self) -> float:
-        return 0.0 if self.decimals is None else float(f"5e{-self.decimals - 1}")
 
 
 def settle(
@@ -45,9 +41,9 @@ def settle(
     if rtol is None and atol is None and ulp is None and decimals is None:
         rtol = DEFAULT_RTOL.get(scalar.name)
         ulp = None if rtol else 1
-    if atol is None:
+    if atol is None and not (rtol is None and ulp is not None):
         atol = (rtol * typical_magnitude(want) if rtol else 0.0) + smallest_step(scalar)
-    return Tolerance(rtol or 0.0, atol, ulp, decimals)
+    return Tolerance(rtol or 0.0, atol or 0.0, ulp, decimals)
 
 
 def smallest_step(scalar: Scalar) -> float:
@@ -80,14 +76,24 @@ def typical_magnitude(want: NDArray[Any]) -> float:
 def within(scalar: Scalar, got: NDArray[Any], want: NDArray[Any], tolerance: Tolerance) -> NDArray[np.bool_]:
     """Which of these f64 or c128 numbers pass. NaN matches only NaN, and an infinity only itself."""
     with np.errstate(all="ignore"):
-        allowed = np.maximum(tolerance.atol + tolerance.rtol * np.abs(want), tolerance.decimal_slack)
-        near = np.abs(got - want) <= allowed
+        near = np.abs(got - want) <= tolerance.atol + tolerance.rtol * np.abs(want)
+        if tolerance.decimals is not None:
+            near = near | _same_decimals(scalar, got, want, tolerance.decimals)
     if tolerance.ulp is not None:
         near = near | (steps_between(scalar, got, want) <= tolerance.ulp)
     finite = np.isfinite(got) & np.isfinite(want)
     if finite.all():
         return np.asarray(near)
     return np.where(finite, near, (got == want) | (np.isnan(got) & np.isnan(want)))
+
+
+def _same_decimals(scalar: Scalar, got: NDArray[Any], want: NDArray[Any], decimals: int) -> Any:
+    places = max(-300, min(decimals, 300))
+    half_unit = 0.5 * 10.0**-places
+    # `want` was rounded to its type, which can move it just past half a unit from the true value.
+    allowed = half_unit + np.minimum(np.abs(want) * 2.0**-scalar.mantissa, half_unit / 2)
+    # Rounding overflows for large values, so equal results only count as the difference of finite ones.
+    return (np.abs(got - want) <= allowed) | (np.round(got, places) - np.round(want, places) == 0)
 
 
 def steps_between(scalar: Scalar, got: NDArray[Any], want: NDArray[Any]) -> NDArray[np.uint64]:

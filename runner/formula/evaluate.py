@@ -38,7 +38,7 @@ def guarded(formula: Formula, work: Callable[[], T]) -> T:
 
 
 def evaluate(formula: Formula, scope: Scope) -> Any:
-    """A Python scalar, a word, an array, or `Data` for a buffer, view or field. A list of words stays a list."""
+    """A Python scalar, a word, an array, a list of words, or `Data` for a buffer, view or field."""
     root = formula.root
     if type(root) is Constant:
         return root.value

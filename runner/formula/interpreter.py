@@ -71,7 +71,7 @@ class Interpreter:
 
     def target_shape(self, what: str) -> tuple[int, ...]:
         if self.scope.shape is None:
-            mend = "It works in the `formula` of a buffer with a `shape`, or of an expectation. Use `range(n)` here."
+            mend = "It needs the `formula` of an expectation, or of a buffer with a `shape`. Try `range(n)`."
             raise Flaw(f"`{what}` has no meaning here", mend)
         return self.scope.shape
 

@@ -53,7 +53,7 @@ class Unary(Node):
 
 @dataclass(frozen=True, slots=True)
 class Chain(Node):
-    """Operators of one precedence, applied from the left. It is flat, so that a long sum is not a deep tree."""
+    """Operators of one precedence, applied from the left. Being flat, a long sum is no deep tree."""
 
     operators: tuple[str, ...]
     operands: tuple[Node, ...]

@@ -32,7 +32,7 @@ def _room() -> int:
 
 
 def check_room(shape: Sequence[int], bytes_each: int = 8) -> None:
-    """Refuse an intermediate before it is made. An empty one counts its other axes, which NumPy multiplies."""
+    """Refuse an intermediate before it is made. Of an empty one, the other axes count."""
     if len(shape) > MAX_AXES:
         raise Flaw(f"this would have more than {MAX_AXES} axes", "Use fewer axes.", kind="limit")
     size = prod(length or 1 for length in shape) * bytes_each

@@ -26,7 +26,7 @@ from specrun.formula.operands import (
 )
 from specrun.formula.scope import Value
 
-# The most multiplications in one operation: some minutes' worth for BLAS, NumPy's loops and Python's integers.
+# The most multiplications in one operation: minutes of work for BLAS, NumPy's loops and Python's integers.
 _MAX_BLAS_WORK = 10**13
 _MAX_LOOP_WORK = 10**11
 _MAX_OBJECT_WORK = 10**9

@@ -10,7 +10,7 @@ from typing import Any
 from specrun.formula import indexing
 from specrun.formula.evaluate import guarded
 from specrun.formula.interpreter import Interpreter, scope_at
-from specrun.formula.nodes import Attribute, Call, Flaw, Index, Name, Node, Span, measured, steps_of
+from specrun.formula.nodes import Attribute, Call, Flaw, Index, Name, Node, Span, measured, steps_of, walk
 from specrun.formula.scope import Scope, Value
 from specrun.formula.syntax import Formula
 from specrun.values import Data
@@ -35,6 +35,12 @@ class View:
     @property
     def text(self) -> str:
         return self.formula.text[slice(*self.span)]
+
+    @property
+    def names(self) -> frozenset[str]:
+        """The names in its indices."""
+        keys = (key for _, step in self._steps for key in step.children[1:])
+        return frozenset(node.name for key in keys for node in walk(key) if isinstance(node, Name)) - {"i"}
 
     @property
     def is_whole(self) -> bool:
