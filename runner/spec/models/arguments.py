@@ -98,7 +98,15 @@ Argument = (
 
 # None is a null pointer, `Items` a list and `Entries` a struct. Any text is a formula, such as a buffer's name.
 Value: TypeAlias = (
-    "bool | int | float | Formula | TextureArgument | SurfaceArgument | Items[Value] | Entries[Value] | None"
+    bool
+    | int
+    | float
+    | Formula
+    | TextureArgument
+    | SurfaceArgument
+    | Items["Value"]
+    | Entries["Value"]
+    | None
 )
 
 _BY_KEY: dict[str, type[CastArgument | SliceArgument | TextureArgument | SurfaceArgument]] = {

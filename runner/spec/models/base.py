@@ -10,7 +10,7 @@ from pydantic_core import CoreSchema, core_schema
 
 from specrun.results import Position, Problem, mistake
 from specrun.spec.document.nodes import Entries, MapNode, Node
-from specrun.spec.models.forms import Form, Schema, listed, wrong_form
+from specrun.spec.models.forms import Form, Schema, listed, pairs_mend, wrong_form
 from specrun.spec.models.unknown_keys import unknown_key
 
 
@@ -75,9 +75,8 @@ class Model(BaseModel):
         node = cls.expand(node, key)
         keys = keys_of(cls)
         if not isinstance(node, MapNode):
-            raise wrong_form(
-                node, key, "`key: value` pairs", f"The keys of {cls.NOUN} are {listed(keys, 'and')}."
-            )
+            mend = pairs_mend(node) or f"The keys of {cls.NOUN} are {listed(keys, 'and')}."
+            raise wrong_form(node, key, "`key: value` pairs", mend)
         problems = [unknown_key(node, name, keys, cls.NOUN) for name in node if name not in keys]
         # A misspelt key may be the very one that seems to be missing.
         problems = problems or [*cls._missing(node), *cls.conflicts(node)]

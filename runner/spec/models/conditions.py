@@ -1,7 +1,7 @@
 """When a case does not run, or is known to fail: `requires`, `skip` and `xfail`."""
 
 import re
-from typing import Annotated, Literal, get_args
+from typing import Annotated, ClassVar, Literal, get_args
 
 from specrun.formula.syntax import Formula, constant
 from specrun.results import FAULT_KINDS, FailureKind, mistake
@@ -12,6 +12,7 @@ from specrun.spec.models.forms import (
     FORMULA,
     WORD,
     Form,
+    Schema,
     choice,
     read_formula,
     several,
@@ -54,7 +55,7 @@ class Requirements(Model):
 
 class Skip(Model):
     NOUN = "`skip`"
-    SHORT_FORM = {"type": "string"}
+    SHORT_FORM: ClassVar[Schema | None] = {"type": "string"}
 
     reason: Annotated[str, Key(WORD, "Why, in a few words.", "needs the new driver")]
     if_: Annotated[Formula | None, Key(FORMULA, "Applies only when this is true.", "n > 1000")] = None

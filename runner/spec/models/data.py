@@ -1,7 +1,7 @@
 """Buffers and CUDA arrays, the sources of their contents, and structs."""
 
 from collections.abc import Iterator
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from specrun.formula.syntax import Formula
 from specrun.results import Problem, mistake
@@ -16,6 +16,7 @@ from specrun.spec.models.forms import (
     FORMULA_OR_LIST,
     WORD,
     Form,
+    Schema,
     Text,
     any_of,
     choice,
@@ -33,7 +34,7 @@ class Random(Model):
     """Either `permutation`, or `min` with `max`, or `mean` with `std`."""
 
     NOUN = "`random`"
-    SHORT_FORM = {"const": "permutation"}
+    SHORT_FORM: ClassVar[Schema | None] = {"const": "permutation"}
 
     min: Annotated[Formula | None, Key(FORMULA, "The least value of an even spread.", -1)] = None
     max: Annotated[Formula | None, Key(FORMULA, "The greatest value; integers include it.", 1)] = None
@@ -86,13 +87,13 @@ class Source(Model):
     """Where contents come from. `kind` says which of the sources is given."""
 
     NOUN = "a source of data"
-    SHORT_FORM = {"type": ["string", "number", "boolean", "array"]}
+    SHORT_FORM: ClassVar[Schema | None] = {"type": ["string", "number", "boolean", "array"]}
 
     values: Annotated[
-        "Items[Value] | None",
+        Items[Value] | None,
         Key(_VALUES, "The values: a list, flat or nested; mappings for structs.", [1, 2, 3]),
     ] = None
-    fill: Annotated["Value", Key(VALUE, "One value for every element.", 0)] = None
+    fill: Annotated[Value, Key(VALUE, "One value for every element.", 0)] = None
     formula: Annotated[
         Formula | None, Key(FORMULA_OR_LIST, "A formula for the values; `i` counts the elements.", "i / 10")
     ] = None
@@ -218,7 +219,7 @@ class Array(Source):
 
 class StructType(Model):
     NOUN = "a struct"
-    SHORT_FORM = {"type": "object", "additionalProperties": any_of(ANY_SCALAR)}
+    SHORT_FORM: ClassVar[Schema | None] = {"type": "object", "additionalProperties": any_of(ANY_SCALAR)}
 
     fields: Annotated[
         Entries[str],

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import InstanceOf
 
@@ -18,6 +18,7 @@ from specrun.spec.models.forms import (
     FORMULA,
     WORD,
     Form,
+    Schema,
     Text,
     choice,
     named,
@@ -107,7 +108,7 @@ def _is(node: MapNode, key: str, flag: bool) -> bool:
 
 class ExpectedFault(Model):
     NOUN = "`expect_fault`"
-    SHORT_FORM = {"enum": list(FAULT_KINDS)}
+    SHORT_FORM: ClassVar[Schema | None] = {"enum": list(FAULT_KINDS)}
 
     kind: Annotated[FaultKind, Key(choice(*FAULT_KINDS), "The fault that must happen.", "out_of_bounds")]
     buffer: Annotated[str | None, Key(WORD, "The buffer that it must happen in.", "y")] = None

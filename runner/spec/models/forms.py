@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -59,6 +60,14 @@ def wrong_form(node: Node, key: str, wanted: str, mend: str = "") -> Problem:
     return mistake(f"`{key}` takes {wanted}, not {shown(node)}", node.at, mend)
 
 
+def pairs_mend(node: Node) -> str:
+    """How text or a list may have been meant as `key: value` pairs."""
+    if isinstance(node, ListNode) and any(isinstance(item, MapNode) for item in node):
+        return "Remove the `-` before each entry: here, each has a name and none has a dash."
+    found = isinstance(node, Atom) and re.match(r"(\w+) *[:=] *(\S{1,60})", node.text)
+    return f"Write a colon and then a space, as in `{found[1]}: {found[2]}`." if found else ""
+
+
 def read_all(nodes: Iterable[tuple[Node, str]], read: Callable[[Node, str], T]) -> list[T]:
     """Read every node, and report the mistakes of them all."""
     values, problems = [], []
@@ -98,7 +107,7 @@ def _read_word(node: Node, key: str) -> str:
 
 def _read_file_name(node: Node, key: str) -> Text:
     name = _read_word(node, key)
-    if not name.isprintable():
+    if min(name) < " ":
         mend = "Write the folders with `/` between them: in double quotes, `\\` starts a special character."
         raise mistake(f"this name for `{key}` holds a character that cannot be printed", node.at, mend)
     return Text(name, node.at)
@@ -112,6 +121,9 @@ def _read_flag(node: Node, key: str) -> bool:
 
 
 def read_formula(node: Node, key: str) -> Formula:
+    if isinstance(node, MapNode) and "[" in node.typed.partition(": ")[0]:
+        # YAML takes the list item `all(x[1: 3] > 0)` for a mapping.
+        return parse(node.typed, replace(node.at, length=len(node.typed)))
     if not isinstance(node, Atom) or node.value is None:
         raise wrong_form(node, key, "a number or a formula")
     if isinstance(node.value, str):
@@ -165,9 +177,7 @@ def named(form: Form[T]) -> Form[Entries[T]]:
     def read(node: Node, key: str) -> Entries[T]:
         if isinstance(node, MapNode):
             return read_entries(node, form.read)
-        has_dashes = isinstance(node, ListNode) and any(isinstance(item, MapNode) for item in node)
-        mend = "Remove the `-` before each entry, and give each a name." if has_dashes else ""
-        raise wrong_form(node, key, "`name: value` pairs", mend)
+        raise wrong_form(node, key, "`name: value` pairs", pairs_mend(node))
 
     return Form(read, {"type": "object", "additionalProperties": form.schema})
 

@@ -24,7 +24,7 @@ from specrun.spec.models.forms import (
 )
 
 # A template gives its settings their meaning, so text stays text here.
-Setting: TypeAlias = "bool | int | float | str | Items[Setting] | Entries[Setting] | None"
+Setting: TypeAlias = bool | int | float | str | Items["Setting"] | Entries["Setting"] | None
 
 _ORIGINS = ("file", "source", "ptx", "template")
 _MACROS = named(TEXT)
@@ -71,7 +71,7 @@ class Module(Model):
         None
     )
     with_: Annotated[
-        "Entries[Setting]",
+        Entries[Setting],
         Key(named(Form(_read_setting, {})), "The template's settings.", {"to": "y", "formula": "2 * x"}),
     ] = Field(default_factory=nothing)
     defines: Annotated[Entries[Text], Key(_DEFINES, "Macros, with their text as typed.", {"TILE": 16})] = (

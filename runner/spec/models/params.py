@@ -6,7 +6,7 @@ from specrun.results import mistake
 from specrun.spec.document.nodes import Atom, Items, ListNode, Node
 from specrun.spec.models.forms import Form, read_items, wrong_form
 
-Param: TypeAlias = "Atom | Items[Param]"
+Param: TypeAlias = Atom | Items["Param"]
 
 
 def _read_param(node: Node, key: str) -> Param:

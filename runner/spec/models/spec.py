@@ -47,10 +47,10 @@ class Body(Model):
         tuple[str, ...], Key(several(WORD), "Words that `--tag` chooses cases by.", ["slow"])
     ] = ()
     params: Annotated[
-        "Entries[Param]", Key(named(PARAM), "Named numbers, formulas, lists and words.", {"n": 1000})
+        Entries[Param], Key(named(PARAM), "Named numbers, formulas, lists and words.", {"n": 1000})
     ] = Field(default_factory=nothing)
     matrix: Annotated[
-        "Entries[Param]",
+        Entries[Param],
         Key(named(AXIS), "Lists of values: one case for each combination.", {"n": [1, 1000]}),
     ] = Field(default_factory=nothing)
     where_: Annotated[

@@ -1,0 +1,135 @@
+"""Expand a spec file into its cases."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from specrun.formula.evaluate import condition
+from specrun.results import CaseResult, Finding, Position, Problem, mistake
+from specrun.spec.case import Case
+from specrun.spec.document.nodes import Node
+from specrun.spec.files import documents_in, name_of, spec_of
+from specrun.spec.matrix import Matrix, matrix_of, shown
+from specrun.spec.models.spec import Body
+from specrun.spec.names import check_names
+from specrun.spec.params import Resolver
+
+MAX_CASES = 100_000
+_MOST_BEFORE_WHERE = 10 * MAX_CASES
+_MOST_FINDINGS = 50
+
+
+@dataclass(frozen=True)
+class _Family:
+    """The cases that share a body: one entry of `cases`, or a spec that has none."""
+
+    spec: str
+    name: str
+    entry: tuple[str, ...]
+    body: Body
+    matrix: Matrix
+
+    def id_for(self, values: Mapping[str, object]) -> str:
+        return _id(self.name, (*self.entry, *(f"{name}={shown(values[name])}" for name in self.matrix.shown)))
+
+
+def load(path: str, sets: Mapping[str, str]) -> list[Case | CaseResult]:
+    """The cases of a file, with an error in place of each that has a mistake.
+
+    `sets` holds the text of each `--set`. A spec ignores those that name none of its params.
+    """
+    try:
+        families = [family for document in documents_in(path) for family in _families(document, path, sets)]
+        return _expand(families)
+    except Problem as problem:
+        return [_error(Path(path).stem, path, problem.findings)]
+
+
+def _families(document: Node, path: str, sets: Mapping[str, str]) -> Iterator[_Family | CaseResult]:
+    name = name_of(document, path)
+    try:
+        spec = spec_of(document)
+    except Problem as problem:
+        yield _error(name, path, problem.findings)
+        return
+    for number, entry in enumerate(spec.cases or [None], 1):
+        body = spec.overridden_by(entry) if entry else spec
+        label = (entry.name or str(number),) if entry else ()
+        try:
+            check_names(body)
+            yield _Family(path, name, label, body, matrix_of(body, entry, sets))
+        except Problem as problem:
+            yield _error(_id(name, label), path, problem.findings)
+
+
+def _expand(families: list[_Family | CaseResult]) -> list[Case | CaseResult]:
+    _check_count([family for family in families if isinstance(family, _Family)])
+    loaded: list[Case | CaseResult] = []
+    first_with_id: dict[str, Case] = {}
+    for family in families:
+        for case in _cases_of(family) if isinstance(family, _Family) else [family]:
+            if isinstance(case, Case):
+                _check_unique(case, first_with_id.setdefault(case.id, case))
+                if len(loaded) >= MAX_CASES:
+                    raise _too_many(case.body)
+            loaded.append(case)
+    return loaded
+
+
+def _cases_of(family: _Family) -> Iterator[Case | CaseResult]:
+    """A mistake that several combinations share is reported for the first of them."""
+    body = family.body
+    reported: set[tuple[Finding, ...]] = set()
+    for terms in family.matrix:
+        resolver = Resolver(terms, body.types)
+        try:
+            if body.where_ and not condition(body.where_, resolver.scope_for(body.where_)):
+                continue
+            params, structs = resolver.everything()
+            yield Case(family.id_for(params), family.spec, body.at, body.tags, params, structs, body)
+        except Problem as problem:
+            if problem.findings not in reported:
+                yield _error(family.id_for(terms), family.spec, problem.findings)
+            reported.add(problem.findings)
+
+
+def _check_count(families: Iterable[_Family]) -> None:
+    certain = possible = 0
+    for family in families:
+        possible += family.matrix.size
+        certain += 0 if family.body.where_ else family.matrix.size
+        if certain > MAX_CASES or possible > _MOST_BEFORE_WHERE:
+            raise _too_many(family.body)
+
+
+def _too_many(body: Body) -> Problem:
+    mend = "Shorten the lists under `matrix`: their lengths multiply."
+    return mistake(f"this file gives more than {MAX_CASES:,} cases", body.where("matrix"), mend, kind="limit")
+
+
+def _check_unique(case: Case, first: Case) -> None:
+    if first is case:
+        return
+    title = f"two cases have the id `{case.id}`"
+    if first.body is case.body:
+        raise mistake(title, case.body.where("matrix"), "Remove the value that stands twice under `matrix`.")
+    raise mistake(
+        title, case.position, f"The first is on line {first.position.line}. Give each its own `name`."
+    )
+
+
+def _id(name: str, parts: tuple[str, ...]) -> str:
+    return f"{name}[{','.join(parts)}]" if parts else name
+
+
+def _error(case_id: str, path: str, findings: Iterable[Finding]) -> CaseResult:
+    def place(finding: Finding) -> tuple[bool, str, int, int]:
+        at = finding.position or Position(path)
+        return finding.kind != "limit", at.file, at.line, at.column
+
+    ordered = sorted(dict.fromkeys(findings), key=place)
+    more = len(ordered) - _MOST_FINDINGS
+    notes = (f"{more:,} more mistakes are not shown.",) if more > 0 else ()
+    return CaseResult(case_id, path, "error", tuple(ordered[:_MOST_FINDINGS]), notes=notes)

@@ -1,0 +1,29 @@
+"""What plain text means under YAML 1.2's core schema, where PyYAML follows 1.1."""
+
+import math
+import re
+
+_WORDS: dict[str, bool | float | None] = {
+    **dict.fromkeys(("null", "Null", "NULL", "~")),
+    **dict.fromkeys(("true", "True", "TRUE"), True),
+    **dict.fromkeys(("false", "False", "FALSE"), False),
+    **dict.fromkeys((".inf", ".Inf", ".INF", "+.inf", "+.Inf", "+.INF"), math.inf),
+    **dict.fromkeys(("-.inf", "-.Inf", "-.INF"), -math.inf),
+    **dict.fromkeys((".nan", ".NaN", ".NAN"), math.nan),
+}
+_NUMBER = re.compile(
+    r"(?P<whole>[-+]?[0-9]+)|(?P<based>0o[0-7]+|0x[0-9a-fA-F]+)"
+    r"|[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?"
+)
+_LONGEST_NUMBER = 1000
+
+
+def meaning(text: str) -> bool | int | float | str | None:
+    """A number too large to read stays text, and is refused where a formula is made of it."""
+    number = _NUMBER.fullmatch(text) if len(text) <= _LONGEST_NUMBER else None
+    if not number:
+        return _WORDS.get(text, text)
+    if number.lastgroup:
+        return int(text, 10 if number.lastgroup == "whole" else 0)
+    value = float(text)
+    return value if math.isfinite(value) else text

@@ -1,0 +1,145 @@
+"""Say in plain words why the YAML parser stopped."""
+
+import re
+
+from yaml import MarkedYAMLError
+
+from specrun.spec.document.slips import Page, Slip
+
+_KEY_AND_VALUE = re.compile(r" *(?:- +)*(?:(?P<key>[\w.-]+): +)?(?P<value>\S.*)")
+_INDENT_ADVICE = "Entries that belong together start in the same column, further right than their heading."
+
+
+def explain_refusal(page: Page, error: MarkedYAMLError, open_brackets: list[int]) -> Slip:
+    """`open_brackets` are the offsets of the `[` and `{` that had not been closed."""
+    last = max(len(page.text.rstrip()) - 1, 0)
+    at = min(error.problem_mark.index if error.problem_mark else 0, last)
+    since = min(error.context_mark.index, last) if error.context_mark else at
+    problem, context = error.problem or "", error.context or ""
+    if slip := _tab(page, at, problem) or _bad_quotes(page, at, since, problem, context):
+        return slip
+    for offset in _suspects(page, at, since, problem):
+        line_start = page.line_around(offset)[0]
+        depth = sum(bracket < line_start for bracket in open_brackets)
+        if slip := page.odd_space(offset) or page.first_slip_in_line(offset, depth):
+            return slip
+    if "expected ':'" in problem:
+        return _no_colon(page, since)
+    if "flow" in context and (slip := _unclosed(page, at, since, context)):
+        return slip
+    return _special_value(page, at, problem) or _misplaced(page, at, problem)
+
+
+def _suspects(page: Page, at: int, since: int, problem: str) -> list[int]:
+    """A line with no `key: ` is noticed only on the next."""
+    if "expected ':'" in problem:
+        return [since]
+    return [at, _previous_line(page, at)] if "mapping values" in problem else [at]
+
+
+def _previous_line(page: Page, at: int) -> int:
+    """The start of the last line before this one that is neither empty nor a comment."""
+    start = page.line_around(at)[0]
+    while start:
+        start, end = page.line_around(start - 1)
+        if page.text[start:end].strip()[:1] not in ("", "#"):
+            break
+    return start
+
+
+def _tab(page: Page, at: int, problem: str) -> Slip | None:
+    start, end = page.line_around(at)
+    tab = page.text.find("\t", start, end)
+    if tab < 0 or not ("tab" in problem or page.text[at] == "\t"):
+        return None
+    advice = "Replace the tabs at the start of each line with spaces, two for each level."
+    return page.slip("this line is indented with a tab, and YAML allows only spaces", tab, tab + 1, advice)
+
+
+def _bad_quotes(page: Page, at: int, since: int, problem: str, context: str) -> Slip | None:
+    if "quoted scalar" not in context:
+        return None
+    if "escape" in problem or "hexdecimal" in problem:
+        advice = (
+            "Write folders with `/` between them, or use single quotes, in which `\\` is an ordinary letter."
+        )
+        return page.slip("inside double quotes, `\\` starts a special character", at, at + 2, advice)
+    advice = f"Add the closing `{page.text[since]}` where the text ends."
+    return page.slip("this quote is never closed", since, page.end_of_line(since), advice)
+
+
+def _no_colon(page: Page, start: int) -> Slip:
+    end = page.end_of_line(start)
+    line = page.text[start:end]
+    if found := re.fullmatch(r"(\w+)(?: *[=;\uff1a] *| +|$)(.*)", line):
+        if found[2].count(" ") < 3 or found[2][:1] in "[{":
+            return page.slip(
+                f"`{found[1]}` needs a colon after it", start, end, "Write", f"{found[1]}: {found[2]}"
+            )
+    elif re.match(r"-\S", line):
+        return page.slip("the `-` of a list needs a space after it", start, start + 1, "Write", "- ")
+    advice = "Write it as `key: value`. If it is a remark, put `#` before it."
+    return page.slip("this line has no `key:`", start, end, advice)
+
+
+def _unclosed(page: Page, at: int, since: int, context: str) -> Slip | None:
+    opener = page.text[since]
+    if opener not in "[{":
+        return None
+    closer = "]" if opener == "[" else "}"
+    rest = page.text[since : page.line_around(at)[1]]
+    if rest.count(opener) > rest.count(closer) or page.text[at] in "]}":
+        return page.slip(
+            f"this `{opener}` is never closed", since, since + 1, f"Add `{closer}` where it ends."
+        )
+    entries = "items" if "sequence" in context else "`key: value` pairs"
+    advice = f"Put a comma between the {entries}, and quotes around a value that has a colon of its own."
+    return page.slip("a comma seems to be missing before this", at, at + 1, advice)
+
+
+def _special_value(page: Page, at: int, problem: str) -> Slip | None:
+    """A value that starts with one of YAML's signs, or holds `: `."""
+    start = page.line_around(at)[0]
+    found = _KEY_AND_VALUE.fullmatch(page.text, start, page.end_of_line(start))
+    if not found or at < found.start("value"):
+        return None
+    value, span = found["value"], found.span("value")
+    if value.startswith("```"):
+        return page.slip("this line belongs to the page that the spec was copied from", *span, "Delete it.")
+    if found["key"] and value.startswith("- "):
+        return page.slip(
+            "a `-` list starts on a line of its own", at, at + 1, "Start a new line before the `-`."
+        )
+    if page.text[at] in ",;]}" and at == span[1] - 1:
+        return page.slip(f"this `{page.text[at]}` is one too many", at, at + 1, "Remove it", "")
+    if found["key"] and "mapping values" in problem:
+        slip = page.unquoted("YAML takes the `: ` in this value for a second key", *span)
+        return slip if not re.match(r"\w+: ", value) else _two_keys(page, span, found["key"])
+    if value[0] in "[{\"'*&!|>%@`" and (at > span[0] or value[0] in "%@`"):
+        return page.unquoted(f"a value that starts with `{value[0]}` has a special meaning in YAML", *span)
+    return None
+
+
+def _two_keys(page: Page, span: tuple[int, int], key: str) -> Slip:
+    value = page.text[slice(*span)]
+    return page.slip(
+        f"what belongs under `{key}` needs braces, or lines of its own", *span, "Write", f"{{{value}}}"
+    )
+
+
+def _misplaced(page: Page, at: int, problem: str) -> Slip:
+    start, end = page.line_around(at)
+    first = end - len(page.text[start:end].lstrip())
+    if "mapping values" in problem:
+        previous = _previous_line(page, at)
+        above = page.text[previous : page.end_of_line(previous)]
+        if previous < start and ":" not in above:
+            return _no_colon(page, previous + len(above) - len(above.lstrip()))
+        title = "this line is indented as if it belonged under the one above"
+        return page.slip(title, first, at, _INDENT_ADVICE)
+    if at == first:
+        return page.slip(
+            "this line is not in line with those above it", at, page.end_of_line(at), _INDENT_ADVICE
+        )
+    advice = "Look for a missing comma, quote or bracket before it. Put quotes around text with signs in it."
+    return page.slip(f"`{page.text[at : at + 1]}` cannot stand here", at, at + 1, advice)

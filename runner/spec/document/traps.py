@@ -1,0 +1,82 @@
+"""Unquoted text that YAML accepts, but not in the way that it was meant."""
+
+import re
+
+from specrun.spec.document.nodes import Atom
+from specrun.spec.document.slips import CURLY_QUOTES, ODD_SPACES, Page, Slip
+
+_PROSE_KEYS = ("description", "reason", "skip", "xfail", "name")
+_ODD_SPACE = re.compile(f"(?:^|:|^-)[{ODD_SPACES}]|[{ODD_SPACES}]$")
+_GROUPED_NUMBER = re.compile(r"(?<![\w.])\d+(?:,\d+)+(?:\.\d+)?$")
+
+
+def check_plain_text(
+    page: Page, atom: Atom, end: int, in_brackets: bool, is_key: bool, key: str | None
+) -> None:
+    """`end` is the offset just after the text, and `key` the one that it is the value of."""
+    text = atom.text
+    start = end - len(text)
+    if not isinstance(atom.value, str):
+        is_cut = is_key or (text[0] == "0" and text[1:2].isdigit())
+        slip = (
+            _comma_in_number(page, start, end)
+            if in_brackets and is_cut and page.text[start - 1] == ","
+            else None
+        )
+    elif text.isidentifier() or not page.text.startswith(text, start):
+        slip = None
+    else:
+        slip = _misread_text(page, text, start, in_brackets, is_key, key)
+    if slip:
+        raise slip
+
+
+def _misread_text(
+    page: Page, text: str, start: int, in_brackets: bool, is_key: bool, key: str | None
+) -> Slip | None:
+    if text[0] in CURLY_QUOTES and key not in _PROSE_KEYS and (slip := page.curly_quotes(start)):
+        return slip
+    if not text.isascii() and _ODD_SPACE.search(text):
+        return page.odd_space(start)
+    if in_brackets and is_key and (slip := page.missing_space(start)):
+        return slip
+    if in_brackets and (text.count("(") > text.count(")") or "<" in text):
+        return page.split_value(start)
+    return None
+
+
+def _comma_in_number(page: Page, start: int, end: int) -> Slip | None:
+    """`[1,000]` is two numbers, and `{fill: 0,5}` has a key `5`."""
+    if page.text[end : end + 1] == ":":
+        return None
+    more = re.compile(r"(?:,\d{3}(?!\d))*").match(page.text, end)
+    end = more.end() if more else end
+    found = _GROUPED_NUMBER.search(page.text, max(start - 30, 0), end)
+    if not found:
+        return page.slip(
+            "this number has a leading zero straight after a comma",
+            start - 1,
+            end,
+            "If they are two numbers, put a space after the comma.",
+        )
+    number, first = found[0], found.start()
+    title = f"YAML cuts `{number}` at its comma"
+    if re.fullmatch(r"[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?", number):
+        return page.slip(
+            title,
+            first,
+            end,
+            "For two numbers, put a space after the comma. For one, write",
+            number.replace(",", ""),
+        )
+    if number.count(",") == 1 and "." not in number:
+        return page.slip(
+            title,
+            first,
+            end,
+            "For two numbers, put a space after the comma. For one, write",
+            number.replace(",", "."),
+        )
+    return page.slip(
+        title, first, end, "Write numbers with no commas inside, and a comma and a space between them."
+    )

@@ -1,0 +1,66 @@
+"""From a file to its specs, each validated and laid over the spec that it extends."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from specrun.results import Position, Problem, Problems, mistake
+from specrun.spec.document.builder import MAX_NESTING
+from specrun.spec.document.nodes import Atom, MapNode, Node
+from specrun.spec.document.reader import read_file
+from specrun.spec.models.forms import Text, pairs_mend, shown
+from specrun.spec.models.spec import Spec
+
+
+def documents_in(file: str, named_at: Position | None = None) -> list[Node]:
+    reading = read_file(file, named_at)
+    if reading.findings:
+        problems = Problems()
+        problems.add(Problem(*reading.findings))
+        for document in reading.documents:
+            with problems.gather():
+                _validated(document)
+        problems.stop_if_any()
+    if not reading.documents:
+        mend = "`specrun init` writes a first spec for a kernel file."
+        raise mistake(f"`{file}` is empty", named_at or Position(file, 1), mend)
+    return reading.documents
+
+
+def name_of(document: Node, file: str) -> str:
+    """A spec's name, which is needed also when it has mistakes. It is not inherited."""
+    name = document.get("name") if isinstance(document, MapNode) else None
+    return (isinstance(name, Atom) and name.text.strip()) or Path(file).stem
+
+
+def spec_of(document: Node, extended_by: tuple[Path, ...] = ()) -> Spec:
+    spec = _validated(document)
+    if not spec.extends:
+        return spec
+    chain = (*extended_by, Path(spec.at.file).resolve())
+    return _base(spec.extends, chain).overridden_by(spec)
+
+
+def _validated(document: Node) -> Spec:
+    if not isinstance(document, MapNode):
+        mend = (
+            pairs_mend(document)
+            or "A spec has keys such as `modules`, `buffers` and `expect` at the left edge."
+        )
+        raise mistake(f"this is not a spec, but {shown(document)}", document.at, mend)
+    return Spec.from_node(document, "spec")
+
+
+def _base(name: Text, chain: tuple[Path, ...]) -> Spec:
+    path = name.folder / name.text
+    documents = documents_in(str(path), name.at)
+    if path.resolve() in chain:
+        raise mistake(
+            f"`{name.text}` leads back to this spec", name.at, "Specs cannot extend each other in a circle."
+        )
+    if len(chain) > MAX_NESTING:
+        raise mistake(f"more than {MAX_NESTING} specs extend each other", name.at, kind="limit")
+    if len(documents) > 1:
+        mend = "Move the one to extend into a file of its own."
+        raise mistake(f"`{name.text}` holds {len(documents)} specs", name.at, mend)
+    return spec_of(documents[0], chain)

@@ -1,0 +1,103 @@
+"""The combinations of params that one entry of `cases` stands for."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import product
+from math import prod
+from typing import cast
+
+from specrun.formula.syntax import Formula
+from specrun.results import Position, Problem, Problems, mistake
+from specrun.spec.document.atoms import meaning
+from specrun.spec.document.nodes import Atom, Items
+from specrun.spec.document.reader import read_text
+from specrun.spec.models.forms import Text
+from specrun.spec.models.params import PARAM, Param
+from specrun.spec.models.spec import Body
+from specrun.spec.params import Resolver, Term, term_of
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """`fixed` params are the same in every combination. `shown` are those that an id names."""
+
+    fixed: Mapping[str, Term]
+    axes: Mapping[str, list[Term]]
+    shown: tuple[str, ...]
+
+    @property
+    def size(self) -> int:
+        return prod(len(values) for values in self.axes.values())
+
+    def __iter__(self) -> Iterator[dict[str, Term]]:
+        for values in product(*self.axes.values()):
+            yield {**self.fixed, **dict(zip(self.axes, values, strict=True))}
+
+
+def matrix_of(body: Body, entry: Body | None, sets: Mapping[str, str]) -> Matrix:
+    """An axis replaces a param. The case's own params, and then `--set`, replace either."""
+    names = {*body.params, *body.matrix}
+    chosen = {name: _read_setting(name, text) for name, text in sets.items() if name in names}
+    pinned = {name for name in entry.params if name not in entry.matrix} if entry else set()
+    axes = {name: values for name, values in body.matrix.items() if name not in pinned}
+    fixed = {name: value for name, value in body.params.items() if name not in axes}
+    for name, value in chosen.items():
+        if name in axes and _depth(value) >= _depth(axes[name]) and not isinstance(value, Atom):
+            axes[name] = value
+        else:
+            axes.pop(name, None)
+            fixed[name] = value
+    terms = {name: term_of(value, name, names, body.types) for name, value in fixed.items()}
+    problems, values = Problems(), {}
+    for name, axis in axes.items():
+        with problems.gather():
+            values[name] = _axis_values(name, term_of(axis, name, names, body.types), axis.at, terms, body)
+    problems.stop_if_any()
+    return Matrix(terms, values, tuple(dict.fromkeys((*body.matrix, *chosen))))
+
+
+def _depth(param: Param) -> int:
+    return 1 + _depth(param[0]) if isinstance(param, Items) and param else 0
+
+
+def _axis_values(name: str, axis: Term, at: Position, fixed: Mapping[str, Term], body: Body) -> list[Term]:
+    if isinstance(axis, Formula):
+        if name == "where":
+            raise mistake("`where` is not part of `matrix`", at, "Move it to the left edge, beside `matrix`.")
+        if other := next(
+            (other for other in body.matrix if other in axis.names and other not in fixed), None
+        ):
+            mend = "List every value, and drop the unwanted combinations with `where`."
+            raise mistake(f"the values of `{name}` cannot depend on `{other}`, which varies too", at, mend)
+        axis = cast("Term", Resolver(fixed, body.types).value_of(axis))
+    if not isinstance(axis, list):
+        mend = f"Write a list, as in `{name}: [1, 2, 3]`. A single value belongs under `params`."
+        raise mistake(f"`{name}` needs a list of values, one for each case", at, mend)
+    if not axis:
+        raise mistake(f"`{name}` has no values, so no case would run", at, "List at least one value.")
+    return axis
+
+
+def _read_setting(name: str, text: str) -> Param:
+    """The value of `--set name=text`. Only a list or quoted text is read as YAML, so a colon is harmless."""
+    source = f"--set {name}"
+    text = text.strip()
+    if not text:
+        raise mistake(f"`{source}=` has no value", None, f"Write it straight after the sign: `{source}=5`.")
+    if not text.startswith(("[", '"', "'")):
+        return PARAM.read(Atom(text, meaning(text), Position(source)), name)
+    reading = read_text(text, source)
+    if reading.findings:
+        raise Problem(*reading.findings)
+    return PARAM.read(reading.documents[0], name)
+
+
+def shown(term: object) -> str:
+    """A value as it stands in an id."""
+    if isinstance(term, list):
+        return f"[{','.join(map(shown, term))}]"
+    if isinstance(term, Formula | Text):
+        return term.text
+    return str(term).lower() if isinstance(term, bool) else str(term)

@@ -1,0 +1,57 @@
+"""Params, `let`, buffers, arrays and `for` share one set of names."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from specrun.formula.syntax import RESERVED
+from specrun.results import Finding, Position, Problem
+from specrun.spec.document.nodes import Entries
+from specrun.spec.models.launches import Launch
+from specrun.spec.models.spec import Body
+
+# Each name with what it is, and where.
+_Taken = Mapping[str, tuple[str, Position]]
+
+
+def check_names(body: Body) -> None:
+    groups: dict[str, Entries[Any]] = {
+        "a param": body.params.overridden_by(body.matrix),
+        "a `let`": body.let,
+        "a buffer": body.buffers,
+        "an array": body.arrays,
+    }
+    taken: _Taken = {}
+    findings: list[Finding] = []
+    for noun, entries in groups.items():
+        findings += _unfit_names(entries, noun, taken)
+        taken = _with(taken, entries, noun)
+    findings += _unfit_loop_names(body.launches, taken)
+    if findings:
+        raise Problem(*findings)
+
+
+def _with(taken: _Taken, entries: Entries[Any], noun: str) -> _Taken:
+    return {**taken, **{name: (noun, entries.where_key(name)) for name in entries}} if entries else taken
+
+
+def _unfit_loop_names(launches: Iterable[Launch], taken: _Taken) -> Iterator[Finding]:
+    for launch in launches:
+        yield from _unfit_names(launch.for_, "a loop's counter", taken)
+        if launch.launches:
+            yield from _unfit_loop_names(launch.launches, _with(taken, launch.for_, "a loop's counter"))
+
+
+def _unfit_names(entries: Entries[Any], noun: str, taken: _Taken) -> Iterator[Finding]:
+    for name in entries:
+        at = entries.where_key(name)
+        if name in RESERVED:
+            title = f"{noun} cannot be called `{name}`, which has a meaning of its own in formulas"
+            yield Finding("spec", title, at, mend="Choose another name.")
+        elif not name.isidentifier():
+            mend = "A name has only letters, digits and `_`, and does not start with a digit."
+            yield Finding("spec", f"{noun} cannot be called `{name}`", at, mend=mend)
+        elif name in taken:
+            other, there = taken[name]
+            place = f"line {there.line}" + ("" if there.file == at.file else f" of {there.file}")
+            mend = "Rename one of them: a formula could not tell them apart."
+            yield Finding("spec", f"`{name}` is already {other}, on {place}", at, mend=mend)
