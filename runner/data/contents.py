@@ -15,6 +15,7 @@ from specrun.dtypes import DType, Struct, base_type
 from specrun.formula.evaluate import evaluate
 from specrun.formula.scope import Scope
 from specrun.results import Position, Problem, format_size, mistake
+from specrun.target import host_memory
 from specrun.values import Data
 
 if TYPE_CHECKING:
@@ -32,10 +33,12 @@ class Declared(Protocol):
     def lets(self) -> Mapping[str, Formula]: ...
     @property
     def items(self) -> Mapping[str, Item]: ...
+    @property
+    def scratch(self) -> frozenset[str]: ...
 
 
 class Contents:
-    """A device may set `shortcut` to a faster way to a recipe's flat bytes, which gives None if it has none."""
+    """A device may set `shortcut` to a faster way to the flat bytes of some recipes (None for others)."""
 
     def __init__(self, dataset: Declared) -> None:
         self.dataset = dataset
@@ -68,6 +71,8 @@ class Contents:
 
     def _make(self, recipe: Recipe) -> Data:
         try:
+            if recipe.nbytes > host_memory():
+                raise MemoryError
             if self.shortcut and (content := self.shortcut(recipe)) is not None:
                 stored = content.view(recipe.type.storage.base).reshape(recipe.data_shape)
                 return Data(base_type(recipe.type), stored)

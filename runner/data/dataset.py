@@ -16,11 +16,14 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Dataset:
+    """`scratch` names the buffers that were added for a template's own use."""
+
     params: Mapping[str, Any] = field(default_factory=dict)
     structs: Mapping[str, Struct] = field(default_factory=dict)
     lets: Mapping[str, Formula] = field(default_factory=dict)
     buffers: Mapping[str, Buffer] = field(default_factory=dict)
     arrays: Mapping[str, Array] = field(default_factory=dict)
+    scratch: frozenset[str] = frozenset()
 
     @cached_property
     def items(self) -> Mapping[str, Item]:
@@ -28,4 +31,6 @@ class Dataset:
 
     def with_buffers(self, buffers: Iterable[Buffer]) -> Dataset:
         """The same, with these buffers added, or in place of those of their names."""
-        return replace(self, buffers={**self.buffers, **{buffer.name: buffer for buffer in buffers}})
+        by_name = {buffer.name: buffer for buffer in buffers}
+        scratch = self.scratch | (by_name.keys() - self.buffers.keys())
+        return replace(self, buffers={**self.buffers, **by_name}, scratch=scratch)

@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 
 def fingerprint(contents: Contents) -> str:
     digest = hashlib.sha256()
-    for name, item in sorted(contents.dataset.items.items()):
+    for name in sorted(contents.dataset.items.keys() - contents.dataset.scratch):
+        item = contents.dataset.items[name]
         layout = [(path, scalar.name) for path, scalar in leaves(item.type)]
         relocations = item.relocations if isinstance(item, Buffer) else ()
         links = [(relocation.offset, *vars(relocation.target).values()) for relocation in relocations]

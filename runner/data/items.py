@@ -72,7 +72,7 @@ class Buffer:
 
 @dataclass(frozen=True)
 class Array:
-    """A CUDA array. `shape` is row-major and leaves out the channels; if layered, it starts with the layers."""
+    """A CUDA array. `shape` is row-major, without the channels; if layered, it starts with the layers."""
 
     name: str
     format: ArrayFormat

@@ -28,7 +28,7 @@ Floats = NDArray[np.float64]
 
 _GAMMA = 0x9E3779B97F4A7C15
 _LOW_HALF = 0xFFFFFFFF
-# Even, since two numbers may share a word. Small, so that the temporaries stay in cache and off the heap's top.
+# Even, since two numbers may share a word, and small, so that the temporaries stay in cache.
 _BATCH = 1 << 14
 _STEPS = np.arange(1, 3 * _BATCH + 1, dtype=np.uint64) * np.uint64(_GAMMA)
 

@@ -18,11 +18,11 @@ from specrun.data.items import Relocation
 from specrun.data.storing import CHUNK, fit, store
 from specrun.dtypes import DType, base_type
 from specrun.formula.evaluate import evaluate, evaluate_rows, is_elementwise
-from specrun.formula.scope import Scope
 from specrun.results import Position
 from specrun.values import Data, zeros
 
 if TYPE_CHECKING:
+    from specrun.formula.scope import Scope
     from specrun.formula.syntax import Formula
 
 
@@ -83,6 +83,16 @@ class SheetValues(Values):
 
 
 @dataclass(frozen=True, eq=False)
+class Given(Recipe):
+    """An array from the Python API, in the target's type and shape."""
+
+    array: NDArray[Any]
+
+    def stored(self, scope: Scope) -> NDArray[Any]:
+        return self.array
+
+
+@dataclass(frozen=True, eq=False)
 class Fill(Recipe):
     """One element's bytes, repeated."""
 
@@ -103,7 +113,7 @@ class Computed(Recipe):
 
     def stored(self, scope: Scope) -> NDArray[Any]:
         shape, base = self.data_shape, base_type(self.type)
-        scope = Scope(scope.names, scope.structs, shape)
+        scope = scope.with_shape(shape)
         size = prod(shape)
         if size <= CHUNK or not is_elementwise(self.formula, scope):
             stored = store(evaluate(self.formula, scope), base, self.name, self.position)

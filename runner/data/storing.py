@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
+import sys
+from dataclasses import dataclass
 from math import prod
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from specrun.dtypes import DType, Scalar, Struct
+from specrun.formula.evaluate import evaluate
 from specrun.results import Position, Problem, counted, mistake
 from specrun.values import Data, Unfit, decode, encode
+
+if TYPE_CHECKING:
+    from specrun.formula.scope import Scope
+    from specrun.formula.syntax import Formula
 
 # Entries worked on at a time: their f64 intermediates stay in the processor's cache.
 CHUNK = 1 << 17
@@ -55,6 +62,18 @@ def unfit_mistake(unfit: Unfit, target: str, position: Position) -> Problem:
         mend = f"Use a wider type, or write `{scalar.name}(...)` to wrap around as C does."
     detail = f"The type is {scalar.name}, and {shown} {unfit.reason}."
     return mistake(f"{shown} does not fit {target}", position, mend, detail=detail)
+
+
+def single_number(formula: Formula, scope: Scope, what: str) -> int | float:
+    value: Any = evaluate(formula, scope)
+    if isinstance(value, Data) and isinstance(value.type, Scalar):
+        value = decode(value.type, value.array)
+    if isinstance(value, np.ndarray) and value.size == 1:
+        value = value.item()
+    if not isinstance(value, int | float) or not abs(value) <= sys.float_info.max:
+        title = f"{what} must be one finite number, and `{formula.text[:60]}` is not"
+        raise mistake(title, formula.position, "Write a number, or a formula that gives one.")
+    return value
 
 
 def show_shape(shape: tuple[int, ...]) -> str:
@@ -116,3 +135,35 @@ def shape_from_data(given: tuple[int, ...], dtype: DType, name: str, position: P
         position,
         f"Give data whose shape ends in {', '.join(map(str, lanes))}, or change the type or channels.",
     )
+
+
+@dataclass(frozen=True)
+class Slot:
+    """What a source is to fill. With no `shape`, the data decides it.
+
+    Data with several axes may fill a flat buffer, but is not compared with one: that takes `is_strict`.
+    """
+
+    name: str
+    type: DType
+    shape: tuple[int, ...] | None
+    position: Position
+    is_strict: bool = False
+    is_array: bool = False
+
+    def shape_for(self, given: tuple[int, ...]) -> tuple[int, ...]:
+        """The slot's shape, if data of the given shape suits it."""
+        if self.shape is None:
+            return shape_from_data(given, self.type, self.name, self.position)
+        wanted = self.shape + self.type.storage.shape
+        if self.is_strict or len(self.shape) > 1 or prod(given) != prod(wanted):
+            check_shape(given, wanted, self.name, self.position)
+        elif self.type.storage.shape:
+            shape_from_data(given, self.type, self.name, self.position)
+        return self.shape
+
+    def needed_shape(self, source: str) -> tuple[int, ...]:
+        if self.shape is None:
+            title = f"`{self.name}` needs a `shape`, since {source} does not tell its size"
+            raise mistake(title, self.position, "Add one, such as `shape: 1000` or `shape: [rows, cols]`.")
+        return self.shape

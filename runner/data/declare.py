@@ -1,0 +1,210 @@
+"""From a case to its dataset: the type, shape and recipe of each buffer and array."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from itertools import chain
+from math import prod
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from specrun.data.contents import Contents
+from specrun.data.dataset import Dataset
+from specrun.data.foreign import convert
+from specrun.data.items import Array, Buffer, Item
+from specrun.data.once import Once
+from specrun.data.recipes import Given, Recipe
+from specrun.data.references import check_references
+from specrun.data.sources import Sources, relocations_in
+from specrun.data.storing import Slot, contiguous, show_shape
+from specrun.data.textures import check_array
+from specrun.dtypes import ARRAY_FORMATS, DType, Series, base_type, leaves, vector
+from specrun.formula.evaluate import evaluate_numbers, whole
+from specrun.formula.syntax import constant
+from specrun.results import Position, Problems, format_size, mistake, suggest
+from specrun.target import host_memory
+
+if TYPE_CHECKING:
+    from specrun.formula.syntax import Formula
+    from specrun.spec.case import Case
+    from specrun.spec.models import data as models
+
+_MOST_AXES = 32
+
+
+def declare(
+    case: Case, given: Mapping[str, NDArray[Any]] = MappingProxyType({}), device_memory: int = 0
+) -> Dataset:
+    """`given` arrays take the place of sources. Data that neither the host nor the device holds is refused."""
+    problems, draft = Problems(), _Draft(case, given, max(device_memory, host_memory()))
+    items: dict[str, Item] = {}
+    for name in given:
+        if name not in draft.items:
+            title = f"an array was given for `{name}`, but this case has no such buffer"
+            problems.add(mistake(title, case.position, suggest(name, draft.items, "buffers")))
+    for name in draft.items:
+        with problems.gather():
+            items[name] = draft.items[name]
+    check_references(draft, items, draft.scope, problems)
+    problems.stop_if_any()
+    buffers = {name: item for name, item in items.items() if isinstance(item, Buffer)}
+    arrays = {name: item for name, item in items.items() if isinstance(item, Array)}
+    return Dataset(case.params, case.structs, dict(case.body.let), buffers, arrays)
+
+
+class _Items(Mapping[str, Item]):
+    """Declares each item when it is first asked for, so that they may refer to one another in any order."""
+
+    def __init__(self, draft: _Draft) -> None:
+        self._draft, self._body = draft, draft.case.body
+        self._declared: Once[Item] = Once()
+        self.outlines: dict[str, Buffer] = {}
+
+    def __getitem__(self, name: str) -> Item:
+        if name in self.outlines:
+            return self.outlines[name]
+        if buffer := self._body.buffers.get(name):
+            position = self._body.buffers.where_key(name)
+            return self._declared.get(name, position, lambda: self._draft.buffer(name, buffer, position))
+        array, position = self._body.arrays[name], self._body.arrays.where_key(name)
+        return self._declared.get(name, position, lambda: self._draft.array(name, array, position))
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._body.buffers or name in self._body.arrays
+
+    def __iter__(self) -> Iterator[str]:
+        return chain(self._body.buffers, self._body.arrays)
+
+    def __len__(self) -> int:
+        return len(self._body.buffers) + len(self._body.arrays)
+
+
+class _Draft:
+    scratch: frozenset[str] = frozenset()
+
+    def __init__(self, case: Case, given: Mapping[str, NDArray[Any]], memory: int) -> None:
+        self.case, self.given, self.memory = case, given, memory
+        self.params, self.structs, self.lets = case.params, case.structs, case.body.let
+        self.items = _Items(self)
+        self.scope = Contents(self).scope()
+        self.sources = Sources(self, self.scope)
+
+    def buffer(self, name: str, model: models.Buffer, position: Position) -> Buffer:
+        like = self._like(model)
+        if model.type:
+            dtype = self.case.type_named(model.type, model.where("type"))
+        else:
+            assert like is not None
+            dtype = like.type
+        shape = self._shape(model.shape) if model.shape is not None else like.shape if like else None
+        shape, recipe = self._fill_buffer(model, Slot(name, dtype, shape, position))
+        if model.access == "read" and recipe is None:
+            title = f"`{name}` has `access: read`, but no contents to read"
+            raise mistake(title, position, "Give it a source such as `values`, or remove `access`.")
+        return Buffer(
+            name,
+            dtype,
+            shape,
+            position,
+            recipe,
+            relocations_in(recipe),
+            model.symbol,
+            read_only=model.access == "read",
+            owner=model.owner,
+            allow=frozenset(model.allow),
+        )
+
+    def _fill_buffer(self, model: models.Buffer, slot: Slot) -> tuple[tuple[int, ...], Recipe | None]:
+        """Pointers may lead back to their own buffer, as in a linked list, so it shows them an outline."""
+        shape, listed = slot.shape, model.values or model.pointers
+        if shape is None and listed and not any(isinstance(item, list) for item in listed):
+            shape = (len(listed) // prod(slot.type.storage.shape),)
+        if shape is not None and any(scalar.kind == "ptr" for _, scalar in leaves(slot.type)):
+            self.items.outlines[slot.name] = Buffer(slot.name, slot.type, shape, slot.position)
+        try:
+            return self._fill(model, slot)
+        finally:
+            self.items.outlines.pop(slot.name, None)
+
+    def array(self, name: str, model: models.Array, position: Position) -> Array:
+        dtype = self.case.type_named(model.format, model.where("format"))
+        scalar = base_type(dtype)
+        if scalar.name not in ARRAY_FORMATS:
+            mend = f"Use one of {', '.join(ARRAY_FORMATS)}."
+            raise mistake(f"a CUDA array cannot have the format {dtype.name}", model.where("format"), mend)
+        channels = self._channels(model, dtype)
+        found = ARRAY_FORMATS[scalar.name]
+        dtype = found.scalar if channels == 1 else vector(found.scalar, channels)
+        shape = None if model.shape is None else self._shape(model.shape)
+        shape, recipe = self._fill(model, Slot(name, dtype, shape, position, is_array=True))
+        array = Array(name, found, channels, shape, position, recipe, model.layered, frozenset(model.allow))
+        check_array(array)
+        return array
+
+    def _channels(self, model: models.Array, dtype: DType) -> int:
+        lanes = prod(dtype.storage.shape)
+        channels = whole(model.channels, self.scope, "`channels`") if model.channels else lanes
+        position = model.where("channels" if model.channels else "format")
+        if isinstance(dtype, Series) and channels != lanes:
+            title = f"the format {dtype.name} disagrees with `channels: {channels}`"
+            raise mistake(title, position, f"Write `format: {base_type(dtype).name}`.")
+        if channels not in (1, 2, 4):
+            mend = "For red, green and blue, write `channels: 4` and leave the last unused."
+            raise mistake(f"a CUDA array has 1, 2 or 4 channels, not {channels}", position, mend)
+        return channels
+
+    def _like(self, model: models.Buffer) -> Item | None:
+        if model.like is None:
+            return None
+        if model.like not in self.items:
+            mend = suggest(model.like, self.items, "buffers")
+            raise mistake(f"there is no buffer `{model.like}` to be like", model.where("like"), mend)
+        return self.items[model.like]
+
+    def _shape(self, formulas: tuple[Formula, ...]) -> tuple[int, ...]:
+        if len(formulas) == 1:
+            value = evaluate_numbers(formulas[0], self.scope)
+            if type(value) is int and value >= 0:
+                return (value,)
+            if isinstance(value, np.ndarray) and value.ndim == 1 and len(value) <= _MOST_AXES:
+                formulas = tuple(constant(length, formulas[0].position) for length in value.tolist())
+        shape = tuple(whole(formula, self.scope, "a length in `shape`") for formula in formulas)
+        for length, formula in zip(shape, formulas, strict=True):
+            if length < 0:
+                raise mistake(
+                    f"a length in `shape` cannot be {length}", formula.position, "Make it 0 or more."
+                )
+        return shape or (1,)
+
+    def _fill(self, model: models.Source, slot: Slot) -> tuple[tuple[int, ...], Recipe | None]:
+        if slot.shape is not None:
+            self._check_size(slot, slot.shape)
+        recipe = self._given(slot) if slot.name in self.given else self.sources.recipe(model, slot)
+        if recipe is None:
+            return slot.needed_shape("a type alone"), None
+        if slot.shape is None:
+            self._check_size(slot, recipe.shape)
+        return recipe.shape, recipe
+
+    def _given(self, slot: Slot) -> Recipe:
+        array = self.given[slot.name]
+        shape = slot.shape_for(array.shape)
+        stored = contiguous(convert(array, base_type(slot.type), slot.name, slot.position))
+        return Given(
+            slot.name, slot.type, shape, slot.position, stored.reshape(shape + slot.type.storage.shape)
+        )
+
+    def _check_size(self, slot: Slot, shape: tuple[int, ...]) -> None:
+        size = prod(length or 1 for length in shape) * slot.type.size
+        if size > (self.memory if all(shape) else 2**62):
+            shown = f" of shape {show_shape(shape)}" if size < 2**200 else ""
+            raise mistake(
+                f"`{slot.name}`{shown} would take {format_size(size)}, which does not fit in memory",
+                slot.position,
+                "Use a smaller shape, or add `requires: {memory: ...}` to skip the case on small machines.",
+                detail=f"There is {format_size(self.memory)}.",
+                kind="limit",
+            )

@@ -1,0 +1,196 @@
+"""Recipes for data in files. Only a shape is read while planning, but for sheets, which are small."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from math import prod
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from specrun.data.foreign import convert, scaled
+from specrun.data.readers import IMAGE_SUFFIXES, KEYED_SUFFIXES, READERS, with_channels
+from specrun.data.recipes import Fields, Recipe, SheetValues
+from specrun.data.sheets.columns import Columns, read_columns
+from specrun.data.sheets.grids import SUFFIXES as SHEET_SUFFIXES
+from specrun.data.stamps import Stamp, Unreadable, stamp_of
+from specrun.data.storing import Slot, fit, unfit_mistake
+from specrun.dtypes import Scalar, Struct, base_type
+from specrun.results import Finding, Note, Position, Problem, counted, mistake
+from specrun.values import Data, Unfit, encode
+
+if TYPE_CHECKING:
+    from specrun.formula.scope import Scope
+
+SUFFIXES = (*READERS, *SHEET_SUFFIXES, ".bin")
+
+
+@dataclass(frozen=True)
+class FileSource:
+    path: Path
+    key: str | None = None
+    columns: tuple[str, ...] = ()
+    sheet: str | None = None
+    label: str | None = None
+    scale: float = 1
+
+
+@dataclass(frozen=True, eq=False)
+class FromFile(Recipe):
+    """`channels` is how many an image is to have."""
+
+    path: Path
+    key: str | None = None
+    scale: float = 1
+    channels: int | None = None
+
+    def stored(self, scope: Scope) -> NDArray[Any]:
+        base = base_type(self.type)
+        with _reading(self.path, self.position):
+            source = self._read()
+            if isinstance(source, Data) and source.type == base and self.scale == 1:
+                stored = source.array
+            else:
+                stored = convert(source, base, self.name, self.position, self.scale)
+        return fit(stored, self.data_shape, self.name, self.position, spread=True)
+
+    def _read(self) -> NDArray[Any] | Data:
+        if self.path.suffix.lower() == ".bin":
+            base = base_type(self.type)
+            return Data(base, np.fromfile(self.path, base.storage))
+        source = READERS[self.path.suffix.lower()](self.path, self.key)
+        if self.channels and isinstance(source, np.ndarray):
+            return with_channels(source, self.channels, self.path)
+        return source
+
+
+def file_recipe(source: FileSource, slot: Slot) -> Recipe:
+    suffix = source.path.suffix.lower()
+    _check_settings(source, suffix, slot.position)
+    stamp = stamp_of(source.path, slot.position)
+    with _reading(source.path, slot.position):
+        if suffix in SHEET_SUFFIXES:
+            return _sheet_recipe(source, stamp, slot)
+        shape = _raw_shape(stamp, slot) if suffix == ".bin" else _shape_in(stamp, source.key)
+    channels = None
+    if suffix in IMAGE_SUFFIXES and (channels := _channels_for(shape, slot)):
+        shape = shape[:2] if channels == 1 else (*shape[:2], channels)
+    shape = slot.shape_for(shape)
+    return FromFile(
+        slot.name, slot.type, shape, slot.position, stamp.path, source.key, source.scale, channels
+    )
+
+
+def _check_settings(source: FileSource, suffix: str, position: Position) -> None:
+    if suffix not in SUFFIXES:
+        title = f"specrun does not read data from a file like `{source.path.name}`"
+        raise mistake(title, position, f"Save it as one of {', '.join(SUFFIXES)}.")
+    settings = {
+        "key": (source.key, KEYED_SUFFIXES),
+        "column": (source.columns or None, SHEET_SUFFIXES),
+        "label": (source.label, SHEET_SUFFIXES),
+        "sheet": (source.sheet, (".xlsx",)),
+    }
+    for setting, (value, suffixes) in settings.items():
+        if value is not None and suffix not in suffixes:
+            mend = f"Remove it: it is for {', '.join(suffixes)} files."
+            raise mistake(f"`{setting}` means nothing for a {suffix} file", position, mend)
+
+
+@contextmanager
+def _reading(path: Path, position: Position) -> Iterator[None]:
+    try:
+        yield
+    except Unreadable as error:
+        notes = (Note("It is on this line", Position(str(path), error.line)),) if error.line else ()
+        raise Problem(Finding("spec", error.title, position, mend=error.mend, notes=notes)) from None
+    except OSError as error:
+        raise mistake(f"`{path}` cannot be read: {str(error.strerror).lower()}", position) from None
+    except MemoryError:
+        title = f"the data in `{path.name}` does not fit in memory"
+        raise mistake(title, position, "Use less of it, saved as .npy.", kind="limit") from None
+
+
+@lru_cache(maxsize=1024)
+def _shape_in(stamp: Stamp, key: str | None) -> tuple[int, ...]:
+    source = READERS[stamp.path.suffix.lower()](stamp.path, key)
+    return source.array.shape if isinstance(source, Data) else source.shape
+
+
+def _raw_shape(stamp: Stamp, slot: Slot) -> tuple[int, ...]:
+    count, spare = divmod(stamp.size, slot.type.size)
+    if spare or (slot.shape is not None and count != prod(slot.shape)):
+        needed = "a whole number of" if slot.shape is None else f"{prod(slot.shape):,}"
+        raise Unreadable(
+            f"`{stamp.path.name}` has {counted(stamp.size, 'byte')}, but `{slot.name}` needs {needed} "
+            f"{slot.type.name} values of {counted(slot.type.size, 'byte')}",
+            "A .bin file holds the values alone, little-endian. Check the type and the shape.",
+        )
+    return (count * prod(slot.type.storage.shape),)
+
+
+def _channels_for(image: tuple[int, ...], slot: Slot) -> int | None:
+    """How many channels the target has for each pixel, or None to take the image as it is."""
+    lanes = prod(slot.type.storage.shape)
+    if slot.shape is None:
+        return lanes if lanes <= 4 and (lanes > 1 or slot.is_array) else None
+    channels, spare = divmod(prod(slot.shape) * lanes, image[0] * image[1])
+    return channels if 1 <= channels <= 4 and not spare else None
+
+
+def _sheet_recipe(source: FileSource, stamp: Stamp, slot: Slot) -> Recipe:
+    base = base_type(slot.type)
+    if isinstance(base, Struct):
+        return _sheet_of_structs(source, stamp, slot, base)
+    size = None if slot.shape is None else prod(slot.shape + slot.type.storage.shape)
+    found = read_columns(stamp, source.sheet, source.columns, source.label, size)
+    width = len(found.names)
+    if size is not None and size != len(found.numbers):
+        raise Unreadable(
+            f"`{slot.name}` has {counted(size, 'value')}, but {found.place} gives {len(found.numbers):,}, "
+            f"in rows {found.rows[0]} to {found.rows[-1]}",
+            "Add or delete rows, or change the shape. Left out, a buffer's shape is taken from the sheet.",
+        )
+    shape = slot.shape_for((len(found.rows), width) if width > 1 else (len(found.rows),))
+    return SheetValues(
+        slot.name,
+        slot.type,
+        shape,
+        slot.position,
+        _encode_cells(found, base, source.scale, slot).tobytes(),
+        file=str(source.path),
+        columns=found.names,
+        rows=found.rows,
+        labels=found.labels,
+        decimals=found.decimals,
+    )
+
+
+def _encode_cells(found: Columns, scalar: Scalar, scale: float, slot: Slot) -> NDArray[Any]:
+    # As Python's own numbers, whole ones beyond 2**53 stay exact beside fractions.
+    numbers = scaled(np.array(found.numbers, object), scale)
+    try:
+        return encode(scalar, numbers)
+    except Unfit as unfit:
+        raise unfit_mistake(unfit, f"`{slot.name}`, in {found.cell(unfit.index)}", slot.position) from None
+
+
+def _sheet_of_structs(source: FileSource, stamp: Stamp, slot: Slot, struct: Struct) -> Recipe:
+    """Each field takes the next of the columns, or else the column of its own name."""
+    widths = [prod(field.type.storage.shape) for field in struct.fields]
+    columns = source.columns or tuple(field.name for field in struct.fields)
+    if len(columns) != sum(widths) or slot.type != struct:
+        title = f"`{slot.name}` needs {counted(sum(widths), 'column')} for the fields of `{struct.name}`"
+        raise Unreadable(title, "List them in `column`, in the order of the fields.")
+    fields: dict[str, Recipe] = {}
+    for field, width in zip(struct.fields, widths, strict=True):
+        part = replace(slot, name=f"{slot.name}.{field.name}", type=field.type)
+        fields[field.name] = _sheet_recipe(replace(source, columns=columns[:width]), stamp, part)
+        columns, slot = columns[width:], replace(slot, shape=fields[field.name].shape)
+    assert slot.shape is not None
+    return Fields(slot.name, slot.type, slot.shape, slot.position, fields)

@@ -1,0 +1,73 @@
+"""A buffer or a view of one, as the address that a kernel is given."""
+
+from __future__ import annotations
+
+from math import prod
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+from numpy.typing import NDArray
+
+from specrun.data.items import Buffer, Pointer
+from specrun.dtypes import DType, base_type
+from specrun.formula.views import as_view
+from specrun.results import mistake, suggest
+from specrun.values import Data
+
+if TYPE_CHECKING:
+    from specrun.data.contents import Declared
+    from specrun.formula.scope import Scope
+    from specrun.formula.syntax import Formula
+
+
+def pointer_to(formula: Formula, dataset: Declared, scope: Scope) -> tuple[Pointer, int, DType]:
+    """The pointer, how many elements it points at, and their type."""
+    if formula.as_name:
+        buffer = _buffer(formula.as_name, formula, dataset)
+        return Pointer(buffer.name), prod(buffer.shape), buffer.type
+    view = as_view(formula)
+    if view is None:
+        mend = "Name a buffer, or a part of one such as `x[16:]`, or write `null`."
+        raise mistake(
+            f"a pointer is needed here, but `{formula.text}` is not a buffer", formula.position, mend
+        )
+    buffer = _buffer(view.name, formula, dataset)
+    whole = _stand_in(buffer)
+    part = view.apply(Data(base_type(buffer.type), whole), scope)
+    offset = _address(part.array) - _address(whole)
+    if not part.array.flags.c_contiguous or (part.array.size and not np.may_share_memory(whole, part.array)):
+        raise mistake(
+            f"`{formula.text}` is not contiguous, so no pointer can stand for it",
+            formula.position,
+            "Take whole rows or a run of neighbours, or give these values a buffer of their own.",
+        )
+    pointer = Pointer(buffer.name, offset if 0 <= offset <= buffer.nbytes else 0)
+    size = buffer.type.size
+    if part.type == base_type(buffer.type) and pointer.offset % size == part.array.nbytes % size == 0:
+        return pointer, part.array.nbytes // size, buffer.type
+    return pointer, part.array.size, part.type
+
+
+def _buffer(name: str, formula: Formula, dataset: Declared) -> Buffer:
+    if name not in dataset.items:
+        what = "is a value on the host, not a buffer" if name in {*dataset.params, *dataset.lets} else ""
+        title = f"a pointer is needed here, but `{name}` {what}" if what else f"there is no buffer `{name}`"
+        raise mistake(title, formula.position, suggest(name, dataset.items, "buffers"))
+    item = dataset.items[name]
+    if not isinstance(item, Buffer):
+        mend = f"Pass it as `{{texture: {name}}}` or `{{surface: {name}}}`, or move it to `buffers`."
+        raise mistake(f"`{name}` is a CUDA array, which has no address", formula.position, mend)
+    return item
+
+
+def _stand_in(buffer: Buffer) -> NDArray[Any]:
+    """An array with the buffer's shape and strides over one element of memory. It must never be read."""
+    storage = buffer.type.storage
+    shape = buffer.shape + storage.shape
+    strides = [storage.base.itemsize * prod(shape[axis + 1 :]) for axis in range(len(shape))]
+    return as_strided(np.empty(1, storage.base), shape, strides, writeable=False)
+
+
+def _address(array: NDArray[Any]) -> int:
+    return int(array.__array_interface__["data"][0])

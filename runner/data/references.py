@@ -1,0 +1,59 @@
+"""Mistakes in how formulas name one another, found without making any data."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from graphlib import CycleError, TopologicalSorter
+from typing import TYPE_CHECKING
+
+from specrun.data.contents import Declared, no_initial_contents
+from specrun.data.once import circle
+from specrun.data.recipes import Computed, Fields, Recipe
+from specrun.results import Problems
+
+if TYPE_CHECKING:
+    from specrun.data.items import Item
+    from specrun.formula.scope import Scope
+
+
+def check_references(dataset: Declared, items: Mapping[str, Item], scope: Scope, problems: Problems) -> None:
+    """`items` are those of the dataset that could be declared."""
+    formulas = {name: [formula] for name, formula in dataset.lets.items()}
+    for name, item in items.items():
+        for recipe in _computed_in(item.initial):
+            formulas.setdefault(name, []).append(recipe.formula)
+            with problems.gather():
+                _check_names(recipe, dataset, items, scope)
+    reads = {
+        name: others
+        for name, found in formulas.items()
+        if (others := sorted(other for formula in found for other in formula.reads if other in formulas))
+    }
+    if reads and not problems.findings:
+        try:
+            TopologicalSorter(reads).prepare()
+        except CycleError as error:
+            names = error.args[1][:0:-1]
+            problems.add(circle(names, formulas[names[0]][0].position))
+
+
+def _check_names(recipe: Computed, dataset: Declared, items: Mapping[str, Item], scope: Scope) -> None:
+    formula = recipe.formula
+    for name in sorted(formula.reads):
+        if name in items and items[name].initial is None:
+            raise no_initial_contents(name, formula.position)
+    if not all(_is_known(name, dataset) for name in formula.names):
+        # It may be a word, as in `mode=same`. Only working the formula out tells.
+        recipe.make(scope)
+
+
+def _is_known(name: str, dataset: Declared) -> bool:
+    return name in dataset.params or name in dataset.items or name in dataset.lets or name in dataset.structs
+
+
+def _computed_in(recipe: Recipe | None) -> Iterator[Computed]:
+    if isinstance(recipe, Computed):
+        yield recipe
+    elif isinstance(recipe, Fields):
+        for part in recipe.fields.values():
+            yield from _computed_in(part)

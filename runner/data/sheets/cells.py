@@ -1,0 +1,77 @@
+"""The number in a cell, whichever way its writer marks decimals and thousands."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from decimal import Decimal
+
+Number = int | float
+
+_WORDS: dict[str, Number] = {
+    **{"true": 1, "false": 0, "nan": float("nan"), "-nan": float("nan")},
+    **dict.fromkeys(("inf", "+inf", "infinity", "+infinity", "∞"), float("inf")),
+    **dict.fromkeys(("-inf", "-infinity", "-∞"), float("-inf")),
+}
+_SAME_MEANING = str.maketrans("\u2212\u2013\u00a0\u202f\u2009\u2019", "--   '")
+_CURRENCY = re.compile(r"^([+-]?)[$€£¥] ?| ?[$€£¥]$")
+_HEXADECIMAL = re.compile(r"[+-]?0x[0-9a-f]{1,40}")
+_PLAIN = re.compile(r"-?[0-9]{1,40}(\.([0-9]{1,2}|[0-9]{4,40}))?")
+
+
+def _pattern(decimal: str, thousands: str) -> re.Pattern[str]:
+    grouped = rf"[1-9][0-9]{{0,2}}(?P<group>[{thousands} '])[0-9]{{3}}(?:(?P=group)[0-9]{{3}}){{0,20}}"
+    return re.compile(
+        rf"(?P<sign>[+-]?)(?=[{decimal}]?[0-9])(?P<whole>{grouped}|[0-9]{{0,400}})"
+        rf"(?:[{decimal}](?P<fraction>[0-9]{{0,400}}))?(?:e(?P<power>[+-]?[0-9]{{1,3}}))? ?(?P<percent>%?)"
+    )
+
+
+_PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+
+
+def readings(text: str) -> dict[str, Number]:
+    """What the text means under each decimal mark that it can be read with."""
+    if plain := _PLAIN.fullmatch(text):
+        return {".": float(text)} if plain[1] else dict.fromkeys(".,", int(text))
+    text = _CURRENCY.sub(r"\1", text.translate(_SAME_MEANING).lower())
+    if text in _WORDS:
+        return dict.fromkeys(".,", _WORDS[text])
+    if _HEXADECIMAL.fullmatch(text):
+        return dict.fromkeys(".,", int(text, 16))
+    found = {mark: pattern.fullmatch(text) for mark, pattern in _PATTERNS.items()}
+    return {mark: _number(parts) for mark, parts in found.items() if parts and _is_sensible(parts)}
+
+
+def _is_sensible(parts: re.Match[str]) -> bool:
+    """Nobody marks thousands in `1.234e5`."""
+    return not (parts["group"] and parts["power"])
+
+
+def _number(parts: re.Match[str]) -> Number:
+    digits = parts["sign"] + (re.sub(r"\D", "", parts["whole"]) or "0")
+    if not (parts["fraction"] or parts["power"] or parts["percent"]):
+        return int(digits)
+    power = int(parts["power"] or 0) - (2 if parts["percent"] else 0)
+    return float(f"{digits}.{parts['fraction'] or 0}e{power}")
+
+
+def is_ambiguous(meanings: dict[str, Number]) -> bool:
+    return len(meanings) == 2 and meanings["."] is not meanings[","] and meanings["."] != meanings[","]
+
+
+def proven_marks(cells: Iterable[object]) -> set[str]:
+    """The decimal marks of those cells that can be read in only one way."""
+    meanings = (readings(cell) for cell in cells if isinstance(cell, str))
+    return {next(iter(found)) for found in meanings if len(found) == 1}
+
+
+def groups_thousands(cell: object, mark: str) -> bool:
+    """Whether a cell such as `1,234.5` shows beyond doubt that this mark parts thousands."""
+    return isinstance(cell, str) and mark in cell and len(found := readings(cell)) == 1 and mark not in found
+
+
+def decimal_places(numbers: Iterable[Number]) -> int | None:
+    """The most places that any of the numbers needs, or None if all are whole."""
+    fractions = (number for number in numbers if isinstance(number, float) and number % 1 > 0)
+    return max((-int(Decimal(repr(number)).as_tuple().exponent) for number in fractions), default=None)

@@ -1,0 +1,146 @@
+"""Find the table in a file: which sheet or delimiter, which row is the header, and which columns are meant."""
+
+from __future__ import annotations
+
+import unicodedata
+from dataclasses import dataclass
+from functools import lru_cache
+
+from specrun.data.sheets.cells import readings
+from specrun.data.sheets.grids import Grid, Row, column_letters, grids_of, text_of
+from specrun.data.stamps import Stamp, Unreadable
+from specrun.results import suggest
+
+# How far down a header is looked for, in rows that are not empty.
+_HEADER_ROWS = 200
+
+
+@dataclass(frozen=True)
+class Table:
+    """`header` has the names as written; a table of bare numbers has its columns' letters."""
+
+    file: str
+    grid: Grid
+    header: tuple[str, ...]
+    rows: list[Row]
+
+    @property
+    def names(self) -> list[str]:
+        return [name for name in self.header if name]
+
+    @property
+    def place(self) -> str:
+        return f"sheet `{self.grid.sheet}` of `{self.file}`" if self.grid.sheet else f"`{self.file}`"
+
+    def index_of(self, name: str) -> int:
+        alike = [index for index, found in enumerate(self.header) if plain(found) == plain(name)]
+        exact = [index for index in alike if self.header[index] == name]
+        if len(exact) == 1 or len(alike) == 1:
+            return (exact or alike)[0]
+        if not alike:
+            raise Unreadable(f"{self.place} has no column `{name}`", suggest(name, self.names, "columns"))
+        letters = " and ".join(column_letters(index) for index in alike)
+        raise Unreadable(
+            f"columns {letters} of {self.place} are each called `{name}`", "Give each its own name."
+        )
+
+
+@lru_cache(maxsize=4096)
+def plain(name: str) -> str:
+    """A name without the differences that nobody sees or means."""
+    visible = (char for char in unicodedata.normalize("NFKC", name) if unicodedata.category(char) != "Cf")
+    return " ".join("".join(visible).casefold().split())
+
+
+def find_table(stamp: Stamp, sheet: str | None, wanted: tuple[str, ...] = ()) -> Table:
+    """The table that has the wanted columns, or else the likeliest one."""
+    file = stamp.path.name
+    grids = _chosen(grids_of(stamp), sheet, file)
+    tables = [table for grid in grids if wanted and (table := _table_with(wanted, grid, file))]
+    tables = tables or [_likeliest_table(grid, file) for grid in grids if grid.rows]
+    if not tables:
+        flaws = (grid.flaw for grid in grids if grid.flaw)
+        raise next(flaws, Unreadable(f"`{file}` is empty", "Give it a row of names, and rows of numbers."))
+    table = _only_sheet(tables, wanted) if tables[0].grid.sheet else max(tables, key=_tidiness)
+    if table.grid.flaw:
+        raise table.grid.flaw
+    if table.grid.delimiter:
+        _check_widths(table)
+    return table
+
+
+def _chosen(grids: list[Grid], sheet: str | None, file: str) -> list[Grid]:
+    if sheet is None:
+        return grids
+    names = [grid.sheet for grid in grids if grid.sheet]
+    if not names:
+        raise Unreadable(f"`{file}` is plain text, so it has no sheets", "Remove `sheet`.")
+    if found := [grid for grid in grids if plain(grid.sheet or "") == plain(sheet)]:
+        return found
+    raise Unreadable(f"`{file}` has no sheet `{sheet}`", suggest(sheet, names, "sheets"))
+
+
+def _only_sheet(tables: list[Table], wanted: tuple[str, ...]) -> Table:
+    fitting = [table for table in tables if set(map(plain, wanted)) <= set(map(plain, table.header))]
+    fitting = [table for table in fitting if any(map(_has_number, table.rows))] or fitting
+    if len(fitting) > 1:
+        names = [f"`{table.grid.sheet}`" for table in fitting]
+        raise Unreadable(
+            f"the sheets {' and '.join(names)} of `{fitting[0].file}` could each be meant",
+            f"Choose one, as in `sheet: {fitting[0].grid.sheet}`.",
+        )
+    return fitting[0] if fitting else max(tables, key=_tidiness)
+
+
+def _table_with(wanted: tuple[str, ...], grid: Grid, file: str) -> Table | None:
+    names = set(map(plain, wanted))
+    top = grid.rows[:_HEADER_ROWS]
+    found = [at for at, row in enumerate(top) if names <= {plain(text_of(cell)) for cell in row.cells}]
+    if not found:
+        return None
+    # A title may repeat a column's name, but has fewer cells than the header, or no numbers under it.
+    best = max(found, key=lambda at: (_filled(top[at]), any(map(_has_number, grid.rows[at + 1 : at + 2]))))
+    return Table(file, grid, tuple(map(text_of, top[best].cells)), grid.rows[best + 1 :])
+
+
+def _likeliest_table(grid: Grid, file: str) -> Table:
+    top = grid.rows[:_HEADER_ROWS]
+    if all(_is_number(cell) for cell in top[0].cells if cell != ""):
+        letters = (column_letters(at) if cell != "" else "" for at, cell in enumerate(top[0].cells))
+        return Table(file, grid, tuple(letters), grid.rows)
+    wordy = [at for at, row in enumerate(top) if not _has_number(row)] or [0]
+    best = max(wordy, key=lambda at: (any(map(_has_number, top[at + 1 : at + 2])), _filled(top[at])))
+    return Table(file, grid, tuple(map(text_of, top[best].cells)), grid.rows[best + 1 :])
+
+
+def _tidiness(table: Table) -> tuple[bool, bool, int, bool]:
+    """The right delimiter parts the header, gives numbers, and gives each row the header's width."""
+    sample = table.rows[:_HEADER_ROWS]
+    even = sum(len(row.cells) == len(table.header) for row in sample)
+    return len(table.header) > 1, any(map(_has_number, sample)), even, table.grid.delimiter != ","
+
+
+def _check_widths(table: Table) -> None:
+    """A row with a cell too many has its numbers in the wrong columns."""
+    width = len(table.header)
+    is_even = len({len(row.cells) for row in table.rows}) == 1
+    for row in table.rows:
+        if len(row.cells) > width and (any(row.cells[width:]) or not is_even):
+            raise Unreadable(
+                f"row {row.number} of {table.place} has {len(row.cells)} cells, but the header has {width}",
+                f"A `{table.grid.delimiter}` inside a cell splits it in two. Write numbers like `1000` and "
+                '`2.5`, not `1,000` or `2,5`, and put "quotation marks" around text.',
+                row.line,
+            )
+
+
+def _filled(row: Row) -> int:
+    return sum(cell != "" for cell in row.cells)
+
+
+def _is_number(cell: object) -> bool:
+    return bool(readings(cell)) if isinstance(cell, str) else isinstance(cell, int | float)
+
+
+def _has_number(row: Row) -> bool:
+    return any(map(_is_number, row.cells))
