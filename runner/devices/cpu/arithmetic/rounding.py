@@ -1,0 +1,49 @@
+"""IEEE arithmetic in the rounding modes that LLVM does not have."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from specrun.devices.cpu.arithmetic.formats import DOUBLE
+from specrun.devices.cpu.ir import F64, I32, I64, VOID, Value, shared
+
+_LLVM_MODES = {"rz": 0, "rn": 1, "rp": 2, "rm": 3}
+
+
+def sticky_sum(a: Value, b: Value, rounding: str) -> Value:
+    """The f64 sum, made odd if it is inexact, so that rounding it to a narrower format is right the first time."""
+    if rounding == "rm":
+        # Rounding down, a sum that cancels is -0.
+        return -sticky_sum(-a, -b, "rp")
+    total = a + b
+    part = total - a
+    error = (a - (total - part)) + (b - part)
+    toward_zero = total.bits - ((total.bits ^ error.bits) >> 63)
+    return error.compare("one", 0.0).select(toward_zero | 1, total.bits).bitcast(F64)
+
+
+@shared
+def in_mode(rounding: str, work: Callable[..., Value], *operands: Value) -> Value:
+    """Do `work` with the processor's own rounding mode changed. Volatile copies keep it between the changes."""
+    code = operands[0].code
+    code.call("llvm.set.rounding", VOID, code.constant(I32, _LLVM_MODES[rounding]))
+    result = _pinned(work(*map(_pinned, operands)))
+    code.call("llvm.set.rounding", VOID, code.constant(I32, _LLVM_MODES["rn"]))
+    return result
+
+
+def _pinned(value: Value) -> Value:
+    place = value.code.cell(value.type).pointer
+    value.code.do(f"store volatile {value}, {place}")
+    return value.code.emit(value.type, f"load volatile {value.type}, {place}")
+
+
+def with_double_nans(result: Value, *operands: Value) -> Value:
+    """An f64 NaN is the first NaN among `operands`, made quiet, or else the GPU's default."""
+    kept = result.code.cell(F64, result)
+    with result.code.when(DOUBLE.is_nan(result), rarely=True):
+        nan = result.code.constant(I64, DOUBLE.sign | DOUBLE.infinity)
+        for operand in reversed(operands):
+            nan = DOUBLE.is_nan(operand).select(operand.bits, nan)
+        kept.set((nan | 1 << DOUBLE.fraction - 1).bitcast(F64))
+    return kept.get()

@@ -1,0 +1,1 @@
+"""The warp-wide matrix instructions, with the fragment layouts and the rounding of an H100."""
