@@ -1,0 +1,1 @@
+"""The cuda device: real GPUs, through CuPy and the driver API."""

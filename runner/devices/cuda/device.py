@@ -1,0 +1,94 @@
+"""A GPU: its context, its loaded modules, and its memory pool."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+
+import cupy
+
+from specrun.data.contents import Contents
+from specrun.devices.cuda.driver import DriverError, call, driver
+from specrun.devices.cuda.faults import as_driver_errors, refusal
+from specrun.devices.cuda.generate import on_host
+from specrun.devices.cuda.modules import LoadedModule
+from specrun.devices.cuda.probe import usable_gpu
+from specrun.devices.cuda.sanitizer import SanitizerLog
+from specrun.devices.cuda.session import CudaSession
+from specrun.devices.protocol import DeviceMissing, Fault, Poison
+from specrun.kernels.module import Module
+from specrun.plan.model import Plan
+from specrun.target import SANITIZER_SEES
+
+# The driver drops printed lines in silence once its buffer is full.
+_PRINTF_BYTES = 64 << 20
+# Freed memory up to here stays in CuPy's pool, which spares small cases the driver's allocator.
+_POOLED_BYTES = 32 << 20
+_KEPT_MODULES = 256
+
+
+class CudaDevice:
+    def __init__(self, ordinal: int, sanitize: bool = False) -> None:
+        self.target = usable_gpu(ordinal)
+        self.sanitizer = SanitizerLog() if sanitize else None
+        if sanitize:
+            self.target = replace(self.target, sees=SANITIZER_SEES)
+        self.modules: dict[str, LoadedModule] = {}
+        self.has_printf_buffer = False
+        try:
+            with as_driver_errors():
+                cupy.cuda.Device(ordinal).use()
+                cupy.cuda.runtime.free(0)  # the usual way to make the runtime create its context
+        except DriverError as error:
+            raise DeviceMissing(
+                f"The {self.target.name} cannot be used ({error}). See with `nvidia-smi` what else holds it, "
+                "or run without it: --device cpu."
+            ) from None
+
+    @contextmanager
+    def open(self, plan: Plan, contents: Contents, poison: Poison) -> Iterator[CudaSession]:
+        needed = {launch.module.key: launch.module for launch in plan.launches}
+        needed |= {binding.module.key: binding.module for binding in plan.bindings.values()}
+        contents.shortcut = on_host
+        is_lost = False
+        try:
+            with as_driver_errors(), ExitStack() as owner:
+                modules = {key: self._load(module, owner) for key, module in needed.items()}
+                session = CudaSession(plan, modules, owner, self.sanitizer)
+                session.fill(contents, poison.second)
+                yield session
+        except DriverError as error:
+            problem = refusal(error, plan.position)
+            is_lost = isinstance(problem, Fault)
+            raise problem from None
+        except Fault as fault:
+            is_lost = fault.fatal
+            raise
+        finally:
+            if not is_lost:
+                self._trim()
+
+    def _load(self, module: Module, owner: ExitStack) -> LoadedModule:
+        if kept := self.modules.get(module.key):
+            return kept
+        loaded = LoadedModule(module)
+        if loaded.prints and not self.has_printf_buffer:
+            call(driver.cuCtxSetLimit(driver.CUlimit.CU_LIMIT_PRINTF_FIFO_SIZE, _PRINTF_BYTES))
+            self.has_printf_buffer = True
+        if loaded.has_state:  # loading it anew is the one way to give all its variables their first values
+            owner.callback(loaded.unload)
+        else:
+            self.modules[module.key] = loaded
+        return loaded
+
+    def _trim(self) -> None:
+        pool = cupy.get_default_memory_pool()
+        if pool.total_bytes() > _POOLED_BYTES:
+            pool.free_all_blocks()
+        while len(self.modules) > _KEPT_MODULES:
+            self.modules.pop(next(iter(self.modules))).unload()
+
+    def close(self) -> None:
+        while self.modules:
+            self.modules.popitem()[1].unload()

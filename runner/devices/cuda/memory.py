@@ -1,0 +1,115 @@
+"""A buffer in GPU memory: its allocation, its first contents, and reading it back."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import cupy
+import numpy as np
+from numpy.typing import NDArray
+
+from specrun.data.contents import Contents
+from specrun.data.items import Buffer, Reference
+from specrun.data.poison import poison
+from specrun.devices.cuda.generate import generate
+from specrun.devices.cuda.guards import GUARD_BYTES, pattern, stray_writes
+from specrun.plan.model import Launch
+from specrun.results import Finding
+from specrun.values import bytes_of
+
+# Up to here a buffer travels whole, with its guard zones, and is checked on the host.
+SMALL_BYTES = 4 << 20
+
+_runtime = cupy.cuda.runtime
+
+
+def upload(address: int, data: NDArray[np.uint8]) -> None:
+    _runtime.memcpy(address, data.ctypes.data, data.size, _runtime.memcpyHostToDevice)
+
+
+def download(address: int, size: int) -> NDArray[np.uint8]:
+    data = np.empty(size, np.uint8)
+    _runtime.memcpy(data.ctypes.data, address, size, _runtime.memcpyDeviceToHost)
+    return data
+
+
+def poisoned(item_bytes: bytes, size: int) -> NDArray[np.uint8]:
+    return np.frombuffer(item_bytes * (size // len(item_bytes)), np.uint8)
+
+
+class GpuBuffer:
+    """`memory` holds the buffer between two zones of `guard` bytes: none for a module's variable."""
+
+    def __init__(self, buffer: Buffer, memory: Any, guard: int, number: int) -> None:
+        self.buffer, self.memory, self.guard = buffer, memory, guard
+        self.size = buffer.nbytes
+        self.address: int = memory.ptr + guard
+        self.zones = [pattern(buffer.type, 2 * number + side)[:guard] for side in (0, 1)]
+        self.patches: list[tuple[int, bytes, bytes]] = []
+        self.snapshot: NDArray[np.uint8] | None = None
+
+    @property
+    def is_small(self) -> bool:
+        return self.size <= SMALL_BYTES or bool(self.buffer.relocations)
+
+    def fill(self, contents: Contents, second_poison: bool, resolve: Callable[[Reference], int]) -> None:
+        buffer = self.buffer
+        if not self.is_small:
+            self._fill_large(contents, second_poison)
+            return
+        if buffer.initial is None:
+            data = poisoned(poison(buffer.type, second_poison), self.size)
+        else:
+            data = bytes_of(contents.initial(buffer.name).array)
+        image = np.concatenate([self.zones[0], data, self.zones[1]])
+        for relocation in buffer.relocations:
+            start = self.guard + relocation.offset
+            address = resolve(relocation.target).to_bytes(8, "little")
+            self.patches.append((start, address, image[start : start + 8].tobytes()))
+            image.data[start : start + 8] = address
+        upload(self.memory.ptr, image)
+
+    def _fill_large(self, contents: Contents, second_poison: bool) -> None:
+        upload(self.memory.ptr, self.zones[0])
+        upload(self.address + self.size, self.zones[1])
+        if self.buffer.initial is None:
+            self._repeat(poison(self.buffer.type, second_poison))
+        elif not generate(self.buffer.initial, self._on_device()):
+            upload(self.address, bytes_of(contents.initial(self.buffer.name).array))
+
+    def _repeat(self, item_bytes: bytes) -> None:
+        """Upload one element, then double what is there until the buffer is full."""
+        upload(self.address, np.frombuffer(item_bytes, np.uint8))
+        filled = len(item_bytes)
+        while filled < self.size:
+            more = min(filled, self.size - filled)
+            _runtime.memcpy(self.address + filled, self.address, more, _runtime.memcpyDeviceToDevice)
+            filled += more
+
+    def _on_device(self) -> Any:
+        return cupy.ndarray(self.size, np.uint8, self.memory + self.guard)
+
+    def _on_host(self) -> NDArray[np.uint8]:
+        if self.snapshot is None:
+            self.snapshot = download(self.memory.ptr, self.size + 2 * self.guard)
+            for start, address, original in self.patches:
+                if self.snapshot[start : start + 8].tobytes() == address:
+                    self.snapshot.data[start : start + 8] = original
+        return self.snapshot
+
+    def show(self) -> Any:
+        return self._on_host()[self.guard : self.guard + self.size] if self.is_small else self._on_device()
+
+    def damage(self, launch: Launch | None) -> Finding | None:
+        """The finding for a changed guard zone, if there is one."""
+        if not self.guard:
+            return None
+        if self.is_small:
+            before, after = self._on_host()[:GUARD_BYTES], self._on_host()[-GUARD_BYTES:]
+        else:
+            before = download(self.memory.ptr, GUARD_BYTES)
+            after = download(self.address + self.size, GUARD_BYTES)
+        if before.tobytes() == self.zones[0].tobytes() and after.tobytes() == self.zones[1].tobytes():
+            return None
+        return stray_writes(self.buffer, before != self.zones[0], after != self.zones[1], launch)

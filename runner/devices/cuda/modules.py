@@ -1,0 +1,116 @@
+"""A module loaded on the GPU, and launching its kernels."""
+
+from __future__ import annotations
+
+import ctypes
+import re
+from collections.abc import Callable
+from typing import Any
+
+import cupy
+
+from specrun.data.items import Reference
+from specrun.devices.cuda.driver import call, driver
+from specrun.kernels.module import Kernel, Module, Variable
+from specrun.plan.model import Launch
+from specrun.results import mistake
+
+# Shared memory beyond this, and clusters beyond this many blocks, must be asked for.
+_DEFAULT_SHARED = 48 * 1024
+_PORTABLE_CLUSTER = 8
+
+_DECLARES_VARIABLE = re.compile(r"(?<![\w.:])\.(?:global|const)\b")
+
+
+class LoadedModule:
+    """`has_state` and `prints` say what a module may do; a binary may do anything."""
+
+    def __init__(self, module: Module) -> None:
+        self.has_state = module.ptx is None or bool(_DECLARES_VARIABLE.search(module.ptx))
+        self.prints = module.ptx is None or "vprintf" in module.ptx or "__assertfail" in module.ptx
+        self.handle = call(driver.cuModuleLoadData(module.image + b"\0"))
+        self.functions: dict[str, int] = {}
+
+    def unload(self) -> None:
+        driver.cuModuleUnload(self.handle)
+
+    def variable(self, variable: Variable) -> Any:
+        address, size = call(driver.cuModuleGetGlobal(self.handle, variable.symbol.encode()))
+        return cupy.cuda.MemoryPointer(cupy.cuda.UnownedMemory(int(address), size, self), 0)
+
+    def prepare(self, launch: Launch, resolve: Callable[[Reference], int]) -> ReadyLaunch:
+        kernel = launch.kernel
+        if kernel.symbol not in self.functions:
+            function = call(driver.cuModuleGetFunction(self.handle, kernel.symbol.encode()))
+            _check_parameters(function, kernel)
+            self.functions[kernel.symbol] = int(function)
+        return ReadyLaunch(self.functions[kernel.symbol], launch, resolve)
+
+
+def _check_parameters(function: Any, kernel: Kernel) -> None:
+    """The driver reads each parameter at the size it knows, and would not notice a shorter one."""
+    sizes: list[int] = []
+    while not (answer := driver.cuFuncGetParamInfo(function, len(sizes)))[0]:
+        sizes.append(answer[2])
+    if sizes != [parameter.size for parameter in kernel.parameters]:
+        raise mistake(
+            f"the driver and specrun read the parameters of `{kernel.name}` differently",
+            kernel.position,
+            "Give the module as CUDA C++ or PTX, and report this as a bug of specrun.",
+            detail=f"The driver finds parameters of {sizes} bytes.",
+            kind="unsupported",
+        )
+
+
+class ReadyLaunch:
+    """A launch with its addresses filled in. It owns the parameters' storage, and can start many times."""
+
+    def __init__(self, function: int, launch: Launch, resolve: Callable[[Reference], int]) -> None:
+        self.function, self.launch = function, launch
+        block = bytearray(launch.parameters)
+        for relocation in launch.relocations:
+            block[relocation.offset : relocation.offset + 8] = resolve(relocation.target).to_bytes(
+                8, "little"
+            )
+        self.storage = ctypes.create_string_buffer(bytes(block))
+        start = ctypes.addressof(self.storage)
+        parameters = launch.kernel.parameters
+        self.pointers = (ctypes.c_void_p * len(parameters))(*(start + each.offset for each in parameters))
+        if launch.shared and launch.shared + launch.kernel.static_shared > _DEFAULT_SHARED:
+            self._allow("MAX_DYNAMIC_SHARED_SIZE_BYTES", launch.shared)
+        if (cluster := launch.cluster) and cluster[0] * cluster[1] * cluster[2] > _PORTABLE_CLUSTER:
+            self._allow("NON_PORTABLE_CLUSTER_SIZE_ALLOWED", 1)
+
+    def _allow(self, name: str, value: int) -> None:
+        attribute = getattr(driver.CUfunction_attribute, f"CU_FUNC_ATTRIBUTE_{name}")
+        call(driver.cuFuncSetAttribute(driver.CUfunction(self.function), attribute, value))
+
+    def start(self) -> None:
+        """Queue the launch on the default stream."""
+        launch, pointers = self.launch, ctypes.addressof(self.pointers)
+        if launch.cluster or launch.cooperative:
+            call(
+                driver.cuLaunchKernelEx(_configuration(launch), driver.CUfunction(self.function), pointers, 0)
+            )
+        else:
+            geometry = (*launch.grid, *launch.block, launch.shared)
+            cupy.cuda.driver.launchKernel(self.function, *geometry, 0, pointers, 0)
+
+
+def _configuration(launch: Launch) -> Any:
+    """For what CuPy lacks: it has no clusters, and shrinks a cooperative grid that does not fit."""
+    attributes = []
+    if launch.cluster:
+        attributes.append(cluster := driver.CUlaunchAttribute())
+        cluster.id = driver.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION
+        cluster.value.clusterDim.x, cluster.value.clusterDim.y, cluster.value.clusterDim.z = launch.cluster
+    if launch.cooperative:
+        attributes.append(cooperative := driver.CUlaunchAttribute())
+        cooperative.id = driver.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_COOPERATIVE
+        cooperative.value.cooperative = 1
+    configuration = driver.CUlaunchConfig()
+    configuration.gridDimX, configuration.gridDimY, configuration.gridDimZ = launch.grid
+    configuration.blockDimX, configuration.blockDimY, configuration.blockDimZ = launch.block
+    configuration.sharedMemBytes = launch.shared
+    configuration.attrs, configuration.numAttrs = attributes, len(attributes)
+    return configuration

@@ -1,0 +1,80 @@
+"""Find the machine's GPUs, and say what to do about one that cannot be used."""
+
+import os
+from pathlib import Path
+
+from specrun.devices.protocol import DeviceMissing
+from specrun.target import GPU_SEES, Target
+
+_LEAST_DRIVER = 13000
+_LEAST_COMPUTE = (7, 5)
+_INSTALL = "Install NVIDIA's driver 580 or later, or run without the GPU: --device cpu."
+
+
+def has_gpu_hardware() -> bool:
+    """Whether a GPU is there for this process, usable or not. It costs no driver call."""
+    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
+        return False
+    # WSL has no device files, only the driver's library.
+    return any(Path("/dev").glob("nvidia[0-9]*")) or Path("/usr/lib/wsl/lib/libcuda.so.1").exists()
+
+
+def gpus() -> tuple[Target, ...]:
+    """The GPUs in the driver's order. Raises `DeviceMissing` if there are some but none can be used."""
+    if not has_gpu_hardware():
+        return ()
+    from specrun.devices.cuda.driver import DriverError, call, driver
+
+    try:
+        version = call(driver.cuDriverGetVersion())
+        if version < _LEAST_DRIVER:
+            found = f"{version // 1000}.{version % 1000 // 10}"
+            raise DeviceMissing(f"The GPU's driver is for CUDA {found}, and specrun needs 13.0. {_INSTALL}")
+        call(driver.cuInit(0))
+        return tuple(_describe(ordinal) for ordinal in range(call(driver.cuDeviceGetCount())))
+    except DriverError as error:
+        if error.name == "NO_DEVICE" and (chosen := os.environ.get("CUDA_VISIBLE_DEVICES")):
+            raise DeviceMissing(f"CUDA_VISIBLE_DEVICES is `{chosen}`, which names no GPU here.") from None
+        raise DeviceMissing(
+            f"There is a GPU, but its driver does not start ({error}). See whether `nvidia-smi` works; after "
+            "a driver update the machine needs a restart. To run without the GPU: --device cpu."
+        ) from None
+    except RuntimeError:  # how cuda.bindings reports that it cannot load libcuda
+        raise DeviceMissing(f"There is a GPU, but its driver library is missing. {_INSTALL}") from None
+
+
+def usable_gpu(ordinal: int) -> Target:
+    found = gpus()
+    if not found:
+        raise DeviceMissing("This machine has no NVIDIA GPU with a driver. To run without one: --device cpu.")
+    if ordinal >= len(found):
+        raise DeviceMissing(f"There is no cuda:{ordinal}. The last GPU here is cuda:{len(found) - 1}.")
+    target = found[ordinal]
+    if target.compute < _LEAST_COMPUTE:
+        raise DeviceMissing(
+            f"The {target.name} is too old for CUDA 13, which needs compute capability 7.5. "
+            "To run without it: --device cpu."
+        )
+    return target
+
+
+def _describe(ordinal: int) -> Target:
+    from specrun.devices.cuda.driver import call, driver
+
+    device = call(driver.cuDeviceGet(ordinal))
+
+    def attribute(name: str) -> int:
+        which = getattr(driver.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
+        return int(call(driver.cuDeviceGetAttribute(which, device)))
+
+    return Target(
+        kind="cuda",
+        name=call(driver.cuDeviceGetName(256, device)).partition(b"\0")[0].decode(),
+        memory=call(driver.cuDeviceTotalMem(device)),
+        sees=GPU_SEES,
+        compute=(attribute("COMPUTE_CAPABILITY_MAJOR"), attribute("COMPUTE_CAPABILITY_MINOR")),
+        max_shared=attribute("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN"),
+        shared_per_multiprocessor=attribute("MAX_SHARED_MEMORY_PER_MULTIPROCESSOR"),
+        threads_per_multiprocessor=attribute("MAX_THREADS_PER_MULTIPROCESSOR"),
+        multiprocessors=attribute("MULTIPROCESSOR_COUNT"),
+    )

@@ -1,0 +1,118 @@
+"""Run a worker under compute-sanitizer, and turn what it logs into findings."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from specrun.devices.protocol import DeviceMissing
+from specrun.results import Finding, Kind, Note, Position, counted
+
+if TYPE_CHECKING:
+    from specrun.plan.model import Launch, Plan
+
+# One process runs under one tool, so a case runs once under each.
+TOOLS = ("memcheck", "racecheck", "synccheck")
+
+_LOG_VARIABLE = "SPECRUN_SANITIZER_LOG"
+_MARGIN = re.compile(r"^=+ ?", re.MULTILINE)
+_PLACE = re.compile(r"(?:(Read|Write) access )?(?:at|Device Frame:) ?.*? in (.+?):(\d+)")
+_THREAD = re.compile(r"by thread \((\d+),(\d+),(\d+)\) in block \((\d+),(\d+),(\d+)\)")
+_ACCESS = re.compile(r"Invalid (?:__(\w+)__ )?(\w+) of size (\d+)")
+_ADDRESS = re.compile(r"(?:Address|Access (?:to|at)) (0x[0-9a-f]+)")
+_ALLOCATION = re.compile(r"allocation at (0x[0-9a-f]+)")
+
+
+def wrap(tool: str, log: Path) -> tuple[list[str], dict[str, str]]:
+    """The prefix for a worker's command, and what to add to its environment."""
+    toolkit = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"), "bin")
+    program = shutil.which("compute-sanitizer") or shutil.which("compute-sanitizer", path=toolkit)
+    if not program:
+        raise DeviceMissing(
+            "--sanitize needs compute-sanitizer, which comes with the CUDA toolkit. Put it on PATH, "
+            "or use --device cpu, which finds the same faults."
+        )
+    options = {"tool": tool, "log-file": str(log), "report-api-errors": "no", "show-backtrace": "device"}
+    options |= {"strip-paths": "no", "print-limit": "0"}
+    return [program, *(f"--{name}={value}" for name, value in options.items())], {_LOG_VARIABLE: str(log)}
+
+
+class SanitizerLog:
+    """The log of the sanitizer that this process runs under, read a launch at a time."""
+
+    def __init__(self) -> None:
+        self.path = Path(os.environ[_LOG_VARIABLE])
+        self.read_up_to = 0
+
+    def findings(self, launch: Launch, plan: Plan, names: dict[int, str]) -> list[Finding]:
+        """`names` are those of the buffers, by address."""
+        with self.path.open("rb") as file:
+            file.seek(self.read_up_to)
+            text = file.read().decode(errors="replace")
+            self.read_up_to = file.tell()
+        return [each for each in read_reports(text, launch, plan, names) if each.kind not in plan.allow]
+
+
+def read_reports(text: str, launch: Launch, plan: Plan, names: dict[int, str]) -> Iterable[Finding]:
+    """One finding for each kind and line, however many threads were reported there."""
+    firsts: dict[tuple[Kind, Position | None], Finding] = {}
+    for report in re.split(r"\n(?=\S)", _MARGIN.sub("", text)):
+        if finding := _read_report(report, launch, plan, names):
+            firsts.setdefault((finding.kind, finding.position), finding)
+    return firsts.values()
+
+
+def _read_report(report: str, launch: Launch, plan: Plan, names: dict[int, str]) -> Finding | None:
+    places = [(verb.lower(), Position(file, int(line))) for verb, file, line in _PLACE.findall(report)]
+    own = [place for _, place in places if place.file in (*launch.module.files, plan.spec)]
+    position = next(iter(own or [place for _, place in places]), launch.kernel.position or launch.position)
+    name = f"`{launch.kernel.name}`"
+    if access := _ACCESS.match(report):
+        finding = _bad_access(report, name, access, plan, names)
+    elif "Race reported" in report:
+        finding = Finding(
+            "race",
+            f"two threads of {name} use the same shared memory in no order",
+            mend="Put __syncthreads() between the two, or make both atomic.",
+            notes=tuple(Note(f"The other side is this {verb}", place) for verb, place in places[1:4]),
+        )
+    elif report.startswith("Barrier error"):
+        cause = report.partition("\n")[0].removeprefix("Barrier error detected.").strip()
+        finding = Finding("barrier", f"not all threads of {name} reach a barrier together", detail=cause)
+    elif "Device not supported" in report:
+        finding = Finding("unsupported", "compute-sanitizer cannot watch this GPU", mend="Use --device cpu.")
+    else:
+        return None
+    if thread := _THREAD.search(report):
+        x, y, z, block_x, block_y, block_z = map(int, thread.groups())
+        finding = replace(finding, thread=(x, y, z), block=(block_x, block_y, block_z))
+        where = f"It was thread {finding.thread} of block {finding.block}."
+        finding = replace(finding, detail=f"{finding.detail}\n{where}".strip())
+    return replace(finding, position=position, launch=launch.label)
+
+
+def _bad_access(
+    report: str, kernel: str, access: re.Match[str], plan: Plan, names: dict[int, str]
+) -> Finding:
+    space, verb, size = access.groups()
+    what = f"a {size}-byte {verb} by {kernel}"
+    if "misaligned" in report:
+        return Finding("misaligned", f"{what} has an address that is no multiple of {size}")
+    address, allocation = _ADDRESS.search(report), _ALLOCATION.search(report)
+    if not (address and allocation and (start := int(allocation[1], 16)) in names):
+        return Finding("out_of_bounds", f"{what} lies outside its {space or 'own'} memory")
+    buffer = plan.dataset.buffers[names[start]]
+    index = (int(address[1], 16) - start) // buffer.type.size
+    length = counted(buffer.nbytes // buffer.type.size, "element")
+    return Finding(
+        "out_of_bounds",
+        f"{what} lies outside `{buffer.name}`",
+        detail=f"It is at `{buffer.name}[{index}]`, and `{buffer.name}` has {length}.",
+        buffer=buffer.name,
+        first_index=(index,),
+    )

@@ -1,0 +1,137 @@
+"""One run of a plan on a GPU."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Any
+
+import cupy
+
+from specrun.data.contents import Contents
+from specrun.data.items import Buffer, Pointer, Reference, Surface
+from specrun.data.poison import poison
+from specrun.devices.cuda.arrays import GpuArray, surface_object, texture_object
+from specrun.devices.cuda.driver import DriverError
+from specrun.devices.cuda.faults import as_driver_errors, launch_problem
+from specrun.devices.cuda.guards import GUARD_BYTES
+from specrun.devices.cuda.memory import GpuBuffer, poisoned
+from specrun.devices.cuda.modules import LoadedModule, ReadyLaunch
+from specrun.devices.cuda.printed import captured
+from specrun.devices.protocol import Fault
+from specrun.plan.model import Launch, Plan
+from specrun.results import Finding
+from specrun.values import bytes_of
+
+if TYPE_CHECKING:
+    from specrun.devices.cuda.sanitizer import SanitizerLog
+
+# Guard zones are read after each of a plan's first launches, to name the one at fault, and else at the end.
+_WATCHED_LAUNCHES = 32
+
+
+class CudaSession:
+    """What it allocates is freed with `owner`. `modules` are the plan's, by key."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        modules: Mapping[str, LoadedModule],
+        owner: ExitStack,
+        sanitizer: SanitizerLog | None,
+    ) -> None:
+        self.plan, self.modules, self.owner, self.sanitizer = plan, modules, owner, sanitizer
+        self.buffers: dict[str, GpuBuffer] = {}
+        owner.callback(self.buffers.clear)
+        for number, buffer in enumerate(plan.dataset.buffers.values()):
+            self.buffers[buffer.name] = self._allocate(buffer, number)
+        self.arrays = {
+            name: GpuArray(array, self._has_surface(name), owner)
+            for name, array in plan.dataset.arrays.items()
+        }
+        self.handles: dict[Reference, int] = {}
+        self.output: list[str] = []
+        self.launched = 0
+
+    def _allocate(self, buffer: Buffer, number: int) -> GpuBuffer:
+        if binding := self.plan.bindings.get(buffer.name):
+            return GpuBuffer(buffer, self.modules[binding.module.key].variable(binding.variable), 0, number)
+        if self.sanitizer:  # it sees the exact bounds of an allocation, but not those within a pool
+            return GpuBuffer(buffer, cupy.cuda.MemoryPointer(cupy.cuda.Memory(buffer.nbytes), 0), 0, number)
+        return GpuBuffer(buffer, cupy.cuda.alloc(buffer.nbytes + 2 * GUARD_BYTES), GUARD_BYTES, number)
+
+    def _has_surface(self, name: str) -> bool:
+        holders: list[Launch | Buffer] = [*self.plan.launches, *self.plan.dataset.buffers.values()]
+        return any(each.target == Surface(name) for holder in holders for each in holder.relocations)
+
+    def fill(self, contents: Contents, second_poison: bool) -> None:
+        for buffer in self.buffers.values():
+            buffer.snapshot = None
+            buffer.fill(contents, second_poison, self._resolve)
+        for name, array in self.plan.dataset.arrays.items():
+            if array.initial is None:
+                self.arrays[name].fill(poisoned(poison(array.type, second_poison), array.nbytes))
+            else:
+                self.arrays[name].fill(bytes_of(contents.initial(name).array))
+
+    def _resolve(self, target: Reference) -> int:
+        if isinstance(target, Pointer):
+            return self.buffers[target.buffer].address + target.offset
+        if target not in self.handles:
+            if isinstance(target, Surface):
+                self.handles[target] = surface_object(self.arrays[target.source], self.owner)
+            else:
+                source = self.arrays.get(target.source) or self.buffers[target.source]
+                self.handles[target] = texture_object(target, source, self.owner)
+        return self.handles[target]
+
+    def prepare(self, launch: Launch) -> ReadyLaunch:
+        return self.modules[launch.module.key].prepare(launch, self._resolve)
+
+    def launch(self, launch: Launch) -> None:
+        for buffer in self.buffers.values():
+            buffer.snapshot = None
+        messages: list[str] = []
+        try:
+            with as_driver_errors():
+                if self.modules[launch.module.key].prints:
+                    with captured(1, self.output), captured(2, messages):
+                        self._run(launch)
+                else:
+                    self._run(launch)
+        except DriverError as error:
+            self._stop_if_reported(launch, fatal=True)
+            raise launch_problem(error, launch, "".join(messages)) from None
+        self._stop_if_reported(launch, fatal=False)
+        self.launched += 1
+        if self.launched <= _WATCHED_LAUNCHES:
+            self._check_guards(launch)
+
+    def _run(self, launch: Launch) -> None:
+        self.prepare(launch).start()
+        cupy.cuda.runtime.deviceSynchronize()
+
+    def _stop_if_reported(self, launch: Launch, fatal: bool) -> None:
+        if self.sanitizer:
+            names = {buffer.address: name for name, buffer in self.buffers.items()}
+            if findings := self.sanitizer.findings(launch, self.plan, names):
+                raise Fault(*findings, fatal=fatal)
+
+    def _check_guards(self, launch: Launch | None) -> None:
+        if findings := [found for buffer in self.buffers.values() if (found := buffer.damage(launch))]:
+            raise Fault(*findings)
+
+    def finish(self) -> None:
+        if self.launched > _WATCHED_LAUNCHES:
+            self._check_guards(None)
+
+    def show(self, name: str) -> Any:
+        return (self.buffers.get(name) or self.arrays[name]).show()
+
+    @property
+    def printed(self) -> str:
+        return "".join(self.output)
+
+    @property
+    def unset_loads(self) -> Mapping[int, Finding]:
+        return {}

@@ -1,0 +1,148 @@
+"""Plan a case for a target, and report every mistake that shows without launching."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from numpy.typing import NDArray
+
+from specrun.data.contents import Contents
+from specrun.data.dataset import Dataset
+from specrun.data.declare import declare
+from specrun.formula.scope import Scope
+from specrun.plan.conditions import reason_to_skip
+from specrun.plan.expectations import bind_verdict, finish_plan, unseen_fault
+from specrun.plan.linking import Linker
+from specrun.plan.model import Binding, Plan
+from specrun.plan.passes import Context, Pass, Unroller
+from specrun.plan.sources import Prepared, prepare
+from specrun.plan.steps import Steps
+from specrun.results import CaseResult, Problem, Problems, mistake
+from specrun.spec.case import Case
+from specrun.target import Target, format_size
+
+
+def plan_case(
+    case: Case,
+    target: Target,
+    given: Mapping[str, NDArray[Any]] | None = None,
+    memory_limit: int | None = None,
+    allow_python: bool = False,
+    any_device: bool = False,
+) -> Plan | CaseResult:
+    """The plan, or the result of a case that is skipped or in error.
+
+    `given` replaces the contents of buffers. `any_device` plans also the cases meant for the other device.
+    """
+    try:
+        if reason := reason_to_skip(case, target, any_device) or unseen_fault(case, target):
+            return CaseResult(case.id, case.spec, "skipped", reason=reason)
+        return finish_plan(_plan(case, target, given or {}, memory_limit), allow_python)
+    except Problem as problem:
+        return CaseResult(case.id, case.spec, "error", problem.findings)
+
+
+def _plan(case: Case, target: Target, given: Mapping[str, NDArray[Any]], memory_limit: int | None) -> Plan:
+    dataset = declare(case, given)
+    scope = Contents(dataset).scope()
+    problems = Problems()
+    with problems.gather():
+        verdict = bind_verdict(case, dataset, scope, target)
+
+    prepared = prepare_modules(case, dataset, scope, target, problems)
+    if scratch := [buffer for module in prepared.values() for buffer in module.scratch]:
+        dataset = dataset.with_buffers(scratch)
+        scope = Contents(dataset).scope()
+    with problems.gather():
+        _check_memory(dataset, target, memory_limit)
+
+    passes = _unroll(case, prepared, scope, problems)
+    linker = Linker(prepared, passes, dataset.buffers.values(), target, problems)
+    bindings = _bind_symbols(dataset, linker, problems)
+    steps = Steps(dataset, scope, target, linker)
+    for each in passes:
+        with problems.gather():
+            steps.add(each)
+        if len(problems.findings) > _ENOUGH_MISTAKES:
+            break
+    problems.stop_if_any()
+
+    dataset = _with_read_only(case, dataset, steps.only_read)
+    allow, notes = frozenset(case.body.allow), tuple(steps.notes)
+    return Plan(
+        case.id, case.spec, case.position, dataset, tuple(steps.steps), verdict, bindings, allow, notes
+    )
+
+
+# One mistake in a loop can come out differently on every pass.
+_ENOUGH_MISTAKES = 20
+
+
+def prepare_modules(
+    case: Case, dataset: Dataset, scope: Scope, target: Target, problems: Problems
+) -> dict[str, Prepared]:
+    """Stops at any problem, since launches make no sense without their modules."""
+    if not case.body.modules:
+        mend = "Add `modules`, as in `modules: {main: {file: saxpy.cu}}`."
+        problems.add(mistake("this spec does not say where its kernels are", case.position, mend))
+    prepared = {}
+    for name, module in case.body.modules.items():
+        with problems.gather():
+            prepared[name] = prepare(name, module, dataset, scope, target)
+    if not prepared or len(prepared) < len(case.body.modules):
+        problems.stop_if_any()
+    return prepared
+
+
+def _unroll(case: Case, prepared: Mapping[str, Prepared], scope: Scope, problems: Problems) -> list[Pass]:
+    unroller = Unroller(prepared, scope, problems)
+    (name, module), *others = prepared.items()
+    if case.body.launches:
+        unroller.unroll(case.body.launches, Context())
+    elif module.launches is not None and not others:
+        unroller.unroll_template(name, module.position, Context())
+    else:
+        example = f"{{module: {name}}}" if module.launches else "{kernel: NAME, threads: 1000, args: [x, y]}"
+        mend = f"Add `launches`, with a line such as `- {example}`."
+        problems.add(mistake("this spec does not say what to launch", case.position, mend))
+    return unroller.passes
+
+
+def _bind_symbols(dataset: Dataset, linker: Linker, problems: Problems) -> dict[str, Binding]:
+    bindings: dict[str, Binding] = {}
+    for buffer in dataset.buffers.values():
+        with problems.gather():
+            if buffer.symbol and (binding := linker.binding(buffer)):
+                if binding in bindings.values():
+                    title = f"two buffers are the variable `{buffer.symbol}`"
+                    raise mistake(title, buffer.position, "Keep one of them.")
+                bindings[buffer.name] = binding
+    return bindings
+
+
+def _check_memory(dataset: Dataset, target: Target, limit: int | None) -> None:
+    total = sum(item.nbytes for item in dataset.items.values())
+    if limit is not None and total > limit:
+        budget, mend = (
+            f"--memory-limit allows {format_size(limit)}",
+            "Make the data smaller, or raise the limit.",
+        )
+    elif total > target.memory:
+        budget = f"the device has {format_size(target.memory)}"
+        mend = "Make the data smaller, or skip the case on small devices with `requires: {memory: ...}`."
+    else:
+        return
+    largest = max(dataset.items.values(), key=lambda item: item.nbytes)
+    detail = f"The largest part is `{largest.name}`, with {format_size(largest.nbytes)}."
+    title = f"this case needs {format_size(total)} of memory, and {budget}"
+    raise mistake(title, largest.position, mend, detail=detail, kind="limit")
+
+
+def _with_read_only(case: Case, dataset: Dataset, only_read: Iterable[str]) -> Dataset:
+    """Hold inputs that are only ever passed as `const` to ending unchanged, unless the spec says otherwise."""
+    declared = case.body.buffers
+    buffers = (dataset.buffers[name] for name in only_read if name in declared and not declared[name].access)
+    inputs = [replace(buffer, read_only=True) for buffer in buffers if buffer.initial and not buffer.symbol]
+    return dataset.with_buffers(inputs) if inputs else dataset

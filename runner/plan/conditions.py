@@ -1,0 +1,25 @@
+"""Whether a case runs on a target at all: `skip` and `requires`."""
+
+from specrun.formula.evaluate import condition, whole
+from specrun.formula.scope import Scope
+from specrun.spec.case import Case
+from specrun.target import Target, format_size
+
+
+def reason_to_skip(case: Case, target: Target, any_device: bool) -> str | None:
+    """With `any_device`, a case is not skipped for being meant for the other device."""
+    skip, requires = case.body.skip, case.body.requires
+    scope = Scope(case.params, case.structs)
+    is_for_here = skip and (skip.device is None or (skip.device == target.kind and not any_device))
+    if skip and is_for_here and (skip.if_ is None or condition(skip.if_, scope)):
+        return skip.reason
+    if requires is None:
+        return None
+    if requires.device not in (None, target.kind) and not any_device:
+        return "needs a GPU" if requires.device == "cuda" else "needs the cpu device"
+    if requires.compute and requires.compute > target.compute:
+        needed, present = ("{}.{}".format(*compute) for compute in (requires.compute, target.compute))
+        return f"needs compute capability {needed}, and this device has {present}"
+    if requires.memory and (memory := whole(requires.memory, scope, "`memory`")) > target.memory:
+        return f"needs {format_size(memory)} of memory, and this device has {format_size(target.memory)}"
+    return None

@@ -1,0 +1,181 @@
+"""A launch's grid, block, cluster and shared memory, held to CUDA's limits."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from math import prod
+
+import numpy as np
+
+from specrun.dtypes import round_up
+from specrun.formula.evaluate import evaluate, whole
+from specrun.formula.scope import Scope
+from specrun.formula.syntax import Formula, constant
+from specrun.kernels.module import Kernel
+from specrun.plan.model import Dim3
+from specrun.results import Problems, counted, mistake
+from specrun.spec.models.launches import Launch
+from specrun.target import MAX_BLOCK, MAX_GRID, MAX_THREADS_PER_BLOCK, WARP_SIZE, Target, format_size
+
+_DEFAULT_BLOCKS: dict[int, Dim3] = {1: (256, 1, 1), 2: (16, 16, 1), 3: (8, 8, 4)}
+_MAX_CLUSTER = 16
+_REGISTERS_PER_MULTIPROCESSOR = 65536
+_BLOCKS_PER_MULTIPROCESSOR = 32
+# CUDA sets this much shared memory aside in each block.
+_RESERVED_SHARED = 1024
+
+
+@dataclass(frozen=True)
+class Geometry:
+    grid: Dim3
+    block: Dim3
+    shared: int
+    cluster: Dim3 | None
+
+
+def geometry_of(launch: Launch, kernel: Kernel, scope: Scope, target: Target) -> Geometry:
+    if launch.threads is None:
+        grid, block = (
+            _padded(_lengths(launch, "grid", scope, 0)),
+            _padded(_lengths(launch, "block", scope, 1)),
+        )
+    else:
+        threads = _lengths(launch, "threads", scope, 0)
+        block = (
+            _padded(_lengths(launch, "block", scope, 1)) if launch.block else _DEFAULT_BLOCKS[len(threads)]
+        )
+        grid = _padded([-(-count // each) for count, each in zip(_padded(threads), block, strict=True)])
+    shared = whole(launch.shared, scope, "`shared`") if launch.shared else 0
+    cluster = _padded(_lengths(launch, "cluster", scope, 1)) if launch.cluster else None
+    geometry = Geometry(grid, block, shared, cluster)
+    problems = Problems()
+    for check in (_check_block, _check_grid, _check_shared, _check_cluster):
+        with problems.gather():
+            check(geometry, launch, kernel, target)
+    problems.stop_if_any()
+    if launch.cooperative:
+        _check_cooperative(geometry, launch, kernel, target)
+    return geometry
+
+
+def _lengths(launch: Launch, key: str, scope: Scope, least: int) -> list[int]:
+    formulas: tuple[Formula, ...] = getattr(launch, key)
+    if len(formulas) == 1:
+        formulas = _items_of(formulas[0], key, scope)
+    lengths = [whole(formula, scope, f"`{key}`") for formula in formulas]
+    if min(lengths) < least:
+        raise mistake(f"`{key}` cannot be {_shown(lengths)}", launch.where(key), f"Give {least} or more.")
+    return lengths
+
+
+def _items_of(formula: Formula, key: str, scope: Scope) -> tuple[Formula, ...]:
+    """A single formula may give the whole list, as a list param does."""
+    value = evaluate(formula, scope)
+    items = value.tolist() if isinstance(value, np.ndarray) and value.ndim == 1 else value
+    if not isinstance(items, list):
+        return (formula,)
+    if not 1 <= len(items) <= 3 or not all(isinstance(item, int | float) for item in items):
+        raise mistake(
+            f"`{key}` takes 1 to 3 numbers", formula.position, "Write a number, [x, y] or [x, y, z]."
+        )
+    return tuple(constant(item, formula.position) for item in items)
+
+
+def _padded(lengths: list[int]) -> Dim3:
+    x, y, z, *_ = *lengths, 1, 1
+    return x, y, z
+
+
+def _shown(lengths: list[int] | Dim3) -> str:
+    kept = list(lengths)
+    while len(kept) > 1 and kept[-1] == 1:
+        kept.pop()
+    return str(kept[0] if len(kept) == 1 else kept)
+
+
+def _check_block(geometry: Geometry, launch: Launch, kernel: Kernel, target: Target) -> None:
+    block, position = geometry.block, launch.where("block")
+    threads = prod(block)
+    if threads > MAX_THREADS_PER_BLOCK:
+        title = f"a block has at most {MAX_THREADS_PER_BLOCK:,} threads, and this one has {threads:,}"
+        raise mistake(title, position, "Make `block` smaller. `threads` gives the number in all blocks.")
+    if block[2] > MAX_BLOCK[2]:
+        title = f"a block has at most {MAX_BLOCK[2]} threads along z, and this one has {block[2]}"
+        raise mistake(title, position, "Put the long axis first: `block` is [x, y, z].")
+    if kernel.required_block and block != kernel.required_block:
+        title = f"`{kernel.name}` was built for one size of block, and it is not {_shown(block)}"
+        raise mistake(title, position, f"Write `block: {_shown(kernel.required_block)}`.")
+    if kernel.max_threads and threads > kernel.max_threads:
+        title = (
+            f"`{kernel.name}` was built for blocks of at most {kernel.max_threads:,} threads, not {threads:,}"
+        )
+        raise mistake(title, position, f"Write `block: {kernel.max_threads}`, or less.")
+    if _registers(block, kernel) > _REGISTERS_PER_MULTIPROCESSOR:
+        title = (
+            f"`{kernel.name}` uses {kernel.registers} registers a thread, too many for {threads:,} threads"
+        )
+        raise mistake(title, position, "Make `block` smaller, or give the kernel `__launch_bounds__`.")
+
+
+def _registers(block: Dim3, kernel: Kernel) -> int:
+    """Registers are given out to whole warps, eight a thread at a time."""
+    return round_up(prod(block), WARP_SIZE) * round_up(kernel.registers or 1, 8)
+
+
+def _check_grid(geometry: Geometry, launch: Launch, kernel: Kernel, target: Target) -> None:
+    for axis, blocks, most in zip("xyz", geometry.grid, MAX_GRID, strict=True):
+        if blocks > most:
+            title = f"a grid has at most {most:,} blocks along {axis}, and this one has {blocks:,}"
+            mend = (
+                "Launch fewer threads." if axis == "x" else "Put the long axis first: the order is [x, y, z]."
+            )
+            raise mistake(title, launch.where("threads" if launch.threads else "grid"), mend)
+
+
+def _check_shared(geometry: Geometry, launch: Launch, kernel: Kernel, target: Target) -> None:
+    most = target.max_shared - kernel.static_shared
+    if not 0 <= geometry.shared <= most:
+        detail = f"A block can have {target.max_shared:,} bytes ({format_size(target.max_shared)})"
+        detail += (
+            f", and `{kernel.name}` declares {kernel.static_shared:,} itself."
+            if kernel.static_shared
+            else "."
+        )
+        title = f"`shared` cannot be {geometry.shared:,} bytes"
+        raise mistake(title, launch.where("shared"), f"Give 0 to {most:,}.", detail=detail)
+
+
+def _check_cluster(geometry: Geometry, launch: Launch, kernel: Kernel, target: Target) -> None:
+    cluster, position = geometry.cluster or kernel.required_cluster, launch.where("cluster")
+    if cluster is None:
+        return
+    if kernel.required_cluster not in (None, cluster):
+        title = f"`{kernel.name}` was built for another size of cluster than {_shown(cluster)}"
+        raise mistake(title, position, "Remove `cluster`: the kernel brings its own.")
+    if prod(cluster) > _MAX_CLUSTER:
+        title = f"a cluster has at most {_MAX_CLUSTER} blocks, and this one has {prod(cluster):,}"
+        raise mistake(
+            title, position, "Make `cluster` smaller. Up to 8 blocks work on every GPU with clusters."
+        )
+    if any(blocks % each for blocks, each in zip(geometry.grid, cluster, strict=True)):
+        title = f"a grid of {_shown(geometry.grid)} blocks does not divide into clusters of {_shown(cluster)}"
+        raise mistake(title, position, "Make the grid a multiple of the cluster along each axis.")
+    if target.compute < (9, 0):
+        title = f"clusters need compute capability 9.0, which the {target.name} lacks"
+        raise mistake(title, position, "Skip it here with `requires: {compute: 9.0}`.", kind="unsupported")
+
+
+def _check_cooperative(geometry: Geometry, launch: Launch, kernel: Kernel, target: Target) -> None:
+    each = min(
+        _BLOCKS_PER_MULTIPROCESSOR,
+        target.threads_per_multiprocessor // round_up(prod(geometry.block), WARP_SIZE),
+        target.shared_per_multiprocessor // (geometry.shared + kernel.static_shared + _RESERVED_SHARED),
+        _REGISTERS_PER_MULTIPROCESSOR // _registers(geometry.block, kernel),
+    )
+    most, blocks = max(each, 1) * target.multiprocessors, prod(geometry.grid)
+    if blocks > most:
+        raise mistake(
+            f"all {counted(blocks, 'block')} of a cooperative grid must run at once, but only {most:,} fit",
+            launch.where("threads" if launch.threads else "grid"),
+            "Make the grid smaller, and let each block loop over its share.",
+        )

@@ -1,0 +1,93 @@
+"""Compile a case's modules, and find in them the kernels and variables that it names."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+
+from specrun.data.items import Buffer
+from specrun.kernels.compile import compile_module, list_kernels
+from specrun.kernels.module import Kernel, Module
+from specrun.plan.agreement import element_disagreement
+from specrun.plan.model import Binding
+from specrun.plan.passes import Pass
+from specrun.plan.sources import Prepared
+from specrun.results import Position, Problems, mistake, suggest
+from specrun.target import Target, format_size
+
+
+class Linker:
+    """A module that does not compile is one problem, and then no name is reported missing from it."""
+
+    def __init__(
+        self,
+        prepared: Mapping[str, Prepared],
+        passes: Iterable[Pass],
+        buffers: Iterable[Buffer],
+        target: Target,
+        problems: Problems,
+    ) -> None:
+        self.prepared, self.target = prepared, target
+        wanted: dict[str, dict[str, Position]] = {name: {} for name in prepared}
+        for each in passes:
+            for name in self._candidates(each) if each.kernel else ():
+                wanted[name].setdefault(str(each.kernel), each.launch.where("kernel"))
+        variables = {buffer.symbol: buffer.position for buffer in buffers if buffer.symbol}
+        self.modules: dict[str, Module] = {}
+        for name, module in prepared.items():
+            with problems.gather():
+                self.modules[name] = compile_module(module.source, wanted[name], variables, target)
+
+    def _candidates(self, launch_pass: Pass) -> list[str]:
+        if chosen := launch_pass.context.module or launch_pass.launch.module:
+            return [chosen]
+        return list(self.prepared)
+
+    def kernel(self, launch_pass: Pass) -> tuple[Module, Kernel] | None:
+        """None if the module that would tell did not compile."""
+        name, position = str(launch_pass.kernel), launch_pass.launch.where("kernel")
+        candidates = self._candidates(launch_pass)
+        if any(module not in self.modules for module in candidates):
+            return None
+        having = [module for module in candidates if name in self.modules[module].kernels]
+        if len(having) > 1:
+            title = f"both `{having[0]}` and `{having[1]}` have a kernel called `{name}`"
+            raise mistake(title, position, f"Say which one to launch, as in `module: {having[0]}`.")
+        if not having:
+            known = [
+                each for key in candidates for each in list_kernels(self.prepared[key].source, self.target)
+            ]
+            where = f"`{candidates[0]}` has no kernel" if len(candidates) == 1 else "no module has a kernel"
+            raise mistake(f"{where} called `{name}`", position, _kernel_mend(name, known))
+        module = self.modules[having[0]]
+        return module, module.kernels[name]
+
+    def binding(self, buffer: Buffer) -> Binding | None:
+        """The variable of a `symbol` buffer. None if a module that may have it did not compile."""
+        if len(self.modules) < len(self.prepared):
+            return None
+        symbol, position = str(buffer.symbol), buffer.position
+        having = {module.key: module for module in self.modules.values() if symbol in module.variables}
+        if not having:
+            mend = "`symbol` names a variable that the source declares with `__constant__` or `__device__`."
+            raise mistake(f"no module has a variable called `{symbol}`", position, mend)
+        if len(having) > 1:
+            mend = "Rename one of them, or test the modules in separate cases."
+            raise mistake(f"more than one module has a variable called `{symbol}`", position, mend)
+        (module,) = having.values()
+        variable = module.variables[symbol]
+        if variable.type and (why := element_disagreement(buffer.type, variable.type)):
+            title = f"`{buffer.name}` holds {buffer.type.name}, but the variable `{symbol}` is {variable.type.name}"
+            raise mistake(title, position, f"Give `{buffer.name}` the variable's type.", detail=why.detail)
+        if buffer.nbytes > variable.size:
+            title = f"`{buffer.name}` takes {format_size(buffer.nbytes)}, more than the variable `{symbol}`"
+            raise mistake(title, position, f"Make it fit the variable's {format_size(variable.size)}.")
+        return Binding(module, variable)
+
+
+def _kernel_mend(name: str, known: list[str]) -> str:
+    if not known:
+        return "A kernel is a function marked `__global__`, and there is none."
+    stem = name.partition("<")[0].partition("(")[0].strip()
+    if in_namespace := [each for each in known if each.partition("<")[0].endswith(f"::{stem}")]:
+        return f"Did you mean `{in_namespace[0]}`?"
+    return suggest(name, known, "kernels")

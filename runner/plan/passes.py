@@ -1,0 +1,142 @@
+"""Unroll `repeat`, `for`, `if` and groups into the passes that a case makes, in order."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from specrun.dtypes import Scalar
+from specrun.formula.evaluate import condition, evaluate, interpolate, whole
+from specrun.formula.scope import Scope
+from specrun.formula.syntax import Formula
+from specrun.plan.sources import Prepared
+from specrun.results import Position, Problem, Problems, mistake, suggest
+from specrun.spec.models.launches import Launch
+from specrun.values import Data, decode
+
+MAX_LAUNCHES = 100_000
+# Passes that `if` leaves out launch nothing, but each still takes time to consider.
+_MAX_CONSIDERED = 10 * MAX_LAUNCHES
+
+
+@dataclass(frozen=True)
+class Context:
+    """What surrounds a launch: its place among the launches, its loops' names, and what a template inherits."""
+
+    number: tuple[int, ...] = ()
+    turns: tuple[str, ...] = ()
+    names: tuple[tuple[str, Any], ...] = ()
+    module: str | None = None
+    timeout: Formula | None = None
+
+    @property
+    def label(self) -> str:
+        return ", ".join((f"launch {'.'.join(map(str, self.number))}", *self.turns))
+
+    def over(self, scope: Scope) -> Scope:
+        return scope.with_names(dict(self.names)) if self.names else scope
+
+
+@dataclass(frozen=True)
+class Pass:
+    """One turn of a launch: of its `kernel`, or with None, of the checks that follow it."""
+
+    launch: Launch
+    context: Context
+    kernel: str | None
+
+
+class Unroller:
+    def __init__(self, modules: Mapping[str, Prepared], scope: Scope, problems: Problems) -> None:
+        self.modules, self.scope, self.problems = modules, scope, problems
+        self.passes: list[Pass] = []
+        self.launched = self.considered = 0
+
+    def unroll(self, launches: Sequence[Launch], outer: Context) -> None:
+        for number, launch in enumerate(launches, 1):
+            try:
+                for context in self._turns(launch, replace(outer, number=(*outer.number, number))):
+                    self._add(launch, context)
+            except Problem as problem:
+                if outer.number or problem.findings[0].kind == "limit":
+                    raise
+                self.problems.add(problem)
+
+    def unroll_template(self, name: str, position: Position, context: Context) -> None:
+        module = self.modules[name]
+        if module.launches is None:
+            raise mistake(
+                f"`{name}` does not bring its own launches", position, "Add the `kernel` to launch."
+            )
+        self.unroll(module.launches, replace(context, module=name))
+
+    def _add(self, launch: Launch, context: Context) -> None:
+        if launch.module is not None and launch.module not in self.modules:
+            mend = suggest(launch.module, self.modules, "modules")
+            raise mistake(f"there is no module called `{launch.module}`", launch.where("module"), mend)
+        if launch.launches is not None:
+            self.unroll(launch.launches, context)
+        elif launch.kernel is not None:
+            self.launched += 1
+            if self.launched > MAX_LAUNCHES:
+                raise _too_many(launch.at)
+            kernel = interpolate(launch.kernel, context.over(self.scope), launch.where("kernel"))
+            self.passes.append(Pass(launch, context, kernel))
+        elif launch.module is not None:
+            self.unroll_template(launch.module, launch.at, replace(context, timeout=launch.timeout))
+        if launch.expect or launch.assert_:
+            self.passes.append(Pass(launch, context, None))
+
+    def _turns(self, launch: Launch, outer: Context) -> Iterator[Context]:
+        for context in self._loops(list(launch.for_.items()), outer):
+            self.considered += 1
+            if self.considered > _MAX_CONSIDERED:
+                raise _too_many(launch.at)
+            scope = context.over(self.scope)
+            if launch.if_ is not None and not condition(launch.if_, scope):
+                continue
+            if launch.repeat is None:
+                yield context
+                continue
+            times = _times(launch.repeat, scope)
+            self.considered += times
+            for turn in range(1, times + 1):
+                yield replace(context, turns=(*context.turns, f"pass {turn}"))
+
+    def _loops(self, loops: list[tuple[str, Formula]], context: Context) -> Iterator[Context]:
+        if not loops:
+            yield context
+            return
+        (name, formula), *inner = loops
+        for value in _loop_values(name, formula, context.over(self.scope)):
+            turns, names = (*context.turns, f"{name}={value}"), (*context.names, (name, value))
+            yield from self._loops(inner, replace(context, turns=turns, names=names))
+
+
+def _times(repeat: Formula, scope: Scope) -> int:
+    times = whole(repeat, scope, "`repeat`")
+    if times < 0:
+        raise mistake(f"a launch cannot repeat {times} times", repeat.position, "Give 0 or more.")
+    if times > MAX_LAUNCHES:
+        raise _too_many(repeat.position)
+    return times
+
+
+def _loop_values(name: str, formula: Formula, scope: Scope) -> list[Any]:
+    values = evaluate(formula, scope)
+    if isinstance(values, Data) and isinstance(values.type, Scalar):
+        values = decode(values.type, values.array)
+    if not (isinstance(values, list) or (isinstance(values, np.ndarray) and values.ndim)):
+        mend = f"Write `{name}: range({formula})` to count from 0, or list the values."
+        raise mistake(f"`for` needs a list of values for `{name}`", formula.position, mend)
+    if len(values) > MAX_LAUNCHES:
+        raise _too_many(formula.position)
+    return values if isinstance(values, list) else list(values.tolist())
+
+
+def _too_many(position: Position) -> Problem:
+    title = f"this case has more than {MAX_LAUNCHES:,} launches"
+    return mistake(title, position, "Launch fewer times, or move the loop into the kernel.", kind="limit")

@@ -1,0 +1,101 @@
+"""From a spec's modules to sources for the compiler: files read, templates rendered, `{{ }}` filled in."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from specrun.data.dataset import Dataset
+from specrun.data.items import Buffer
+from specrun.formula.evaluate import interpolate
+from specrun.formula.scope import Scope
+from specrun.kernels.module import Source
+from specrun.results import Position, mistake, suggest
+from specrun.spec.models.forms import Text
+from specrun.spec.models.launches import Launch
+from specrun.spec.models.modules import Module
+from specrun.target import Target
+
+_LANGUAGES: dict[str, Literal["cuda", "ptx", "binary"]] = {
+    **dict.fromkeys((".cu", ".cuh", ".h", ".hpp", ".cpp", ".cc", ".c"), "cuda"),
+    ".ptx": "ptx",
+    ".cubin": "binary",
+    ".fatbin": "binary",
+}
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A module ready to compile. A template may bring scratch buffers and launches of its own."""
+
+    source: Source
+    position: Position
+    scratch: tuple[Buffer, ...] = ()
+    launches: tuple[Launch, ...] | None = None
+
+
+def prepare(name: str, module: Module, dataset: Dataset, scope: Scope, target: Target) -> Prepared:
+    prepared = _origin(name, module, dataset, scope, target)
+    if not (module.defines or module.include or module.arch or module.options):
+        return prepared
+    source = prepared.source
+    defines = tuple((macro, _filled(value, scope)) for macro, value in module.defines.items())
+    source = replace(
+        source,
+        defines=source.defines + defines,
+        include=source.include + tuple(_folder(folder, scope) for folder in module.include),
+        arch=interpolate(module.arch, scope, module.where("arch")) if module.arch else source.arch,
+        options=source.options + tuple(_filled(option, scope) for option in module.options),
+    )
+    return replace(prepared, source=source)
+
+
+def _origin(name: str, module: Module, dataset: Dataset, scope: Scope, target: Target) -> Prepared:
+    if module.source:
+        return Prepared(Source("cuda", module.source.text, module.source.at), module.at)
+    if module.ptx:
+        return Prepared(Source("ptx", module.ptx.text, module.ptx.at), module.at)
+    if module.file:
+        return Prepared(read_source(_path(module.file, scope), module.file.at), module.at)
+    from specrun.kernels.templates.render import render
+
+    rendered = render(name, module, dataset, scope, target)
+    return Prepared(rendered.source, module.at, rendered.scratch, rendered.launches)
+
+
+def read_source(path: Path, position: Position | None) -> Source:
+    language = _LANGUAGES.get(path.suffix.lower())
+    if language is None:
+        mend = "Write `template:` in place of `file:`." if path.suffix == ".j2" else _ENDINGS
+        raise mistake(f"specrun cannot tell what kind of module `{path.name}` is", position, mend)
+    try:
+        return Source(language, path.read_bytes(), Position(str(path), 1))
+    except (OSError, ValueError) as error:
+        if path.parent.is_dir() and not os.path.lexists(path):
+            others = (file.name for file in path.parent.iterdir() if file.suffix.lower() in _LANGUAGES)
+            raise mistake(
+                f"there is no file `{path}`", position, suggest(path.name, others, "modules")
+            ) from None
+        title = f"`{path}` cannot be read: {getattr(error, 'strerror', error)}"
+        raise mistake(title, position, "A path starts from the folder of the spec that holds it.") from None
+
+
+_ENDINGS = "Its name must end in .cu, .cuh, .ptx, .cubin or .fatbin."
+
+
+def _filled(text: Text, scope: Scope) -> str:
+    return interpolate(text.text, scope, text.at)
+
+
+def _path(text: Text, scope: Scope) -> Path:
+    return text.folder / _filled(text, scope)
+
+
+def _folder(text: Text, scope: Scope) -> str:
+    folder = _path(text, scope)
+    if not folder.is_dir():
+        mend = "`include` lists folders, starting from the folder of the spec."
+        raise mistake(f"there is no folder `{folder}`", text.at, mend)
+    return str(folder)

@@ -1,0 +1,107 @@
+"""Turn passes into a plan's steps: launches with their geometry and parameters, and checkpoints."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+from specrun.data.dataset import Dataset
+from specrun.data.items import Pointer
+from specrun.formula.evaluate import evaluate
+from specrun.formula.scope import Scope
+from specrun.formula.syntax import Formula
+from specrun.plan.arguments import Packer
+from specrun.plan.expectations import bind_checks
+from specrun.plan.geometry import geometry_of
+from specrun.plan.linking import Linker
+from specrun.plan.model import Checkpoint, Launch
+from specrun.plan.passes import Pass
+from specrun.results import Problems, mistake
+from specrun.target import Target
+
+# A year. Clocks overflow on much more.
+_LONGEST_TIMEOUT = 3.2e7
+
+
+class Steps:
+    def __init__(self, dataset: Dataset, scope: Scope, target: Target, linker: Linker) -> None:
+        self.dataset, self.scope, self.target, self.linker = dataset, scope, target, linker
+        self.steps: list[Launch | Checkpoint] = []
+        self.notes: dict[str, None] = {}
+        self._read: set[str] = set()
+        self._writable: set[str] = set()
+        self._last: tuple[Pass, Launch] | None = None
+
+    @property
+    def only_read(self) -> list[str]:
+        """The buffers that are passed as `const`, and that no kernel can reach in another way."""
+        held = {each.target for buffer in self.dataset.buffers.values() for each in buffer.relocations}
+        return sorted(
+            self._read - self._writable - {each.buffer for each in held if isinstance(each, Pointer)}
+        )
+
+    def add(self, launch_pass: Pass) -> None:
+        context = launch_pass.context
+        if launch_pass.kernel is None:
+            scope = context.over(self.scope)
+            checks = bind_checks(launch_pass.launch, self.dataset, scope, dict(context.names))
+            self.steps.append(Checkpoint(context.label, checks))
+        elif launch := self._repeated(launch_pass) or self._bind(launch_pass):
+            self._last = launch_pass, launch
+            if math.prod(launch.grid):
+                self.steps.append(launch)
+            else:
+                self.notes[f"`{launch.kernel.name}` has zero threads, so it was not launched"] = None
+
+    def _repeated(self, launch_pass: Pass) -> Launch | None:
+        """The last launch again, if this pass only repeats it."""
+        if self._last is None:
+            return None
+        last, launch = self._last
+        if last.launch is launch_pass.launch and last.context.names is launch_pass.context.names:
+            return replace(launch, label=_label(launch_pass))
+        return None
+
+    def _bind(self, launch_pass: Pass) -> Launch | None:
+        found = self.linker.kernel(launch_pass)
+        if found is None:
+            return None
+        (module, kernel), written, context = found, launch_pass.launch, launch_pass.context
+        scope, problems = context.over(self.scope), Problems()
+        packer = Packer(kernel, self.dataset, scope)
+        with problems.gather():
+            geometry = geometry_of(written, kernel, scope, self.target)
+        with problems.gather():
+            packer.pack(written)
+        with problems.gather():
+            timeout = self._timeout(written.timeout or context.timeout, scope)
+        problems.stop_if_any()
+        self._read |= packer.read
+        self._writable |= packer.writable
+        return Launch(
+            label=_label(launch_pass),
+            position=written.at,
+            module=module,
+            kernel=kernel,
+            grid=geometry.grid,
+            block=geometry.block,
+            parameters=bytes(packer.block),
+            relocations=tuple(packer.relocations),
+            timeout=timeout,
+            shared=geometry.shared,
+            cluster=geometry.cluster,
+            cooperative=written.cooperative,
+        )
+
+    def _timeout(self, formula: Formula | None, scope: Scope) -> float:
+        if formula is None:
+            return self.target.default_timeout
+        seconds = evaluate(formula, scope)
+        if isinstance(seconds, bool) or not isinstance(seconds, int | float) or not seconds > 0:
+            mend = "Write a number above zero, as in `timeout: 5`."
+            raise mistake("`timeout` takes a number of seconds", formula.position, mend)
+        return float(min(seconds, _LONGEST_TIMEOUT))
+
+
+def _label(launch_pass: Pass) -> str:
+    return f"{launch_pass.kernel} ({launch_pass.context.label})"
