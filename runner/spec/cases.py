@@ -42,7 +42,13 @@ def load(path: str, sets: Mapping[str, str]) -> list[Case | CaseResult]:
     """
     try:
         families = [family for document in documents_in(path) for family in _families(document, path, sets)]
-        return _expand(families)
+        loaded = _expand(families)
+        if not loaded and not sets and isinstance(families[0], _Family):
+            mend = "Loosen the condition, or add values to `matrix` that meet it."
+            raise mistake(
+                "`where` is never true, so no case would run", families[0].body.where("where"), mend
+            )
+        return loaded
     except Problem as problem:
         return [_error(Path(path).stem, path, problem.findings)]
 

@@ -64,6 +64,7 @@ class Resolver:
         }
         self._structs: dict[str, Struct] = {}
         self._waiting: list[str] = []
+        self._failed: dict[str, Problem] = {}
         self._scope = Scope(self._values, self._structs)
 
     def everything(self) -> tuple[dict[str, ParamValue], dict[str, Struct]]:
@@ -119,9 +120,14 @@ class Resolver:
 
     @contextmanager
     def _waiting_for(self, name: str) -> Iterator[None]:
+        if name in self._failed:
+            raise self._failed[name]
         self._waiting.append(name)
         try:
             yield
+        except Problem as problem:
+            self._failed[name] = problem
+            raise
         finally:
             self._waiting.pop()
 

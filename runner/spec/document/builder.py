@@ -9,17 +9,19 @@ from typing import Any
 import yaml
 
 from specrun.results import Finding, Position, Problem, mistake, suggest
+from specrun.spec.document import slips
 from specrun.spec.document.atoms import meaning
 from specrun.spec.document.nodes import Atom, Broken, ListNode, MapNode, Node
+from specrun.spec.document.page import Page
 from specrun.spec.document.refusals import explain_refusal
-from specrun.spec.document.slips import Page
 from specrun.spec.document.traps import check_plain_text
 
 MAX_NODES = 2_000_000
 MAX_NESTING = 64
 
 _STANDARD_TAG = "tag:yaml.org,2002:"
-_TAGS = {"!", *(_STANDARD_TAG + name for name in ("str", "int", "float", "bool", "null", "seq", "map"))}
+_TEXT_TAGS = ("!", _STANDARD_TAG + "str")
+_TAGS = {*_TEXT_TAGS, *(_STANDARD_TAG + name for name in ("int", "float", "bool", "null", "seq", "map"))}
 
 
 @dataclass(slots=True)
@@ -65,6 +67,9 @@ class Builder:
                 if handler := handlers.get(type(event)):
                     handler(event)
         except yaml.MarkedYAMLError as error:
+            if "nesting" in (error.problem or ""):
+                # The parser looks ahead, and so meets its own, higher limit first.
+                self._check_nesting(MAX_NESTING + 1, self._place(error.problem_mark, error.problem_mark))
             brackets = [entry.start.start_mark.index for entry in self._open if entry.start.flow_style]
             raise explain_refusal(self.page, error, brackets) from None
 
@@ -75,7 +80,7 @@ class Builder:
         if not text and not style:
             self._blank(event)
             return
-        is_plain = not style and event.tag in (None, _STANDARD_TAG + "int", _STANDARD_TAG + "float")
+        is_plain = not style and event.tag not in _TEXT_TAGS
         atom = Atom(text, meaning(text) if is_plain else text, self._place_of_text(event), style)
         parent = self._open[-1] if self._open else None
         if parent and not style:
@@ -102,7 +107,7 @@ class Builder:
                 )
         else:
             mark = event.start_mark
-            at, name = Position(self.page.file, mark.line + 1, max(mark.column, 1), 1), "this entry"
+            at, name = self.page.place(mark.line + 1, max(mark.column, 1), 1), "this entry"
             mend = "Fill it in, or remove it."
         self.findings.append(Finding("spec", f"{name} has no value", at, mend=mend))
         if event.anchor:
@@ -124,7 +129,7 @@ class Builder:
             self._check_tag(event)
         parent = self._open[-1] if self._open else None
         in_brackets = bool(parent and parent.start.flow_style)
-        if event.flow_style and (slip := self.page.placeholder(event.start_mark.index, in_brackets)):
+        if event.flow_style and (slip := slips.placeholder(self.page, event.start_mark.index, in_brackets)):
             raise slip
         at = self._place(event.start_mark, event.end_mark)
         self._check_nesting(1, at)
@@ -206,26 +211,23 @@ class Builder:
 
     def _place(self, start: Any, end: Any) -> Position:
         length = end.column - start.column if end.line == start.line else 1
-        return Position(self.page.file, start.line + 1, start.column + 1, max(length, 1))
+        return self.page.place(start.line + 1, start.column + 1, length)
 
     def _place_of_text(self, event: Any) -> Position:
         start, end, text = event.start_mark, event.end_mark, event.value
         if event.style in ("|", ">"):
             first, last = self.page.line_around(self.page.line_around(start.index)[1] + 1)
             line = self.page.text[first:last]
-            return Position(
-                self.page.file, start.line + 2, len(line) - len(line.lstrip()) + 1, len(line.strip())
-            )
+            return self.page.place(start.line + 2, len(line) - len(line.lstrip()) + 1, len(line.strip()))
         if end.line != start.line:
-            return Position(
-                self.page.file,
+            return self.page.place(
                 start.line + 1,
                 start.column + 1,
                 self.page.end_of_line(start.index) - start.index,
             )
         quote = 1 if event.style else 0
         if text and (not quote or self.page.text.startswith(text, end.index - 1 - len(text))):
-            return Position(self.page.file, start.line + 1, end.column + 1 - quote - len(text), len(text))
+            return self.page.place(start.line + 1, end.column + 1 - quote - len(text), len(text))
         return self._place(start, end)
 
     def _check_tag(self, event: Any) -> None:

@@ -75,7 +75,7 @@ class ListNode(Items["Node"]):
 
 
 class MapNode(Entries["Node"]):
-    """A mapping as it stands in the document. `typed` is its text, if it is one `key: value` with no braces."""
+    """A mapping as it stands in the document. `typed` is its text, if it is a list's lone `key: value`."""
 
     typed = ""
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from specrun.results import Finding, Position, Problem, mistake
 from specrun.spec.document.builder import Builder
 from specrun.spec.document.nodes import Node
-from specrun.spec.document.slips import Page, Slip
+from specrun.spec.document.page import Page, Slip
 from specrun.target import format_size
 
 MAX_BYTES = 16 * 2**20
@@ -64,7 +64,7 @@ def read_text(text: str, file: str) -> Reading:
             slips.append(slip.finding)
             if slip.mended is None or len(slips) >= min(_MOST_SLIPS, _MOST_READ_AGAIN // (len(text) + 1)):
                 return Reading([], slips)
-            page = Page(file, slip.mended)
+            page = slip.mended
         except Problem as problem:
             return Reading([], [*slips, *builder.findings, *problem.findings])
         else:

@@ -4,7 +4,8 @@ import re
 
 from yaml import MarkedYAMLError
 
-from specrun.spec.document.slips import Page, Slip
+from specrun.spec.document import slips
+from specrun.spec.document.page import Page, Slip
 
 _KEY_AND_VALUE = re.compile(r" *(?:- +)*(?:(?P<key>[\w.-]+): +)?(?P<value>\S.*)")
 _INDENT_ADVICE = "Entries that belong together start in the same column, further right than their heading."
@@ -21,7 +22,7 @@ def explain_refusal(page: Page, error: MarkedYAMLError, open_brackets: list[int]
     for offset in _suspects(page, at, since, problem):
         line_start = page.line_around(offset)[0]
         depth = sum(bracket < line_start for bracket in open_brackets)
-        if slip := page.odd_space(offset) or page.first_slip_in_line(offset, depth):
+        if slip := slips.odd_space(page, offset) or slips.first_slip_in_line(page, offset, depth):
             return slip
     if "expected ':'" in problem:
         return _no_colon(page, since)
@@ -113,10 +114,13 @@ def _special_value(page: Page, at: int, problem: str) -> Slip | None:
     if page.text[at] in ",;]}" and at == span[1] - 1:
         return page.slip(f"this `{page.text[at]}` is one too many", at, at + 1, "Remove it", "")
     if found["key"] and "mapping values" in problem:
-        slip = page.unquoted("YAML takes the `: ` in this value for a second key", *span)
-        return slip if not re.match(r"\w+: ", value) else _two_keys(page, span, found["key"])
+        is_nested = re.match(r"\w+: ", value) and found["key"] not in slips.PROSE_KEYS
+        slip = slips.unquoted(page, "YAML takes the `: ` in this value for a second key", *span)
+        return _two_keys(page, span, found["key"]) if is_nested else slip
     if value[0] in "[{\"'*&!|>%@`" and (at > span[0] or value[0] in "%@`"):
-        return page.unquoted(f"a value that starts with `{value[0]}` has a special meaning in YAML", *span)
+        return slips.unquoted(
+            page, f"a value that starts with `{value[0]}` has a special meaning in YAML", *span
+        )
     return None
 
 

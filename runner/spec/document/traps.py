@@ -2,11 +2,11 @@
 
 import re
 
+from specrun.spec.document import slips
 from specrun.spec.document.nodes import Atom
-from specrun.spec.document.slips import CURLY_QUOTES, ODD_SPACES, Page, Slip
+from specrun.spec.document.page import Page, Slip
 
-_PROSE_KEYS = ("description", "reason", "skip", "xfail", "name")
-_ODD_SPACE = re.compile(f"(?:^|:|^-)[{ODD_SPACES}]|[{ODD_SPACES}]$")
+_ODD_SPACE = re.compile(f"(?:^|:|^-)[{slips.ODD_SPACES}]|[{slips.ODD_SPACES}]$")
 _GROUPED_NUMBER = re.compile(r"(?<![\w.])\d+(?:,\d+)+(?:\.\d+)?$")
 
 
@@ -34,14 +34,18 @@ def check_plain_text(
 def _misread_text(
     page: Page, text: str, start: int, in_brackets: bool, is_key: bool, key: str | None
 ) -> Slip | None:
-    if text[0] in CURLY_QUOTES and key not in _PROSE_KEYS and (slip := page.curly_quotes(start)):
+    if (
+        text[0] in slips.CURLY_QUOTES
+        and key not in slips.PROSE_KEYS
+        and (slip := slips.curly_quotes(page, start))
+    ):
         return slip
     if not text.isascii() and _ODD_SPACE.search(text):
-        return page.odd_space(start)
-    if in_brackets and is_key and (slip := page.missing_space(start)):
+        return slips.odd_space(page, start)
+    if in_brackets and is_key and (slip := slips.missing_space(page, start)):
         return slip
     if in_brackets and (text.count("(") > text.count(")") or "<" in text):
-        return page.split_value(start)
+        return slips.split_value(page, start)
     return None
 
 

@@ -1,4 +1,4 @@
-"""A launch's arguments, and the values written out in a spec: for a struct by value, or a buffer's contents."""
+"""A launch's arguments, and values written out in a spec: a struct by value, or a buffer's contents."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -96,7 +96,7 @@ Argument = (
     | SurfaceArgument
 )
 
-# None is a null pointer, `Items` a list and `Entries` a struct. Any text is a formula, such as a buffer's name.
+# None is a null pointer, `Items` a list and `Entries` a struct. Text is a formula, as a buffer's name is.
 Value: TypeAlias = (
     bool
     | int

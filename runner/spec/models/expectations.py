@@ -138,5 +138,5 @@ def _read_printed_line(node: Node, key: str) -> str:
 
 
 EXPECTATIONS = Form(_read_expectations, _BY_TARGET.schema)
-ASSERTIONS = several(FORMULA)
+ASSERTIONS = several(Form(read_formula, {"type": ["string", "number", "boolean", "object"]}))
 PRINTED_LINES = several(Form(_read_printed_line, {"type": ["string", "number", "boolean", "object", "null"]}))

@@ -100,7 +100,8 @@ def read_text(node: Node, key: str) -> Text:
 
 
 def _read_word(node: Node, key: str) -> str:
-    if text := read_text(node, key).text.strip():
+    text = read_text(node, key).text.strip()
+    if text and isinstance(node, Atom) and node.value is not None:
         return text
     raise mistake(f"`{key}` is empty", node.at, f"Fill it in, or remove `{key}`.")
 
@@ -183,11 +184,12 @@ def named(form: Form[T]) -> Form[Entries[T]]:
 
 
 ANY_SCALAR: Schema = {"type": ["string", "number", "boolean"]}
+_AS_TYPED: Schema = {"type": ["string", "number", "boolean", "null"]}
 
-TEXT = Form(read_text, ANY_SCALAR)
+TEXT = Form(read_text, _AS_TYPED)
 WORD = Form(_read_word, ANY_SCALAR)
-PROSE = Form(lambda node, key: read_text(node, key).text, ANY_SCALAR)
-FILE_NAME = Form(_read_file_name, {"type": "string"})
+PROSE = Form(lambda node, key: read_text(node, key).text, _AS_TYPED)
+FILE_NAME = Form(_read_file_name, ANY_SCALAR)
 FLAG = Form(_read_flag, {"type": "boolean"})
 FORMULA = Form(read_formula, ANY_SCALAR)
 FORMULA_OR_LIST = Form(_read_formula_or_list, {"type": ["string", "number", "boolean", "array"]})

@@ -1,13 +1,13 @@
 """A whole spec, and the part of it that `extends` and `cases` override."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
 from pydantic import Field
 
 from specrun.formula.syntax import Formula
 from specrun.results import mistake
 from specrun.spec.document.nodes import Atom, Entries, MapNode, Node
-from specrun.spec.models.base import Key, Model, nested, nothing
+from specrun.spec.models.base import Key, M, Model, nested, nothing
 from specrun.spec.models.conditions import ExpectedFailure, Requirements, Skip
 from specrun.spec.models.data import ALLOW, Array, Buffer, StructType
 from specrun.spec.models.expectations import (
@@ -127,7 +127,7 @@ class Body(Model):
         return _merge(self, other)
 
 
-def _merge(base: Any, other: Model) -> Any:
+def _merge(base: M, other: Model) -> M:
     """Mappings merge by name, one level down. An entry or a list is replaced whole."""
     changes = {}
     for field in other.model_fields_set:

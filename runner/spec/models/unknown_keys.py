@@ -1,4 +1,4 @@
-"""What to say of a key that does not belong: the nearest one, the word that specrun has for it, or its home."""
+"""What to say of a key that does not belong: the nearest one, specrun's word for it, or its home."""
 
 from collections.abc import Collection
 
