@@ -14,8 +14,8 @@ from specrun.data.recipes import Recipe
 from specrun.dtypes import DType, Struct, base_type
 from specrun.formula.evaluate import evaluate
 from specrun.formula.scope import Scope
-from specrun.results import Position, Problem, format_size, mistake
-from specrun.target import host_memory
+from specrun.results import Position, Problem, mistake
+from specrun.target import format_size, host_memory
 from specrun.values import Data
 
 if TYPE_CHECKING:

@@ -24,8 +24,8 @@ from specrun.data.textures import check_array
 from specrun.dtypes import ARRAY_FORMATS, DType, Series, base_type, leaves, vector
 from specrun.formula.evaluate import evaluate_numbers, whole
 from specrun.formula.syntax import constant
-from specrun.results import Position, Problems, format_size, mistake, suggest
-from specrun.target import host_memory
+from specrun.results import Position, Problems, mistake, suggest
+from specrun.target import format_size, host_memory
 
 if TYPE_CHECKING:
     from specrun.formula.syntax import Formula
@@ -38,7 +38,7 @@ _MOST_AXES = 32
 def declare(
     case: Case, given: Mapping[str, NDArray[Any]] = MappingProxyType({}), device_memory: int = 0
 ) -> Dataset:
-    """`given` arrays take the place of sources. Data that neither the host nor the device holds is refused."""
+    """`given` arrays take the place of sources. What neither host nor device can hold is refused."""
     problems, draft = Problems(), _Draft(case, given, max(device_memory, host_memory()))
     items: dict[str, Item] = {}
     for name in given:

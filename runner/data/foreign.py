@@ -35,7 +35,7 @@ def scaled(numbers: NDArray[Any], scale: float) -> NDArray[Any]:
     if scale == 1:
         return numbers
     if isinstance(scale, int) and numbers.dtype.kind in "biuO":
-        return numbers.astype(object) * scale
+        return np.asarray(numbers.astype(object) * scale)
     with np.errstate(all="ignore"):
         product: NDArray[Any] = numbers * float(scale)
     return product

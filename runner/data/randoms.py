@@ -116,7 +116,7 @@ class UniformIntegers(Drawn):
         if scalar.size == 16:
             parts = _words(self.key, 3 * start, 3 * count).astype(object).reshape(count, 3)
             wide: NDArray[Any] = parts[:, 0] | parts[:, 1] << 64 | parts[:, 2] << 128
-            return (wide * choices >> 192) + self.least
+            return np.asarray((wide * choices >> 192) + self.least)
         words = _words(self.key, start, count)
         picks = words if choices == 2**64 else _multiply_high(words, choices)
         return picks + np.uint64(self.least % 2**64)
@@ -166,11 +166,11 @@ def _words(key: int, start: int, count: int) -> Words:
 
 def _multiply_high(words: Words, factor: int) -> Words:
     low, high = words & _LOW_HALF, words >> 32
-    middle = high * (factor & _LOW_HALF) + (low * (factor & _LOW_HALF) >> 32)
+    middle: Words = high * (factor & _LOW_HALF) + (low * (factor & _LOW_HALF) >> 32)
     if factor <= _LOW_HALF:
         return middle >> 32
-    carry = ((middle & _LOW_HALF) + low * (factor >> 32)) >> 32
-    return high * (factor >> 32) + (middle >> 32) + carry
+    carry: Words = ((middle & _LOW_HALF) + low * (factor >> 32)) >> 32
+    return np.asarray(high * (factor >> 32) + (middle >> 32) + carry)
 
 
 def _log(numbers: Floats) -> Floats:

@@ -96,7 +96,7 @@ def _pixels(image: Any, path: Path) -> NDArray[Any]:
     pixels = np.asarray(image)
     if maximum:
         # Pillow stretches a PGM's numbers from its own maximum to that of 8 or 16 bits.
-        return np.rint(pixels * (maximum / (255 if maximum < 256 else 65535))).astype(pixels.dtype)
+        pixels = np.rint(pixels * (maximum / (255 if maximum < 256 else 65535))).astype(pixels.dtype)
     return pixels
 
 

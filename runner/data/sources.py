@@ -51,7 +51,7 @@ class Sources:
 
     def recipe(self, source: Source, slot: Slot) -> Recipe | None:
         kind = source.kind
-        if kind not in _BUILDERS:
+        if kind is None or kind not in _BUILDERS:
             return None
         return _BUILDERS[kind](self, source, replace(slot, position=source.where(kind)))
 
@@ -165,7 +165,7 @@ def _tells_shape(source: Source) -> bool:
     return source.kind in ("values", "file", "pointers")
 
 
-_BUILDERS: Mapping[str | None, Callable[[Sources, Source, Slot], Recipe]] = {
+_BUILDERS: Mapping[str, Callable[[Sources, Source, Slot], Recipe]] = {
     "values": Sources._values,
     "fill": Sources._fill,
     "formula": Sources._formula,

@@ -9,7 +9,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from specrun.data.stamps import Stamp, Unreadable
-from specrun.results import format_size
+
 from specrun.target import host_memory
 
 TEXT_SUFFIXES = (".csv", ".tsv")
@@ -44,7 +44,7 @@ class Grid:
 @lru_cache(maxsize=4)
 def grids_of(stamp: Stamp) -> list[Grid]:
     if stamp.size * _GROWTH > host_memory():
-        raise MemoryError(format_size(stamp.size))
+        raise MemoryError
     if stamp.path.suffix.lower() in TEXT_SUFFIXES:
         text = _text_of(stamp.path)
         return [_split(text, mark, stamp.path) for mark in _DELIMITERS if mark in text or mark == ";"]

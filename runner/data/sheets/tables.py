@@ -1,4 +1,4 @@
-"""Find the table in a file: which sheet or delimiter, which row is the header, and which columns are meant."""
+"""Find the table in a file: its sheet or delimiter, its header, and the columns that are meant."""
 
 from __future__ import annotations
 
