@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from specrun.dtypes import DType, Scalar
-from specrun.results import Position
+from specrun.dtypes import SCALARS, DType, Scalar
+from specrun.results import Position, mistake
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,7 @@ class Source:
 
     `origin` is where its first line lies: line 1 of its own file, or a line of the spec that holds it.
     `lines`, for a rendered template, gives the template's line for each line of `code`.
+    `declared` is the module's entry in the spec, where a mistake in its settings is shown.
     """
 
     language: Literal["cuda", "ptx", "binary"]
@@ -26,6 +27,24 @@ class Source:
     include: tuple[str, ...] = ()
     arch: str | None = None
     options: tuple[str, ...] = ()
+    declared: Position | None = field(default=None, compare=False)
+
+    def place(self, line: int, column: int = 0, length: int = 0) -> Position:
+        """Where a line and column of `code` lie in the user's files."""
+        if self.lines:
+            rendered_from = self.lines[min(max(line, 1), len(self.lines)) - 1]
+            return Position(rendered_from.file, rendered_from.line)
+        line += max(self.origin.line, 1) - 1
+        return Position(self.origin.file, line, column and column + max(self.origin.column, 1) - 1, length)
+
+
+def source_text(code: str | bytes, position: Position) -> str:
+    """Source code with plain line ends. Bytes that are not UTF-8 reach the compiler as they are."""
+    text = code.decode("utf-8", "surrogateescape") if isinstance(code, bytes) else code
+    if "\0" in text:
+        mend = "If it is source code, save it again as UTF-8, not as UTF-16 or `Unicode`."
+        raise mistake("this file is not plain text", position, mend, kind="compile")
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
 @dataclass(frozen=True)
@@ -41,6 +60,18 @@ class HandleType(Scalar):
     """A `cudaTextureObject_t` or `cudaSurfaceObject_t` in a signature."""
 
     of: Literal["texture", "surface"] = "texture"
+
+
+# Plain `char` is signed, but code that has it mostly means bytes.
+CHAR = replace(SCALARS["i8"], ctype="char")
+
+
+def pointer_type(pointee: DType | None, const: bool = False) -> PointerType:
+    return PointerType(**vars(SCALARS["ptr"]), pointee=pointee, const=const)
+
+
+def handle_type(of: Literal["texture", "surface"]) -> HandleType:
+    return HandleType(**vars(SCALARS["ptr"]), of=of)
 
 
 @dataclass(frozen=True)
@@ -90,7 +121,8 @@ class Module:
 
     `kernels` holds those asked for, under the names they were asked by, and `image` is what the driver loads.
     `ptx` is None for a binary. `ptx_origin` is where hand-written PTX lies; compiled PTX names its source
-    lines itself, with `.file` and `.loc`. `files` are those read to build it.
+    lines itself, with `.file` and `.loc`. `files` are those read to build it. `notes` are remarks for the
+    result of each case that uses it, and `hints` says why a name that was asked for is no kernel.
     """
 
     key: str
@@ -100,3 +132,5 @@ class Module:
     variables: Mapping[str, Variable] = field(default_factory=dict)
     ptx_origin: Position | None = None
     files: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    hints: Mapping[str, str] = field(default_factory=dict)

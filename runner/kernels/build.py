@@ -1,0 +1,110 @@
+"""Everything that compiling a source gave, and its form in the disk cache."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from dataclasses import astuple, dataclass, field
+from typing import Any
+
+from specrun.dtypes import SCALARS, DType, Field, Series, Struct
+from specrun.kernels.module import (
+    CHAR,
+    HandleType,
+    Kernel,
+    Parameter,
+    PointerType,
+    Variable,
+    handle_type,
+    pointer_type,
+)
+from specrun.results import Position
+
+
+@dataclass(frozen=True)
+class Build:
+    """`kernels` and `variables` are all that it holds, under their full source names.
+
+    `symbols` has the compiler's answer to each name expression, and `refusals` its complaint about the others.
+    `templates` are the kernel templates, as `name<parameters>`, and `host_functions` the names left out.
+    """
+
+    key: str
+    ptx: str | None
+    image: bytes
+    kernels: tuple[Kernel, ...]
+    variables: tuple[Variable, ...]
+    symbols: Mapping[str, str] = field(default_factory=dict)
+    refusals: Mapping[str, str] = field(default_factory=dict)
+    templates: tuple[str, ...] = ()
+    host_functions: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+
+def to_parts(build: Build) -> list[bytes]:
+    facts = vars(build) | {
+        "ptx": build.ptx is not None,
+        "image": None,
+        "kernels": [_kernel_to_json(kernel) for kernel in build.kernels],
+        "variables": [vars(found) | {"type": _type_to_json(found.type)} for found in build.variables],
+    }
+    return [json.dumps(facts).encode(), (build.ptx or "").encode("utf-8", "surrogateescape"), build.image]
+
+
+def from_parts(parts: list[bytes]) -> Build:
+    facts = _with_tuples(json.loads(parts[0]))
+    facts["ptx"] = parts[1].decode("utf-8", "surrogateescape") if facts["ptx"] else None
+    facts["image"] = parts[2]
+    facts["kernels"] = tuple(map(_kernel_from_json, facts["kernels"]))
+    facts["variables"] = tuple(Variable(**_with_type(variable)) for variable in facts["variables"])
+    return Build(**facts)
+
+
+def _with_tuples(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()}
+
+
+def _with_type(fields: dict[str, Any]) -> dict[str, Any]:
+    return fields | {"type": _type_from_json(fields["type"])}
+
+
+def _kernel_to_json(kernel: Kernel) -> dict[str, Any]:
+    parameters = [
+        vars(parameter) | {"type": _type_to_json(parameter.type)} for parameter in kernel.parameters
+    ]
+    return vars(kernel) | {"parameters": parameters, "position": kernel.position and astuple(kernel.position)}
+
+
+def _kernel_from_json(fields: dict[str, Any]) -> Kernel:
+    fields = _with_tuples(fields)
+    fields["parameters"] = tuple(Parameter(**_with_type(parameter)) for parameter in fields["parameters"])
+    fields["position"] = fields["position"] and Position(*fields["position"])
+    return Kernel(**fields)
+
+
+def _type_to_json(dtype: DType | None) -> Any:
+    match dtype:
+        case PointerType():
+            return ["pointer", _type_to_json(dtype.pointee), dtype.const]
+        case HandleType():
+            return ["handle", dtype.of]
+        case Series():
+            return ["series", dtype.name, _type_to_json(dtype.element), dtype.shape, dtype.align, dtype.ctype]
+        case Struct():
+            fields = [[member.name, _type_to_json(member.type), member.offset] for member in dtype.fields]
+            return ["struct", dtype.name, fields, dtype.size, dtype.align]
+    return "char" if dtype == CHAR else dtype and dtype.name
+
+
+def _type_from_json(stored: Any) -> Any:
+    match stored:
+        case ["pointer", pointee, const]:
+            return pointer_type(_type_from_json(pointee), const)
+        case ["handle", of]:
+            return handle_type(of)
+        case ["series", name, element, shape, align, ctype]:
+            return Series(name, _type_from_json(element), tuple(shape), align, ctype)
+        case ["struct", name, members, size, align]:
+            fields = (Field(member, _type_from_json(dtype), offset) for member, dtype, offset in members)
+            return Struct(name, tuple(fields), size, align)
+    return CHAR if stored == "char" else stored and SCALARS[stored]

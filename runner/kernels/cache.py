@@ -1,0 +1,89 @@
+"""A cache on disk that is never trusted: a damaged, half-written or unreachable entry is only a miss."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import struct
+import threading
+import zlib
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from itertools import accumulate, pairwise
+from pathlib import Path
+
+from specrun.resources import cache_folder
+
+_HEAD = struct.Struct("<II")
+
+
+def digest(*parts: str | bytes) -> str:
+    """A key that differs whenever any part does."""
+    hashed = hashlib.sha256()
+    for part in parts:
+        content = part.encode("utf-8", "surrogatepass") if isinstance(part, str) else part
+        hashed.update(len(content).to_bytes(8, "little") + content)
+    return hashed.hexdigest()[:40]
+
+
+def load(section: str, key: str) -> list[bytes] | None:
+    """The parts that were stored under this key."""
+    try:
+        content = (cache_folder() / section / key).read_bytes()
+        checksum, count = _HEAD.unpack_from(content)
+        if checksum != zlib.crc32(memoryview(content)[4:], zlib.crc32(key.encode())):
+            return None
+        sizes = struct.unpack_from(f"<{count}Q", content, _HEAD.size)
+    except (OSError, struct.error):
+        return None
+    return [content[start:end] for start, end in pairwise(accumulate(sizes, initial=_HEAD.size + 8 * count))]
+
+
+def store(section: str, key: str, parts: Sequence[bytes]) -> None:
+    """Write an entry whole and then rename it, so that a run beside this one never reads half of it."""
+    content = struct.pack(f"<I{len(parts)}Q", len(parts), *map(len, parts)) + b"".join(parts)
+    checksum = zlib.crc32(content, zlib.crc32(key.encode()))
+    folder = cache_folder() / section
+    draft = folder / f"{key}.{os.getpid()}.{threading.get_ident()}"
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        draft.write_bytes(checksum.to_bytes(4, "little") + content)
+        draft.replace(folder / key)
+    except OSError:
+        with suppress(OSError):
+            draft.unlink()
+
+
+class Reads:
+    """Reads files, and remembers what it saw. A path with no file counts too: one put there would be found first."""
+
+    def __init__(self) -> None:
+        self.digests: dict[str, str] = {}
+        self._stamps: dict[str, tuple[int, ...]] = {}
+
+    def read(self, path: str) -> bytes | None:
+        self._stamps[path] = _stamp(path)
+        try:
+            content = Path(path).read_bytes() if self._stamps[path] and Path(path).is_file() else None
+        except OSError:
+            content = None
+        self.digests[path] = "" if content is None else digest(content)
+        return content
+
+    def finds(self, digests: Mapping[str, str]) -> bool:
+        """Read these files, and say whether they hold what an earlier run saw."""
+        for path in digests:
+            self.read(path)
+        return self.digests == digests
+
+    def is_current(self) -> bool:
+        """Whether nothing has been saved over since it was read. This opens no file."""
+        return all(_stamp(path) == stamp for path, stamp in self._stamps.items())
+
+
+def _stamp(path: str) -> tuple[int, ...]:
+    try:
+        status = os.stat(path)  # noqa: PTH116
+    except (OSError, ValueError):
+        return ()
+    return status.st_ino, status.st_size, status.st_ctime_ns

@@ -1,0 +1,199 @@
+"""From a source to a module: through the caches, to the builder for its language, and to the names asked for."""
+
+from __future__ import annotations
+
+import json
+import os
+import threading
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
+from typing import TypeVar
+
+from specrun.kernels import cache as disk
+from specrun.kernels import names, nvrtc
+from specrun.kernels.build import Build, from_parts, to_parts
+from specrun.kernels.module import Kernel, Module, Source, Variable
+from specrun.kernels.options import Settings, settings_of
+from specrun.results import Position, Problem, Problems, mistake
+from specrun.target import Target
+
+_Named = TypeVar("_Named", Kernel, Variable)
+
+
+@dataclass
+class _Slot:
+    """One build in memory. Its lock makes the threads that want it wait for a single compile."""
+
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    outcome: Build | Problem | None = None
+    reads: disk.Reads = field(default_factory=disk.Reads)
+
+
+_slots: dict[tuple[object, ...], _Slot] = {}
+_modules: dict[tuple[object, ...], tuple[Module, disk.Reads]] = {}
+
+
+def compile_module(
+    source: Source, wanted: Mapping[str, Position], variables: Mapping[str, Position], target: Target
+) -> Module:
+    """Compile a source, with the kernels and variables of these names. Names that it lacks are left out."""
+    key = (source, tuple(wanted), tuple(variables), target.kind, target.compute)
+    if (known := _modules.get(key)) is None or not known[1].is_current():
+        known = _modules[key] = _module(source, wanted, variables, target)
+    return known[0]
+
+
+def list_kernels(source: Source, target: Target) -> tuple[str, ...]:
+    """The names by which a spec can launch the module's kernels, and those of its kernel templates."""
+    build, _ = _build(source, (), target)
+    templates = (names.split_name(template)[0] for template in build.templates)
+    return tuple(
+        dict.fromkeys([*names.shortest_names([kernel.name for kernel in build.kernels]), *templates])
+    )
+
+
+def contents_of(source: Source, target: Target) -> Build:
+    """All that a module holds, with each kernel under the shortest name that finds it."""
+    build, _ = _build(source, (), target)
+    short = names.shortest_names([kernel.name for kernel in build.kernels])
+    return replace(
+        build, kernels=tuple(replace(k, name=name) for k, name in zip(build.kernels, short, strict=True))
+    )
+
+
+def forget() -> None:
+    """Free the modules held in memory. A changed header is noticed without this."""
+    _slots.clear()
+    _modules.clear()
+
+
+def headers_read() -> set[str]:
+    """Every path at which a header was found or looked for since `forget`, also by compiles that failed."""
+    return {path for slot in list(_slots.values()) for path in list(slot.reads.digests)}
+
+
+def _module(
+    source: Source, wanted: Mapping[str, Position], variables: Mapping[str, Position], target: Target
+) -> tuple[Module, disk.Reads]:
+    is_cuda = source.language == "cuda"
+    for_kernels = {name: names.kernel_expression(name) if is_cuda else None for name in wanted}
+    for_variables = {name: names.variable_expression(name) if is_cuda else None for name in variables}
+    expressions = sorted({text for text in (*for_kernels.values(), *for_variables.values()) if text})
+    build, reads = _build(source, expressions, target)
+    problems, kernels, found_variables = Problems(), {}, {}
+    for name, position in wanted.items():
+        with problems.gather():
+            if kernel := _find(build.kernels, name, for_kernels[name], build, position):
+                kernels[name] = kernel
+            else:
+                _refuse_bad_instance(name, for_kernels[name], build, position)
+    for name, position in variables.items():
+        with problems.gather():
+            if variable := _find(build.variables, name, for_variables[name], build, position):
+                found_variables[name] = variable
+    problems.stop_if_any()
+    hint = "`{}` is a host function. A kernel is a function marked `__global__`."
+    module = Module(
+        key=build.key,
+        ptx=build.ptx,
+        image=build.image,
+        kernels=kernels,
+        variables=found_variables,
+        ptx_origin=source.origin if source.language == "ptx" else None,
+        files=(source.origin.file, *(path for path, content in reads.digests.items() if content)),
+        notes=build.notes,
+        hints={
+            name: hint.format(name) for name in wanted.keys() - kernels.keys() if name in build.host_functions
+        },
+    )
+    return module, reads
+
+
+def _find(
+    among: Sequence[_Named], name: str, expression: str | None, build: Build, position: Position
+) -> _Named | None:
+    symbol = build.symbols.get(expression or "", name)
+    found = [item for item in among if item.symbol == symbol and item.name != name] or [
+        item for item in among if names.matches(name, item.name)
+    ]
+    if len(found) > 1:
+        choices = ", ".join(f'`"{choice}"`' for choice in names.shortest_names([item.name for item in found]))
+        raise mistake(
+            f"this module has several kernels called `{name}`", position, f"Write one of {choices}."
+        )
+    return replace(found[0], name=name) if found else None
+
+
+def _refuse_bad_instance(name: str, expression: str | None, build: Build, position: Position) -> None:
+    """A kernel that is there, but not with these template arguments or parameters, is not just absent."""
+    base, arguments, _ = names.split_name(name)
+    refusal = build.refusals.get(expression or "", "")
+    detail = "" if "instance of" in refusal or not refusal else f"The compiler says: {refusal}."
+    if templates := [template for template in build.templates if names.matches(base, template)]:
+        title = f"`{name}` does not fit the kernel's template" if arguments else f"`{name}` is a template"
+        mend = (
+            f"Give a value for each part of `{'` or `'.join(templates)}`, and put the whole name in quotes."
+        )
+        raise mistake(title, position, mend, detail=detail, kind="compile" if detail else "spec")
+    if namesakes := [kernel.name for kernel in build.kernels if names.matches(base, kernel.name)]:
+        choices = ", ".join(f'`"{choice}"`' for choice in names.shortest_names(namesakes))
+        raise mistake(f"this module has no kernel `{name}`", position, f"It has {choices}.", detail=detail)
+
+
+def _build(source: Source, expressions: Sequence[str], target: Target) -> tuple[Build, disk.Reads]:
+    settings = settings_of(source)
+    slot = _slots.setdefault((source, tuple(expressions), target.kind, target.compute), _Slot())
+    with slot.lock:
+        if slot.outcome is None or not slot.reads.is_current():
+            try:
+                slot.outcome = _cached_build(source, settings, expressions, target, slot)
+            except Problem as problem:
+                slot.outcome = problem
+        if isinstance(slot.outcome, Problem):
+            raise Problem(*slot.outcome.findings)
+        return slot.outcome, slot.reads
+
+
+def _cached_build(
+    source: Source, settings: Settings, expressions: Sequence[str], target: Target, slot: _Slot
+) -> Build:
+    if source.language == "binary":
+        from specrun.kernels.binary import build_binary
+
+        return build_binary(source, target)
+    place = (os.getcwd(), source.origin, source.lines, source.include)  # noqa: PTH109
+    key = disk.digest(
+        _version(), source.language, source.code, repr((place, settings, expressions, target.compute))
+    )
+    slot.reads = disk.Reads()
+    if (parts := disk.load("modules", key)) and slot.reads.finds(json.loads(parts[0])):
+        return from_parts(parts[1:])
+    slot.reads = disk.Reads()
+    build = _fresh_build(source, settings, expressions, target, slot.reads)
+    disk.store("modules", key, [json.dumps(slot.reads.digests).encode(), *to_parts(build)])
+    return build
+
+
+def _fresh_build(
+    source: Source, settings: Settings, expressions: Sequence[str], target: Target, reads: disk.Reads
+) -> Build:
+    if source.language == "ptx":
+        from specrun.kernels.ptx_source import build_ptx
+
+        return build_ptx(source, target)
+    from specrun.kernels.cuda_source import build_cuda
+
+    return build_cuda(source, settings, expressions, target, reads)
+
+
+@cache
+def _version() -> str:
+    """Changes with the compiler, and with the code and headers here that shape what it is given."""
+    folder = Path(__file__).parent
+    places = (folder, folder / "cpp", folder / "cpp" / "include")
+    files = sorted(
+        (entry.path, entry.stat()) for place in places for entry in os.scandir(place) if entry.is_file()
+    )
+    return nvrtc.identity() + repr([(name, stat.st_size, stat.st_mtime_ns) for name, stat in files])

@@ -1,0 +1,159 @@
+"""Sorts declarations into device code, host code, and the types and constants that either may use."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from specrun.kernels.cpp.includes import File, Unit
+from specrun.kernels.cpp.outline import Outline, Outliner
+from specrun.kernels.cpp.tokens import Token
+
+Kind = Literal["device", "function", "prototype", "variable", "class", "field", "macro", "shared"]
+
+_DEVICE_WORDS = frozenset({"__global__", "__device__", "__constant__", "__shared__", "__managed__"})
+# A misspelt qualifier, or a library's macro for one: either way this is not known to be host code.
+_LOOKS_LIKE_QUALIFIER = re.compile(
+    r"_+(global|device)_*|(global|device)__|[A-Z0-9_]*(HOST_?DEVICE|_DEVICE|CALLABLE)[A-Z_]*|(\w+_)?HD|DEVICE"
+)
+_COMPILE_TIME_WORDS = frozenset({"constexpr", "consteval", "concept", "static_assert"})
+_TYPE_WORDS = frozenset({"typedef", "using", "namespace", "enum"})
+
+
+@dataclass(frozen=True, eq=False)
+class Declaration:
+    """A stretch of a file. `function`, `prototype` and `variable` are the host's; `shared` is a type or constant.
+
+    `words` are those that it uses outside its members. `body` is the offset of its opening brace, and `head_end`
+    that of whatever follows a class's name or a function's parameters. `template` is empty for all but templates.
+    """
+
+    file: File
+    kind: Kind
+    start: int
+    end: int
+    names: tuple[Token, ...]
+    words: frozenset[str]
+    members: tuple[Declaration, ...] = ()
+    body: int | None = None
+    head_end: int | None = None
+    is_kernel: bool = False
+    template: str = ""
+    is_virtual: bool = False
+    specializes: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.names[0].text if self.names else ""
+
+    def with_members(self) -> Iterator[Declaration]:
+        yield self
+        for member in self.members:
+            yield from member.with_members()
+
+
+def declarations_of(file: File, unit: Unit) -> list[Declaration]:
+    return _Sorter(file, file.scan.tokens, unit).declarations()
+
+
+def host_functions_in_macros(calls: Iterable[Declaration], unit: Unit) -> Iterator[Declaration]:
+    """The launchers in macros that write a kernel together with its launcher."""
+    words = unit.macros.expand(word for call in calls if call.is_kernel for word in call.words)
+    for macro in (macro for word in sorted(words) for macro in unit.macros.named(word) if macro.file):
+        inner = _Sorter(unit.files[macro.file], macro.body, unit).declarations()
+        if any(declaration.is_kernel for declaration in inner):
+            yield from (found for found in inner if found.kind == "function" and "void" in found.words)
+
+
+class _Sorter:
+    def __init__(self, file: File, tokens: list[Token], unit: Unit) -> None:
+        self._file, self._tokens, self._macros = file, tokens, unit.macros
+        self._outliner = Outliner(file.text, tokens, unit.macros)
+        self._texts = self._outliner.texts
+
+    def declarations(self) -> list[Declaration]:
+        return [self._declaration(outline, in_class=False) for outline in self._outliner.outlines()]
+
+    def _declaration(self, outline: Outline, in_class: bool) -> Declaration:
+        tokens, texts = self._tokens, self._texts
+        start, end = tokens[outline.first].start, tokens[outline.last].end
+        alternatives = [token.text for token in self._file.scan.alternatives if start <= token.start < end]
+        words = texts[outline.first : outline.last + 1]
+        if outline.members:
+            words = texts[outline.first : outline.members[0].first]
+            words += texts[outline.members[-1].last + 1 : outline.last + 1]
+        head = self._macros.expand([*texts[outline.first : outline.body or outline.last + 1], *alternatives])
+        everything = self._macros.expand([*texts[outline.first : outline.last + 1], *alternatives])
+        return Declaration(
+            file=self._file,
+            kind=self._kind(outline, head, everything, in_class),
+            start=start,
+            end=end,
+            names=tuple(tokens[at] for at in self._names(outline, head)),
+            words=frozenset([*words, *alternatives]),
+            members=tuple(self._declaration(member, in_class=True) for member in outline.members),
+            body=None if outline.body is None else tokens[outline.body].start,
+            head_end=tokens[at].start if (at := outline.head_end or outline.body) else None,
+            is_kernel="__global__" in head,
+            template=self._template(outline),
+            is_virtual=not head.isdisjoint(("virtual", "override", "final")),
+            specializes=outline.specializes,
+        )
+
+    def _template(self, outline: Outline) -> str:
+        """A template's name with its scope and parameters, as `ops::scale<typename T, int N>`."""
+        if outline.template is None or not outline.names or outline.specializes:
+            return ""
+        opening, closing = (self._tokens[at] for at in outline.template)
+        parameters = " ".join(self._file.text[opening.start : closing.end].split())
+        return outline.scope + self._texts[outline.names[0]] + parameters
+
+    def _names(self, outline: Outline, head: set[str]) -> list[int]:
+        if self._texts[outline.first : outline.first + 2] == ["using", "namespace"]:
+            return []
+        if self._texts[outline.first] == "static_assert":
+            return []
+        if "enum" in head and outline.body is not None and outline.parameters is None:
+            inside = range(outline.body + 1, self._outliner.close(outline.body))
+            return outline.names + [at for at in inside if self._texts[at - 1] in ("{", ",")]
+        return outline.names
+
+    def _kind(self, outline: Outline, head: set[str], everything: set[str], in_class: bool) -> Kind:
+        is_function = outline.parameters is not None
+        marks = head if is_function else everything
+        if not marks.isdisjoint(_DEVICE_WORDS) or "__global__" in everything or not outline.finished:
+            return "device"
+        if outline.is_macro:
+            # A macro among a class's members may declare fields, and so can never be left out.
+            return "field" if in_class else "macro"
+        lead = self._texts[
+            outline.first : outline.names[0] if outline.names else outline.parameters or outline.last
+        ]
+        if is_function and any(map(_LOOKS_LIKE_QUALIFIER.fullmatch, lead)) and not self._all_known(lead):
+            return "device"
+        specifiers = self._macros.expand([*lead, self._texts[outline.first]])
+        if in_class and not is_function and specifiers.isdisjoint(("static", "typedef", "using", "friend")):
+            return "field"
+        if outline.is_class:
+            return "class"
+        if specifiers & _COMPILE_TIME_WORDS and "__host__" not in head:
+            return "shared"
+        if is_function and outline.body is not None:
+            return "function"
+        if specifiers & _TYPE_WORDS and not (is_function and "enum" in specifiers):
+            return "shared"
+        return self._kind_without_body(outline, specifiers, in_class)
+
+    def _kind_without_body(self, outline: Outline, specifiers: set[str], in_class: bool) -> Kind:
+        if outline.parameters is None:
+            return "shared" if "const" in specifiers else "variable"
+        if in_class and outline.names and self._macros.named(self._texts[outline.names[0]]):
+            return "field"
+        # `= default` and `= delete` hold on the device too, and `const float x(1)` only looks like a function.
+        is_constant = "const" in specifiers and not in_class
+        return "shared" if outline.assigned or is_constant else "prototype"
+
+    def _all_known(self, words: list[str]) -> bool:
+        return all(self._macros.named(word) for word in words if _LOOKS_LIKE_QUALIFIER.fullmatch(word))

@@ -1,0 +1,136 @@
+"""Turns the compiler's errors into findings at the user's lines, and says where left-out host code is the cause."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, replace
+
+from specrun.kernels.cpp.includes import Unit
+from specrun.kernels.cpp.libraries import SYSTEM_HEADER
+from specrun.kernels.cpp.selection import Selection
+from specrun.kernels.cpp.tokens import words_in
+from specrun.kernels.diagnostics import Diagnostic, assembler_errors, diagnostics, in_backticks, problem_of
+from specrun.kernels.module import Source
+from specrun.kernels.names import demangle
+from specrun.kernels.ptx_entries import source_of_line, with_files_as_given
+from specrun.results import Finding, Note, Position, Problem
+
+_UNKNOWN_NAME = re.compile(
+    r'identifier "(\w+)" is undefined|has no member "(\w+)"|"[^"(]*?(\w+)[(<].*deleted function'
+)
+_HOST_MENDS = {
+    "function": "Write `__device__` before its definition if the GPU is meant to run it.",
+    "prototype": "Write `__device__` before its definition if the GPU is meant to run it.",
+    "variable": "Make it `const` or `__device__`, or pass it to the kernel as an argument.",
+}
+_MENDS = {
+    "cannot open source file": "Put the header beside the source, or list its folder under the module's `include`.",
+    "unrecognized token": "Retype this character: a curly quote or a special space can come in with pasted text.",
+    "device-side kernel launch|kernel launch from": "specrun cannot run a kernel that launches another.",
+    "Unresolved extern": "A module is compiled alone: `#include` the file that defines it.",
+    "uses too much shared data": "Above 48 KiB, declare it `extern __shared__` and give the launch a `shared` size.",
+}
+
+
+@dataclass(frozen=True)
+class Explainer:
+    """`absent` are the headers that were stood in for."""
+
+    source: Source
+    unit: Unit
+    selection: Selection
+    absent: list[str]
+
+    def problem(self, log: str) -> Problem:
+        """For a compile that failed with the main file's own line numbers."""
+        errors = [self._first_cause(error) for error in diagnostics(log) if error.is_error]
+        in_the_source = [error for error in errors if "name expression" not in error.message]
+        return problem_of([self._finding(error) for error in in_the_source] or [self._unplaced(log)])
+
+    def late_problem(self, log: str, ptx: str) -> Problem:
+        """For code that is good C++, and that the optimizer or the assembler refused."""
+        ptx = with_files_as_given(ptx, [*self.unit.files, *(line.file for line in self.source.lines)])
+        findings = []
+        for line, message in assembler_errors(log):
+            title = in_backticks(re.sub(r"\b_Z\w+", lambda symbol: demangle(symbol[0]), message))
+            position = source_of_line(ptx, line) or self._named_in(title)
+            findings.append(Finding("compile", title, position, mend=_mend(message)))
+        for error in diagnostics(log):
+            if error.is_error:
+                position = Position(error.file, error.line, error.column)
+                findings.append(Finding("compile", in_backticks(error.message), position, error.detail))
+        return problem_of(findings or [self._unplaced(log)])
+
+    def _unplaced(self, log: str) -> Finding:
+        lines = [line for line in log.splitlines() if re.search("error|fatal", line, re.IGNORECASE)]
+        detail = "\n".join(lines or log.splitlines())[:2000]
+        return Finding("compile", "this module does not compile", self.source.place(1), detail, _mend(detail))
+
+    def _named_in(self, message: str) -> Position:
+        for name in re.findall(r"`(?:\w+::)*(\w+)", message):
+            for found in self.selection.named(name):
+                return self._moved(found.file.position(found.names[0].start, len(found.name)))
+        return self.source.place(1)
+
+    def _first_cause(self, error: Diagnostic) -> Diagnostic:
+        """Device code that needs a declaration which did not compile is shown that declaration's error."""
+        quoted = words_in(" ".join(re.findall(r'"(.*?)"', error.message)))
+        for declaration, cause in self.selection.causes.items():
+            if declaration.kind in ("class", "shared", "function") and quoted & {
+                name.text for name in declaration.names
+            }:
+                return cause
+        return error
+
+    def _finding(self, error: Diagnostic) -> Finding:
+        places = [(text, self._position(file, line)) for text, file, line in error.uses]
+        notes = tuple(Note(f"in the {in_backticks(text)}", place) for text, place in places if place)
+        position = self._position(error.file, error.line, error.column)
+        detail = in_backticks(error.detail)
+        if position is None:
+            # The user can mend only their own line, the one that led into the library.
+            detail = f"{detail}\nThe compiler found this in {error.file.rpartition('/include/')[2]}, line {error.line}."
+            position, notes = (notes[0].position, notes[1:]) if notes else (self.source.place(1), notes)
+        finding = Finding(
+            "compile", in_backticks(error.message), position, detail.strip(), _mend(error.message), notes[:3]
+        )
+        return self._with_cause(finding, error)
+
+    def _with_cause(self, finding: Finding, error: Diagnostic) -> Finding:
+        unknown = _UNKNOWN_NAME.search(error.message)
+        name = unknown[unknown.lastindex or 0] if unknown else ""
+        for found in self.selection.named(name):
+            if found.kind in _HOST_MENDS:
+                note = Note(
+                    f"`{name}` is declared here",
+                    self._moved(found.file.position(found.names[0].start, len(name))),
+                )
+                title = f"`{name}` is host code, which a kernel cannot use"
+                if "texture" in found.words:
+                    title = f"`{name}` is a texture reference, which CUDA no longer has"
+                    return replace(finding, title=title, notes=(note,), mend="Pass a `cudaTextureObject_t`.")
+                return replace(finding, title=title, notes=(note,), mend=_HOST_MENDS[found.kind])
+        missing = [
+            f"`{header}`"
+            for header in self.absent
+            if not SYSTEM_HEADER.fullmatch(header) or "curand" in header
+        ]
+        if missing and re.search("undefined|namespace|no member|not a template", error.message):
+            mend = f"It may come from a header that was not found: {', '.join(missing[:8])}. "
+            return replace(finding, mend=mend + "If so, list its folder under the module's `include`.")
+        return finding
+
+    def _position(self, path: str, line: int, column: int = 0) -> Position | None:
+        if not (file := self.unit.files.get(path)):
+            return None
+        word = re.compile(r"\w+|.?").match(file.text, file.offset(line, column))
+        return self._moved(Position(path, line, column, len(word[0]) if word and column else 0))
+
+    def _moved(self, position: Position) -> Position:
+        if position.file != self.unit.main.path:
+            return position
+        return self.source.place(position.line, position.column, position.length)
+
+
+def _mend(message: str) -> str:
+    return next((mend for pattern, mend in _MENDS.items() if re.search(pattern, message)), "")

@@ -1,0 +1,117 @@
+"""Finds and reads the user's headers, so that NVRTC opens none itself and the cache knows them all."""
+
+from __future__ import annotations
+
+import os
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from specrun.kernels.cache import Reads
+from specrun.kernels.cpp.macros import Macros
+from specrun.kernels.cpp.tokens import Directive, Scan, scan
+from specrun.kernels.module import Source, source_text
+from specrun.kernels.nvrtc import toolkit_has
+from specrun.results import Position
+
+_HEADER_NAME = re.compile(r'"([^"\n]+)"|<([^>\n]+)>')
+
+
+@dataclass(frozen=True)
+class Include:
+    """A header's name in `#include` or `__has_include`. `path` is set if it is one of the user's files."""
+
+    name: str
+    quoted: bool
+    start: int
+    end: int
+    path: str | None
+    only_asks: bool
+
+
+@dataclass(eq=False)
+class File:
+    path: str
+    text: str
+    includes: list[Include] = field(default_factory=list)
+
+    @cached_property
+    def scan(self) -> Scan:
+        return scan(self.text)
+
+    @cached_property
+    def line_starts(self) -> list[int]:
+        return [0, *(match.end() for match in re.finditer("\n", self.text))]
+
+    def offset(self, line: int, column: int) -> int:
+        return self.line_starts[min(max(line, 1), len(self.line_starts)) - 1] + max(column - 1, 0)
+
+    def position(self, offset: int, length: int = 0) -> Position:
+        line = bisect_right(self.line_starts, offset)
+        return Position(self.path, line, offset - self.line_starts[line - 1] + 1, length)
+
+
+class Unit:
+    """A source and all the headers of the user's that it may include."""
+
+    def __init__(self, source: Source, defines: tuple[tuple[str, str], ...], reads: Reads) -> None:
+        self._folders = source.include
+        self._reads = reads
+        self.macros = Macros(defines)
+        self.main = File(source.origin.file, source_text(source.code, source.origin))
+        self.files = {self.main.path: self.main}
+        self._by_real_path = {os.path.realpath(self.main.path): self.main.path}
+        # Headers that a macro names, as in `#include CONFIG`, by the name that the compiler asks for.
+        self.computed: dict[str, str] = {}
+        self._unread = [self.main]
+        self._read_on()
+
+    def add_computed(self, name: str, asked_by: File) -> bool:
+        """Look for a header that the compiler could not open, and say whether that brought anything new."""
+        if name in self.computed or not (path := self._find(name, asked_by, quoted=True)):
+            return False
+        self.computed[name] = path
+        self._read_on()
+        return True
+
+    def _read_on(self) -> None:
+        while self._unread:
+            file = self._unread.pop()
+            for directive in file.scan.directives:
+                if directive.name == "define" and directive.tokens:
+                    self.macros.define(file.path, directive)
+                file.includes += self._includes_in(directive, file)
+
+    def _includes_in(self, directive: Directive, file: File) -> Iterator[Include]:
+        tokens, only_asks = directive.tokens, directive.name != "include"
+        if only_asks:
+            asks = (at for at, token in enumerate(tokens[:-2]) if token.text == "__has_include")
+            starts = [tokens[at + 2].start for at in asks]
+        else:
+            starts = [token.start for token in tokens[:1]]
+        for start in starts:
+            if match := _HEADER_NAME.match(file.text, start):
+                name, quoted = (match[1] or match[2]).replace("\\", "/"), bool(match[1])
+                yield Include(name, quoted, start, match.end(), self._find(name, file, quoted), only_asks)
+
+    def _find(self, name: str, beside: File, quoted: bool) -> str | None:
+        for folder in [Path(beside.path).parent] * quoted + [Path(folder) for folder in self._folders]:
+            # A toolkit among the include folders must not replace the headers that belong to this NVRTC.
+            if toolkit_has(name) and self._reads.read(str(folder / "cuda_runtime_api.h")) is not None:
+                continue
+            path = str(folder / name)
+            if (content := self._reads.read(path)) is not None:
+                return self._add(path, content)
+        return None
+
+    def _add(self, path: str, content: bytes) -> str:
+        real_path, short_path = os.path.realpath(path), os.path.normpath(path)
+        if real_path not in self._by_real_path:
+            path = short_path if os.path.realpath(short_path) == real_path else path
+            self._by_real_path[real_path] = path
+            self.files[path] = File(path, source_text(content, Position(path)))
+            self._unread.append(self.files[path])
+        return self._by_real_path[real_path]

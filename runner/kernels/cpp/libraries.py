@@ -1,0 +1,111 @@
+"""Stands in for the headers that nvcc takes from the host, and keeps out CUDA's where only the host needs them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from functools import cache
+from pathlib import Path
+
+from specrun.kernels.nvrtc import toolkit_has
+
+PRELUDE = "specrun/prelude"
+NOTHING = "specrun/nothing"
+ABSENT = "specrun/absent/"
+SYSTEM_HEADER = re.compile(
+    r"\w+|(std\w+|math|float|limits|assert|string|time|unistd|inttypes|malloc|omp|windows|sys/\w+|cu[a-z]+\w*)\.h"
+)
+
+# CUDA's own headers include these.
+_C_HEADERS = ("assert.h", "math.h", "stddef.h", "stdint.h", "stdio.h", "stdlib.h", "string.h")
+
+# Each takes a second or more to compile, so it is read only if device code names its namespace.
+_SLOW_LIBRARIES = ("cooperative_groups", "cub", "cuda", "thrust")
+_HOST_ONLY = re.compile(r"cub/(device/|util_allocator).*|thrust/(?!(tuple|pair|functional)\.h).*")
+_CUB_BASICS = (
+    "util_type",
+    "util_ptx",
+    "thread/thread_load",
+    "thread/thread_store",
+    "thread/thread_operators",
+)
+
+# The names of `std` that libcu++ has for the device, by its header.
+_STANDARD_NAMES = {
+    "limits": "numeric_limits",
+    "type_traits": r"(is_(same|integral|floating_point|arithmetic|signed|unsigned|pointer|const|enum|void|class"
+    r"|array|reference|base_of|convertible|constructible|empty|scalar|standard_layout|trivial|trivially_copyable)"
+    r"|conjunction|disjunction|negation|alignment_of|extent|rank)(_v)?"
+    r"|(enable_if|conditional|decay|common_type|underlying_type|invoke_result|make_(un)?signed|aligned_storage"
+    r"|(add|remove)_(const|cv|pointer)|remove_(reference|extent))(_t)?"
+    r"|(integral|bool)_constant|(true|false)_type|void_t",
+    "utility": "pair|make_pair|swap|exchange|declval|(make_)?(index|integer)_sequence",
+    "tuple": "tuple|make_tuple|tie|get|apply|tuple_size(_v)?|tuple_element(_t)?",
+    "array": "array",
+    "complex": "complex",
+    "functional": "plus|minus|multiplies|divides|negate|less|greater|less_equal|greater_equal|equal_to",
+    "optional": "optional|nullopt",
+    "span": "span",
+    "bit": "bit_cast|popcount|count[lr]_(zero|one)|bit_(ceil|floor|width)|has_single_bit|rot[lr]",
+    "cstddef": "byte",
+}
+# What framework headers bring along, so that code which includes them often leaves it out.
+_IMPLIED_HEADERS = {
+    "cuda_fp16.h": ("half", "half2", "__half", "__half2"),
+    "cuda_bf16.h": ("__nv_bfloat16", "__nv_bfloat162", "nv_bfloat16", "nv_bfloat162"),
+    "cuComplex.h": ("cuComplex", "cuFloatComplex", "cuDoubleComplex"),
+}
+
+
+@cache
+def _shipped(name: str) -> str:
+    return (Path(__file__).parent / "include" / name).read_text("utf-8")
+
+
+def _including(*names: str) -> str:
+    return "".join(f"#include <{name}>\n" for name in names)
+
+
+def stand_ins() -> dict[str, str]:
+    return dict.fromkeys([NOTHING, *_C_HEADERS], "")
+
+
+def absent_header(name: str) -> tuple[str, str]:
+    return ABSENT + name, _shipped("absent.h")
+
+
+def library_header(name: str, words: set[str]) -> tuple[str, str | None]:
+    """What to include for one of CUDA's headers, and its text unless the toolkit has it."""
+    library = re.split(r"[/.]", name)[0]
+    if library in _SLOW_LIBRARIES and name != "cuda.h" and library not in words:
+        return f"specrun/{name}", _shipped("absent.h").partition("#warning")[0]
+    if name == "thrust/complex.h":
+        return f"specrun/{name}", _shipped("thrust_complex.h")
+    if name == "cub/cub.cuh":
+        return f"specrun/{name}", _including(*_cub_parts(words))
+    return absent_header(name) if _HOST_ONLY.fullmatch(name) else (name, None)
+
+
+def _cub_parts(words: set[str]) -> list[str]:
+    """`BlockRadixSort` lies in cub/block/block_radix_sort.cuh. The whole of CUB needs a host compiler."""
+    parts = list(_CUB_BASICS)
+    for word in sorted(words):
+        if re.fullmatch(r"(Block|Warp|Thread)[A-Z]\w+", word):
+            pieces = [piece.lower() for piece in re.findall("[A-Z][a-z]*", word)]
+            parts.append(f"{pieces[0]}/{'_'.join(pieces)}")
+    return [header for part in parts if toolkit_has(header := f"cub/{part}.cuh")]
+
+
+def prelude(words: set[str], included: set[str], declared: Callable[[str], Sequence[object]]) -> str:
+    """What comes before the user's code. `declared` gives the user's own declarations of a name."""
+    text = _shipped("prelude.h")
+    if any(not toolkit_has(name) for name in included):
+        for header, names in _IMPLIED_HEADERS.items():
+            if header not in included and any(name in words and not declared(name) for name in names):
+                text += _including(header)
+    for header, pattern in _STANDARD_NAMES.items() if "std" in words else ():
+        if used := sorted(filter(re.compile(pattern).fullmatch, words)):
+            text += _including(f"cuda/std/{header}") + "".join(
+                f"SPECRUN_FROM_LIBCUXX({name})\n" for name in used
+            )
+    return text

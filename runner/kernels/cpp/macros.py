@@ -1,0 +1,65 @@
+"""What the macros of a module may expand to. Every definition counts, whichever `#if` it stands under."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from specrun.kernels.cpp.tokens import Directive, Token, scan
+
+
+@dataclass(frozen=True)
+class Macro:
+    """`file` is empty for a macro from `defines`."""
+
+    file: str
+    takes_arguments: bool
+    body: list[Token]
+
+
+class Macros:
+    def __init__(self, defines: Iterable[tuple[str, str]]) -> None:
+        self._definitions: dict[str, list[Macro]] = {}
+        for head, value in defines:
+            name, bracket, _ = head.partition("(")
+            self._definitions.setdefault(name, []).append(Macro("", bool(bracket), scan(value).tokens))
+
+    def define(self, file: str, directive: Directive) -> None:
+        name, *body = directive.tokens
+        takes_arguments = bool(body) and body[0] == Token("(", name.end)
+        if takes_arguments:
+            body = body[next((at + 1 for at, token in enumerate(body) if token.text == ")"), len(body)) :]
+        self._definitions.setdefault(name.text, []).append(Macro(file, takes_arguments, body))
+
+    def named(self, name: str) -> list[Macro]:
+        return self._definitions.get(name, [])
+
+    def expand(self, words: Iterable[str]) -> set[str]:
+        """These tokens, and every token that their macros can turn into."""
+        found = set(words)
+        waiting = list(found & self._definitions.keys())
+        while waiting:
+            fresh = {token.text for macro in self.named(waiting.pop()) for token in macro.body} - found
+            found |= fresh
+            waiting += fresh & self._definitions.keys()
+        return found
+
+    def ends_declaration(self, name: str, outer: frozenset[str] = frozenset()) -> bool:
+        """Whether the macro stands for whole declarations, so that no semicolon need follow it."""
+        for macro in self.named(name) if name not in outer and len(outer) < 8 else ():
+            texts = [token.text for token in macro.body]
+            if texts and texts[-1] in ("}", ";", "{"):
+                return True
+            if texts and self.ends_declaration(_last_call(texts), outer | {name}):
+                return True
+        return False
+
+
+def _last_call(texts: list[str]) -> str:
+    """The last word that stands outside parentheses."""
+    depth = 0
+    for text in reversed(texts):
+        depth += (text == ")") - (text == "(")
+        if depth == 0 and text != "(":
+            return text
+    return ""

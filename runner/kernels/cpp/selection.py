@@ -1,0 +1,162 @@
+"""Chooses which declarations NVRTC sees.
+
+Device code always stays. Host functions and variables always go. Types and constants stay if device code names
+them. A name can match by chance, so one that then needs an absent header may still go, provided that nothing
+else can take its place unseen.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Literal
+
+from specrun.kernels.cpp.declarations import Declaration, declarations_of, host_functions_in_macros
+from specrun.kernels.cpp.includes import File, Unit
+from specrun.kernels.diagnostics import Diagnostic
+
+# `incomplete` leaves a class's name, `deleted` a function that must not be called, and `empty` a virtual one.
+Fate = Literal["kept", "gone", "incomplete", "deleted", "empty"]
+
+_NEEDS_ABSENT_HEADER = re.compile(
+    "is undefined|has no member|is not a template|must be a class or namespace|must be a namespace"
+    "|not a class or struct name|incomplete type|is not a type name|dynamic initialization|explicit type is missing"
+)
+_STANDARD_INTEGER = re.compile(r"u?int(_least|_fast)?(8|16|32|64|ptr|max)_t|ssize_t")
+
+
+class Selection:
+    def __init__(self, unit: Unit, roots: set[str], default_device: bool) -> None:
+        """`roots` are words used from outside. With `default_device`, unmarked functions are the device's."""
+        self._unit, self._default_device = unit, default_device
+        self.outermost, fragments = _split(unit)
+        everything = [found for outer in self.outermost for found in outer.with_members()]
+        self._by_name: dict[str, list[Declaration]] = defaultdict(list)
+        for declaration in everything:
+            for name in declaration.names:
+                self._by_name[name.text].append(declaration)
+        self._roots = roots | {token.text for file in fragments for token in file.scan.tokens}
+        self.launchers = list(host_functions_in_macros(self.outermost, unit))
+        self._given_up: dict[Declaration, Fate] = {}
+        self.causes: dict[Declaration, Diagnostic] = {}
+        self.fates: dict[Declaration, Fate] = {}
+        self.words: set[str] = set()
+        self._choose()
+
+    def named(self, name: str) -> list[Declaration]:
+        return self._by_name.get(name, [])
+
+    def give_up(self, errors: Iterable[Diagnostic]) -> bool:
+        """Leave out what these errors show to be the host's after all, and say whether there was any."""
+        first_errors: dict[Declaration, Diagnostic] = {}
+        for error in errors:
+            around = reversed(list(self.around(error)))
+            if declaration := next((found for found in around if self._may_go(found, error)), None):
+                first_errors.setdefault(declaration, error)
+        for declaration, error in first_errors.items():
+            keeps_name = declaration.kind == "class" and self.fates[declaration] == "kept"
+            keeps_name &= bool(declaration.names and declaration.body) and "typedef" not in declaration.words
+            self._given_up[declaration] = "incomplete" if keeps_name else "gone"
+            self.causes.setdefault(declaration, error)
+        self._choose()
+        return bool(first_errors)
+
+    def around(self, error: Diagnostic) -> Iterator[Declaration]:
+        """The declarations that hold an error, from the outermost in."""
+        if file := self._unit.files.get(error.file):
+            offset, level = file.offset(error.line, error.column), self.outermost
+            while inner := [
+                found for found in level if found.file is file and found.start <= offset < found.end
+            ]:
+                yield inner[0]
+                level = list(inner[0].members)
+
+    def _may_go(self, declaration: Declaration, error: Diagnostic) -> bool:
+        fate = self.fates.get(declaration, "gone")
+        if fate == "gone" or declaration.kind in ("device", "field"):
+            return False
+        if fate != "kept" or declaration.kind in ("macro", "prototype"):
+            return True
+        # glibc's `typedef long int64_t` clashes with the `long long` of CUDA's own headers.
+        if _STANDARD_INTEGER.fullmatch(declaration.name) and "invalid redeclaration" in error.message:
+            return True
+        if not _NEEDS_ABSENT_HEADER.search(error.message):
+            return False
+        rivals = (other for name in declaration.names for other in self.named(name.text))
+        return declaration.kind == "class" or not any(
+            other is not declaration and other.kind in ("device", "shared", "class") for other in rivals
+        )
+
+    def _choose(self) -> None:
+        self.fates = dict.fromkeys([*self.outermost, *self.launchers], "gone")
+        self.words = set()
+        outermost = set(self.outermost)
+        waiting = [found for found in self.outermost if self._is_root(found)]
+        fresh, seen = set(self._roots), set()
+        while waiting or fresh:
+            for declaration in waiting:
+                if declaration not in seen:
+                    seen.add(declaration)
+                    fresh.update(self._settle(declaration))
+            fresh = self._unit.macros.expand(fresh) - self.words
+            self.words |= fresh
+            # A macro that pastes tokens together can spell any name.
+            names = self._by_name if "##" in fresh else fresh
+            waiting = [found for name in names for found in self.named(name) if found in outermost]
+            fresh = set()
+
+    def _is_root(self, declaration: Declaration) -> bool:
+        if declaration.kind == "device" or not declaration.names:
+            return True
+        # Only the library that owns the template would name its specialization.
+        return declaration.specializes and all(other.specializes for other in self.named(declaration.name))
+
+    def _settle(self, declaration: Declaration) -> Iterator[str]:
+        """Fix the fate of a declaration that is in reach, and give the words that it then uses."""
+        fate = self.fates[declaration] = self._given_up.get(declaration) or self._fate(declaration)
+        if fate == "kept":
+            yield from declaration.words
+            for member in declaration.members:
+                yield from self._settle(member)
+        elif fate != "gone":
+            head = declaration.file.text[declaration.start : declaration.head_end]
+            yield from (word for word in declaration.words if word in head)
+
+    def _fate(self, declaration: Declaration) -> Fate:
+        if declaration.kind not in ("function", "prototype", "variable"):
+            return "kept"
+        if self._default_device and declaration.name != "main" and "__host__" not in declaration.words:
+            return "kept"
+        if declaration.kind == "variable":
+            return "gone"
+        if declaration.is_virtual:
+            return "empty" if declaration.kind == "function" else "kept"
+        return self._fate_of_host_function(declaration)
+
+    def _fate_of_host_function(self, declaration: Declaration) -> Fate:
+        namesakes = [other for other in self.named(declaration.name) if other.kind == "device"]
+        functions = [other for other in namesakes if not other.is_kernel and not other.members]
+        if declaration.kind == "prototype":
+            instantiates = "template" in declaration.words and not declaration.template
+            return "kept" if functions or (instantiates and namesakes) else "gone"
+        # A definition need not repeat the `__device__` of its prototype.
+        if "__host__" not in declaration.words and any(other.body is None for other in functions):
+            return "kept"
+        # Without this overload, a call that nvcc refuses would quietly go to another one.
+        is_constructor = any(other.members for other in namesakes)
+        return "deleted" if functions and not is_constructor else "gone"
+
+
+def _split(unit: Unit) -> tuple[list[Declaration], list[File]]:
+    """All outermost declarations, and the files that are included in the middle of one and so have none."""
+    by_file = {file: declarations_of(file, unit) for file in unit.files.values()}
+    fragments: list[File] = []
+    for file, declarations in by_file.items():
+        for include in file.includes:
+            if include.path and any(found.start < include.start < found.end for found in declarations):
+                fragments.append(unit.files[include.path])
+    for file in fragments:
+        inner = {unit.files[include.path] for include in file.includes if include.path}
+        fragments += inner.difference(fragments)
+    return [found for file in by_file if file not in fragments for found in by_file[file]], fragments

@@ -1,0 +1,123 @@
+"""Splits C++ text into tokens and preprocessor directives, without running the preprocessor."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+_TOKEN = re.compile(
+    r"""
+      (?P<newline> \n )
+    | (?P<space> [^\S\n]+ | \\[ \t]*\n | //(?:\\\n|[^\n])* | /\*.*?(?:\*/|\Z) )
+    | (?:u8|[uUL])?R"(?P<fence>[^\s()\\]{0,16})\(.*?(?:\)(?P=fence)"|\Z)
+    | "(?:\\.|[^"\\\n])*+" | '(?:\\.|[^'\\\n])*+'
+    | \.?\d(?:[eEpP][+-]|'\w|[\w.])* | [\w$]+
+    | :: | -> | \#\# | << | [<=!]= | .
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+CLOSERS = {"(": ")", "[": "]", "{": "}"}
+
+
+class Token(NamedTuple):
+    text: str
+    start: int
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.text)
+
+
+@dataclass(frozen=True)
+class Directive:
+    """`tokens` are those after the directive's name."""
+
+    name: str
+    tokens: list[Token]
+    start: int
+    end: int
+
+
+@dataclass
+class Scan:
+    """The tokens of one file.
+
+    Where the branches of an `#if` each open or close the same bracket, only the first is in `tokens`, so that
+    brackets pair up, and the others are `alternatives`. Code under `#if 0` is in neither. `line_starts` are the
+    offsets of the lines before which a directive may stand.
+    """
+
+    tokens: list[Token] = field(default_factory=list)
+    alternatives: list[Token] = field(default_factory=list)
+    directives: list[Directive] = field(default_factory=list)
+    line_starts: set[int] = field(default_factory=lambda: {0})
+
+
+@dataclass
+class _Conditional:
+    """An open `#if`: where its present branch began, and what the branches before it were like."""
+
+    start: int
+    dead: bool
+    settled: bool = False
+    unbalanced: bool = False
+
+
+def scan(text: str) -> Scan:
+    found = Scan()
+    conditionals: list[_Conditional] = []
+    line: list[Token] = []
+    for match in _TOKEN.finditer(text + "\n"):
+        if match.lastgroup == "newline":
+            if len(line) > 1 and line[0].text == "#":
+                directive = Directive(line[1].text, line[2:], line[0].start, line[-1].end)
+                _follow_conditional(directive, conditionals, found)
+                found.directives.append(directive)
+            else:
+                found.tokens += line
+            found.line_starts.add(match.end())
+            line = []
+        elif match.lastgroup != "space":
+            line.append(Token(match[0], match.start()))
+    return found
+
+
+def _follow_conditional(directive: Directive, conditionals: list[_Conditional], found: Scan) -> None:
+    condition = [token.text for token in directive.tokens]
+    if directive.name in ("if", "ifdef", "ifndef"):
+        conditionals.append(_Conditional(len(found.tokens), condition == ["0"], condition == ["1"]))
+    elif directive.name in ("elif", "else", "endif") and conditionals:
+        current = conditionals[-1]
+        branch = found.tokens[current.start :]
+        if current.dead or current.unbalanced:
+            del found.tokens[current.start :]
+            found.alternatives += [] if current.dead else branch
+        else:
+            current.unbalanced = _depth_after(branch) != 0
+        current.start, current.dead = len(found.tokens), current.settled or condition == ["0"]
+        if directive.name == "endif":
+            conditionals.pop()
+
+
+def _depth_after(tokens: list[Token]) -> int:
+    return sum((token.text in CLOSERS) - (token.text in CLOSERS.values()) for token in tokens)
+
+
+def partners(texts: list[str]) -> dict[int, int]:
+    """The index of the bracket that closes each opening one, or of the last token if none does."""
+    pairs, unclosed = {}, list[int]()
+    for index, text in enumerate(texts):
+        if text in CLOSERS:
+            pairs[index] = len(texts) - 1
+            unclosed.append(index)
+        elif text in (")", "]", "}"):
+            while text == "}" and unclosed and texts[unclosed[-1]] != "{":
+                pairs[unclosed.pop()] = index - 1
+            if unclosed and CLOSERS[texts[unclosed[-1]]] == text:
+                pairs[unclosed.pop()] = index
+    return pairs
+
+
+def words_in(text: str) -> set[str]:
+    return set(re.findall(r"[^\W\d]\w*", text))

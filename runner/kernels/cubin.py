@@ -1,0 +1,125 @@
+"""Reads the kernels and variables of a cubin, which is an ELF file with NVIDIA's own attribute sections."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Iterator
+from dataclasses import dataclass
+from math import prod
+
+from specrun.kernels.module import Kernel, Parameter, Variable
+from specrun.kernels.names import demangle
+from specrun.kernels.options import Architecture
+
+MAGIC = b"\x7fELF"
+_CUDA_MACHINE = 190
+_RELOCATABLE = 1
+_NO_BITS = 8
+_OBJECT, _FUNCTION, _OLD_CUDA_OBJECT = 1, 2, 13
+_ENTRY_FLAG = 0x10
+_SIZED_FORMAT = 4
+
+# Attributes of `.nv.info`.
+_MAX_THREADS, _REQUIRED_BLOCK, _PARAMETER, _REGISTERS, _CLUSTER, _LARGE_PARAMETER = 5, 16, 23, 47, 61, 69
+
+# From compute capability 9.0 on, a kernel's shared section begins with bytes that the system keeps.
+_RESERVED_SHARED = 1024
+
+
+@dataclass(frozen=True)
+class Cubin:
+    architecture: Architecture
+    kernels: tuple[Kernel, ...]
+    variables: tuple[Variable, ...]
+
+
+@dataclass(frozen=True)
+class _Section:
+    name: str
+    size: int
+    content: bytes
+
+
+def read_cubin(image: bytes) -> Cubin:
+    """Raises ValueError, with the reason in plain words, if this is no whole cubin."""
+    try:
+        kind, machine = struct.unpack_from("<HH", image, 16)
+        if machine != _CUDA_MACHINE:
+            raise ValueError("it holds code for the host, not for a GPU")
+        if kind == _RELOCATABLE:
+            raise ValueError("it was built with `-rdc` or `-dc`, and has not been linked")
+        return _read(image)
+    except (struct.error, IndexError, KeyError, OverflowError):
+        raise ValueError("it is cut short or damaged") from None
+
+
+def _read(image: bytes) -> Cubin:
+    (flags,) = struct.unpack_from("<I", image, 48)
+    # Version 8 of the format moved the architecture up by one byte.
+    architecture = Architecture(flags >> 8 & 0xFF if image[8] >= 8 else flags & 0xFF)
+    in_order = _sections(image)
+    sections = {section.name: section for section in in_order}
+    counts = (value for code, value in _attributes(sections.get(".nv.info")) if code == _REGISTERS)
+    registers = dict(struct.unpack("<II", value) for value in counts)
+    kernels, variables = [], []
+    for index, entry in enumerate(struct.iter_unpack("<IBBHQQ", sections[".symtab"].content)):
+        name, kind, other, section, _, size = entry
+        symbol = _string(sections[".strtab"].content, name)
+        if kind & 0xF == _FUNCTION and other & _ENTRY_FLAG:
+            kernels.append(_kernel(symbol, sections, registers.get(index), architecture))
+        elif kind & 0xF in (_OBJECT, _OLD_CUDA_OBJECT) and section < len(in_order):
+            if in_order[section].name in (".nv.global", ".nv.global.init", ".nv.constant3"):
+                variables.append(Variable(demangle(symbol), symbol, size))
+    return Cubin(architecture, tuple(kernels), tuple(variables))
+
+
+def _sections(image: bytes) -> list[_Section]:
+    segments, table, segment_size, segment_count, entry_size, count, names = struct.unpack_from(
+        "<QQ6xHHHHH", image, 32
+    )
+    headers = [struct.unpack_from("<II16xQQ24x", image, table + entry_size * index) for index in range(count)]
+    if segments + segment_size * segment_count > len(image):
+        raise IndexError
+    strings = image[headers[names][2] :][: headers[names][3]]
+    return [
+        _Section(_string(strings, name), size, b"" if kind == _NO_BITS else image[offset : offset + size])
+        for name, kind, offset, size in headers
+    ]
+
+
+def _string(table: bytes, offset: int) -> str:
+    return table[offset : table.find(b"\0", offset)].decode("utf-8", "replace")
+
+
+def _attributes(section: _Section | None) -> Iterator[tuple[int, bytes]]:
+    content, at = section.content if section else b"", 0
+    while at < len(content):
+        form, code, size = struct.unpack_from("<BBH", content, at)
+        size = size if form == _SIZED_FORMAT else 0
+        yield code, content[at + 4 : at + 4 + size]
+        at += 4 + size
+
+
+def _kernel(
+    symbol: str, sections: dict[str, _Section], registers: int | None, architecture: Architecture
+) -> Kernel:
+    parameters: dict[int, Parameter] = {}
+    sizes: dict[int, tuple[int, int, int]] = {}
+    for code, value in _attributes(sections[f".nv.info.{symbol}"]):
+        if code in (_PARAMETER, _LARGE_PARAMETER):
+            ordinal, offset, packed = struct.unpack("<4xHHI", value)
+            size = packed >> 18 if code == _PARAMETER else packed & 0xFFFF
+            parameters[ordinal] = Parameter(None, f"{size} bytes", offset, size, None)
+        elif code in (_MAX_THREADS, _REQUIRED_BLOCK, _CLUSTER):
+            sizes[code] = struct.unpack("<III", value)
+    shared = sections[name].size if (name := f".nv.shared.{symbol}") in sections else 0
+    return Kernel(
+        name=demangle(symbol),
+        symbol=symbol,
+        parameters=tuple(parameters[ordinal] for ordinal in range(len(parameters))),
+        static_shared=max(shared - _RESERVED_SHARED, 0) if architecture.number >= 90 else shared,
+        registers=registers,
+        max_threads=prod(sizes[_MAX_THREADS]) if _MAX_THREADS in sizes else None,
+        required_block=sizes.get(_REQUIRED_BLOCK),
+        required_cluster=sizes.get(_CLUSTER),
+    )

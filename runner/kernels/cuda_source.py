@@ -1,0 +1,154 @@
+"""Compiles CUDA C++: once in full, and beside that once for debugging, which tells the signatures."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+from specrun.kernels import nvrtc
+from specrun.kernels.build import Build
+from specrun.kernels.cache import Reads, digest
+from specrun.kernels.cpp.errors import Explainer
+from specrun.kernels.cpp.includes import Unit
+from specrun.kernels.cpp.libraries import ABSENT, PRELUDE, SYSTEM_HEADER
+from specrun.kernels.cpp.rewrite import at_true_lines, device_program
+from specrun.kernels.cpp.selection import Selection
+from specrun.kernels.cpp.tokens import words_in
+from specrun.kernels.cubin import read_cubin
+from specrun.kernels.diagnostics import Diagnostic, diagnostics
+from specrun.kernels.module import Kernel, Source
+from specrun.kernels.options import Settings, architecture_for
+from specrun.kernels.ptx_entries import line_files, with_files_as_given, with_ptx_types
+from specrun.kernels.signatures import Signatures
+from specrun.results import Position
+from specrun.target import Target
+
+# Where NVRTC says that a name expression lies: the first is on line 2.
+_NAME_MAP = "__nv_name_map"
+_CANNOT_OPEN = re.compile(r'cannot open source file "(.+)"')
+
+
+def build_cuda(
+    source: Source, settings: Settings, expressions: Sequence[str], target: Target, reads: Reads
+) -> Build:
+    return _Compilation(source, settings, expressions, target, reads).build()
+
+
+class _Compilation:
+    def __init__(
+        self, source: Source, settings: Settings, expressions: Sequence[str], target: Target, reads: Reads
+    ) -> None:
+        self._source, self._settings, self._target = source, settings, target
+        self._architecture = architecture_for(settings.architecture, source, target)
+        self._expressions = list(expressions)
+        self._refusals: dict[str, str] = {}
+        self._unit = Unit(source, settings.defines, reads)
+        self._selection = self._select()
+        macros = (f"-D{name}={value}" for name, value in settings.defines)
+        self._options = ["-default-device", "--device-int128", f"--pre-include={PRELUDE}", *macros]
+
+    def build(self) -> Build:
+        while True:
+            program = device_program(self._unit, self._selection)
+            placed = replace(program, text=at_true_lines(program.text, self._source, self._unit.main))
+            with ThreadPoolExecutor(1) as beside:
+                debugging = beside.submit(self._debug, program)
+                full = self._full(placed, "sm")
+            debug = debugging.result()
+            if full.succeeded:
+                return self._finish(full, debug)
+            found = diagnostics(debug.log)
+            if not self._learn_from([error for error in found if error.is_error]):
+                explainer = Explainer(self._source, self._unit, self._selection, self._absent(debug))
+                if debug.succeeded:
+                    raise explainer.late_problem(full.log, self._full(placed, "compute").ptx)
+                raise explainer.problem(debug.log)
+
+    def _select(self) -> Selection:
+        default_device = "--device-as-default-execution-space" in self._settings.flags
+        return Selection(self._unit, words_in(" ".join(self._expressions)), default_device)
+
+    def _debug(self, program: nvrtc.Program) -> nvrtc.Output:
+        flags = (flag for flag in self._flags() if not flag.startswith(("--dopt", "--device-debug")))
+        return nvrtc.run(program, [*flags, "-G", f"-arch=compute_{self._architecture}"], self._expressions)
+
+    def _full(self, program: nvrtc.Program, kind: str) -> nvrtc.Output:
+        return nvrtc.run(
+            program, [*self._flags(), "-lineinfo", f"-arch={kind}_{self._architecture}"], self._expressions
+        )
+
+    def _flags(self) -> list[str]:
+        return self._options + [flag for flag in self._settings.flags if "default-execution" not in flag]
+
+    def _learn_from(self, errors: list[Diagnostic]) -> bool:
+        """Mend what is not the user's fault, and say whether another try is worth it."""
+        for error in errors:
+            header, asked_by = _CANNOT_OPEN.match(error.message), self._unit.files.get(error.file)
+            if header and asked_by and self._unit.add_computed(header[1], asked_by):
+                self._selection = self._select()
+                return True
+        if self._selection.give_up(errors):
+            return True
+        if not errors or any(error.file != _NAME_MAP for error in errors):
+            return False
+        for error in errors:
+            expression = self._expressions[min(max(error.line - 2, 0), len(self._expressions) - 1)]
+            self._refusals.setdefault(expression, error.message)
+        self._expressions = [
+            expression for expression in self._expressions if expression not in self._refusals
+        ]
+        return True
+
+    def _absent(self, output: nvrtc.Output) -> list[str]:
+        """The headers that the compiler reached, and that were stood in for."""
+        files = (found.file for found in diagnostics(output.log) if found.file.startswith(ABSENT))
+        return list(dict.fromkeys(file.removeprefix(ABSENT) for file in files))
+
+    def _finish(self, full: nvrtc.Output, debug: nvrtc.Output) -> Build:
+        cubin, signatures, files = read_cubin(full.cubin), Signatures(debug.ptx), line_files(debug.ptx)
+        kernels = []
+        for kernel in with_ptx_types(cubin.kernels, full.ptx):
+            file, line = signatures.line_of(kernel)
+            kernels.append(
+                replace(signatures.describe_kernel(kernel), position=self._place(files.get(file), line))
+            )
+        image = full.cubin if self._architecture.runs_natively_on(self._target) else full.ptx.encode()
+        declarations = self._selection.outermost
+        return Build(
+            key=digest(image, full.ptx),
+            ptx=with_files_as_given(
+                full.ptx, [*self._unit.files, *(line.file for line in self._source.lines)]
+            ),
+            image=image,
+            kernels=tuple(sorted(kernels, key=_order)),
+            variables=tuple(map(signatures.describe_variable, cubin.variables)),
+            symbols=full.symbols,
+            refusals=self._refusals,
+            templates=tuple(
+                dict.fromkeys(found.template for found in declarations if found.is_kernel and found.template)
+            ),
+            host_functions=tuple(found.name for found in declarations if found.kind == "function"),
+            notes=self._notes(self._absent(full)),
+        )
+
+    def _place(self, file: str | None, line: int) -> Position | None:
+        for path in self._unit.files if file else ():
+            if os.path.abspath(path) == os.path.abspath(file or ""):  # noqa: PTH100
+                return self._source.place(line) if path == self._unit.main.path else Position(path, line)
+        return None
+
+    def _notes(self, absent: list[str]) -> tuple[str, ...]:
+        """A header in quotes is the user's own, and may have been meant to set a macro."""
+        quoted = {
+            include.name for file in self._unit.files.values() for include in file.includes if include.quoted
+        }
+        own = (name for name in absent if name in quoted and not SYSTEM_HEADER.fullmatch(name))
+        return tuple(f"`{name}` was not found, and the module was compiled without it." for name in own)
+
+
+def _order(kernel: Kernel) -> tuple[str, int, str]:
+    position = kernel.position or Position("")
+    return position.file, position.line, kernel.name

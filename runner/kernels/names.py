@@ -1,0 +1,85 @@
+"""Turns symbols back into source names, and matches the names that a spec uses against them."""
+
+from __future__ import annotations
+
+import ctypes
+import re
+from collections.abc import Callable
+from functools import cache
+
+# The compiler's own wrappers around static variables and unnamed namespaces.
+_PRIVATE_SCOPE = re.compile(r"\(anonymous namespace\)::|_INTERNAL_\w+::")
+
+
+@cache
+def _demangler() -> Callable[..., int | None]:
+    # NumPy needs this library too, so it is wherever specrun runs.
+    function = ctypes.CDLL("libstdc++.so.6")["__cxa_demangle"]
+    function.restype = ctypes.c_void_p
+    return function
+
+
+def demangle(symbol: str) -> str:
+    """`_Z4twinPi` is `twin(int*)`. A kernel's return type is always `void`, and is left out."""
+    address = _demangler()(symbol.encode(), None, None, None) if symbol.startswith("_Z") else None
+    if not address:
+        return symbol
+    name = ctypes.string_at(address).decode("utf-8", "replace")
+    ctypes.CDLL(None).free(ctypes.c_void_p(address))
+    return _PRIVATE_SCOPE.sub("", name).removeprefix("void ")
+
+
+def split_name(name: str) -> tuple[str, str, str]:
+    """`ns::k<float>(float*)` as `ns::k`, `<float>` and `(float*)`."""
+    name = name.strip().removeprefix("::")
+    cut, depth = len(name), 0
+    while name.endswith(")") and cut > 0 and (depth or cut == len(name)):
+        cut -= 1
+        depth += (name[cut] == ")") - (name[cut] == "(")
+    base, angle, arguments = name[:cut].partition("<")
+    return base.strip(), (angle + arguments).strip(), name[cut:]
+
+
+def matches(written: str, full_name: str) -> bool:
+    """Whether a name fits, as far as it goes: it may leave out template arguments and parameters."""
+    pairs = zip(split_name(written), split_name(full_name), strict=True)
+    return all(not part or _plain(part) == _plain(whole) for part, whole in pairs)
+
+
+def _plain(text: str) -> str:
+    """One spelling of the many: `const unsigned*` as the demangler's `unsigned int const*`, `4u` as `4`."""
+    text = re.sub(r"\b__restrict(__)?\b", "", text).replace("(void)", "()")
+    text = re.sub(r"\bunsigned\b(?! +(int|char|short|long|__int128)\b)", "unsigned int", text)
+    text = re.sub(r"\b(std::)?size_t\b", "unsigned long", text)
+    text = re.sub(r"\b(\d+)[uUlL]+\b", r"\1", text)
+    text = re.sub(r"(?<=[(,<]) *const +([\w: ]+)", r"\1 const", text)
+    return "".join(text.split())
+
+
+def shortest_names(full_names: list[str]) -> list[str]:
+    """Each name with its parameter list only where an overload needs it."""
+    short = ["".join(split_name(name)[:2]) for name in full_names]
+    return [name if short.count(name) == 1 else full for name, full in zip(short, full_names, strict=True)]
+
+
+def kernel_expression(written: str) -> str | None:
+    """The C++ expression that makes the compiler find or instantiate a kernel. A plain name needs none."""
+    base, arguments, parameters = split_name(written)
+    if base.isidentifier() and not arguments and not parameters:
+        return None
+    if not is_qualified_name(base) or not _is_one_expression(written):
+        return None
+    return f"static_cast<void(*){parameters}>({base}{arguments})" if parameters else base + arguments
+
+
+def variable_expression(written: str) -> str | None:
+    is_name = is_qualified_name(split_name(written)[0]) and _is_one_expression(written)
+    return f"&{written}" if is_name else None
+
+
+def is_qualified_name(text: str) -> bool:
+    return all(part.strip().isidentifier() for part in text.split("::"))
+
+
+def _is_one_expression(text: str) -> bool:
+    return bool(re.fullmatch(r"[\w :<>(),*&+\-/%.'\[\]!=|^~?]+", text)) and not re.search("/[/*]", text)

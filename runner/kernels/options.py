@@ -1,0 +1,169 @@
+"""Checks a module's `options`, `defines` and `arch`. Only options known to write no file reach the compiler."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from specrun.kernels import nvrtc
+from specrun.kernels.module import Source
+from specrun.results import Problem, mistake, suggest
+from specrun.target import Target
+
+_TRUTH = "true|false"
+_NUMBERS = r"\d+(,\d+)*"
+_PTXAS = r"-v|--verbose|-O[0-3]|--opt-level=[0-3]|-(dlcm|dscm)=[a-z]{2}|--?maxrregcount=\d+|--?warn-[a-z-]+|-Werror"
+
+# NVRTC's name for an option, its other names, and the pattern of its value if it takes one.
+_PASSED = {
+    "use_fast_math": ((), ""),
+    "ftz": ((), _TRUTH),
+    "fmad": ((), _TRUTH),
+    "prec-div": ((), _TRUTH),
+    "prec-sqrt": ((), _TRUTH),
+    "std": ((), r"c\+\+(17|20)"),
+    "maxrregcount": ((), r"\d{1,3}"),
+    "device-debug": (("G",), ""),
+    "dopt": ((), "on"),
+    "restrict": ((), ""),
+    "extra-device-vectorization": ((), ""),
+    "device-float128": ((), ""),
+    "device-as-default-execution-space": (("default-device",), ""),
+    "diag-error": ((), _NUMBERS),
+    "diag-suppress": ((), _NUMBERS),
+    "diag-warn": ((), _NUMBERS),
+    "ptxas-options": (("Xptxas",), f"({_PTXAS})(,({_PTXAS}))*"),
+    "define-macro": (("D",), "(?s:.+)"),
+    "undefine-macro": (("U",), r"\w+"),
+}
+_NAMES = {alias: name for name, (aliases, _) in _PASSED.items() for alias in (name, *aliases)}
+
+# Always on, or of use only to the host compiler and the linker.
+_IGNORED = re.compile(
+    r"O[0-3]|g|w|m64|disable-warnings|lineinfo|generate-line-info|device-int128|(expt-)?extended-lambda"
+    r"|expt-relaxed-constexpr|Xcompiler|compiler-options|rdc|relocatable-device-code|Wno-[\w-]+"
+)
+_WRITES_FILES = re.compile(r".*(pch|time|trace|keep|save|output|dump|dependenc).*|o|M[DFM]*")
+_HAS_ITS_KEY = {
+    **dict.fromkeys(("I", "include-path"), "List the folder under `include`."),
+    **dict.fromkeys(("include", "pre-include"), "Write an `#include` line in the source."),
+    **dict.fromkeys(("gencode", "generate-code", "code"), "Give the module an `arch`, such as `sm_90`."),
+}
+_ARCH = re.compile(r"(?:(?:sm|compute)_?)?(\d{1,2})\.?(\d)([af]?)", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """`suffix` is `a` for code that runs on this very architecture only, and `f` for its family."""
+
+    number: int
+    suffix: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.number}{self.suffix}"
+
+    def runs_natively_on(self, target: Target) -> bool:
+        major, minor = divmod(self.number, 10)
+        if self.suffix == "a":
+            return (major, minor) == target.compute
+        return major == target.compute[0] and minor <= target.compute[1]
+
+    def compiles_for(self, target: Target) -> bool:
+        """Whether the driver can compile PTX of this architecture for the device."""
+        return self.runs_natively_on(target) if self.suffix else divmod(self.number, 10) <= target.compute
+
+
+@dataclass(frozen=True)
+class Settings:
+    flags: tuple[str, ...]
+    defines: tuple[tuple[str, str], ...]
+    architecture: Architecture | None
+
+
+def settings_of(source: Source) -> Settings:
+    flags, defines, arch = [], list(source.defines), source.arch
+    for written, name, value in _split(source):
+        if name in ("arch", "gpu-architecture"):
+            arch = None if value == "native" else value
+        elif _NAMES.get(name) == "define-macro":
+            macro, equals, body = value.partition("=")
+            defines.append((macro, body if equals else "1"))
+        elif not _IGNORED.fullmatch(name) and not (name == "std" and value in ("c++11", "c++14")):
+            flags.append(_flag(written, name, value, source))
+    for macro, _ in defines:
+        if not re.fullmatch(r"[A-Za-z_]\w*(\([\w, .]*\))?", macro):
+            raise _refusal(f"`{macro}` cannot be the name of a macro", source, "Use letters, digits and `_`.")
+    one_line_each = tuple((macro, " ".join(body.splitlines())) for macro, body in defines)
+    return Settings(tuple(flags), one_line_each, None if arch is None else _architecture(arch, source))
+
+
+def parse_architecture(text: str) -> Architecture | None:
+    match = _ARCH.fullmatch(text.strip())
+    return Architecture(int(match[1] + match[2]), match[3].lower()) if match else None
+
+
+def architecture_for(asked: Architecture | None, source: Source, target: Target) -> Architecture:
+    """The one asked for or else the device's, moved to the nearest that this NVRTC knows."""
+    if asked and not asked.compiles_for(target):
+        raise unsupported(
+            asked, source, target, "Add `requires: {compute: ...}` to skip the case on such devices."
+        )
+    wanted = asked or Architecture(10 * target.compute[0] + target.compute[1])
+    known = nvrtc.architectures()
+    nearest = max((number for number in known if number <= wanted.number), default=min(known))
+    return wanted if nearest == wanted.number else Architecture(nearest)
+
+
+def unsupported(architecture: Architecture, source: Source, target: Target, mend: str) -> Problem:
+    title = f"this module is built for `sm_{architecture}`, which this device cannot run"
+    detail = f"The device has compute capability {target.compute[0]}.{target.compute[1]}."
+    return mistake(title, source.declared or source.origin, mend, detail=detail, kind="unsupported")
+
+
+def _architecture(text: str, source: Source) -> Architecture:
+    if found := parse_architecture(text):
+        return found
+    raise _refusal(f"`{text}` is not a GPU architecture", source, "Write it like `sm_80` or `sm_90a`.")
+
+
+def _split(source: Source) -> Iterator[tuple[str, str, str]]:
+    """Each option as written, its name and its value, which may follow an `=` or be the next word."""
+    pieces = (option.split() if not option.startswith("-D") else [option] for option in source.options)
+    words = [word for piece in pieces for word in piece]
+    while words:
+        written = words.pop(0)
+        if joined := re.fullmatch(r"-([DUI])\s*(.+)", written, re.DOTALL):
+            yield written, joined[1], joined[2]
+            continue
+        name, equals, value = written.lstrip("-").partition("=")
+        takes_value = name in ("arch", "gpu-architecture", "Xcompiler", "compiler-options", "rdc")
+        if not equals and words and (takes_value or (name in _NAMES and _PASSED[_NAMES[name]][1])):
+            value = words.pop(0)
+        yield written, name, value
+
+
+def _flag(written: str, name: str, value: str, source: Source) -> str:
+    if name in _HAS_ITS_KEY:
+        raise _refusal(f"`{written}` does not belong in `options`", source, _HAS_ITS_KEY[name])
+    if name not in _NAMES and _WRITES_FILES.fullmatch(name):
+        raise _refusal(
+            f"the option `{written}` writes files, which a spec may not do", source, "Leave it out."
+        )
+    if name not in _NAMES:
+        mend = suggest(f"--{name}", (f"--{known}" for known in _PASSED), "options")
+        raise _refusal(f"`{written}` is not a compiler option that a spec may use", source, mend)
+    name = _NAMES[name]
+    pattern = _PASSED[name][1]
+    if not re.fullmatch(pattern, value):
+        mend = (
+            "Write `=true` or `=false` after it."
+            if pattern == _TRUTH
+            else "docs/modules.md lists the options."
+        )
+        raise _refusal(f"the option `--{name}` cannot be `{value}`", source, mend)
+    return f"--{name}={value}" if pattern else f"--{name}"
+
+
+def _refusal(title: str, source: Source, mend: str) -> Problem:
+    return mistake(title, source.declared or source.origin, mend)

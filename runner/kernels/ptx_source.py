@@ -1,0 +1,96 @@
+"""Takes PTX as the user wrote it, and has the assembler inside NVRTC check it."""
+
+from __future__ import annotations
+
+import json
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from specrun.kernels import nvrtc
+from specrun.kernels.build import Build
+from specrun.kernels.cache import digest
+from specrun.kernels.cubin import Cubin, read_cubin
+from specrun.kernels.diagnostics import assembler_errors, in_backticks, problem_of
+from specrun.kernels.module import Source, source_text
+from specrun.kernels.options import Architecture, architecture_for, parse_architecture
+from specrun.kernels.ptx_entries import entries, with_ptx_types, without_comments
+from specrun.results import Finding, mistake
+from specrun.target import Target
+
+_HEADER = re.compile(
+    r"\s*\.version\s+\d+\.\d+\s+\.target\s+(?P<target>[\w, ]+?)\s*(?=\n|\.|\Z)(\s*\.address_size\s+(?P<bits>\d+))?"
+)
+_DEBUG_LINES = re.compile(r"\.(file|loc)\s.*|\.section\s+\.debug\w+\s*\{[^}]*\}")
+# The driver still takes these in PTX of an old version, and NVRTC can only check against its own.
+_RETIRED = re.compile(r"without '\.sync' is not supported")
+_WRAPPER = Path(__file__).with_name("assemble.cu")
+
+
+def build_ptx(source: Source, target: Target) -> Build:
+    ptx = source_text(source.code, source.origin)
+    plain = without_comments(ptx)
+    header, architecture = _header(plain, source)
+    body = _blank(header[0]) + _DEBUG_LINES.sub(lambda match: _blank(match[0]), plain[header.end() :])
+    architecture_for(architecture, source, target)
+    cubin = _assemble(
+        body, architecture_for(architecture if architecture.suffix else None, source, target), source
+    )
+    declared = {kernel.symbol: (kernel, line) for kernel, line in entries(plain)}
+    checked = {kernel.symbol: kernel for kernel in with_ptx_types(cubin.kernels, plain)} if cubin else {}
+    kernels = (
+        replace(checked.get(symbol, kernel), position=source.place(line))
+        for symbol, (kernel, line) in declared.items()
+    )
+    # The driver refuses bytes outside ASCII, even in a comment.
+    return Build(
+        digest(ptx, repr(source.origin)),
+        ptx,
+        plain.encode("ascii", "replace"),
+        tuple(kernels),
+        cubin.variables if cubin else (),
+    )
+
+
+def _blank(text: str) -> str:
+    return "\n" * text.count("\n")
+
+
+def _header(ptx: str, source: Source) -> tuple[re.Match[str], Architecture]:
+    header = _HEADER.match(ptx)
+    architecture = parse_architecture(header["target"].split(",")[0]) if header else None
+    if not header or not architecture or header["bits"] != "64":
+        line = ptx.count("\n", 0, len(ptx) - len(ptx.lstrip())) + 1
+        mend = "Begin it with three lines such as `.version 8.0`, `.target sm_75` and `.address_size 64`."
+        raise mistake(
+            "this PTX does not begin with its version, target and address size",
+            source.place(line),
+            mend,
+            kind="compile",
+        )
+    return header, architecture
+
+
+def _assemble(body: str, architecture: Architecture, source: Source) -> Cubin | None:
+    """The wheels have no assembler of their own, but NVRTC passes inline PTX on to the one that it holds."""
+    literal = json.dumps(body.encode("ascii", "replace").decode().replace("\f", " "))
+    program = nvrtc.Program(_WRAPPER.name, _WRAPPER.read_text("utf-8"), {"ptx": literal})
+    output = nvrtc.run(program, [f"-arch=sm_{architecture}"])
+    if output.succeeded:
+        return read_cubin(output.cubin)
+    errors = assembler_errors(output.log) or [(0, "this PTX cannot be assembled")]
+    if all(_RETIRED.search(message) for _, message in errors):
+        return None
+    wrapped = nvrtc.run(program, [f"-arch=compute_{architecture}"]).ptx
+    lines_before, last = wrapped.partition("ret; }\n")[0].count("\n") + 1, body.rstrip().count("\n") + 1
+    findings = []
+    for line, message in errors:
+        if line - lines_before > last:
+            message = "this PTX ends too early: a `}` or a `;` is missing"
+        if not _RETIRED.search(message):
+            findings.append(
+                Finding(
+                    "compile", in_backticks(message), source.place(min(max(line - lines_before, 1), last))
+                )
+            )
+    raise problem_of(findings)
