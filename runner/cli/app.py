@@ -1,0 +1,42 @@
+"""The table of commands. A command's file imports nothing slow until the command runs."""
+
+from typing import Annotated
+
+import typer
+
+from specrun.cli.apply import apply
+from specrun.cli.check import check
+from specrun.cli.devices import devices
+from specrun.cli.explain import explain
+from specrun.cli.schema import schema
+
+app = typer.Typer(
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"specrun {version('specrun')}")
+        raise typer.Exit
+
+
+@app.callback()
+def specrun(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Test GPU kernels from YAML specs, on a GPU or on the CPU."""
+
+
+app.command()(apply)
+app.command()(check)
+app.command()(devices)
+app.command()(explain)
+app.command()(schema)

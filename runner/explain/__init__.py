@@ -1,0 +1,1 @@
+"""Say in plain sentences what a planned case will do."""

@@ -1,0 +1,148 @@
+"""Sentences about buffers and arrays, and about where their contents come from."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from math import prod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from specrun.checks.wording import show_values
+from specrun.data import randoms, recipes
+from specrun.data.files import FromFile
+from specrun.data.items import Array, Buffer, Item, Pointer, Reference, Texture
+from specrun.dtypes import DType, Scalar, Series, base_type
+from specrun.results import counted
+
+_MOST_SHOWN = 6
+_NOUNS = {
+    "bool": "true-or-false value",
+    "int": "whole number",
+    "uint": "whole number",
+    "float": "decimal number",
+    "complex": "complex number",
+    "ptr": "pointer",
+}
+_EDGES = {
+    "clamp": "repeats the edge",
+    "wrap": "wraps around at the edge",
+    "mirror": "is mirrored at the edge",
+    "border": "is zero beyond the edge",
+}
+
+
+def about_item(item: Item) -> str:
+    start = (
+        f"It starts as {contents(item.initial)}."
+        if item.initial
+        else "It starts empty, for a kernel to fill."
+    )
+    return " ".join((f"`{item.name}` holds {_amount(item.type, item.shape)}.", start, *_rules(item)))
+
+
+def _amount(dtype: DType, shape: tuple[int, ...]) -> str:
+    noun = (
+        _NOUNS[dtype.kind]
+        if isinstance(dtype, Scalar)
+        else "vector"
+        if isinstance(dtype, Series)
+        else "struct"
+    )
+    count = f"{by(shape)} {noun}s" if len(shape) > 1 else counted(prod(shape), noun)
+    return f"{count} ({dtype.name})"
+
+
+def _rules(item: Item) -> Iterator[str]:
+    if isinstance(item, Array):
+        layers = f" with {counted(item.shape[0], 'layer')}" if item.layered else ""
+        yield f"It is a CUDA array{layers}."
+    if isinstance(item, Buffer) and item.symbol:
+        yield f"It is the module's variable `{item.symbol}`."
+    if isinstance(item, Buffer) and item.owner:
+        yield f"In each launch, only one {item.owner} may write an element."
+    if item.allow:
+        yield f"These findings are tolerated in it: {joined(sorted(item.allow))}."
+
+
+def contents(recipe: recipes.Recipe) -> str:
+    """A noun phrase, which serves initial and expected contents alike."""
+    match recipe:
+        case recipes.SheetValues():
+            columns = joined([f"`{column}`" for column in recipe.columns])
+            noun = "column" if len(recipe.columns) == 1 else "columns"
+            return f"the {noun} {columns} of {recipe.file} ({_preview(recipe.type, recipe.content)})"
+        case recipes.Values(relocations=()):
+            return _preview(recipe.type, recipe.content)
+        case recipes.Values():
+            return f"references to {_shortened([referred(each.target) for each in recipe.relocations])}"
+        case recipes.Fill():
+            everywhere = " everywhere" if prod(recipe.shape) != 1 else ""
+            return value(recipe.type, recipe.element) + everywhere
+        case recipes.Computed():
+            counting = ", with `i` counting the elements from 0" if "i" in recipe.formula.text.split() else ""
+            return f"`{recipe.formula}`{counting}"
+        case recipes.Fields():
+            return "; ".join(f"{contents(field)} in `{name}`" for name, field in recipe.fields.items())
+        case FromFile():
+            entry = f"the entry `{recipe.key}`" if recipe.key else "the contents"
+            return f"{entry} of {recipe.path}" + (f", times {recipe.scale:g}" if recipe.scale != 1 else "")
+        case randoms.Random():
+            return f"{_drawn(recipe)}, the same in every run"
+    return "the data that the caller gives"
+
+
+def _drawn(recipe: randoms.Random) -> str:
+    if isinstance(recipe, randoms.Normal):
+        return f"random values around {recipe.mean:g} with a standard deviation of {recipe.std:g}"
+    if isinstance(recipe, randoms.Drawn):
+        least, greatest = (
+            f"{end:g}" if isinstance(end, float) else end for end in (recipe.least, recipe.greatest)
+        )
+        return f"random values from {least} to {greatest}"
+    return f"the numbers 0 to {prod(recipe.data_shape) - 1:,} in a random order"
+
+
+def referred(target: Reference) -> str:
+    if isinstance(target, Pointer):
+        return f"`{target.buffer}`" + (f" from byte {target.offset:,}" if target.offset else "")
+    if not isinstance(target, Texture):
+        return f"a surface over `{target.source}`"
+    traits = [
+        "blends neighbours" if target.filter == "linear" else "takes the nearest element",
+        _EDGES[target.address],
+        *(["takes coordinates from 0 to 1"] if target.coords == "normalized" else []),
+        *(["scales integers to fractions"] if target.read == "normalized" else []),
+    ]
+    return f"a texture over `{target.source}` that {joined(traits)}"
+
+
+def value(dtype: DType, content: bytes) -> str:
+    """The first element in these bytes."""
+    if isinstance(dtype, Scalar):
+        stored: NDArray[Any] = np.frombuffer(content, dtype.storage, 1)
+        return show_values(dtype, stored)[0]
+    if isinstance(dtype, Series):
+        return f"[{_preview(base_type(dtype), content[: dtype.size])}]"
+    fields = (f"{field.name}: {value(field.type, content[field.offset :])}" for field in dtype.fields)
+    return f"{{{', '.join(fields)}}}"
+
+
+def _preview(dtype: DType, content: bytes) -> str:
+    starts = range(0, len(content), dtype.size)[: _MOST_SHOWN + 1]
+    return (
+        _shortened([value(dtype, content[start : start + dtype.size]) for start in starts]) or "an empty list"
+    )
+
+
+def _shortened(parts: Sequence[str]) -> str:
+    return ", ".join(parts[:_MOST_SHOWN]) + (" and so on" if len(parts) > _MOST_SHOWN else "")
+
+
+def by(lengths: Sequence[int]) -> str:
+    return " by ".join(f"{length:,}" for length in lengths)
+
+
+def joined(parts: Sequence[str], conjunction: str = "and") -> str:
+    return f"{', '.join(parts[:-1])} {conjunction} {parts[-1]}" if len(parts) > 1 else "".join(parts)
