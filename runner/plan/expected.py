@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Tolerance:
+class Leeway:
     """How near a float must be, as far as the spec says. The type's defaults fill in the rest."""
 
     rtol: float | None = None
@@ -44,10 +44,9 @@ class Allowance:
 
 @dataclass(frozen=True)
 class Given:
-    """Data written in the spec or kept in a file. `labels` names its rows."""
+    """Data written in the spec or kept in a file."""
 
     recipe: Recipe
-    labels: Recipe | None = None
 
 
 @dataclass(frozen=True)
@@ -74,6 +73,7 @@ class Golden:
 class Python:
     file: Path
     function: str
+    position: Position
 
 
 Wanted = Given | Computed | SameAs | Unchanged | Golden | Python
@@ -81,15 +81,18 @@ Wanted = Given | Computed | SameAs | Unchanged | Golden | Python
 
 @dataclass(frozen=True)
 class Expectation:
-    """One entry of `expect`. `text` is its target as written, and `names` holds the loop names around it."""
+    """One entry of `expect`. `names` holds the loop names around it.
 
-    text: str
+    It `is_open` if results decide how many values it covers, as in `kept[:count[0]]`.
+    """
+
     target: View
     wanted: Wanted
     position: Position
-    tolerance: Tolerance = Tolerance()
+    leeway: Leeway = Leeway()
     any_order: bool = False
     allowance: Allowance = Allowance()
+    is_open: bool = False
     names: Mapping[str, Any] = field(default_factory=dict)
 
 
@@ -104,9 +107,12 @@ Check = Expectation | Assertion
 
 @dataclass(frozen=True)
 class ExpectedFault:
+    """A GPU cannot always tell the buffer, which `is_always_named` says."""
+
     kind: str
     position: Position
     buffer: str | None = None
+    is_always_named: bool = True
 
 
 @dataclass(frozen=True)

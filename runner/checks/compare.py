@@ -1,0 +1,61 @@
+"""Find the values of a column that are wrong, or that still hold the poison."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from specrun.checks.columns import Column, HostColumn, Marks, bits_of
+from specrun.checks.parts import Part
+from specrun.checks.rule import Rule
+from specrun.data.poison import poison
+from specrun.data.recipes import SheetValues
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """A part against its expected values. `initial` is what it held at the start, if it is no output."""
+
+    part: Part
+    want: Column
+    rule: Rule
+    wrong: Marks
+    initial: Column | None = None
+    sheet: SheetValues | None = None
+    is_reordered: bool = False
+
+
+def wrong_values(got: Column, want: Column, rule: Rule, ignored: Marks | None = None) -> Marks:
+    marks = Marks()
+    for start in _chunks_in_doubt(got, want, rule):
+        wrong = rule.wrong(got.chunk(start), want.chunk(start), start)
+        marks.add(start, wrong & ~ignored.mask(start, wrong.size) if ignored else wrong)
+    return marks
+
+
+def _chunks_in_doubt(got: Column, want: Column, rule: Rule) -> Iterable[int]:
+    if isinstance(got, HostColumn):
+        return got.starts
+    from specrun.checks.gpu import chunks_that_may_differ
+
+    return chunks_that_may_differ(got, want, rule)
+
+
+def poisoned_values(column: Column, second: bool) -> Marks:
+    """A complex number counts if either of its halves does."""
+    halves = 2 if column.scalar.kind == "complex" else 1
+    pattern = poison(column.scalar, second)[: column.scalar.size // halves]
+    starts: Iterable[int] = column.starts
+    if not isinstance(column, HostColumn):
+        from specrun.checks.gpu import chunks_that_hold
+
+        starts = chunks_that_hold(column, pattern)
+    marks, value = Marks(), bits_of(np.frombuffer(pattern, f"V{len(pattern)}"))
+    for start in starts:
+        found: NDArray[Any] = column.chunk(start).view(value.dtype) == value
+        marks.add(start, found if halves == 1 else found[::2] | found[1::2])
+    return marks

@@ -1,0 +1,163 @@
+"""Columns that lie on the GPU, and the one pass there that tells which of their chunks the host must see."""
+
+from __future__ import annotations
+
+import os
+import struct
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import cupy
+import numpy as np
+from numpy.typing import NDArray
+
+from specrun.checks.columns import CHUNK, Column
+from specrun.checks.rule import Rule
+from specrun.dtypes import Scalar
+from specrun.kernels.compile import compile_module
+from specrun.kernels.module import Source
+from specrun.results import Position, mistake
+from specrun.target import Target
+
+_SOURCE = Path(__file__).with_name("compare.cu")
+_KERNELS = ("screen", "find", "gather")
+_MAX_AXES, _MAX_LANES = 8, 64
+_BLOCK = 256
+_THREADS = 8
+
+
+@cache
+def _kernels(target: Target) -> dict[str, Any]:
+    origin = Position(str(_SOURCE), 1)
+    source = Source("cuda", _SOURCE.read_text("utf-8"), origin)
+    compiled = compile_module(source, dict.fromkeys(_KERNELS, origin), {}, target)
+    module = cupy.cuda.function.Module()
+    module.load(compiled.image)
+    return {name: module.get_function(compiled.kernels[name].symbol) for name in _KERNELS}
+
+
+def _by_value(content: bytes) -> NDArray[Any]:
+    # CuPy passes a NumPy array of one element by value.
+    return np.frombuffer(content, f"V{len(content)}")
+
+
+class DeviceColumn(Column):
+    """Values in a CuPy array of bytes, from `offset` on and with the shape and strides of `layout`."""
+
+    def __init__(
+        self, scalar: Scalar, content: Any, offset: int, layout: NDArray[Any], target: Target
+    ) -> None:
+        super().__init__(scalar, layout.shape)
+        self._content, self._offset, self._target = content, offset, target
+        self._is_contiguous = layout.flags.c_contiguous
+        axes = _merged_axes(layout)
+        if len(axes) > _MAX_AXES:
+            title = f"a large view with gaps along more than {_MAX_AXES} axes cannot be compared"
+            raise mistake(title, None, "Check the whole buffer, or a simpler view.", kind="limit")
+        shape, strides = zip(*axes, *[(1, 0)] * (_MAX_AXES - len(axes)), strict=True)
+        fields = (content.data.ptr + offset, scalar.size, len(axes), *shape, *strides)
+        self.layout = _by_value(struct.pack(f"<Q{len(fields) - 1}q", *fields))
+
+    def launch(self, kernel: str, threads: int, *arguments: Any) -> None:
+        values = tuple(np.int64(value) if isinstance(value, int) else value for value in arguments)
+        _kernels(self._target)[kernel]((-(-threads // _BLOCK),), (_BLOCK,), (self.layout, *values))
+
+    def rows(self, start: int, stop: int) -> NDArray[Any]:
+        size, count = self.scalar.size, stop - start
+        if self._is_contiguous:
+            row = self._content[self._offset + start * size :][: count * size]
+        else:
+            row = cupy.empty(count * size, np.uint8)
+            self.launch("gather", count, start, count, row)
+        found: NDArray[Any] = row.get().view(self.scalar.storage)
+        return found
+
+
+def _merged_axes(layout: NDArray[Any]) -> list[tuple[int, int]]:
+    """Lengths and strides, with neighbours merged where they step evenly: each axis costs a division."""
+    axes: list[tuple[int, int]] = []
+    for length, stride in zip(layout.shape, layout.strides, strict=True):
+        if axes and axes[-1][1] == length * stride:
+            axes[-1] = (axes[-1][0] * length, stride)
+        elif length > 1:
+            axes.append((length, stride))
+    return axes or [(1, 0)]
+
+
+def chunks_that_hold(column: Column, pattern: bytes) -> list[int]:
+    """The starts of the chunks in which a value may be, or have a half that is, these bytes."""
+    assert isinstance(column, DeviceColumn)
+    flags, word = _flags(len(column.starts)), pattern[:8]
+    bits = np.uint64(int.from_bytes(word, "little"))
+    column.launch("find", min(column.size, CHUNK), column.size, bits, len(word), CHUNK, flags)
+    return _flagged(column.starts, flags)
+
+
+def chunks_that_may_differ(got: Column, want: Column, rule: Rule) -> Iterator[int]:
+    """The starts of the chunks that are not surely right."""
+    assert isinstance(got, DeviceColumn)
+    # A few chunks first: if they need the default `atol`, the rest are read only once, with it.
+    for starts in (got.starts[:_THREADS], got.starts[_THREADS:]):
+        doubtful = _screen(got, want, rule, starts)
+        if doubtful and not rule.is_settled:
+            rule.settled()
+            doubtful = _screen(got, want, rule, doubtful)
+        yield from doubtful
+
+
+def _screen(got: DeviceColumn, want: Column, rule: Rule, starts: Sequence[int]) -> list[int]:
+    if not starts:
+        return []
+    flags, packed, device = _flags(len(starts)), _packed(rule), cupy.cuda.Device()
+    threads = min(_THREADS, len(starts), len(os.sched_getaffinity(0)))
+    # Whatever is made on first use is made here, before the threads would each make it.
+    want.rows(0, 1)
+    got.launch("screen", 1, flags, 0, 0, packed, flags)
+    cupy.cuda.get_current_stream().synchronize()
+
+    def feed(thread: int) -> None:
+        device.use()
+        pinned, staged, stream = _staging(thread, CHUNK * got.scalar.size)
+        with stream:
+            for place in range(thread, len(starts), threads):
+                start = starts[place]
+                count = min(CHUNK, got.size - start)
+                want.read_into(np.frombuffer(pinned, got.scalar.storage, count), start)
+                staged.data.copy_from_host_async(pinned.ptr, count * got.scalar.size, stream)
+                got.launch("screen", count, staged, start, count, packed, flags[place:])
+                stream.synchronize()
+
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(feed, range(threads)))
+    return _flagged(starts, flags)
+
+
+@cache
+def _staging(thread: int, size: int) -> tuple[Any, Any, Any]:
+    """A thread's pinned memory, device memory and stream. They are kept, as pinning is slow."""
+    pinned = cupy.cuda.alloc_pinned_memory(size)
+    return pinned, cupy.empty(size, np.uint8), cupy.cuda.Stream(non_blocking=True)
+
+
+def _packed(rule: Rule) -> NDArray[Any]:
+    scalar, tolerances = rule.scalar, rule.so_far
+    halves = 2 if scalar.kind == "complex" else 1
+    all_ones = (1 << 8 * scalar.size // halves - 1) - 1
+    # e4m3 has no infinity, and uses its highest exponent for numbers.
+    infinity = all_ones if scalar.name == "f8e4m3" else all_ones >> scalar.mantissa << scalar.mantissa
+    first = tolerances[0]
+    kind = (0, 0, 1, 0) if rule.is_exact else (scalar.mantissa, scalar.min_exponent, halves, infinity)
+    bounds = (min(first.ulp or 0, 2**63), first.rtol, first.decimal_slack, rule.lanes)
+    atols = [tolerance.atol for tolerance in tolerances] + [0.0] * (_MAX_LANES - rule.lanes)
+    return _by_value(struct.pack(f"<3q2Q2dq{_MAX_LANES}d", *kind, *bounds, *atols))
+
+
+def _flags(count: int) -> Any:
+    return cupy.zeros(count, np.uint8)
+
+
+def _flagged(starts: Sequence[int], flags: Any) -> list[int]:
+    return [starts[place] for place in np.flatnonzero(flags.get())]

@@ -1,0 +1,110 @@
+"""Judge the checks of one run of a case, at each moment that it has any."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
+
+from specrun.checks.assertions import judge_assertion
+from specrun.checks.columns import Marks
+from specrun.checks.compare import poisoned_values
+from specrun.checks.expectation import compare, mismatches
+from specrun.checks.parts import Moment
+from specrun.checks.wanted import wanted_columns
+from specrun.checks.written import parts_read, unwritten
+from specrun.plan.expected import Assertion, Check, Expectation, Golden
+from specrun.plan.model import Checkpoint, Launch
+from specrun.results import Finding, Problem
+
+if TYPE_CHECKING:
+    from specrun.checks.goldens.keeper import Keeper
+    from specrun.checks.saving import Saver
+
+# A checkpoint's label, and the place of a check in it.
+CheckKey = tuple[str, int]
+
+
+@dataclass
+class Ruling:
+    """One check's outcome. `suspects` are values that it read and that equal the poison, by part.
+
+    It `is_recordable` if its findings say only that a golden is missing or differs, and a new one is staged.
+    """
+
+    findings: list[Finding] = field(default_factory=list)
+    suspects: dict[str, Marks] = field(default_factory=dict)
+    has_unwritten: bool = False
+    is_recordable: bool = False
+
+
+@dataclass
+class Judge:
+    """A second run is given the `first` one's rulings, and so can tell what was never written."""
+
+    keeper: Keeper | None = None
+    saver: Saver | None = None
+    first: Mapping[CheckKey, Ruling] | None = None
+    rulings: dict[CheckKey, Ruling] = field(default_factory=dict)
+    notes: dict[str, None] = field(default_factory=dict)
+    launches: list[Launch] = field(default_factory=list)
+
+    def judge(self, checkpoint: Checkpoint, moment: Moment) -> bool:
+        """Whether it is worth going on."""
+        label, holds = checkpoint.label, True
+        for place, check in enumerate(checkpoint.checks):
+            ruling = self.rulings[label, place] = self._rule(check, (label, place), moment)
+            if label and ruling.findings:
+                ruling.findings = [_within_launch(finding, label) for finding in ruling.findings]
+            holds &= not ruling.findings or ruling.is_recordable
+        return holds
+
+    def _rule(self, check: Check, key: CheckKey, moment: Moment) -> Ruling:
+        ruling = self._look_for_poison(check, key, moment)
+        try:
+            if isinstance(check, Expectation):
+                ruling.findings += self._expectation(check, key[0], moment, ruling)
+            elif not ruling.has_unwritten:
+                ruling.findings += judge_assertion(check, moment)
+        except Problem as problem:
+            ruling.findings += () if ruling.has_unwritten else problem.findings
+        return ruling
+
+    def _look_for_poison(self, check: Check, key: CheckKey, moment: Moment) -> Ruling:
+        ruling = Ruling()
+        earlier = None if self.first is None else self.first.get(key, ruling).suspects.copy()
+        position = check.formula.position if isinstance(check, Assertion) else check.position
+        for part in parts_read(check, moment, only_outputs=True):
+            if earlier is None:
+                if marks := poisoned_values(part.column, second=False):
+                    ruling.suspects[part.name] = marks
+            elif part.name in earlier and (marks := earlier[part.name] & poisoned_values(part.column, True)):
+                ruling.suspects[part.name], ruling.has_unwritten = marks, True
+                ruling.findings.append(unwritten(part, marks, position, self.launches))
+        return ruling
+
+    def _expectation(self, check: Expectation, label: str, moment: Moment, ruling: Ruling) -> list[Finding]:
+        target = moment.select(check.target.name, check.target, moment.scope_now(check.names))
+        ignored = ruling.suspects if ruling.has_unwritten else {}
+        is_golden = isinstance(check.wanted, Golden)
+        if ignored and (is_golden or check.any_order or not ignored.keys() <= {p.name for p in target.parts}):
+            return []
+        if not target.size and moment.items_by_name[check.target.name].nbytes:
+            self.notes[f"`{target.name}` is empty, so nothing of it was compared"] = None
+        if is_golden:
+            assert self.keeper is not None
+            findings, comparisons, ruling.is_recordable = self.keeper.judge(
+                check, label, target, moment, self.launches
+            )
+        else:
+            comparisons = compare(check, target, wanted_columns(check, target, moment), moment, ignored)
+            findings = mismatches(check, comparisons, self.launches, "wrong")
+        if self.saver:
+            self.saver.expected(label, ((comparison.part, comparison.want) for comparison in comparisons))
+        if not findings and (tolerated := sum(comparison.wrong.count for comparison in comparisons)):
+            self.notes[f"`allow_mismatch` tolerated {tolerated:,} of the values of `{target.name}`"] = None
+        return findings
+
+
+def _within_launch(finding: Finding, label: str) -> Finding:
+    return replace(finding, title=f"after {label}: {finding.title}", launch=label)

@@ -1,0 +1,226 @@
+"""Turn a comparison into a finding: how many values are wrong, the worst ones, and what would have passed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from specrun.checks.columns import Indices, bits_of
+from specrun.checks.compare import Comparison
+from specrun.checks.patterns import places_pattern, values_pattern
+from specrun.checks.picture import Canvas
+from specrun.checks.rule import Rule
+from specrun.checks.wording import rounded_up, share, show_bits, show_values, table
+from specrun.plan.expected import Leeway
+from specrun.plan.model import Launch
+from specrun.results import Finding, Position, WrongValue, counted
+from specrun.tolerance import smallest_step, steps_between
+from specrun.values import decode
+
+_SHOWN = 5
+
+
+@dataclass
+class Survey:
+    """What one more look at the wrong values tells. `worst` holds negated distances, with their indices."""
+
+    canvas: Canvas
+    worst: list[tuple[float, int]] = field(default_factory=list)
+    not_finite: int = 0
+    still_initial: int = 0
+    largest: float = 0.0
+
+
+def survey(comparison: Comparison) -> Survey:
+    found, scalar = Survey(Canvas(comparison)), comparison.rule.scalar
+    for indices in comparison.wrong:
+        stored = comparison.part.column.at(indices)
+        got, want = decode(scalar, stored), decode(scalar, comparison.want.at(indices))
+        off = _distance(got, want)
+        kept = np.argsort(-off, kind="stable")[:_SHOWN]
+        found.worst = sorted([*found.worst, *zip((-off[kept]).tolist(), indices[kept].tolist(), strict=True)])
+        del found.worst[_SHOWN:]
+        found.canvas.mark(indices, off)
+        found.largest = max(found.largest, float(off.max()))
+        if comparison.initial:
+            found.still_initial += int((bits_of(stored) == bits_of(comparison.initial.at(indices))).sum())
+        if scalar.is_float:
+            found.not_finite += int((~np.isfinite(got) | ~np.isfinite(want)).sum())
+    return found
+
+
+def _distance(got: NDArray[Any], want: NDArray[Any]) -> NDArray[np.float64]:
+    """Infinite where either side is not finite."""
+    if got.dtype.kind in "iu":
+        return (np.maximum(got, want) - np.minimum(got, want)).astype(np.uint64).astype(np.float64)
+    if got.dtype.kind == "b":
+        return np.ones(got.size)
+    with np.errstate(all="ignore"):
+        off = np.abs(got - want).astype(np.float64)
+    return np.where(np.isnan(off), np.inf, off)
+
+
+def mismatch(
+    comparison: Comparison, position: Position, launches: Sequence[Launch], complaint: str
+) -> Finding:
+    """`complaint` ends the title, as in "3 of 8 values of `y` are wrong"."""
+    found = survey(comparison)
+    finding = _finding(comparison, found, position, complaint)
+    places = [comparison.part.place(index)[1] for _, index in found.worst]
+    lines = [
+        *_table(finding.values, places, comparison.wrong.count),
+        *_explanations(comparison, found, launches),
+    ]
+    return replace(finding, detail="\n".join(lines), mend=_sheet_mend(comparison, found))
+
+
+def _finding(comparison: Comparison, found: Survey, position: Position, complaint: str) -> Finding:
+    part, wrong = comparison.part, comparison.wrong
+    return Finding(
+        "mismatch",
+        f"{share(wrong.count, part.column.size, part.name)} {'is' if wrong.count == 1 else 'are'} {complaint}",
+        position,
+        buffer=part.item.name,
+        count=wrong.count,
+        first_index=part.place(wrong.first)[0],
+        values=tuple(_wrong_value(comparison, index) for _, index in found.worst),
+        picture=found.canvas.picture(),
+    )
+
+
+def modification(comparison: Comparison, position: Position, launches: Sequence[Launch]) -> Finding:
+    """As a mismatch, for a read-only buffer against what it started with."""
+    part, wrong = comparison.part, comparison.wrong
+    found = survey(comparison)
+    finding = _finding(comparison, found, position, "changed")
+    rows = [
+        (part.place(index)[1], v.got, v.want)
+        for (_, index), v in zip(found.worst, finding.values, strict=True)
+    ]
+    lines = [*table([("index", "now", "before"), *rows]), *places_pattern(part, wrong, launches)]
+    title = f"{share(wrong.count, part.column.size, part.name)} changed, though it is only to be read"
+    return replace(finding, kind="modified", title=title, detail="\n".join(lines))
+
+
+def _wrong_value(comparison: Comparison, index: int) -> WrongValue:
+    rule, at = comparison.rule, np.array([index])
+    stored = comparison.part.column.at(at), comparison.want.at(at)
+    (got,), (want,) = (show_values(rule.scalar, side) for side in stored)
+    if got == want:
+        got, want = f"{got} ({show_bits(stored[0])})", f"{want} ({show_bits(stored[1])})"
+    label = comparison.sheet.place(index) if comparison.sheet else ""
+    off_by = _off_by(rule, index, *(decode(rule.scalar, side) for side in stored))
+    return WrongValue(comparison.part.place(index)[0], got, want, off_by, label)
+
+
+def _off_by(rule: Rule, index: int, got: NDArray[Any], want: NDArray[Any]) -> str:
+    if not rule.scalar.is_float:
+        return "" if rule.scalar.kind == "bool" else f"{abs(int(got[0]) - int(want[0])):,}"
+    if not (np.isfinite(got[0]) and np.isfinite(want[0])):
+        return ""
+    off = f"{_distance(got, want)[0]:.3g}"
+    tolerance = rule.settled()[index % rule.lanes]
+    if rule.is_exact or (tolerance.ulp is not None and not tolerance.rtol):
+        return f"{off} ({counted(int(steps_between(rule.scalar, got, want)[0]), 'step')})"
+    allowed = max(tolerance.atol + tolerance.rtol * float(abs(want[0])), tolerance.decimal_slack)
+    return f"{off} (allowed: {allowed:.2g})"
+
+
+def _table(values: Sequence[WrongValue], places: list[str], count: int) -> list[str]:
+    heading = ("index", "got", "want", "off by", "in the sheet" if values[0].label else "")
+    rows = [(at, v.got, v.want, v.off_by, v.label) for at, v in zip(places, values, strict=True)]
+    rest = [f"... and {count - len(values):,} more; these are the worst."] if count > len(values) else []
+    return table([heading, *rows]) + rest
+
+
+def _explanations(comparison: Comparison, found: Survey, launches: Sequence[Launch]) -> Iterator[str]:
+    part, wrong = comparison.part, comparison.wrong
+    if comparison.is_reordered:
+        yield "In any order, these have no match. Beside each stands an expected value that is left over."
+    else:
+        yield from places_pattern(part, wrong, launches)
+        yield from values_pattern(comparison)
+    if found.still_initial == wrong.count == 1:
+        yield f"`{part.item.name}{part.place(wrong.first)[1]}` still has its initial value."
+    elif found.still_initial == wrong.count:
+        yield "Each of them still has its initial value."
+    elif 2 * found.still_initial > wrong.count:
+        yield f"{found.still_initial:,} of them still have their initial value."
+    yield from _tolerances(comparison, found)
+
+
+def _tolerances(comparison: Comparison, found: Survey) -> Iterator[str]:
+    rule = comparison.rule
+    if not rule.scalar.is_float:
+        if rule.leeway.is_given and not rule.leeway.exact:
+            yield "Whole numbers are compared exactly, whatever tolerance is given."
+        return
+    yield f"Tolerance used: {_tolerance_used(rule)}."
+    if found.not_finite:
+        yield "No tolerance would pass: NaN matches only an expected NaN, and an infinity only itself."
+    else:
+        yield f"The smallest that would pass: {_smallest_that_passes(comparison)}."
+
+
+def _tolerance_used(rule: Rule) -> str:
+    if rule.is_exact:
+        return "none, the bits must be equal"
+    first, atols = rule.settled()[0], [tolerance.atol for tolerance in rule.settled()]
+    terms = []
+    if first.rtol or first.atol > smallest_step(rule.scalar) or rule.leeway.atol is not None:
+        atol = " to ".join(dict.fromkeys(f"{bound:.3g}" for bound in (min(atols), max(atols))))
+        terms.append(f"rtol {first.rtol:g} and atol {atol}")
+    terms += [f"ulp {first.ulp}"] if first.ulp is not None else []
+    terms += [f"decimals {first.decimals}"] if first.decimals is not None else []
+    default = "" if rule.leeway.is_given else f" (the default for {rule.scalar.name})"
+    return (", or ".join(terms) or "rtol 0") + default
+
+
+def _smallest_that_passes(comparison: Comparison) -> str:
+    """Each choice stands alone, in place of what the spec gives, so every value counts, right or wrong."""
+    scalar, lanes = comparison.rule.scalar, comparison.rule.lanes
+    # The default atol grows with rtol, so it is found once, for an rtol of 1.
+    unit = Rule(Leeway(rtol=1.0), comparison.want, lanes)
+    typical = np.array([tolerance.atol for tolerance in unit.settled()])
+    atol, rtol, ulp = 0.0, 0.0, 0
+    for start in comparison.want.starts:
+        differing, got, want = _finite_differences(comparison, start)
+        if differing.size:
+            off = _distance(got, want)
+            with np.errstate(all="ignore"):
+                rtol = max(rtol, float((off / (np.abs(want) + typical[differing % lanes])).max()))
+            atol, ulp = max(atol, float(off.max())), max(ulp, int(steps_between(scalar, got, want).max()))
+    choices = [f"`rtol: {rounded_up(rtol)}`"] if 0 < rtol < 1 else []
+    choices += [f"`atol: {rounded_up(atol)}`"] if atol < np.inf else []
+    choices += [f"`ulp: {ulp}`"] if ulp <= 1000 or not choices else []
+    return " or ".join(choices)
+
+
+def _finite_differences(comparison: Comparison, start: int) -> tuple[Indices, NDArray[Any], NDArray[Any]]:
+    scalar, stored = (
+        comparison.rule.scalar,
+        (comparison.part.column.chunk(start), comparison.want.chunk(start)),
+    )
+    differing = np.flatnonzero(bits_of(stored[0]) != bits_of(stored[1]))
+    got, want = (decode(scalar, side[differing]) for side in stored)
+    finite = np.isfinite(got) & np.isfinite(want)
+    return differing[finite] + start, got[finite], want[finite]
+
+
+def _sheet_mend(comparison: Comparison, found: Survey) -> str:
+    """Expected values that were rounded for display fail a right kernel."""
+    scalar = comparison.rule.scalar
+    if scalar.kind != "float" or comparison.rule.leeway.decimals is not None or not 0 < found.largest < 0.051:
+        return ""
+    want = comparison.want.at(comparison.wrong.sample(64))
+    shown = [text.partition(".")[2] for text in show_values(scalar, want) if "e" not in text]
+    places = (comparison.sheet and comparison.sheet.decimals) or max(map(len, shown), default=0)
+    is_rounded = places and (comparison.sheet or (places <= 5 and len(set(shown)) > 1))
+    if is_rounded and found.largest <= 0.51 * 10.0**-places:
+        rounded = f"The expected values look rounded to {counted(places, 'decimal')}"
+        return f"{rounded}, and the results agree that far. If so, add `decimals: {places}`."
+    return ""

@@ -1,0 +1,47 @@
+"""Hold read-only buffers to the contents that they started with."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from specrun.checks.columns import CHUNK, Column, ConstantColumn
+from specrun.checks.compare import Comparison, wrong_values
+from specrun.checks.parts import Moment, Part
+from specrun.checks.rule import Rule
+from specrun.data.items import Buffer
+from specrun.data.poison import poison
+from specrun.plan.expected import Leeway
+from specrun.plan.model import Launch
+from specrun.results import Finding
+
+_EXACT = Leeway(exact=True)
+
+
+def modified(buffer: Buffer, moment: Moment, second: bool, launches: Sequence[Launch]) -> Iterator[Finding]:
+    content = moment.bytes(buffer.name)
+    is_small = buffer.initial and buffer.nbytes <= CHUNK and isinstance(content, np.ndarray)
+    if is_small and content.tobytes() == moment.contents.initial(buffer.name).array.tobytes():
+        return
+    parts = moment.select(buffer.name).parts
+    initial = moment.initial_columns(buffer.name, None, None) if buffer.initial else _poisoned(parts, second)
+    for part, want in zip(parts, initial, strict=True):
+        rule = Rule(_EXACT, want)
+        if wrong := wrong_values(part.column, want, rule):
+            from specrun.checks.mismatch import modification
+
+            finding = modification(Comparison(part, want, rule, wrong), buffer.position, launches)
+            mend = f"If the kernel is meant to write `{buffer.name}`, give it `access: write`."
+            yield replace(finding, mend=mend)
+
+
+def _poisoned(parts: Sequence[Part], second: bool) -> list[Column]:
+    columns = (part.column for part in parts)
+    return [
+        ConstantColumn(
+            each.scalar, each.shape, np.frombuffer(poison(each.scalar, second), each.scalar.storage)
+        )
+        for each in columns
+    ]

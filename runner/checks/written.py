@@ -1,0 +1,92 @@
+"""Which results a check reads, and whether a kernel ever wrote them."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import lru_cache
+
+from specrun.checks.columns import Marks
+from specrun.checks.parts import Moment, Part
+from specrun.checks.patterns import places_pattern
+from specrun.checks.wording import share
+from specrun.formula.scope import Scope
+from specrun.formula.syntax import Formula
+from specrun.formula.views import View, views_read
+from specrun.plan.expected import Assertion, Check, Computed, SameAs
+from specrun.plan.model import Launch
+from specrun.results import Finding, Position, Problem
+from specrun.values import bytes_of
+
+
+def parts_read(check: Check, moment: Moment, only_outputs: bool) -> Iterator[Part]:
+    """The final contents that a check depends on. A view that cannot be taken is left for the check to report."""
+    items, seen = moment.items_by_name, set()
+    for view, is_at_start in _views(check):
+        item = items.get(view.name)
+        if item is None or (only_outputs and item.initial) or (key := view.is_whole and view.name) in seen:
+            continue
+        seen.add(key or view.text)
+        scope = moment.scope_at_start(check.names) if is_at_start else moment.scope_now(check.names)
+        yield from _parts(view, check, moment, scope)
+
+
+def _views(check: Check) -> Iterator[tuple[View, bool]]:
+    """Each view of final contents, and whether bare names in its indices mean the initial ones."""
+    if isinstance(check, Assertion):
+        yield from ((view, False) for view in _final_views(check.formula, "final"))
+        return
+    formulas = [
+        check.target.formula,
+        *([check.wanted.other.formula] if isinstance(check.wanted, SameAs) else []),
+    ]
+    yield from ((view, False) for formula in formulas for view in _final_views(formula, "final"))
+    if isinstance(check.wanted, Computed):
+        yield from ((view, True) for view in _final_views(check.wanted.formula, "before"))
+
+
+@lru_cache(maxsize=1024)
+def _final_views(formula: Formula, bare: str) -> tuple[View, ...]:
+    return tuple(view for view in views_read(formula) if (view.moment or bare) == "final")
+
+
+def _parts(view: View, check: Check, moment: Moment, scope: Scope) -> list[Part]:
+    if view.is_whole:
+        return moment.select(view.name).parts
+    # An index such as `final(x)[n - 1 - i]` needs the target's shape.
+    with suppress(Problem):
+        if not isinstance(check, Assertion) and view.formula.uses_index:
+            target = moment.select(check.target.name, check.target, moment.scope_now(check.names))
+            scope = scope.with_shape(target.shape)
+        return moment.select(view.name, view, scope).parts
+    return []
+
+
+def digest(parts: Iterable[Part]) -> bytes:
+    """Changes if any of the values does, unless its buffer may depend on uninitialized memory."""
+    hashed = hashlib.blake2b(digest_size=16)
+    for part in parts:
+        for chunk in () if "uninitialized" in part.item.allow else part.column.chunks():
+            hashed.update(bytes_of(chunk).data)
+    return hashed.digest()
+
+
+def unwritten(part: Part, marks: Marks, position: Position, launches: Sequence[Launch]) -> Finding:
+    name, is_one = part.item.name, marks.count == 1
+    lines = list(places_pattern(part, marks, launches))
+    if is_one and part.column.size > 1:
+        lines.insert(0, f"It is at {part.place(marks.first)[1]}.")
+    lines.append(
+        f"`{name}` is an output. In two runs it started with different values, and ended with them here."
+    )
+    return Finding(
+        "unwritten",
+        f"{share(marks.count, part.column.size, part.name)} {'was' if is_one else 'were'} never written",
+        position,
+        "\n".join(lines),
+        f"If that is meant, check only the part that is written, or give `{name}` a start such as `fill: 0`.",
+        buffer=name,
+        count=marks.count,
+        first_index=part.place(marks.first)[0],
+    )

@@ -1,0 +1,272 @@
+"""Bind what a spec expects to a case's buffers, and find the mistakes in it that need no data."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from specrun.data.contents import no_initial_contents
+from specrun.data.sources import recipe_for, relocations_in
+from specrun.dtypes import base_type
+from specrun.formula.evaluate import condition, evaluate_numbers, interpolate, whole
+from specrun.formula.nodes import Attribute, steps_of
+from specrun.formula.scope import Scope
+from specrun.formula.syntax import Formula
+from specrun.formula.views import View, as_view, views_read
+from specrun.plan import expected
+from specrun.plan.expected import Check, Expectation, Verdict, Wanted
+from specrun.plan.model import Plan
+from specrun.plan.naming import checkpoints_of, golden_folder
+from specrun.results import Problems, mistake, suggest
+from specrun.target import SANITIZER_SEES, Target
+from specrun.values import Data
+
+if TYPE_CHECKING:
+    from specrun.data.dataset import Dataset
+    from specrun.spec.case import Case
+    from specrun.spec.models import expectations as written
+    from specrun.spec.models.launches import Launch
+    from specrun.spec.models.spec import Body
+
+_MOST_DECIMALS = 300
+
+
+def bind_verdict(case: Case, dataset: Dataset, scope: Scope, target: Target) -> Verdict:
+    body, problems = case.body, Problems()
+    verdict = Verdict()
+    with problems.gather():
+        verdict = replace(verdict, xfail=_known_failure(body, scope, target))
+    if fault := body.expect_fault:
+        if fault.buffer is not None and fault.buffer not in dataset.items:
+            mend = suggest(fault.buffer, dataset.items, "buffers")
+            problems.add(mistake(f"`{fault.buffer}` is not a buffer", fault.where("buffer"), mend))
+        awaited = expected.ExpectedFault(fault.kind, fault.at, fault.buffer, target.kind == "cpu")
+        verdict = replace(verdict, fault=awaited)
+    elif body.expect_printed is not None:
+        lines = expected.ExpectedLines(body.expect_printed, body.where("expect_printed"))
+        verdict = replace(verdict, printed=lines)
+    elif not (body.expect or body.assert_ or _has_checks(body.launches)):
+        output = next((name for name, item in dataset.items.items() if item.initial is None), "y")
+        mend = f"Say what must hold with `expect` or `assert`, as in `expect: {{{output}: [1, 2, 3]}}`."
+        problems.add(mistake("this case checks nothing, so it could never fail", case.position, mend))
+    # An uninitialized value is a fault only where it reaches something that is checked.
+    if not fault or fault.kind == "uninitialized":
+        with problems.gather():
+            verdict = replace(verdict, checks=bind_checks(body, dataset, scope, {}))
+    problems.stop_if_any()
+    return verdict
+
+
+def unseen_fault(case: Case, target: Target) -> str | None:
+    """The reason to skip a case that expects a fault which this device cannot see."""
+    fault = case.body.expect_fault
+    if fault is None or fault.kind in target.sees:
+        return None
+    others = "`--device cpu` or `--sanitize` can" if fault.kind in SANITIZER_SEES else "`--device cpu` can"
+    return f"it expects the fault `{fault.kind}`, which this device cannot see; {others}"
+
+
+def finish_plan(plan: Plan, allow_python: bool) -> Plan:
+    """Settle what depends on all of a plan's checks, those within launches included."""
+    checks = [check for checkpoint in checkpoints_of(plan) for check in checkpoint.checks]
+    verdict, problems = plan.verdict, Problems()
+    if not (checks or verdict.fault or verdict.printed):
+        title = "this case checks nothing: every launch with `expect` or `assert` is left out"
+        raise mistake(title, plan.position, "Add an `expect` at the top level, or change `if` or `for`.")
+    forms = [check.wanted for check in checks if isinstance(check, Expectation)]
+    for form in forms:
+        if isinstance(form, expected.Python) and not allow_python:
+            mend = "If you trust this spec, run it with `--allow-python`."
+            problems.add(mistake("a `python` reference runs code on this computer", form.position, mend))
+    problems.stop_if_any()
+    if verdict.fault or expected.Golden() not in forms:
+        return plan
+    return replace(plan, verdict=replace(verdict, goldens=golden_folder(plan.spec, plan.id)))
+
+
+def bind_checks(
+    owner: Body | Launch, dataset: Dataset, scope: Scope, names: Mapping[str, Any]
+) -> tuple[Check, ...]:
+    problems = Problems()
+    checks: list[Check] = []
+    for model in owner.expect.values():
+        with problems.gather():
+            checks.append(_expectation(model, dataset, scope, names))
+    for formula in owner.assert_:
+        with problems.gather():
+            _check_names(formula, dataset, scope, "final")
+            checks.append(expected.Assertion(formula, names))
+    problems.stop_if_any()
+    return tuple(checks)
+
+
+def _has_checks(launches: Iterable[Launch]) -> bool:
+    return any(launch.expect or launch.assert_ or _has_checks(launch.launches or ()) for launch in launches)
+
+
+def _known_failure(body: Body, scope: Scope, target: Target) -> expected.KnownFailure | None:
+    xfail = body.xfail
+    if xfail is None or (xfail.if_ and not condition(xfail.if_, scope)):
+        return None
+    applies = xfail.device in (None, target.kind)
+    return expected.KnownFailure(xfail.reason, xfail.at, xfail.kind) if applies else None
+
+
+def _expectation(
+    model: written.Expectation, dataset: Dataset, scope: Scope, names: Mapping[str, Any]
+) -> Expectation:
+    problems = Problems()
+    with problems.gather():
+        leeway, allowance = _leeway(model, scope), _allowance(model, scope)
+    with problems.gather():
+        target = _view(model.target, dataset, scope)
+        wanted = _wanted(model, target, dataset, scope)
+    problems.stop_if_any()
+    views = (target, wanted.other) if isinstance(wanted, expected.SameAs) else (target,)
+    is_open = any(_is_open(view, dataset) for view in views)
+    position = model.target.position
+    return Expectation(target, wanted, position, leeway, model.order == "any", allowance, is_open, names)
+
+
+def _view(formula: Formula, dataset: Dataset, scope: Scope) -> View:
+    view = as_view(formula)
+    if view is None:
+        mend = "Name one, as in `y`, `y[0:10]` or `p.mass`. For a formula over the results, use `assert`."
+        raise mistake(f"`{formula.text}` is not a buffer or a part of one", formula.position, mend)
+    if view.name not in dataset.items:
+        mend = suggest(view.name, dataset.items, "buffers")
+        raise mistake(f"`{view.name}` is not a buffer or an array", formula.position, mend)
+    if not view.is_whole:
+        _check_names(formula, dataset, scope, "final")
+        if not _is_open(view, dataset):
+            _outline(view, dataset, scope)
+    return view
+
+
+def _is_open(view: View, dataset: Dataset) -> bool:
+    reads = () if view.is_whole else views_read(view.formula)[1:]
+    return any(read.name in dataset.items and read.moment != "before" for read in reads)
+
+
+def _outline(view: View, dataset: Dataset, scope: Scope) -> Data:
+    """The type and shape of a view, over data that takes no memory. An open view's shape means nothing."""
+    item = dataset.items[view.name]
+    storage = item.type.storage
+    data = Data(base_type(item.type), np.broadcast_to(np.zeros((), storage), item.shape + storage.shape))
+    if view.is_whole:
+        return data
+    if _is_open(view, dataset):
+        for step in steps_of(view.formula.root)[1]:
+            data = (isinstance(step, Attribute) and data.field(step.name)) or data
+        return data
+    return view.apply(data, replace(scope, before=scope.names))
+
+
+def _wanted(model: written.Expectation, target: View, dataset: Dataset, scope: Scope) -> Wanted:
+    if model.formula is not None:
+        _check_names(model.formula, dataset, scope, "before")
+        if re.sub(r"\s|final\(|\)", "", model.formula.text) == target.name and "final" in model.formula.text:
+            raise _against_itself(model.formula, target)
+        return expected.Computed(model.formula)
+    if model.same_as is not None:
+        other = _view(model.same_as, dataset, scope)
+        if other.text.replace(" ", "") == target.text.replace(" ", ""):
+            raise _against_itself(model.same_as, target)
+        return expected.SameAs(other)
+    if model.python is not None:
+        return _python(model, scope)
+    if model.golden:
+        return expected.Golden()
+    if model.unchanged:
+        if dataset.items[target.name].initial is None:
+            raise no_initial_contents(target.name, model.at)
+        return expected.Unchanged()
+    outline = _outline(target, dataset, scope)
+    shape = None if _is_open(target, dataset) else outline.array.shape
+    recipe = recipe_for(model, target.text, outline.type, shape, dataset, scope)
+    assert recipe is not None
+    if relocations_in(recipe):
+        mend = "Check the other fields one by one, or use `unchanged`."
+        raise mistake("a buffer's address cannot be an expected value", model.at, mend)
+    return expected.Given(recipe)
+
+
+def _against_itself(formula: Formula, target: View) -> Exception:
+    title = f"this compares `{target.text}` with itself, so it cannot fail"
+    return mistake(title, formula.position, "Name another buffer, or use `unchanged`.")
+
+
+def _python(model: written.Expectation, scope: Scope) -> expected.Python:
+    assert model.python is not None
+    position = model.python.at
+    file, _, function = interpolate(model.python.text, scope, position).rpartition(":")
+    if not file or not function.strip().isidentifier():
+        raise mistake("`python` takes a file and a function", position, "Write it as in `ref.py:softmax`.")
+    path = model.python.folder / file.strip()
+    if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
+        raise mistake(f"there is no file `{path}`", position, "Paths start from the spec's own folder.")
+    return expected.Python(path, function.strip(), position)
+
+
+def _check_names(formula: Formula, dataset: Dataset, scope: Scope, moment: str) -> None:
+    """`moment` is what a bare name means here."""
+    problems = Problems()
+    for name in sorted(formula.names):
+        if name not in scope.names and name not in dataset.structs:
+            found = re.search(rf"(?<![\w.]){re.escape(name)}\b", formula.text)
+            position = formula.where(found.span()) if found else formula.position
+            problems.add(mistake(f"`{name}` is not defined", position, suggest(name, scope.names, "names")))
+    outputs = {name for name in formula.names if name in dataset.items and not dataset.items[name].initial}
+    for read in views_read(formula) if outputs else ():
+        if read.name in outputs and (read.moment or moment) == "before":
+            problems.add(no_initial_contents(read.name, formula.where(read.span)))
+    problems.stop_if_any()
+
+
+def _leeway(model: written.Expectation, scope: Scope) -> expected.Leeway:
+    leeway = expected.Leeway(
+        rtol=model.rtol and _amount(model.rtol, scope, "rtol"),
+        atol=model.atol and _amount(model.atol, scope, "atol"),
+        ulp=model.ulp and _count(model.ulp, scope, "ulp", 2**63),
+        decimals=model.decimals and _count(model.decimals, scope, "decimals", _MOST_DECIMALS),
+        exact=model.exact,
+    )
+    return replace(leeway, exact=True) if model.unchanged and not leeway.is_given else leeway
+
+
+def _allowance(model: written.Expectation, scope: Scope) -> expected.Allowance:
+    given = model.allow_mismatch
+    if given is None:
+        return expected.Allowance()
+    amount = _amount(given.amount, scope, "allow_mismatch")
+    if given.percent and amount >= 100:
+        title = "if every value may be wrong, this check cannot fail"
+        raise mistake(title, given.amount.position, "Allow less than 100%.")
+    if not given.percent and amount % 1:
+        mend = "For a share, write a percentage, as in `allow_mismatch: 1%`."
+        raise mistake(
+            f"`allow_mismatch` counts values, and {amount:g} is no count", given.amount.position, mend
+        )
+    return expected.Allowance(amount, given.percent)
+
+
+def _amount(formula: Formula, scope: Scope, key: str) -> float:
+    value = evaluate_numbers(formula, scope)
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= sys.float_info.max:
+        mend = f"Write one finite number that is not below zero, as in `{key}: 0`."
+        raise mistake(f"`{key}` cannot be `{formula.text}`", formula.position, mend)
+    return float(value)
+
+
+def _count(formula: Formula, scope: Scope, key: str, most: int) -> int:
+    count = whole(formula, scope, f"`{key}`")
+    if not 0 <= count <= most:
+        mend = f"Write a whole number from 0 to {most:,}."
+        raise mistake(f"`{key}` cannot be `{formula.text}`", formula.position, mend)
+    return count
