@@ -9,7 +9,6 @@ from functools import lru_cache
 from pathlib import Path
 
 from specrun.data.stamps import Stamp, Unreadable
-
 from specrun.target import host_memory
 
 TEXT_SUFFIXES = (".csv", ".tsv")
