@@ -19,7 +19,7 @@ from specrun.data.recipes import Fields, Recipe, SheetValues
 from specrun.data.sheets.columns import Columns, read_columns
 from specrun.data.sheets.grids import SUFFIXES as SHEET_SUFFIXES
 from specrun.data.stamps import Stamp, Unreadable, stamp_of
-from specrun.data.storing import Slot, fit, unfit_mistake
+from specrun.data.storing import Slot, array_for, fit, unfit_mistake
 from specrun.dtypes import Scalar, Struct, base_type
 from specrun.results import Finding, Note, Position, Problem, counted, mistake
 from specrun.values import Data, Unfit, encode
@@ -172,8 +172,7 @@ def _sheet_recipe(source: FileSource, stamp: Stamp, slot: Slot) -> Recipe:
 
 
 def _encode_cells(found: Columns, scalar: Scalar, scale: float, slot: Slot) -> NDArray[Any]:
-    # As Python's own numbers, whole ones beyond 2**53 stay exact beside fractions.
-    numbers = scaled(np.array(found.numbers, object), scale)
+    numbers = scaled(array_for(scalar, found.numbers), scale)
     try:
         return encode(scalar, numbers)
     except Unfit as unfit:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from specrun.data.items import Reference, Relocation
 from specrun.data.pointers import pointer_to
-from specrun.data.storing import show_shape, unfit_mistake
+from specrun.data.storing import array_for, show_shape, unfit_mistake
 from specrun.data.textures import SETTINGS, surface_of, texture_of
 from specrun.dtypes import DType, Field, Scalar, Struct, base_type
 from specrun.formula.evaluate import evaluate
@@ -115,17 +115,14 @@ class _Packer:
         if isinstance(base, Struct):
             return self._store_structs(entries, base, what)
         numbers, relocations = entries.values, []
-        kinds = set(map(type, numbers))
-        if base.kind == "ptr" or not kinds <= _NUMBERS:
+        if base.kind == "ptr" or not set(map(type, numbers)) <= _NUMBERS:
             for index, (value, place) in enumerate(zip(entries.values, entries.places, strict=True)):
                 if base.kind == "ptr" or type(value) not in _NUMBERS:
                     numbers[index] = 0
                     if target := self._reference(value, base, what, place):
                         relocations.append(Relocation(index * base.size, target))
-        # NumPy would make floats of a list with both 0.5 and 2**63 + 1, or both -1 and 2**63.
-        is_exact = kinds <= {float} or complex in kinds
         try:
-            return encode(base, np.array(numbers, None if is_exact else object)), relocations
+            return encode(base, array_for(base, numbers)), relocations
         except Unfit as unfit:
             raise unfit_mistake(unfit, what, entries.places[unfit.index]) from None
 

@@ -29,7 +29,7 @@ Floats = NDArray[np.float64]
 _GAMMA = 0x9E3779B97F4A7C15
 _LOW_HALF = 0xFFFFFFFF
 # Even, since two numbers may share a word, and small, so that the temporaries stay in cache.
-_BATCH = 1 << 14
+_BATCH = 1 << 15
 _STEPS = np.arange(1, 3 * _BATCH + 1, dtype=np.uint64) * np.uint64(_GAMMA)
 
 _ROOT_HALF = 0.7071067811865476
@@ -84,8 +84,10 @@ class Drawn(Random):
     def _spread(self, numbers: Floats, scale: float, offset: float) -> Floats:
         numbers *= scale
         numbers += offset
-        numbers[numbers < self.least] = self.least
-        numbers[numbers > self.greatest] = self.greatest
+        if numbers.min() < self.least:
+            numbers[numbers < self.least] = self.least
+        if numbers.max() > self.greatest:
+            numbers[numbers > self.greatest] = self.greatest
         return numbers
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
 from math import prod
 from typing import TYPE_CHECKING, Any
@@ -49,6 +50,14 @@ def store(value: Any, base: Scalar | Struct, name: str, position: Position, star
     except Unfit as unfit:
         where = f" at index {start + unfit.index:,}" if numbers.ndim else ""
         raise unfit_mistake(unfit, f"`{name}`{where}", position) from None
+
+
+def array_for(scalar: Scalar, numbers: list[Any]) -> NDArray[Any]:
+    """Python's numbers with no loss: left alone, NumPy makes floats of 2**63 + 1 beside 0.5 or -1."""
+    with suppress(OverflowError, TypeError):
+        if scalar.is_float:
+            return np.array(numbers, np.complex128 if scalar.kind == "complex" else np.float64)
+    return np.array(numbers, None if complex in set(map(type, numbers)) else object)
 
 
 def unfit_mistake(unfit: Unfit, target: str, position: Position) -> Problem:

@@ -22,6 +22,7 @@ PARTICLE = 'types: {P: {id: u8, mass: f64, pos: "f32[2]"}}'
         ("type: i32, shape: [2, 2], values: [1, 2, 3, 4]", [[1, 2], [3, 4]]),
         ("type: i32, shape: 4, values: [[1, 2], [3, 4]]", [1, 2, 3, 4]),
         ("type: f32, values: []", []),
+        ("type: f32, values: [1, inf, -inf]", [1, np.inf, -np.inf]),
         ("type: f32x2, values: [1, 2, 3, 4]", [[1, 2], [3, 4]]),
         ("type: u64, values: [9223372036854775809, 2.0, 2 ** 64 - 1]", [2**63 + 1, 2, 2**64 - 1]),
         ("type: i128, values: [-1, 2 ** 100]", [-1, 2**100]),

@@ -14,6 +14,7 @@ _WORDS: dict[str, Number] = {
     **dict.fromkeys(("-inf", "-infinity", "-∞"), float("-inf")),
 }
 _SAME_MEANING = str.maketrans("\u2212\u2013\u00a0\u202f\u2009\u2019", "--   '")
+_SAME_MEANING |= {full_width: full_width - 0xFEE0 for full_width in range(0xFF01, 0xFF5F)}
 _CURRENCY = re.compile(r"^([+-]?)[$€£¥] ?| ?[$€£¥]$")
 _HEXADECIMAL = re.compile(r"[+-]?0x[0-9a-f]{1,40}")
 _PLAIN = re.compile(r"-?[0-9]{1,40}(\.([0-9]{1,2}|[0-9]{4,40}))?")

@@ -144,6 +144,8 @@ class _Column:
         if text:
             shown = " ".join(text.split())[:60]
             mend = "Write a plain number there. Under the header, keep no units, notes or totals."
+            if text.startswith("(") or text.endswith("-"):
+                mend = "Write a negative number with its minus in front, as in `-2.5`."
             return self._refusal(row, f"holds `{shown}`, which is not a number", mend)
         mend = "Fill it in (with 0, if that is meant), or delete the row."
         if self.table.grid.sheet:
