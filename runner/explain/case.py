@@ -81,7 +81,8 @@ def _repeats(first: Launch | Checkpoint, later: list[Launch | Checkpoint]) -> st
         return isinstance(step, Launch) and (step.grid, step.block, step.parameters, step.relocations)
 
     alike = all(settings(step) == settings(first) for step in later)
-    return f" This step is taken {len(later) + 1:,} times{'' if alike else ', with other values after the first'}."
+    varying = "" if alike else ", with other values after the first"
+    return f" This step is taken {len(later) + 1:,} times{varying}."
 
 
 def _step(step: Launch | Checkpoint, plan: Plan) -> str:

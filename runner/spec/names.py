@@ -6,6 +6,8 @@ from typing import Any
 from specrun.formula.syntax import RESERVED
 from specrun.results import Finding, Position, Problem
 from specrun.spec.document.nodes import Entries
+from specrun.spec.models.base import keys_of
+from specrun.spec.models.expectations import Expectation
 from specrun.spec.models.launches import Launch
 from specrun.spec.models.spec import Body
 
@@ -26,8 +28,18 @@ def check_names(body: Body) -> None:
         findings += _unfit_names(entries, noun, taken)
         taken = _with(taken, entries, noun)
     findings += _unfit_loop_names(body.launches, taken)
+    findings += _stray_settings(body, taken)
     if findings:
         raise Problem(*findings)
+
+
+def _stray_settings(body: Body, taken: _Taken) -> Iterator[Finding]:
+    """A tolerance in line with the buffers under `expect`, and so taken for one of them."""
+    for key in body.expect:
+        if key in keys_of(Expectation) and key not in taken:
+            mend = "Put it under the buffer's name, as in `y: {values: [1, 2], atol: 0.01}`."
+            title = f"`{key}` belongs to the expectation of one buffer"
+            yield Finding("spec", title, body.expect.where_key(key), mend=mend)
 
 
 def _with(taken: _Taken, entries: Entries[Any], noun: str) -> _Taken:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -232,13 +231,9 @@ class Builder:
 
     def _check_tag(self, event: Any) -> None:
         if event.tag not in _TAGS:
-            tag = re.sub(f"^{_STANDARD_TAG}", "!!", event.tag)[:60]
-            mend = "In a formula, write `not` for `!`. Put other text that starts with `!` in quotes."
-            raise mistake(
-                f"`{tag}` is a YAML tag, and a spec has none",
-                self._place(event.start_mark, event.end_mark),
-                mend,
-            )
+            title = "a value that starts with `!` is a tag in YAML, and a spec has none"
+            mend = "In a formula, write `not` for `!`. Put other such text in quotes."
+            raise mistake(title, self._place(event.start_mark, event.start_mark), mend)
 
     def _count(self, nodes: int, at: Position) -> None:
         self._nodes += nodes

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from specrun.results import Finding, Position, Problem, mistake
+from specrun.results import Finding, Position, Problem, mistake, suggest
 from specrun.spec.document.builder import Builder
 from specrun.spec.document.nodes import Node
 from specrun.spec.document.page import Page, Slip
@@ -33,13 +33,7 @@ def read_file(file: str, named_at: Position | None = None) -> Reading:
     path, at = Path(file), named_at or Position(file)
     try:
         if not path.is_file():
-            title = f"`{file}` is not a file" if path.exists() else f"there is no file `{file}`"
-            mend = (
-                "Check the name. It is relative to the folder of the spec that holds it."
-                if named_at
-                else "Check the name."
-            )
-            raise mistake(title, at, mend)
+            raise _no_file(path, at)
         if path.stat().st_size > MAX_BYTES:
             title = f"`{file}` is larger than {format_size(MAX_BYTES)}"
             raise mistake(title, at, "Keep large data in a file of its own, under `file`.", kind="limit")
@@ -69,6 +63,14 @@ def read_text(text: str, file: str) -> Reading:
             return Reading([], [*slips, *builder.findings, *problem.findings])
         else:
             return Reading(builder.documents, [*slips, *builder.findings])
+
+
+def _no_file(path: Path, at: Position) -> Problem:
+    if path.exists():
+        return mistake(f"`{path}` is not a file", at, "Name a spec file.")
+    nearest = suggest(path.name, (other.name for other in path.parent.glob("*.y*ml")), "specs")
+    mend = nearest if nearest.startswith("Did") else "Check the name, and the folder that it starts from."
+    return mistake(f"there is no file `{path}`", at, mend)
 
 
 def _check_printable(page: Page) -> None:

@@ -8,6 +8,7 @@ from specrun.spec.document import slips
 from specrun.spec.document.page import Page, Slip
 
 _KEY_AND_VALUE = re.compile(r" *(?:- +)*(?:(?P<key>[\w.-]+): +)?(?P<value>\S.*)")
+_CODE_KEY = re.compile(r"^(?P<indent> *)(?P<key>source|ptx): *$", re.M)
 _INDENT_ADVICE = "Entries that belong together start in the same column, further right than their heading."
 
 
@@ -18,6 +19,8 @@ def explain_refusal(page: Page, error: MarkedYAMLError, open_brackets: list[int]
     since = min(error.context_mark.index, last) if error.context_mark else at
     problem, context = error.problem or "", error.context or ""
     if slip := _tab(page, at, problem) or _bad_quotes(page, at, since, problem, context):
+        return slip
+    if not open_brackets and (slip := _code_without_bar(page, at) or _dash_without_space(page, at)):
         return slip
     for offset in _suspects(page, at, since, problem):
         line_start = page.line_around(offset)[0]
@@ -69,16 +72,33 @@ def _bad_quotes(page: Page, at: int, since: int, problem: str, context: str) -> 
     return page.slip("this quote is never closed", since, page.end_of_line(since), advice)
 
 
+def _code_without_bar(page: Page, at: int) -> Slip | None:
+    start = page.line_around(at)[0]
+    keys = list(_CODE_KEY.finditer(page.text, 0, start))
+    if not keys:
+        return None
+    last = keys[-1]
+    below = page.text[last.end() : page.line_around(at)[1]].split("\n")[1:]
+    if any(line[: len(last["indent"]) + 1].strip() for line in below):
+        return None
+    title = f"code on the lines below `{last['key']}` needs a `|` after the colon"
+    return page.slip(title, last.start("key"), last.end(), "Write", f"{last['key']}: |")
+
+
+def _dash_without_space(page: Page, at: int) -> Slip | None:
+    if not (found := re.compile(r" *(-)(?:\{|\w+:)").match(page.text, page.line_around(at)[0])):
+        return None
+    return page.slip("the `-` of a list needs a space after it", *found.span(1), "Write", "- ")
+
+
 def _no_colon(page: Page, start: int) -> Slip:
     end = page.end_of_line(start)
     line = page.text[start:end]
-    if found := re.fullmatch(r"(\w+)(?: *[=;\uff1a] *| +|$)(.*)", line):
-        if found[2].count(" ") < 3 or found[2][:1] in "[{":
-            return page.slip(
-                f"`{found[1]}` needs a colon after it", start, end, "Write", f"{found[1]}: {found[2]}"
-            )
-    elif re.match(r"-\S", line):
-        return page.slip("the `-` of a list needs a space after it", start, start + 1, "Write", "- ")
+    found = re.fullmatch(r"(\w+)(?: *[=;\uff1a] *| +|$)(.*)", line)
+    if found and (found[2].count(" ") < 3 or found[2][:1] in "[{"):
+        return page.slip(
+            f"`{found[1]}` needs a colon after it", start, end, "Write", f"{found[1]}: {found[2]}"
+        )
     advice = "Write it as `key: value`. If it is a remark, put `#` before it."
     return page.slip("this line has no `key:`", start, end, advice)
 
@@ -93,6 +113,8 @@ def _unclosed(page: Page, at: int, since: int, context: str) -> Slip | None:
         return page.slip(
             f"this `{opener}` is never closed", since, since + 1, f"Add `{closer}` where it ends."
         )
+    if key := re.compile(r" +(\w+)$").search(page.text, max(at - 100, since), at):
+        return page.slip(f"a comma is missing before `{key[1]}`", *key.span(), "Write", f", {key[1]}")
     entries = "items" if "sequence" in context else "`key: value` pairs"
     advice = f"Put a comma between the {entries}, and quotes around a value that has a colon of its own."
     return page.slip("a comma seems to be missing before this", at, at + 1, advice)

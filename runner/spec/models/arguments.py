@@ -1,5 +1,6 @@
 """A launch's arguments, and values written out in a spec: a struct by value, or a buffer's contents."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Annotated, Literal, TypeAlias
@@ -109,6 +110,7 @@ Value: TypeAlias = (
     | None
 )
 
+_NUMBERS_IN_A_ROW = re.compile(r"-?[\d.]+(?:;\s*-?|\s+)\d")
 _BY_KEY: dict[str, type[CastArgument | SliceArgument | TextureArgument | SurfaceArgument]] = {
     "cast": CastArgument,
     "slice": SliceArgument,
@@ -119,7 +121,7 @@ _BY_KEY: dict[str, type[CastArgument | SliceArgument | TextureArgument | Surface
 
 def read_value(node: Node, key: str) -> Value:
     if isinstance(node, Atom):
-        return parse(node.text, node.at) if isinstance(node.value, str) else node.value
+        return _read_text_value(node) if isinstance(node.value, str) else node.value
     if isinstance(node, ListNode):
         return read_items(node, key, read_value)
     if not isinstance(node, MapNode):
@@ -129,6 +131,12 @@ def read_value(node: Node, key: str) -> Value:
     if _is_handle(node, "surface", keys_of(SurfaceArgument)):
         return SurfaceArgument.from_node(node, key)
     return read_entries(node, read_value)
+
+
+def _read_text_value(node: Atom) -> Formula:
+    if _NUMBERS_IN_A_ROW.match(node.text):
+        raise mistake("these numbers have no commas between them", node.at, "Write a list as `[1, 2, 3]`.")
+    return parse(node.text, node.at)
 
 
 def _is_handle(node: MapNode, key: str, keys: Collection[str]) -> bool:

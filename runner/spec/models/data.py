@@ -14,6 +14,7 @@ from specrun.spec.models.forms import (
     FLAG,
     FORMULA,
     FORMULA_OR_LIST,
+    LENGTH,
     WORD,
     Form,
     Schema,
@@ -21,6 +22,7 @@ from specrun.spec.models.forms import (
     any_of,
     choice,
     named,
+    pairs_mend,
     read_formula,
     several,
     wrong_form,
@@ -80,7 +82,7 @@ def _read_pointer(node: Node, key: str) -> Formula | None:
 _VALUES = Form(_read_values, {"type": ["array", "string"]})
 _POINTERS = several(Form(_read_pointer, {"type": ["string", "null"]}))
 _FIELDS = named(Form(lambda node, key: Source.from_node(node, key), reference("Source")))
-_SHAPE = several(FORMULA, most=32)
+_SHAPE = several(LENGTH, most=32)
 
 
 class Source(Model):
@@ -193,6 +195,13 @@ class Buffer(Source):
         ),
     ] = None
     allow: Annotated[tuple[str, ...], Key(ALLOW, "Findings to tolerate in this buffer.", ["race"])] = ()
+
+    @classmethod
+    def expand(cls, node: Node, key: str) -> Node:
+        if not isinstance(node, MapNode):
+            mend = pairs_mend(node) or f"Write it as in `{key}: {{type: f32, values: [1, 2, 3]}}`."
+            raise wrong_form(node, key, "a `type` with a `shape` or data", mend)
+        return super().expand(node, key)
 
     @classmethod
     def conflicts(cls, node: MapNode) -> Iterator[Problem]:

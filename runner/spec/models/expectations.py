@@ -1,5 +1,6 @@
 """What must hold after the launches: expected contents, an expected fault, printed lines."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Annotated, ClassVar, Literal
@@ -26,6 +27,7 @@ from specrun.spec.models.forms import (
     read_formula,
     read_text,
     several,
+    wrong_form,
 )
 
 _FLAGS = ("golden", "unchanged")
@@ -46,6 +48,12 @@ def _read_allowance(node: Node, key: str) -> Allowance:
     return Allowance(read_formula(node, key), percent=False)
 
 
+def _read_rtol(node: Node, key: str) -> Formula:
+    if isinstance(node, Atom) and (found := re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?%", node.text)):
+        raise wrong_form(node, key, "a fraction", f"Write `{key}: {float(found[1]) / 100:g}`.")
+    return read_formula(node, key)
+
+
 class Expectation(Source):
     """`target` is the key that it stands under, and `kind` says which of the forms is given."""
 
@@ -64,7 +72,9 @@ class Expectation(Source):
         Key(FILE_NAME, "A function that gives the values; needs `--allow-python`.", "ref.py:softmax"),
     ] = None
     label: Annotated[str | None, Key(WORD, "The sheet's column that names a failing row.", "Sample")] = None
-    rtol: Annotated[Formula | None, Key(FORMULA, "The allowed error, relative to the value.", 0.001)] = None
+    rtol: Annotated[
+        Formula | None, Key(Form(_read_rtol, ANY_SCALAR), "The allowed error, relative to the value.", 0.001)
+    ] = None
     atol: Annotated[Formula | None, Key(FORMULA, "The allowed error, as a plain amount.", 0.001)] = None
     ulp: Annotated[Formula | None, Key(FORMULA, "The allowed error, in steps of the float type.", 2)] = None
     decimals: Annotated[Formula | None, Key(FORMULA, "Equal to this many decimal places.", 4)] = None

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -14,6 +15,9 @@ from specrun.spec.document.nodes import Atom, Broken, Entries, Items, ListNode, 
 
 T = TypeVar("T")
 Schema = Mapping[str, Any]
+
+# Keys of the left edge that no one would call a buffer by, as they might `matrix` or `params`.
+_SECTIONS = ("modules", "buffers", "arrays", "launches", "expect", "assert")
 
 
 @dataclass(frozen=True)
@@ -132,6 +136,15 @@ def read_formula(node: Node, key: str) -> Formula:
     return constant(node.value, node.at)
 
 
+def _read_length(node: Node, key: str) -> Formula:
+    if isinstance(node, Atom) and re.fullmatch(
+        r"[1-9]\d*(?: ?[x\u00d7] ?\d+)+|\(\w+(?:, ?\w+)+\)", node.text
+    ):
+        lengths = re.findall(r"\w+" if "," in node.text else r"\d+", node.text)
+        raise wrong_form(node, key, "a number or a list", f"Write `{key}: [{', '.join(lengths)}]`.")
+    return read_formula(node, key)
+
+
 def _read_formula_or_list(node: Node, key: str) -> Formula:
     """YAML takes a formula that is a list, such as `[1, 2, n]`, for a list of its own."""
     if not isinstance(node, ListNode):
@@ -145,7 +158,9 @@ def choice(*words: str) -> Form[str]:
         if isinstance(node, Atom) and node.text in words:
             return node.text
         mend = suggest(node.text, words, "choices") if isinstance(node, Atom) else ""
-        raise wrong_form(node, key, listed(words, "or"), mend if mend.startswith("Did") else "")
+        if mend.startswith("Did"):
+            raise mistake(f"`{key}` cannot be {shown(node)}", node.at, mend)
+        raise wrong_form(node, key, listed(words, "or"))
 
     return Form(read, {"enum": list(words)})
 
@@ -175,9 +190,20 @@ def several(form: Form[T], least: int = 0, most: int | None = None) -> Form[tupl
 def named(form: Form[T]) -> Form[Entries[T]]:
     """A mapping from names of the user's choice."""
 
+    def read_entry(parent: MapNode, node: Node, name: str) -> T:
+        try:
+            return form.read(node, name)
+        except Problem:
+            if name not in _SECTIONS or isinstance(node, Atom | Broken):
+                raise
+            title = f"`{name}` is indented as if it were one of the entries above it"
+            raise mistake(
+                title, parent.where_key(name), "Move it left, in line with their heading."
+            ) from None
+
     def read(node: Node, key: str) -> Entries[T]:
         if isinstance(node, MapNode):
-            return read_entries(node, form.read)
+            return read_entries(node, partial(read_entry, node))
         raise wrong_form(node, key, "`name: value` pairs", pairs_mend(node))
 
     return Form(read, {"type": "object", "additionalProperties": form.schema})
@@ -192,4 +218,5 @@ PROSE = Form(lambda node, key: read_text(node, key).text, _AS_TYPED)
 FILE_NAME = Form(_read_file_name, ANY_SCALAR)
 FLAG = Form(_read_flag, {"type": "boolean"})
 FORMULA = Form(read_formula, ANY_SCALAR)
+LENGTH = Form(_read_length, ANY_SCALAR)
 FORMULA_OR_LIST = Form(_read_formula_or_list, {"type": ["string", "number", "boolean", "array"]})

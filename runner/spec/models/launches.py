@@ -11,12 +11,12 @@ from specrun.spec.document.nodes import Entries, Items, MapNode
 from specrun.spec.models.arguments import ARGUMENTS, Argument
 from specrun.spec.models.base import Key, Model, nothing, only_one, only_with, reference
 from specrun.spec.models.expectations import ASSERTIONS, EXPECTATIONS, Expectation
-from specrun.spec.models.forms import FLAG, FORMULA, FORMULA_OR_LIST, WORD, Form, named, several
+from specrun.spec.models.forms import FLAG, FORMULA, FORMULA_OR_LIST, LENGTH, WORD, Form, named, several
 
 # 1 to 3 formulas, x first. A single one may give a whole list.
 Dims = tuple[Formula, ...]
 
-_DIMS = several(FORMULA, least=1, most=3)
+_DIMS = several(LENGTH, least=1, most=3)
 _OF_A_KERNEL = ("threads", "grid", "block", "args", "shared", "cluster", "cooperative")
 LAUNCHES = several(Form(lambda node, key: Launch.from_node(node, key), reference("Launch")), least=1)
 

@@ -1,5 +1,6 @@
 """Params and matrix axes, as written: whether text is a formula or a word shows only once all are known."""
 
+import re
 from typing import TypeAlias
 
 from specrun.results import mistake
@@ -12,6 +13,9 @@ Param: TypeAlias = Atom | Items["Param"]
 def _read_param(node: Node, key: str) -> Param:
     if isinstance(node, ListNode):
         return read_items(node, key, _read_param)
+    if isinstance(node, Atom) and not node.style and re.fullmatch(r"-?[\d.]+(?:, ?[\d.]+)+", node.text):
+        mend = "Write a number without commas, as `1000` or `1.5`, and a list in brackets, as `[1, 2]`."
+        raise mistake(f"`{node.text[:40]}` is neither a number nor a list", node.at, mend)
     if isinstance(node, Atom) and node.value is not None:
         return node
     raise wrong_form(node, key, "a number, a formula, a word or a list")

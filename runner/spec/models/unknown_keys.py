@@ -1,10 +1,14 @@
 """What to say of a key that does not belong: the nearest one, specrun's word for it, or its home."""
 
 from collections.abc import Collection
+from itertools import islice, takewhile
 
 from specrun.results import Problem, mistake, suggest
-from specrun.spec.document.nodes import MapNode
+from specrun.spec.document.nodes import Broken, MapNode
 from specrun.spec.models.forms import listed
+
+# How far down a mapping to look for a heading. A key cannot cost more, however many are unknown.
+_MOST_KEYS = 100
 
 # Words that people bring from other tools, which no likeness of spelling would find.
 _OTHER_WORDS = {
@@ -44,7 +48,21 @@ _HOMES = {
 
 
 def unknown_key(node: MapNode, key: str, known: Collection[str], noun: str) -> Problem:
-    return mistake(f"`{key}` is not a key of {noun}", node.where_key(key), _mend(key, known))
+    return mistake(
+        f"`{key}` is not a key of {noun}",
+        node.where_key(key),
+        _misplaced(node, key, known) or _mend(key, known),
+    )
+
+
+def _misplaced(node: MapNode, key: str, known: Collection[str]) -> str:
+    if key.startswith("-") and key[1:] in known:
+        return f"Put a space after the dash: `- {key[1:]}`."
+    earlier = islice(takewhile(lambda other: other != key, node), _MOST_KEYS)
+    heading = next((other for other in reversed(list(earlier)) if other in known), None)
+    if heading and isinstance(node[heading], Broken):
+        return f"If it belongs under `{heading}`, indent it further than `{heading}`."
+    return ""
 
 
 def _mend(key: str, known: Collection[str]) -> str:
