@@ -90,13 +90,13 @@ def check_that_it_can_fail(
         raise mistake(
             f"this check cannot fail: `{target.name}` passes it before any kernel has run",
             check.position,
-            "Use data on which the change is larger, or say how near is enough: `exact: true`, `atol` or `ulp`.",
+            "Use data that changes more, or say how near is enough: `exact: true`, `atol` or `ulp`.",
             detail=f"{example} That is within the default tolerance.",
         )
 
 
 def _differs_at_a_glance(initial: Column, want: Column, rule: Rule) -> bool:
-    """Spares most cases the default `atol`: a difference of several parts in a hundred of the largest value."""
+    """Spares most cases the default `atol`: no default allows a twentieth of the largest value."""
     if rule.is_settled or want.size > MAX_PICKS:
         return False
     start, end = (

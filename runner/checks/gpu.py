@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from specrun.checks.columns import CHUNK, Column
-from specrun.checks.rule import Rule
+from specrun.checks.rule import Rule, decimal_slack
 from specrun.dtypes import Scalar
 from specrun.kernels.compile import compile_module
 from specrun.kernels.module import Source
@@ -126,8 +126,8 @@ def _screen(got: DeviceColumn, want: Column, rule: Rule, starts: Sequence[int]) 
                 start = starts[place]
                 count = min(CHUNK, got.size - start)
                 want.read_into(np.frombuffer(pinned, got.scalar.storage, count), start)
-                staged.data.copy_from_host_async(pinned.ptr, count * got.scalar.size, stream)
-                got.launch("screen", count, staged, start, count, packed, flags[place:])
+                staged.copy_from_host_async(pinned.ptr, count * got.scalar.size, stream)
+                got.launch("screen", count, staged.ptr, start, count, packed, flags[place:])
                 stream.synchronize()
 
     with ThreadPoolExecutor(threads) as pool:
@@ -139,7 +139,7 @@ def _screen(got: DeviceColumn, want: Column, rule: Rule, starts: Sequence[int]) 
 def _staging(thread: int, size: int) -> tuple[Any, Any, Any]:
     """A thread's pinned memory, device memory and stream. They are kept, as pinning is slow."""
     pinned = cupy.cuda.alloc_pinned_memory(size)
-    return pinned, cupy.empty(size, np.uint8), cupy.cuda.Stream(non_blocking=True)
+    return pinned, cupy.cuda.MemoryPointer(cupy.cuda.Memory(size), 0), cupy.cuda.Stream(non_blocking=True)
 
 
 def _packed(rule: Rule) -> NDArray[Any]:
@@ -150,7 +150,7 @@ def _packed(rule: Rule) -> NDArray[Any]:
     infinity = all_ones if scalar.name == "f8e4m3" else all_ones >> scalar.mantissa << scalar.mantissa
     first = tolerances[0]
     kind = (0, 0, 1, 0) if rule.is_exact else (scalar.mantissa, scalar.min_exponent, halves, infinity)
-    bounds = (min(first.ulp or 0, 2**63), first.rtol, first.decimal_slack, rule.lanes)
+    bounds = (min(first.ulp or 0, 2**63), first.rtol, decimal_slack(first), rule.lanes)
     atols = [tolerance.atol for tolerance in tolerances] + [0.0] * (_MAX_LANES - rule.lanes)
     return _by_value(struct.pack(f"<3q2Q2dq{_MAX_LANES}d", *kind, *bounds, *atols))
 
@@ -160,4 +160,4 @@ def _flags(count: int) -> Any:
 
 
 def _flagged(starts: Sequence[int], flags: Any) -> list[int]:
-    return [starts[place] for place in np.flatnonzero(flags.get())]
+    return [starts[place] for place in np.flatnonzero(flags.get()).tolist()]

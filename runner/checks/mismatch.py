@@ -13,7 +13,7 @@ from specrun.checks.columns import Indices, bits_of
 from specrun.checks.compare import Comparison
 from specrun.checks.patterns import places_pattern, values_pattern
 from specrun.checks.picture import Canvas
-from specrun.checks.rule import Rule
+from specrun.checks.rule import Rule, decimal_slack
 from specrun.checks.wording import rounded_up, share, show_bits, show_values, table
 from specrun.plan.expected import Leeway
 from specrun.plan.model import Launch
@@ -56,7 +56,7 @@ def survey(comparison: Comparison) -> Survey:
 def _distance(got: NDArray[Any], want: NDArray[Any]) -> NDArray[np.float64]:
     """Infinite where either side is not finite."""
     if got.dtype.kind in "iu":
-        return (np.maximum(got, want) - np.minimum(got, want)).astype(np.uint64).astype(np.float64)
+        return np.asarray(np.maximum(got, want) - np.minimum(got, want)).astype(np.uint64).astype(np.float64)
     if got.dtype.kind == "b":
         return np.ones(got.size)
     with np.errstate(all="ignore"):
@@ -126,7 +126,7 @@ def _off_by(rule: Rule, index: int, got: NDArray[Any], want: NDArray[Any]) -> st
     tolerance = rule.settled()[index % rule.lanes]
     if rule.is_exact or (tolerance.ulp is not None and not tolerance.rtol):
         return f"{off} ({counted(int(steps_between(rule.scalar, got, want)[0]), 'step')})"
-    allowed = max(tolerance.atol + tolerance.rtol * float(abs(want[0])), tolerance.decimal_slack)
+    allowed = max(tolerance.atol + tolerance.rtol * float(abs(want[0])), decimal_slack(tolerance))
     return f"{off} (allowed: {allowed:.2g})"
 
 

@@ -98,7 +98,7 @@ def typed(item: Item, content: NDArray[Any]) -> Data:
 
 
 class Moment(Mapping[str, Any]):
-    """Params, lets, and the contents of buffers and arrays as they are now. It holds until the next launch."""
+    """Params, lets, and the contents of buffers and arrays, from now until the next launch."""
 
     def __init__(self, show: Callable[[str], Any], contents: Contents, target: Target) -> None:
         self.contents, self.target = contents, target

@@ -152,7 +152,8 @@ def _lanes(places: Places) -> str | None:
 
 
 def _scattered(places: Places) -> str:
-    return f"The first is at {places.text(places.marks.first)}, and the last at {places.text(places.marks.last)}."
+    first, last = places.text(places.marks.first), places.text(places.marks.last)
+    return f"The first is at {first}, and the last at {last}."
 
 
 _PLACES: tuple[Callable[[Places], str | None], ...] = (
@@ -182,7 +183,7 @@ def _out_of_reach(places: Places) -> str | None:
         rows, columns = shape
         if x >= rows and y >= columns and reached == min(x, columns) * min(y, rows):
             return (
-                f"The launch covers {x:,} columns and {y:,} rows, but `{places.part.item.name}` has {columns:,} "
+                f"The launch covers {x:,} columns and {y:,} rows, but the buffer has {columns:,} "
                 f"and {rows:,}. `threads` is [x, y], columns first: try `threads: [{columns}, {rows}]`."
             )
     return None

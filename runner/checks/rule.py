@@ -17,6 +17,11 @@ _VARIED = 64
 _NO_VALUES = np.zeros(0)
 
 
+def decimal_slack(tolerance: Tolerance) -> float:
+    """The difference that `decimals` is sure to allow."""
+    return 0.0 if tolerance.decimals is None else 0.5 * 10.0**-tolerance.decimals
+
+
 class Rule:
     """Says which values pass. `lanes` values in a row belong to one element, and have an `atol` each."""
 
@@ -82,7 +87,7 @@ def _distinct(numbers: NDArray[Any]) -> NDArray[np.float64]:
 
 
 def _seeded_picks(distinct: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Those with the lowest hashes: a fair sample that does not depend on how the data was cut into chunks."""
+    """Those with the lowest hashes: a fair sample, however the data was cut into chunks."""
     if distinct.size <= MAX_PICKS:
         return distinct
     bits = distinct.view(np.uint64)

@@ -21,7 +21,7 @@ from specrun.values import bytes_of
 
 
 def parts_read(check: Check, moment: Moment, only_outputs: bool) -> Iterator[Part]:
-    """The final contents that a check depends on. A view that cannot be taken is left for the check to report."""
+    """The final contents that a check depends on. A faulty view is left for the check itself to report."""
     items, seen = moment.items_by_name, set()
     for view, is_at_start in _views(check):
         item = items.get(view.name)

@@ -8,6 +8,7 @@ from specrun.cli.apply import apply
 from specrun.cli.check import check
 from specrun.cli.devices import devices
 from specrun.cli.explain import explain
+from specrun.cli.golden import golden
 from specrun.cli.schema import schema
 
 app = typer.Typer(
@@ -40,3 +41,4 @@ app.command()(check)
 app.command()(devices)
 app.command()(explain)
 app.command()(schema)
+app.add_typer(golden, name="golden")

@@ -231,10 +231,10 @@ def _check_names(formula: Formula, dataset: Dataset, scope: Scope, moment: str) 
 
 def _leeway(model: written.Expectation, scope: Scope) -> expected.Leeway:
     leeway = expected.Leeway(
-        rtol=model.rtol and _amount(model.rtol, scope, "rtol"),
-        atol=model.atol and _amount(model.atol, scope, "atol"),
-        ulp=model.ulp and _count(model.ulp, scope, "ulp", 2**63),
-        decimals=model.decimals and _count(model.decimals, scope, "decimals", _MOST_DECIMALS),
+        rtol=_amount(model.rtol, scope, "rtol") if model.rtol else None,
+        atol=_amount(model.atol, scope, "atol") if model.atol else None,
+        ulp=_count(model.ulp, scope, "ulp", 2**63) if model.ulp else None,
+        decimals=_count(model.decimals, scope, "decimals", _MOST_DECIMALS) if model.decimals else None,
         exact=model.exact,
     )
     return replace(leeway, exact=True) if model.unchanged and not leeway.is_given else leeway

@@ -132,7 +132,7 @@ class KnownFailure:
 
 @dataclass(frozen=True)
 class Verdict:
-    """What is judged when a case ends. `goldens` is the case's own folder, if it has any; it may not exist."""
+    """What is judged when a case ends. `goldens` is its own folder, if it needs one, made or not."""
 
     checks: tuple[Check, ...] = ()
     fault: ExpectedFault | None = None

@@ -38,7 +38,11 @@ class Inputs:
 
 
 def inputs_of(plan: Plan, contents: Contents) -> Inputs:
-    launches = plan.launches
+    # How a template uses its scratch buffers is its own affair, and may vary with the device.
+    scratch = plan.dataset.scratch
+    launches = [
+        each for each in plan.launches if scratch.isdisjoint(link[1] for link in _links(each, 0, None))
+    ]
     return Inputs(
         data=contents.fingerprint()[:16],
         arguments=_hash(

@@ -23,7 +23,7 @@ from specrun.data.storing import show_shape
 from specrun.plan.expected import Expectation, Leeway
 from specrun.plan.model import Launch, Plan
 from specrun.plan.naming import golden_key
-from specrun.results import Finding, Problem, counted, mistake, status_of
+from specrun.results import Finding, Kind, Problem, counted, mistake, status_of
 from specrun.target import Target
 
 Judged = tuple[list[Finding], list[Comparison], bool]
@@ -89,7 +89,7 @@ class Keeper:
             for entry, column in zip(entries, columns, strict=True) if findings else ():
                 verify(self._folder, entry, column)
         except Damaged as damage:
-            kind = "spec" if isinstance(damage, TooNew) else "golden_missing"
+            kind: Kind = "spec" if isinstance(damage, TooNew) else "golden_missing"
             title = f"the golden of `{target.name}` cannot be used: {damage}"
             return [Finding(kind, title, check.position, mend=damage.mend, buffer=check.target.name)], []
         except Problem as problem:
@@ -115,7 +115,7 @@ class Keeper:
             return self._open(check, keys, target)
 
     def _missing(self, check: Expectation, target: Selection) -> Finding:
-        mend = f"Once the kernel is known to be right, record it with `--update` and commit `{self._folder.parent}`."
+        mend = f"If the kernel is right, record it with `--update`, and commit `{self._folder.parent}`."
         if self._plan.verdict.xfail:
             mend = "A case under `xfail` is never recorded. Record it with a kernel that is right."
         title = f"`{target.name}` has no golden yet"
@@ -167,8 +167,9 @@ class Keeper:
                 check, compare(check, target, columns, moment, {}), (), "different in a second run"
             )
         mend = (
-            "Nothing was recorded. If a kernel adds to an output, give that `fill: 0`. If only the order or the last "
-            "digits vary, use `order: any` or a tolerance. `allow: [nondeterministic]` records it as it is."
+            "Nothing was recorded. If a kernel adds to an output, give that `fill: 0`.\n"
+            "If only the order or the last digits vary, use `order: any` or a tolerance.\n"
+            "`allow: [nondeterministic]` records the first run as it is."
         )
         return [
             replace(each, kind="nondeterministic", mend=mend, buffer=check.target.name) for each in findings

@@ -73,6 +73,14 @@ def read_manifest(folder: Path) -> dict[str, Entry]:
         raise Damaged(path, "is cut short or damaged") from None
 
 
+def recorded_case(folder: Path) -> str:
+    """The id of the case that a folder is for, if its manifest still tells."""
+    try:
+        return str(json.loads((folder / MANIFEST).read_bytes())["case"])
+    except (OSError, ValueError, KeyError, TypeError, RecursionError):
+        return ""
+
+
 def _entry(fields: Mapping[str, Any]) -> Entry:
     shape = tuple(fields["shape"])
     is_shape = all(type(length) is int and length >= 0 for length in shape)

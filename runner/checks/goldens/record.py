@@ -14,7 +14,7 @@ from typing import BinaryIO
 from specrun.checks.goldens.manifest import MANIFEST, Damaged, Entry, TooNew, manifest_text, read_manifest
 from specrun.results import CaseResult, Finding, Position
 
-_UNFINISHED = ".unfinished"
+UNFINISHED = ".unfinished"
 _MOST_NOTES = 20
 
 
@@ -41,8 +41,8 @@ def accept(result: CaseResult, recording: Recording, folder: Path | None = None)
     try:
         commit(folder, recording)
     except (OSError, Damaged) as error:
-        title = f"the goldens in `{folder}` cannot be written: {getattr(error, 'strerror', None) or error}"
-        failure = Finding("limit", title, Position(result.spec), mend="The old ones are as they were.")
+        title = f"`{folder}` cannot be written: {getattr(error, 'strerror', None) or error}"
+        failure = Finding("limit", title, Position(result.spec), mend="The old goldens are as they were.")
         return replace(result, status="error", findings=(failure, *result.findings))
     finally:
         for golden in recording.goldens:
@@ -99,7 +99,7 @@ def locked(folder: Path) -> Iterator[None]:
 
 @contextmanager
 def _replacing(path: Path) -> Iterator[BinaryIO]:
-    unfinished = path.with_name(_UNFINISHED)
+    unfinished = path.with_name(UNFINISHED)
     unfinished.unlink(missing_ok=True)
     try:
         with unfinished.open("xb") as file:

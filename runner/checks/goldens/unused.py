@@ -1,0 +1,91 @@
+"""Find what a golden folder holds that no case uses, and delete it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from specrun.checks.goldens.manifest import MANIFEST, Damaged, read_manifest, recorded_case
+from specrun.checks.goldens.record import UNFINISHED, locked, write_manifest
+from specrun.dtypes import leaves
+from specrun.plan.expected import Expectation, Golden
+from specrun.plan.model import Plan
+from specrun.plan.naming import checkpoints_of, golden_key
+
+
+@dataclass(frozen=True)
+class Unused:
+    """Files of one case's folder. `keys` are their entries in its manifest; without `is_in_use`, all goes."""
+
+    folder: Path
+    case_id: str
+    keys: tuple[str, ...]
+    files: tuple[Path, ...]
+    is_in_use: bool
+
+    @property
+    def size(self) -> int:
+        return sum(file.lstat().st_size for file in self.files if file.exists())
+
+
+def keys_used(plan: Plan) -> frozenset[str]:
+    """Every key that a plan's goldens could have: those of the target itself, and of each of its fields."""
+    keys = set()
+    for checkpoint in checkpoints_of(plan):
+        for check in checkpoint.checks:
+            if isinstance(check, Expectation) and isinstance(check.wanted, Golden):
+                view = check.target
+                text = view.name if view.is_whole else view.text
+                paths = [path for path, _ in leaves(plan.dataset.items[view.name].type)]
+                endings = {path[depth:] for path in paths for depth in range(len(path) + 1)}
+                keys |= {golden_key(checkpoint.label, ".".join((text, *ending))) for ending in endings}
+    return frozenset(keys)
+
+
+def unused_in(store: Path, used: Mapping[str, frozenset[str] | None]) -> Iterator[Unused]:
+    """`used` gives the keys of each case's folder by its name, or None if they are not known."""
+    for folder in sorted(store.iterdir()):
+        keys = used.get(folder.name, frozenset())
+        if keys is None or folder.is_symlink() or not folder.is_dir():
+            continue
+        ours = [file for file in sorted(folder.iterdir()) if _is_ours(file)]
+        try:
+            entries = read_manifest(folder)
+        except Damaged:
+            if keys:
+                continue
+            entries = {}
+        kept = {entry.file for key, entry in entries.items() if key in keys}
+        if files := tuple(
+            file for file in ours if file.name not in kept and not (kept and file.name == MANIFEST)
+        ):
+            stale = tuple(key for key in entries if key not in keys)
+            yield Unused(folder, recorded_case(folder), stale, files, bool(kept))
+
+
+def _is_ours(file: Path) -> bool:
+    """People's own files, such as a README, are never deleted."""
+    return file.is_file() and bool(
+        file.name in (MANIFEST, UNFINISHED) or re.search(r"-[0-9a-f]{12}\.npy$", file.name)
+    )
+
+
+def delete(unused: Unused) -> None:
+    """The manifest changes first, so that it never lists a file that is gone."""
+    folder = unused.folder
+    with locked(folder):
+        entries = read_manifest(folder) if unused.is_in_use else {}
+        entries = {key: entry for key, entry in entries.items() if key not in unused.keys}
+        if entries:
+            write_manifest(folder, unused.case_id, entries)
+        else:
+            (folder / MANIFEST).unlink(missing_ok=True)
+        listed = {entry.file for entry in entries.values()}
+        for file in (file for file in unused.files if file.name not in listed):
+            file.unlink(missing_ok=True)
+    with suppress(OSError):  # they go only if empty
+        folder.rmdir()
+        folder.parent.rmdir()

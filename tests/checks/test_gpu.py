@@ -1,0 +1,96 @@
+"""Large results are screened on the GPU, and must get the verdict that the host would give."""
+
+import numpy as np
+import pytest
+
+from specrun.checks.columns import CHUNK, HostColumn
+from specrun.checks.compare import poisoned_values, wrong_values
+from specrun.checks.parts import offset_in
+from specrun.checks.rule import Rule
+from specrun.data.poison import poison
+from specrun.dtypes import SCALARS
+from specrun.plan.expected import Leeway
+from specrun.values import bytes_of, encode
+
+pytestmark = pytest.mark.gpu
+
+LEEWAYS = [
+    Leeway(),
+    Leeway(exact=True),
+    Leeway(ulp=2),
+    Leeway(atol=0.01),
+    Leeway(rtol=0.01),
+    Leeway(decimals=2),
+]
+FLOATS = [name for name, scalar in SCALARS.items() if scalar.is_float]
+
+
+def on_gpu(scalar, root, view=None):
+    import cupy
+
+    from specrun.checks.gpu import DeviceColumn
+    from specrun.devices.cuda.probe import gpus
+
+    view = root if view is None else view
+    return DeviceColumn(scalar, cupy.asarray(bytes_of(root)), offset_in(root, view), view, gpus()[0])
+
+
+def indices(marks):
+    return [index for chunk in marks for index in chunk.tolist()]
+
+
+@pytest.mark.parametrize("name", FLOATS)
+def test_the_screen_passes_no_pair_that_the_host_fails_and_most_that_it_passes(name):
+    from specrun.checks.gpu import chunks_that_may_differ
+
+    scalar, random = SCALARS[name], np.random.default_rng(1)
+    numbers = random.normal(size=120) * 10.0 ** random.integers(-3, 3, 120)
+    numbers = numbers * (1 + 2j) if scalar.kind == "complex" else numbers
+    edges = [0.0, -0.0, np.inf, -np.inf, np.nan, 2.0**scalar.min_exponent / 4, 1e38, 448, 65504]
+    nearby = numbers * (1 + 10.0 ** random.uniform(-14, 0, 120))
+    want = encode(scalar, np.concatenate([numbers, np.repeat(edges, len(edges))]))
+    got = encode(scalar, np.concatenate([nearby, np.tile(edges, len(edges))]))
+    for leeway in LEEWAYS:
+        needless = 0
+        for place in range(want.size):
+            ours, theirs = got[place : place + 1], HostColumn(scalar, want[place : place + 1])
+            rule = Rule(leeway, theirs)
+            is_flagged = bool(list(chunks_that_may_differ(on_gpu(scalar, ours), theirs, rule)))
+            is_wrong = bool(rule.wrong(ours, theirs.whole())[0])
+            assert is_flagged or not is_wrong, (leeway, ours, theirs.whole())
+            needless += is_flagged and not is_wrong
+        assert needless < 25, leeway
+
+
+@pytest.mark.parametrize("name", SCALARS)
+def test_a_wrong_value_and_a_poisoned_one_are_found_in_any_chunk(name):
+    scalar, size = SCALARS[name], 9 * CHUNK + 5
+    want = np.zeros(size, scalar.storage)
+    got, places = want.copy(), [3, CHUNK, size - 1]
+    got[places] = np.frombuffer(poison(scalar), scalar.storage)
+    column, expected = on_gpu(scalar, got), HostColumn(scalar, want)
+    assert indices(wrong_values(column, expected, Rule(Leeway(), expected))) == places
+    assert indices(poisoned_values(column, second=False)) == places
+    assert not poisoned_values(column, second=True)
+
+
+@pytest.mark.parametrize("key", [np.s_[:, 1], np.s_[::-1, 1:3], np.s_[5:], np.s_[7, 2, ...], np.s_[::3]])
+def test_a_view_with_gaps_reads_as_it_does_on_the_host(key):
+    scalar = SCALARS["i32"]
+    root = np.arange(4 * (CHUNK + 9), dtype=np.int32).reshape(-1, 4)
+    column, want = on_gpu(scalar, root, root[key]), root[key].copy()
+    assert np.array_equal(column.whole(), want)
+    want.flat[-1] += 1
+    expected = HostColumn(scalar, want)
+    assert indices(wrong_values(column, expected, Rule(Leeway(), expected))) == [want.size - 1]
+
+
+def test_noise_within_the_default_atol_of_each_lane_stays_on_the_gpu():
+    from specrun.checks.gpu import chunks_that_may_differ
+
+    scalar, scales = SCALARS["f32"], np.float32([1, 1000, 0.001])
+    want = np.random.default_rng(2).normal(size=(4 * CHUNK, 3)).astype(np.float32) * scales
+    got, expected = want + 2e-6 * scales, HostColumn(scalar, want)
+    assert not list(chunks_that_may_differ(on_gpu(scalar, got), expected, Rule(Leeway(), expected, 3)))
+    got[-1, 2] += 2e-6
+    assert indices(wrong_values(on_gpu(scalar, got), expected, Rule(Leeway(), expected, 3))) == [got.size - 1]
