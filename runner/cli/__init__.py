@@ -1,0 +1,34 @@
+"""The `specrun` command."""
+
+import gc
+import io
+import os
+import sys
+from contextlib import suppress
+
+
+def main() -> None:
+    # A run makes many objects that live to its end, and looking among them for garbage only costs.
+    gc.set_threshold(200_000, 20, 100)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    from specrun.cli.app import app
+
+    try:
+        app(prog_name="specrun")
+    except SystemExit as ending:
+        if not isinstance(ending.code, int):
+            raise
+        _exit_at_once(ending.code)
+
+
+def _exit_at_once(code: int) -> None:
+    """Do what is due at exit, but neither wait for a compiler's thread nor free each object in turn."""
+    import atexit
+
+    atexit._run_exitfuncs()
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError):
+            stream.flush()
+    os._exit(code)

@@ -1,0 +1,124 @@
+"""`specrun apply`."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from specrun.cli import options
+
+if TYPE_CHECKING:
+    from specrun.cli.outputs import Outputs
+    from specrun.execute.settings import Choice, Settings
+
+List = Annotated[bool, typer.Option("--list", help="List the chosen cases, and run none.")]
+FailFast = Annotated[bool, typer.Option("-x", "--exitfirst", help="Stop at the first failure or error.")]
+Update = Annotated[bool, typer.Option("--update", help="Record goldens that are missing, stale or failing.")]
+Save = Annotated[
+    Path | None,
+    typer.Option(
+        "--save", metavar="DIR", file_okay=False, help="Write each case's data here, as .npy files."
+    ),
+]
+Scheduler = Annotated[
+    str | None, typer.Option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
+]
+Sanitize = Annotated[bool, typer.Option("--sanitize", help="On a GPU, run under compute-sanitizer.")]
+FailOnSkip = Annotated[bool, typer.Option("--fail-on-skip", help="Count a skipped case as failed.")]
+Watch = Annotated[bool, typer.Option("--watch", help="Run again when a spec, source or data file is saved.")]
+
+
+def apply(
+    paths: options.Paths,
+    device: options.Device = None,
+    keywords: options.Keywords = None,
+    tags: options.Tags = None,
+    shard: options.Shard = None,
+    list_only: List = False,
+    fail_fast: FailFast = False,
+    sets: options.Sets = None,
+    update: Update = False,
+    json: options.Json = None,
+    junit: options.Junit = None,
+    html: options.Html = None,
+    save: Save = None,
+    jobs: options.Jobs = None,
+    scheduler: Scheduler = None,
+    memory_limit: options.MemoryLimit = None,
+    sanitize: Sanitize = False,
+    fail_on_skip: FailOnSkip = False,
+    allow_python: options.AllowPython = False,
+    watch: Watch = False,
+    verbose: options.Verbose = False,
+) -> None:
+    """Run specs, and say which cases hold.
+
+    The exit code is 2 for a mistake in a spec or on the command line, 1 if a case failed, 3 if the device
+    is missing or every case was skipped, and otherwise 0.
+    """
+    from specrun.cli.outputs import Outputs
+    from specrun.execute.settings import Settings, read_device, read_jobs, read_memory_limit, record_all
+
+    with options.reading_options():
+        outputs = Outputs(json, junit, html)
+        settings = Settings(
+            choice=options.read_choice(keywords, tags, shard, sets),
+            device=read_device(device),
+            jobs=read_jobs(jobs),
+            scheduler=scheduler,
+            fail_fast=fail_fast,
+            decide=record_all if update else None,
+            save=save,
+            memory_limit=read_memory_limit(memory_limit),
+            sanitize=sanitize,
+            fail_on_skip=fail_on_skip,
+            allow_python=allow_python,
+        )
+    if list_only:
+        raise typer.Exit(_list_cases(paths, settings.choice))
+    _treat_termination_as_ctrl_c()
+    if watch:
+        from specrun.cli.watch import watch_and_run
+
+        raise typer.Exit(watch_and_run(paths, settings, outputs, verbose))
+    raise typer.Exit(_run_once(paths, settings, outputs, verbose))
+
+
+def _run_once(paths: list[str], settings: Settings, outputs: Outputs, verbose: bool) -> int:
+    from specrun.execute import process, run
+    from specrun.execute.settings import rerun_options
+    from specrun.reports.terminal import Terminal
+
+    terminal = Terminal(outputs.stream, rerun_options(settings), verbose=verbose)
+    result = run.apply(paths, settings, terminal)
+    process.kill_warm_workers()
+    terminal.run_ended(result)
+    return outputs.write(result, rerun_options(settings))
+
+
+def _list_cases(paths: list[str], choice: Choice) -> int:
+    from specrun.execute.choose import choose
+    from specrun.reports.findings import Renderer
+    from specrun.reports.text import harmless, one_line, wants_colour
+    from specrun.results import CaseResult
+
+    chosen = choose(paths, choice)
+    renderer = Renderer(wants_colour(sys.stderr))
+    for case in chosen.cases:
+        if isinstance(case, CaseResult):
+            print(renderer.case(case), end="\n\n", file=sys.stderr)
+        else:
+            print(one_line(case.id))
+    if chosen.why_none:
+        print(f"error: {harmless(chosen.why_none)}", file=sys.stderr)
+    return 2 if chosen.broken or not chosen.cases else 0
+
+
+def _treat_termination_as_ctrl_c() -> None:
+    """A CI system cancels a job with SIGTERM, and still wants the reports."""
+    import signal
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -1,0 +1,39 @@
+"""`specrun check`."""
+
+import typer
+
+from specrun.cli import options
+
+
+def check(
+    paths: options.Paths,
+    keywords: options.Keywords = None,
+    tags: options.Tags = None,
+    shard: options.Shard = None,
+    sets: options.Sets = None,
+    json: options.Json = None,
+    junit: options.Junit = None,
+    memory_limit: options.MemoryLimit = None,
+    allow_python: options.AllowPython = False,
+    verbose: options.Verbose = False,
+) -> None:
+    """Find mistakes in specs, with no GPU and no launch.
+
+    It reads the specs, compiles their kernels, binds the arguments and checks the shapes of the data.
+    """
+    from specrun.cli.outputs import Outputs
+    from specrun.execute.check import check
+    from specrun.execute.settings import Settings, read_memory_limit, rerun_options
+    from specrun.reports.terminal import Terminal
+
+    with options.reading_options():
+        outputs = Outputs(json, junit)
+        settings = Settings(
+            choice=options.read_choice(keywords, tags, shard, sets),
+            memory_limit=read_memory_limit(memory_limit),
+            allow_python=allow_python,
+        )
+    terminal = Terminal(outputs.stream, rerun_options(settings), verbose=verbose, checking=True)
+    result = check(paths, settings, terminal)
+    terminal.run_ended(result)
+    raise typer.Exit(outputs.write(result, rerun_options(settings)))

@@ -1,0 +1,41 @@
+"""`specrun apply --watch`."""
+
+from __future__ import annotations
+
+import time
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from specrun.cli.outputs import Outputs
+from specrun.execute import run
+from specrun.execute.settings import Settings, rerun_options
+from specrun.execute.watched import Watched
+from specrun.reports.findings import place
+from specrun.reports.terminal import Terminal
+from specrun.results import Position
+
+if TYPE_CHECKING:
+    from specrun.plan.model import Plan
+
+
+def watch_and_run(paths: list[str], settings: Settings, outputs: Outputs, verbose: bool) -> int:
+    """Run after each save until Ctrl-C, and give the exit code of the last run."""
+    watched = Watched(paths, ignored=settings.save)
+    code = 130
+    with suppress(KeyboardInterrupt):
+        while True:
+            plans: list[Plan] = []
+            terminal = Terminal(outputs.stream, rerun_options(settings), verbose=verbose)
+            watched.mark()
+            result = run.apply(paths, settings, terminal, plans.append)
+            terminal.run_ended(result)
+            code = outputs.write(result, rerun_options(settings))
+            if result.interrupted:
+                break
+            watched.learn(plans, result)
+            print("\nWatching for changes. Ctrl-C ends it.", file=outputs.stream, flush=True)
+            changed = sorted(watched.wait())
+            names = ", ".join(place(Position(str(file))) for file in changed[:3])
+            more = ", ..." if len(changed) > 3 else ""
+            print(f"\n{time.strftime('%X')} changed: {names}{more}", file=outputs.stream, flush=True)
+    return code

@@ -1,0 +1,1 @@
+"""Run cases on a Dask cluster whose workers share no disk with the client."""

@@ -1,0 +1,27 @@
+"""Take a buffer's contents from another library's array."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def to_host(name: str, array: Any) -> NDArray[Any]:
+    if isinstance(array, np.ndarray):
+        return array
+    if not hasattr(array, "__dlpack__"):
+        raise TypeError(f"Buffer `{name}` needs a NumPy, CuPy, PyTorch or other DLPack array.")
+    if hasattr(array, "detach"):
+        array = _exportable(array)
+    try:
+        return np.from_dlpack(array, device="cpu")
+    except (BufferError, RuntimeError) as error:
+        raise TypeError(f"The array for buffer `{name}` cannot be read through DLPack: {error}") from error
+
+
+def _exportable(tensor: Any) -> Any:
+    """PyTorch exports no tensor that records gradients. NumPy lacks bf16 and f8; f32 holds both."""
+    tensor = tensor.detach().cpu().resolve_conj()
+    return tensor.float() if "bfloat16" in str(tensor.dtype) or "float8" in str(tensor.dtype) else tensor

@@ -1,0 +1,101 @@
+"""This machine as a backend: which of its devices a run takes, and how many workers sit at them."""
+
+from __future__ import annotations
+
+import math
+import os
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import cycle, islice
+from typing import TYPE_CHECKING
+
+from specrun.devices.cuda import probe
+from specrun.execute.jobs import Job
+from specrun.execute.lane import ProcessLane
+from specrun.execute.pool import Pool
+from specrun.execute.process import Seat, warm_up
+from specrun.execute.settings import Settings
+from specrun.target import SANITIZER_SEES, Target, cpu_target
+
+if TYPE_CHECKING:
+    from specrun.execute.loop import Outcome
+
+# The cpu device's check state and the expected values take several times the memory of a case's data.
+_HOST_BYTES_PER_DATA_BYTE = 12
+_HOST_BYTES_PER_WORKER = 512 << 20
+
+
+@dataclass(frozen=True)
+class Hardware:
+    """A kind of device, and the numbers of those of that kind."""
+
+    target: Target
+    ordinals: tuple[int, ...] = (0,)
+
+
+def find_hardware(device: str, sanitize: bool) -> Hardware:
+    """Without a number, `cuda` is the first GPU and all that are like it, so that any can run any plan."""
+    if device == "cpu" or (device == "auto" and not probe.gpus()):
+        return Hardware(cpu_target())
+    target = probe.usable_gpu(_ordinal(device))
+    alike = tuple(number for number, gpu in enumerate(probe.gpus()) if gpu == target)
+    ordinals = (_ordinal(device),) if ":" in device else alike
+    return Hardware(replace(target, sees=SANITIZER_SEES) if sanitize else target, ordinals)
+
+
+def _ordinal(device: str) -> int:
+    return int(device.partition(":")[2] or 0)
+
+
+class Machine:
+    """The first worker and the driver start at once, in the background, while the caller reads specs."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._pools: list[Pool] = []
+        if settings.device == "cpu" or not probe.has_gpu_hardware():
+            if not settings.device.startswith("cuda"):
+                warm_up(Seat("cpu"))
+        elif not settings.sanitize:
+            warm_up(Seat("cuda", _ordinal(settings.device)))
+        executor = ThreadPoolExecutor(1)
+        self._hardware = executor.submit(find_hardware, settings.device, settings.sanitize)
+        executor.shutdown(wait=False)
+
+    @property
+    def target(self) -> Target:
+        return self._hardware.result().target
+
+    def submit(self, job: Job) -> Future[Outcome]:
+        self._pools = self._pools or [self._open_pool(tool) for tool in self._tools()]
+        if len(self._pools) == 1:
+            return self._pools[0].submit(job)
+        from specrun.execute.sanitize import submit_to_each
+
+        return submit_to_each(self._pools, job)
+
+    def close(self) -> None:
+        for pool in self._pools:
+            pool.close()
+
+    def _tools(self) -> tuple[str | None, ...]:
+        if not self._settings.sanitize or self.target.kind == "cpu":
+            return (None,)
+        from specrun.devices.cuda.sanitizer import TOOLS
+
+        return TOOLS
+
+    def _open_pool(self, tool: str | None) -> Pool:
+        ordinals, target, jobs = self._hardware.result().ordinals, self.target, self._settings.jobs
+        if target.kind == "cpu":
+            cores = len(os.sched_getaffinity(0))
+            count = jobs or max(1, min(cores, target.memory // _HOST_BYTES_PER_WORKER))
+            budget = target.memory / _HOST_BYTES_PER_DATA_BYTE
+        else:
+            count = jobs or len(ordinals)
+            budget = target.memory / 2 if count > len(ordinals) else math.inf
+        seats = (Seat(target.kind, ordinal, tool) for ordinal in islice(cycle(ordinals), count))
+        lanes = [partial(ProcessLane, seat) for seat in seats]
+        # A worker that has run the user's Python holds modules that may have been edited by the next run.
+        return Pool(lanes, eager=bool(jobs), budget=budget, keep_warm=not self._settings.allow_python)

@@ -1,0 +1,148 @@
+"""A whole run, from paths to a result: what the command, the Python API and the pytest plugin share."""
+
+from __future__ import annotations
+
+import time
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from specrun.devices.protocol import DeviceMissing
+from specrun.execute.jobs import Backend, Job
+from specrun.execute.machine import Machine
+from specrun.execute.observer import Observer
+from specrun.execute.settings import Settings
+from specrun.results import CaseResult, Finding, Position, RunResult
+
+if TYPE_CHECKING:
+    from specrun.execute.loop import Outcome
+    from specrun.plan.model import Plan
+    from specrun.spec.cases import Case
+
+# How far planning may run ahead of the oldest case without a result.
+_MAX_PENDING = 4096
+
+
+def open_backend(settings: Settings) -> Backend:
+    if settings.scheduler:
+        from specrun.execute.cluster.client import Cluster
+
+        return Cluster(settings.scheduler, settings)
+    return Machine(settings)
+
+
+class Runner:
+    """Runs cases on a backend, which starts up before anything slow is imported. Close it after use."""
+
+    def __init__(self, settings: Settings, on_plan: Callable[[Plan], None] | None = None) -> None:
+        self.backend = open_backend(settings)
+        self._on_plan = on_plan
+        self._settings = settings
+        self._pending: deque[CaseResult | Future[Outcome]] = deque()
+        self._cleanup = ExitStack()
+        self._stage: Path | None = None
+        if settings.decide:
+            from tempfile import TemporaryDirectory
+
+            self._stage = Path(self._cleanup.enter_context(TemporaryDirectory(prefix="specrun-")))
+        self._cleanup.callback(self.backend.close)
+
+    def run(self, cases: Sequence[Case | CaseResult]) -> Generator[CaseResult, None, None]:
+        """The results, in the order of the cases. Later cases are planned while earlier ones run."""
+        from specrun.execute.planning import plan_each, plan_one
+
+        settings, target, pending = self._settings, self.backend.target, self._pending
+        pending.clear()
+        with closing(plan_each(cases, lambda case: plan_one(case, target, settings))) as plans:
+            for plan in plans:
+                pending.append(plan if isinstance(plan, CaseResult) else self._submit(plan))
+                while pending and (len(pending) > _MAX_PENDING or _is_done(pending[0])):
+                    yield self._next_result()
+        while pending:
+            yield self._next_result()
+
+    def finished_out_of_turn(self) -> Iterator[CaseResult]:
+        """After an interruption: the results that were waiting behind an unfinished case."""
+        for entry in filter(_is_done, self._pending):
+            if isinstance(entry, CaseResult):
+                yield entry
+            elif not entry.exception():
+                yield entry.result().result
+
+    def close(self) -> None:
+        self._cleanup.close()
+
+    def _submit(self, plan: Plan) -> Future[Outcome]:
+        from specrun.execute.loop import Options, run_case
+
+        if self._on_plan:
+            self._on_plan(plan)
+        return self.backend.submit(Job(plan, run_case, Options(stage=self._stage, save=self._settings.save)))
+
+    def _next_result(self) -> CaseResult:
+        entry = self._pending[0]
+        result = entry if isinstance(entry, CaseResult) else self._record(entry.result())
+        self._pending.popleft()
+        return _forbid_skip(result) if self._settings.fail_on_skip else result
+
+    def _record(self, outcome: Outcome) -> CaseResult:
+        decide = self._settings.decide
+        if not (outcome.recording and decide and decide(outcome.result)):
+            return outcome.result
+        from specrun.checks.goldens.record import accept
+
+        return accept(outcome.result, outcome.recording)
+
+
+def _is_done(entry: CaseResult | Future[Outcome]) -> bool:
+    return isinstance(entry, CaseResult) or entry.done()
+
+
+def _forbid_skip(result: CaseResult) -> CaseResult:
+    if result.status != "skipped":
+        return result
+    title = f"it was skipped, and --fail-on-skip allows no skips: {result.reason}"
+    return replace(result, status="failed", findings=(Finding("assertion", title, Position(result.spec)),))
+
+
+def apply(
+    paths: Sequence[str],
+    settings: Settings,
+    observer: Observer,
+    on_plan: Callable[[Plan], None] | None = None,
+) -> RunResult:
+    """Never raises for a spec, a device or Ctrl-C: the result says what happened."""
+    started = time.monotonic()
+    run = RunResult(None, ())
+    results: list[CaseResult] = []
+    broken: tuple[CaseResult, ...] = ()
+
+    def report(result: CaseResult) -> None:
+        results.append(result)
+        observer.case_ended(result)
+
+    with closing(Runner(settings, on_plan)) as runner:
+        try:
+            from specrun.execute.choose import choose
+
+            chosen = choose(paths, settings.choice)
+            broken = chosen.broken
+            run = RunResult(runner.backend.target, (), message=chosen.why_none)
+            observer.run_began(runner.backend.target, len(chosen.cases))
+            for result in runner.run(chosen.cases):
+                report(result)
+                if settings.fail_fast and result.status in ("failed", "error"):
+                    break
+        except DeviceMissing as missing:
+            run = RunResult(None, (), message=str(missing))
+            for result in [result for result in broken if result not in results]:
+                report(result)
+        except KeyboardInterrupt:
+            run = replace(run, interrupted=True)
+            for result in runner.finished_out_of_turn():
+                report(result)
+    return replace(run, cases=tuple(results), seconds=time.monotonic() - started)

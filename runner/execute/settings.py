@@ -1,0 +1,115 @@
+"""What the user asked of a run, whichever door it came through."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from specrun.results import CaseResult
+from specrun.target import parse_size
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Which cases to take, and the params to replace in them. `shard` is (2, 8) for `2/8`."""
+
+    keywords: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()
+    shard: tuple[int, int] | None = None
+    sets: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """`decide` is asked, for each case whose goldens could be recorded, whether to record them."""
+
+    choice: Choice = field(default_factory=Choice)
+    device: str = "auto"
+    jobs: int | None = None
+    scheduler: str | None = None
+    fail_fast: bool = False
+    decide: Callable[[CaseResult], bool] | None = None
+    save: Path | None = None
+    memory_limit: int | None = None
+    sanitize: bool = False
+    fail_on_skip: bool = False
+    allow_python: bool = False
+    buffers: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+
+
+def rerun_options(settings: Settings) -> list[str]:
+    """The options of a run that can change a case's verdict."""
+    options = [word for name, value in settings.choice.sets.items() for word in ("--set", f"{name}={value}")]
+    values = {
+        "--device": settings.device != "auto" and settings.device,
+        "--scheduler": settings.scheduler,
+        "--memory-limit": settings.memory_limit,
+    }
+    flags = {
+        "--sanitize": settings.sanitize,
+        "--fail-on-skip": settings.fail_on_skip,
+        "--allow-python": settings.allow_python,
+    }
+    options += [word for name, value in values.items() if value for word in (name, str(value))]
+    return options + [name for name, given in flags.items() if given]
+
+
+def record_all(result: CaseResult) -> bool:
+    """The `decide` of `--update`."""
+    return True
+
+
+class BadOption(ValueError):
+    """An option's value makes no sense. The text says what would."""
+
+
+def read_device(text: str | None) -> str:
+    source = "" if text else " (from SPECRUN_DEVICE)"
+    text = text or os.environ.get("SPECRUN_DEVICE") or "auto"
+    device = text.strip().lower()
+    if not re.fullmatch(r"auto|cpu|cuda(:[0-9]{1,4})?", device):
+        raise BadOption(f"`{text}`{source} is not a device. Use auto, cpu, cuda, or cuda:N for GPU number N.")
+    return device
+
+
+def read_shard(text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    found = re.fullmatch(r"\s*([0-9]{1,9})\s*/\s*([0-9]{1,9})\s*", text)
+    if not found or not 1 <= int(found[1]) <= int(found[2]):
+        raise BadOption(f"`{text}` is not a shard. Write 2/8 for the second of eight; the first is 1/8.")
+    return int(found[1]), int(found[2])
+
+
+def read_sets(texts: Iterable[str]) -> dict[str, str]:
+    sets = {}
+    for text in texts:
+        name, _, value = (part.strip() for part in text.partition("="))
+        if not name or not value:
+            raise BadOption(f"`--set {text}` needs a name and a value, as in --set n=5.")
+        sets[name] = value
+    return sets
+
+
+def read_memory_limit(text: str | int | None) -> int | None:
+    if text is None:
+        return None
+    size = parse_size(str(text))
+    if not size:
+        raise BadOption(f"`{text}` is not a memory limit. Write a size above zero, such as 512MiB or 4GiB.")
+    return size
+
+
+def read_jobs(count: str | int | None) -> int | None:
+    if count is None or count == "auto":
+        return None
+    if not re.fullmatch(r"[1-9][0-9]{0,2}", str(count)):
+        raise BadOption(f"`{count}` is not a number of workers. Give 1 to 999, or auto.")
+    return int(count)

@@ -1,0 +1,27 @@
+"""Collect specs as pytest tests. Unless it is asked to, it adds its options and imports nothing more."""
+
+import pytest
+
+_SWITCHES = {
+    "update": "record goldens that are missing, stale or failing",
+    "allow-python": "let `python` expectations run the code that they name",
+    "sanitize": "on a GPU, run under compute-sanitizer",
+    "fail-on-skip": "count a skipped case as failed",
+}
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("specrun", "GPU kernel tests in YAML")
+    group.addoption("--specrun", action="store_true", help="collect each case of each spec as a test")
+    group.addoption("--specrun-device", metavar="DEVICE", help="auto, cuda, cuda:N or cpu")
+    group.addoption("--specrun-set", metavar="NAME=VALUE", action="append", help="replace a param")
+    for name, text in _SWITCHES.items():
+        group.addoption(f"--specrun-{name}", action="store_true", help=text)
+    parser.addini("specrun", "collect specs, as with --specrun", type="bool", default=False)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    if config.getoption("specrun") or config.getini("specrun"):
+        from specrun.pytest_plugin.collect import SpecPlugin
+
+        config.pluginmanager.register(SpecPlugin(config), "specrun-collect")

@@ -1,0 +1,133 @@
+"""A pytest file for each spec, and a test for each of its cases."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from specrun.devices.protocol import DeviceMissing
+from specrun.execute import settings
+from specrun.execute.choose import load_spec, unknown_params
+from specrun.execute.discover import SPEC_SUFFIXES, is_passed_over
+from specrun.execute.run import Runner
+from specrun.reports.findings import Renderer
+from specrun.reports.rerun import rerun_command
+from specrun.reports.text import harmless, one_line
+from specrun.results import CaseResult
+from specrun.spec.cases import Case
+
+# As marks, these tags would change how pytest runs a test.
+_PYTESTS_OWN_MARKS = {"skip", "skipif", "xfail", "parametrize", "usefixtures", "filterwarnings"}
+
+
+class SpecPlugin:
+    def __init__(self, config: pytest.Config) -> None:
+        option = config.option
+        try:
+            self.settings = settings.Settings(
+                choice=settings.Choice(sets=settings.read_sets(option.specrun_set or ())),
+                device=settings.read_device(option.specrun_device),
+                decide=settings.record_all if option.specrun_update else None,
+                sanitize=option.specrun_sanitize,
+                fail_on_skip=option.specrun_fail_on_skip,
+                allow_python=option.specrun_allow_python,
+            )
+        except settings.BadOption as error:
+            raise pytest.UsageError(str(error)) from None
+        self.loaded: list[Case | CaseResult] = []
+        self._config = config
+
+    @cached_property
+    def runner(self) -> Runner:
+        runner = Runner(self.settings)
+        self._config.add_cleanup(runner.close)
+        return runner
+
+    def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> SpecFile | None:
+        if file_path.suffix.lower() not in SPEC_SUFFIXES or _is_hidden(file_path, parent.session):
+            return None
+        return SpecFile.from_parent(parent, path=file_path, plugin=self)
+
+    def pytest_collection_modifyitems(self) -> None:
+        for result in unknown_params(self.loaded, self.settings.choice):
+            raise pytest.UsageError(result.findings[0].message)
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        """From the reports, which also come in from xdist's processes."""
+        reports = [report for group in terminalreporter.stats.values() for report in group]
+        said = [pair for report in reports for pair in getattr(report, "user_properties", ())]
+        for device in sorted({value for name, value in said if name == "specrun_device"}):
+            terminalreporter.line(f"specrun: ran on {device}")
+        for note in dict.fromkeys(value for name, value in said if name == "specrun_note"):
+            terminalreporter.line(f"specrun: {note}")
+
+
+def _is_hidden(path: Path, session: pytest.Session) -> bool:
+    """Whether a name on the way down from what the user gave begins with `_` or `.`."""
+    for part in (path, *path.parents):
+        if session.isinitpath(part):
+            return False
+        if is_passed_over(part.name):
+            return True
+    return False
+
+
+class SpecFile(pytest.File):
+    def __init__(self, *, plugin: SpecPlugin, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self._plugin = plugin
+
+    def collect(self) -> Iterator[CaseItem]:
+        # The path stays absolute, since other tests may change the current folder.
+        for case in load_spec(os.fspath(self.path), self._plugin.settings.choice):
+            self._plugin.loaded.append(case)
+            item = CaseItem.from_parent(self, name=one_line(case.id), case=case, plugin=self._plugin)
+            for tag in () if isinstance(case, CaseResult) else case.tags:
+                item.extra_keyword_matches.add(tag)
+                if tag not in _PYTESTS_OWN_MARKS and re.fullmatch(r"[^\W_][\w.+-]*", tag):
+                    self._register(tag)
+                    item.add_marker(tag)
+            yield item
+
+    def _register(self, tag: str) -> None:
+        if (line := f"{tag}: a tag in a spec") not in self.config.getini("markers"):
+            self.config.addinivalue_line("markers", line)
+
+
+class CaseItem(pytest.Item):
+    def __init__(self, *, case: Case | CaseResult, plugin: SpecPlugin, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self._case, self._plugin = case, plugin
+
+    def runtest(self) -> None:
+        result = self._case if isinstance(self._case, CaseResult) else self._run(self._case)
+        if result.printed:
+            self.add_report_section("call", "stdout", harmless(result.printed))
+        self.user_properties += [("specrun_note", harmless(f"{self.name}: {note}")) for note in result.notes]
+        if result.status == "skipped":
+            raise pytest.skip.Exception(one_line(result.reason), _use_item_location=True)
+        if result.status == "xfailed":
+            pytest.xfail(one_line(result.reason))
+        if result.status != "passed":
+            rerun = rerun_command(result, settings.rerun_options(self._plugin.settings))
+            pytest.fail(f"{Renderer().case(result)}\n  rerun: {rerun}", pytrace=False)
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        line = 0 if isinstance(self._case, CaseResult) else max(0, self._case.position.line - 1)
+        return self.path, line, self.name
+
+    def _run(self, case: Case) -> CaseResult:
+        runner = self._plugin.runner
+        try:
+            (result,) = runner.run([case])
+        except DeviceMissing as missing:
+            raise pytest.fail.Exception(str(missing), pytrace=False) from None
+        target = runner.backend.target
+        self.user_properties.append(("specrun_device", f"{target.kind}: {target.name}"))
+        return result

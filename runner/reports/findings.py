@@ -1,0 +1,87 @@
+"""Draw findings as text: one renderer for a mistake in a spec and a failure of a kernel alike."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from specrun.reports.sources import Sources, width
+from specrun.reports.text import Style, harmless, one_line, paint
+from specrun.results import ERROR_KINDS, CaseResult, Finding, Position, counted
+
+_MAX_PRINTED_LINES = 20
+# A mend goes beside the caret if the line then still fits in so many columns.
+_MAX_CARET_LINE = 120
+
+
+class Renderer:
+    def __init__(self, colour: bool = False) -> None:
+        self._colour = colour
+        self._sources = Sources()
+
+    def case(self, result: CaseResult) -> str:
+        """Every finding of a case, and the end of what its kernels printed."""
+        text = "\n\n".join(self.finding(finding, result.id) for finding in result.findings)
+        return "\n".join([text, *self._printed(result)])
+
+    def finding(self, finding: Finding, case_id: str = "") -> str:
+        mend, detail = harmless(finding.mend), harmless(finding.detail).strip("\n")
+        position = finding.position
+        beside = bool(position and not detail and not finding.notes and self._fits_beside(position, mend))
+        lines = [self._heading(finding, case_id)]
+        if position:
+            lines += self._excerpt(position, mend if beside else "")
+        lines += _indented(detail)
+        for note in finding.notes:
+            lines += [*_indented(harmless(note.text)), *self._excerpt(note.position, "")]
+        if not beside:
+            lines += _indented(mend)
+        if finding.kind in ERROR_KINDS and "[" in case_id:
+            lines.append(self._paint(f"  in case {one_line(case_id)}", "dim"))
+        return "\n".join(lines)
+
+    def _heading(self, finding: Finding, case_id: str) -> str:
+        title = self._paint(one_line(finding.title), "bold")
+        if finding.kind in ERROR_KINDS:
+            return f"{self._paint('error', 'red')}: {title}"
+        return f"{self._paint('FAILED', 'red')} {one_line(case_id)}: {title}"
+
+    def _fits_beside(self, position: Position, mend: str) -> bool:
+        lines = self._sources.around(position)
+        if not lines or not lines[0].marked or "\n" in mend:
+            return False
+        return len(lines[0].before + lines[0].marked + mend) + 8 <= _MAX_CARET_LINE
+
+    def _excerpt(self, position: Position, remark: str) -> Iterator[str]:
+        margin = " " * max(2, len(str(position.line)))
+        yield f"{margin}{self._paint('-->', 'blue')} {place(position)}"
+        bar = self._paint("|", "blue")
+        for line in self._sources.around(position):
+            number = self._paint(str(line.number).rjust(len(margin)), "blue")
+            yield f"{margin} {bar}"
+            yield f"{number} {bar} {line.before}{line.marked}{line.after}".rstrip()
+            if line.marked:
+                caret = self._paint("^" * max(1, width(line.marked)), "red")
+                yield f"{margin} {bar} {' ' * width(line.before)}{caret} {remark}".rstrip()
+
+    def _printed(self, result: CaseResult) -> Iterator[str]:
+        lines = harmless(result.printed).splitlines()
+        if not lines or any(finding.kind == "printed" for finding in result.findings):
+            return
+        cut = f", ending with these {_MAX_PRINTED_LINES}" if len(lines) > _MAX_PRINTED_LINES else ""
+        yield f"  The kernels printed {counted(len(lines), 'line')}{cut}:"
+        yield from (f"  {self._paint('>', 'dim')} {line[:500]}" for line in lines[-_MAX_PRINTED_LINES:])
+
+    def _paint(self, text: str, style: Style) -> str:
+        return paint(text, style, self._colour)
+
+
+def place(position: Position) -> str:
+    """`file:line:column`, which editors and terminals open; from the current folder if the file is in it."""
+    file = position.file.removeprefix(f"{Path.cwd()}/")
+    numbers = (position.line, position.column) if position.line else ()
+    return ":".join([one_line(file), *(str(number) for number in numbers if number)])
+
+
+def _indented(text: str) -> list[str]:
+    return [f"  {line}".rstrip() for line in text.split("\n")] if text else []

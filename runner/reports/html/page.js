@@ -1,0 +1,248 @@
+"use strict";
+
+const run = JSON.parse(document.getElementById("data").textContent);
+const WORST_FIRST = ["error", "failed", "xfailed", "skipped", "passed"];
+const ROWS_AT_A_TIME = 200;
+const VALUE_COLOURS = [[68, 1, 84], [59, 82, 139], [33, 145, 140], [94, 201, 98], [253, 231, 37]];
+const WRONG_COLOURS = [[252, 174, 145], [222, 45, 38], [103, 0, 13]];
+const NOT_FINITE = "#ff00d0";
+
+const byId = (id) => document.getElementById(id);
+const themed = (name) => getComputedStyle(document.body).getPropertyValue(name);
+const whole = (number) => number.toLocaleString("en-US");
+const brief = (number) => String(Number(number.toPrecision(4)));
+const duration = (seconds) => (seconds < 1 ? `${brief(seconds * 1000)} ms` : `${seconds.toFixed(2)} s`);
+
+/** Strings among the children become text nodes, so nothing from a spec is ever read as markup. */
+function make(tag, className, ...children) {
+  const element = document.createElement(tag);
+  if (className) element.className = className;
+  element.append(...children.filter(Boolean));
+  return element;
+}
+
+function withCode(text) {
+  return text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? make("code", "", part) : part));
+}
+
+// Pictures of a mismatch
+
+function range(values) {
+  const finite = values.filter(Number.isFinite);
+  return finite.length ? [Math.min(...finite), Math.max(...finite)] : [0, 0];
+}
+
+/** Halved first, since the span of two large doubles can overflow. */
+function fraction(value, [low, high]) {
+  return high > low ? Math.min(1, Math.max(0, (value / 2 - low / 2) / (high / 2 - low / 2))) : 0.5;
+}
+
+function blend(colours, share) {
+  const position = share * (colours.length - 1);
+  const index = Math.min(colours.length - 2, Math.floor(position));
+  const mix = (low, channel) => Math.round(low + (colours[index + 1][channel] - low) * (position - index));
+  return `rgb(${colours[index].map(mix)})`;
+}
+
+function legend(colours, [low, high]) {
+  const bar = make("i");
+  bar.style.background = `linear-gradient(to right, ${colours.map((colour) => `rgb(${colour})`)})`;
+  return make("div", "scale", brief(low), bar, brief(high));
+}
+
+function heatMap(picture, caption, colourOf, scale) {
+  const { rows, columns } = picture;
+  const canvas = Object.assign(make("canvas", "map"), { width: columns, height: rows });
+  canvas.style.aspectRatio = Math.min(4, Math.max(1, picture.width / picture.height));
+  const context = canvas.getContext("2d");
+  for (let cell = 0; cell < rows * columns; cell++) {
+    context.fillStyle = colourOf(cell);
+    context.fillRect(cell % columns, Math.floor(cell / columns), 1, 1);
+  }
+  return make("figure", "", make("figcaption", "", caption), canvas, scale);
+}
+
+/** Both sides take the scale of the expected values, so that one wild result does not flatten the rest. */
+function heatMaps(picture) {
+  const expected = range(picture.want);
+  const span = expected[1] > expected[0] ? expected : range([...picture.want, ...picture.got]);
+  const sizes = picture.off.map(Math.abs);
+  const offSpan = [0, range(sizes.filter((_, cell) => picture.wrong[cell]))[1]];
+  const colour = (value, colours, over) => (Number.isFinite(value) ? blend(colours, fraction(value, over)) : NOT_FINITE);
+  const map = (caption, values) =>
+    heatMap(picture, caption, (cell) => colour(values[cell], VALUE_COLOURS, span), legend(VALUE_COLOURS, span));
+  const right = themed("--panel");
+  const difference = (cell) => (picture.wrong[cell] ? colour(sizes[cell], WRONG_COLOURS, offSpan) : right);
+  return [
+    map("Expected", picture.want),
+    map("Actual", picture.got),
+    heatMap(picture, "Difference, where wrong", difference, legend(WRONG_COLOURS, offSpan)),
+  ];
+}
+
+function plot(picture, caption, height, series) {
+  const width = 1800;
+  const canvas = Object.assign(make("canvas"), { width, height });
+  const context = canvas.getContext("2d");
+  const span = range(series.flatMap(({ values }) => values));
+  const step = width / picture.columns;
+  const y = (value) => height - 16 - fraction(value, span) * (height - 32);
+  context.fillStyle = themed("--at-fault");
+  picture.wrong.forEach((count, cell) => count && context.fillRect(cell * step, 0, step + 1, height));
+  for (const { values, colour, thickness } of series) {
+    Object.assign(context, { strokeStyle: themed(colour), lineWidth: thickness, lineJoin: "round" });
+    context.beginPath();
+    values.forEach((value, cell) => {
+      const x = (cell + 0.5) * step;
+      const finite = Number.isFinite(value);
+      context.fillStyle = finite ? themed(colour) : NOT_FINITE;
+      context.fillRect(x - 3, finite ? y(value) - 3 : 0, 6, finite ? 6 : 24);
+      if (finite) context[Number.isFinite(values[cell - 1]) ? "lineTo" : "moveTo"](x, y(value));
+    });
+    context.stroke();
+  }
+  const axes = `index 0 to ${whole(picture.width - 1)} across, ${brief(span[0])} to ${brief(span[1])} up`;
+  return make("figure", "plot", make("figcaption", "", caption), canvas, make("div", "scale", axes));
+}
+
+function plots(picture) {
+  return [
+    plot(picture, "Expected (blue) and actual (red)", 320, [
+      { values: picture.want, colour: "--want", thickness: 6 },
+      { values: picture.got, colour: "--failed", thickness: 2 },
+    ]),
+    plot(picture, "Difference", 180, [{ values: picture.off, colour: "--failed", thickness: 2 }]),
+  ];
+}
+
+/** The indices along an axis that fall in one of its cells. */
+function covered(cell, cells, length) {
+  const [first, next] = [cell, cell + 1].map((edge) => Math.ceil((edge * length) / cells));
+  return next - first > 1 ? `${whole(first)} to ${whole(next - 1)}` : whole(first);
+}
+
+function describeCell(picture, event) {
+  const pick = (offset, extent, cells) => Math.min(cells - 1, Math.max(0, Math.floor((offset / extent) * cells)));
+  const row = pick(event.offsetY, event.target.clientHeight, picture.rows);
+  const column = pick(event.offsetX, event.target.clientWidth, picture.columns);
+  const cell = row * picture.columns + column;
+  const across = covered(column, picture.columns, picture.width);
+  const where = picture.rows > 1 ? `row ${covered(row, picture.rows, picture.height)}, column ${across}` : `index ${across}`;
+  return `${where}: ${whole(picture.wrong[cell])} wrong; got ${picture.got[cell]}, want ${picture.want[cell]}`;
+}
+
+function drawPicture(stored) {
+  const size = stored.shape.reduce((product, length) => product * length, 1);
+  const width = stored.shape.findLast((length) => length > 1) ?? 1;
+  const [want, got, off] = [stored.want, stored.got, stored.off].map((values) => values.map(Number));
+  const picture = { ...stored, want, got, off, width, height: size / width };
+  const hints = [
+    `Shape ${stored.shape.map(whole).join(" × ") || 1}.`,
+    size > want.length && "Each cell stands for several values, and shows the worst of them.",
+    ![...want, ...got].every(Number.isFinite) && "Magenta is NaN or an infinity.",
+    "Point at a cell for its values.",
+  ];
+  const readout = make("p", "readout", hints.filter(Boolean).join(" "));
+  const figures = make("div", "pictures", ...(picture.rows > 1 ? heatMaps(picture) : plots(picture)));
+  for (const canvas of figures.querySelectorAll("canvas")) {
+    canvas.onmousemove = (event) => (readout.textContent = describeCell(picture, event));
+  }
+  return make("div", "", figures, readout);
+}
+
+// One case
+
+function drawExcerpt([remark, number]) {
+  const excerpt = run.excerpts[number];
+  const lines = excerpt.lines.map(([line, before, marked, after]) =>
+    make("div", line === excerpt.line ? "at-fault" : "", make("span", "number", String(line)), before, marked && make("mark", "", marked), after),
+  );
+  const heading = make("div", "place", excerpt.place, remark && `: ${remark}`);
+  return make("div", "excerpt", heading, make("pre", "", ...lines));
+}
+
+function drawFinding({ kind, title, detail, mend, places, picture }) {
+  const leftOut = "This page has too many pictures to hold this one. Run the case alone to see it.";
+  return make(
+    "section",
+    "",
+    make("h3", "", make("span", "badge", kind), ...withCode(title)),
+    picture === true ? make("p", "faint", leftOut) : picture && drawPicture(picture),
+    detail && make("pre", "", detail),
+    ...places.map(drawExcerpt),
+    mend && make("p", "mend", ...withCode(mend)),
+  );
+}
+
+function showCase(entry) {
+  const box = (title, text, id) => make("section", "", make("h3", "", title), Object.assign(make("pre", "box", text), { id }));
+  const parts = [
+    make("h2", "", make("span", "badge", entry.status), entry.id),
+    make("p", "faint", `${entry.spec} · ${duration(entry.seconds)}`),
+    ...entry.remarks.map((remark) => make("p", "", ...withCode(remark))),
+    ...entry.findings.map(drawFinding),
+    entry.printed && box("Printed by the kernels", entry.printed, "printed"),
+    entry.rerun && box("To run it again", entry.rerun, "rerun"),
+  ];
+  byId("case").replaceChildren(make("div", entry.status, ...parts));
+  byId("case").scrollTop = 0;
+}
+
+// The list of cases
+
+const cases = run.cases
+  .map((entry) => {
+    const words = [entry.id, entry.spec, ...entry.findings.flatMap(({ kind, title }) => [kind, title])];
+    return { ...entry, words: words.join(" ").toLowerCase() };
+  })
+  .sort((a, b) => WORST_FIRST.indexOf(a.status) - WORST_FIRST.indexOf(b.status));
+let onlyStatus = null;
+
+function drawRow(entry) {
+  const why = entry.findings[0]?.title ?? entry.remarks[0];
+  const text = why ? `${entry.status}: ${why.replaceAll("`", "")}` : entry.status;
+  const row = make("button", `row ${entry.status}`, make("span", "id", entry.id), make("span", "why", text));
+  row.onclick = () => {
+    byId("cases").querySelector("[aria-current]")?.removeAttribute("aria-current");
+    row.setAttribute("aria-current", "true");
+    showCase(entry);
+  };
+  return row;
+}
+
+function addRows(entries) {
+  byId("cases").append(...entries.slice(0, ROWS_AT_A_TIME).map(drawRow));
+  const rest = entries.slice(ROWS_AT_A_TIME);
+  if (!rest.length) return;
+  const more = Object.assign(make("button", "", `Show more of the other ${whole(rest.length)}`), { id: "more" });
+  more.onclick = () => {
+    more.remove();
+    addRows(rest);
+  };
+  byId("cases").append(more);
+}
+
+function showList() {
+  const wanted = byId("filter").value.toLowerCase().split(/\s+/);
+  const fits = (entry) => (!onlyStatus || entry.status === onlyStatus) && wanted.every((word) => entry.words.includes(word));
+  byId("cases").replaceChildren();
+  byId("case").replaceChildren(make("p", "faint", "No case to show."));
+  addRows(cases.filter(fits));
+  byId("cases").querySelector(".row")?.click();
+}
+
+function drawStatus([status, count]) {
+  const button = make("button", status, `${whole(count)} ${status === "error" && count > 1 ? "errors" : status}`);
+  button.onclick = () => {
+    onlyStatus = onlyStatus === status ? null : status;
+    for (const other of byId("statuses").children) other.setAttribute("aria-pressed", other.className === onlyStatus);
+    showList();
+  };
+  return button;
+}
+
+byId("statuses").append(...run.summary.filter(([, count]) => count).map(drawStatus));
+byId("about").append([run.device, duration(run.seconds)].filter(Boolean).join(" · "));
+Object.assign(byId("message"), { textContent: run.message, hidden: !run.message });
+byId("filter").oninput = showList;
+showList();

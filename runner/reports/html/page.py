@@ -1,0 +1,119 @@
+"""Gather a run's data for the page. The script puts every text in as text, never as markup."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import math
+from collections.abc import Sequence
+from dataclasses import astuple
+from importlib.resources import files
+
+from jinja2 import Environment
+
+from specrun.reports.findings import place
+from specrun.reports.rerun import rerun_command
+from specrun.reports.sources import Sources
+from specrun.reports.text import harmless, one_line
+from specrun.results import CaseResult, Finding, Picture, Position, RunResult
+
+# A picture takes up to 60 kB, and a page should open at once however many cases fail.
+_MAX_PICTURES = 200
+_MAX_PRINTED = 10_000
+_CONTEXT_LINES = 2
+
+
+def html_report(run: RunResult, options: Sequence[str] = ()) -> str:
+    gatherer = _Gatherer(run, options)
+    data = {
+        "device": run.device and f"{run.device.kind}: {run.device.name}",
+        "seconds": run.seconds,
+        "message": "The run was interrupted." if run.interrupted else harmless(run.message),
+        "summary": list(run.summary.items()),
+        "cases": [gatherer.case(case) for case in run.cases],
+        "excerpts": gatherer.excerpts,
+    }
+    page, style, script = (_part(name) for name in ("page.html", "page.css", "page.js"))
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    title = ", ".join(f"{count:,} {status}" for status, count in run.summary.items() if count)
+    template = Environment(autoescape=True, keep_trailing_newline=True).from_string(page)
+    return template.render(title=title or "no cases", style=style, script=script, digest=digest, data=data)
+
+
+def _part(name: str) -> str:
+    return files(__package__).joinpath(name).read_text("utf-8")
+
+
+class _Gatherer:
+    """Keeps each excerpt once, since the cases of a matrix fail at the same lines."""
+
+    def __init__(self, run: RunResult, options: Sequence[str]) -> None:
+        self.excerpts: list[dict[str, object]] = []
+        self._numbers: dict[Position, int] = {}
+        self._sources = Sources()
+        self._options = options
+        self._pictured = _pictures_to_show(run)
+
+    def case(self, case: CaseResult) -> dict[str, object]:
+        cut = "...\n" if len(case.printed) > _MAX_PRINTED else ""
+        return {
+            "id": one_line(case.id),
+            "spec": one_line(case.spec),
+            "status": case.status,
+            "seconds": round(case.seconds, 4),
+            "remarks": [harmless(remark) for remark in (case.reason, *case.notes) if remark],
+            "printed": cut + harmless(case.printed[-_MAX_PRINTED:]),
+            "findings": [self._finding(finding) for finding in case.findings],
+            "rerun": rerun_command(case, self._options) if case.findings else "",
+        }
+
+    def _finding(self, finding: Finding) -> dict[str, object]:
+        places = [("", finding.position), *((note.text, note.position) for note in finding.notes)]
+        picture = finding.picture
+        return {
+            "kind": finding.kind,
+            "title": harmless(finding.title),
+            "detail": harmless(finding.detail),
+            "mend": harmless(finding.mend),
+            "places": [(harmless(text), self._excerpt(position)) for text, position in places if position],
+            "picture": _picture(picture) if picture and id(picture) in self._pictured else bool(picture),
+        }
+
+    def _excerpt(self, position: Position) -> int:
+        if position not in self._numbers:
+            self._numbers[position] = len(self.excerpts)
+            lines = [astuple(line) for line in self._sources.around(position, _CONTEXT_LINES)]
+            self.excerpts.append({"place": place(position), "line": position.line, "lines": lines})
+        return self._numbers[position]
+
+
+def _pictures_to_show(run: RunResult) -> set[int]:
+    """The specs take turns, so that one with many failures leaves pictures for the others."""
+    by_spec: dict[str, list[int]] = {}
+    for case in run.cases:
+        by_spec.setdefault(case.spec, []).extend(id(each.picture) for each in case.findings if each.picture)
+    turns = sorted(turn for pictures in by_spec.values() for turn in enumerate(pictures))
+    return {picture for _, picture in turns[:_MAX_PICTURES]}
+
+
+def _picture(picture: Picture) -> dict[str, object]:
+    return {
+        "shape": picture.shape,
+        "rows": picture.rows,
+        "columns": picture.columns,
+        "want": [_number(value) for value in picture.want],
+        "got": [_number(value) for value in picture.got],
+        # Worked out before the rounding, which would hide a small one.
+        "off": [
+            _number(got - want) if got != want and (wrong or math.isfinite(want)) else 0
+            for got, want, wrong in zip(picture.got, picture.want, picture.wrong, strict=True)
+        ],
+        "wrong": picture.wrong,
+    }
+
+
+def _number(value: float) -> float | str:
+    """JSON has no NaN or infinity, and JavaScript reads these words as them."""
+    if math.isfinite(value):
+        return float(f"{value:.7g}")
+    return "NaN" if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"

@@ -1,0 +1,73 @@
+"""The result as JSON, for programs."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict
+
+from specrun.results import CaseResult, Finding, Position, RunResult
+from specrun.target import Target
+
+VERSION = 1
+
+
+def json_report(run: RunResult) -> str:
+    document = {
+        "version": VERSION,
+        "device": run.device and _device(run.device),
+        "summary": run.summary,
+        "exit_code": run.exit_code,
+        "seconds": round(run.seconds, 6),
+        **_present(message=run.message, interrupted=run.interrupted or None),
+        "cases": [_case(case) for case in run.cases],
+    }
+    return json.dumps(document) + "\n"
+
+
+def _device(target: Target) -> dict[str, object]:
+    return {
+        "kind": target.kind,
+        "name": target.name,
+        "sees": target.sees,
+        "compute": "{}.{}".format(*target.compute),
+        "memory": target.memory,
+    }
+
+
+def _case(case: CaseResult) -> dict[str, object]:
+    return {
+        "id": case.id,
+        "spec": case.spec,
+        "status": case.status,
+        "seconds": round(case.seconds, 6),
+        "findings": [_finding(finding) for finding in case.findings],
+        **_present(reason=case.reason, notes=list(case.notes), printed=case.printed),
+    }
+
+
+def _finding(finding: Finding) -> dict[str, object]:
+    return _present(
+        kind=finding.kind,
+        message=finding.message,
+        title=finding.title,
+        mend=finding.mend,
+        buffer=finding.buffer,
+        count=finding.count,
+        first_index=finding.first_index,
+        **_place(finding.position),
+        launch=finding.launch,
+        block=finding.block,
+        thread=finding.thread,
+        values=[_present(**asdict(value)) for value in finding.values],
+        notes=[{"text": note.text, **_place(note.position)} for note in finding.notes],
+    )
+
+
+def _place(position: Position | None) -> dict[str, object]:
+    if not position:
+        return {}
+    return _present(file=position.file, line=position.line or None, column=position.column or None)
+
+
+def _present(**fields: object) -> dict[str, object]:
+    return {name: value for name, value in fields.items() if value not in (None, "", [])}

@@ -1,0 +1,64 @@
+"""The result as JUnit XML, in the dialect that GitHub's actions, GitLab and Jenkins all read."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import groupby
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from specrun.reports.findings import Renderer
+from specrun.reports.rerun import rerun_command
+from specrun.reports.text import harmless, one_line
+from specrun.results import CaseResult, Finding, RunResult
+
+
+def junit_report(run: RunResult, options: Sequence[str] = ()) -> str:
+    renderer = Renderer()
+    cases = (*run.cases, *_case_for_the_run(run))
+    root = Element("testsuites", _totals(cases), name="specrun")
+    for spec, group in groupby(cases, lambda case: case.spec):
+        members = list(group)
+        suite = SubElement(root, "testsuite", _totals(members), name=one_line(spec))
+        if run.device:
+            device = f"{run.device.kind}: {one_line(run.device.name)}"
+            SubElement(SubElement(suite, "properties"), "property", name="device", value=device)
+        suite.extend([_testcase(case, renderer, options) for case in members])
+    indent(root)
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(root, "unicode")}\n'
+
+
+def _case_for_the_run(run: RunResult) -> tuple[CaseResult, ...]:
+    """A run that was cut short or never began must not look green to a reader of this file alone."""
+    title = "the run was interrupted" if run.interrupted else run.message
+    return (CaseResult("run", "specrun", "error", (Finding("unsupported", title),)),) if title else ()
+
+
+def _totals(cases: Sequence[CaseResult]) -> dict[str, str]:
+    return {
+        "tests": str(len(cases)),
+        "failures": str(sum(case.status == "failed" for case in cases)),
+        "errors": str(sum(case.status == "error" for case in cases)),
+        "skipped": str(sum(case.status in ("skipped", "xfailed") for case in cases)),
+        "time": f"{sum(case.seconds for case in cases):.3f}",
+    }
+
+
+def _testcase(case: CaseResult, renderer: Renderer, options: Sequence[str]) -> Element:
+    spec = one_line(case.spec)
+    # Jenkins takes what follows a class name's last dot for the class, and the rest for its package.
+    classname = spec.removesuffix(".yaml").removesuffix(".yml").replace("/", ".").lstrip(".")
+    names = {"name": one_line(case.id), "classname": classname, "file": spec}
+    element = Element("testcase", names, time=f"{case.seconds:.3f}")
+    if case.status in ("skipped", "xfailed"):
+        prefix = "expected to fail: " if case.status == "xfailed" else ""
+        SubElement(element, "skipped", message=prefix + one_line(case.reason))
+    elif case.status != "passed":
+        first = case.findings[0]
+        if first.position and first.position.file == case.spec and first.position.line:
+            element.set("line", str(first.position.line))
+        tag = "failure" if case.status == "failed" else "error"
+        failure = SubElement(element, tag, type=first.kind, message=one_line(first.title))
+        failure.text = f"{renderer.case(case)}\n  rerun: {rerun_command(case, options)}"
+    if output := "\n".join([*case.notes, case.printed]).strip("\n"):
+        SubElement(element, "system-out").text = harmless(output)
+    return element
