@@ -72,7 +72,12 @@ def encode(scalar: Scalar, numbers: ArrayLike) -> NDArray[Any]:
         values = values.real
     if scalar.is_float:
         if values.dtype == object:
-            _refuse(scalar, values, np.abs(values) >= 2**1024 - 2**970, "is beyond every float")
+            _refuse(
+                scalar,
+                values,
+                (np.abs(values) >= 2**1024 - 2**970) & (np.abs(values) != np.inf),
+                "is beyond every float",
+            )
             values = values.astype(np.complex128 if scalar.kind == "complex" else np.float64)
         with np.errstate(over="ignore", invalid="ignore"):
             if scalar.name in _STORED_AS_BITS:

@@ -45,7 +45,7 @@ def plan_case(
 
 
 def _plan(case: Case, target: Target, given: Mapping[str, NDArray[Any]], memory_limit: int | None) -> Plan:
-    dataset = declare(case, given)
+    dataset = declare(case, given, device_memory=target.memory)
     scope = Contents(dataset).scope()
     problems = Problems()
     with problems.gather():
@@ -70,7 +70,8 @@ def _plan(case: Case, target: Target, given: Mapping[str, NDArray[Any]], memory_
     problems.stop_if_any()
 
     dataset = _with_read_only(case, dataset, steps.only_read)
-    allow, notes = frozenset(case.body.allow), tuple(steps.notes)
+    allow = frozenset(case.body.allow)
+    notes = (*(note for module in linker.modules.values() for note in module.notes), *steps.notes)
     return Plan(
         case.id, case.spec, case.position, dataset, tuple(steps.steps), verdict, bindings, allow, notes
     )

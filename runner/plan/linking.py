@@ -53,11 +53,14 @@ class Linker:
             title = f"both `{having[0]}` and `{having[1]}` have a kernel called `{name}`"
             raise mistake(title, position, f"Say which one to launch, as in `module: {having[0]}`.")
         if not having:
+            hints = [hint for key in candidates if (hint := self.modules[key].hints.get(name))]
             known = [
                 each for key in candidates for each in list_kernels(self.prepared[key].source, self.target)
             ]
             where = f"`{candidates[0]}` has no kernel" if len(candidates) == 1 else "no module has a kernel"
-            raise mistake(f"{where} called `{name}`", position, _kernel_mend(name, known))
+            raise mistake(
+                f"{where} called `{name}`", position, hints[0] if hints else _kernel_mend(name, known)
+            )
         module = self.modules[having[0]]
         return module, module.kernels[name]
 

@@ -44,6 +44,7 @@ def prepare(name: str, module: Module, dataset: Dataset, scope: Scope, target: T
     defines = tuple((macro, _filled(value, scope)) for macro, value in module.defines.items())
     source = replace(
         source,
+        declared=module.at,
         defines=source.defines + defines,
         include=source.include + tuple(_folder(folder, scope) for folder in module.include),
         arch=interpolate(module.arch, scope, module.where("arch")) if module.arch else source.arch,

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from specrun.data.contents import Contents
 from specrun.data.items import Buffer, Reference
 from specrun.data.poison import poison
-from specrun.devices.cuda.generate import generate
+from specrun.devices.cuda.generate import generate, repeat
 from specrun.devices.cuda.guards import GUARD_BYTES, pattern, stray_writes
 from specrun.plan.model import Launch
 from specrun.results import Finding
@@ -74,18 +74,9 @@ class GpuBuffer:
         upload(self.memory.ptr, self.zones[0])
         upload(self.address + self.size, self.zones[1])
         if self.buffer.initial is None:
-            self._repeat(poison(self.buffer.type, second_poison))
+            repeat(poison(self.buffer.type, second_poison), self._on_device())
         elif not generate(self.buffer.initial, self._on_device()):
             upload(self.address, bytes_of(contents.initial(self.buffer.name).array))
-
-    def _repeat(self, item_bytes: bytes) -> None:
-        """Upload one element, then double what is there until the buffer is full."""
-        upload(self.address, np.frombuffer(item_bytes, np.uint8))
-        filled = len(item_bytes)
-        while filled < self.size:
-            more = min(filled, self.size - filled)
-            _runtime.memcpy(self.address + filled, self.address, more, _runtime.memcpyDeviceToDevice)
-            filled += more
 
     def _on_device(self) -> Any:
         return cupy.ndarray(self.size, np.uint8, self.memory + self.guard)
