@@ -11,10 +11,11 @@ from dataclasses import replace
 from specrun.kernels import nvrtc
 from specrun.kernels.build import Build
 from specrun.kernels.cache import Reads, digest
+from specrun.kernels.cpp.dialect import has_designators
 from specrun.kernels.cpp.errors import Explainer
 from specrun.kernels.cpp.includes import Unit
 from specrun.kernels.cpp.libraries import ABSENT, PRELUDE, SYSTEM_HEADER
-from specrun.kernels.cpp.rewrite import at_true_lines, device_program
+from specrun.kernels.cpp.rewrite import device_programs
 from specrun.kernels.cpp.selection import Selection
 from specrun.kernels.cpp.tokens import words_in
 from specrun.kernels.cubin import read_cubin
@@ -28,6 +29,7 @@ from specrun.target import Target
 
 # Where NVRTC says that a name expression lies: the first is on line 2.
 _NAME_MAP = "__nv_name_map"
+_DEFAULT_DEVICE = "--device-as-default-execution-space"
 _CANNOT_OPEN = re.compile(r'cannot open source file "(.+)"')
 
 
@@ -52,8 +54,7 @@ class _Compilation:
 
     def build(self) -> Build:
         while True:
-            program = device_program(self._unit, self._selection)
-            placed = replace(program, text=at_true_lines(program.text, self._source, self._unit.main))
+            program, placed = device_programs(self._source, self._unit, self._selection)
             with ThreadPoolExecutor(1) as beside:
                 debugging = beside.submit(self._debug, program)
                 full = self._full(placed, "sm")
@@ -68,20 +69,25 @@ class _Compilation:
                 raise explainer.problem(debug.log)
 
     def _select(self) -> Selection:
-        default_device = "--device-as-default-execution-space" in self._settings.flags
+        default_device = _DEFAULT_DEVICE in self._settings.flags
         return Selection(self._unit, words_in(" ".join(self._expressions)), default_device)
 
     def _debug(self, program: nvrtc.Program) -> nvrtc.Output:
-        flags = (flag for flag in self._flags() if not flag.startswith(("--dopt", "--device-debug")))
+        flags = (flag for flag in self._flags(program) if not flag.startswith(("--dopt", "--device-debug")))
         return nvrtc.run(program, [*flags, "-G", f"-arch=compute_{self._architecture}"], self._expressions)
 
     def _full(self, program: nvrtc.Program, kind: str) -> nvrtc.Output:
         return nvrtc.run(
-            program, [*self._flags(), "-lineinfo", f"-arch={kind}_{self._architecture}"], self._expressions
+            program,
+            [*self._flags(program), "-lineinfo", f"-arch={kind}_{self._architecture}"],
+            self._expressions,
         )
 
-    def _flags(self) -> list[str]:
-        return self._options + [flag for flag in self._settings.flags if "default-execution" not in flag]
+    def _flags(self, program: nvrtc.Program) -> list[str]:
+        flags = [flag for flag in self._settings.flags if flag != _DEFAULT_DEVICE]
+        if any(map(has_designators, program.headers.values())):
+            flags = [flag for flag in flags if not flag.startswith("--std")] + ["--std=c++20"]
+        return self._options + flags
 
     def _learn_from(self, errors: list[Diagnostic]) -> bool:
         """Mend what is not the user's fault, and say whether another try is worth it."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from specrun.results import Finding, Problem, counted
 
 _HEAD = re.compile(
-    r"^(.+?)\((\d+)\): (?:catastrophic |internal )?(error|warning|remark|note)[^:\n]*: ", re.MULTILINE
+    r"^(.+?)\((\d+)\): (?:catastrophic |internal )?(error|warning|remark)[^:\n]*: ", re.MULTILINE
 )
 _CARET = re.compile(r"^.*\n  ([ \t]*)\^$", re.MULTILINE)
 _CONTEXT = re.compile(r"(instantiation of .*?) at line (\d+)(?: of (.+))?$", re.MULTILINE)

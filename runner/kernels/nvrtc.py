@@ -93,7 +93,6 @@ def run(program: Program, options: Sequence[str], expressions: Sequence[str] = (
         # NVRTC's own cache would start the driver, and write below the home folder.
         options = [
             "--no-cache",
-            "--no-source-include",
             *(f"-I{path}" for path in _include_folders()),
             *options,
         ]

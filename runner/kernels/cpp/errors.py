@@ -18,6 +18,7 @@ from specrun.results import Finding, Note, Position, Problem
 _UNKNOWN_NAME = re.compile(
     r'identifier "(\w+)" is undefined|has no member "(\w+)"|"[^"(]*?(\w+)[(<].*deleted function'
 )
+_FOLLOWS_FROM_ANOTHER = re.compile('name expression|<error-type>|"__global__" does not apply here')
 _HOST_MENDS = {
     "function": "Write `__device__` before its definition if the GPU is meant to run it.",
     "prototype": "Write `__device__` before its definition if the GPU is meant to run it.",
@@ -44,8 +45,13 @@ class Explainer:
     def problem(self, log: str) -> Problem:
         """For a compile that failed with the main file's own line numbers."""
         errors = [self._first_cause(error) for error in diagnostics(log) if error.is_error]
-        in_the_source = [error for error in errors if "name expression" not in error.message]
-        return problem_of([self._finding(error) for error in in_the_source] or [self._unplaced(log)])
+        causes = [error for error in errors if not _FOLLOWS_FROM_ANOTHER.search(error.message + error.detail)]
+        findings = [self._finding(error) for error in causes or errors]
+        if not findings and "At end of source" in log:
+            end = self.source.place(self.unit.main.text.rstrip().count("\n") + 1)
+            mend = "Look for a missing `}`, `)`, `;` or `*/`."
+            findings = [Finding("compile", "the source ends in the middle of something", end, mend=mend)]
+        return problem_of(findings or [self._unplaced(log)])
 
     def late_problem(self, log: str, ptx: str) -> Problem:
         """For code that is good C++, and that the optimizer or the assembler refused."""
@@ -111,10 +117,10 @@ class Explainer:
                     return replace(finding, title=title, notes=(note,), mend="Pass a `cudaTextureObject_t`.")
                 return replace(finding, title=title, notes=(note,), mend=_HOST_MENDS[found.kind])
         missing = [
-            f"`{header}`"
-            for header in self.absent
-            if not SYSTEM_HEADER.fullmatch(header) or "curand" in header
+            f"`{header}`" for header in self.absent if "/" in header or not SYSTEM_HEADER.fullmatch(header)
         ]
+        if "curand_kernel.h" in self.absent and "curand" in error.message:
+            return replace(finding, mend="Install cuRAND's headers with `pip install nvidia-curand`.")
         if missing and re.search("undefined|namespace|no member|not a template", error.message):
             mend = f"It may come from a header that was not found: {', '.join(missing[:8])}. "
             return replace(finding, mend=mend + "If so, list its folder under the module's `include`.")

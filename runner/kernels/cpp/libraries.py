@@ -13,8 +13,10 @@ PRELUDE = "specrun/prelude"
 NOTHING = "specrun/nothing"
 ABSENT = "specrun/absent/"
 SYSTEM_HEADER = re.compile(
-    r"\w+|(std\w+|math|float|limits|assert|string|time|unistd|inttypes|malloc|omp|windows|sys/\w+|cu[a-z]+\w*)\.h"
+    r"\w+|(std\w+|math|float|limits|assert|string|time|unistd|inttypes|malloc|omp|windows|sys/\w+)\.h"
+    r"|cu(blas|sparse|solver|dnn|da_profiler)\w*\.h|curand\.h|ATen/.*|c10/.*|torch/.*"
 )
+REPLACED = {"thrust/complex.h": "thrust_complex.h", "cufft.h": "cufft.h"}
 
 # CUDA's own headers include these.
 _C_HEADERS = ("assert.h", "math.h", "stddef.h", "stdint.h", "stdio.h", "stdlib.h", "string.h")
@@ -79,8 +81,8 @@ def library_header(name: str, words: set[str]) -> tuple[str, str | None]:
     library = re.split(r"[/.]", name)[0]
     if library in _SLOW_LIBRARIES and name != "cuda.h" and library not in words:
         return f"specrun/{name}", _shipped("absent.h").partition("#warning")[0]
-    if name == "thrust/complex.h":
-        return f"specrun/{name}", _shipped("thrust_complex.h")
+    if name in REPLACED:
+        return f"specrun/{name}", _shipped(REPLACED[name])
     if name == "cub/cub.cuh":
         return f"specrun/{name}", _including(*_cub_parts(words))
     return absent_header(name) if _HOST_ONLY.fullmatch(name) else (name, None)

@@ -7,13 +7,16 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
+from specrun.kernels.cache import digest
 from specrun.kernels.cpp import libraries
 from specrun.kernels.cpp.declarations import Declaration
+from specrun.kernels.cpp.dialect import compound_literal_brackets
 from specrun.kernels.cpp.includes import File, Include, Unit
 from specrun.kernels.cpp.selection import Fate, Selection
 from specrun.kernels.cpp.tokens import Token
 from specrun.kernels.module import Source
 from specrun.kernels.nvrtc import Program, toolkit_has
+from specrun.results import Position
 
 Edit = tuple[int, int, str]
 
@@ -23,30 +26,36 @@ _DEFINED_BY_NVCC = ("__NVCC__", "__linux__", "__unix__")
 _DEVICE_SUFFIXES = (".cuh", ".cu", ".inc", ".inl")
 
 
-def device_program(unit: Unit, selection: Selection) -> Program:
-    """The device code, with the main file's own line numbers."""
+def device_programs(source: Source, unit: Unit, selection: Selection) -> tuple[Program, Program]:
+    """The device code twice: with the main file's own line numbers, and at its lines in the spec or template."""
     headers = libraries.stand_ins()
     texts = {path: _rewrite(file, selection, headers) for path, file in unit.files.items()}
-    headers |= {name: f'#include "{path}"\n' for name, path in unit.computed.items()}
-    headers |= texts
+    headers |= {_alias(path): _line(Position(path, 1)) + text for path, text in texts.items()}
+    headers |= {name: f'#include "{_alias(path)}"\n' for name, path in unit.computed.items()}
     included = {include.name for file in unit.files.values() for include in file.includes}
     headers[libraries.PRELUDE] = libraries.prelude(selection.words, included, selection.named)
-    return Program(unit.main.path, texts[unit.main.path], headers)
+    name = _alias(unit.main.path)
+    placed = _at_true_lines(texts[unit.main.path], source, unit.main)
+    return Program(name, headers[name], headers), Program(name, placed, headers)
 
 
-def at_true_lines(text: str, source: Source, main: File) -> str:
-    """Move the main file to where it lies in the spec or template, for line info and the text of `assert`."""
+def _alias(path: str) -> str:
+    """A name in no real folder, so that NVRTC cannot open a file beside this one without our knowing."""
+    return f"specrun/files/{digest(path)[:16]}"
+
+
+def _line(place: Position) -> str:
+    name = place.file.replace("\\", "\\\\").replace('"', '\\"')
+    return f'#line {max(place.line, 1)} "{name}"\n'
+
+
+def _at_true_lines(text: str, source: Source, main: File) -> str:
     lines = text.split("\n")
     indent = " " * max(source.origin.column - 1, 0)
     for number, start in enumerate(main.line_starts):
-        if start not in main.scan.line_starts:
-            continue
-        if source.lines or number == 0:
-            place = source.place(number + 1)
-            name = place.file.replace("\\", "\\\\").replace('"', '\\"')
-            lines[number] = f'#line {max(place.line, 1)} "{name}"\n{indent}{lines[number]}'
-        else:
-            lines[number] = indent + lines[number]
+        if start in main.scan.line_starts:
+            directive = _line(source.place(number + 1)) if source.lines or number == 0 else ""
+            lines[number] = directive + indent + lines[number]
     return "\n".join(lines)
 
 
@@ -65,6 +74,7 @@ def _rewrite(file: File, selection: Selection, headers: dict[str, str]) -> str:
                 directive.tokens if _lies_in_macro(file, selection, directive.start, directive.end) else []
             )
     tokens.sort(key=lambda token: token.start)
+    edits |= {token.start: (token.start, token.end, " ") for token in compound_literal_brackets(tokens)}
     for declaration, fate in selection.fates.items():
         if declaration.file is file and fate != "kept":
             edits |= {edit[0]: edit for edit in _removal(declaration, fate, tokens)}
@@ -89,8 +99,8 @@ def _removal(declaration: Declaration, fate: Fate, tokens: list[Token]) -> Itera
 def _header(include: Include, selection: Selection, headers: dict[str, str]) -> str:
     """The name under which NVRTC finds what serves for this header."""
     if include.path:
-        return include.path
-    if toolkit_has(include.name):
+        return _alias(include.path)
+    if toolkit_has(include.name) or include.name in libraries.REPLACED:
         name, text = libraries.library_header(include.name, selection.words)
     elif include.quoted and PurePosixPath(include.name).suffix in _DEVICE_SUFFIXES:
         # This is device code by its name, so the compiler is left to miss it.

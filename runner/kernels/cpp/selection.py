@@ -20,7 +20,7 @@ from specrun.kernels.diagnostics import Diagnostic
 Fate = Literal["kept", "gone", "incomplete", "deleted", "empty"]
 
 _NEEDS_ABSENT_HEADER = re.compile(
-    "is undefined|has no member|is not a template|must be a class or namespace|must be a namespace"
+    "is undefined|has no (tag )?member|is not a template|must be a class or namespace|must be a namespace"
     "|not a class or struct name|incomplete type|is not a type name|dynamic initialization|explicit type is missing"
 )
 _STANDARD_INTEGER = re.compile(r"u?int(_least|_fast)?(8|16|32|64|ptr|max)_t|ssize_t")

@@ -5,7 +5,9 @@ typedef unsigned char u_char;
 typedef unsigned short ushort, u_short;
 typedef unsigned int uint, u_int;
 typedef unsigned long ulong, u_long;
-typedef long ssize_t;
+typedef long ssize_t, off_t, time_t;
+typedef float float_t;
+typedef double double_t;
 
 // These must agree with libcu++, which declares them too.
 typedef signed char int8_t, int_least8_t, int_fast8_t;
@@ -83,6 +85,7 @@ typedef unsigned long long uint64_t, uint_least64_t, uint_fast64_t, uintptr_t, u
 #define M_LN2 0.6931471805599453
 #define M_LN10 2.302585092994046
 #define M_PI 3.141592653589793
+#define M_PIf 3.14159265f
 #define M_PI_2 1.5707963267948966
 #define M_PI_4 0.7853981633974483
 #define M_1_PI 0.3183098861837907
@@ -91,11 +94,30 @@ typedef unsigned long long uint64_t, uint_least64_t, uint_fast64_t, uintptr_t, u
 #define M_SQRT2 1.4142135623730951
 #define M_SQRT1_2 0.7071067811865476
 
+#define EXIT_SUCCESS 0
+#define EXIT_FAILURE 1
+
+// GNU C++, which is what nvcc takes.
+#define register
+#define __asm__ asm
+#define __volatile__ volatile
+#define __typeof__(...) typename __specrun::__bare<decltype(__VA_ARGS__)>::__type
+#define typeof __typeof__
+#define __builtin_popcount __popc
+#define __builtin_popcountll __popcll
+#define __builtin_clz __clz
+#define __builtin_clzll __clzll
+#define __builtin_ffs __ffs
+#define __CHAR_BIT__ CHAR_BIT
+#define __INT_MAX__ INT_MAX
+
 #define offsetof(__type, __member) ((size_t)__INTADDR__(&((__type*)0)->__member))
 #define SPECRUN_FROM_LIBCUXX(__name) namespace std { using ::cuda::std::__name; }
 
 // <cmath> takes whole numbers, and mixed arguments, as doubles. NVRTC has only the float and double forms.
 namespace __specrun {
+template <class _Tp> struct __bare { typedef _Tp __type; };
+template <class _Tp> struct __bare<_Tp&> { typedef _Tp __type; };
 template <class _Tp, class = decltype(_Tp() % 1)> struct __whole { typedef double __type; };
 template <class _Tp, class _Up> using __mixed = decltype(sizeof(char[!__is_class(_Tp) && !__is_class(_Up)]), 0.0);
 }  // namespace __specrun

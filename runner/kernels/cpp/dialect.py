@@ -1,0 +1,25 @@
+"""nvcc takes GNU C++ and NVRTC only the standard. These are the differences that a macro cannot bridge."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from specrun.kernels.cpp.tokens import Token
+
+_BEFORE_A_VALUE = ("=", "(", ",", "{", "?", ":", "return")
+_DESIGNATOR = re.compile(r"\{\s*\.[A-Za-z_]\w*\s*=")
+
+
+def compound_literal_brackets(tokens: list[Token]) -> Iterator[Token]:
+    """The parentheses of each `(float2){x, y}`, which is standard C++ without them."""
+    texts = [token.text for token in tokens]
+    for at in range(4, len(texts)):
+        is_cast = texts[at] == "{" and texts[at - 1] == ")" and texts[at - 3] == "("
+        if is_cast and texts[at - 4] in _BEFORE_A_VALUE and texts[at - 5] != "operator":
+            yield from (tokens[at - 3], tokens[at - 1])
+
+
+def has_designators(text: str) -> bool:
+    """Whether there is a `{.x = 1}`, which became standard in C++20."""
+    return bool(_DESIGNATOR.search(text))

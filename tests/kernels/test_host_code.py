@@ -1,0 +1,314 @@
+"""CUDA C++ as people keep it. Each source's kernel `k` stores 7 if the right declarations were kept."""
+
+import pytest
+
+from tests.kernels.compiling import compiled, refused, stored_by
+
+STORES_SEVEN = "__global__ void k(int* y) { *y = 7; }\n"
+
+HOST_CODE = {
+    "main and a launch": """
+        #include <iostream>
+        #include <cublas_v2.h>
+        #include <cuda.h>
+        #include <cuda_runtime.h>
+        #include "device_launch_parameters.h"
+        using namespace std;
+        using std::cout;
+        __global__ void k(int* y);
+        int main(int argc, char** argv) try { k<<<1, 1>>>(0); cout << "}" << '}'; } catch (...) { return 1; }
+        """,
+    "globals": """
+        static cublasHandle_t handle;
+        std::vector<std::pair<int, int>> pairs = {{1, 2}, {3, 4}};
+        dim3 block(16, 16);
+        const std::string y = "shares a name with the kernel's parameter";
+        extern cudaDeviceProp properties;
+        void (*callback)(std::string) = nullptr;
+        auto twice = [](int x) { return 2 * x; };
+        """,
+    "classes": """
+        class Timer : public std::enable_shared_from_this<Timer> {
+         public:
+          Timer() : start_{now()}, laps_(3) {}
+          ~Timer();
+          friend std::ostream& operator<<(std::ostream& out, const Timer&) { return out; }
+         private:
+          std::chrono::time_point<std::chrono::steady_clock> start_;
+        };
+        Timer::~Timer() { std::cout << "done"; }
+        std::ostream& operator<<(std::ostream& out, float3 v) { return out << v.x; }
+        template <> struct std::hash<Timer> { size_t operator()(const Timer&) const { return 0; } };
+        """,
+    "templates and their instances": """
+        template <typename T, int N = (3 > 2), typename = std::enable_if_t<std::is_integral<T>::value>>
+        [[nodiscard]] auto launch(T* y) -> std::vector<T> { k<<<1, N>>>(y); return {}; }
+        template std::vector<int> launch<int>(int*);
+        extern "C" void run(float* x) { thrust::sort(x, x + 4); };
+        extern "C" { int version() { return rand(); } }
+        """,
+    "macros from absent headers": """
+        #include <torch/extension.h>
+        #include <thrust/device_vector.h>
+        #include <cub/cub.cuh>
+        using namespace at;
+        namespace py = pybind11;
+        DEFINE_int32(size, 4, "how many");
+        TEST(Suite, Case) { EXPECT_EQ(1, 1); }
+        PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) { m.def("f", &f); }
+        REGISTER_OP(add, "adds")
+        """,
+    "macros that write host functions": """
+        #define BIND(name) void name(torch::Tensor t) { k<<<1, 1>>>(t.data_ptr<int>()); }
+        BIND(first)
+        BIND(second)
+        """,
+    "branches that each open a brace": """
+        #ifdef _WIN32
+        int WinMain(HINSTANCE instance) {
+        #elif defined(__linux__)
+        int main() {
+        #else
+        #error unknown platform
+        #endif
+          return puts("");
+        }
+        #if 0
+        it's only a note {{ (
+        #endif
+        """,
+    "braces in text": r"""
+        const char* shader = R"glsl( void main() { " )glsl";
+        // } an apostrophe's no quote \
+           } nor is this a new line
+        /* __global__ { */ long big = 1'000'000; char quote = '"';
+        __host__ static inline void report() { fprintf(stderr, "\"{"); }
+        """,
+    "glibc's typedefs": "typedef unsigned long uint64_t; typedef unsigned int uint; __device__ uint64_t total;",
+}
+
+KEPT_FOR_THE_DEVICE = {
+    "constants": "const int A = 1, B = 2; static constexpr int C{3}; enum { D = 1 }; #A + B + C + D",
+    "a constexpr function": "constexpr int twice(int x) { return 2 * x; } const int N = twice(3); #N + 1",
+    "a constant in parentheses": "const int N(7); #N",
+    "typedefs": "typedef struct { int a; } S, *P; using Q = P; typedef int (*F)(int); #sizeof(Q) + sizeof(F) - 9",
+    "a trait": """
+        template <class T> struct Lanes { static const int value = 1; };
+        template <> struct Lanes<int> { static const int value = 7; }; #Lanes<int>::value""",
+    "a variable template": "template <int N> constexpr int next = N + 1; #next<6>",
+    "a namespace": "namespace a::b { inline namespace v1 { enum class E : int { X = 7 }; } } namespace c = a::b; #int(c::E::X)",
+    "an aligned struct": "\n#define ALIGN(n) __align__(n)\nstruct ALIGN(8) S { char c; }; struct alignas(1) T { char c; }; #sizeof(S) - sizeof(T)",
+    "a qualifier in a macro": "\n#define HD __host__ __device__\n#define INLINE HD inline\nINLINE int f() { return 7; } #f()",
+    "a qualifier under a condition": "\n#ifdef __NVCC__\n__device__\n#endif\nint f() { return 7; } #f()",
+    "a pasted name": "\n#define LANES(n) lanes##n\nconst int lanes4 = 7; #LANES(4)",
+    "a class with host members": """
+        struct V {
+          int x = 7;
+          V() = default;
+          V(const std::vector<int>& values) : x(values[0]) {}
+          using List = std::vector<V>;
+          static std::mutex lock;
+          __host__ void print() const { std::cout << x; }
+          std::string text() const;
+          bool operator<(const V& other) const { return text() < other.text(); }
+          __host__ __device__ int operator()() const { return x; }
+        };
+        std::string V::text() const { return ""; } #V()()""",
+    "a member defined outside its class": "struct S { __device__ int f(); }; int S::f() { return 7; } #S().f()",
+    "a virtual host member": "struct S { virtual void show() { std::cout << 1; } }; #sizeof(S) - 1",
+    "a host overload": "int f(float) { return rand(); } __device__ int f(int) { return 7; } #f(1)",
+    "the C library": "const uint8_t N = UINT8_MAX; #N - 255 + int(M_PI) + (INFINITY > 0) + uint(CHAR_BIT) - 5",
+    "mixed arithmetic": "#5 * (sizeof(sqrt(4) * 1.f) == sizeof(fmax(1.f, 2.0))) + std::max(0, 1) + min(int64_t(1), size_t(2))",
+    "std's limits": "\n#include <limits>\n#include <cfloat>\n#std::numeric_limits<std::int8_t>::digits * (FLT_MAX > 0)",
+    "GNU C++": """
+        struct S { int a, b; };
+        __device__ int f() { register S s = {.a = 3}, t = (S){1, 4}; typeof(t.b) b = t.b; return s.a + b; } #f()""",
+    "cuFFT's types": "\n#include <cufft.h>\n#sizeof(cufftComplex) - 1",
+    "half by way of cuBLAS": "\n#include <cublas_v2.h>\n#sizeof(half) + 5",
+}
+
+
+@pytest.mark.parametrize("host", HOST_CODE.values(), ids=HOST_CODE)
+def test_host_code_around_a_kernel_is_left_out(host):
+    assert stored_by(compiled(host + "\n" + STORES_SEVEN + "void after() { std::puts(0); }")) == 7
+
+
+@pytest.mark.parametrize("text", KEPT_FOR_THE_DEVICE.values(), ids=KEPT_FOR_THE_DEVICE)
+def test_what_device_code_names_is_kept(text):
+    declarations, _, value = text.rpartition("#")
+    assert (
+        stored_by(compiled(f"{declarations}\n__global__ void k(int* y) {{ *y = {value}; }}\nint main() {{}}"))
+        == 7
+    )
+
+
+def test_a_macro_may_write_a_kernel_with_its_launcher():
+    module = compiled(
+        r"""
+        #define FILL(name, value)                          \
+          __global__ void name(int* y) { *y = value; }     \
+          void launch_##name(std::vector<int>& y) {        \
+            name<<<1, 1>>>(y.data());                      \
+          }
+        FILL(k, 7)
+        int main() { launch_k(v); }
+        """
+    )
+    assert stored_by(module) == 7
+
+
+def test_cooperative_groups_work():
+    module = compiled(
+        """
+        #include <cooperative_groups.h>
+        #include <cooperative_groups/reduce.h>
+        namespace cg = cooperative_groups;
+        __global__ void k(int* y) { *y = cg::reduce(cg::coalesced_threads(), *y, cg::plus<int>()); }
+        """
+    )
+    assert "activemask" in module.ptx
+
+
+def test_the_device_wide_libraries_work_beside_their_host_parts():
+    module = compiled(
+        """
+        #include <cub/cub.cuh>
+        #include <thrust/complex.h>
+        #include <thrust/sort.h>
+        #include <type_traits>
+        __global__ void k(int* y, thrust::complex<float>* z) {
+          using Sum = cub::BlockReduce<int, 64>;
+          __shared__ Sum::TempStorage storage;
+          *y = Sum(storage).Sum(*y) + std::is_same_v<int, std::int32_t>;
+          *z = thrust::conj(*z) * *z;
+        }
+        """
+    )
+    assert module.kernels["k"].static_shared > 0
+    assert module.kernels["k"].parameters[1].type.pointee.name == "c64"
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        lambda text: b"\xef\xbb\xbf" + text.encode(),
+        lambda text: text.replace("\n", "\r\n").encode(),
+        lambda text: text.replace("note", "größer, 5 µs").encode("latin-1"),
+        lambda text: text.replace("note", "表").encode("gbk") + b"\x0c// no last newline",
+    ],
+    ids=["BOM", "CRLF", "Latin-1", "GBK"],
+)
+def test_a_file_saved_another_way_compiles_the_same(saved):
+    text = "#define N \\\n  7 /* note */\n// note\n__global__ void k(int* y) { *y = N; }\nint main() {}\n"
+    assert stored_by(compiled(saved(text))) == 7
+
+
+def test_utf_16_is_named_as_the_cause():
+    assert "UTF-16" in refused(STORES_SEVEN.encode("utf-16")).mend
+
+
+def test_local_headers_may_hold_host_code_and_each_other(write):
+    write(
+        "common/sizes.h",
+        "#pragma once\n#include <vector>\nconst int N = 3;\nvoid check(cudaError_t e) { exit(1); }",
+    )
+    write("common/add.cuh", '#pragma once\n#include "sizes.h"\n__device__ int add(int x) { return x + N; }')
+    folder = write("elsewhere/four.h", "#define FOUR 4").parent
+    main = write(
+        "src/main.cu",
+        """
+        #include "../common/add.cuh"
+        #include "../common/sizes.h"
+        #if __has_include(<four.h>) && !__has_include("five.h")
+        #include <four.h>
+        #endif
+        __global__ void k(int* y) { *y = add(FOUR); }
+        """,
+    )
+    module = compiled(main, include=(str(folder),))
+    assert stored_by(module) == 7
+    assert {file.rpartition("/")[2] for file in module.files} == {"main.cu", "add.cuh", "sizes.h", "four.h"}
+
+
+def test_a_file_included_within_a_kernel_keeps_its_statements(write):
+    write("step.h", "total += 6;")
+    write("host_step.h", "std::cout << 1;")
+    main = write(
+        "main.cu",
+        """
+        __global__ void k(int* y) {
+          int total = 1;
+        #include "step.h"
+          *y = total;
+        }
+        int main() {
+        #include "host_step.h"
+        }
+        """,
+    )
+    assert stored_by(compiled(main)) == 7
+
+
+def test_a_header_named_by_a_macro_is_found(write):
+    write("seven.h", "const int N = 7;\nvoid host() { std::exit(0); }")
+    main = write("main.cu", "#include CONFIG\n__global__ void k(int* y) { *y = N; }")
+    assert stored_by(compiled(main, defines=(("CONFIG", '"seven.h"'),))) == 7
+
+
+def test_a_missing_header_of_ones_own_is_remarked_on():
+    module = compiled(
+        '#include "settings.h"\n#include "stdio.h"\n#if 0\n#include "old.h"\n#endif\n' + STORES_SEVEN
+    )
+    assert module.notes == ("`settings.h` was not found, and the module was compiled without it.",)
+
+
+NEVER_DROPPED = {
+    "a broken overload": (
+        "__device__ int f(int) { return nope; }\n__device__ int f(long) { return 1; }",
+        1,
+        "nope",
+    ),
+    "another kernel": ("__device__ int f(int) { return 1; }\n__global__ void other() { nope(); }", 2, "nope"),
+    "an overload left to the host": (
+        "int f(int) { return 2; }\n__device__ int f(long) { return 1; }",
+        3,
+        "host code",
+    ),
+    "a host function": ("int f(int) { return 2; }", 2, "host code"),
+    "a host variable": ("int scale = 2;\n#define f(x) scale", 3, "host code"),
+    "a qualifier from an absent header": (
+        "LIB_HOST_DEVICE int f(int) { return 2; }\n__device__ int f(long) { return 1; }",
+        1,
+        "",
+    ),
+    "a broken specialization": (
+        "template <class> struct T { enum { n = 1 }; };\ntemplate <> struct T<int> { enum { n = NOPE }; };\n#define f(x) T<int>::n",
+        2,
+        "NOPE",
+    ),
+    "a broken constant that hides another": (
+        "const int n = 1;\nnamespace in { const int n = NOPE; __device__ int f(int) { return n; } }\nusing in::f;",
+        2,
+        "NOPE",
+    ),
+    "a field of an absent type": (
+        "struct S { std::string name; int n; };\n#define f(x) sizeof(S)",
+        1,
+        "string",
+    ),
+    "a failed static_assert": ('static_assert(sizeof(int) == 2, "narrow");\n#define f(x) 1', 1, "narrow"),
+    "a missing device header": ('#include "f.cuh"\n#define f(x) 1', 1, "f.cuh"),
+    "host code with a brace missing": ("void host() {\n#define f(x) 1", 3, ""),
+}
+
+
+@pytest.mark.parametrize(("code", "line", "says"), NEVER_DROPPED.values(), ids=NEVER_DROPPED)
+def test_code_that_a_kernel_may_depend_on_never_vanishes(code, line, says):
+    finding = refused(code + "\n__global__ void k(int* y) { *y = f(1); }\n")
+    assert (finding.kind, finding.position.line) == ("compile", line)
+    assert says in finding.message
+
+
+def test_default_device_makes_unmarked_functions_the_devices():
+    code = "int f() { return 7; }\n__global__ void k(int* y) { *y = f(); }\nint main() { k<<<1, 1>>>(0); }"
+    assert stored_by(compiled(code, options=("-default-device",))) == 7
