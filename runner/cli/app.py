@@ -9,7 +9,9 @@ from specrun.cli.check import check
 from specrun.cli.devices import devices
 from specrun.cli.explain import explain
 from specrun.cli.golden import golden
+from specrun.cli.render import render
 from specrun.cli.schema import schema
+from specrun.cli.templates import templates
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -40,5 +42,7 @@ app.command()(apply)
 app.command()(check)
 app.command()(devices)
 app.command()(explain)
+app.command()(templates)
+app.command()(render)
 app.command()(schema)
 app.add_typer(golden, name="golden")

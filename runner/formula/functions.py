@@ -16,13 +16,13 @@ from specrun.results import suggest
 
 Function = Callable[..., Any]
 
-_ON_FLOATS = (
+ON_FLOATS = (
     *("sqrt", "exp", "exp2", "expm1", "log", "log2", "log10", "log1p"),
     *("sin", "cos", "tan", "arcsin", "arccos", "arctan", "sinh", "cosh", "tanh"),
 )
 
 ELEMENTWISE: Mapping[str, Function] = {
-    **{name: elementwise.on_floats(getattr(np, name)) for name in _ON_FLOATS},
+    **{name: elementwise.on_floats(getattr(np, name)) for name in ON_FLOATS},
     **{name: elementwise.on_two_floats(getattr(np, name)) for name in ("arctan2", "hypot", "copysign")},
     **{name: elementwise.on_pairs(getattr(np, name)) for name in ("minimum", "maximum", "fmin", "fmax")},
     **{name: elementwise.rounding(getattr(np, name)) for name in ("floor", "ceil", "trunc")},

@@ -24,7 +24,7 @@ from specrun.formula.scope import Value
 from specrun.results import counted, suggest
 from specrun.values import Data
 
-_LANES = ("x", "y", "z", "w")
+LANES = ("x", "y", "z", "w")
 _PROPERTIES = ("T", "shape", "size", "ndim", "real", "imag")
 
 
@@ -151,6 +151,6 @@ def attribute(value: Value, name: str) -> Value:
         raise Flaw(f"`{value.type.name}` has no field `{name}`", suggest(name, fields, "fields"))
     if name in ("real", "imag"):
         return tidy(getattr(numbers(value), name))
-    if name in _LANES and array.ndim and _LANES.index(name) < array.shape[-1] <= len(_LANES):
-        return with_type_of(value, array[..., _LANES.index(name)])
+    if name in LANES and array.ndim and LANES.index(name) < array.shape[-1] <= len(LANES):
+        return with_type_of(value, array[..., LANES.index(name)])
     raise Flaw(f"{describe(value)} has no `.{name}`", suggest(name, _PROPERTIES, "properties"))

@@ -102,6 +102,8 @@ class _Parser:
             return Flaw(f"the formula ends after `{previous.text}`", "Write what is missing.", previous.span)
         if token.text in _CLOSERS.values() and not self.nesting:
             return Flaw(f"this `{token.text}` closes nothing", "Remove it, or add its partner.", token.span)
+        if token.text == "=" and not self.place:
+            return Flaw("a formula does not start with `=`", "Leave out the `=`.", token.span)
         if not self.place:
             return Flaw(
                 f"a formula cannot start with `{token.text}`", "Start with a number or a name.", token.span

@@ -1,0 +1,1 @@
+"""Translate an element-wise formula into steps that a CUDA template prints."""

@@ -1,0 +1,257 @@
+"""Walk a formula's tree, and build the steps that give one element of its target.
+
+What needs neither a buffer's contents nor an index is worked out on the host, and becomes a constant.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import reduce
+from math import prod
+from typing import Any
+
+from specrun.dtypes import SCALARS, Scalar
+from specrun.formula import functions, indexing, operands
+from specrun.formula.cuda.arithmetic import FUNCTIONS, Arithmetic
+from specrun.formula.cuda.layouts import Layout, dense_strides
+from specrun.formula.cuda.program import Program, Term, stored_ctype
+from specrun.formula.elementwise import cast
+from specrun.formula.evaluate import guarded
+from specrun.formula.interpreter import Interpreter, only_argument
+from specrun.formula.nodes import (
+    Attribute,
+    Call,
+    Chain,
+    Choice,
+    Comparison,
+    Constant,
+    Flaw,
+    Index,
+    Name,
+    Node,
+    Slice,
+    Unary,
+    measured,
+    steps_of,
+)
+from specrun.formula.scope import Scope
+from specrun.formula.syntax import Formula
+from specrun.values import Unfit, encode
+
+_INDEX_CTYPE = SCALARS["i64"].ctype
+_OTHER_TEMPLATES = {
+    **dict.fromkeys(("sum", "min", "max", "mean"), "reduce"),
+    **{"cumsum": "scan", "@": "matmul", "matmul": "matmul", "transpose": "transpose"},
+    **{"convolve": "stencil", "bincount": "histogram"},
+}
+
+
+@dataclass(frozen=True)
+class Destination:
+    """The buffer that a formula fills. Its shape includes the lanes of a vector."""
+
+    name: str
+    scalar: Scalar
+    shape: tuple[int, ...]
+
+
+def translate(formula: Formula, scope: Scope, to: Destination, *, has_thread: bool = False) -> Program:
+    """`scope` must describe its buffers. With `has_thread`, the formula may use the name `thread`."""
+    return guarded(formula, lambda: _Translator(scope, to, has_thread).program(formula.root))
+
+
+class _Translator:
+    def __init__(self, scope: Scope, to: Destination, has_thread: bool) -> None:
+        self.scope, self.to = scope, to
+        self.host = Interpreter(scope)
+        self.build = Arithmetic(to.scalar.is_float)
+        self.inputs: dict[str, str] = {}
+        # Two bounds serve every size, so that most sizes share one compiled kernel.
+        reach = (0, 2**31 - 1 if prod(to.shape) < 2**30 else 2**48)
+        names = ("i", "thread") if has_thread else ("i",)
+        self.counters = {name: Term(name, "int", _INDEX_CTYPE, reach) for name in names}
+
+    def program(self, root: Node) -> Program:
+        result = self.term(root)
+        if result.known is not None:
+            try:
+                encode(self.to.scalar, operands.numbers(result.known))
+            except Unfit as unfit:
+                title = f"{operands.show(unfit.value)} does not fit `{self.to.name}`: it {unfit.reason}"
+                raise Flaw(title, f"Change the type of `{self.to.name}`, or the formula.") from None
+        stored = self.build.step(stored_ctype(self.to.scalar), "exactly", result.name, generic=True)
+        return Program(tuple(self.inputs), self.build.steps, stored)
+
+    def varies(self, node: Node) -> bool:
+        """Whether a node can only be known in the kernel."""
+        if isinstance(node, Name):
+            return node.name in self.counters or self.scope.describe(node.name) is not None
+        subject = measured(node)
+        if subject and isinstance(base := steps_of(subject)[0], Name) and base.name not in self.counters:
+            return isinstance(node, Attribute) and self._is_field(node)
+        return (isinstance(node, Call) and node.name == "index") or any(map(self.varies, node.children))
+
+    def _is_field(self, node: Attribute) -> bool:
+        """A struct may have a field called `size`."""
+        field = getattr(self.host.outline(node.target), "field", None)
+        return bool(field and field(node.name))
+
+    def term(self, node: Node) -> Term:
+        try:
+            return self._varying(node) if self.varies(node) else self._constant(node)
+        except Flaw as flaw:
+            flaw.span = flaw.span or node.span
+            raise
+
+    def _constant(self, node: Node) -> Term:
+        array = operands.numbers(self.host.value(node))
+        if array.size != 1:
+            title = f"this is {operands.describe(array)} on the host, which a kernel cannot see"
+            raise Flaw(
+                title, "Put it in a buffer, with `values` or `formula`, and use the buffer's name here."
+            )
+        return self.build.constant(array.item())
+
+    def _varying(self, node: Node) -> Term:
+        match node:
+            case Name(name=name) if name in self.counters:
+                return self.counters[name]
+            case Name() | Index() | Attribute():
+                return self._load(node)
+            case Unary():
+                return self.build.unary(node.operator, self.term(node.operand))
+            case Comparison():
+                terms = [self.term(operand) for operand in node.operands]
+                truths = map(self.build.compare, node.operators, terms, terms[1:])
+                return reduce(lambda first, second: self.build.binary("&", first, second), truths)
+            case Chain():
+                return self._chain(node)
+            case Choice() if not self.varies(node.condition):
+                return self.term(node.then if self._constant(node.condition).known else node.otherwise)
+            case Choice():
+                return self.build.where(*map(self.term, node.children))
+            case Call():
+                return self._call(node)
+        raise _not_elementwise("a list")
+
+    def _chain(self, node: Chain) -> Term:
+        if "@" in node.operators:
+            raise _not_elementwise("@")
+        result = self.term(node.operands[0])
+        for symbol, operand in zip(node.operators, node.operands[1:], strict=True):
+            result = self.build.binary(symbol, result, self.term(operand))
+        return result
+
+    def _call(self, node: Call) -> Term:
+        if node.name == "index":
+            axis = self.host.value(only_argument(node, "0"))
+            return self._axis_index(operands.axis_of(axis, len(self.to.shape)))
+        keywords = tuple(name for name, _ in node.keywords)
+        if node.name in FUNCTIONS:
+            functions.check_call(node.name, functions.FUNCTIONS[node.name], len(node.arguments), keywords)
+            arguments = [self._argument(node, argument) for argument in node.arguments]
+            named = {name: self._argument(node, value) for name, value in node.keywords}
+            return FUNCTIONS[node.name](self.build, *arguments, **named)
+        if node.name in ("min", "max") and len(node.arguments) > 1:
+            raise Flaw(
+                f"`{node.name}` works on a whole list", f"For each element, write `{node.name}imum(a, b)`."
+            )
+        if node.name in functions.FUNCTIONS or node.name in functions.SPECIAL:
+            raise _not_elementwise(node.name)
+        scalar = self.host.cast_type(node)
+        functions.check_call(node.name, cast, len(node.arguments), keywords)
+        return self.build.cast(scalar, self.term(node.children[0]))
+
+    def _argument(self, call: Call, node: Node) -> Term | None:
+        is_limit = call.name == "clip" and node is not call.children[0]
+        return None if is_limit and isinstance(node, Constant) and node.value is None else self.term(node)
+
+    def _axis_index(self, axis: int) -> Term:
+        stride, length = max(dense_strides(self.to.shape)[axis], 1), max(self.to.shape[axis], 1)
+        row = self.build.binary("//", self.counters["i"], self.build.constant(stride))
+        return self.build.binary("%", row, self.build.constant(length))
+
+    def _load(self, node: Node) -> Term:
+        base, steps = steps_of(node)
+        if not isinstance(base, Name) or not (description := self.scope.describe(base.name)):
+            mend = "Put the values in a buffer, and index that, as in `table[x]`."
+            raise Flaw("in a kernel's formula, only a buffer can be indexed", mend, base.span)
+        layout, offsets = Layout.of(description), list[Term]()
+        for step in steps:
+            if isinstance(step, Attribute):
+                layout = layout.attribute(step.name)
+            elif any(map(self.varies, step.indices)):
+                layout = self._gather(layout, step, offsets)
+            else:
+                layout = layout.index([self._key(key) for key in step.indices])
+        if not isinstance(layout.type, Scalar):
+            mend = f"Pick a field, such as `.{layout.type.fields[0].name}`."
+            raise Flaw(f"a `{layout.type.name}` is a struct, not a number", mend)
+        if offsets and layout.shape:
+            raise Flaw(
+                "this picks whole rows, and a kernel's formula picks single values", "Index every axis."
+            )
+        if base.name == self.to.name and (offsets or layout != Layout.of(description)):
+            title = f"this reads other elements of `{base.name}` while they are being written"
+            raise Flaw(title, "Write the result to another buffer.")
+        address = reduce(lambda a, b: self.build.binary("+", a, b), offsets or self._spread(layout))
+        if layout.offset:
+            address = self.build.binary("+", address, self.build.constant(layout.offset))
+        pointer = self.inputs.setdefault(base.name, f"in{len(self.inputs)}")
+        place = self.build.convert(address, _INDEX_CTYPE)
+        loaded = self.build.step(stored_ctype(layout.type), "load", pointer, place, generic=True)
+        return self.build.from_stored(loaded, layout.type)
+
+    def _key(self, node: Node) -> Any:
+        key: Any = self.host.value(node)
+        if key is None or key is Ellipsis or isinstance(key, slice):
+            return key
+        if indexing.is_gather(key):
+            raise Flaw("a kernel's formula cannot pick by a list on the host", "Put the list in a buffer.")
+        return operands.one_whole(key, "an index")
+
+    def _gather(self, layout: Layout, step: Index, offsets: list[Term]) -> Layout:
+        """Add the offsets for indices that differ from element to element, and give the axes that are left."""
+        count = len(step.indices)
+        if count > len(layout.shape) or any(isinstance(key, Slice) for key in step.indices):
+            mend = "Give one whole number for each axis, as in `x[index(0), k]`."
+            raise Flaw("a kernel's formula cannot index like this", mend, step.span)
+        for key, length, stride in zip(step.indices, layout.shape, layout.strides, strict=False):
+            place = self.term(key)
+            if place.kind == "bool":
+                raise Flaw("a kernel's formula cannot pick by a mask", "Use `a if mask else b`.", key.span)
+            whole = self.build.step(_INDEX_CTYPE, "exactly", place.name, generic=True)
+            checked = self.build.step(_INDEX_CTYPE, "checked_index", whole, self.build.constant(length).name)
+            within = Term(checked, "int", _INDEX_CTYPE, (0, length))
+            offsets.append(self.build.binary("*", within, self.build.constant(stride)))
+        return replace(layout, shape=layout.shape[count:], strides=layout.strides[count:])
+
+    def _spread(self, layout: Layout) -> list[Term]:
+        """The offsets that broadcast a view over the target."""
+        shape, build = self.to.shape, self.build
+        is_flat = 1 in (len(shape), len(layout.shape)) and prod(shape) == prod(layout.shape)
+        if (is_flat and len(layout.shape) == 1) or ((is_flat or layout.shape == shape) and layout.is_dense):
+            stride = layout.strides[0] if len(layout.shape) == 1 else layout.type.size
+            return [build.binary("*", self.counters["i"], build.constant(stride))]
+        first = len(shape) - len(layout.shape)
+        if first < 0 or any(
+            length not in (1, shape[first + axis]) for axis, length in enumerate(layout.shape)
+        ):
+            title = f"this has the shape {list(layout.shape)}, and `{self.to.name}` has {list(shape)}"
+            raise Flaw(title, f"Give them the same shape, as with `like: {self.to.name}`.")
+        moving = [axis for axis, length in enumerate(layout.shape) if length != 1]
+        offsets = [
+            build.binary("*", self._axis_index(first + a), build.constant(layout.strides[a])) for a in moving
+        ]
+        return offsets or [build.constant(0)]
+
+
+def _not_elementwise(what: str) -> Flaw:
+    other = _OTHER_TEMPLATES.get(what)
+    mend = (
+        f"Use the `{other}` template for that step."
+        if other
+        else "Work that part out in a buffer's `formula`."
+    )
+    shown = what if " " in what else f"`{what}`"
+    return Flaw(f"{shown} is not element-wise, so it cannot be in a kernel's formula", mend)

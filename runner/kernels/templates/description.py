@@ -1,0 +1,138 @@
+"""What a template says of itself, in the YAML between `{#---` and `---#}` at its top."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from specrun.resources import TEMPLATES
+from specrun.results import Position, Problem, mistake, suggest
+from specrun.spec.document.nodes import Entries, MapNode, Node
+from specrun.spec.document.reader import read_text
+from specrun.spec.models.base import Key, Model, keys_of, nested, nothing
+from specrun.spec.models.forms import FLAG, PROSE, WORD, Form, choice, named, several
+from specrun.spec.models.modules import Module
+from specrun.target import format_size
+
+SUFFIX = ".cu.j2"
+MAX_BYTES = 2**20
+KINDS = (
+    *("input", "output", "inputs", "array", "formula", "whole", "number", "numbers"),
+    *("flag", "choice", "type", "identifier", "file", "any"),
+)
+
+_FRONT = re.compile(r"\s*\{#---(.*?\n)\s*---#\}", re.DOTALL)
+
+
+def _read_value(node: Node, key: str) -> object:
+    """A value as it would be read under `with`."""
+    return keys_of(Module)["with"].form.read(MapNode.of(key, node), key)[key]
+
+
+_VALUE = Form(_read_value, {})
+
+
+class Declaration(Model):
+    NOUN = "a template's setting"
+
+    kind: Annotated[str, Key(choice(*KINDS), "What the setting takes.", "whole")]
+    about: Annotated[str, Key(PROSE, "What it means.", "The side of a tile.")] = ""
+    default: Annotated[Any, Key(_VALUE, "Its value when a spec leaves it out.", 16)] = None
+    optional: Annotated[bool, Key(FLAG, "It may be left out, and is then `none`.", True)] = False
+    choices: Annotated[
+        tuple[str, ...], Key(several(WORD, least=1), "The words of a choice.", ["a", "b"])
+    ] = ()
+    min: Annotated[Any, Key(_VALUE, "The least number.", 1)] = None
+    max: Annotated[Any, Key(_VALUE, "The greatest number.", 32)] = None
+
+    @property
+    def is_required(self) -> bool:
+        return self.default is None and not self.optional
+
+    @property
+    def bounds(self) -> str:
+        if self.min is None:
+            return "" if self.max is None else f"up to {self.max:,}"
+        return f"from {self.min:,} " + ("up" if self.max is None else f"to {self.max:,}")
+
+    @classmethod
+    def conflicts(cls, node: MapNode) -> Iterator[Problem]:
+        if getattr(node.get("kind"), "text", "") == "choice" and "choices" not in node:
+            yield cls.lacks(node, "choices")
+        for key in ("min", "max"):
+            if key in node and not isinstance(getattr(node[key], "value", None), int | float):
+                yield mistake(f"`{key}` takes a plain number", node.where(key), f"Write it as in `{key}: 1`.")
+
+
+class Description(Model):
+    NOUN = "a template's description"
+
+    about: Annotated[str, Key(PROSE, "What the template does, in a line.", "Adds two buffers.")] = ""
+    settings: Annotated[
+        Entries[Declaration],
+        Key(named(nested(Declaration)), "What `with` takes.", {"to": {"kind": "output"}}),
+    ] = Field(default_factory=nothing)
+    example: Annotated[str, Key(PROSE, "A spec that uses the template.", "modules: ...")] = ""
+
+
+@dataclass(frozen=True)
+class Template:
+    """`description` is None for a file that has none: it takes any settings, as they are written."""
+
+    name: str
+    path: Path
+    description: Description | None
+
+    @property
+    def is_built_in(self) -> bool:
+        return self.path.parent == TEMPLATES
+
+
+def built_in_names() -> list[str]:
+    return sorted(path.name.removesuffix(SUFFIX) for path in TEMPLATES.glob(f"*{SUFFIX}"))
+
+
+def find_template(name: str, folder: Path, position: Position | None) -> Template:
+    """A built-in template by its name, or a .j2 file in `folder`."""
+    if name.lower().endswith(".j2"):
+        path = folder / name
+    elif name in built_in_names():
+        path = TEMPLATES / f"{name}{SUFFIX}"
+    else:
+        mend = f"{suggest(name, built_in_names(), 'templates')} The name of your own file must end in `.j2`."
+        raise mistake(f"there is no built-in template `{name}`", position, mend)
+    return Template(name, path, _describe(read_file(path, position), str(path)))
+
+
+def read_file(path: Path, position: Position | None) -> str:
+    """The text of a template, or of a file that it takes in."""
+    try:
+        if not path.is_file():
+            mend = "Check the name. It is relative to the folder of the spec that holds it."
+            raise mistake(f"there is no file `{path}`", position, mend)
+        if path.stat().st_size > MAX_BYTES:
+            title = f"`{path}` is larger than {format_size(MAX_BYTES)}"
+            raise mistake(
+                title, position, "Move most of it into a header, and `#include` that.", kind="limit"
+            )
+        # Only comments hold other characters than ASCII, so those of an older encoding do no harm.
+        text = path.read_text("utf-8-sig", errors="replace")
+    except OSError as error:
+        raise mistake(f"`{path}` cannot be read: {(error.strerror or '').lower()}", position) from None
+    if "\0" in text:
+        raise mistake(f"`{path}` is not UTF-8 text", position, "Save it again with the encoding UTF-8.")
+    return text
+
+
+@lru_cache(maxsize=64)
+def _describe(text: str, file: str) -> Description | None:
+    if not (front := _FRONT.match(text)):
+        return None
+    reading = read_text("\n" * text.count("\n", 0, front.start(1)) + front[1], file)
+    if reading.findings:
+        raise Problem(*reading.findings)
+    return Description.from_node(reading.documents[0], "the description") if reading.documents else None

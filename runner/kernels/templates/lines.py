@@ -1,0 +1,65 @@
+"""Keep track of the template line that each rendered line came from.
+
+Every line of a template's text is given a mark just before its end, and the marks are taken out afterwards.
+"""
+
+from __future__ import annotations
+
+import re
+import threading
+from collections.abc import Iterator
+
+from jinja2.ext import Extension
+from jinja2.lexer import TOKEN_DATA, Token, TokenStream
+
+from specrun.results import Position
+
+# Unicode keeps these two for a program's own use.
+_OPEN, _CLOSE = "\ufdd0", "\ufdd1"
+_MARK = re.compile(f"{_OPEN}(\\d+):(\\d+){_CLOSE}")
+
+_files: list[str] = []
+_files_lock = threading.Lock()
+
+
+def is_marked(file: str) -> bool:
+    return file in _files
+
+
+def mark(text: str, file: str, first_line: int = 1) -> str:
+    with _files_lock:
+        if file not in _files:
+            _files.append(file)
+    *whole, rest = text.replace(_OPEN, "").split("\n")
+    number = _files.index(file)
+    return (
+        "".join(f"{line}{_OPEN}{number}:{at}{_CLOSE}\n" for at, line in enumerate(whole, first_line)) + rest
+    )
+
+
+class LineMarks(Extension):
+    def filter_stream(self, stream: TokenStream) -> Iterator[Token]:
+        file = stream.filename or ""
+        mark("", file)
+        for token in stream:
+            is_text = token.type == TOKEN_DATA
+            yield Token(token.lineno, token.type, mark(token.value, file, token.lineno)) if is_text else token
+
+
+def unmark(text: str, origin: Position) -> list[tuple[str, Position]]:
+    """Each rendered line with its place. Of the blank lines that tags leave behind, only one in a row stays."""
+    found: list[tuple[str, Position]] = []
+    place = origin
+    # A value with several lines has no marks of its own, and belongs to the line that it ends on.
+    for line in reversed(text.split("\n")):
+        if marks := _MARK.findall(line):
+            place = Position(_files[int(marks[-1][0])], int(marks[-1][1]))
+            line = _MARK.sub("", line)
+        if line.strip() or (found and found[-1][0] and _parts_blocks(line, found[-1][0])):
+            found.append((line.rstrip(), place))
+    return found[::-1]
+
+
+def _parts_blocks(blank: str, following: str) -> bool:
+    """An indented tag leaves spaces, and a line that was meant to be blank leaves none."""
+    return not blank and not following.lstrip().startswith("}")

@@ -1,0 +1,89 @@
+"""The scratch buffers and launches that a template brings, gathered while it renders."""
+
+from __future__ import annotations
+
+import re
+import zlib
+from collections.abc import Mapping
+from math import prod
+
+from specrun.data.dataset import Dataset
+from specrun.data.items import Buffer
+from specrun.dtypes import DType
+from specrun.kernels.templates.facts import BufferFacts, buffer_facts
+from specrun.results import Position, mistake
+from specrun.spec.document.nodes import Atom, ListNode, MapNode, Node
+from specrun.spec.models.launches import Launch
+
+MAX_PARTS = 10_000
+
+
+class Parts:
+    """Kernels reach an array through a scratch buffer: `read` and `written` pair each array with its own."""
+
+    def __init__(self, module: str, dataset: Dataset, position: Position) -> None:
+        self.module, self.dataset, self.position = module, dataset, position
+        self.scratch: dict[str, Buffer] = {}
+        self.launches: list[Launch] = []
+        self.read: dict[BufferFacts, BufferFacts] = {}
+        self.written: dict[BufferFacts, BufferFacts] = {}
+
+    def add_scratch(self, name: str, dtype: DType, shape: tuple[int, ...], position: Position) -> BufferFacts:
+        if name in self.scratch:
+            raise mistake(f"there are two scratch buffers called `{name}`", position, "Rename one of them.")
+        if prod(shape) * dtype.size >= 2**63:
+            raise mistake(f"the scratch buffer `{name}` is too large", position, "Shrink it.", kind="limit")
+        self._check_count(position)
+        self.scratch[name] = Buffer(self._unused_name(name), dtype, shape, position)
+        return buffer_facts(self.scratch[name])
+
+    def _unused_name(self, name: str) -> str:
+        """A name that formulas can hold, and that neither the spec nor another module has."""
+        wanted = f"{self.module}__{name}"
+        found = re.sub(r"\W|^(?=\d)", "_", wanted)
+        if found != wanted:
+            found += f"_{zlib.crc32(wanted.encode()):x}"
+        while found in self.dataset.items or found in self.dataset.params or found in self.dataset.lets:
+            found += "_"
+        return found
+
+    def linear(self, name: str, *, is_written: bool = False) -> BufferFacts:
+        """A buffer itself, or the scratch buffer that stands for an array."""
+        item = self.dataset.items[name]
+        if isinstance(item, Buffer):
+            return buffer_facts(item)
+        array = buffer_facts(item)
+        copy = self.read.get(array) or self.written.get(array)
+        copy = copy or self.add_scratch(f"copy_of_{name}", item.type, item.shape, self.position)
+        (self.written if is_written else self.read)[array] = copy
+        return copy
+
+    def add_launch(self, keys: Mapping[str, object], position: Position) -> None:
+        self._check_count(position)
+        self.launches.append(Launch.from_node(_node({**keys, "module": self.module}, position), "launch"))
+
+    def take_launches(self) -> list[Launch]:
+        taken, self.launches = self.launches, []
+        return taken
+
+    def _check_count(self, position: Position) -> None:
+        if len(self.scratch) + len(self.launches) >= MAX_PARTS:
+            title = f"this template brings more than {MAX_PARTS:,} launches and scratch buffers"
+            raise mistake(title, position, "Use `repeat` in a launch, or fewer steps.", kind="limit")
+
+
+def _node(value: object, at: Position) -> Node:
+    """A template's value as if it had been written in a spec."""
+    if isinstance(value, Mapping):
+        entries = MapNode(at)
+        for key, item in value.items():
+            entries.add(str(key), _node(item, at), at, at)
+        return entries
+    if isinstance(value, list | tuple):
+        return ListNode(at, [_node(item, at) for item in value], [at] * len(value))
+    if isinstance(value, BufferFacts) and (value.lanes or value.scalar.kind in ("complex", "ptr")):
+        # A template may walk the lanes of these one by one.
+        return _node({"cast": value.name}, at)
+    if value is None or isinstance(value, int | float):
+        return Atom(str(value).lower(), value, at)
+    return Atom(str(value), str(value), at)

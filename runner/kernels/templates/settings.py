@@ -1,0 +1,270 @@
+"""Check a module's `with` against the settings that its template declares, and work their values out."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from specrun.dtypes import Struct, base_type, named_type
+from specrun.formula import operands
+from specrun.formula.evaluate import (
+    as_text,
+    condition,
+    evaluate,
+    evaluate_numbers,
+    guarded,
+    interpolate,
+    whole,
+)
+from specrun.formula.scope import Scope
+from specrun.formula.syntax import Formula, parse
+from specrun.kernels.templates import lines
+from specrun.kernels.templates.description import Declaration, Template, read_file
+from specrun.kernels.templates.facts import (
+    BufferFacts,
+    FileFacts,
+    NumberFacts,
+    TypeFacts,
+    buffer_facts,
+    type_facts,
+)
+from specrun.kernels.templates.parts import Parts
+from specrun.results import Position, Problem, Problems, mistake, suggest
+from specrun.spec.document.atoms import meaning
+from specrun.spec.document.nodes import Entries, Items
+from specrun.spec.models.forms import listed
+from specrun.spec.models.modules import Module
+
+MAX_NUMBERS = 65_536
+
+_PLACEHOLDER = re.compile(r"\s*\{\{([^{}]*)\}\}\s*")
+_IDENTIFIER = re.compile(r"(?:::)?[^\W\d]\w*(?:::[^\W\d]\w*)*(?:\s*<[\w\s,:<>.+-]*>)?")
+
+
+@dataclass(frozen=True)
+class _Given:
+    key: str
+    value: Any
+    at: Position
+
+    def wrong(self, wanted: str, mend: str) -> Problem:
+        is_single = not isinstance(self.value, list | dict)
+        shown = f"`{operands.show(as_text(self.value))}`" if is_single else "several values"
+        return mistake(f"`{self.key}` takes {wanted}, not {shown}", self.at, mend)
+
+
+class Settings:
+    """`folders` gathers those of the files that the settings name, which may hold further headers."""
+
+    def __init__(self, template: Template, module: Module, scope: Scope, parts: Parts) -> None:
+        self.template, self.module, self.scope, self.parts = template, module, scope, parts
+        self.given = module.with_
+        self.folders: list[str] = []
+
+    def where(self, key: str) -> Position:
+        return self.given.where(key) if key in self.given else self.module.where("template")
+
+    def values(self) -> dict[str, Any]:
+        description = self.template.description
+        if description is None:
+            return {key: self._any(_Given(key, value, self.where(key))) for key, value in self.given.items()}
+        values, problems = {}, Problems()
+        unknown = [key for key in self.given if key not in description.settings]
+        for key in unknown:
+            title = f"the template `{self.template.name}` has no setting `{key}`"
+            problems.add(
+                mistake(title, self.given.where_key(key), suggest(key, description.settings, "settings"))
+            )
+        for key, declared in description.settings.items():
+            # A misspelt setting may be the very one that seems to be missing.
+            if key in self.given or not (unknown and declared.is_required):
+                with problems.gather():
+                    values[key] = self._value(key, declared)
+        problems.stop_if_any()
+        return values
+
+    def _value(self, key: str, declared: Declaration) -> Any:
+        if key not in self.given and declared.is_required:
+            title = f"the template `{self.template.name}` needs `{key}`"
+            mend = f"Add it under `with`. `specrun templates {self.template.name}` shows every setting."
+            raise mistake(title, self.module.where("with"), mend, detail=declared.about)
+        if key not in self.given and declared.optional:
+            return None
+        given = _Given(key, self.given.get(key, declared.default), self.where(key))
+        if declared.kind == "choice":
+            return self._choice(given, declared.choices)
+        value = _READERS[declared.kind](self, given)
+        if declared.kind in ("whole", "number"):
+            _check_bounds(replace(given, value=value), declared)
+        return value
+
+    def _word(self, given: _Given, wanted: str, is_known: Callable[[str], bool]) -> str:
+        """Text with `{{ }}` filled in. Unless it is known as it stands, it may name a param that holds a word."""
+        if not isinstance(given.value, str):
+            raise given.wrong(wanted, "Write one name.")
+        word = interpolate(given.value, self.scope, given.at).strip()
+        param = self.parts.dataset.params.get(word)
+        return param if isinstance(param, str) and not is_known(word) else word
+
+    def _formula(self, given: _Given) -> Formula:
+        return parse(self._formula_text(given), given.at)
+
+    def _formula_text(self, given: _Given) -> str:
+        if isinstance(given.value, Items):
+            return f"[{', '.join(map(self._formula_text, _items(given)))}]"
+        if given.value is None or isinstance(given.value, dict):
+            raise given.wrong(
+                "a number or a formula", "If the formula has a comma or a colon, put it in quotes."
+            )
+        is_text = isinstance(given.value, str)
+        return interpolate(given.value, self.scope, given.at) if is_text else str(given.value).lower()
+
+    def _item_name(self, given: _Given) -> str:
+        items = self.parts.dataset.items
+        name = self._word(given, "the name of a buffer", items.__contains__)
+        if name not in items:
+            is_part = re.split(r"[\[.]", name)[0] in items
+            mend = "Name a whole buffer." if is_part else suggest(name, items, "buffers")
+            raise mistake(f"there is no buffer `{name}` for `{given.key}`", given.at, mend)
+        return name
+
+    def _input(self, given: _Given) -> BufferFacts:
+        return self.parts.linear(self._item_name(given))
+
+    def _output(self, given: _Given) -> BufferFacts:
+        return self.parts.linear(self._item_name(given), is_written=True)
+
+    def _inputs(self, given: _Given) -> list[BufferFacts | int | float]:
+        """Buffers, among which a number stands for itself at every element."""
+        found: list[BufferFacts | int | float] = []
+        for item in _items(given):
+            formula = self._formula(item)
+            name = formula.as_name
+            is_buffer = name and isinstance(self.parts.dataset.params.get(name, ""), str)
+            found.append(
+                self._input(item) if is_buffer and name not in self.parts.dataset.lets else self._number(item)
+            )
+        return found
+
+    def _array(self, given: _Given) -> BufferFacts:
+        name = self._item_name(given)
+        if name not in self.parts.dataset.arrays:
+            mend = f"Move `{name}` from `buffers` to `arrays`, with `format` in place of `type`."
+            raise mistake(f"`{given.key}` takes an array, and `{name}` is a buffer", given.at, mend)
+        return buffer_facts(self.parts.dataset.arrays[name])
+
+    def _whole(self, given: _Given) -> int:
+        return whole(self._formula(given), self.scope, f"`{given.key}`")
+
+    def _number(self, given: _Given) -> int | float:
+        formula = self._formula(given)
+        value = evaluate_numbers(formula, self.scope)
+        array = guarded(formula, lambda: operands.reals(operands.single(value, f"`{given.key}`")))
+        number: int | float = array.item()
+        if abs(number) >= 2**1023 or math.isnan(number):
+            raise replace(given, value=number).wrong("a finite number", "Write a smaller one.")
+        return number
+
+    def _numbers(self, given: _Given) -> NumberFacts:
+        formula = self._formula(given)
+        item = self.parts.dataset.items.get(formula.as_name or "")
+        if item and not isinstance(base_type(item.type), Struct):
+            buffer = self.parts.linear(item.name)
+            return NumberFacts(buffer.axes, buffer.scalar.is_integer, buffer=buffer)
+        value = evaluate_numbers(formula, self.scope)
+        array = np.atleast_1d(guarded(formula, lambda: operands.reals(value)))
+        if array.size > MAX_NUMBERS:
+            title = f"`{given.key}` takes at most {MAX_NUMBERS:,} numbers"
+            raise mistake(title, given.at, "Put them in a buffer, and give its name.", kind="limit")
+        is_integer = array.dtype.kind in "bi"
+        array = array.astype(np.int64) if is_integer else guarded(formula, lambda: operands.floats(array))
+        if not np.isfinite(array).all():
+            raise mistake(f"`{given.key}` takes finite numbers", given.at, "Remove each nan and inf.")
+        return NumberFacts(array.shape, is_integer, tuple(array.reshape(-1).tolist()))
+
+    def _flag(self, given: _Given) -> bool:
+        if given.value in ("yes", "no", "on", "off") and given.value not in self.scope.names:
+            meant = "true" if given.value in ("yes", "on") else "false"
+            raise given.wrong("`true` or `false`", f"Write `{given.key}: {meant}`.")
+        return condition(self._formula(given), self.scope, strict=True)
+
+    def _choice(self, given: _Given, choices: tuple[str, ...]) -> str:
+        wanted = listed(choices, "or")
+        is_single = isinstance(given.value, int | float)
+        word = as_text(given.value) if is_single else self._word(given, wanted, choices.__contains__)
+        if word not in choices:
+            mend = suggest(word, choices, "choices")
+            raise replace(given, value=word).wrong(wanted, mend if mend.startswith("Did") else "")
+        return word
+
+    def _type(self, given: _Given) -> TypeFacts:
+        word = self._word(given, "a type", lambda _: False)
+        return type_facts(named_type(word, self.scope.structs, given.at))
+
+    def _identifier(self, given: _Given) -> str:
+        word = self._word(given, "a C++ name", lambda _: False)
+        if len(word) > 1000 or not _IDENTIFIER.fullmatch(word):
+            mend = "Write the name alone, as `leaky`, `ops::leaky` or `leaky<float>`."
+            raise replace(given, value=word).wrong("a C++ name", mend)
+        return word
+
+    def _file(self, given: _Given) -> FileFacts:
+        name = self._word(given, "the name of a file", lambda _: False)
+        if not name.isprintable():
+            raise mistake(f"this name for `{given.key}` holds a character that cannot be printed", given.at)
+        path = Path(given.at.file).parent / name
+        text = read_file(path, given.at)
+        self.folders.append(str(path.parent.resolve()))
+        return FileFacts(name, lines.mark(text + "\n", str(path)))
+
+    def _any(self, given: _Given) -> Any:
+        """The value as written. Text that is one `{{ formula }}` takes the formula's value."""
+        if isinstance(given.value, Items):
+            return [self._any(item) for item in _items(given)]
+        if isinstance(entries := given.value, Entries):
+            return {key: self._any(_Given(key, value, entries.where(key))) for key, value in entries.items()}
+        if not isinstance(given.value, str):
+            return given.value
+        text = interpolate(given.value, self.scope, given.at)
+        if not (found := _PLACEHOLDER.fullmatch(given.value)):
+            return text
+        value = evaluate(parse(found[1], given.at), self.scope)
+        if isinstance(value, str | list):
+            return value
+        is_list = text.strip().startswith("[")
+        return operands.numbers(value).tolist() if is_list else meaning(text.strip())
+
+
+def _items(given: _Given) -> list[_Given]:
+    if not isinstance(items := given.value, Items):
+        return [given]
+    return [_Given(given.key, value, items.where(place)) for place, value in enumerate(items)]
+
+
+def _check_bounds(given: _Given, declared: Declaration) -> None:
+    low, high = declared.min, declared.max
+    if (low is not None and given.value < low) or (high is not None and given.value > high):
+        raise given.wrong(f"a number {declared.bounds}", "")
+
+
+_READERS: Mapping[str, Callable[[Settings, _Given], Any]] = {
+    "input": Settings._input,
+    "output": Settings._output,
+    "inputs": Settings._inputs,
+    "array": Settings._array,
+    "formula": Settings._formula,
+    "whole": Settings._whole,
+    "number": Settings._number,
+    "numbers": Settings._numbers,
+    "flag": Settings._flag,
+    "type": Settings._type,
+    "identifier": Settings._identifier,
+    "file": Settings._file,
+    "any": Settings._any,
+}
