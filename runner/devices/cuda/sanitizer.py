@@ -38,7 +38,8 @@ def wrap(tool: str, log: Path) -> tuple[list[str], dict[str, str]]:
             "or use --device cpu, which finds the same faults."
         )
     options = {"tool": tool, "log-file": str(log), "report-api-errors": "no", "show-backtrace": "device"}
-    options |= {"strip-paths": "no", "print-limit": "0"}
+    # The limit is for the whole process. Only races leave the process alive, so only they must have none.
+    options |= {"strip-paths": "no", "print-limit": "0" if tool == "racecheck" else "100"}
     return [program, *(f"--{name}={value}" for name, value in options.items())], {_LOG_VARIABLE: str(log)}
 
 
@@ -84,6 +85,8 @@ def _read_report(report: str, launch: Launch, plan: Plan, names: dict[int, str])
     elif report.startswith("Barrier error"):
         cause = report.partition("\n")[0].removeprefix("Barrier error detected.").strip()
         finding = Finding("barrier", f"not all threads of {name} reach a barrier together", detail=cause)
+    elif report.startswith("Trace/breakpoint trap"):
+        finding = Finding("trap", f"{name} stopped at a trap")
     elif "Device not supported" in report:
         finding = Finding("unsupported", "compute-sanitizer cannot watch this GPU", mend="Use --device cpu.")
     else:
