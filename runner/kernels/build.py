@@ -25,7 +25,7 @@ from specrun.results import Position
 class Build:
     """`kernels` and `variables` are all that it holds, under their full source names.
 
-    `symbols` has the compiler's answer to each name expression, and `refusals` its complaint about the others.
+    `symbols` has the compiler's answer to each name expression, and `refusals` its complaints.
     `templates` are the kernel templates, as `name<parameters>`, and `host_functions` the names left out.
     """
 

@@ -55,7 +55,7 @@ def store(section: str, key: str, parts: Sequence[bytes]) -> None:
 
 
 class Reads:
-    """Reads files, and remembers what it saw. A path with no file counts too: one put there would be found first."""
+    """Reads files, and remembers what it saw. An empty path counts too: a file put there would come first."""
 
     def __init__(self) -> None:
         self.digests: dict[str, str] = {}

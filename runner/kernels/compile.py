@@ -1,4 +1,4 @@
-"""From a source to a module: through the caches, to the builder for its language, and to the names asked for."""
+"""From a source to a module: the caches, the builder for its language, and the names asked for."""
 
 from __future__ import annotations
 

@@ -18,6 +18,7 @@ _NO_BITS = 8
 _OBJECT, _FUNCTION, _OLD_CUDA_OBJECT = 1, 2, 13
 _ENTRY_FLAG = 0x10
 _SIZED_FORMAT = 4
+_VARIABLE_SECTIONS = (".nv.global", ".nv.global.init", ".nv.constant3")
 
 # Attributes of `.nv.info`.
 _MAX_THREADS, _REQUIRED_BLOCK, _PARAMETER, _REGISTERS, _CLUSTER, _LARGE_PARAMETER = 5, 16, 23, 47, 61, 69
@@ -61,15 +62,15 @@ def _read(image: bytes) -> Cubin:
     sections = {section.name: section for section in in_order}
     counts = (value for code, value in _attributes(sections.get(".nv.info")) if code == _REGISTERS)
     registers = dict(struct.unpack("<II", value) for value in counts)
+    with_variables = {index for index, section in enumerate(in_order) if section.name in _VARIABLE_SECTIONS}
     kernels, variables = [], []
     for index, entry in enumerate(struct.iter_unpack("<IBBHQQ", sections[".symtab"].content)):
         name, kind, other, section, _, size = entry
         symbol = _string(sections[".strtab"].content, name)
         if kind & 0xF == _FUNCTION and other & _ENTRY_FLAG:
             kernels.append(_kernel(symbol, sections, registers.get(index), architecture))
-        elif kind & 0xF in (_OBJECT, _OLD_CUDA_OBJECT) and section < len(in_order):
-            if in_order[section].name in (".nv.global", ".nv.global.init", ".nv.constant3"):
-                variables.append(Variable(demangle(symbol), symbol, size))
+        elif kind & 0xF in (_OBJECT, _OLD_CUDA_OBJECT) and section in with_variables:
+            variables.append(Variable(demangle(symbol), symbol, size))
     return Cubin(architecture, tuple(kernels), tuple(variables))
 
 

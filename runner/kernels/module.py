@@ -49,7 +49,7 @@ def source_text(code: str | bytes, position: Position) -> str:
 
 @dataclass(frozen=True)
 class PointerType(Scalar):
-    """A pointer in a signature. `pointee` is None for `void*`, and for a type that specrun cannot describe."""
+    """A pointer in a signature. `pointee` is None for `void*` and for a type that specrun cannot describe."""
 
     pointee: DType | None = None
     const: bool = False
@@ -92,7 +92,7 @@ class Parameter:
 
 @dataclass(frozen=True)
 class Kernel:
-    """`name` is as in the source and `symbol` as in the module. The rest are limits that it was built with."""
+    """`name` is as in the source and `symbol` as in the module. The rest are limits from its build."""
 
     name: str
     symbol: str

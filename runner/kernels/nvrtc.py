@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ctypes
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -58,9 +57,8 @@ def _include_folders() -> tuple[Path, ...]:
 
 @cache
 def toolkit_has(header: str) -> bool:
-    return not header.startswith("/") and any(
-        os.path.isfile(folder / header) for folder in _include_folders()
-    )
+    is_plain_name = len(header) < 200 and not header.startswith(("/", "."))
+    return is_plain_name and any((folder / header).is_file() for folder in _include_folders())
 
 
 @cache

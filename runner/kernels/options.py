@@ -1,4 +1,4 @@
-"""Checks a module's `options`, `defines` and `arch`. Only options known to write no file reach the compiler."""
+"""Checks a module's `options`, `defines` and `arch`. Only options known to write no file get through."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from specrun.target import Target
 
 _TRUTH = "true|false"
 _NUMBERS = r"\d+(,\d+)*"
-_PTXAS = r"-v|--verbose|-O[0-3]|--opt-level=[0-3]|-(dlcm|dscm)=[a-z]{2}|--?maxrregcount=\d+|--?warn-[a-z-]+|-Werror"
+_PTXAS = r"-v|--verbose|(-O|--opt-level=)[0-3]|-d[ls]cm=[a-z]{2}|--?maxrregcount=\d+|--?warn-[a-z-]+|-Werror"
 
 # NVRTC's name for an option, its other names, and the pattern of its value if it takes one.
 _PASSED = {

@@ -19,7 +19,8 @@ from specrun.results import Finding, mistake
 from specrun.target import Target
 
 _HEADER = re.compile(
-    r"\s*\.version\s+\d+\.\d+\s+\.target\s+(?P<target>[\w, ]+?)\s*(?=\n|\.|\Z)(\s*\.address_size\s+(?P<bits>\d+))?"
+    r"\s*\.version\s+\d+\.\d+\s+\.target\s+(?P<target>[\w, ]+?)\s*(?=\n|\.|\Z)"
+    r"(\s*\.address_size\s+(?P<bits>\d+))?"
 )
 _DEBUG_LINES = re.compile(r"\.(file|loc)\s.*|\.section\s+\.debug\w+\s*\{[^}]*\}")
 # The driver still takes these in PTX of an old version, and NVRTC can only check against its own.

@@ -84,21 +84,29 @@ HOST_CODE = {
         /* __global__ { */ long big = 1'000'000; char quote = '"';
         __host__ static inline void report() { fprintf(stderr, "\"{"); }
         """,
-    "glibc's typedefs": "typedef unsigned long uint64_t; typedef unsigned int uint; __device__ uint64_t total;",
+    "glibc's typedefs": "typedef unsigned long uint64_t; typedef unsigned uint; __device__ uint64_t n;",
 }
 
 KEPT_FOR_THE_DEVICE = {
     "constants": "const int A = 1, B = 2; static constexpr int C{3}; enum { D = 1 }; #A + B + C + D",
     "a constexpr function": "constexpr int twice(int x) { return 2 * x; } const int N = twice(3); #N + 1",
     "a constant in parentheses": "const int N(7); #N",
-    "typedefs": "typedef struct { int a; } S, *P; using Q = P; typedef int (*F)(int); #sizeof(Q) + sizeof(F) - 9",
+    "typedefs": """
+        typedef struct { int a; } S, *P; using Q = P; typedef int (*F)(int); #sizeof(Q) + sizeof(F) - 9""",
     "a trait": """
         template <class T> struct Lanes { static const int value = 1; };
         template <> struct Lanes<int> { static const int value = 7; }; #Lanes<int>::value""",
     "a variable template": "template <int N> constexpr int next = N + 1; #next<6>",
-    "a namespace": "namespace a::b { inline namespace v1 { enum class E : int { X = 7 }; } } namespace c = a::b; #int(c::E::X)",
-    "an aligned struct": "\n#define ALIGN(n) __align__(n)\nstruct ALIGN(8) S { char c; }; struct alignas(1) T { char c; }; #sizeof(S) - sizeof(T)",
-    "a qualifier in a macro": "\n#define HD __host__ __device__\n#define INLINE HD inline\nINLINE int f() { return 7; } #f()",
+    "a namespace": """
+        namespace a::b { inline namespace v1 { enum class E : int { X = 7 }; } }
+        namespace c = a::b; #int(c::E::X)""",
+    "an aligned struct": """
+        #define ALIGN(n) __align__(n)
+        struct ALIGN(8) S { char c; }; struct alignas(1) T { char c; }; #sizeof(S) - sizeof(T)""",
+    "a qualifier in a macro": """
+        #define HD __host__ __device__
+        #define INLINE HD inline
+        INLINE int f() { return 7; } #f()""",
     "a qualifier under a condition": "\n#ifdef __NVCC__\n__device__\n#endif\nint f() { return 7; } #f()",
     "a pasted name": "\n#define LANES(n) lanes##n\nconst int lanes4 = 7; #LANES(4)",
     "a class with host members": """
@@ -114,15 +122,20 @@ KEPT_FOR_THE_DEVICE = {
           __host__ __device__ int operator()() const { return x; }
         };
         std::string V::text() const { return ""; } #V()()""",
-    "a member defined outside its class": "struct S { __device__ int f(); }; int S::f() { return 7; } #S().f()",
+    "a member defined outside": "struct S { __device__ int f(); }; int S::f() { return 7; } #S().f()",
     "a virtual host member": "struct S { virtual void show() { std::cout << 1; } }; #sizeof(S) - 1",
     "a host overload": "int f(float) { return rand(); } __device__ int f(int) { return 7; } #f(1)",
-    "the C library": "const uint8_t N = UINT8_MAX; #N - 255 + int(M_PI) + (INFINITY > 0) + uint(CHAR_BIT) - 5",
-    "mixed arithmetic": "#5 * (sizeof(sqrt(4) * 1.f) == sizeof(fmax(1.f, 2.0))) + std::max(0, 1) + min(int64_t(1), size_t(2))",
-    "std's limits": "\n#include <limits>\n#include <cfloat>\n#std::numeric_limits<std::int8_t>::digits * (FLT_MAX > 0)",
+    "the C library": "const uint8_t N = UINT8_MAX; #N - 260 + int(M_PI) + (INFINITY > 0) + uint(CHAR_BIT)",
+    "mixed arithmetic": """
+        #5 * (sizeof(sqrt(4)) == sizeof(fmax(1.f, 2.0))) + std::max(0, 1) + min(int64_t(1), size_t(2))""",
+    "std's limits": """
+        #include <limits>
+        #include <cfloat>
+        #std::numeric_limits<std::int8_t>::digits * (FLT_MAX > 0)""",
     "GNU C++": """
         struct S { int a, b; };
-        __device__ int f() { register S s = {.a = 3}, t = (S){1, 4}; typeof(t.b) b = t.b; return s.a + b; } #f()""",
+        __device__ int f() { register S s = {.a = 3}, t = (S){1, 4};
+                             typeof(t.b) b = t.b; return s.a + b; } #f()""",
     "cuFFT's types": "\n#include <cufft.h>\n#sizeof(cufftComplex) - 1",
     "half by way of cuBLAS": "\n#include <cublas_v2.h>\n#sizeof(half) + 5",
 }
@@ -282,12 +295,14 @@ NEVER_DROPPED = {
         "",
     ),
     "a broken specialization": (
-        "template <class> struct T { enum { n = 1 }; };\ntemplate <> struct T<int> { enum { n = NOPE }; };\n#define f(x) T<int>::n",
+        "template <class> struct T { enum { n = 1 }; };\n"
+        "template <> struct T<int> { enum { n = NOPE }; };\n#define f(x) T<int>::n",
         2,
         "NOPE",
     ),
     "a broken constant that hides another": (
-        "const int n = 1;\nnamespace in { const int n = NOPE; __device__ int f(int) { return n; } }\nusing in::f;",
+        "const int n = 1;\nnamespace in { const int n = NOPE; __device__ int f(int) { return n; } }\n"
+        "using in::f;",
         2,
         "NOPE",
     ),

@@ -83,7 +83,7 @@ def test_a_kernels_limits_are_known():
 
 
 def test_parameters_may_be_larger_than_four_kibibytes():
-    code = "struct Table { char bytes[9000]; };\n__global__ void k(Table table, int* y) { *y = table.bytes[*y]; }"
+    code = "struct Table { char bytes[9000]; };\n__global__ void k(Table t, int* y) { *y = t.bytes[*y]; }"
     assert [(p.offset, p.size) for p in compiled(code).kernels["k"].parameters] == [(0, 9000), (9000, 8)]
 
 

@@ -24,10 +24,11 @@ _TYPE_WORDS = frozenset({"typedef", "using", "namespace", "enum"})
 
 @dataclass(frozen=True, eq=False)
 class Declaration:
-    """A stretch of a file. `function`, `prototype` and `variable` are the host's; `shared` is a type or constant.
+    """A stretch of a file. The kinds `function`, `prototype` and `variable` are the host's, and `shared` is
+    a type or a constant.
 
-    `words` are those that it uses outside its members. `body` is the offset of its opening brace, and `head_end`
-    that of whatever follows a class's name or a function's parameters. `template` is empty for all but templates.
+    `words` are those that it uses outside its members. `body` is the offset of its opening brace, and
+    `head_end` that of whatever follows a class's name or a function's parameters.
     """
 
     file: File
@@ -151,7 +152,7 @@ class _Sorter:
             return "shared" if "const" in specifiers else "variable"
         if in_class and outline.names and self._macros.named(self._texts[outline.names[0]]):
             return "field"
-        # `= default` and `= delete` hold on the device too, and `const float x(1)` only looks like a function.
+        # `= default` and `= delete` hold on the device too, and `const int n(1)` is no function.
         is_constant = "const" in specifiers and not in_class
         return "shared" if outline.assigned or is_constant else "prototype"
 

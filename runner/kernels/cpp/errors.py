@@ -1,4 +1,4 @@
-"""Turns the compiler's errors into findings at the user's lines, and says where left-out host code is the cause."""
+"""Turns the compiler's errors into findings at the user's lines, and tells when host code is the cause."""
 
 from __future__ import annotations
 
@@ -25,11 +25,11 @@ _HOST_MENDS = {
     "variable": "Make it `const` or `__device__`, or pass it to the kernel as an argument.",
 }
 _MENDS = {
-    "cannot open source file": "Put the header beside the source, or list its folder under the module's `include`.",
-    "unrecognized token": "Retype this character: a curly quote or a special space can come in with pasted text.",
+    "cannot open source file": "Put the header beside the source, or list its folder under `include`.",
+    "unrecognized token": "Retype this character: pasted text can bring curly quotes and special spaces.",
     "device-side kernel launch|kernel launch from": "specrun cannot run a kernel that launches another.",
     "Unresolved extern": "A module is compiled alone: `#include` the file that defines it.",
-    "uses too much shared data": "Above 48 KiB, declare it `extern __shared__` and give the launch a `shared` size.",
+    "uses too much shared data": "Above 48 KiB, make it `extern __shared__` and give the launch `shared`.",
 }
 
 
@@ -95,7 +95,8 @@ class Explainer:
         detail = in_backticks(error.detail)
         if position is None:
             # The user can mend only their own line, the one that led into the library.
-            detail = f"{detail}\nThe compiler found this in {error.file.rpartition('/include/')[2]}, line {error.line}."
+            header = error.file.rpartition("/include/")[2]
+            detail = f"{detail}\nThe compiler found this in {header}, line {error.line}."
             position, notes = (notes[0].position, notes[1:]) if notes else (self.source.place(1), notes)
         finding = Finding(
             "compile", in_backticks(error.message), position, detail.strip(), _mend(error.message), notes[:3]

@@ -1,4 +1,4 @@
-"""Stands in for the headers that nvcc takes from the host, and keeps out CUDA's where only the host needs them."""
+"""Stands in for the host's headers, and keeps out those of CUDA's that only the host code needs."""
 
 from __future__ import annotations
 
@@ -35,9 +35,9 @@ _CUB_BASICS = (
 # The names of `std` that libcu++ has for the device, by its header.
 _STANDARD_NAMES = {
     "limits": "numeric_limits",
-    "type_traits": r"(is_(same|integral|floating_point|arithmetic|signed|unsigned|pointer|const|enum|void|class"
-    r"|array|reference|base_of|convertible|constructible|empty|scalar|standard_layout|trivial|trivially_copyable)"
-    r"|conjunction|disjunction|negation|alignment_of|extent|rank)(_v)?"
+    "type_traits": r"(is_(same|integral|floating_point|arithmetic|signed|unsigned|pointer|const|enum"
+    r"|void|class|array|reference|base_of|convertible|constructible|empty|scalar|standard_layout|trivial"
+    r"|trivially_copyable)|conjunction|disjunction|negation|alignment_of|extent|rank)(_v)?"
     r"|(enable_if|conditional|decay|common_type|underlying_type|invoke_result|make_(un)?signed|aligned_storage"
     r"|(add|remove)_(const|cv|pointer)|remove_(reference|extent))(_t)?"
     r"|(integral|bool)_constant|(true|false)_type|void_t",

@@ -14,6 +14,7 @@ _ATTRIBUTES = re.compile(
     r"__\w+__|__declspec|__attribute|alignas|decltype|typeof|noexcept|explicit|requires|_Pragma"
 )
 _CLASS_KEYS = ("struct", "class", "union")
+_AFTER_A_NAME = (";", ",", "=", "[", "{", "(", ":", "final")
 _AFTER_PARAMETERS = ("const", "noexcept", "override", "final", "try", "throw", "volatile")
 _MACRO_LIKE = re.compile(r"[A-Z_][A-Z0-9_]{2,}")
 _MAX_NESTING = 64
@@ -160,10 +161,10 @@ class Outliner:
         last = self._close_angle(at + 1) if self._text_at(at + 1) == "<" else at
         following = self._text_at(last + 1)
         in_bases = outline.head_end is not None and outline.body is None
-        if following in (";", ",", "=", "[", "{", "(", ":", "final") or _ATTRIBUTES.fullmatch(following):
-            if not in_bases and not _ATTRIBUTES.fullmatch(self.texts[at]) and self.texts[at] != "final":
-                outline.names.append(at)
-                outline.specializes = last > at and outline.template is not None
+        is_keyword = self.texts[at] == "final" or _ATTRIBUTES.fullmatch(self.texts[at])
+        if (following in _AFTER_A_NAME or _ATTRIBUTES.fullmatch(following)) and not (in_bases or is_keyword):
+            outline.names.append(at)
+            outline.specializes = last > at and outline.template is not None
         return last
 
     def _parenthesis(self, outline: Outline, at: int) -> None:

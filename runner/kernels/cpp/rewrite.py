@@ -21,13 +21,13 @@ from specrun.results import Position
 Edit = tuple[int, int, str]
 
 _ENDINGS: dict[Fate, str] = {"incomplete": ";", "deleted": "=delete;", "empty": "{}"}
-# nvcc on Linux defines these. CUDA's own headers must not see them under NVRTC, so only the user's tests change.
+# nvcc defines these. CUDA's own headers must not see them under NVRTC, so only the user's `#if`s change.
 _DEFINED_BY_NVCC = ("__NVCC__", "__linux__", "__unix__")
 _DEVICE_SUFFIXES = (".cuh", ".cu", ".inc", ".inl")
 
 
 def device_programs(source: Source, unit: Unit, selection: Selection) -> tuple[Program, Program]:
-    """The device code twice: with the main file's own line numbers, and at its lines in the spec or template."""
+    """The device code twice: with the main file's own line numbers, and with the spec's or template's."""
     headers = libraries.stand_ins()
     texts = {path: _rewrite(file, selection, headers) for path, file in unit.files.items()}
     headers |= {_alias(path): _line(Position(path, 1)) + text for path, text in texts.items()}

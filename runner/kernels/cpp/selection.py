@@ -1,8 +1,8 @@
 """Chooses which declarations NVRTC sees.
 
-Device code always stays. Host functions and variables always go. Types and constants stay if device code names
-them. A name can match by chance, so one that then needs an absent header may still go, provided that nothing
-else can take its place unseen.
+Device code always stays. Host functions and variables always go. Types and constants stay if device code
+names them. A name can match by chance, so one that then needs an absent header may still go, provided that
+nothing else can take its place unseen.
 """
 
 from __future__ import annotations
@@ -21,7 +21,8 @@ Fate = Literal["kept", "gone", "incomplete", "deleted", "empty"]
 
 _NEEDS_ABSENT_HEADER = re.compile(
     "is undefined|has no (tag )?member|is not a template|must be a class or namespace|must be a namespace"
-    "|not a class or struct name|incomplete type|is not a type name|dynamic initialization|explicit type is missing"
+    "|not a class or struct name|incomplete type|is not a type name|dynamic initialization"
+    "|explicit type is missing"
 )
 _STANDARD_INTEGER = re.compile(r"u?int(_least|_fast)?(8|16|32|64|ptr|max)_t|ssize_t")
 

@@ -44,8 +44,8 @@ class Scan:
     """The tokens of one file.
 
     Where the branches of an `#if` each open or close the same bracket, only the first is in `tokens`, so that
-    brackets pair up, and the others are `alternatives`. Code under `#if 0` is in neither. `line_starts` are the
-    offsets of the lines before which a directive may stand.
+    brackets pair up, and the others are `alternatives`. Code under `#if 0` is in neither. `line_starts` are
+    the offsets of the lines before which a directive may stand.
     """
 
     tokens: list[Token] = field(default_factory=list)

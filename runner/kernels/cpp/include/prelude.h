@@ -5,9 +5,7 @@ typedef unsigned char u_char;
 typedef unsigned short ushort, u_short;
 typedef unsigned int uint, u_int;
 typedef unsigned long ulong, u_long;
-typedef long ssize_t, off_t, time_t;
-typedef float float_t;
-typedef double double_t;
+typedef long ssize_t;
 
 // These must agree with libcu++, which declares them too.
 typedef signed char int8_t, int_least8_t, int_fast8_t;
