@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from math import prod
+from math import isclose, isfinite, prod
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -173,10 +173,18 @@ def _sheet_recipe(source: FileSource, stamp: Stamp, slot: Slot) -> Recipe:
 
 def _encode_cells(found: Columns, scalar: Scalar, scale: float, slot: Slot) -> NDArray[Any]:
     numbers = scaled(array_for(scalar, found.numbers), scale)
+    if scale != 1 and not scalar.is_float:
+        numbers = array_for(scalar, [_without_binary_error(number) for number in numbers])
     try:
         return encode(scalar, numbers)
     except Unfit as unfit:
         raise unfit_mistake(unfit, f"`{slot.name}`, in {found.cell(unfit.index)}", slot.position) from None
+
+
+def _without_binary_error(number: float) -> float:
+    """A price of 0.29 is 29 cents, though in floats the product falls just short."""
+    is_near = isinstance(number, float) and isfinite(number) and isclose(number, round(number), rel_tol=1e-15)
+    return round(number) if is_near else number
 
 
 def _sheet_of_structs(source: FileSource, stamp: Stamp, slot: Slot, struct: Struct) -> Recipe:

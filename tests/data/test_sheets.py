@@ -104,6 +104,12 @@ def test_integers_stay_exact_and_a_misfit_names_its_cell(write, numbers_of, refu
     assert "cell A2" in refusal_of("type: u32, file: a.csv, column: n")
 
 
+def test_a_scale_turns_decimals_into_whole_numbers(write, numbers_of, refusal_of):
+    write("a.csv", "price\n0.29\n1.1\n")
+    assert numbers_of("type: i32, file: a.csv, scale: 100").tolist() == [29, 110]
+    assert "not a whole number" in refusal_of("type: i32, file: a.csv, scale: 10")
+
+
 def test_a_column_ends_early_only_if_its_shape_says_so(write, numbers_of, refusal_of):
     write("a.csv", "x,sum\n1,3\n2,\n")
     assert numbers_of("type: f32, shape: 1, file: a.csv, column: sum").tolist() == [3]
