@@ -4,21 +4,22 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 
+from specrun.data.randoms import Random
 from specrun.explain.checks import about_check, about_verdict
 from specrun.explain.data import about_item, joined
 from specrun.explain.launches import about_launch
 from specrun.plan.build import plan_case
+from specrun.plan.expected import Assertion, Check
 from specrun.plan.model import Checkpoint, Launch, Plan
-from specrun.results import FAULT_KINDS, CaseResult
+from specrun.results import FAULT_KINDS, CaseResult, Position
 from specrun.spec.case import Case
 from specrun.spec.matrix import shown
 from specrun.spec.models.spec import Body
 from specrun.target import Target, format_size
 
 _WIDTH = 100
-# Beyond so many steps, the passes of a loop are told as one.
-_MOST_STEPS = 8
 # It loads every kind of module and sees every fault, so that no case goes unexplained for want of a device.
 _ANY_DEVICE = Target("cuda", "any device", 80 << 30, FAULT_KINDS)
 _DEVICES = {"cpu": "the cpu device", "cuda": "a GPU"}
@@ -61,9 +62,7 @@ def _data(plan: Plan) -> Iterator[str]:
 
 
 def _steps(plan: Plan) -> Iterator[str]:
-    if len(plan.steps) <= _MOST_STEPS:
-        yield from (_step(step, plan) for step in plan.steps)
-        return
+    """The passes of a loop are told as one step."""
     passes: dict[object, list[Launch | Checkpoint]] = {}
     for step in plan.steps:
         passes.setdefault(_origin(step), []).append(step)
@@ -73,7 +72,15 @@ def _steps(plan: Plan) -> Iterator[str]:
 
 def _origin(step: Launch | Checkpoint) -> object:
     """What the passes of one launch in the spec have in common."""
-    return (step.position, step.kernel.name) if isinstance(step, Launch) else step.label.partition(",")[0]
+    return (
+        (step.position, step.kernel.name)
+        if isinstance(step, Launch)
+        else (step.label.partition(",")[0], *(_place(check) for check in step.checks))
+    )
+
+
+def _place(check: Check) -> Position:
+    return check.formula.position if isinstance(check, Assertion) else check.position
 
 
 def _repeats(first: Launch | Checkpoint, later: list[Launch | Checkpoint]) -> str:
@@ -93,6 +100,10 @@ def _step(step: Launch | Checkpoint, plan: Plan) -> str:
 
 def _remarks(body: Body, plan: Plan) -> Iterator[str]:
     yield from (f"{note}." for note in plan.notes)
+    if any(isinstance(item.initial, Random) for item in plan.dataset.items.values()):
+        yield "The random values are the same in every run."
+    if len({_origin(step) for step in plan.steps}) < sum(1 for _ in groupby(plan.steps, _origin)):
+        yield "The steps that are taken several times take turns, in a loop."
     if plan.allow:
         yield f"These findings are tolerated: {joined(sorted(plan.allow))}."
     if needs := list(_needs(body)):

@@ -44,7 +44,7 @@ def about_verdict(verdict: expected.Verdict, dataset: Dataset) -> Iterator[str]:
 def about_check(check: Check, dataset: Dataset) -> str:
     if isinstance(check, Assertion):
         return f"`{check.formula}` must be true."
-    sentences = [f"`{check.text}` must equal {_wanted(check, dataset)}.", _closeness(check, dataset)]
+    sentences = [f"`{check.target.text}` must equal {_wanted(check, dataset)}.", _closeness(check, dataset)]
     if check.any_order:
         sentences.append("The order does not matter.")
     if amount := check.allowance.amount:
@@ -84,7 +84,7 @@ def _closeness(check: Expectation, dataset: Dataset) -> str:
 
 def _scalars(check: Expectation, dataset: Dataset) -> list[Scalar]:
     """The types of the fields that the target takes in."""
-    path = tuple(part.partition("[")[0].strip() for part in check.text.split(".")[1:])
+    path = tuple(part.partition("[")[0].strip() for part in check.target.text.split(".")[1:])
     every = list(leaves(dataset.items[check.target.name].type))
     return [scalar for fields, scalar in every if fields[: len(path)] == path] or [
         scalar for _, scalar in every
@@ -98,8 +98,8 @@ def _rule(scalar: Scalar, leeway: Leeway) -> str:
         leeway = Leeway(DEFAULT_RTOL[scalar.name]) if scalar.name in DEFAULT_RTOL else Leeway(ulp=1)
     ways = []
     if leeway.rtol:
-        floor = "as much of a typical value" if leeway.atol is None else leeway.atol and f"{leeway.atol:g}"
-        ways.append(f"be off by {leeway.rtol * 100:g}% of its size" + (f", plus {floor}" if floor else ""))
+        floor = "that share of a typical value" if leeway.atol is None else leeway.atol and f"{leeway.atol:g}"
+        ways.append(f"be off by {_share(leeway.rtol)}" + (f", plus {floor}" if floor else ""))
     elif leeway.atol:
         ways.append(f"be off by {leeway.atol:g}")
     if leeway.ulp:
@@ -107,3 +107,7 @@ def _rule(scalar: Scalar, leeway: Leeway) -> str:
     if leeway.decimals is not None:
         ways.append(f"differ beyond {counted(leeway.decimals, 'decimal place')}")
     return f"may {', or '.join(ways)}" if ways else "must match exactly"
+
+
+def _share(rtol: float) -> str:
+    return f"1 part in {1 / rtol:,.0f}" if 1e-18 < rtol < 1e-3 else f"{rtol * 100:g}%"

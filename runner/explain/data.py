@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from math import prod
 from typing import Any
@@ -34,12 +35,19 @@ _EDGES = {
 
 
 def about_item(item: Item) -> str:
-    start = (
-        f"It starts as {contents(item.initial)}."
-        if item.initial
-        else "It starts empty, for a kernel to fill."
+    return " ".join(
+        (f"`{item.name}` holds {_amount(item.type, item.shape)}.", *_start("It", item.initial), *_rules(item))
     )
-    return " ".join((f"`{item.name}` holds {_amount(item.type, item.shape)}.", start, *_rules(item)))
+
+
+def _start(subject: str, recipe: recipes.Recipe | None) -> Iterator[str]:
+    if recipe is None:
+        yield "It starts empty, for a kernel to fill."
+    elif isinstance(recipe, recipes.Fields):
+        for field in recipe.fields.values():
+            yield from _start(f"`{field.name}`", field)
+    else:
+        yield f"{subject} starts as {contents(recipe)}."
 
 
 def _amount(dtype: DType, shape: tuple[int, ...]) -> str:
@@ -81,15 +89,15 @@ def contents(recipe: recipes.Recipe) -> str:
             everywhere = " everywhere" if prod(recipe.shape) != 1 else ""
             return value(recipe.type, recipe.element) + everywhere
         case recipes.Computed():
-            counting = ", with `i` counting the elements from 0" if "i" in recipe.formula.text.split() else ""
+            counting = (
+                ", with `i` counting the elements from 0" if re.search(r"\bi\b", recipe.formula.text) else ""
+            )
             return f"`{recipe.formula}`{counting}"
-        case recipes.Fields():
-            return "; ".join(f"{contents(field)} in `{name}`" for name, field in recipe.fields.items())
         case FromFile():
             entry = f"the entry `{recipe.key}`" if recipe.key else "the contents"
             return f"{entry} of {recipe.path}" + (f", times {recipe.scale:g}" if recipe.scale != 1 else "")
         case randoms.Random():
-            return f"{_drawn(recipe)}, the same in every run"
+            return _drawn(recipe)
     return "the data that the caller gives"
 
 

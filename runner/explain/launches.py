@@ -41,7 +41,7 @@ def _arguments(launch: Launch, dataset: Dataset) -> Iterator[str]:
     for parameter in launch.kernel.parameters:
         given = _given(parameter, launch.parameters, targets, dataset)
         is_obvious = not parameter.name or parameter.from_ptx or given == f"`{parameter.name}`"
-        yield given if is_obvious else f"{given} as `{parameter.name}`"
+        yield given if is_obvious else f"`{parameter.name}` = {given}"
 
 
 def _given(parameter: Parameter, block: bytes, targets: dict[int, Reference], dataset: Dataset) -> str:
@@ -61,7 +61,7 @@ def _part(
         return f"{{{', '.join(fields)}}}"
     if dtype is None or offset in targets:
         return _target(targets[offset], dataset)
-    return "no buffer (null)" if isinstance(dtype, PointerType) else value(dtype, block[offset:])
+    return "null" if isinstance(dtype, PointerType) else value(dtype, block[offset:])
 
 
 def _target(target: Reference, dataset: Dataset) -> str:

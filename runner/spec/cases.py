@@ -9,6 +9,7 @@ from pathlib import Path
 from specrun.formula.evaluate import condition
 from specrun.results import CaseResult, Finding, Position, Problem, mistake
 from specrun.spec.case import Case
+from specrun.spec.document.builder import MAX_MISTAKES
 from specrun.spec.document.nodes import Node
 from specrun.spec.files import documents_in, name_of, spec_of
 from specrun.spec.matrix import Matrix, matrix_of, shown
@@ -18,7 +19,6 @@ from specrun.spec.params import Resolver
 
 MAX_CASES = 100_000
 _MOST_BEFORE_WHERE = 10 * MAX_CASES
-_MOST_FINDINGS = 50
 
 
 @dataclass(frozen=True)
@@ -136,6 +136,5 @@ def _error(case_id: str, path: str, findings: Iterable[Finding]) -> CaseResult:
         return finding.kind != "limit", at.file, at.line, at.column
 
     ordered = sorted(dict.fromkeys(findings), key=place)
-    more = len(ordered) - _MOST_FINDINGS
-    notes = (f"{more:,} more mistakes are not shown.",) if more > 0 else ()
-    return CaseResult(case_id, path, "error", tuple(ordered[:_MOST_FINDINGS]), notes=notes)
+    notes = ("There are more mistakes than are shown.",) if len(ordered) > MAX_MISTAKES else ()
+    return CaseResult(case_id, path, "error", tuple(ordered[:MAX_MISTAKES]), notes=notes)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from itertools import chain
 from pathlib import Path
 
-from specrun.results import Position, Problem, Problems, mistake
+from specrun.results import Finding, Position, Problem, mistake
 from specrun.spec.document.builder import MAX_NESTING
 from specrun.spec.document.nodes import Atom, MapNode, Node
 from specrun.spec.document.reader import read_file
@@ -15,12 +16,7 @@ from specrun.spec.models.spec import Spec
 def documents_in(file: str, named_at: Position | None = None) -> list[Node]:
     reading = read_file(file, named_at)
     if reading.findings:
-        problems = Problems()
-        problems.add(Problem(*reading.findings))
-        for document in reading.documents:
-            with problems.gather():
-                _validated(document)
-        problems.stop_if_any()
+        raise Problem(*reading.findings, *chain.from_iterable(map(_mistakes_in, reading.documents)))
     if not reading.documents:
         mend = "`specrun init` writes a first spec for a kernel file."
         raise mistake(f"`{file}` is empty", named_at or Position(file, 1), mend)
@@ -37,8 +33,8 @@ def spec_of(document: Node, extended_by: tuple[Path, ...] = ()) -> Spec:
     spec = _validated(document)
     if not spec.extends:
         return spec
-    chain = (*extended_by, Path(spec.at.file).resolve())
-    return _base(spec.extends, chain).overridden_by(spec)
+    lineage = (*extended_by, Path(spec.at.file).resolve())
+    return _base(spec.extends, lineage).overridden_by(spec)
 
 
 def _validated(document: Node) -> Spec:
@@ -51,16 +47,24 @@ def _validated(document: Node) -> Spec:
     return Spec.from_node(document, "spec")
 
 
-def _base(name: Text, chain: tuple[Path, ...]) -> Spec:
+def _mistakes_in(document: Node) -> tuple[Finding, ...]:
+    try:
+        _validated(document)
+    except Problem as problem:
+        return problem.findings
+    return ()
+
+
+def _base(name: Text, lineage: tuple[Path, ...]) -> Spec:
     path = name.folder / name.text
     documents = documents_in(str(path), name.at)
-    if path.resolve() in chain:
+    if path.resolve() in lineage:
         raise mistake(
             f"`{name.text}` leads back to this spec", name.at, "Specs cannot extend each other in a circle."
         )
-    if len(chain) > MAX_NESTING:
+    if len(lineage) > MAX_NESTING:
         raise mistake(f"more than {MAX_NESTING} specs extend each other", name.at, kind="limit")
     if len(documents) > 1:
         mend = "Move the one to extend into a file of its own."
         raise mistake(f"`{name.text}` holds {len(documents)} specs", name.at, mend)
-    return spec_of(documents[0], chain)
+    return spec_of(documents[0], lineage)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import yaml
@@ -17,6 +18,8 @@ from specrun.spec.document.traps import check_plain_text
 
 MAX_NODES = 2_000_000
 MAX_NESTING = 64
+# No one reads further, and a file that is no spec at all may have a mistake on every line.
+MAX_MISTAKES = 50
 
 _STANDARD_TAG = "tag:yaml.org,2002:"
 _TEXT_TAGS = ("!", _STANDARD_TAG + "str")
@@ -62,6 +65,7 @@ class Builder:
             yaml.MappingEndEvent: self._end,
         }
         try:
+            self._count_ahead()
             for event in yaml.parse(self.page.text, yaml.CSafeLoader):
                 if handler := handlers.get(type(event)):
                     handler(event)
@@ -71,6 +75,15 @@ class Builder:
                 self._check_nesting(MAX_NESTING + 1, self._place(error.problem_mark, error.problem_mark))
             brackets = [entry.start.start_mark.index for entry in self._open if entry.start.flow_style]
             raise explain_refusal(self.page, error, brackets) from None
+
+    def _count_ahead(self) -> None:
+        """Counting is several times faster than building, so a text that may be too long is counted first."""
+        text = self.page.text
+        if sum(map(text.count, ",:\n")) > MAX_NODES:
+            events = yaml.parse(text, yaml.CSafeLoader)
+            nodes = (event for event in events if isinstance(event, yaml.NodeEvent))
+            for beyond in islice(nodes, MAX_NODES, None):
+                self._count(MAX_NODES + 1, self._place(beyond.start_mark, beyond.end_mark))
 
     def _scalar(self, event: Any) -> None:
         text, style = event.value, event.style or ""
@@ -108,7 +121,7 @@ class Builder:
             mark = event.start_mark
             at, name = self.page.place(mark.line + 1, max(mark.column, 1), 1), "this entry"
             mend = "Fill it in, or remove it."
-        self.findings.append(Finding("spec", f"{name} has no value", at, mend=mend))
+        self._report(Finding("spec", f"{name} has no value", at, mend=mend))
         if event.anchor:
             self._anchors[event.anchor] = _Anchored(Broken(at), 1, 0)
         self._attach(Broken(at), 0)
@@ -178,7 +191,7 @@ class Builder:
             mapping.add(key.text, value, key.at, value.at)
             return
         mend = f"The first is on line {mapping.where_key(key.text).line}. Join the two, or remove one."
-        self.findings.append(Finding("spec", f"`{key.text[:60]}` is given twice", key.at, mend=mend))
+        self._report(Finding("spec", f"`{key.text[:60]}` is given twice", key.at, mend=mend))
 
     def _merge_into(self, mapping: MapNode) -> None:
         if (merged := mapping.pop("<<", None)) is None:
@@ -234,6 +247,11 @@ class Builder:
             title = "a value that starts with `!` is a tag in YAML, and a spec has none"
             mend = "In a formula, write `not` for `!`. Put other such text in quotes."
             raise mistake(title, self._place(event.start_mark, event.start_mark), mend)
+
+    def _report(self, finding: Finding) -> None:
+        if len(self.findings) >= MAX_MISTAKES:
+            raise Problem(finding)
+        self.findings.append(finding)
 
     def _count(self, nodes: int, at: Position) -> None:
         self._nodes += nodes

@@ -47,7 +47,7 @@ def read_file(file: str, named_at: Position | None = None) -> Reading:
 
 def read_text(text: str, file: str) -> Reading:
     # YAML 1.2 allows a tab on an empty line, and libyaml does not.
-    page = Page(file, re.sub(r"(?m)^ *\t[ \t]*$", "", text.lstrip("\ufeff")))
+    page = Page(file, re.sub(r"(?m)^ *+\t[ \t]*+$", "", text.lstrip("\ufeff")))
     _check_printable(page)
     slips: list[Finding] = []
     while True:

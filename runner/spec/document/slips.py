@@ -68,6 +68,10 @@ def split_value(page: Page, start: int) -> Slip | None:
     return unquoted(page, f"YAML cuts `{value}` at its {'comma' if cut[0] == ',' else 'bracket'}", start, end)
 
 
+def lies_ahead(page: Page, closer: str, start: int) -> bool:
+    return page.text.find(closer, start, start + _LONGEST_VALUE) >= 0
+
+
 def first_slip_in_line(page: Page, offset: int, depth: int) -> Slip | None:
     """Look at each value of a line in turn. `depth` counts the brackets that are open where it starts."""
     text = page.text

@@ -17,12 +17,9 @@ def check_plain_text(
     text = atom.text
     start = end - len(text)
     if not isinstance(atom.value, str):
-        is_cut = is_key or (text[0] == "0" and text[1:2].isdigit())
-        slip = (
-            _comma_in_number(page, start, end)
-            if in_brackets and is_cut and page.text[start - 1] == ","
-            else None
-        )
+        follows_comma = in_brackets and page.text[start - 1] == ","
+        is_cut = follows_comma and (is_key or (text[0] == "0" and text[1:2].isdigit()))
+        slip = _comma_in_number(page, start, end) if is_cut else None
     elif text.isidentifier() or not page.text.startswith(text, start):
         slip = None
     else:
@@ -44,7 +41,10 @@ def _misread_text(
         return slips.odd_space(page, start)
     if in_brackets and is_key and (slip := slips.missing_space(page, start)):
         return slip
-    if in_brackets and (text.count("(") > text.count(")") or "<" in text):
+    if in_brackets and any(
+        text.count(left) > text.count(right) and slips.lies_ahead(page, right, start)
+        for left, right in ("()", "<>")
+    ):
         return slips.split_value(page, start)
     return None
 

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, InstanceOf, ValidationError
 from pydantic_core import CoreSchema, core_schema
 
 from specrun.results import Position, Problem, mistake
+from specrun.spec.document.builder import MAX_MISTAKES
 from specrun.spec.document.nodes import Entries, MapNode, Node
 from specrun.spec.models.forms import Form, Schema, listed, pairs_mend, wrong_form
 from specrun.spec.models.unknown_keys import unknown_key
@@ -77,7 +78,8 @@ class Model(BaseModel):
         if not isinstance(node, MapNode):
             mend = pairs_mend(node) or f"The keys of {cls.NOUN} are {listed(keys, 'and')}."
             raise wrong_form(node, key, "`key: value` pairs", mend)
-        problems = [unknown_key(node, name, keys, cls.NOUN) for name in node if name not in keys]
+        unknown = [name for name in node if name not in keys][: MAX_MISTAKES + 1]
+        problems = [unknown_key(node, name, keys, cls.NOUN) for name in unknown]
         # A misspelt key may be the very one that seems to be missing.
         problems = problems or [*cls._missing(node), *cls.conflicts(node)]
         given = {name: value for name, value in node.items() if name in keys}

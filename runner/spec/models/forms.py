@@ -11,6 +11,7 @@ from typing import Any, Generic, TypeVar
 
 from specrun.formula.syntax import Formula, constant, parse
 from specrun.results import Position, Problem, mistake, suggest
+from specrun.spec.document.builder import MAX_MISTAKES
 from specrun.spec.document.nodes import Atom, Broken, Entries, Items, ListNode, MapNode, Node
 
 T = TypeVar("T")
@@ -80,6 +81,8 @@ def read_all(nodes: Iterable[tuple[Node, str]], read: Callable[[Node, str], T]) 
             values.append(read(node, key))
         except Problem as problem:
             problems.append(problem)
+            if len(problems) > MAX_MISTAKES:
+                break
     if problems:
         raise Problem(*(finding for problem in problems for finding in problem.findings))
     return values

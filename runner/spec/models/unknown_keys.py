@@ -1,14 +1,11 @@
 """What to say of a key that does not belong: the nearest one, specrun's word for it, or its home."""
 
 from collections.abc import Collection
-from itertools import islice, takewhile
+from itertools import takewhile
 
 from specrun.results import Problem, mistake, suggest
 from specrun.spec.document.nodes import Broken, MapNode
 from specrun.spec.models.forms import listed
-
-# How far down a mapping to look for a heading. A key cannot cost more, however many are unknown.
-_MOST_KEYS = 100
 
 # Words that people bring from other tools, which no likeness of spelling would find.
 _OTHER_WORDS = {
@@ -58,7 +55,7 @@ def unknown_key(node: MapNode, key: str, known: Collection[str], noun: str) -> P
 def _misplaced(node: MapNode, key: str, known: Collection[str]) -> str:
     if key.startswith("-") and key[1:] in known:
         return f"Put a space after the dash: `- {key[1:]}`."
-    earlier = islice(takewhile(lambda other: other != key, node), _MOST_KEYS)
+    earlier = takewhile(lambda other: other != key, node)
     heading = next((other for other in reversed(list(earlier)) if other in known), None)
     if heading and isinstance(node[heading], Broken):
         return f"If it belongs under `{heading}`, indent it further than `{heading}`."
