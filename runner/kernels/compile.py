@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from specrun.kernels import cache as disk
-from specrun.kernels import names, nvrtc
+from specrun.kernels import names, toolkit
 from specrun.kernels.build import Build, from_parts, to_parts
 from specrun.kernels.module import Kernel, Module, Source, Variable
 from specrun.kernels.options import Settings, settings_of
@@ -196,4 +196,4 @@ def _version() -> str:
     files = sorted(
         (entry.path, entry.stat()) for place in places for entry in os.scandir(place) if entry.is_file()
     )
-    return nvrtc.identity() + repr([(name, stat.st_size, stat.st_mtime_ns) for name, stat in files])
+    return toolkit.identity() + repr([(name, stat.st_size, stat.st_mtime_ns) for name, stat in files])

@@ -20,7 +20,7 @@ from specrun.kernels.cpp.selection import Selection
 from specrun.kernels.cpp.tokens import words_in
 from specrun.kernels.cubin import read_cubin
 from specrun.kernels.diagnostics import Diagnostic, diagnostics
-from specrun.kernels.module import Kernel, Source
+from specrun.kernels.module import Kernel, Source, Variable
 from specrun.kernels.options import Settings, architecture_for
 from specrun.kernels.ptx_entries import line_files, with_files_as_given, with_ptx_types
 from specrun.kernels.signatures import Signatures
@@ -55,9 +55,10 @@ class _Compilation:
     def build(self) -> Build:
         while True:
             program, placed = device_programs(self._source, self._unit, self._selection)
-            with ThreadPoolExecutor(1) as beside:
-                debugging = beside.submit(self._debug, program)
-                full = self._full(placed, "sm")
+            beside = ThreadPoolExecutor(1)
+            debugging = beside.submit(self._debug, program)
+            beside.shutdown(wait=False)
+            full = self._full(placed, "sm")
             debug = debugging.result()
             if full.succeeded:
                 return self._finish(full, debug)
@@ -130,7 +131,9 @@ class _Compilation:
             ),
             image=image,
             kernels=tuple(sorted(kernels, key=_order)),
-            variables=tuple(map(signatures.describe_variable, cubin.variables)),
+            variables=tuple(
+                signatures.describe_variable(found) for found in cubin.variables if self._is_own(found, full)
+            ),
             symbols=full.symbols,
             refusals=self._refusals,
             templates=tuple(
@@ -138,6 +141,12 @@ class _Compilation:
             ),
             host_functions=tuple(found.name for found in declarations if found.kind == "function"),
             notes=self._notes(self._absent(full)),
+        )
+
+    def _is_own(self, variable: Variable, full: nvrtc.Output) -> bool:
+        """libcu++ brings a thousand variables that no spec asks for."""
+        return variable.symbol in full.symbols.values() or bool(
+            self._selection.named(variable.name.rpartition("::")[2])
         )
 
     def _place(self, file: str | None, line: int) -> Position | None:

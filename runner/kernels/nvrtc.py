@@ -1,17 +1,32 @@
-"""Calls NVRTC, as its wheel installs it. Through ctypes it loads in a tenth of the time of cuda-bindings."""
+"""Runs NVRTC in processes of its own.
+
+Within one process it parses only one program at a time, whatever the threads, and it can neither be
+interrupted nor survive its own crash.
+"""
 
 from __future__ import annotations
 
-import ctypes
+import atexit
+import marshal
+import os
+import signal
+import subprocess
+import sys
+import threading
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache
-from importlib.util import find_spec
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from specrun.results import mistake
+from specrun.kernels import toolkit
+from specrun.results import Position, Problem, mistake
 
-_LIBRARY = "lib/libnvrtc.so.13"
+if TYPE_CHECKING:
+    from specrun.kernels.nvrtc_server import Answer, Request
+
+TIME_LIMIT = 600
+_MAX_SERVERS = 16
 
 
 @dataclass(frozen=True)
@@ -20,6 +35,7 @@ class Program:
 
     name: str
     text: str
+    position: Position
     headers: Mapping[str, str] = field(default_factory=dict)
 
 
@@ -29,79 +45,22 @@ class Output:
 
     succeeded: bool
     log: str
-    ptx: str = ""
-    cubin: bytes = b""
-    symbols: Mapping[str, str] = field(default_factory=dict)
-
-
-@cache
-def toolkit() -> Path:
-    """The folder that NVIDIA's wheels share."""
-    package = find_spec("nvidia")
-    for folder in package.submodule_search_locations or () if package else ():
-        if Path(folder, "cu13", _LIBRARY).is_file():
-            return Path(folder, "cu13")
-    mend = "Install specrun again with pip, which brings the package `nvidia-cuda-nvrtc`."
-    raise mistake("the CUDA compiler is not installed", None, mend, kind="unsupported")
-
-
-def identity() -> str:
-    """Tells one compiler from another without loading it."""
-    return f"{toolkit()} {(toolkit() / _LIBRARY).stat().st_size}"
-
-
-@cache
-def _include_folders() -> tuple[Path, ...]:
-    return toolkit() / "include", toolkit() / "include" / "cccl"
-
-
-@cache
-def toolkit_has(header: str) -> bool:
-    is_plain_name = len(header) < 200 and not header.startswith(("/", "."))
-    return is_plain_name and any((folder / header).is_file() for folder in _include_folders())
-
-
-@cache
-def _library() -> ctypes.CDLL:
-    # NVRTC opens its builtins by their bare name, which succeeds only once they are loaded.
-    for builtins in toolkit().glob("lib/libnvrtc-builtins.so.13.*"):
-        ctypes.CDLL(str(builtins))
-    return ctypes.CDLL(str(toolkit() / _LIBRARY))
-
-
-@cache
-def architectures() -> tuple[int, ...]:
-    """Those that this NVRTC compiles for, as numbers such as 90."""
-    count = ctypes.c_int()
-    _library().nvrtcGetNumSupportedArchs(ctypes.byref(count))
-    numbers = (ctypes.c_int * count.value)()
-    _library().nvrtcGetSupportedArchs(numbers)
-    return tuple(numbers)
+    ptx: str
+    cubin: bytes
+    symbols: Mapping[str, str]
 
 
 def run(program: Program, options: Sequence[str], expressions: Sequence[str] = ()) -> Output:
-    library, handle = _library(), ctypes.c_void_p()
-    headers = _strings(list(program.headers.values())), _strings(list(program.headers))
-    library.nvrtcCreateProgram(
-        ctypes.byref(handle), _encode(program.text), _encode(program.name), len(program.headers), *headers
-    )
-    try:
-        for expression in expressions:
-            library.nvrtcAddNameExpression(handle, _encode(expression))
-        # NVRTC's own cache would start the driver, and write below the home folder.
-        options = [
-            "--no-cache",
-            *(f"-I{path}" for path in _include_folders()),
-            *options,
-        ]
-        failed = library.nvrtcCompileProgram(handle, len(options), _strings(options))
-        log = _text(_fetch(handle, "ProgramLog"))
-        if failed:
-            return Output(False, log)
-        symbols = {expression: _lowered(handle, expression) for expression in expressions}
-        return Output(True, log, _text(_fetch(handle, "PTX")), _fetch(handle, "CUBIN"), symbols)
-    finally:
-        library.nvrtcDestroyProgram(ctypes.byref(handle))
+    # NVRTC's own cache would start the driver, and write below the home folder.
+    options = ["--no-cache", *(f"-I{folder}" for folder in toolkit.include_folders()), *options]
+    headers = {_encode(name): _encode(text) for name, text in program.headers.items()}
+    lists = list(map(_encode, options)), list(map(_encode, expressions))
+    answer = _pool.ask((_encode(program.name), _encode(program.text), headers, *lists))
+    if isinstance(answer, int):
+        raise _stopped(answer, program.position)
+    succeeded, log, ptx, cubin, symbols = answer
+    lowered = dict(zip(expressions, map(_text, symbols), strict=True))
+    return Output(succeeded, _text(log), _text(ptx), cubin, lowered)
 
 
 def _encode(text: str) -> bytes:
@@ -112,20 +71,79 @@ def _text(content: bytes) -> str:
     return content.rstrip(b"\0").decode("utf-8", "replace")
 
 
-def _strings(texts: Sequence[str]) -> ctypes.Array[ctypes.c_char_p]:
-    return (ctypes.c_char_p * len(texts))(*map(_encode, texts))
+def _stopped(status: int, position: Position) -> Problem:
+    mend = "Look for a template, macro or unrolled loop that grows without end."
+    if status == -signal.SIGALRM:
+        return mistake(f"this module was still compiling after {TIME_LIMIT} s", position, mend, kind="limit")
+    return mistake(
+        "the compiler crashed, or ran out of memory, on this module", position, mend, kind="compile"
+    )
 
 
-def _fetch(handle: ctypes.c_void_p, what: str) -> bytes:
-    size = ctypes.c_size_t()
-    getattr(_library(), f"nvrtcGet{what}Size")(handle, ctypes.byref(size))
-    content = ctypes.create_string_buffer(size.value)
-    if size.value:
-        getattr(_library(), f"nvrtcGet{what}")(handle, content)
-    return content.raw
+class _Server:
+    def __init__(self) -> None:
+        script = Path(__file__).with_name("nvrtc_server.py")
+        self._process = subprocess.Popen(
+            [sys.executable, "-I", "-S", script, str(TIME_LIMIT), *toolkit.libraries()],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            # Ctrl-C is for specrun to handle, and must not look like a crash of the compiler.
+            process_group=0,
+        )
+
+    def ask(self, request: Request) -> Answer | None:
+        """None if the server has ended."""
+        requests, answers, message = self._process.stdin, self._process.stdout, marshal.dumps(request)
+        assert requests and answers
+        try:
+            requests.write(len(message).to_bytes(8, "little") + message)
+            requests.flush()
+            answer: Answer = marshal.loads(answers.read(int.from_bytes(answers.read(8), "little")))
+        except (OSError, EOFError, ValueError):
+            return None
+        return answer
+
+    def close(self) -> int:
+        """Hanging up ends it. The result is its exit status."""
+        with suppress(OSError), self._process:
+            pass
+        return self._process.wait()
 
 
-def _lowered(handle: ctypes.c_void_p, expression: str) -> str:
-    symbol = ctypes.c_char_p()
-    _library().nvrtcGetLoweredName(handle, _encode(expression), ctypes.byref(symbol))
-    return _text(symbol.value or b"")
+class _Pool:
+    def __init__(self) -> None:
+        self._idle: list[_Server] = []
+        self._places = threading.Semaphore(min(len(os.sched_getaffinity(0)), _MAX_SERVERS))
+
+    def ask(self, request: Request) -> Answer | int:
+        """The answer, or the exit status of a server that the request brought down."""
+        with self._places:
+            while True:
+                server, is_new = self._take()
+                answer = None
+                try:
+                    answer = server.ask(request)
+                finally:
+                    status = 0 if answer else server.close()
+                if answer:
+                    self._idle.append(server)
+                    return answer
+                # One that has been idle for a while ends by itself, with status 0.
+                if is_new or status:
+                    return status
+
+    def _take(self) -> tuple[_Server, bool]:
+        try:
+            return self._idle.pop(), False
+        except IndexError:
+            return _Server(), True
+
+    def close(self) -> None:
+        with suppress(IndexError):
+            while True:
+                self._idle.pop().close()
+
+
+_pool = _Pool()
+atexit.register(_pool.close)

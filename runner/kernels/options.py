@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from specrun.kernels import nvrtc
+from specrun.kernels import toolkit
 from specrun.kernels.module import Source
 from specrun.results import Problem, mistake, suggest
 from specrun.target import Target
@@ -110,7 +110,7 @@ def architecture_for(asked: Architecture | None, source: Source, target: Target)
             asked, source, target, "Add `requires: {compute: ...}` to skip the case on such devices."
         )
     wanted = asked or Architecture(10 * target.compute[0] + target.compute[1])
-    known = nvrtc.architectures()
+    known = toolkit.ARCHITECTURES
     nearest = max((number for number in known if number <= wanted.number), default=min(known))
     return wanted if nearest == wanted.number else Architecture(nearest)
 

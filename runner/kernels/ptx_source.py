@@ -75,7 +75,7 @@ def _header(ptx: str, source: Source) -> tuple[re.Match[str], Architecture]:
 def _assemble(body: str, architecture: Architecture, source: Source) -> Cubin | None:
     """The wheels have no assembler of their own, but NVRTC passes inline PTX on to the one that it holds."""
     literal = json.dumps(body.encode("ascii", "replace").decode().replace("\f", " "))
-    program = nvrtc.Program(_WRAPPER.name, _WRAPPER.read_text("utf-8"), {"ptx": literal})
+    program = nvrtc.Program(_WRAPPER.name, _WRAPPER.read_text("utf-8"), source.place(1), {"ptx": literal})
     output = nvrtc.run(program, [f"-arch=sm_{architecture}"])
     if output.succeeded:
         return read_cubin(output.cubin)

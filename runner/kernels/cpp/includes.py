@@ -10,11 +10,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from specrun.kernels import toolkit
 from specrun.kernels.cache import Reads
 from specrun.kernels.cpp.macros import Macros
 from specrun.kernels.cpp.tokens import Directive, Scan, scan
 from specrun.kernels.module import Source, source_text
-from specrun.kernels.nvrtc import toolkit_has
 from specrun.results import Position
 
 _HEADER_NAME = re.compile(r'"([^"\n]+)"|<([^>\n]+)>')
@@ -100,7 +100,7 @@ class Unit:
     def _find(self, name: str, beside: File, quoted: bool) -> str | None:
         for folder in [Path(beside.path).parent] * quoted + [Path(folder) for folder in self._folders]:
             # A toolkit among the include folders must not replace the headers that belong to this NVRTC.
-            if toolkit_has(name) and self._reads.read(str(folder / "cuda_runtime_api.h")) is not None:
+            if toolkit.has_header(name) and self._reads.read(str(folder / "cuda_runtime_api.h")) is not None:
                 continue
             path = str(folder / name)
             if (content := self._reads.read(path)) is not None:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 
-from specrun.kernels.nvrtc import toolkit_has
+from specrun.kernels import toolkit
 
 PRELUDE = "specrun/prelude"
 NOTHING = "specrun/nothing"
@@ -95,13 +95,13 @@ def _cub_parts(words: set[str]) -> list[str]:
         if re.fullmatch(r"(Block|Warp|Thread)[A-Z]\w+", word):
             pieces = [piece.lower() for piece in re.findall("[A-Z][a-z]*", word)]
             parts.append(f"{pieces[0]}/{'_'.join(pieces)}")
-    return [header for part in parts if toolkit_has(header := f"cub/{part}.cuh")]
+    return [header for part in parts if toolkit.has_header(header := f"cub/{part}.cuh")]
 
 
 def prelude(words: set[str], included: set[str], declared: Callable[[str], Sequence[object]]) -> str:
     """What comes before the user's code. `declared` gives the user's own declarations of a name."""
     text = _shipped("prelude.h")
-    if any(not toolkit_has(name) for name in included):
+    if any(not toolkit.has_header(name) for name in included):
         for header, names in _IMPLIED_HEADERS.items():
             if header not in included and any(name in words and not declared(name) for name in names):
                 text += _including(header)

@@ -5,8 +5,10 @@ from __future__ import annotations
 import re
 from bisect import bisect_left
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import PurePosixPath
 
+from specrun.kernels import toolkit
 from specrun.kernels.cache import digest
 from specrun.kernels.cpp import libraries
 from specrun.kernels.cpp.declarations import Declaration
@@ -15,7 +17,7 @@ from specrun.kernels.cpp.includes import File, Include, Unit
 from specrun.kernels.cpp.selection import Fate, Selection
 from specrun.kernels.cpp.tokens import Token
 from specrun.kernels.module import Source
-from specrun.kernels.nvrtc import Program, toolkit_has
+from specrun.kernels.nvrtc import Program
 from specrun.results import Position
 
 Edit = tuple[int, int, str]
@@ -36,7 +38,8 @@ def device_programs(source: Source, unit: Unit, selection: Selection) -> tuple[P
     headers[libraries.PRELUDE] = libraries.prelude(selection.words, included, selection.named)
     name = _alias(unit.main.path)
     placed = _at_true_lines(texts[unit.main.path], source, unit.main)
-    return Program(name, headers[name], headers), Program(name, placed, headers)
+    program = Program(name, headers[name], source.place(1), headers)
+    return program, replace(program, text=placed)
 
 
 def _alias(path: str) -> str:
@@ -100,7 +103,7 @@ def _header(include: Include, selection: Selection, headers: dict[str, str]) -> 
     """The name under which NVRTC finds what serves for this header."""
     if include.path:
         return _alias(include.path)
-    if toolkit_has(include.name) or include.name in libraries.REPLACED:
+    if toolkit.has_header(include.name) or include.name in libraries.REPLACED:
         name, text = libraries.library_header(include.name, selection.words)
     elif include.quoted and PurePosixPath(include.name).suffix in _DEVICE_SUFFIXES:
         # This is device code by its name, so the compiler is left to miss it.

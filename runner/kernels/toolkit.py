@@ -1,0 +1,43 @@
+"""Where NVIDIA's wheels put the compiler and its headers."""
+
+from __future__ import annotations
+
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+
+from specrun.results import mistake
+
+# Those that NVRTC 13.0 compiles for.
+ARCHITECTURES = (75, 80, 86, 87, 88, 89, 90, 100, 103, 110, 120, 121)
+_COMPILER = "lib/libnvrtc.so.13"
+
+
+@cache
+def _root() -> Path:
+    package = find_spec("nvidia")
+    for folder in package.submodule_search_locations or () if package else ():
+        if Path(folder, "cu13", _COMPILER).is_file():
+            return Path(folder, "cu13")
+    mend = "Install specrun again with pip, which brings the package `nvidia-cuda-nvrtc`."
+    raise mistake("the CUDA compiler is not installed", None, mend, kind="unsupported")
+
+
+def libraries() -> list[Path]:
+    """In the order of loading: NVRTC opens its builtins by their bare name, so they must be there first."""
+    return [*_root().glob("lib/libnvrtc-builtins.so.13.*"), _root() / _COMPILER]
+
+
+def identity() -> str:
+    """Tells one compiler and set of headers from another, without loading anything."""
+    return f"{_root()} {(_root() / _COMPILER).stat().st_size} {include_folders()[0].stat().st_size}"
+
+
+def include_folders() -> tuple[Path, ...]:
+    return _root() / "include", _root() / "include" / "cccl"
+
+
+@cache
+def has_header(name: str) -> bool:
+    is_plain = len(name) < 200 and not name.startswith(("/", "."))
+    return is_plain and any((folder / name).is_file() for folder in include_folders())
