@@ -93,9 +93,7 @@ def main(folder):
     rows.append(("np.load and torch.testing.assert_close", peer, peak_gib() - before))
 
     print(f"\n{device.target.name}, median of {REPEATS}\n")
-    print(
-        "| comparison | seconds | times faster than torch | extra host memory, GiB |\n| --- | --- | --- | --- |"
-    )
+    print("| comparison | seconds | times faster | extra host memory, GiB |\n| --- | --- | --- | --- |")
     for label, seconds, memory in rows:
         print(f"| {label} | {seconds:.3f} | {peer / seconds:.1f} | {memory:.2f} |")
 

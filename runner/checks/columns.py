@@ -47,6 +47,8 @@ class Column(ABC):
 
     def at(self, indices: Indices) -> NDArray[Any]:
         """The values at flat indices, in any order."""
+        if indices.size and (last := int(indices.max())) - (first := int(indices.min())) < CHUNK:
+            return self.rows(first, last + 1)[indices - first]
         found = np.empty(indices.size, self.scalar.storage)
         order = np.argsort(indices, kind="stable")
         ascending = indices[order]

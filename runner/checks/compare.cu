@@ -82,11 +82,11 @@ static __device__ bool surely_right(const char* got, const char* want, int size,
 
 // One thread for each of `count` values from `start`. `want` holds just those, in a row.
 __global__ void screen(Layout got, const char* want, long long start, long long count, Rule rule,
-                       unsigned char* flag) {
+                       long long chunk, unsigned char* flags) {
   const long long place = blockIdx.x * (long long)blockDim.x + threadIdx.x;
   if (place >= count) return;
   if (!surely_right(address(got, start + place), want + place * got.size, got.size, rule, start + place)) {
-    *flag = 1;
+    flags[place / chunk] = 1;
   }
 }
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from specrun.checks.parts import Part
 from specrun.checks.rule import Rule
 from specrun.data.poison import poison
 from specrun.data.recipes import SheetValues
+from specrun.dtypes import Scalar
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,15 +49,20 @@ def _chunks_in_doubt(got: Column, want: Column, rule: Rule) -> Iterable[int]:
 
 def poisoned_values(column: Column, second: bool) -> Marks:
     """A complex number counts if either of its halves does."""
-    halves = 2 if column.scalar.kind == "complex" else 1
-    pattern = poison(column.scalar, second)[: column.scalar.size // halves]
+    value = _poison_bits(column.scalar, second)
     starts: Iterable[int] = column.starts
     if not isinstance(column, HostColumn):
         from specrun.checks.gpu import chunks_that_hold
 
-        starts = chunks_that_hold(column, pattern)
-    marks, value = Marks(), bits_of(np.frombuffer(pattern, f"V{len(pattern)}"))
+        starts = chunks_that_hold(column, value.tobytes())
+    marks = Marks()
     for start in starts:
         found: NDArray[Any] = column.chunk(start).view(value.dtype) == value
-        marks.add(start, found if halves == 1 else found[::2] | found[1::2])
+        marks.add(start, found[::2] | found[1::2] if column.scalar.kind == "complex" else found)
     return marks
+
+
+@cache
+def _poison_bits(scalar: Scalar, second: bool) -> NDArray[Any]:
+    size = scalar.size // 2 if scalar.kind == "complex" else scalar.size
+    return bits_of(np.frombuffer(poison(scalar, second), f"V{size}", 1))

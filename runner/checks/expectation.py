@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from specrun.checks.columns import Column, Marks
+from specrun.checks.columns import CHUNK, Column, Marks
 from specrun.checks.compare import Comparison, wrong_values
 from specrun.checks.parts import Moment, Selection
 from specrun.checks.rule import Rule
@@ -18,7 +18,6 @@ from specrun.formula.evaluate import evaluate_numbers
 from specrun.plan.expected import Computed, Expectation, Given, Unchanged
 from specrun.plan.model import Launch
 from specrun.results import Finding, counted, mistake
-from specrun.tolerance import MAX_PICKS
 from specrun.values import decode
 
 
@@ -96,17 +95,16 @@ def check_that_it_can_fail(
 
 
 def _differs_at_a_glance(initial: Column, want: Column, rule: Rule) -> bool:
-    """Spares most cases the default `atol`: no default allows a twentieth of the largest value."""
-    if rule.is_settled or want.size > MAX_PICKS:
+    """Spares most cases the default `atol`, which is at most `rtol` times the largest value."""
+    if rule.is_settled or not 0 < want.size <= CHUNK:
         return False
-    start, end = (
-        decode(rule.scalar, initial.whole()),
-        decode(rule.scalar, want.whole().reshape(initial.shape)),
+    start, end, floor = (
+        decode(rule.scalar, initial.chunk(0)),
+        decode(rule.scalar, want.chunk(0)),
+        rule.so_far[0],
     )
     with np.errstate(all="ignore"):
-        return bool(
-            np.abs(start - end).max(initial=0) > 0.05 * np.abs(end).max(initial=0) + rule.so_far[0].atol
-        )
+        return bool(np.abs(start - end).max() > 3 * floor.rtol * np.abs(end).max() + floor.atol)
 
 
 def _fails(initial: Column, want: Column, rule: Rule) -> bool:

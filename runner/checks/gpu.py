@@ -7,8 +7,9 @@ import struct
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from itertools import cycle
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import cupy
 import numpy as np
@@ -51,7 +52,7 @@ class DeviceColumn(Column):
         self, scalar: Scalar, content: Any, offset: int, layout: NDArray[Any], target: Target
     ) -> None:
         super().__init__(scalar, layout.shape)
-        self._content, self._offset, self._target = content, offset, target
+        self._content, self._offset, self.target = content, offset, target
         self._is_contiguous = layout.flags.c_contiguous
         axes = _merged_axes(layout)
         if len(axes) > _MAX_AXES:
@@ -61,9 +62,11 @@ class DeviceColumn(Column):
         fields = (content.data.ptr + offset, scalar.size, len(axes), *shape, *strides)
         self.layout = _by_value(struct.pack(f"<Q{len(fields) - 1}q", *fields))
 
-    def launch(self, kernel: str, threads: int, *arguments: Any) -> None:
+    def launch(self, kernel: str, threads: int, *arguments: Any, stream: Any = None) -> None:
         values = tuple(np.int64(value) if isinstance(value, int) else value for value in arguments)
-        _kernels(self._target)[kernel]((-(-threads // _BLOCK),), (_BLOCK,), (self.layout, *values))
+        _kernels(self.target)[kernel](
+            (-(-threads // _BLOCK),), (_BLOCK,), (self.layout, *values), stream=stream
+        )
 
     def rows(self, start: int, stop: int) -> NDArray[Any]:
         size, count = self.scalar.size, stop - start
@@ -111,38 +114,52 @@ def chunks_that_may_differ(got: Column, want: Column, rule: Rule) -> Iterator[in
 def _screen(got: DeviceColumn, want: Column, rule: Rule, starts: Sequence[int]) -> list[int]:
     if not starts:
         return []
-    flags, packed, device = _flags(len(starts)), _packed(rule), cupy.cuda.Device()
+    flags, packed, device = _flags(len(starts)), packed_rule(rule), cupy.cuda.Device()
     threads = min(_THREADS, len(starts), len(os.sched_getaffinity(0)))
+    places, first_flag = iter(range(len(starts))), flags.data.ptr
     # Whatever is made on first use is made here, before the threads would each make it.
     want.rows(0, 1)
-    got.launch("screen", 1, flags, 0, 0, packed, flags)
+    _kernels(got.target)
     cupy.cuda.get_current_stream().synchronize()
 
     def feed(thread: int) -> None:
+        """One slot is filled while the GPU works on the other."""
         device.use()
-        pinned, staged, stream = _staging(thread, CHUNK * got.scalar.size)
-        with stream:
-            for place in range(thread, len(starts), threads):
-                start = starts[place]
-                count = min(CHUNK, got.size - start)
-                want.read_into(np.frombuffer(pinned, got.scalar.storage, count), start)
-                staged.copy_from_host_async(pinned.ptr, count * got.scalar.size, stream)
-                got.launch("screen", count, staged.ptr, start, count, packed, flags[place:])
-                stream.synchronize()
+        slots = [_slot(thread, turn, CHUNK * got.scalar.size) for turn in range(2)]
+        try:
+            for slot, place in zip(cycle(slots), places):
+                start, count = starts[place], min(CHUNK, got.size - starts[place])
+                slot.stream.synchronize()
+                want.read_into(np.frombuffer(slot.pinned, got.scalar.storage, count), start)
+                slot.staged.copy_from_host_async(slot.pinned.ptr, count * got.scalar.size, slot.stream)
+                arguments = (slot.staged.ptr, start, count, packed, CHUNK, first_flag + place)
+                got.launch("screen", count, *arguments, stream=slot.stream)
+        finally:
+            for slot in slots:
+                slot.stream.synchronize()
 
     with ThreadPoolExecutor(threads) as pool:
         list(pool.map(feed, range(threads)))
     return _flagged(starts, flags)
 
 
+class _Slot(NamedTuple):
+    """The way of one chunk to the GPU."""
+
+    pinned: Any
+    staged: Any
+    stream: Any
+
+
 @cache
-def _staging(thread: int, size: int) -> tuple[Any, Any, Any]:
-    """A thread's pinned memory, device memory and stream. They are kept, as pinning is slow."""
-    pinned = cupy.cuda.alloc_pinned_memory(size)
-    return pinned, cupy.cuda.MemoryPointer(cupy.cuda.Memory(size), 0), cupy.cuda.Stream(non_blocking=True)
+def _slot(thread: int, turn: int, size: int) -> _Slot:
+    """Kept for later cases, as pinning memory is slow."""
+    staged = cupy.cuda.MemoryPointer(cupy.cuda.Memory(size), 0)
+    return _Slot(cupy.cuda.alloc_pinned_memory(size), staged, cupy.cuda.Stream(non_blocking=True))
 
 
-def _packed(rule: Rule) -> NDArray[Any]:
+def packed_rule(rule: Rule) -> NDArray[Any]:
+    """The `Rule` struct of compare.cu."""
     scalar, tolerances = rule.scalar, rule.so_far
     halves = 2 if scalar.kind == "complex" else 1
     all_ones = (1 << 8 * scalar.size // halves - 1) - 1

@@ -41,7 +41,7 @@ def survey(comparison: Comparison) -> Survey:
         stored = comparison.part.column.at(indices)
         got, want = decode(scalar, stored), decode(scalar, comparison.want.at(indices))
         off = _distance(got, want)
-        kept = np.argsort(-off, kind="stable")[:_SHOWN]
+        kept = _largest(off)
         found.worst = sorted([*found.worst, *zip((-off[kept]).tolist(), indices[kept].tolist(), strict=True)])
         del found.worst[_SHOWN:]
         found.canvas.mark(indices, off)
@@ -51,6 +51,12 @@ def survey(comparison: Comparison) -> Survey:
         if scalar.is_float:
             found.not_finite += int((~np.isfinite(got) | ~np.isfinite(want)).sum())
     return found
+
+
+def _largest(off: NDArray[np.float64]) -> Indices:
+    """The places of the few largest, and among equals the first."""
+    bound = np.sort(off)[-_SHOWN:][0]
+    return np.concatenate([np.flatnonzero(off > bound), np.flatnonzero(off == bound)[:_SHOWN]])
 
 
 def _distance(got: NDArray[Any], want: NDArray[Any]) -> NDArray[np.float64]:
@@ -80,9 +86,10 @@ def mismatch(
 
 def _finding(comparison: Comparison, found: Survey, position: Position, complaint: str) -> Finding:
     part, wrong = comparison.part, comparison.wrong
+    verb = "is" if wrong.count == 1 else "are"
     return Finding(
         "mismatch",
-        f"{share(wrong.count, part.column.size, part.name)} {'is' if wrong.count == 1 else 'are'} {complaint}",
+        f"{share(wrong.count, part.column.size, part.name)} {verb} {complaint}",
         position,
         buffer=part.item.name,
         count=wrong.count,

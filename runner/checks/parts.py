@@ -40,6 +40,8 @@ class Part:
     def lanes(self) -> int:
         """How many values in a row belong to one element of the buffer."""
         lanes = 1
+        if isinstance(self.item.type, Scalar):
+            return lanes
         for length, stride in zip(self.layout.shape[::-1], self.layout.strides[::-1], strict=True):
             if length > 1 and abs(stride) >= self.item.type.size:
                 break

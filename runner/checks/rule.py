@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from specrun.checks.columns import Column, ConstantColumn, Indices, bits_of
+from specrun.dtypes import Scalar
 from specrun.plan.expected import Leeway
 from specrun.tolerance import MAX_PICKS, Tolerance, picks, settle, within
 from specrun.values import decode
@@ -29,7 +31,7 @@ class Rule:
         self.leeway, self.scalar, self.lanes = leeway, want.scalar, lanes
         self.is_exact = leeway.exact or not want.scalar.is_float
         self._want = want
-        self._floor = self._settle(_NO_VALUES)
+        self._floor = _floor(want.scalar, leeway)
         is_open = not self.is_exact and leeway.atol is None and self._floor.rtol > 0
         self._settled: list[Tolerance] | None = None if is_open else [self._floor] * lanes
 
@@ -45,15 +47,16 @@ class Rule:
     def settled(self) -> list[Tolerance]:
         """The tolerance of each lane."""
         if self._settled is None:
-            self._settled = [self._settle(self._magnitudes(lane)) for lane in range(self.lanes)]
+            self._settled = [
+                _settle(self.scalar, self.leeway, self._magnitudes(lane)) for lane in range(self.lanes)
+            ]
         return self._settled
 
     def wrong(self, got: NDArray[Any], want: NDArray[Any], at: int | Indices = 0) -> NDArray[np.bool_]:
         """Which of these stored values fail. `at` is the flat index of the first, or of each."""
         wrong: NDArray[np.bool_] = bits_of(got) != bits_of(want)
-        if self.is_exact or not wrong.any():
+        if self.is_exact or not (left := wrong.nonzero()[0]).size:
             return wrong
-        left = np.flatnonzero(wrong)
         got, want = decode(self.scalar, got[left]), decode(self.scalar, want[left])
         failing = ~within(self.scalar, got, want, self._floor)
         if failing.any() and self.settled() != [self._floor] * self.lanes:
@@ -63,10 +66,6 @@ class Rule:
                 failing[open_] = ~within(self.scalar, got[open_], want[open_], tolerance)
         wrong[left] = failing
         return wrong
-
-    def _settle(self, magnitudes: NDArray[Any]) -> Tolerance:
-        leeway = self.leeway
-        return settle(self.scalar, magnitudes, leeway.rtol, leeway.atol, leeway.ulp, leeway.decimals)
 
     def _magnitudes(self, lane: int) -> NDArray[Any]:
         want, lanes = self._want, self.lanes
@@ -79,6 +78,15 @@ class Rule:
             values = decode(self.scalar, want.chunk(start)[(lane - start) % lanes :: lanes])
             kept = _seeded_picks(_distinct(np.concatenate([kept, values])))
         return kept
+
+
+def _settle(scalar: Scalar, leeway: Leeway, magnitudes: NDArray[Any]) -> Tolerance:
+    return settle(scalar, magnitudes, leeway.rtol, leeway.atol, leeway.ulp, leeway.decimals)
+
+
+@lru_cache(maxsize=256)
+def _floor(scalar: Scalar, leeway: Leeway) -> Tolerance:
+    return _settle(scalar, leeway, _NO_VALUES)
 
 
 def _distinct(numbers: NDArray[Any]) -> NDArray[np.float64]:

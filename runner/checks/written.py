@@ -24,10 +24,10 @@ def parts_read(check: Check, moment: Moment, only_outputs: bool) -> Iterator[Par
     """The final contents that a check depends on. A faulty view is left for the check itself to report."""
     items, seen = moment.items_by_name, set()
     for view, is_at_start in _views(check):
-        item = items.get(view.name)
-        if item is None or (only_outputs and item.initial) or (key := view.is_whole and view.name) in seen:
+        item, key = items.get(view.name), view.name if view.is_whole else view.text
+        if item is None or (only_outputs and item.initial) or key in seen:
             continue
-        seen.add(key or view.text)
+        seen.add(key)
         scope = moment.scope_at_start(check.names) if is_at_start else moment.scope_now(check.names)
         yield from _parts(view, check, moment, scope)
 

@@ -121,7 +121,10 @@ def test_a_view_whose_length_is_a_result(leaves):
 def test_struct_fields_are_compared_and_padding_is_not(launch):
     source = """
         struct P { unsigned char id; double mass; float pos[2]; };
-        __global__ void make(P* p) { P& q = p[threadIdx.x]; q.id = 1; q.mass = 2; q.pos[0] = 3; q.pos[1] = threadIdx.x; }
+        __global__ void make(P* p) {
+          P& q = p[threadIdx.x];
+          q.id = 1, q.mass = 2, q.pos[0] = 3, q.pos[1] = threadIdx.x;
+        }
         """
     rest = (
         PARTICLES

@@ -41,25 +41,26 @@ def indices(marks):
 
 @pytest.mark.parametrize("name", FLOATS)
 def test_the_screen_passes_no_pair_that_the_host_fails_and_most_that_it_passes(name):
-    from specrun.checks.gpu import chunks_that_may_differ
+    import cupy
+
+    from specrun.checks.gpu import packed_rule
 
     scalar, random = SCALARS[name], np.random.default_rng(1)
-    numbers = random.normal(size=120) * 10.0 ** random.integers(-3, 3, 120)
+    numbers = random.normal(size=20000) * 10.0 ** random.integers(-3, 3, 20000)
     numbers = numbers * (1 + 2j) if scalar.kind == "complex" else numbers
     edges = [0.0, -0.0, np.inf, -np.inf, np.nan, 2.0**scalar.min_exponent / 4, 1e38, 448, 65504]
-    nearby = numbers * (1 + 10.0 ** random.uniform(-14, 0, 120))
+    nearby = numbers * (1 + 10.0 ** random.uniform(-14, 0, 20000))
     want = encode(scalar, np.concatenate([numbers, np.repeat(edges, len(edges))]))
     got = encode(scalar, np.concatenate([nearby, np.tile(edges, len(edges))]))
+    column, expected = on_gpu(scalar, got), cupy.asarray(bytes_of(want))
     for leeway in LEEWAYS:
-        needless = 0
-        for place in range(want.size):
-            ours, theirs = got[place : place + 1], HostColumn(scalar, want[place : place + 1])
-            rule = Rule(leeway, theirs)
-            is_flagged = bool(list(chunks_that_may_differ(on_gpu(scalar, ours), theirs, rule)))
-            is_wrong = bool(rule.wrong(ours, theirs.whole())[0])
-            assert is_flagged or not is_wrong, (leeway, ours, theirs.whole())
-            needless += is_flagged and not is_wrong
-        assert needless < 25, leeway
+        rule, flags = Rule(leeway, HostColumn(scalar, want)), cupy.zeros(want.size, np.bool_)
+        rule.settled()
+        column.launch("screen", want.size, expected, 0, want.size, packed_rule(rule), 1, flags)
+        flagged, wrong = flags.get(), rule.wrong(got, want)
+        assert wrong.any()
+        assert not (wrong & ~flagged).any(), leeway
+        assert (flagged & ~wrong).mean() < 0.02, leeway
 
 
 @pytest.mark.parametrize("name", SCALARS)

@@ -51,7 +51,8 @@ def _summary(column: Column) -> str:
         for chunk in column.chunks():
             numbers = decode(column.scalar, chunk)
             numbers = np.abs(numbers) if numbers.dtype.kind == "c" else numbers.astype(np.float64, copy=False)
-            numbers = numbers[np.isfinite(numbers)]
+            if not np.isfinite(numbers.sum()):
+                numbers = numbers[np.isfinite(numbers)]
             low, high = numbers.min(initial=low), numbers.max(initial=high)
             total, finite = total + numbers.sum(), finite + numbers.size
     facts = [f"min {low:.7g}, max {high:.7g}, mean {total / finite:.7g}"] if finite else []

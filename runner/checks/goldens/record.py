@@ -49,12 +49,12 @@ def accept(result: CaseResult, recording: Recording, folder: Path | None = None)
             golden.file.unlink(missing_ok=True)
     notes = [f"golden `{golden.key}` {golden.change}" for golden in recording.goldens]
     if len(notes) > _MOST_NOTES:
-        notes[_MOST_NOTES:] = [f"golden files written beside these: {len(notes) - _MOST_NOTES:,}"]
+        notes[_MOST_NOTES:] = [f"golden files also written: {len(notes) - _MOST_NOTES:,}"]
     return replace(result, status="passed", findings=(), notes=(*result.notes, *notes))
 
 
 def commit(folder: Path, recording: Recording) -> None:
-    """Data files have new names, so nothing changes for a reader until the manifest is swapped, in one step."""
+    """Data files have new names, so nothing changes for a reader until the manifest is swapped."""
     folder.mkdir(parents=True, exist_ok=True)
     with locked(folder):
         try:
