@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from specrun.formula.syntax import RESERVED
-from specrun.results import Finding, Position, Problem
+from specrun.results import Finding, Position, Problem, suggest
 from specrun.spec.document.nodes import Entries
 from specrun.spec.models.base import keys_of
 from specrun.spec.models.expectations import Expectation
@@ -29,6 +29,7 @@ def check_names(body: Body) -> None:
         taken = _with(taken, entries, noun)
     findings += _unfit_loop_names(body.launches, taken)
     findings += _stray_settings(body, taken)
+    findings += _misspelt_words(body, taken)
     if findings:
         raise Problem(*findings)
 
@@ -40,6 +41,15 @@ def _stray_settings(body: Body, taken: _Taken) -> Iterator[Finding]:
             mend = "Put it under the buffer's name, as in `y: {values: [1, 2], atol: 0.01}`."
             title = f"`{key}` belongs to the expectation of one buffer"
             yield Finding("spec", title, body.expect.where_key(key), mend=mend)
+
+
+def _misspelt_words(body: Body, taken: _Taken) -> Iterator[Finding]:
+    """`y: goldn` is read as a formula."""
+    for expectation in body.expect.values():
+        formula = expectation.formula
+        if formula and formula.as_name and formula.names and formula.as_name not in taken:
+            mend = suggest(formula.as_name, ("golden", "unchanged", *taken), "words and names")
+            yield Finding("spec", f"`{formula.as_name}` is not defined", formula.position, mend=mend)
 
 
 def _with(taken: _Taken, entries: Entries[Any], noun: str) -> _Taken:
