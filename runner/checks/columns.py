@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from math import prod
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,9 +16,12 @@ from specrun.dtypes import Scalar
 
 CHUNK = 1 << 19
 Indices = NDArray[np.int64]
+T = TypeVar("T")
+R = TypeVar("R")
 
 # Reading one value on its own costs about as much as reading this many in a row.
 _RUN_PER_READ = 4096
+_MOST_THREADS = 8
 
 
 class Column(ABC):
@@ -137,6 +142,23 @@ class Marks:
 
     def _indices(self, start: int) -> Indices:
         return np.flatnonzero(np.unpackbits(self._chunks[start])) + start
+
+
+def thread_count() -> int:
+    return min(_MOST_THREADS, len(os.sched_getaffinity(0)))
+
+
+def in_turn(work: Callable[[T], R], chunks: Iterable[T]) -> Iterator[R]:
+    """`map` on several threads, never far ahead. The first runs alone, to make what is made lazily."""
+    left = iter(chunks)
+    yield from map(work, islice(left, 1))
+    if batch := list(islice(left, _MOST_THREADS)):
+        from concurrent.futures import ThreadPoolExecutor
+
+        with ThreadPoolExecutor(thread_count()) as pool:
+            while batch:
+                yield from pool.map(work, batch)
+                batch = list(islice(left, _MOST_THREADS))
 
 
 def bits_of(stored: NDArray[Any]) -> NDArray[Any]:

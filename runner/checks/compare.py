@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from specrun.checks.columns import Column, HostColumn, Marks, bits_of
+from specrun.checks.columns import Column, HostColumn, Marks, bits_of, in_turn
 from specrun.checks.parts import Part
 from specrun.checks.rule import Rule
 from specrun.data.poison import poison
@@ -32,9 +32,11 @@ class Comparison:
 
 
 def wrong_values(got: Column, want: Column, rule: Rule, ignored: Marks | None = None) -> Marks:
+    def judge(start: int) -> tuple[int, NDArray[np.bool_]]:
+        return start, rule.wrong(got.chunk(start), want.chunk(start), start)
+
     marks = Marks()
-    for start in _chunks_in_doubt(got, want, rule):
-        wrong = rule.wrong(got.chunk(start), want.chunk(start), start)
+    for start, wrong in in_turn(judge, _chunks_in_doubt(got, want, rule)):
         marks.add(start, wrong & ~ignored.mask(start, wrong.size) if ignored else wrong)
     return marks
 

@@ -73,8 +73,9 @@ class DeviceColumn(Column):
         if self._is_contiguous:
             row = self._content[self._offset + start * size :][: count * size]
         else:
-            row = cupy.empty(count * size, np.uint8)
-            self.launch("gather", count, start, count, row)
+            with self._content.device:
+                row = cupy.empty(count * size, np.uint8)
+                self.launch("gather", count, start, count, row)
         found: NDArray[Any] = row.get().view(self.scalar.storage)
         return found
 

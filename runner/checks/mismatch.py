@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from specrun.checks.columns import Indices, bits_of
+from specrun.checks.columns import Indices, bits_of, in_turn
 from specrun.checks.compare import Comparison
 from specrun.checks.patterns import places_pattern, values_pattern
 from specrun.checks.picture import Canvas
@@ -32,25 +33,31 @@ class Survey:
     worst: list[tuple[float, int]] = field(default_factory=list)
     not_finite: int = 0
     still_initial: int = 0
-    largest: float = 0.0
+
+    @property
+    def largest(self) -> float:
+        return -self.worst[0][0]
 
 
 def survey(comparison: Comparison) -> Survey:
-    found, scalar = Survey(Canvas(comparison)), comparison.rule.scalar
-    for indices in comparison.wrong:
-        stored = comparison.part.column.at(indices)
-        got, want = decode(scalar, stored), decode(scalar, comparison.want.at(indices))
-        off = _distance(got, want)
+    found = Survey(Canvas(comparison))
+    for indices, off, not_finite, still_initial in in_turn(partial(_look, comparison), comparison.wrong):
         kept = _largest(off)
         found.worst = sorted([*found.worst, *zip((-off[kept]).tolist(), indices[kept].tolist(), strict=True)])
         del found.worst[_SHOWN:]
         found.canvas.mark(indices, off)
-        found.largest = max(found.largest, float(off.max()))
-        if comparison.initial:
-            found.still_initial += int((bits_of(stored) == bits_of(comparison.initial.at(indices))).sum())
-        if scalar.is_float:
-            found.not_finite += int((~np.isfinite(got) | ~np.isfinite(want)).sum())
+        found.not_finite += not_finite
+        found.still_initial += still_initial
     return found
+
+
+def _look(comparison: Comparison, indices: Indices) -> tuple[Indices, NDArray[np.float64], int, int]:
+    """How far off these values are, how many are not finite, and how many are as they started."""
+    scalar, stored = comparison.rule.scalar, comparison.part.column.at(indices)
+    got, want = decode(scalar, stored), decode(scalar, comparison.want.at(indices))
+    not_finite = (~np.isfinite(got) | ~np.isfinite(want)).sum() if scalar.is_float else 0
+    initial = (bits_of(stored) == bits_of(comparison.initial.at(indices))).sum() if comparison.initial else 0
+    return indices, _distance(got, want), int(not_finite), int(initial)
 
 
 def _largest(off: NDArray[np.float64]) -> Indices:
@@ -189,33 +196,33 @@ def _tolerance_used(rule: Rule) -> str:
 
 def _smallest_that_passes(comparison: Comparison) -> str:
     """Each choice stands alone, in place of what the spec gives, so every value counts, right or wrong."""
-    scalar, lanes = comparison.rule.scalar, comparison.rule.lanes
     # The default atol grows with rtol, so it is found once, for an rtol of 1.
-    unit = Rule(Leeway(rtol=1.0), comparison.want, lanes)
+    unit = Rule(Leeway(rtol=1.0), comparison.want, comparison.rule.lanes)
     typical = np.array([tolerance.atol for tolerance in unit.settled()])
-    atol, rtol, ulp = 0.0, 0.0, 0
-    for start in comparison.want.starts:
-        differing, got, want = _finite_differences(comparison, start)
-        if differing.size:
-            off = _distance(got, want)
-            with np.errstate(all="ignore"):
-                rtol = max(rtol, float((off / (np.abs(want) + typical[differing % lanes])).max()))
-            atol, ulp = max(atol, float(off.max())), max(ulp, int(steps_between(scalar, got, want).max()))
+    needs = list(in_turn(partial(_needs, comparison, typical), comparison.want.starts))
+    atol, rtol, ulp = (max(each) for each in zip(*needs, strict=True))
     choices = [f"`rtol: {rounded_up(rtol)}`"] if 0 < rtol < 1 else []
     choices += [f"`atol: {rounded_up(atol)}`"] if atol < np.inf else []
     choices += [f"`ulp: {ulp}`"] if ulp <= 1000 or not choices else []
     return " or ".join(choices)
 
 
-def _finite_differences(comparison: Comparison, start: int) -> tuple[Indices, NDArray[Any], NDArray[Any]]:
+def _needs(comparison: Comparison, typical: NDArray[np.float64], start: int) -> tuple[float, float, int]:
+    """The `atol`, the `rtol` and the `ulp` that a chunk needs."""
     scalar, stored = (
         comparison.rule.scalar,
         (comparison.part.column.chunk(start), comparison.want.chunk(start)),
     )
-    differing = np.flatnonzero(bits_of(stored[0]) != bits_of(stored[1]))
-    got, want = (decode(scalar, side[differing]) for side in stored)
+    places = np.flatnonzero(bits_of(stored[0]) != bits_of(stored[1]))
+    got, want = (decode(scalar, side[places]) for side in stored)
     finite = np.isfinite(got) & np.isfinite(want)
-    return differing[finite] + start, got[finite], want[finite]
+    got, want, places = got[finite], want[finite], places[finite] + start
+    if not places.size:
+        return 0.0, 0.0, 0
+    off = _distance(got, want)
+    with np.errstate(all="ignore"):
+        relative = off / (np.abs(want) + typical[places % typical.size])
+    return float(off.max()), float(relative.max()), int(steps_between(scalar, got, want).max())
 
 
 def _sheet_mend(comparison: Comparison, found: Survey) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import lru_cache
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,7 @@ class Rule:
     def __init__(self, leeway: Leeway, want: Column, lanes: int = 1) -> None:
         self.leeway, self.scalar, self.lanes = leeway, want.scalar, lanes
         self.is_exact = leeway.exact or not want.scalar.is_float
-        self._want = want
+        self._want, self._settling = want, Lock()
         self._floor = _floor(want.scalar, leeway)
         is_open = not self.is_exact and leeway.atol is None and self._floor.rtol > 0
         self._settled: list[Tolerance] | None = None if is_open else [self._floor] * lanes
@@ -46,10 +47,11 @@ class Rule:
 
     def settled(self) -> list[Tolerance]:
         """The tolerance of each lane."""
-        if self._settled is None:
-            self._settled = [
-                _settle(self.scalar, self.leeway, self._magnitudes(lane)) for lane in range(self.lanes)
-            ]
+        with self._settling:
+            if self._settled is None:
+                self._settled = [
+                    _settle(self.scalar, self.leeway, self._magnitudes(lane)) for lane in range(self.lanes)
+                ]
         return self._settled
 
     def wrong(self, got: NDArray[Any], want: NDArray[Any], at: int | Indices = 0) -> NDArray[np.bool_]:
