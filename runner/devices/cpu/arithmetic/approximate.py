@@ -1,4 +1,4 @@
-"""The `.approx` instructions. They give the nearest value to the true one, which is within the documented error."""
+"""The `.approx` instructions. They give the nearest value to the true one."""
 
 from __future__ import annotations
 

@@ -130,10 +130,16 @@ def find_nth(op: Op) -> None:
     op.write(0, _nth_set_bit(op.read(1), op.read(2), op.read(3)))
 
 
+def _field(op: Op, place: int) -> tuple[Value, Value]:
+    """The start and length of a bit field. Only the 32-bit instructions ignore their high bits."""
+    start, length = op.read(place, "u32"), op.read(place + 1, "u32")
+    return (start & 255, length & 255) if op.type.endswith("32") else (start, length)
+
+
 @instruction("bfe.u32|s32|u64|s64")
 def extract_field(op: Op) -> None:
     a, signed = op.read(1), is_signed(op.type)
-    start, length = (op.read(place, "u32") & 255 for place in (2, 3))
+    start, length = _field(op, 2)
     moved, mask = shift_right(a, start, signed), _low_bits(a.type, length)
     field = moved & mask
     if signed:
@@ -145,7 +151,7 @@ def extract_field(op: Op) -> None:
 @instruction("bfi.b32|b64")
 def insert_field(op: Op) -> None:
     field, base = op.read(1), op.read(2)
-    start, length = (op.read(place, "u32") & 255 for place in (3, 4))
+    start, length = _field(op, 3)
     mask = shift_left(_low_bits(base.type, length), start)
     op.write(0, base & ~mask | shift_left(field, start) & mask)
 

@@ -83,7 +83,7 @@ def set_predicate(op: Op) -> None:
     f"set.{_FLOAT}.ftz?.f16|u16|s16|u32|s32.f16",
     f"set.{_FLOAT}.ftz?.f16x2|u32|s32.f16x2",
     f"set.{_FLOAT}.bf16.f16",
-    f"set.{_FLOAT}.u16|s16|u32|s32.bf16",
+    f"set.{_FLOAT}.bf16|u16|s16|u32|s32.bf16",
     f"set.{_FLOAT}.bf16x2|u32|s32.bf16x2",
 )
 def set_register(op: Op) -> None:

@@ -17,7 +17,7 @@ from specrun.devices.cpu.arithmetic.formats import (
     to_double,
     to_single,
 )
-from specrun.devices.cpu.arithmetic.lanes import each_lane, is_signed, join, saturate
+from specrun.devices.cpu.arithmetic.lanes import each_lane, is_signed, join, limits, saturate
 from specrun.devices.cpu.arithmetic.rounding import in_mode, with_double_nans
 from specrun.devices.cpu.ir import F64, I32, I64, I128, Value, integer
 from specrun.devices.cpu.table import instruction
@@ -33,8 +33,10 @@ _INTEGERS = f"u8|s8|{_WIDE_INTEGERS}"
 
 
 def _flushed(op: Op, value: Value, form: Format) -> Value:
-    """In a conversion, `.ftz` touches only f32 values."""
-    return form.flush(value) if op.has("ftz") and form == SINGLE else value
+    """In a conversion, `.ftz` touches only f32 values, and the GPU ignores it on the way to f16."""
+    if op.has("ftz") and form == SINGLE and op.types[0] != "f16":
+        return form.flush(value if op.type == "f64" else form.canonical(value))
+    return value
 
 
 def _finished(op: Op, value: Value, form: Format) -> Value:
@@ -49,7 +51,17 @@ def _whole(op: Op, value: Value) -> Value:
     return value.intrinsic(_WHOLE_ROUNDINGS[rounding]) if rounding else value
 
 
-@instruction(f"cvt.sat?.{_INTEGERS}.{_INTEGERS}")
+def _narrower_than(source: str) -> str:
+    """The integer types that cannot hold every value of this one."""
+    low, high = limits(TYPE_BITS[source], is_signed(source))
+    ranges = {type: limits(TYPE_BITS[type], is_signed(type)) for type in _INTEGERS.split("|")}
+    return "|".join(type for type, (least, most) in ranges.items() if least > low or most < high)
+
+
+@instruction(
+    f"cvt.{_INTEGERS}.{_INTEGERS}",
+    *(f"cvt.sat.{_narrower_than(source)}.{source}" for source in _INTEGERS.split("|")),
+)
 def integer_to_integer(op: Op) -> None:
     target, source = op.types
     value, bits = op.read(1), TYPE_BITS[target]
@@ -107,6 +119,8 @@ def float_to_integer(op: Op) -> None:
 
 
 def _converted(op: Op, value: Value, target: Format, source: Format) -> Value:
+    if target == source and target.type.is_float and not op.has(*_WHOLE_ROUNDINGS):
+        return value
     if target == SINGLE and source == BRAIN:
         return to_single(value, source)
     wide = _whole(op, to_double(value, source))
@@ -138,8 +152,8 @@ def _nan_from_double(value: Value, target: Format) -> Value:
     "cvt.ftz?.sat?.f32.f16",
     "cvt.ftz?.sat?.f64.f32",
     "cvt.sat?.f64.f16",
-    "cvt.ftz?.f32.bf16",
-    "cvt.f64.bf16",
+    f"cvt.{ROUND}?.ftz?.f32.bf16",
+    f"cvt.{ROUND}?.f64.bf16",
     f"cvt.{ROUND}.ftz?.sat?.f16.f32",
     f"cvt.{ROUND}.ftz?.sat?.f32.f64",
     f"cvt.{ROUND}.sat?.f16.f64",
@@ -179,7 +193,7 @@ def to_tensor_float_away(op: Op) -> None:
     bits, unit = op.read(1).bits, 1 << SINGLE.fraction - TENSOR.fraction
     result = (bits & SINGLE.nan < SINGLE.infinity).select(bits + unit // 2, bits) & -unit
     if op.has("satfinite"):
-        result = (result & SINGLE.nan).eq(SINGLE.infinity).select(result - unit, result)
+        result = (result & SINGLE.nan >= SINGLE.infinity).select(result - unit, result)
     op.write(0, result)
 
 

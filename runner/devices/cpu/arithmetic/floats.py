@@ -16,8 +16,8 @@ from specrun.devices.cpu.arithmetic.formats import (
     to_double,
 )
 from specrun.devices.cpu.arithmetic.lanes import each_lane
-from specrun.devices.cpu.arithmetic.rounding import in_mode, sticky_sum, with_double_nans
-from specrun.devices.cpu.ir import Value
+from specrun.devices.cpu.arithmetic.rounding import in_mode, sticky_sum, unless_tiny, with_double_nans
+from specrun.devices.cpu.ir import Value, shared
 from specrun.devices.cpu.table import instruction
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ class Operation:
 
 
 FMA = Operation(lambda a, b, c: a.intrinsic("fma", b, c), (1, 2, 0), lambda a, b, c: (a * b, c))
-_OPERATIONS = {
+OPERATIONS = {
     "add": Operation(Value.__add__, (1, 0), lambda a, b: (a, b)),
     "sub": Operation(Value.__sub__, (1, 0), lambda a, b: (a, -b)),
     "mul": Operation(Value.__mul__, (1, 0)),
@@ -59,9 +59,13 @@ def rounded(operation: Operation, form: Format, rounding: str, *operands: Value)
         return with_double_nans(result, *(operands[place] for place in operation.nan_order))
     if form == SINGLE and rounding == "rn":
         return form.canonical(operation.work(*operands))
+    return narrow(_in_double(operation, form, rounding, *operands), form, rounding)
+
+
+@shared
+def _in_double(operation: Operation, form: Format, rounding: str, *operands: Value) -> Value:
     wide = [to_double(operand, form) for operand in operands]
-    exact = sticky_sum(*operation.addends(*wide), rounding) if operation.addends else operation.work(*wide)
-    return narrow(exact, form, rounding)
+    return sticky_sum(*operation.addends(*wide), rounding) if operation.addends else operation.work(*wide)
 
 
 def lower(op: Op, count: int, work: Callable[..., Value]) -> None:
@@ -89,8 +93,15 @@ def lower(op: Op, count: int, work: Callable[..., Value]) -> None:
     f"fma|mad|div|rcp|sqrt.{ROUND}.f64",
 )
 def arithmetic(op: Op) -> None:
-    operation, form, rounding = _OPERATIONS[op.opcode], format_of(op.type), op.pick(*ROUNDINGS, default="rn")
-    lower(op, len(operation.nan_order), lambda *operands: rounded(operation, form, rounding, *operands))
+    operation, form, rounding = OPERATIONS[op.opcode], format_of(op.type), op.pick(*ROUNDINGS, default="rn")
+
+    def work(*operands: Value) -> Value:
+        result = rounded(operation, form, rounding, *operands)
+        if not op.has("ftz") or op.opcode in ("add", "sub", "sqrt"):
+            return result
+        return unless_tiny(result, form, rounding, lambda: _in_double(operation, form, rounding, *operands))
+
+    lower(op, len(operation.nan_order), work)
 
 
 @instruction("abs|neg.ftz?.f32|f16|f16x2", "abs|neg.f64|bf16|bf16x2")

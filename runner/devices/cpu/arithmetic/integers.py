@@ -108,7 +108,7 @@ def dot_product(op: Op) -> None:
     f"add|sub.cc.{WORDS}", f"addc|subc.cc?.{WORDS}", f"mad.lo|hi.cc.{WORDS}", f"madc.lo|hi.cc?.{WORDS}"
 )
 def add_with_carry(op: Op) -> None:
-    """The GPU subtracts by adding the complement, so after a subtraction the flag means that nothing was borrowed."""
+    """The GPU subtracts by adding the complement, so after a subtraction the flag means no borrow."""
     subtracts = op.opcode.startswith("sub")
     a, b = (_product(op), op.read(3)) if op.opcode.startswith("mad") else (op.read(1), op.read(2))
     wide = integer(2 * a.type.bits)

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from specrun.devices.cpu.arithmetic.formats import DOUBLE
+from specrun.devices.cpu.arithmetic.formats import DOUBLE, Format, narrow
 from specrun.devices.cpu.ir import F64, I32, I64, VOID, Value, shared
 
 _LLVM_MODES = {"rz": 0, "rn": 1, "rp": 2, "rm": 3}
 
 
 def sticky_sum(a: Value, b: Value, rounding: str) -> Value:
-    """The f64 sum, made odd if it is inexact, so that rounding it to a narrower format is right the first time."""
+    """The f64 sum, made odd if it is inexact, so that it rounds to a narrower format as the true sum does."""
     if rounding == "rm":
         # Rounding down, a sum that cancels is -0.
         return -sticky_sum(-a, -b, "rp")
@@ -22,9 +22,18 @@ def sticky_sum(a: Value, b: Value, rounding: str) -> Value:
     return error.compare("one", 0.0).select(toward_zero | 1, total.bits).bitcast(F64)
 
 
+def unless_tiny(result: Value, form: Format, rounding: str, exact: Callable[[], Value]) -> Value:
+    """`.ftz` also flushes a result that came to the least normal number only for want of digits below it."""
+    least_normal, kept = 1 << form.fraction, result.code.cell(form.type, result)
+    with result.code.when((result.bits & form.nan).eq(least_normal), rarely=True):
+        is_tiny = narrow(exact() * 2.0, form, rounding).bits & form.nan < 2 * least_normal
+        kept.set(is_tiny.select(result.bits & form.sign, result.bits).bitcast(form.type))
+    return kept.get()
+
+
 @shared
 def in_mode(rounding: str, work: Callable[..., Value], *operands: Value) -> Value:
-    """Do `work` with the processor's own rounding mode changed. Volatile copies keep it between the changes."""
+    """Do `work` with the processor's rounding mode changed. Volatile copies keep it between the changes."""
     code = operands[0].code
     code.call("llvm.set.rounding", VOID, code.constant(I32, _LLVM_MODES[rounding]))
     result = _pinned(work(*map(_pinned, operands)))

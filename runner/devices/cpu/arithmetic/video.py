@@ -1,4 +1,8 @@
-"""The video instructions, which work on parts of words with a few bits to spare."""
+"""The video instructions, which work on parts of words with a few bits to spare.
+
+For an H100, ptxas builds them from other instructions. Where its code departs from the PTX manual (in
+saturating to unsigned or to a part of a word, in `.h1`, and in unsigned `vmad`), this follows its code.
+"""
 
 from __future__ import annotations
 
@@ -7,8 +11,8 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from specrun.devices.cpu.arithmetic.comparisons import SIGNED_TESTS
-from specrun.devices.cpu.arithmetic.lanes import greatest, is_signed, join, least, saturate, split
-from specrun.devices.cpu.ir import I32, I64, I128, Value, integer
+from specrun.devices.cpu.arithmetic.lanes import greatest, is_signed, join, least, limits, saturate, split
+from specrun.devices.cpu.ir import I32, I64, Value, integer
 from specrun.devices.cpu.table import Unsupported, instruction
 from specrun.ptx.syntax import Name
 
@@ -56,8 +60,24 @@ def _operate(op: Op, a: Value, b: Value) -> Value:
         return a.compare(SIGNED_TESTS[op.pick(*SIGNED_TESTS)], b).resize(a.type)
     if name in ("shl", "shr"):
         count = least(b, 32) if op.has("clamp") else b & 31
-        return (a << count).resize(integer(34)).resize(I64, signed=True) if name == "shl" else a.sar(count)
+        return a << count if name == "shl" else a.sar(count)
     return _OPERATIONS[name](a, b)
+
+
+def _low_word(value: Value) -> Value:
+    return value.resize(I32).resize(I64, signed=True)
+
+
+def _fitted(op: Op, result: Value, bits: int, signed: bool) -> Value:
+    """The first result, as the second operation sees it."""
+    if op.opcode in ("vshl", "vshr"):
+        kept = result.resize(integer(34)).resize(I64, signed=True)
+        return _low_word(saturate(kept, 32, signed)) if op.has("sat") else result
+    if op.has("sat") and bits < 32:
+        result = least(result, limits(bits, signed)[1])
+    elif op.has("sat"):
+        result = saturate(result, 32, signed) if signed else greatest(result, 0, signed=True)
+    return _low_word(result) if op.opcode in ("vadd", "vsub") else result
 
 
 @instruction(
@@ -66,16 +86,15 @@ def _operate(op: Op, a: Value, b: Value) -> Value:
     f"vset.{_SIGN}.{_SIGN}.{_TESTS}.add|min|max?",
 )
 def scalar(op: Op) -> None:
-    result = _operate(op, *_sources(op))
-    bits, number = _part(op, 0)
-    signed = op.opcode != "vset" and is_signed(op.types[0])
-    if op.has("sat"):
-        result = saturate(result, bits, signed)
-    if second := op.pick("add", "min", "max"):
-        result = _OPERATIONS[second](result, op.read(3).resize(I64, signed))
+    (bits, number), signed = _part(op, 0), is_signed(op.types[0])
+    result = _fitted(op, _operate(op, *_sources(op)), bits, signed)
+    if op.has("add"):
+        result += op.read(3).resize(I64)
+    elif op.has("min", "max"):
+        result = (least if op.has("min") else greatest)(result, op.read(3).resize(I64, signed), signed)
     elif bits < 32:
         parts = split(op.read(3), bits)
-        parts[number] = result.resize(integer(bits))
+        parts[number] = split(result, bits)[number if bits == 16 else 0]
         result = join(parts)
     op.write(0, result.resize(I32))
 
@@ -87,12 +106,13 @@ def _is_negated(op: Op, place: int) -> bool:
 
 @instruction(f"vmad.{_SIGN}.{_SIGN}.{_SIGN}.po?.sat?.shr7|shr15?")
 def multiply_add(op: Op) -> None:
-    a, b = (source.resize(I128, signed=True) for source in _sources(op))
+    a, b = map(_low_word, _sources(op))
     negates_product, negates_addend = _is_negated(op, 1) != _is_negated(op, 2), _is_negated(op, 3)
     signed = any(map(is_signed, op.types[1:])) or negates_product or negates_addend
-    addend = op.read(3).resize(I128, signed)
+    addend = op.read(3).resize(I64, signed=True)
     result = (-(a * b) if negates_product else a * b) + (-addend if negates_addend else addend) + op.has("po")
-    result = result.sar(int(op.pick("shr7", "shr15", default="shr0").removeprefix("shr")))
+    count = int(op.pick("shr7", "shr15", default="shr0").removeprefix("shr"))
+    result = result.sar(count) if signed else result >> count
     op.write(0, (saturate(result, 32, signed) if op.has("sat") else result).resize(I32))
 
 
