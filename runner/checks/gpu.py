@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import struct
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -15,7 +14,7 @@ import cupy
 import numpy as np
 from numpy.typing import NDArray
 
-from specrun.checks.columns import CHUNK, Column
+from specrun.checks.columns import CHUNK, Column, thread_count
 from specrun.checks.rule import Rule, decimal_slack
 from specrun.dtypes import Scalar
 from specrun.kernels.compile import compile_module
@@ -27,7 +26,7 @@ _SOURCE = Path(__file__).with_name("compare.cu")
 _KERNELS = ("screen", "find", "gather")
 _MAX_AXES, _MAX_LANES = 8, 64
 _BLOCK = 256
-_THREADS = 8
+_FIRST_CHUNKS = 8
 
 
 @cache
@@ -104,7 +103,7 @@ def chunks_that_may_differ(got: Column, want: Column, rule: Rule) -> Iterator[in
     """The starts of the chunks that are not surely right."""
     assert isinstance(got, DeviceColumn)
     # A few chunks first: if they need the default `atol`, the rest are read only once, with it.
-    for starts in (got.starts[:_THREADS], got.starts[_THREADS:]):
+    for starts in (got.starts[:_FIRST_CHUNKS], got.starts[_FIRST_CHUNKS:]):
         doubtful = _screen(got, want, rule, starts)
         if doubtful and not rule.is_settled:
             rule.settled()
@@ -116,7 +115,7 @@ def _screen(got: DeviceColumn, want: Column, rule: Rule, starts: Sequence[int]) 
     if not starts:
         return []
     flags, packed, device = _flags(len(starts)), packed_rule(rule), cupy.cuda.Device()
-    threads = min(_THREADS, len(starts), len(os.sched_getaffinity(0)))
+    threads = min(thread_count(), len(starts))
     places, first_flag = iter(range(len(starts))), flags.data.ptr
     # Whatever is made on first use is made here, before the threads would each make it.
     want.rows(0, 1)

@@ -12,7 +12,7 @@ from specrun.checks.compare import poisoned_values
 from specrun.checks.expectation import compare, mismatches
 from specrun.checks.parts import Moment
 from specrun.checks.wanted import wanted_columns
-from specrun.checks.written import parts_read, unwritten
+from specrun.checks.written import may_hold_poison, parts_read, unwritten
 from specrun.plan.expected import Assertion, Check, Expectation, Golden
 from specrun.plan.model import Checkpoint, Launch
 from specrun.results import Finding, Problem
@@ -40,8 +40,12 @@ class Ruling:
 
 @dataclass
 class Judge:
-    """A second run is given the `first` one's rulings, and so can tell what was never written."""
+    """A second run is given the `first` one's rulings, and so can tell what was never written.
 
+    With `follows_copies`, poison is looked for in inputs too, where a kernel may have copied it.
+    """
+
+    follows_copies: bool
     keeper: Keeper | None = None
     saver: Saver | None = None
     first: Mapping[CheckKey, Ruling] | None = None
@@ -74,7 +78,9 @@ class Judge:
         ruling = Ruling()
         earlier = None if self.first is None else self.first.get(key, ruling).suspects.copy()
         position = check.formula.position if isinstance(check, Assertion) else check.position
-        for part in parts_read(check, moment, only_outputs=True):
+        for part in parts_read(check, moment, only_outputs=not self.follows_copies):
+            if not may_hold_poison(part):
+                continue
             if earlier is None:
                 if marks := poisoned_values(part.column, second=False):
                     ruling.suspects[part.name] = marks

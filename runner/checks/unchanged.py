@@ -7,12 +7,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from specrun.checks.columns import CHUNK, Column, ConstantColumn
+from specrun.checks.columns import CHUNK
 from specrun.checks.compare import Comparison, wrong_values
-from specrun.checks.parts import Moment, Part
+from specrun.checks.parts import Moment
 from specrun.checks.rule import Rule
 from specrun.data.items import Buffer
-from specrun.data.poison import poison
 from specrun.plan.expected import Leeway
 from specrun.plan.model import Launch
 from specrun.results import Finding
@@ -20,13 +19,13 @@ from specrun.results import Finding
 _EXACT = Leeway(exact=True)
 
 
-def modified(buffer: Buffer, moment: Moment, second: bool, launches: Sequence[Launch]) -> Iterator[Finding]:
+def modified(buffer: Buffer, moment: Moment, launches: Sequence[Launch]) -> Iterator[Finding]:
     content = moment.bytes(buffer.name)
-    is_small = buffer.initial and buffer.nbytes <= CHUNK and isinstance(content, np.ndarray)
+    is_small = buffer.nbytes <= CHUNK and isinstance(content, np.ndarray)
     if is_small and content.tobytes() == moment.contents.initial(buffer.name).array.tobytes():
         return
     parts = moment.select(buffer.name).parts
-    initial = moment.initial_columns(buffer.name, None, None) if buffer.initial else _poisoned(parts, second)
+    initial = moment.initial_columns(buffer.name, None, None)
     for part, want in zip(parts, initial, strict=True):
         rule = Rule(_EXACT, want)
         if wrong := wrong_values(part.column, want, rule):
@@ -35,13 +34,3 @@ def modified(buffer: Buffer, moment: Moment, second: bool, launches: Sequence[La
             finding = modification(Comparison(part, want, rule, wrong), buffer.position, launches)
             mend = f"If the kernel is meant to write `{buffer.name}`, give it `access: write`."
             yield replace(finding, mend=mend)
-
-
-def _poisoned(parts: Sequence[Part], second: bool) -> list[Column]:
-    columns = (part.column for part in parts)
-    return [
-        ConstantColumn(
-            each.scalar, each.shape, np.frombuffer(poison(each.scalar, second), each.scalar.storage)
-        )
-        for each in columns
-    ]

@@ -72,21 +72,34 @@ def digest(parts: Iterable[Part]) -> bytes:
     return hashed.digest()
 
 
+def may_hold_poison(part: Part) -> bool:
+    """Small whole numbers equal the poison by chance so often that inputs of them are not searched."""
+    scalar = part.column.scalar
+    is_telling = scalar.size >= (2 if scalar.is_float else 4) and "uninitialized" not in part.item.allow
+    return part.item.initial is None or is_telling
+
+
 def unwritten(part: Part, marks: Marks, position: Position, launches: Sequence[Launch]) -> Finding:
-    name, is_one = part.item.name, marks.count == 1
+    name, verb = part.item.name, "was" if marks.count == 1 else "were"
     lines = list(places_pattern(part, marks, launches))
-    if is_one and part.column.size > 1:
+    if marks.count == 1 < part.column.size:
         lines.insert(0, f"It is at {part.place(marks.first)[1]}.")
-    lines.append(
-        f"`{name}` is an output. In two runs it started with different values, and ended with them here."
-    )
+    if part.item.initial:
+        complaint = "copied from an output that was never written"
+        mend = "Write that output before it is read, or give it a start such as `fill: 0`."
+    else:
+        complaint = "never written"
+        mend = f"If that is meant, check only the written part, or give `{name}` a start such as `fill: 0`."
+        lines.append("Two runs each filled the outputs with another marker, and both times it was left here.")
+    title = f"{share(marks.count, part.column.size, part.name)} {verb} {complaint}"
+    first = part.place(marks.first)[0]
     return Finding(
         "unwritten",
-        f"{share(marks.count, part.column.size, part.name)} {'was' if is_one else 'were'} never written",
+        title,
         position,
         "\n".join(lines),
-        f"If that is meant, check only the part that is written, or give `{name}` a start such as `fill: 0`.",
+        mend,
         buffer=name,
         count=marks.count,
-        first_index=part.place(marks.first)[0],
+        first_index=first,
     )

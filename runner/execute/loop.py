@@ -71,7 +71,8 @@ def run_case(device: Device, plan: Plan, options: Options, on_launch: OnLaunch) 
 
 
 def _first_judge(bench: Bench, options: Options) -> Judge:
-    judge = Judge()
+    has_outputs = any(item.initial is None for item in bench.plan.dataset.items.values())
+    judge = Judge(follows_copies=has_outputs and "uninitialized" not in bench.plan.allow)
     if bench.plan.verdict.goldens:
         from specrun.checks.goldens.keeper import Keeper
 
@@ -97,7 +98,7 @@ def _gather(bench: Bench, judge: Judge) -> _Evidence:
 
     if judge.keeper:
         judge.keeper.begin_second_run()
-    second_judge = Judge(judge.keeper, first=judge.rulings)
+    second_judge = Judge(judge.follows_copies, judge.keeper, first=judge.rulings)
     second = bench.run(Poison(second=True), second_judge, first.ended_after)
     news = _news(first, second)
     for key, ruling in judge.rulings.items():

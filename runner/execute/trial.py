@@ -82,7 +82,7 @@ class Bench:
         if judge and not verdict.fault:
             for buffer in self.plan.dataset.buffers.values():
                 if buffer.read_only:
-                    trial.findings += modified(buffer, moment, poison.second, judge.launches)
+                    trial.findings += modified(buffer, moment, judge.launches)
             if verdict.printed and trial.ended_after == AT_THE_END:
                 trial.findings += judge_printed(verdict.printed, session.printed)
 

@@ -35,9 +35,9 @@ def leaves(run_case, write, device):
 def launch(run_case, device):
     """Run a spec whose only module is this source. Its first line is line 4 of the spec."""
 
-    def launch(source, rest, on=None, **options):
+    def launch(source, rest, **options):
         source = textwrap.indent(textwrap.dedent(source).strip(), " " * 6)
         spec = f"modules:\n  main:\n    source: |\n{source}\n{textwrap.dedent(rest)}"
-        return run_case(spec, on or device, **options)
+        return run_case(spec, device, **options)
 
     return launch

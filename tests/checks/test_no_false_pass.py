@@ -5,6 +5,7 @@ import pytest
 from tests.checks.outcomes import kinds, only, passes
 
 ONES = "type: f32, shape: 8, fill: 1"
+ON_CPU = pytest.mark.parametrize("device", ["cpu"])
 
 
 @pytest.mark.parametrize("dtype", ["bool", "u8", "i32", "u128", "f8e5m2", "f16", "bf16", "f32", "f64", "c64"])
@@ -84,6 +85,16 @@ def test_a_pass_that_rests_on_the_first_poison_fails_in_the_second_run(launch):
     assert "only in a second run" in only(launch(source, rest), "assertion").detail
 
 
+def test_poison_that_is_copied_into_an_input_passes_no_check(launch):
+    rest = """
+        buffers: {y: {type: f32, shape: 2, fill: 0}, sums: {type: f32, shape: 2}}
+        launches: [{kernel: keep, grid: 1, block: 1, args: [y, sums]}]
+        assert: [not any(y > 1)]
+        """
+    case = launch("__global__ void keep(float* y, float* sums) { y[1] = sums[1]; }", rest)
+    assert "copied from an output" in case.findings[-1].title
+
+
 def test_a_const_input_that_changes_is_modified(launch):
     source = "__global__ void peek(const int* x, int* y) { *y = x[1]; const_cast<int*>(x)[1] = 0; }"
     rest = """
@@ -96,9 +107,8 @@ def test_a_const_input_that_changes_is_modified(launch):
     passes(launch(source, rest.replace("ACCESS", "access: write")))
 
 
-@pytest.mark.parametrize("y", ["access: read", "access: read, fill: 0"])
-def test_access_read_holds_for_any_buffer(leaves, y):
-    assert only(leaves(ONES, "expect:\n  x: 1", y=y, written=2), "modified").count == 2
+def test_access_read_holds_whatever_the_signature_says(leaves):
+    assert only(leaves(ONES, "expect:\n  x: 1", y="access: read, fill: 0", written=2), "modified").count == 2
 
 
 UNSET = """
@@ -116,27 +126,32 @@ assert: ["y[0] != 12345"]
 """
 
 
+@ON_CPU
 def test_the_unset_load_that_matters_is_named(launch):
-    assert only(launch(UNSET.replace("SCALE", "3"), MIX, on="cpu"), "uninitialized").position.line == 7
+    assert only(launch(UNSET.replace("SCALE", "3"), MIX), "uninitialized").position.line == 7
 
 
+@ON_CPU
 def test_unset_loads_that_change_nothing_checked_are_fine(launch):
-    passes(launch(UNSET.replace("SCALE", "0"), MIX, on="cpu"))
+    passes(launch(UNSET.replace("SCALE", "0"), MIX))
 
 
+@ON_CPU
 def test_uninitialized_can_be_allowed_or_expected(launch):
     source = UNSET.replace("SCALE", "3")
-    passes(launch(source, MIX + "allow: [uninitialized]", on="cpu"))
-    passes(launch(source, MIX.replace("shape: 1}", "shape: 1, allow: [uninitialized]}"), on="cpu"))
-    passes(launch(source, MIX + "expect_fault: uninitialized", on="cpu"))
-    only(launch(UNSET.replace("SCALE", "0"), MIX + "expect_fault: uninitialized", on="cpu"), "no_fault")
+    passes(launch(source, MIX + "allow: [uninitialized]"))
+    passes(launch(source, MIX.replace("shape: 1}", "shape: 1, allow: [uninitialized]}")))
+    passes(launch(source, MIX + "expect_fault: uninitialized"))
+    only(launch(UNSET.replace("SCALE", "0"), MIX + "expect_fault: uninitialized"), "no_fault")
 
 
+@ON_CPU
 def test_a_fault_that_an_unset_value_causes_is_blamed_on_its_load(launch):
     source = "__global__ void mix(int* y, int* at) { y[0] = 1; y[at[0]] = 1; }"
-    assert kinds(launch(source, MIX, on="cpu"))[0] == "uninitialized"
+    assert kinds(launch(source, MIX))[0] == "uninitialized"
 
 
+@ON_CPU
 def test_adding_to_an_output_is_uninitialized(launch):
     source = "__global__ void mix(int* y, int* unchecked) { atomicAdd(y, 1); }"
-    assert kinds(launch(source, MIX, on="cpu")) == ["uninitialized"]
+    assert kinds(launch(source, MIX)) == ["uninitialized"]

@@ -64,8 +64,9 @@ def test_expect_fault_passes_only_on_that_fault(launch, at, fault, found):
 
 
 @pytest.mark.gpu
+@pytest.mark.parametrize("device", ["cuda"])
 def test_a_fault_that_a_gpu_cannot_see_is_a_skip(launch):
-    case = launch(BUMP, bumps(0, "expect_fault: race"), on="cuda")
+    case = launch(BUMP, bumps(0, "expect_fault: race"))
     assert case.status == "skipped"
     assert "--device cpu" in case.reason
 
