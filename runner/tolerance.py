@@ -59,7 +59,7 @@ def picks(size: int) -> NDArray[np.int64]:
     # Scattered within its run, so that periodic data is not always met in the same phase.
     noise = np.arange(1, MAX_PICKS + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
     noise = (noise ^ noise >> np.uint64(31)) * np.uint64(0xBF58476D1CE4E5B9) >> np.uint64(24)
-    return edges[:-1] + noise.astype(np.int64) % np.diff(edges)
+    return np.asarray(edges[:-1] + noise.astype(np.int64) % np.diff(edges))
 
 
 def typical_magnitude(want: NDArray[Any]) -> float:
@@ -84,7 +84,7 @@ def within(scalar: Scalar, got: NDArray[Any], want: NDArray[Any], tolerance: Tol
     finite = np.isfinite(got) & np.isfinite(want)
     if finite.all():
         return np.asarray(near)
-    return np.where(finite, near, (got == want) | (np.isnan(got) & np.isnan(want)))
+    return np.asarray(np.where(finite, near, (got == want) | (np.isnan(got) & np.isnan(want))))
 
 
 def _same_decimals(scalar: Scalar, got: NDArray[Any], want: NDArray[Any], decimals: int) -> Any:

@@ -54,7 +54,8 @@ def index(value: Value, keys: Sequence[Any]) -> Value:
     if not any(key is Ellipsis for key in keys):
         keys.append(Ellipsis)
     axis, spare = 0, _spare_axes(array, keys)
-    rest, arrays = [], []
+    rest: list[int] = []
+    arrays = []
     for place, key in enumerate(keys):
         if key is Ellipsis:
             rest.extend(array.shape[axis : axis + spare])

@@ -24,6 +24,7 @@ from specrun.formula.nodes import (
     Node,
     Slice,
     Unary,
+    WordAsNumber,
     measured,
     steps_of,
     walk,
@@ -50,8 +51,18 @@ class Interpreter:
         try:
             return _VISITORS[type(node)](self, node)
         except Flaw as flaw:
+            if isinstance(flaw, WordAsNumber) and (holder := self._holder_of(flaw.word, node)):
+                raise flaw.held_by(holder) from None
             flaw.span = flaw.span or node.span
             raise
+
+    def _holder_of(self, word: str, node: Node) -> Name | None:
+        names = (
+            child
+            for child in node.children
+            if isinstance(child, Name) and not self.scope.describe(child.name)
+        )
+        return next((child for child in names if self.scope.names.get(child.name) is word), None)
 
     def _constant(self, node: Constant) -> Any:
         return node.value
@@ -67,7 +78,10 @@ class Interpreter:
     def _unknown(self, name: str) -> Flaw:
         if name in FUNCTIONS and name not in self.scope.names:
             return Flaw(f"`{name}` is a function", f"Give it something to work on: `{name}(x)`.")
-        return Flaw(f"`{name}` is not defined", suggest(name, self.scope.names, "names"))
+        mend = suggest(name, self.scope.names, "names")
+        if not mend.startswith("Did"):
+            mend = f"Define it under `params`, as in `{name}: 1`. {mend}"
+        return Flaw(f"`{name}` is not defined", mend)
 
     def target_shape(self, what: str) -> tuple[int, ...]:
         if self.scope.shape is None:
@@ -96,10 +110,7 @@ class Interpreter:
             try:
                 result = operators.binary(symbol, result, right)
             except Flaw as flaw:
-                culprit = (
-                    node.operands[0] if _is_no_number(result) else operand if _is_no_number(right) else None
-                )
-                flaw.span = culprit.span if culprit else (node.span[0], _end_of(operand, node))
+                flaw.span = (node.span[0], _end_of(operand, node))
                 raise
         return result
 
@@ -139,8 +150,9 @@ class Interpreter:
         return [self.value(item) for item in node.items]
 
     def _slice(self, node: Slice) -> Any:
-        parts = (part and self.value(part) for part in (node.start, node.stop, node.step))
-        return slice(*(None if part is None else one_whole(part, "a slice's end") for part in parts))
+        parts = (self.value(part) if part else None for part in (node.start, node.stop, node.step))
+        start, stop, step = (None if part is None else one_whole(part, "a slice's end") for part in parts)
+        return slice(start, stop, step)
 
     def _index(self, node: Index) -> Value:
         return indexing.index(self.value(node.target), [self.value(key) for key in node.indices])
@@ -268,10 +280,6 @@ def _single_truth(value: Value) -> bool | None:
         return value
     array = truth(value)
     return None if array.ndim else bool(array)
-
-
-def _is_no_number(value: Value) -> bool:
-    return value is None or isinstance(value, str)
 
 
 def _end_of(operand: Node, chain: Chain) -> int:

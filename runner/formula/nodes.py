@@ -20,6 +20,18 @@ class Flaw(Exception):
         self.title, self.mend, self.span, self.kind = title, mend, span, kind
 
 
+class WordAsNumber(Flaw):
+    def __init__(self, word: str) -> None:
+        self.word = word
+        self.shown = word if len(word) <= 40 else f"{word[:40]}..."
+        mend = "Use a number here. If a param or buffer is meant, check its spelling."
+        super().__init__(f"the word `{self.shown}` is not a number", mend)
+
+    def held_by(self, holder: Name) -> Flaw:
+        mend = f"Give `{holder.name}` a number. If it is meant as a formula, check the spelling of its names."
+        return Flaw(f"`{holder.name}` is the word `{self.shown}`, not a number", mend, holder.span)
+
+
 @dataclass(frozen=True, slots=True)
 class Node:
     span: Span

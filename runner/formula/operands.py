@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from specrun.dtypes import Struct
-from specrun.formula.nodes import Flaw
+from specrun.formula.nodes import Flaw, WordAsNumber
 from specrun.formula.scope import Value
 from specrun.formula.tokens import MAX_INTEGER_BITS
 from specrun.results import counted
@@ -81,12 +81,9 @@ def numbers(value: Value) -> Array:
         return _decoded(value)
     if isinstance(value, list | tuple):
         return _stacked(value)
-    mend = (
-        "Use a number here. If a param or buffer is meant, check its spelling."
-        if value
-        else "Use a number here."
-    )
-    raise Flaw(f"{describe(value)} is not a number", mend)
+    if isinstance(value, str):
+        raise WordAsNumber(value)
+    raise Flaw(f"{describe(value)} is not a number", "Use a number here.")
 
 
 def _decoded(data: Data) -> Array:
@@ -209,7 +206,7 @@ def single(value: Value, what: str, need: str = "one number") -> Array:
 def one_whole(value: Value, what: str) -> int:
     if type(value) is int:
         return value
-    if value is None or isinstance(value, str | bool):
+    if value is None or isinstance(value, bool):
         raise Flaw(
             f"{what} must be a whole number, and is {describe(value)}", "Write a number or a param's name."
         )

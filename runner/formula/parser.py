@@ -189,7 +189,7 @@ class _Parser:
             items.append(item())
             if self.accept(","):
                 self.refuse_thousands()
-            elif self.next.kind != "end" and self.next.text not in _CLOSERS.values():
+            elif self.next.text not in ("", *_CLOSERS.values()):
                 raise self.unexpected()
         self.nesting -= 1
         return items

@@ -19,6 +19,7 @@ from specrun.formula.nodes import (
     Items,
     Name,
     Node,
+    Unary,
     measured,
     walk,
 )
@@ -41,15 +42,19 @@ def is_elementwise(node: Node, scope: Scope) -> bool:
     if _is_operand(node):
         return _is_cheap(node) and not uses_index(node) and _shape_of(node, scope) in ((), scope.shape)
     if isinstance(node, Call) and node.name not in ELEMENTWISE and node.name in (*FUNCTIONS, *SPECIAL):
-        return node.name == "index" and all(isinstance(child, Constant) for child in node.children)
+        return node.name == "index" and all(map(_is_cheap, node.children))
     if isinstance(node, Call) and node.name == "round" and len(node.children) > 1:
-        return isinstance(node.children[1], Constant) and is_elementwise(node.children[0], scope)
+        return (
+            _is_cheap(node.children[1])
+            and _shape_of(node.children[1], scope) == ()
+            and is_elementwise(node.children[0], scope)
+        )
     return all(is_elementwise(child, scope) for child in node.children)
 
 
 def _is_cheap(operand: Node) -> bool:
     """Whether it only names, measures or views data, and so may be worked out again for each part."""
-    return all(isinstance(part, Constant | Name) or _is_operand(part) for part in walk(operand))
+    return all(isinstance(part, Constant | Name | Unary) or _is_operand(part) for part in walk(operand))
 
 
 def _shape_of(operand: Node, scope: Scope) -> tuple[int, ...] | None:

@@ -8,7 +8,18 @@ from functools import lru_cache
 from typing import Any
 
 from specrun.dtypes import find_type
-from specrun.formula.nodes import Call, Constant, Flaw, Name, Node, Span, measured, steps_of, walk
+from specrun.formula.nodes import (
+    Call,
+    Constant,
+    Flaw,
+    Name,
+    Node,
+    Span,
+    WordAsNumber,
+    measured,
+    steps_of,
+    walk,
+)
 from specrun.formula.parser import CONSTANTS, parse_tree
 from specrun.formula.tokens import MAX_INTEGER_BITS
 from specrun.results import Position, Problem, mistake
@@ -48,6 +59,8 @@ class Formula:
         return position_within(self.position, self.text, span)
 
     def problem(self, flaw: Flaw) -> Problem:
+        if isinstance(flaw, WordAsNumber) and isinstance(self.root, Name):
+            flaw = flaw.held_by(self.root)
         return mistake(flaw.title, self.where(flaw.span or self.root.span), flaw.mend, kind=flaw.kind)
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -13,7 +13,7 @@ from specrun.formula.integers import Range, hull, magnitude, result_range
 from specrun.formula.nodes import Flaw
 from specrun.formula.operators import bits_of_floats
 
-# A shift or a power by a buffer's value has no useful bound, so the kernel asserts that it keeps within these.
+# A shift or a power by a buffer's value has no useful bound, so the kernel asserts these.
 _MOST_SHIFT = 128
 _MOST_POWER_BITS = 200
 

@@ -13,6 +13,7 @@ from typing import Literal
 from specrun.dtypes import SCALARS, Scalar
 from specrun.formula.integers import Range, magnitude
 from specrun.formula.nodes import Flaw
+from specrun.values import Data
 
 Kind = Literal["bool", "int", "float", "complex"]
 
@@ -23,7 +24,7 @@ _CTYPES = {"bool": "bool", "float": "double", "complex": "Complex"}
 
 @dataclass(frozen=True)
 class Step:
-    """`name = function(operands)`. A generic function also takes `ctype`; with no function it is a constant."""
+    """`name = function(operands)`. A generic function also takes `ctype`. A constant has no function."""
 
     name: str
     ctype: str
@@ -34,9 +35,12 @@ class Step:
 
 @dataclass(frozen=True)
 class Program:
-    """The steps read `i`, `thread`, and the buffers of `inputs` as `in0`, `in1` and so on."""
+    """The steps read `i`, `thread`, and the `inputs` as `in0`, `in1` and so on.
 
-    inputs: tuple[str, ...]
+    An input is a buffer's name, or data from the host that must be put in a buffer.
+    """
+
+    inputs: tuple[str | Data, ...]
     steps: tuple[Step, ...]
     result: str
 

@@ -1,6 +1,7 @@
 """Walk a formula's tree, and build the steps that give one element of its target.
 
-What needs neither a buffer's contents nor an index is worked out on the host, and becomes a constant.
+What needs neither a buffer's contents nor an index is worked out on the host, and becomes a constant or a
+table.
 """
 
 from __future__ import annotations
@@ -34,9 +35,10 @@ from specrun.formula.nodes import (
     measured,
     steps_of,
 )
+from specrun.formula.operands import Array
 from specrun.formula.scope import Scope
 from specrun.formula.syntax import Formula
-from specrun.values import Unfit, encode
+from specrun.values import Data, Unfit, encode
 
 _INDEX_CTYPE = SCALARS["i64"].ctype
 _OTHER_TEMPLATES = {
@@ -65,7 +67,7 @@ class _Translator:
         self.scope, self.to = scope, to
         self.host = Interpreter(scope)
         self.build = Arithmetic(to.scalar.is_float)
-        self.inputs: dict[str, str] = {}
+        self.inputs: list[str | Data] = []
         # Two bounds serve every size, so that most sizes share one compiled kernel.
         reach = (0, 2**31 - 1 if prod(to.shape) < 2**30 else 2**48)
         names = ("i", "thread") if has_thread else ("i",)
@@ -103,14 +105,15 @@ class _Translator:
             flaw.span = flaw.span or node.span
             raise
 
+    def _on_host(self, node: Node) -> Array:
+        return operands.numbers(self.host.value(node))
+
     def _constant(self, node: Node) -> Term:
-        array = operands.numbers(self.host.value(node))
-        if array.size != 1:
-            title = f"this is {operands.describe(array)} on the host, which a kernel cannot see"
-            raise Flaw(
-                title, "Put it in a buffer, with `values` or `formula`, and use the buffer's name here."
-            )
-        return self.build.constant(array.item())
+        array = self._on_host(node)
+        if array.size == 1:
+            return self.build.constant(array.item())
+        table = _table(array)
+        return self._fetch(table, Layout.of((table.type, array.shape)), [])
 
     def _varying(self, node: Node) -> Term:
         match node:
@@ -126,10 +129,11 @@ class _Translator:
                 return reduce(lambda first, second: self.build.binary("&", first, second), truths)
             case Chain():
                 return self._chain(node)
-            case Choice() if not self.varies(node.condition):
-                return self.term(node.then if self._constant(node.condition).known else node.otherwise)
             case Choice():
-                return self.build.where(*map(self.term, node.children))
+                condition = self.term(node.condition)
+                if condition.known is not None:
+                    return self.term(node.then if condition.known else node.otherwise)
+                return self.build.where(condition, self.term(node.then), self.term(node.otherwise))
             case Call():
                 return self._call(node)
         raise _not_elementwise("a list")
@@ -173,10 +177,8 @@ class _Translator:
 
     def _load(self, node: Node) -> Term:
         base, steps = steps_of(node)
-        if not isinstance(base, Name) or not (description := self.scope.describe(base.name)):
-            mend = "Put the values in a buffer, and index that, as in `table[x]`."
-            raise Flaw("in a kernel's formula, only a buffer can be indexed", mend, base.span)
-        layout, offsets = Layout.of(description), list[Term]()
+        source, whole = self._source(base)
+        layout, offsets = whole, list[Term]()
         for step in steps:
             if isinstance(step, Attribute):
                 layout = layout.attribute(step.name)
@@ -184,21 +186,34 @@ class _Translator:
                 layout = self._gather(layout, step, offsets)
             else:
                 layout = layout.index([self._key(key) for key in step.indices])
+        if offsets and layout.shape:
+            mend = "Give one index for each axis."
+            raise Flaw("this picks whole rows, and a kernel's formula picks single values", mend)
+        if source == self.to.name and (offsets or layout != whole):
+            title = f"this reads other elements of `{self.to.name}` while they are being written"
+            raise Flaw(title, "Write the result to another buffer.")
+        return self._fetch(source, layout, offsets)
+
+    def _source(self, base: Node) -> tuple[str | Data, Layout]:
+        if isinstance(base, Name) and (description := self.scope.describe(base.name)):
+            return base.name, Layout.of(description)
+        if self.varies(base):
+            mend = "Index the buffers themselves, as in `x[k] + y[k]`."
+            raise Flaw("a kernel's formula cannot index the result of a calculation", mend, base.span)
+        table = _table(self._on_host(base))
+        return table, Layout.of((table.type, table.array.shape))
+
+    def _fetch(self, source: str | Data, layout: Layout, offsets: list[Term]) -> Term:
+        """The value at these offsets, or with none, the one that broadcasting gives this element."""
         if not isinstance(layout.type, Scalar):
             mend = f"Pick a field, such as `.{layout.type.fields[0].name}`."
             raise Flaw(f"a `{layout.type.name}` is a struct, not a number", mend)
-        if offsets and layout.shape:
-            raise Flaw(
-                "this picks whole rows, and a kernel's formula picks single values", "Index every axis."
-            )
-        if base.name == self.to.name and (offsets or layout != Layout.of(description)):
-            title = f"this reads other elements of `{base.name}` while they are being written"
-            raise Flaw(title, "Write the result to another buffer.")
         address = reduce(lambda a, b: self.build.binary("+", a, b), offsets or self._spread(layout))
         if layout.offset:
             address = self.build.binary("+", address, self.build.constant(layout.offset))
-        pointer = self.inputs.setdefault(base.name, f"in{len(self.inputs)}")
-        place = self.build.convert(address, _INDEX_CTYPE)
+        if source not in self.inputs:
+            self.inputs.append(source)
+        pointer, place = f"in{self.inputs.index(source)}", self.build.convert(address, _INDEX_CTYPE)
         loaded = self.build.step(stored_ctype(layout.type), "load", pointer, place, generic=True)
         return self.build.from_stored(loaded, layout.type)
 
@@ -211,7 +226,7 @@ class _Translator:
         return operands.one_whole(key, "an index")
 
     def _gather(self, layout: Layout, step: Index, offsets: list[Term]) -> Layout:
-        """Add the offsets for indices that differ from element to element, and give the axes that are left."""
+        """Add the offsets for indices that differ between elements, and give the axes that are left."""
         count = len(step.indices)
         if count > len(layout.shape) or any(isinstance(key, Slice) for key in step.indices):
             mend = "Give one whole number for each axis, as in `x[index(0), k]`."
@@ -244,6 +259,19 @@ class _Translator:
             build.binary("*", self._axis_index(first + a), build.constant(layout.strides[a])) for a in moving
         ]
         return offsets or [build.constant(0)]
+
+
+def _table(array: Array) -> Data:
+    """Numbers from the host, in the narrowest type that holds them exactly."""
+    if not operands.is_integer(array):
+        scalar = SCALARS["c128" if array.dtype.kind == "c" else "f64"]
+        return Data(scalar, encode(scalar, array))
+    low, high = operands.bounds(array)
+    for name in ("bool",) if array.dtype == bool else ("i32", "i64", "u64", "i128", "u128"):
+        scalar = SCALARS[name]
+        if scalar.bounds[0] <= low and high <= scalar.bounds[1]:
+            return Data(scalar, encode(scalar, array))
+    raise Flaw("these integers are too large for a buffer", "Narrow them with a cast such as `u64(...)`.")
 
 
 def _not_elementwise(what: str) -> Flaw:

@@ -39,7 +39,7 @@ class Calls:
         return {method.__name__: method for method in methods}
 
     def _here(self) -> Position:
-        """The template line that is being rendered. For a built-in template, the spec's line that names it."""
+        """The template line being rendered. For a built-in template, the spec's line that names it."""
         frame = None if self._settings.template.is_built_in else inspect.currentframe()
         while frame:
             if template := frame.f_globals.get("__jinja_template__"):
@@ -77,7 +77,10 @@ class Calls:
         name = next((array.name for array, copy in self._parts.written.items() if copy == to), to.name)
         destination = Destination(name, SCALARS[to.scalar.name], to.axes)
         program = translate(self._formulas[setting], self._scope, destination, has_thread=thread)
-        inputs = tuple(map(self._parts.linear, program.inputs))
+        parts = self._parts
+        inputs = tuple(
+            parts.linear(each) if isinstance(each, str) else parts.add_table(each) for each in program.inputs
+        )
         return Translation(inputs, program.steps, program.result, program.has_wide_integers)
 
     def type(self, name: str | TypeFacts) -> TypeFacts:

@@ -44,9 +44,9 @@ class TypeFacts:
 
 @dataclass(frozen=True)
 class BufferFacts:
-    """A buffer or an array. `shape` and `size` count elements of `type`; `axes` and `count` those of `scalar`.
+    """A buffer or array. `shape` and `size` count elements of `type`; `axes` and `count` those of `scalar`.
 
-    The two differ for vectors, whose lanes are a last axis. Only a buffer that `is_aligned` starts on 512 bytes.
+    The two differ for vectors, whose lanes are a last axis. One that `is_aligned` starts on 512 bytes.
     """
 
     name: str

@@ -6,7 +6,7 @@ import re
 import traceback
 from collections.abc import Iterable
 
-from jinja2 import TemplateNotFound, TemplateSyntaxError, UndefinedError
+from jinja2 import TemplateError, TemplateNotFound, TemplateSyntaxError, UndefinedError
 from jinja2.exceptions import SecurityError
 
 from specrun.kernels.templates import lines
@@ -42,8 +42,10 @@ def explain(error: Exception, origin: Position, names: Iterable[str]) -> Problem
             return mistake("a range or a number here is too large for a template", at, _SIMPLER, kind="limit")
         case ZeroDivisionError():
             return mistake("this template divides by zero", at, "Check the divisor.")
-    mend = "Check the kinds of its values. A setting is text unless it is written as a number or as `{{ formula }}`."
-    return mistake("this line of the template cannot be worked out", at, mend, detail=_plain(str(error)))
+    mend = "Check its values. A setting is text unless it is written as a number or as `{{ formula }}`."
+    is_jinjas = isinstance(error, TemplateError) or str(error).startswith("macro")
+    detail = _plain(str(error)) if is_jinjas else ""
+    return mistake("this line of the template cannot be worked out", at, mend, detail=detail)
 
 
 def _undefined(message: str, at: Position, names: Iterable[str]) -> Problem:

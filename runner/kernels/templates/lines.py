@@ -9,6 +9,7 @@ import re
 import threading
 from collections.abc import Iterator
 
+from jinja2 import Environment
 from jinja2.ext import Extension
 from jinja2.lexer import TOKEN_DATA, Token, TokenStream
 
@@ -38,6 +39,10 @@ def mark(text: str, file: str, first_line: int = 1) -> str:
 
 
 class LineMarks(Extension):
+    def __init__(self, environment: Environment) -> None:
+        super().__init__(environment)
+        environment.filters["trim"] = _trim
+
     def filter_stream(self, stream: TokenStream) -> Iterator[Token]:
         file = stream.filename or ""
         mark("", file)
@@ -46,20 +51,30 @@ class LineMarks(Extension):
             yield Token(token.lineno, token.type, mark(token.value, file, token.lineno)) if is_text else token
 
 
+def _trim(text: object, chars: str | None = None) -> str:
+    """Jinja's `trim`, to which marks are white space."""
+    if chars is not None:
+        return _MARK.sub("", str(text)).strip(chars)
+    pieces = str(text).split("\n")
+    kept = [number for number, piece in enumerate(pieces) if _MARK.sub("", piece).strip()]
+    if not kept:
+        return ""
+    return "\n".join([*pieces[kept[0] : kept[-1]], _MARK.sub("", pieces[kept[-1]])]).strip()
+
+
 def unmark(text: str, origin: Position) -> list[tuple[str, Position]]:
-    """Each rendered line with its place. Of the blank lines that tags leave behind, only one in a row stays."""
+    """Each rendered line with its place, without the blank lines that tags leave behind."""
     found: list[tuple[str, Position]] = []
     place = origin
     # A value with several lines has no marks of its own, and belongs to the line that it ends on.
     for line in reversed(text.split("\n")):
         if marks := _MARK.findall(line):
             place = Position(_files[int(marks[-1][0])], int(marks[-1][1]))
-            line = _MARK.sub("", line)
-        if line.strip() or (found and found[-1][0] and _parts_blocks(line, found[-1][0])):
-            found.append((line.rstrip(), place))
-    return found[::-1]
-
-
-def _parts_blocks(blank: str, following: str) -> bool:
-    """An indented tag leaves spaces, and a line that was meant to be blank leaves none."""
-    return not blank and not following.lstrip().startswith("}")
+        found.append((_MARK.sub("", line), place))
+    kept: list[tuple[str, Position]] = []
+    for line, place in reversed(found):
+        previous = kept[-1][0] if kept else ""
+        # An indented tag leaves spaces, and a line that is meant to be blank none. One may also end a macro.
+        if line.strip() or (previous and not line) or previous.endswith("\\"):
+            kept.append((line.rstrip(), place))
+    return kept[:-1] if kept and not kept[-1][0] else kept

@@ -9,11 +9,13 @@ from math import prod
 
 from specrun.data.dataset import Dataset
 from specrun.data.items import Buffer
+from specrun.data.recipes import Values
 from specrun.dtypes import DType
 from specrun.kernels.templates.facts import BufferFacts, buffer_facts
 from specrun.results import Position, mistake
 from specrun.spec.document.nodes import Atom, ListNode, MapNode, Node
 from specrun.spec.models.launches import Launch
+from specrun.values import Data
 
 MAX_PARTS = 10_000
 
@@ -35,6 +37,13 @@ class Parts:
             raise mistake(f"the scratch buffer `{name}` is too large", position, "Shrink it.", kind="limit")
         self._check_count(position)
         self.scratch[name] = Buffer(self._unused_name(name), dtype, shape, position)
+        return buffer_facts(self.scratch[name])
+
+    def add_table(self, data: Data) -> BufferFacts:
+        """A scratch buffer that starts with data from the host."""
+        name, shape = self._unused_name(f"table_{len(self.scratch)}"), data.array.shape
+        initial = Values(name, data.type, shape, self.position, data.array.tobytes())
+        self.scratch[name] = Buffer(name, data.type, shape, self.position, initial)
         return buffer_facts(self.scratch[name])
 
     def _unused_name(self, name: str) -> str:

@@ -105,7 +105,7 @@ class Settings:
         return value
 
     def _word(self, given: _Given, wanted: str, is_known: Callable[[str], bool]) -> str:
-        """Text with `{{ }}` filled in. Unless it is known as it stands, it may name a param that holds a word."""
+        """Text with `{{ }}` filled in. Unless known as it stands, it may name a param that holds a word."""
         if not isinstance(given.value, str):
             raise given.wrong(wanted, "Write one name.")
         word = interpolate(given.value, self.scope, given.at).strip()
