@@ -9,6 +9,8 @@ from specrun.cli.check import check
 from specrun.cli.devices import devices
 from specrun.cli.explain import explain
 from specrun.cli.golden import golden
+from specrun.cli.init import init
+from specrun.cli.inspect import inspect
 from specrun.cli.render import render
 from specrun.cli.schema import schema
 from specrun.cli.templates import templates
@@ -41,6 +43,8 @@ def specrun(
 app.command()(apply)
 app.command()(check)
 app.command()(devices)
+app.command()(inspect)
+app.command()(init)
 app.command()(explain)
 app.command()(templates)
 app.command()(render)

@@ -1,4 +1,4 @@
-"""The program that holds NVRTC: it reads requests from standard input and writes the answers to standard output.
+"""The program that holds NVRTC: it reads requests from standard input, and answers on standard output.
 
 It is run as a script, and imports nothing of specrun's, so that it starts in a few milliseconds.
 """

@@ -1,0 +1,124 @@
+"""A spec being written: its entries, with the comments that explain them and mark each guess."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import textwrap
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from specrun.formula.syntax import RESERVED
+from specrun.resources import SCHEMAS
+
+_WIDTH = 100
+_PLAIN = re.compile(
+    r"(?!(true|false|null|inf|nan)$)[^\W\d][\w./()+*-]*( [\w./()+*-]+)*|\.\./[\w./-]+", re.IGNORECASE
+)
+_SECTIONS = {
+    "params": "Numbers with a name. Change one here, or for a single run with `--set NAME=VALUE`.",
+    "types": "The kernel's structs.",
+    "modules": "The code under test.",
+    "buffers": "The data in the GPU's memory.",
+    "arrays": "The data behind textures and surfaces.",
+    "launches": "What runs, and with how many threads.",
+    "expect": "What must be true afterwards.",
+}
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A key with its value, or with `below` the entries under it. `is_item` makes it begin an item of a list."""
+
+    key: str
+    value: object = None
+    about: str = ""
+    guess: str = ""
+    below: tuple[Entry, ...] = ()
+    is_item: bool = False
+
+
+@dataclass
+class Draft:
+    """`folder` is where the spec will lie, and so where its file names start from."""
+
+    title: str
+    folder: Path
+    sections: dict[str, list[Entry]] = field(default_factory=lambda: {name: [] for name in _SECTIONS})
+    has_goldens: bool = False
+    _names: set[str] = field(default_factory=lambda: set(RESERVED))
+
+    def add(self, section: str, entry: Entry) -> None:
+        self.sections[section].append(entry)
+
+    def new_name(self, wanted: str) -> str:
+        """A name for a param or buffer that is like this one, free, and fit for formulas."""
+        name = re.sub(r"\W+", "_", wanted).strip("_") or "data"
+        name = name if name.isidentifier() else f"column_{re.sub('[^0-9A-Za-z_]', '', name)}"
+        while name in self._names:
+            name += "_"
+        self._names.add(name)
+        return name
+
+    def path_to(self, file: Path) -> str:
+        return os.path.relpath(file.parent.resolve() / file.name, self.folder.resolve())
+
+    @property
+    def guesses(self) -> list[str]:
+        return [guess for entries in self.sections.values() for guess in _guesses(entries)]
+
+    def text(self) -> str:
+        lines = heading(self.title, bool(self.guesses))
+        for name, entries in self.sections.items():
+            if entries:
+                lines += ["", *comment(_SECTIONS[name]), f"{name}:"]
+                lines += [line for entry in entries for line in _lines(entry, "  ")]
+        return "\n".join([*lines, ""])
+
+
+def heading(title: str, has_guesses: bool) -> list[str]:
+    advice = " Check each line marked GUESS." if has_guesses else ""
+    return [
+        f"# yaml-language-server: $schema={(SCHEMAS / 'spec.schema.json').as_uri()}",
+        *comment(title + advice),
+    ]
+
+
+def comment(text: str, indent: str = "") -> list[str]:
+    printable = "".join(char if char.isprintable() else " " for char in text)
+    start = f"{indent}# "
+    return textwrap.wrap(
+        printable, _WIDTH, initial_indent=start, subsequent_indent=start, break_on_hyphens=False
+    )
+
+
+def _sentence(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def _guesses(entries: list[Entry] | tuple[Entry, ...]) -> Iterator[str]:
+    for entry in entries:
+        yield from filter(None, [_sentence(entry.guess)])
+        yield from _guesses(entry.below)
+
+
+def _lines(entry: Entry, indent: str) -> Iterator[str]:
+    yield from comment(entry.about, indent)
+    yield from comment(entry.guess and f"GUESS: {_sentence(entry.guess)}", indent)
+    value = "" if entry.value is None else f" {flow(entry.value)}"
+    yield f"{indent}{'- ' * entry.is_item}{entry.key and flow(entry.key) + ':'}{value if entry.key else value[1:]}"
+    for inner in entry.below:
+        yield from _lines(inner, indent + "  ")
+
+
+def flow(value: object) -> str:
+    """A value as YAML on one line, with quotes wherever it could be misread."""
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{flow(key)}: {flow(inner)}" for key, inner in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(flow, value)) + "]"
+    if isinstance(value, str) and _PLAIN.fullmatch(value):
+        return value
+    return json.dumps(value, ensure_ascii=isinstance(value, str) and not value.isprintable())

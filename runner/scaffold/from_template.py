@@ -1,0 +1,85 @@
+"""Drafts a spec for a built-in template, which needs no CUDA at all."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import yaml
+
+from specrun.dtypes import SCALARS
+from specrun.kernels.templates.description import Description, built_in_names, find_template
+from specrun.results import mistake, suggest
+from specrun.scaffold.draft import Draft, Entry, comment, flow, heading
+from specrun.scaffold.sheet import Sheet
+
+
+def described(name: str) -> Description:
+    description = find_template(name, Path(), None).description if name in built_in_names() else None
+    if not description:
+        raise mistake(
+            f"there is no built-in template `{name}`", None, suggest(name, built_in_names(), "templates")
+        )
+    return description
+
+
+def example_text(name: str) -> str:
+    """The template's own example, under a comment for each of its settings."""
+    description = described(name)
+    lines = heading(f"A test of the template `{name}`. {description.about}", has_guesses=False)
+    lines += comment(
+        "The numbers are an example: put your own under `buffers`, and the right answers under `expect`."
+    )
+    lines += ["#", *comment("The settings under `with`:")]
+    for key, declared in description.settings.items():
+        choices = f" One of {', '.join(declared.choices)}." if declared.choices else ""
+        lines += comment(f"{key}: {declared.about}{choices}")
+    return "\n".join([*lines, "", description.example.rstrip(), ""])
+
+
+def draft_for_template(name: str, sheet: Sheet, formula: str | None, draft: Draft) -> None:
+    description = described(name)
+    example = yaml.safe_load(description.example)
+    shapes = (buffer.get("shape") for buffer in example["buffers"].values())
+    if "arrays" in example or any(isinstance(shape, list) for shape in shapes):
+        mend = "Leave out `--from`, and then give each buffer a `file` in the spec."
+        raise mistake(f"the template `{name}` does not work row by row, as a sheet does", None, mend)
+    columns, answer = sheet.data_columns()
+    if not any(declared.kind in ("inputs", "formula") for declared in description.settings.values()):
+        columns = columns[:1]
+    inputs = [draft.new_name(column.lower()) for column in columns]
+    output = draft.new_name(answer.lower())
+    settings = _settings(description, example["modules"]["main"]["with"], inputs, output, formula)
+    draft.add(
+        "modules",
+        Entry("main", below=(Entry("template", name, description.about), Entry("with", below=settings))),
+    )
+    # Doubles hold whatever a sheet does. Only a template that counts needs whole numbers.
+    counts = example["buffers"][example["modules"]["main"]["with"]["to"]]["type"] == "u32"
+    for buffer, column in zip(inputs, columns, strict=True):
+        sheet.numbers(column)
+        draft.add("buffers", Entry(buffer, {"type": "f64", **sheet.source(column, draft)}, "An input."))
+    dtype = SCALARS["u32" if counts else "f64"]
+    value = {"type": dtype.name, "shape": sheet.short_length(answer) or f"len({inputs[0]})"}
+    draft.add(
+        "buffers", Entry(output, value, "The output.", f"the column `{answer}` holds the right answers.")
+    )
+    draft.add("expect", sheet.expectation(output, [answer], dtype, draft))
+
+
+def _settings(
+    description: Description, example: dict[str, object], inputs: list[str], output: str, formula: str | None
+) -> tuple[Entry, ...]:
+    from_the_sheet = {
+        "input": inputs[0],
+        "inputs": inputs,
+        "output": output,
+        "formula": formula or " + ".join(inputs),
+    }
+    entries = []
+    for key, value in example.items():
+        declared = description.settings[key]
+        value = from_the_sheet.get(declared.kind, value)
+        is_known = declared.kind in from_the_sheet and (declared.kind != "formula" or formula)
+        guess = "" if is_known else f"`{key}` is {flow(value)}. Write what you mean to test."
+        entries.append(Entry(key, value, declared.about, guess))
+    return tuple(entries)

@@ -1,0 +1,116 @@
+"""Says what a module holds, in the words that a spec would use."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from specrun.dtypes import DType, Series, Struct
+from specrun.kernels.compile import contents_of
+from specrun.kernels.module import HandleType, Kernel, Parameter, PointerType, Source
+from specrun.kernels.names import matches, split_name
+from specrun.results import Problem, counted
+from specrun.scaffold.choice import choose_kernel
+from specrun.scaffold.draft import flow
+from specrun.scaffold.roles import Part, parts_of
+from specrun.scaffold.usage import usage_of
+from specrun.target import cpu_target, format_size
+
+_ROLES = {"input": "input", "output": "output", "both": "input and output", "length": "a length"}
+
+
+def listing(source: Source, only: str | None) -> Iterator[str]:
+    contents = contents_of(source, cpu_target())
+    if only:
+        chosen = choose_kernel(source, only)
+        yield from _kernel(chosen.kernel, chosen.ptx)
+        yield from _structs([parameter.type for parameter in chosen.kernel.parameters])
+        return
+    yield f"{source.origin.file}: {counted(len(contents.kernels), 'kernel')}" + (
+        f" and {counted(len(contents.templates), 'kernel template')}" if contents.templates else ""
+    )
+    for kernel in contents.kernels:
+        yield from ("", *_kernel(kernel, contents.ptx))
+    for template in contents.templates:
+        is_shown = any(matches(split_name(template)[0], kernel.name) for kernel in contents.kernels)
+        yield from ("", f"{template} is a template: a spec gives values between the < and the >.")
+        yield from () if is_shown else _example(source, template)
+    if contents.variables:
+        yield "\nVariables, for a buffer's `symbol`:"
+        yield from _table(
+            [
+                (each.name, each.type.name if each.type else format_size(each.size))
+                for each in contents.variables
+            ]
+        )
+    types = [parameter.type for kernel in contents.kernels for parameter in kernel.parameters]
+    yield from _structs(types + [variable.type for variable in contents.variables])
+    yield from (f"\nnote: {note}" for note in contents.notes)
+
+
+def _example(source: Source, template: str) -> list[str]:
+    """A template has parameter types only once it has arguments, and made-up ones may not compile."""
+    try:
+        chosen = choose_kernel(source, split_name(template)[0])
+    except Problem:
+        return ["  To see its parameters, add its name with those values to this command, in quotes."]
+    heading, *parameters = _kernel(chosen.kernel, chosen.ptx)
+    return [f"For example, {heading}", *parameters]
+
+
+def _kernel(kernel: Kernel, ptx: str | None) -> Iterator[str]:
+    position = kernel.position
+    yield kernel.name + (f"  ({position.file}:{position.line})" if position else "")
+    parts = parts_of(kernel, usage_of(ptx, kernel.symbol))
+    rows = [
+        (part.name, _in_words(part.parameter), _role(part, ptx), part.parameter.spelling) for part in parts
+    ]
+    yield from (
+        _table([("parameter", "takes", "looks like", "in the code"), *rows])
+        if rows
+        else ["  It takes no arguments."]
+    )
+    limits = {
+        "static shared memory": kernel.static_shared and format_size(kernel.static_shared),
+        "most threads in a block": kernel.max_threads,
+        "required block": kernel.required_block and flow(kernel.required_block),
+        "required cluster": kernel.required_cluster and flow(kernel.required_cluster),
+    }
+    yield from (f"  {what}: {value}" for what, value in limits.items() if value)
+
+
+def _role(part: Part, ptx: str | None) -> str:
+    return _ROLES.get(part.role, "") if ptx else ""
+
+
+def _in_words(parameter: Parameter) -> str:
+    dtype = parameter.type
+    if isinstance(dtype, PointerType):
+        pointee = "any type" if dtype.pointee is None else dtype.pointee.name
+        return f"buffer of {pointee}" + (", read only" if dtype.const else "")
+    if isinstance(dtype, HandleType):
+        return dtype.of
+    if parameter.size == 8 and (dtype is None or (parameter.from_ptx and dtype.name != "f64")):
+        return "buffer, or number of 8 bytes"
+    return dtype.name if dtype else f"value of {counted(parameter.size, 'byte')}"
+
+
+def _structs(types: list[DType | None]) -> Iterator[str]:
+    found = {struct.name: struct for dtype in types for struct in _structs_in(dtype)}
+    if found:
+        yield "\nStructs, for a spec's `types`:"
+    for name, struct in found.items():
+        yield f"  {name}: {flow({field.name: field.type.name for field in struct.fields})}"
+
+
+def _structs_in(dtype: DType | None) -> Iterator[Struct]:
+    if isinstance(dtype, Struct):
+        yield from (inner for field in dtype.fields for inner in _structs_in(field.type))
+        yield dtype
+    elif isinstance(dtype, Series | PointerType):
+        yield from _structs_in(dtype.element if isinstance(dtype, Series) else dtype.pointee)
+
+
+def _table(rows: list[tuple[str, ...]]) -> Iterator[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        yield "  " + "   ".join(map(str.ljust, row, widths)).rstrip()

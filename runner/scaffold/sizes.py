@@ -1,0 +1,106 @@
+"""Guesses how much data a kernel gets and how many threads, so that the two fit each other."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from math import prod
+
+from specrun.kernels.module import Kernel
+from specrun.results import mistake
+from specrun.scaffold.draft import Draft, Entry
+from specrun.scaffold.roles import Part
+from specrun.scaffold.usage import Usage
+from specrun.target import MAX_THREADS_PER_BLOCK
+
+# Not a whole number of blocks, so that a kernel which forgets to check its index is caught.
+_RAGGED_LENGTH = 1000
+_BLOCK = 256
+_SIDE = {1: 32, 2: 32, 3: 8}
+_BLOCKS = {1: [_BLOCK], 2: [16, 16], 3: [8, 8, 4]}
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """`lengths` has the argument for each length parameter, and `launch` the keys that give the geometry."""
+
+    lengths: dict[str, str | int]
+    shape: str | list[str]
+    blocks: str
+    launch: tuple[Entry, ...]
+
+
+def guess_sizes(kernel: Kernel, usage: Usage, lengths: list[Part], draft: Draft) -> Sizes:
+    """With no sheet, the sizes are params."""
+    axes = len(usage.axes)
+    if axes == 1 and len(lengths) <= 1:
+        name = draft.new_name(lengths[0].name if lengths else "n")
+        block = _block(kernel, 1)
+        count = prod(block) if not usage.uses_blocks else _RAGGED_LENGTH if lengths else 4 * prod(block)
+        draft.add("params", Entry(name, count, guess=f"`{name}` is the number of elements in each buffer."))
+        return _in_a_row(kernel, usage, name, {part.name: name for part in lengths}, block)
+    names = {part.name: draft.new_name(part.name) for part in lengths}
+    block = _block(kernel, axes)
+    side = _SIDE[axes] if usage.uses_blocks else min(block)
+    sides = list(names.values()) or [draft.new_name("side")]
+    for name in sides:
+        draft.add("params", Entry(name, side, guess=f"`{name}` is the length of one side of the data."))
+    along = [
+        next((names[part.name] for part in lengths if part.use.bounds_axes == {axis}), sides[0])
+        for axis in usage.axes
+    ]
+    shape = sides[:3] if axes == 1 else along[::-1]
+    threads: str | list[str] = " * ".join(shape) if axes == 1 else along
+    launch = _launch(kernel, usage, threads, block, "there is one thread for each element, x first.")
+    return Sizes(dict(names), shape, f"cdiv({' * '.join(shape)}, {prod(block)})", launch)
+
+
+def sheet_sizes(kernel: Kernel, usage: Usage, lengths: list[Part], count: str, rows: int) -> Sizes:
+    """With a sheet, the data is one row of `count` elements, and any further length is 1."""
+    first = next((part for part in lengths if "x" in part.use.bounds_axes), lengths[0] if lengths else None)
+    block = _block(kernel, 1)
+    if not usage.uses_blocks and rows > MAX_THREADS_PER_BLOCK and not lengths:
+        title = f"`{kernel.name}` runs in a single block, so it cannot take the sheet's {rows:,} rows"
+        raise mistake(title, kernel.position, f"Use at most {MAX_THREADS_PER_BLOCK} rows.")
+    if not usage.uses_blocks and not kernel.required_block:
+        block = [min(rows, kernel.max_threads or MAX_THREADS_PER_BLOCK)]
+    elif not lengths and not kernel.required_block:
+        # Nothing tells the kernel where the data ends, so there must be no thread too many.
+        block = [max(size for size in range(1, block[0] + 1) if rows % size == 0)]
+    return _in_a_row(
+        kernel, usage, count, {part.name: count if part is first else 1 for part in lengths}, block
+    )
+
+
+def _in_a_row(
+    kernel: Kernel, usage: Usage, count: str, lengths: dict[str, str | int], block: list[int]
+) -> Sizes:
+    launch = _launch(kernel, usage, count, block, "there is one thread for each element.")
+    return Sizes(lengths, count, f"cdiv({count}, {prod(block)})", launch)
+
+
+def _block(kernel: Kernel, axes: int) -> list[int]:
+    if kernel.required_block:
+        return list(kernel.required_block[:axes])
+    block = list(_BLOCKS[axes])
+    while prod(block) > (kernel.max_threads or _BLOCK):
+        block[block.index(max(block))] //= 2
+    return block
+
+
+def _launch(
+    kernel: Kernel, usage: Usage, threads: str | list[str], block: list[int], guess: str
+) -> tuple[Entry, ...]:
+    entries = [Entry("threads", threads, guess=guess)]
+    if not usage.uses_blocks:
+        entries = [
+            Entry("grid", 1, guess="one block does it all, since the kernel never looks at `blockIdx`.")
+        ]
+    if block != _BLOCKS[len(block)] or not usage.uses_blocks:
+        entries.append(Entry("block", block if len(block) > 1 else block[0]))
+    if usage.dynamic_shared:
+        entries.append(
+            Entry(
+                "shared", 16 * prod(block), guess="a block needs 16 bytes of shared memory for each thread."
+            )
+        )
+    return tuple(entries)

@@ -1,0 +1,108 @@
+"""Writes a first spec to a new file, and says what to do next."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+
+from specrun.kernels.module import Source
+from specrun.kernels.names import split_name
+from specrun.results import Problem, mistake
+from specrun.scaffold.choice import choose_kernel
+from specrun.scaffold.draft import Draft
+from specrun.scaffold.from_kernel import draft_for_kernel
+from specrun.scaffold.sheet import Sheet
+
+
+@dataclass(frozen=True)
+class Request:
+    """`page` is a sheet within the workbook `sheet`."""
+
+    source: Source | None
+    kernel: str | None
+    template: str | None
+    sheet: Path | None
+    page: str | None
+    formula: str | None
+    output: Path | None
+
+
+def start(request: Request) -> str:
+    """The text for the terminal: advice, or the spec itself if the output is `-`."""
+    _check(request)
+    sheet = Sheet(request.sheet, request.page) if request.sheet else None
+    folder = request.output.parent if request.output else Path()
+    if request.source:
+        chosen = choose_kernel(request.source, request.kernel)
+        name = split_name(chosen.kernel.name)[0].rpartition("::")[2]
+        draft = Draft(f"A test of the kernel `{chosen.kernel.name}`.", folder)
+        draft_for_kernel(chosen, sheet, draft)
+        text = draft.text()
+    else:
+        name = request.template or ""
+        draft = Draft(f"A test of the template `{name}`.", folder)
+        text = _template_text(name, sheet, request.formula, draft)
+    if str(request.output) == "-":
+        return text.rstrip()
+    path = request.output or Path(re.sub(r"\W", "", name).lstrip("_") + ".yaml")
+    _create(path, text)
+    return _advice(path, draft)
+
+
+def _check(request: Request) -> None:
+    if bool(request.source) == bool(request.template):
+        mend = "Write `specrun init kernel.cu`, or `specrun init --template map`."
+        raise mistake("give either a kernel's file or a template", None, mend)
+    if request.page and not request.sheet:
+        raise mistake("`--sheet` chooses within a workbook", None, "Name the file with `--from`.")
+    if request.formula and not (request.template and request.sheet):
+        raise mistake(
+            "`--formula` is for a template with a sheet", None, "Add `--template map --from SHEET`."
+        )
+    if request.output and str(request.output) != "-" and os.path.lexists(request.output):
+        raise _exists(request.output)
+
+
+def _template_text(name: str, sheet: Sheet | None, formula: str | None, draft: Draft) -> str:
+    from specrun.scaffold.from_template import draft_for_template, example_text
+
+    if not sheet:
+        return example_text(name)
+    draft_for_template(name, sheet, formula, draft)
+    return draft.text()
+
+
+def _exists(path: Path) -> Problem:
+    mend = "Choose another name with `-o NAME.yaml`, or remove the old one yourself."
+    return mistake(f"`{path}` already exists, and specrun never overwrites a file", None, mend)
+
+
+def _create(path: Path, text: str) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("x", encoding="utf-8") as file:
+            file.write(text)
+    except OSError as error:
+        if os.path.lexists(path):
+            raise _exists(path) from None
+        title = f"`{path}` cannot be written: {str(error.strerror).lower()}"
+        raise mistake(title, None, "Choose another place with `-o`.") from None
+
+
+def _advice(path: Path, draft: Draft) -> str:
+    lines, command = [f"Wrote {path}."], f"specrun apply {shlex.quote(str(path))}"
+    if guesses := draft.guesses:
+        lines += ["", "It marks these guesses, for you to check:"]
+        lines += [f"  - {guess}" for guess in guesses]
+    if draft.has_goldens:
+        lines += [
+            "",
+            f"Record what the kernel gives now:  {command} --update",
+            f"Then test against that record:     {command}",
+        ]
+    else:
+        lines += ["", f"Run it with:  {command}"]
+    return "\n".join(lines)
