@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from math import isclose, isfinite, prod
 from pathlib import Path
@@ -32,12 +32,15 @@ SUFFIXES = (*READERS, *SHEET_SUFFIXES, ".bin")
 
 @dataclass(frozen=True)
 class FileSource:
+    """`places` has the positions of the keys that the spec gives."""
+
     path: Path
     key: str | None = None
     columns: tuple[str, ...] = ()
     sheet: str | None = None
     label: str | None = None
     scale: float = 1
+    places: Mapping[str, Position] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +54,7 @@ class FromFile(Recipe):
 
     def stored(self, scope: Scope) -> NDArray[Any]:
         base = base_type(self.type)
-        with _reading(self.path, self.position):
+        with _reading(FileSource(self.path), self.position):
             source = self._read()
             if isinstance(source, Data) and source.type == base and self.scale == 1:
                 stored = source.array
@@ -73,7 +76,7 @@ def file_recipe(source: FileSource, slot: Slot) -> Recipe:
     suffix = source.path.suffix.lower()
     _check_settings(source, suffix, slot.position)
     stamp = stamp_of(source.path, slot.position)
-    with _reading(source.path, slot.position):
+    with _reading(source, slot.position):
         if suffix in SHEET_SUFFIXES:
             return _sheet_recipe(source, stamp, slot)
         shape = _raw_shape(stamp, slot) if suffix == ".bin" else _shape_in(stamp, source.key)
@@ -99,16 +102,20 @@ def _check_settings(source: FileSource, suffix: str, position: Position) -> None
     for setting, (value, suffixes) in settings.items():
         if value is not None and suffix not in suffixes:
             mend = f"Remove it: it is for {', '.join(suffixes)} files."
-            raise mistake(f"`{setting}` means nothing for a {suffix} file", position, mend)
+            raise mistake(
+                f"`{setting}` means nothing for a {suffix} file", source.places.get(setting, position), mend
+            )
 
 
 @contextmanager
-def _reading(path: Path, position: Position) -> Iterator[None]:
+def _reading(source: FileSource, position: Position) -> Iterator[None]:
+    path = source.path
     try:
         yield
     except Unreadable as error:
         notes = (Note("It is on this line", Position(str(path), error.line)),) if error.line else ()
-        raise Problem(Finding("spec", error.title, position, mend=error.mend, notes=notes)) from None
+        place = source.places.get(error.key, position)
+        raise Problem(Finding("spec", error.title, place, mend=error.mend, notes=notes)) from None
     except OSError as error:
         raise mistake(f"`{path}` cannot be read: {str(error.strerror).lower()}", position) from None
     except MemoryError:
@@ -189,15 +196,15 @@ def _without_binary_error(number: float) -> float:
 
 def _sheet_of_structs(source: FileSource, stamp: Stamp, slot: Slot, struct: Struct) -> Recipe:
     """Each field takes the next of the columns, or else the column of its own name."""
-    widths = [prod(field.type.storage.shape) for field in struct.fields]
-    columns = source.columns or tuple(field.name for field in struct.fields)
+    widths = [prod(member.type.storage.shape) for member in struct.fields]
+    columns = source.columns or tuple(member.name for member in struct.fields)
     if len(columns) != sum(widths) or slot.type != struct:
         title = f"`{slot.name}` needs {counted(sum(widths), 'column')} for the fields of `{struct.name}`"
         raise Unreadable(title, "List them in `column`, in the order of the fields.")
     fields: dict[str, Recipe] = {}
-    for field, width in zip(struct.fields, widths, strict=True):
-        part = replace(slot, name=f"{slot.name}.{field.name}", type=field.type)
-        fields[field.name] = _sheet_recipe(replace(source, columns=columns[:width]), stamp, part)
-        columns, slot = columns[width:], replace(slot, shape=fields[field.name].shape)
+    for member, width in zip(struct.fields, widths, strict=True):
+        part = replace(slot, name=f"{slot.name}.{member.name}", type=member.type)
+        fields[member.name] = _sheet_recipe(replace(source, columns=columns[:width]), stamp, part)
+        columns, slot = columns[width:], replace(slot, shape=fields[member.name].shape)
     assert slot.shape is not None
     return Fields(slot.name, slot.type, slot.shape, slot.position, fields)

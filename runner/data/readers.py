@@ -67,7 +67,7 @@ def _chosen_key(key: str | None, keys: Collection[str], path: Path) -> str:
     if key is None:
         raise Unreadable(f"say with `key` which array of `{path.name}` is meant", suggest("", keys, "keys"))
     if key not in keys:
-        raise Unreadable(f"`{path.name}` has no array `{key}`", suggest(key, keys, "keys"))
+        raise Unreadable(f"`{path.name}` has no array `{key}`", suggest(key, keys, "keys"), key="key")
     return key
 
 

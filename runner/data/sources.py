@@ -125,6 +125,7 @@ class Sources:
                 interpolate(name, self.scope, source.where("column")) for name in source.column or ()
             ),
             scale=single_number(source.scale, self.scope, "`scale`") if source.scale else 1,
+            places={key: source.where(key) for key in source.places},
             **words,
         )
         return file_recipe(settings, slot)

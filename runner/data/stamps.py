@@ -17,11 +17,11 @@ class Stamp:
 
 
 class Unreadable(Exception):
-    """What is wrong with a data file, and the mend. The caller knows where the spec names the file."""
+    """What is wrong with a data file, at which of its lines, and which key of the spec is to blame."""
 
-    def __init__(self, title: str, mend: str = "", line: int = 0) -> None:
-        super().__init__(title, mend, line)
-        self.title, self.mend, self.line = title, mend, line
+    def __init__(self, title: str, mend: str = "", line: int = 0, key: str = "file") -> None:
+        super().__init__(title, mend, line, key)
+        self.title, self.mend, self.line, self.key = title, mend, line, key
 
 
 def stamp_of(path: Path, position: Position) -> Stamp:

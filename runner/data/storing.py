@@ -101,6 +101,8 @@ def check_shape(given: tuple[int, ...], wanted: tuple[int, ...], name: str, posi
         mend = "The axes are the other way round: a shape is [rows, columns]."
     elif prod(given) == 1:
         mend = "To repeat one value, write `fill:` with it."
+    elif len(wanted) == 1:
+        mend = f"Give a flat list of {counted(wanted[0], 'value')}, or change `shape`."
     else:
         mend = f"Give {counted(prod(wanted), 'value')}, flat or in that shape, or change the shape."
     raise mistake(title, position, mend)

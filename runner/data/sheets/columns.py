@@ -47,7 +47,7 @@ def read_columns(
         raise Unreadable(f"{table.place} has no rows under its header", "Add a row of numbers.")
     columns = [_Column(table, index).numbers(rows) for index in indices]
     _refuse_totals(table, rows[-1], columns)
-    labelled = None if label is None else table.index_of(label)
+    labelled = None if label is None else table.index_of(label, "label")
     return Columns(
         table.place,
         tuple(table.header[index] for index in indices),

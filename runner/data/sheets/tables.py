@@ -32,13 +32,15 @@ class Table:
     def place(self) -> str:
         return f"sheet `{self.grid.sheet}` of `{self.file}`" if self.grid.sheet else f"`{self.file}`"
 
-    def index_of(self, name: str) -> int:
+    def index_of(self, name: str, key: str = "column") -> int:
         alike = [index for index, found in enumerate(self.header) if plain(found) == plain(name)]
         exact = [index for index in alike if self.header[index] == name]
         if len(exact) == 1 or len(alike) == 1:
             return (exact or alike)[0]
         if not alike:
-            raise Unreadable(f"{self.place} has no column `{name}`", suggest(name, self.names, "columns"))
+            raise Unreadable(
+                f"{self.place} has no column `{name}`", suggest(name, self.names, "columns"), key=key
+            )
         letters = " and ".join(column_letters(index) for index in alike)
         raise Unreadable(
             f"columns {letters} of {self.place} are each called `{name}`", "Give each its own name."
@@ -73,11 +75,9 @@ def _chosen(grids: list[Grid], sheet: str | None, file: str) -> list[Grid]:
     if sheet is None:
         return grids
     names = [grid.sheet for grid in grids if grid.sheet]
-    if not names:
-        raise Unreadable(f"`{file}` is plain text, so it has no sheets", "Remove `sheet`.")
     if found := [grid for grid in grids if plain(grid.sheet or "") == plain(sheet)]:
         return found
-    raise Unreadable(f"`{file}` has no sheet `{sheet}`", suggest(sheet, names, "sheets"))
+    raise Unreadable(f"`{file}` has no sheet `{sheet}`", suggest(sheet, names, "sheets"), key="sheet")
 
 
 def _only_sheet(tables: list[Table], wanted: tuple[str, ...]) -> Table:
