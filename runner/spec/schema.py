@@ -23,14 +23,16 @@ def spec_schema() -> Schema:
         "title": "specrun spec",
         "description": "A test of GPU kernels: what runs, on what data, and what must hold afterwards.",
         **_definition(Spec),
-        "definitions": {model.__name__: _definition(model) for model in _models(Model) if model is not Spec},
+        "definitions": {model.__name__: _definition(model) for model in spec_models() if model is not Spec},
     }
 
 
-def _models(parent: type[Model]) -> Iterator[type[Model]]:
+def spec_models(parent: type[Model] = Model) -> Iterator[type[Model]]:
+    """Templates describe themselves with models too, which are no part of a spec."""
     for model in sorted(parent.__subclasses__(), key=lambda model: model.__name__):
-        yield model
-        yield from _models(model)
+        if model.__module__.startswith("specrun.spec."):
+            yield model
+            yield from spec_models(model)
 
 
 def _definition(model: type[Model]) -> Schema:

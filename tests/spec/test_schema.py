@@ -7,8 +7,8 @@ from jsonschema import Draft7Validator
 from specrun.resources import SCHEMAS
 from specrun.spec.document.nodes import Atom, MapNode
 from specrun.spec.document.reader import read_file, read_text
-from specrun.spec.models.base import Model, keys_of
-from specrun.spec.schema import schema_text, spec_schema
+from specrun.spec.models.base import keys_of
+from specrun.spec.schema import schema_text, spec_models, spec_schema
 
 ROOT = Path(__file__).parents[2]
 SCHEMA = spec_schema()
@@ -23,10 +23,6 @@ def plain(node):
     return [plain(item) for item in node]
 
 
-def models(parent=Model):
-    return [found for model in parent.__subclasses__() for found in (model, *models(model))]
-
-
 def test_the_shipped_schema_is_current():
     shipped = (SCHEMAS / "spec.schema.json").read_text()
     assert shipped == schema_text(), "run: specrun schema > schemas/spec.schema.json"
@@ -38,7 +34,7 @@ def test_the_command_prints_a_valid_schema(command):
     assert printed == SCHEMA
 
 
-@pytest.mark.parametrize("model", models(), ids=lambda model: model.__name__)
+@pytest.mark.parametrize("model", list(spec_models()), ids=lambda model: model.__name__)
 def test_every_key_has_a_description_and_an_example_that_both_readers_accept(model):
     for key, about in keys_of(model).items():
         assert about.description.endswith(".")

@@ -1,0 +1,5 @@
+extends: _correct.yaml
+launches:
+  - kernel: scale
+    threads: n
+    args: x, y, 2, n

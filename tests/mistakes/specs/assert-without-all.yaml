@@ -1,0 +1,3 @@
+extends: _correct.yaml
+assert:
+  - y > 0

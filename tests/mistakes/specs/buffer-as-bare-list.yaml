@@ -1,0 +1,3 @@
+extends: _correct.yaml
+buffers:
+  x: [1, 2, 3]

@@ -1,0 +1,4 @@
+extends: _correct.yaml
+cases:
+  - {name: small}
+  - {name: small}

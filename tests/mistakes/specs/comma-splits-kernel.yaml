@@ -1,0 +1,3 @@
+extends: _correct.yaml
+launches:
+  - {kernel: sum<float, 256>, threads: n}

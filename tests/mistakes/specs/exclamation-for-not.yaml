@@ -1,0 +1,3 @@
+extends: _correct.yaml
+assert:
+  - !any(y < 0)

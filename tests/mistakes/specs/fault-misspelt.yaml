@@ -1,0 +1,2 @@
+extends: _correct.yaml
+expect_fault: out of bounds

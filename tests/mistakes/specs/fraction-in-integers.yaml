@@ -1,0 +1,3 @@
+extends: _correct.yaml
+buffers:
+  counts: {type: i32, values: [1, 2.5]}

@@ -1,0 +1,3 @@
+extends: _correct.yaml
+modules:
+  main: {file: kernel.cu}

@@ -1,0 +1,3 @@
+extends: _correct.yaml
+launches:
+  - {kernel: sacle, threads: n, args: [x, y, 2, n]}

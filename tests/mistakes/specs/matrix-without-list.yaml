@@ -1,0 +1,3 @@
+extends: _correct.yaml
+matrix:
+  n: 3

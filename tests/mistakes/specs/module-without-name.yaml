@@ -1,0 +1,3 @@
+extends: _correct.yaml
+modules:
+  file: kernels.cu

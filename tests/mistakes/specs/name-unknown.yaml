@@ -1,0 +1,3 @@
+extends: _correct.yaml
+expect:
+  y: {formula: factor * x}

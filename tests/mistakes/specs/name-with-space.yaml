@@ -1,0 +1,3 @@
+extends: _correct.yaml
+buffers:
+  my data: {type: f32, values: [1]}

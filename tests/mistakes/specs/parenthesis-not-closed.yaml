@@ -1,0 +1,4 @@
+extends: _correct.yaml
+expect:
+  y:
+    formula: 2 * (x + 1

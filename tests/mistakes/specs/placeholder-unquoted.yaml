@@ -1,0 +1,4 @@
+extends: _correct.yaml
+modules:
+  main:
+    file: {{ name }}.cu

@@ -1,0 +1,3 @@
+extends: _correct.yaml
+expect:
+  y: {python: "reference.py:doubled"}

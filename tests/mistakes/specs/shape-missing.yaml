@@ -1,0 +1,3 @@
+extends: _correct.yaml
+buffers:
+  y: {type: f32}

@@ -1,0 +1,2 @@
+extends: _correct.yaml
+skip: no

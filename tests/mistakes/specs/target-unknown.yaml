@@ -1,0 +1,3 @@
+extends: _correct.yaml
+expect:
+  z: [2, 4, 6]

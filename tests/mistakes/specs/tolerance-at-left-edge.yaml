@@ -1,0 +1,2 @@
+extends: _correct.yaml
+atol: 0.01
