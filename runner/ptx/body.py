@@ -21,6 +21,7 @@ from specrun.ptx.syntax import (
 )
 from specrun.ptx.tokens import Tokens
 
+_NEGATED_NAME = re.compile(r"-\s*(?!WARP_SZ)[A-Za-z_$%]")
 _NUMBERED = re.compile(r"(.*?)(0|[1-9]\d{0,17})")
 
 
@@ -189,6 +190,9 @@ class BodyParser:
             tokens.take()
             return Vector(items)
         if tokens.accept("!"):
+            return Name(self._resolve(tokens.name()), negated=True)
+        if tokens.next == "-" and _NEGATED_NAME.match(tokens.text, tokens.start):
+            tokens.take()
             return Name(self._resolve(tokens.name()), negated=True)
         return tokens.constant()
 

@@ -6,18 +6,21 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from specrun.devices.cpu import access
-from specrun.devices.cpu.ir import I1, I32, I64, PTR, Cell, Type, Value, integer
-from specrun.devices.cpu.runtime import warps
-from specrun.devices.cpu.runtime.state import Stop, Thread, Warp
+from specrun.devices.cpu.ir import I32, I64, PTR, Cell, Type, Value
+from specrun.devices.cpu.lowering import access
+from specrun.devices.cpu.lowering.registers import type_of
+from specrun.devices.cpu.runtime import waits
+from specrun.devices.cpu.runtime.state import MOST_ITEMS, Stop, Thread, Warp
 from specrun.devices.cpu.runtime.stops import fault
 from specrun.devices.cpu.table import Unsupported
-from specrun.ptx.syntax import TYPE_BITS, Address, Instruction, Operand, Pair, Vector
+from specrun.ptx.syntax import TYPE_BITS, Instruction, Operand, Pair, Vector
 from specrun.results import FaultKind
 from specrun.target import WARP_SIZE
 
 if TYPE_CHECKING:
-    from specrun.devices.cpu.frame import Frame
+    from specrun.devices.cpu.lowering.frame import Frame
+
+__all__ = ["Meeting", "Op", "type_of"]
 
 SPACES = ("global", "shared", "local", "const", "param")
 
@@ -35,16 +38,16 @@ class Meeting:
         code = self.inbox.code
         type = self.types[0 if isinstance(item, Value) else item]
         row, column = (at if isinstance(at, Value) else code.constant(I32, at) for at in (item, lane))
-        word = (row & warps.MOST_ITEMS - 1) * WARP_SIZE + (column & WARP_SIZE - 1)
+        word = (row & MOST_ITEMS - 1) * WARP_SIZE + (column & WARP_SIZE - 1)
         return self.inbox.at(word * 8).load(type)
 
 
 class Op:
     """One instruction being lowered. Its guard is already dealt with.
 
-    Operands are named by their place or given as syntax, and types as PTX spells them. `f32` and `f64` are read
-    as floats, `pred` as an i1 and every other type as an integer of its width. An operand that the entry never
-    looks at makes the instruction unsupported.
+    Operands are named by their place or given as syntax, and types as PTX spells them. `f32` and `f64` are
+    read as floats, `pred` as an i1 and every other type as an integer of its width. An operand that the entry
+    never looks at makes the instruction unsupported.
     """
 
     def __init__(self, frame: Frame, instruction: Instruction) -> None:
@@ -67,7 +70,7 @@ class Op:
     @property
     def site(self) -> int:
         """The number by which the runtime names this instruction."""
-        return self.frame.site(self.instruction)
+        return self.frame.site
 
     def has(self, *modifiers: str) -> bool:
         """Whether any of these is there."""
@@ -93,13 +96,13 @@ class Op:
 
     def read(self, which: int | Operand, type: str = "") -> Value:
         """A register, constant or address as `type`, by default the instruction's. `!p` is applied."""
-        return self.frame.read(self.operand(which), type or self.type)
+        return self.frame.read(self.operand(which), type_of(type or self.type))
 
     def read_vector(self, which: int | Operand, type: str = "") -> list[Value]:
         return [self.read(item, type) for item in self.items(which)]
 
     def write(self, which: int | Operand, value: Value, signed: bool = False) -> None:
-        """Set a register, or the `d` of `d|p`. A wider register is filled by `signed`, and `_` takes anything."""
+        """Set a register, or the `d` of `d|p`. A wider register is filled as `signed` says."""
         operand = self.operand(which)
         self.frame.registers.write(operand.first if isinstance(operand, Pair) else operand, value, signed)
 
@@ -122,18 +125,15 @@ class Op:
 
     def address(self, which: int | Operand, space: str = "") -> Value:
         """The i64 that `[base+offset]` stands for, in the instruction's state space."""
-        operand = self.operand(which)
-        if not isinstance(operand, Address):
-            raise Unsupported("It needs an address in brackets.")
-        base, offset = self.frame.address(operand, space or self.space)
+        base, offset = self.frame.address(self.operand(which), space or self.space)
         return base + offset
 
     def load(self, address: Value, type: Type, space: str = "") -> Value:
         """Read memory with every check. The address must be a multiple of the size, at most 16 bytes."""
-        return access.load(self, address, 0, type.bits // 8, space or self.space).load(type)
+        return access.load(self.frame, address, 0, type.bits // 8, space or self.space).load(type)
 
     def store(self, address: Value, value: Value, space: str = "") -> None:
-        access.store(self, address, 0, value.bits, space or self.space)
+        access.store(self.frame, address, 0, value.bits, space or self.space)
 
     def fault(self, condition: Value, kind: FaultKind, title: str) -> None:
         """End the launch with a finding at this instruction, if `condition` holds."""
@@ -146,7 +146,7 @@ class Op:
 
     @property
     def lane(self) -> Value:
-        return self.frame.field(Thread, "lane").resize(I32)
+        return self.frame.field(Thread, "lane").get().resize(I32)
 
     def meet(
         self, values: Sequence[Value], mask: Value | None = None, orders_memory: bool = False
@@ -155,18 +155,10 @@ class Op:
 
         With `orders_memory`, the meeting counts as a `__syncwarp` for the race check.
         """
-        warp = self.frame.field(Thread, "warp")
-        outbox = self.frame.field(Warp, "outbox", warp).cast("inttoptr", PTR).at(self.lane * 8)
+        outbox = self.frame.field(Warp, "outbox").get().cast("inttoptr", PTR).at(self.lane * 8)
         for place, value in enumerate(values):
             outbox.at(place * WARP_SIZE * 8).store(value.bits.resize(I64))
         purpose = self.frame.kernel.purpose(self.instruction.mnemonic, len(values), orders_memory)
-        members = self.run(warps.meet, (1 << WARP_SIZE) - 1 if mask is None else mask, purpose, self.site)
-        inbox = self.frame.field(Warp, "inbox", warp).cast("inttoptr", PTR)
+        members = self.run(waits.meet, (1 << WARP_SIZE) - 1 if mask is None else mask, purpose, self.site)
+        inbox = self.frame.field(Warp, "inbox").get().cast("inttoptr", PTR)
         return Meeting(members.resize(I32), tuple(value.type for value in values), inbox)
-
-
-def type_of(name: str) -> Type:
-    """The IR type in which values of a PTX type are read."""
-    if name in ("f32", "f64"):
-        return Type("float" if name == "f32" else "double", TYPE_BITS[name], is_float=True)
-    return I1 if name == "pred" else integer(TYPE_BITS[name])

@@ -1,0 +1,113 @@
+"""The table of a session's allocations: what each holds, and what it is to the user."""
+
+from __future__ import annotations
+
+import ctypes
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from specrun.data.items import Item
+from specrun.devices.cpu.addresses import FIRST_FREE, MOST_ALLOCATIONS, NUMBER_SHIFT, start_of
+from specrun.devices.cpu.native import Pages, Words
+from specrun.devices.cpu.runtime.state import LONG_AGO, Allocation
+
+Role = Literal["item", "variable", "heap", "freed", "parameters", "internal"]
+_OWNER_REACH = {"thread": 0, "warp": 1, "block": 2}
+
+
+def _cell_array_size(size: int) -> int:
+    """Enough for a cell for each byte, and a little more so that the arrays do not share cache sets."""
+    return 4 * size + 320
+
+
+def cells_size(size: int) -> int:
+    return 4 * _cell_array_size(size)
+
+
+def give_cells(allocation: Allocation, address: int, size: int) -> None:
+    each = _cell_array_size(size)
+    allocation.size, allocation.shift = size, 2
+    allocation.writes, allocation.reads = Words(address), Words(address + each)
+    allocation.second_writes, allocation.second_reads = Words(address + 2 * each), Words(address + 3 * each)
+
+
+def _words(words: Words, count: int) -> NDArray[np.uint32]:
+    return np.frombuffer((ctypes.c_uint32 * count).from_address(words.address), np.uint32)
+
+
+def age_cells(allocation: Allocation) -> None:
+    """When stamps run out: keep only which cells were written."""
+    if allocation.is_touched and allocation.size:
+        count = (allocation.size >> allocation.shift) + 1
+        writes, reads = _words(allocation.writes, count), _words(allocation.reads, count)
+        np.minimum(writes, LONG_AGO, out=writes, where=writes != 0)
+        reads[reads != 0] = 0
+        if allocation.owners:
+            _words(allocation.owners, allocation.size // allocation.element_size)[:] = 0
+
+
+@dataclass
+class Region:
+    """`name` is a variable's symbol, if it is no `item`."""
+
+    role: Role
+    name: str
+    record: Allocation
+    content: NDArray[np.uint8]
+    pages: list[Pages]
+    item: Item | None = None
+
+    @property
+    def address(self) -> int:
+        return self.record.start
+
+    def seal(self) -> None:
+        """Its bytes are all set and should stay so, which lets loads go unrecorded."""
+        self.record.is_read_only, self.record.is_ordinary = True, False
+        self.record.free_size = len(self.content) & ~15 if self.record.is_filled else 0
+
+    def make_constant(self) -> None:
+        self.record.is_constant = True
+        self.seal()
+
+    def set_owner(self, owner: str, element_size: int) -> None:
+        self.pages.append(Pages(4 * (len(self.content) // element_size + 1), dense=True))
+        record = self.record
+        record.owners, record.owner_reach = Words(self.pages[-1].address), _OWNER_REACH[owner]
+        record.element_size, record.is_ordinary = element_size, False
+
+    def free(self) -> None:
+        self.record.size = self.record.word_size = 0
+        self.role, self.content, self.pages = "freed", np.empty(0, np.uint8), []
+
+
+class Allocations:
+    def __init__(self) -> None:
+        self._table = Pages(MOST_ALLOCATIONS * Allocation.SIZE)
+        self.first = Allocation(self._table.address)
+        self.regions: dict[int, Region] = {}
+        self.next_number = FIRST_FREE
+
+    def add(self, role: Role, name: str, size: int, number: int = 0, *, unread: bool = False) -> Region:
+        """Zeroed bytes that count as written. `unread` says that few accesses will need a record."""
+        number = number or self.next_number
+        self.next_number = max(self.next_number, number + 1)
+        data, cells = Pages(size, dense=True), Pages(cells_size(size), dense=not unread)
+        record = self.first.after(number)
+        ctypes.memset(record.address, 0, Allocation.SIZE)
+        record.start, record.data, record.is_filled, record.is_ordinary = start_of(number), data.address, 1, 1
+        give_cells(record, cells.address, size)
+        self.regions[number] = Region(
+            role, name, record, np.frombuffer(data.map, np.uint8, size), [data, cells]
+        )
+        return self.regions[number]
+
+    def at(self, address: int) -> Region | None:
+        return self.regions.get(address >> NUMBER_SHIFT)
+
+    def clear(self) -> None:
+        ctypes.memset(self.first.address, 0, self.next_number * Allocation.SIZE)
+        self.regions, self.next_number = {}, FIRST_FREE

@@ -1,0 +1,83 @@
+"""What lowering tells of a module and of a kernel, beside their code. All of it is kept in the cache as JSON."""
+
+from __future__ import annotations
+
+import json
+from typing import NamedTuple
+
+from specrun.devices.cpu.addresses import SHARED_SHIFT
+from specrun.results import FaultKind
+
+ENTRY = "kernel"
+
+
+class Site(NamedTuple):
+    """An instruction. `file` and `line` are those of the innermost code of the user's, if it has any."""
+
+    mnemonic: str
+    ptx_line: int
+    file: str
+    line: int
+    in_library: bool
+
+
+class SharedVariable(NamedTuple):
+    """`address` is in the shared space. The dynamic array has no `size` of its own."""
+
+    name: str
+    address: int
+    size: int | None
+
+
+class KernelFacts(NamedTuple):
+    """`blocks` holds the span of PTX text of each basic block. Site 0 stands for no instruction."""
+
+    sites: list[Site]
+    shared: list[SharedVariable]
+    local_names: list[str]
+    stated_faults: list[tuple[FaultKind, str]]
+    blocks: list[tuple[int, int]]
+    frames_size: int
+    stack_growth: int
+    most_locals: int
+    interleaves: bool
+    weight: int
+
+    @classmethod
+    def decode(cls, text: bytes) -> KernelFacts:
+        sites, shared, *rest = json.loads(text)
+        return cls([Site(*site) for site in sites], [SharedVariable(*row) for row in shared], *rest)
+
+
+class Patch(NamedTuple):
+    """Bytes of an initialiser that hold an address, from its byte `first` on. `variable` counts in the module."""
+
+    offset: int
+    first: int
+    size: int
+    variable: int
+    addend: int
+
+
+class ModuleVariable(NamedTuple):
+    """`initial` is hexadecimal, and what it leaves out is zero."""
+
+    symbol: str
+    size: int
+    is_constant: bool
+    initial: str
+    patches: list[Patch]
+
+    @classmethod
+    def decode_all(cls, text: bytes) -> list[ModuleVariable]:
+        found = [cls(*row) for row in json.loads(text)]
+        return [row._replace(patches=[Patch(*patch) for patch in row.patches]) for row in found]
+
+
+def encode(facts: KernelFacts | list[ModuleVariable]) -> bytes:
+    return json.dumps(facts).encode()
+
+
+def shared_window(variable_count: int) -> int:
+    """The bytes of shared addresses that a block has, a power of two."""
+    return 1 << SHARED_SHIFT + variable_count.bit_length()

@@ -1,0 +1,75 @@
+"""The cpu device: it runs a plan's PTX as machine code of this processor, with every access checked."""
+
+from __future__ import annotations
+
+import platform
+import sys
+from collections import OrderedDict
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from specrun.data.contents import Contents
+from specrun.devices.cpu import jit
+from specrun.devices.cpu.host import Host
+from specrun.devices.cpu.primitives import PROCESSORS
+from specrun.devices.cpu.programs import NEEDS_GPU, LoadedModule
+from specrun.devices.cpu.session import CpuSession, Watch
+from specrun.devices.protocol import DeviceMissing, Poison
+from specrun.kernels.module import Module
+from specrun.plan.model import Plan
+from specrun.results import Finding, Position, mistake
+from specrun.target import cpu_target
+
+_KEPT_MODULES = 256
+
+
+class CpuDevice:
+    def __init__(self) -> None:
+        if sys.platform != "linux" or platform.machine() not in PROCESSORS:
+            raise DeviceMissing("The cpu device needs Linux, on an x86-64 or a 64-bit Arm processor.")
+        self.target = cpu_target()
+        self._modules: OrderedDict[object, LoadedModule] = OrderedDict()
+        self._idle: list[Host] = []
+        jit.runtime()
+
+    @contextmanager
+    def open(self, plan: Plan, contents: Contents, poison: Poison) -> Iterator[CpuSession]:
+        def replay(watch: Watch, finding: Finding) -> Finding:
+            with self.open(plan, contents, poison) as again:
+                return again.witness(watch, finding)
+
+        modules = self._load_modules(plan)
+        host = self._idle.pop() if self._idle else Host(self.target)
+        host.begin_session()
+        try:
+            yield CpuSession(host, modules, plan, contents, poison, replay)
+        except MemoryError:
+            title = "this case and the cpu device's checks of it do not fit in memory"
+            raise mistake(title, plan.position, "Use smaller shapes.", kind="limit") from None
+        finally:
+            host.end_session()
+            self._idle.append(host)
+
+    def close(self) -> None:
+        self._idle.clear()
+        self._modules.clear()
+
+    def _load_modules(self, plan: Plan) -> dict[str, LoadedModule]:
+        modules: dict[str, LoadedModule] = {}
+        for launch in plan.launches:
+            if (launch.cluster or launch.kernel.required_cluster or (1, 1, 1)) != (1, 1, 1):
+                raise mistake(
+                    "the cpu device has no clusters", launch.position, NEEDS_GPU, kind="unsupported"
+                )
+            if launch.module.key not in modules:
+                modules[launch.module.key] = self._load(launch.module, launch.position)
+        for binding in plan.bindings.values():
+            modules[binding.module.key] = self._load(binding.module, plan.position)
+        return modules
+
+    def _load(self, module: Module, position: Position) -> LoadedModule:
+        key = (module.key, module.ptx_origin)
+        self._modules[key] = loaded = self._modules.pop(key, None) or LoadedModule(module, position)
+        if len(self._modules) > _KEPT_MODULES:
+            self._modules.popitem(last=False)
+        return loaded

@@ -1,0 +1,106 @@
+"""The machine's own memory, which one session after another uses."""
+
+from __future__ import annotations
+
+import ctypes
+from collections import OrderedDict
+from math import prod
+
+from specrun.devices.cpu.allocations import Allocations, age_cells
+from specrun.devices.cpu.native import Bytes, Longs, Pages
+from specrun.devices.cpu.programs import LoadedKernel
+from specrun.devices.cpu.residents import Resident
+from specrun.devices.cpu.runtime import clocks
+from specrun.devices.cpu.runtime.scheduler import SIGNAL_SET_SIZE
+from specrun.devices.cpu.runtime.state import TICK, Block, Clock, Entry, Event, Machine, Stop, Thread
+from specrun.dtypes import round_up
+from specrun.plan.model import Launch
+from specrun.target import WARP_SIZE, Target
+
+LAST_STAMP = (1 << 32) - clocks.SPARE_STAMPS
+_BLOCKS_PER_MULTIPROCESSOR = 32
+_KEPT_RESIDENTS = 8
+_MOST_CHANGES = 1 << 20
+
+
+class Host:
+    def __init__(self, target: Target) -> None:
+        self._target = target
+        self._pages: list[Pages] = []
+        self._kept: OrderedDict[object, Resident] = OrderedDict()
+        self._residents: list[Resident] = []
+        self.allocations = Allocations()
+        self.machine = machine = Machine(self._take(Machine.SIZE))
+        machine.allocations = self.allocations.first
+        machine.ticks = Longs(self._take(8 * (1 << 32) // TICK))
+        machine.clocks = Clock(self._take(clocks.MOST_CLOCKS * Clock.SIZE))
+        machine.to_visit = Longs(self._take(16 * clocks.MOST_CLOCKS))
+        machine.found = Entry(self._take(Entry.SIZE << clocks.FOUND_BITS))
+        machine.published = Entry(self._take(Entry.SIZE << clocks.PUBLISHED_BITS))
+        machine.event, machine.busy, machine.witness = (Event(self._take(Event.SIZE)) for _ in range(3))
+        machine.changes = Event(self._take(_MOST_CHANGES * Event.SIZE))
+        machine.scratch, machine.signals = Bytes(self._take(16)), self._take(2 * SIGNAL_SET_SIZE)
+        ctypes.memset(machine.signals, 0xFF, SIGNAL_SET_SIZE)
+
+    def _take(self, size: int) -> int:
+        self._pages.append(Pages(size))
+        return self._pages[-1].address
+
+    def begin_session(self) -> None:
+        machine = self.machine
+        machine.now, machine.last_stamp = TICK, LAST_STAMP
+        machine.most_clocks = clocks.MOST_CLOCKS - clocks.SPARE_CLOCKS
+        machine.launch_number = machine.change_count = machine.watched_stamp = machine.witness.access = 0
+
+    def end_session(self) -> None:
+        self.allocations.clear()
+        self._residents = []
+
+    def begin_launch(self, launch: Launch, kernel: LoadedKernel) -> None:
+        machine, facts, threads = self.machine, kernel.facts, prod(launch.block)
+        machine.block_x, machine.block_y, machine.block_z = launch.block
+        machine.grid_x, machine.grid_y, machine.grid_z = launch.grid
+        machine.thread_count, machine.warp_count = threads, -(-threads // WARP_SIZE)
+        machine.dynamic_shared, machine.shared_count = launch.shared, len(facts.shared)
+        machine.most_locals, machine.stack_growth = facts.most_locals, facts.stack_growth
+        machine.interleaves, machine.is_cooperative = facts.interleaves, launch.cooperative
+        machine.capacity = self._capacity(launch)
+        machine.floor = machine.launch_start = machine.now
+        machine.launch_number += 1
+        machine.era += 1
+        machine.clock_count = machine.published_count = machine.next_block = machine.resident = 0
+        machine.stalls = machine.turns = machine.progress = machine.busy.access = 0
+        machine.first_waiting = machine.spare = machine.made = Block(0)
+        machine.stop, machine.paused = Stop.NONE, Thread(0)
+        self._residents = []
+        self.add_resident(launch, kernel)
+
+    def _capacity(self, launch: Launch) -> int:
+        """How many blocks the GPU could run at once."""
+        target = self._target
+        by_threads = target.threads_per_multiprocessor // round_up(prod(launch.block), WARP_SIZE)
+        by_shared = target.shared_per_multiprocessor // max(launch.shared + launch.kernel.static_shared, 1)
+        return target.multiprocessors * min(_BLOCKS_PER_MULTIPROCESSOR, by_threads, by_shared)
+
+    def add_resident(self, launch: Launch, kernel: LoadedKernel) -> None:
+        """Most launches need only one, and that one is kept for the next launch like it."""
+        key = (kernel, launch.block, launch.shared)
+        resident = None if self._residents else self._kept.pop(key, None)
+        resident = resident or Resident(kernel.facts, prod(launch.block), launch.shared)
+        if not self._residents:
+            self._kept[key] = resident
+            if len(self._kept) > _KEPT_RESIDENTS:
+                self._kept.popitem(last=False)
+        self._residents.append(resident)
+        resident.join(self.machine)
+
+    def restart_stamps(self) -> None:
+        for region in self.allocations.regions.values():
+            age_cells(region.record)
+        for resident in self._residents:
+            for variable in resident.variables:
+                age_cells(variable)
+                ctypes.memset(
+                    resident.block.quiet.address + variable.data - resident.block.window, 0, variable.size
+                )
+        self.machine.now = self.machine.launch_start = TICK

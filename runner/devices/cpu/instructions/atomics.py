@@ -1,0 +1,93 @@
+"""`atom` and `red`. One thread runs at a time, so a load and a store with nothing between them are atomic."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from specrun.devices.cpu.addresses import NUMBER_SHIFT, SHARED
+from specrun.devices.cpu.arithmetic.floats import OPERATIONS, in_order, rounded
+from specrun.devices.cpu.arithmetic.formats import SINGLE, format_of
+from specrun.devices.cpu.arithmetic.lanes import each_lane
+from specrun.devices.cpu.instructions import memory
+from specrun.devices.cpu.instructions.moves import joined
+from specrun.devices.cpu.ir import Value
+from specrun.devices.cpu.lowering import access
+from specrun.devices.cpu.op import Op, type_of
+from specrun.devices.cpu.table import Unsupported, instruction
+
+_ON_INTEGERS: dict[str, Callable[[Value, Value], Value]] = {
+    "and": Value.__and__,
+    "or": Value.__or__,
+    "xor": Value.__xor__,
+    "add": Value.__add__,
+    "exch": lambda old, given: given,
+    "inc": lambda old, limit: (old >= limit).select(0, old + 1),
+    "dec": lambda old, limit: (old.eq(0) | (old > limit)).select(limit, old - 1),
+}
+_HOW = f"relaxed|acquire|release|acq_rel?.{memory.SCOPES}?.global|{memory.SHARED}?.L2::cache_hint?"
+
+
+def _updated(op: Op, address: Value, old: Value, given: Value) -> Value:
+    name = op.pick(*_ON_INTEGERS, "min", "max")
+    if "f" not in op.type:
+        return (
+            _ON_INTEGERS[name](old, given)
+            if name in _ON_INTEGERS
+            else old.intrinsic(op.type[0] + name, given)
+        )
+    form = format_of(op.type)
+
+    def add(a: Value, b: Value) -> Value:
+        return rounded(OPERATIONS["add"], form, "rn", a, b)
+
+    def extreme(a: Value, b: Value) -> Value:
+        a_wins = in_order(a, form).compare("slt" if name == "min" else "sgt", in_order(b, form))
+        return form.canonical((form.is_nan(b) | a_wins & ~form.is_nan(a)).select(a, b))
+
+    if form != SINGLE:
+        return each_lane(op.type, add if name == "add" else extreme, old, given)
+    # An f32 sum flushes subnormals in global memory, and keeps them in shared memory.
+    flushed = form.flush(add(form.flush(old), form.flush(given)))
+    return (address >> NUMBER_SHIFT).eq(SHARED).select(add(old, given), flushed)
+
+
+def _read_old(op: Op, which: int, count: int) -> tuple[Value, Value, list[Value]]:
+    """The address in the instruction's space and as a generic one, and the values there."""
+    memory.ignore_cache_hint(op)
+    type, address = type_of(op.type), op.address(which)
+    host = access.load(op.frame, address, 0, count * type.bits // 8, op.space, memory.ordering(op))
+    values = [host.at(lane * type.bits // 8).load(type) for lane in range(count)]
+    return address, op.frame.to_generic(address, op.space), values
+
+
+@instruction(
+    f"atom|red.{_HOW}.and|or|xor.b32|b64",
+    f"atom.{_HOW}.exch.b32|b64|b128",
+    f"atom|red.{_HOW}.add|min|max.u32|s32|u64|s64",
+    f"atom|red.{_HOW}.inc|dec.u32",
+    f"atom|red.{_HOW}.add.f64",
+    f"atom|red.{_HOW}.add.v2|v4?.f32",
+    f"atom|red.{_HOW}.add|min|max.noftz.v2|v4|v8?.f16|bf16|f16x2|bf16x2",
+)
+def update(op: Op) -> None:
+    gives_old, count = op.opcode == "atom", memory.lane_count(op)
+    given = op.read_vector(gives_old + 1)
+    if len(given) != count:
+        raise Unsupported(f"It takes {count} values, and is given {len(given)}.")
+    address, generic, old = _read_old(op, int(gives_old), count)
+    new = joined([_updated(op, generic, *pair) for pair in zip(old, given, strict=True)])
+    access.store(op.frame, address, 0, new, op.space, memory.ordering(op))
+    op.frame.refresh_token()
+    if gives_old:
+        op.write_vector(0, old)
+        memory.poll(op, address, old[0])
+
+
+@instruction(f"atom.{_HOW}.cas.b16|b32|b64|b128")
+def compare_and_swap(op: Op) -> None:
+    expected, new = op.read(2), op.read(3)
+    address, _, (old,) = _read_old(op, 1, 1)
+    with op.code.when(old.eq(expected)):
+        access.store(op.frame, address, 0, new, op.space, memory.ordering(op))
+    op.write(0, old)
+    memory.poll(op, address, old)

@@ -1,0 +1,150 @@
+"""Loads, stores, fences and the hints that change nothing."""
+
+from __future__ import annotations
+
+from specrun.devices.cpu.instructions.moves import VALUE_TYPES, joined
+from specrun.devices.cpu.ir import I64, Value
+from specrun.devices.cpu.lowering import access
+from specrun.devices.cpu.op import Op, type_of
+from specrun.devices.cpu.runtime import fences, waits
+from specrun.devices.cpu.runtime.state import ACQUIRES, IS_ATOMIC, RELEASES, WITHIN_BLOCK, Thread
+from specrun.devices.cpu.table import Unsupported, instruction
+from specrun.ptx.syntax import TYPE_BITS, Address, Integer, names_in
+
+SCOPES = "cta|cluster|gpu|sys"
+SHARED = "shared|shared::cta|shared::cluster"
+_SPACES = f"global|{SHARED}|local|const|param|param::entry|param::func"
+_EVICTION = (
+    "L1::evict_normal|L1::evict_unchanged|L1::evict_first|L1::evict_last|L1::no_allocate?"
+    ".L2::evict_normal|L2::evict_first|L2::evict_last?.L2::cache_hint?"
+)
+PREFETCH_SIZES = "L2::64B|L2::128B|L2::256B"
+_WHAT = f"v2|v4|v8?.{VALUE_TYPES}|f16|f16x2|bf16|bf16x2"
+
+
+def ordering(op: Op) -> int:
+    """The flags of an access that is atomic."""
+    return (
+        IS_ATOMIC
+        | ACQUIRES * op.has("acquire", "acq_rel")
+        | RELEASES * op.has("release", "acq_rel")
+        | WITHIN_BLOCK * op.has("cta", "cluster")
+    )
+
+
+def ignore_cache_hint(op: Op) -> None:
+    if op.has("L2::cache_hint"):
+        op.operand(op.count - 1)
+
+
+def poll(op: Op, address: Value, seen: Value) -> None:
+    op.frame.kernel.interleaves = True
+    op.run(waits.poll, address * 31 + seen.bits.resize(I64), op.site)
+
+
+def lane_count(op: Op) -> int:
+    count = int(op.pick("v2", "v4", "v8", default="v1")[1:])
+    if count * TYPE_BITS[op.type] > 128:
+        raise Unsupported("It moves more than 16 bytes at once.")
+    return count
+
+
+def _parameter(op: Op, which: int, size: int) -> Value | None:
+    """The host pointer for a parameter that is named outright, and so can be checked here."""
+    operand = op.operand(which)
+    if op.space != "param" or not isinstance(operand, Address) or operand.base not in op.frame.storage:
+        return None
+    storage = op.frame.storage[operand.base]
+    if operand.rest or not 0 <= operand.offset <= storage.variable.size - size:
+        return None
+    is_read_only = op.frame.function.is_kernel and storage.variable in op.frame.function.parameters
+    return None if is_read_only and op.opcode == "st" else storage.host.at(operand.offset)
+
+
+def _flags(op: Op) -> int:
+    """Volatile accesses of a warp run in step, as they do on a GPU and as older code counts on."""
+    if op.has("volatile") and op.space != "local":
+        op.frame.kernel.interleaves = True
+        op.run(waits.converge, op.site)
+    return ordering(op) if op.has("volatile", "relaxed", "acquire", "release") else 0
+
+
+@instruction(
+    f"ld.weak?.{_SPACES}?.ca|cg|cs|lu|cv?.nc?.{_EVICTION}.{PREFETCH_SIZES}?.{_WHAT}",
+    f"ld.volatile.{_SPACES}?.{PREFETCH_SIZES}?.{_WHAT}",
+    f"ld.relaxed|acquire.mmio?.{SCOPES}.{_SPACES}?.{_EVICTION}.{PREFETCH_SIZES}?.{_WHAT}",
+    f"ldu.global?.{_WHAT}",
+)
+def load(op: Op) -> None:
+    ignore_cache_hint(op)
+    type, count = type_of(op.type), lane_count(op)
+    size, flags = count * type.bits // 8, _flags(op)
+    host, address = _parameter(op, 1, size), None
+    if host is None:
+        base, offset = op.frame.address(op.operand(1), op.space)
+        address = base + offset if flags else None
+        # A compare-and-swap loop starts from a plain load, and copes with whatever that gives.
+        is_guess = op.frame.swapped_for.intersection(names_in(op.operand(0)))
+        host = access.load(op.frame, base, offset, size, op.space, flags or IS_ATOMIC * bool(is_guess))
+    values = [host.at(lane * type.bits // 8).load(type) for lane in range(count)]
+    op.write_vector(0, values, signed=op.type.startswith("s"))
+    if address is not None:
+        poll(op, address, values[0])
+
+
+@instruction(
+    f"st.weak?.{_SPACES}?.wb|cg|cs|wt?.{_EVICTION}.{_WHAT}",
+    f"st.volatile.{_SPACES}?.{_WHAT}",
+    f"st.relaxed|release.mmio?.{SCOPES}.{_SPACES}?.{_EVICTION}.{_WHAT}",
+)
+def store(op: Op) -> None:
+    ignore_cache_hint(op)
+    values = op.read_vector(1)
+    if len(values) != lane_count(op):
+        raise Unsupported(f"It stores {lane_count(op)} values, and is given {len(values)}.")
+    bits, flags = joined(values), _flags(op)
+    if (host := _parameter(op, 0, bits.type.bits // 8)) is not None:
+        host.store(bits)
+        return
+    access.store(op.frame, *op.frame.address(op.operand(0), op.space), bits, op.space, flags)
+    if flags:
+        op.frame.field(Thread, "polls").set(0)
+        op.frame.refresh_token()
+
+
+@instruction("membar.cta|gl|sys", f"fence.sc|acq_rel|acquire|release?.{SCOPES}")
+def fence(op: Op) -> None:
+    op.frame.kernel.interleaves = True
+    op.run(fences.fence, op.has("cta", "cluster"))
+
+
+@instruction("nanosleep.u32")
+def sleep(op: Op) -> None:
+    cycles = op.frame.field(Thread, "cycles")
+    cycles.set(cycles.get() + op.read(0).resize(I64))
+    op.frame.kernel.interleaves = True
+    op.run(waits.give_way, op.site)
+
+
+@instruction(
+    "prefetch.global|local?.L1|L2|L2::evict_last|L2::evict_normal",
+    "prefetchu.L1",
+    "applypriority.global?.L2::evict_normal",
+    "discard.global?.L2",
+    "fence|membar.proxy.alias|async.global|shared::cta|shared::cluster?",
+    "fence.mbarrier_init.release.cluster",
+    "griddepcontrol.launch_dependents|wait",
+    "pmevent.mask?",
+)
+def hint(op: Op) -> None:
+    op.unseen.clear()
+
+
+@instruction(
+    "createpolicy.fractional|range?.global?.L2::evict_last|L2::evict_normal|L2::evict_first|L2::evict_unchanged"
+    ".L2::evict_first|L2::evict_unchanged?.b64",
+    "createpolicy.cvt.L2.b64",
+)
+def create_policy(op: Op) -> None:
+    op.write(0, op.read(Integer(0)))
+    op.unseen.clear()

@@ -1,0 +1,111 @@
+"""Put a plan's buffers, arrays and module variables in the device's memory."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+from numpy.typing import NDArray
+
+from specrun.data.contents import Contents
+from specrun.data.items import Buffer, Item, Pointer, Reference, Relocation
+from specrun.data.poison import poison
+from specrun.devices.cpu.addresses import start_of
+from specrun.devices.cpu.allocations import Allocations, Region
+from specrun.devices.cpu.programs import LoadedModule
+from specrun.plan.model import Plan
+from specrun.values import bytes_of
+
+
+class Memory:
+    """`first_variables` has the number of the allocation of each module's first variable, by the module's key."""
+
+    def __init__(self, allocations: Allocations, plan: Plan, contents: Contents) -> None:
+        self.allocations, self._plan, self._contents = allocations, plan, contents
+        self.items: dict[str, Region] = {}
+        self.first_variables: dict[str, int] = {}
+        self._variables: dict[tuple[str, str], Region] = {}
+        self._handles: dict[Reference, int] = {}
+        self._relocated: dict[str, list[tuple[int, bytes, bytes]]] = {}
+
+    def load(self, modules: Mapping[str, LoadedModule], second_poison: bool) -> None:
+        for key, module in modules.items():
+            self._add_variables(key, module)
+        for name, item in self._plan.dataset.items.items():
+            self.items[name] = self._add_item(item, second_poison)
+        for name, buffer in self._plan.dataset.buffers.items():
+            if buffer.relocations:
+                self._relocated[name] = self.relocate(self.items[name].content, buffer.relocations)
+
+    def _add_variables(self, key: str, module: LoadedModule) -> None:
+        first = self.first_variables[key] = self.allocations.next_number
+        for variable in module.variables:
+            region = self.allocations.add("variable", variable.symbol, variable.size)
+            initial = bytearray.fromhex(variable.initial)
+            for patch in variable.patches:
+                address = (start_of(first + patch.variable) + patch.addend).to_bytes(16, "little")
+                initial[patch.offset : patch.offset + patch.size] = address[patch.first :][: patch.size]
+            region.content[: len(initial)] = np.frombuffer(initial, np.uint8)
+            region.record.may_race = "race" in self._plan.allow
+            if variable.is_constant:
+                region.make_constant()
+            self._variables[key, variable.symbol] = region
+
+    def _add_item(self, item: Item, second_poison: bool) -> Region:
+        is_read_only = isinstance(item, Buffer) and item.read_only
+        if binding := self._plan.bindings.get(item.name):
+            region = self._variables[binding.module.key, binding.variable.symbol]
+        else:
+            region = self.allocations.add("item", item.name, item.nbytes, unread=is_read_only)
+        region.item, record, allowed = item, region.record, self._plan.allow | item.allow
+        record.may_race, record.may_be_unset = "race" in allowed, "uninitialized" in allowed
+        content = region.content[: item.nbytes]
+        if item.initial:
+            content[:] = bytes_of(self._contents.initial(item.name).array)
+        else:
+            _repeat(content, poison(item.type, second_poison))
+            record.is_filled, record.free_size = len(content) < len(region.content), 0
+        if is_read_only:
+            region.seal()
+        if isinstance(item, Buffer) and item.owner:
+            region.set_owner(item.owner, item.type.size)
+        return region
+
+    def relocate(
+        self, content: NDArray[np.uint8], places: Iterable[Relocation]
+    ) -> list[tuple[int, bytes, bytes]]:
+        """Fill in addresses. Gives each one's offset, with the bytes there before and after."""
+        changes = []
+        for place in places:
+            field, address = content[place.offset :][:8], self._address(place.target).to_bytes(8, "little")
+            changes.append((place.offset, field.tobytes(), address))
+            field[:] = np.frombuffer(address, np.uint8)
+        return changes
+
+    def _address(self, reference: Reference) -> int:
+        if isinstance(reference, Pointer):
+            return self.items[reference.buffer].address + reference.offset
+        if reference not in self._handles:
+            from specrun.devices.cpu.images.descriptors import describe
+
+            source = self.items[reference.source]
+            descriptor = describe(reference, self._plan.dataset.items[reference.source], source.address)
+            region = self.allocations.add("internal", "a texture or surface object", len(descriptor))
+            region.content[:] = np.frombuffer(descriptor, np.uint8)
+            region.make_constant()
+            self._handles[reference] = region.address
+        return self._handles[reference]
+
+    def show(self, name: str) -> NDArray[np.uint8]:
+        content = self.items[name].content[: self._plan.dataset.items[name].nbytes]
+        if name in self._relocated:
+            content = content.copy()
+            for offset, initial, address in self._relocated[name]:
+                if content[offset : offset + 8].tobytes() == address:
+                    content[offset : offset + 8] = np.frombuffer(initial, np.uint8)
+        return content
+
+
+def _repeat(content: NDArray[np.uint8], element: bytes) -> None:
+    unit = f"u{len(element)}" if len(element) in (1, 2, 4, 8) else f"V{len(element)}"
+    content.view(unit)[:] = np.frombuffer(element, unit)[0]

@@ -1,0 +1,1 @@
+"""Turn a kernel of a PTX module, and the functions that it calls, into LLVM IR."""

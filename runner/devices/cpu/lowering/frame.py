@@ -1,0 +1,188 @@
+"""One function being lowered: what its names stand for, and how it reaches the runtime."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from specrun.devices.cpu import translate
+from specrun.devices.cpu.addresses import (
+    LOCAL_BASE,
+    NUMBER_SHIFT,
+    ORIGIN,
+    SHARED_BASE,
+    SHORT_ORIGIN,
+    SHORT_SHIFT,
+)
+from specrun.devices.cpu.ir import I1, I32, I64, Cell, Code, Type, Value, integer
+from specrun.devices.cpu.lowering.kernel import KernelLowering
+from specrun.devices.cpu.lowering.registers import Registers, bits_of, convert
+from specrun.devices.cpu.lowering.specials import special_register
+from specrun.devices.cpu.native import Record
+from specrun.devices.cpu.runtime.memory import unset_value
+from specrun.devices.cpu.runtime.state import Block, Machine, Thread, Warp
+from specrun.devices.cpu.table import Unsupported
+from specrun.ptx.syntax import (
+    TYPE_BITS,
+    Address,
+    Float,
+    Function,
+    Instruction,
+    Integer,
+    Location,
+    Name,
+    Operand,
+    Variable,
+)
+
+WINDOWS = {"shared": SHARED_BASE, "local": LOCAL_BASE}
+
+
+@dataclass(frozen=True)
+class Storage:
+    """The bytes of a parameter or a local variable. It has an `address` if the function takes it."""
+
+    variable: Variable
+    host: Value
+    address: Value | None = None
+    written: Value | None = None
+
+
+class Frame:
+    def __init__(self, kernel: KernelLowering, function: Function, code: Code, registers: Registers) -> None:
+        self.kernel, self.function, self.code, self.registers = kernel, function, code, registers
+        self.thread = code.parameters[0]
+        self._records: dict[type[Record], Value] = {Thread: self.thread}
+        for kind, name in ((Machine, "machine"), (Block, "block"), (Warp, "warp")):
+            self._records[kind] = self.field(Thread, name).get()
+        self.window, self.quiet = (self.field(Block, name).get() for name in ("window", "quiet"))
+        self.token = code.cell(I32)
+        self.refresh_token()
+        self.storage: dict[str, Storage] = {}
+        self.pieces: dict[tuple[str, int], Value] = {}
+        self.labels: dict[str, str] = {}
+        self.exit = code.label()
+        self.swapped_for: set[str] = set()
+        self._instruction = Instruction("entry", (), (), line=function.line)
+        self._last_known: Location | None = None
+        self._site = 0
+
+    def move_to(self, instruction: Instruction) -> None:
+        """Code that the compiler gave no line counts as the line before it."""
+        self._instruction, self._site = instruction, 0
+        self._last_known = self.kernel.in_users_code(instruction.location) or self._last_known
+
+    @property
+    def site(self) -> int:
+        self._site = self._site or self.kernel.add_site(self._instruction, self._last_known)
+        return self._site
+
+    def field(self, kind: type[Record], name: str) -> Cell:
+        """A field of this thread, or of its warp, its block or the machine."""
+        return Cell(I64, translate.field_pointer(self._records[kind], kind, name))
+
+    def call(self, function: Callable[..., object], *arguments: Value | int) -> Value:
+        """Call a function of the runtime that neither waits nor orders memory."""
+        wide = [
+            given.bits.resize(I64) if isinstance(given, Value) else self.code.constant(I64, given)
+            for given in arguments
+        ]
+        return translate.call(self.code, function, [self.thread, *wide], inline=self.kernel.tuned)
+
+    def run(self, function: Callable[..., object], *arguments: Value | int) -> Value:
+        result = self.call(function, *arguments)
+        self.refresh_token()
+        return result
+
+    def refresh_token(self) -> None:
+        if self.kernel.tuned and self.kernel.shared:
+            self.token.set(self.field(Block, "token").get().resize(I32))
+
+    def read(self, operand: Operand, type: Type) -> Value:
+        if isinstance(operand, Integer | Float):
+            return self.code.constant(integer(type.bits), bits_of(operand, type)).bitcast(type)
+        if isinstance(operand, Address) and operand.base and (found := self.variable(operand.base)):
+            return self.read(Name(operand.base, offset=self._element_offset(operand, found)), type)
+        if not isinstance(operand, Name):
+            raise Unsupported("It takes a single value where it is given several, or an address.")
+        value = self._named(operand.name, type.bits)
+        value = convert(value.bits + operand.offset if operand.offset else value, type)
+        return ~value if operand.negated and type == I1 else value
+
+    def _named(self, name: str, bits: int) -> Value:
+        if cell := self.registers.cell(name):
+            if flag := self.registers.set_flag(name):
+                with self.code.when(~flag.get(), rarely=True):
+                    cell.set(convert(self.call(unset_value, self.site), cell.type))
+            return cell.get()
+        if variable := self.variable(name):
+            address = self._address_of(variable)
+            return _shortened(address) if bits <= 32 and self._is_allocated(variable.space) else address
+        if name in self.kernel.function_addresses:
+            return self.code.constant(I64, self.kernel.function_addresses[name])
+        return special_register(self, name)
+
+    def variable(self, name: str) -> Variable | None:
+        assert self.function.body
+        if name in self.function.body.registers:
+            return None
+        return self.function.body.variables.get(name) or self.kernel.program.variables.get(name)
+
+    def _is_allocated(self, space: str) -> bool:
+        return space in ("global", "const") or (space == "param" and self.function.is_kernel)
+
+    def _address_of(self, variable: Variable) -> Value:
+        """In the variable's own space."""
+        kernel = self.kernel
+        if variable.space == "shared":
+            return self.code.constant(I64, kernel.shared[kernel.shared_key(self.function, variable)].address)
+        if variable.name in self.storage and (address := self.storage[variable.name].address) is not None:
+            return address
+        if variable.name not in kernel.variable_numbers:
+            raise Unsupported(f"`{variable.name}` is not a variable that this module defines.")
+        number = self.field(Machine, "variables").get() + kernel.variable_numbers[variable.name]
+        return (number << NUMBER_SHIFT) + ORIGIN
+
+    def _element_offset(self, operand: Address, variable: Variable) -> int:
+        match operand.rest:
+            case ():
+                return operand.offset
+            case (Integer(index),):
+                return index * TYPE_BITS[variable.type] // 8 * variable.lanes
+        raise Unsupported("An array's index must be a constant here.")
+
+    def address(self, operand: Operand, space: str) -> tuple[Value, int]:
+        """An i64 in a state space, and a constant to add to it."""
+        if isinstance(operand, Name) and self.variable(operand.name):
+            operand = Address(operand.name, operand.offset)
+        if not isinstance(operand, Address):
+            raise Unsupported("It needs an address in brackets.")
+        if not operand.base:
+            return self.code.constant(I64, 0), operand.offset
+        if variable := self.variable(operand.base):
+            address = self._address_of(variable)
+            if space == "generic":
+                address = self.to_generic(address, variable.space)
+            if operand.rest and isinstance(index := operand.rest[0], Name):
+                return address + self.read(index, I32).resize(I64) * (TYPE_BITS[variable.type] // 8), 0
+            return address, self._element_offset(operand, variable)
+        base = self._named(operand.base, 64).bits
+        if base.type.bits <= 32 and self._is_allocated(space):
+            return _lengthened(base.resize(I64)), operand.offset
+        return base.resize(I64), operand.offset
+
+    def to_generic(self, address: Value, space: str) -> Value:
+        if space in WINDOWS:
+            return address.resize(I32).resize(I64) + WINDOWS[space]
+        if space == "param" and not self.function.is_kernel:
+            # A device function's own parameters are local, but it may be handed the address of a kernel's.
+            return (address >> 32).eq(0).select(address + LOCAL_BASE, address)
+        return address
+
+
+def _shortened(address: Value) -> Value:
+    return (address >> NUMBER_SHIFT << SHORT_SHIFT) + (address % (1 << NUMBER_SHIFT) - ORIGIN) + SHORT_ORIGIN
+
+
+def _lengthened(short: Value) -> Value:
+    return (short >> SHORT_SHIFT << NUMBER_SHIFT) + short % (1 << SHORT_SHIFT) + (ORIGIN - SHORT_ORIGIN)

@@ -1,0 +1,141 @@
+"""Lower a kernel and all that it calls, instruction by instruction, from the table."""
+
+from __future__ import annotations
+
+from specrun.devices.cpu import table
+from specrun.devices.cpu.addresses import MOST_LOCALS
+from specrun.devices.cpu.artefacts import ENTRY, KernelFacts
+from specrun.devices.cpu.ir import I1, I8, I64, PTR, VOID, Unit
+from specrun.devices.cpu.lowering.flow import BasicBlock, basic_blocks, feeds_compare_and_swap
+from specrun.devices.cpu.lowering.frame import Frame
+from specrun.devices.cpu.lowering.fusion import fuse
+from specrun.devices.cpu.lowering.kernel import KernelLowering
+from specrun.devices.cpu.lowering.passing import give_results, symbol_for, take_parameters
+from specrun.devices.cpu.lowering.registers import Registers
+from specrun.devices.cpu.lowering.storage import set_up_storage
+from specrun.devices.cpu.op import Op
+from specrun.devices.cpu.runtime.state import Block, Machine, Thread
+from specrun.devices.cpu.runtime.waits import refuel
+from specrun.ptx.syntax import Function, Instruction, Integer, Name, Program
+
+# Unoptimised code gives each value a place of its own on the stack.
+_BYTES_A_VALUE = 16
+_RUNTIME_STACK = 8 << 10
+_MOST_INLINED_BYTES = 256
+_GROWING_STACK = 1 << 20
+
+
+class Refused(Exception):
+    """Instructions that the cpu device cannot run: the site of each, and why."""
+
+    def __init__(self, kernel: KernelLowering, reasons: list[tuple[int, str]]) -> None:
+        super().__init__()
+        self.reasons = [(kernel.sites[site], reason) for site, reason in reasons]
+
+
+def lower(program: Program, symbol: str, tuned: bool) -> tuple[Unit, KernelFacts]:
+    """The facts are the same whether the code is `tuned` or not, but for the stack's size."""
+    kernel = KernelLowering(program, program.functions[symbol], tuned)
+    reasons: list[tuple[int, str]] = []
+    for function in kernel.functions.values():
+        _lower_function(kernel, function, reasons)
+    if reasons:
+        raise Refused(kernel, reasons)
+    codes = kernel.unit.functions.values()
+    frames = sum(_BYTES_A_VALUE * code.count + code.reserved for code in codes) + _RUNTIME_STACK
+    bodies = [function.body for function in kernel.functions.values() if function.body]
+    return kernel.unit, KernelFacts(
+        kernel.sites,
+        list(kernel.shared.values()),
+        kernel.local_names,
+        kernel.stated_faults,
+        kernel.blocks,
+        frames,
+        _GROWING_STACK if kernel.grows_stack else 0,
+        MOST_LOCALS if kernel.grows_stack else min(len(kernel.local_names), MOST_LOCALS),
+        kernel.interleaves,
+        sum(len(body.statements) for body in bodies),
+    )
+
+
+def _lower_function(kernel: KernelLowering, function: Function, reasons: list[tuple[int, str]]) -> None:
+    assert function.body
+    blocks, declared = basic_blocks(function.body), dict(function.body.registers)
+    if "debug" not in kernel.program.target:
+        for block in blocks:
+            fuse(block, declared)
+    if function is kernel.entry:
+        code = kernel.unit.define(ENTRY, VOID, [I64], "external")
+    else:
+        code = kernel.unit.define(symbol_for(function), VOID, [I64, PTR])
+    results = {result.name for result in function.results}
+    frame = Frame(kernel, function, code, Registers(code, declared, blocks[0].live_in | results))
+    frame.swapped_for = feeds_compare_and_swap(blocks)
+    locals_before = frame.field(Thread, "local_count").get()
+    set_up_storage(frame, [instruction for block in blocks for instruction in block.instructions])
+    take_parameters(frame)
+    starts = [code.label() for _ in blocks]
+    frame.labels = {name: start for block, start in zip(blocks, starts, strict=True) for name in block.labels}
+    blocks[0].starts_loop |= kernel.grows_stack
+    for block, start in zip(blocks, starts, strict=True):
+        code.jump(start)
+        code.start(start)
+        _lower_block(frame, block, reasons)
+    code.jump(frame.exit)
+    code.start(frame.exit)
+    if not function.is_kernel:
+        give_results(frame)
+        frame.field(Thread, "local_count").set(locals_before)
+    code.do("ret void")
+    # Inlining would repeat its local arrays in the caller's frame, beyond what the stack was sized for.
+    code.attributes += " noinline" if code.reserved > _MOST_INLINED_BYTES else ""
+
+
+def _lower_block(frame: Frame, block: BasicBlock, reasons: list[tuple[int, str]]) -> None:
+    if not block.instructions:
+        return
+    blocks = frame.kernel.blocks
+    covered = frame.field(Machine, "covered").get().cast("inttoptr", PTR)
+    covered.at(len(blocks)).store(frame.code.constant(I8, 1))
+    blocks.append((block.instructions[0].span[0], block.instructions[-1].span[1]))
+    for instruction in block.instructions:
+        frame.move_to(instruction)
+        if block.starts_loop and instruction is block.instructions[0]:
+            _use_fuel(frame)
+        try:
+            _lower_guarded(frame, instruction)
+        except table.Unsupported as refusal:
+            reasons.append((frame.site, str(refusal)))
+
+
+def _use_fuel(frame: Frame) -> None:
+    fuel = frame.field(Block, "fuel")
+    left = fuel.get() - 1
+    fuel.set(left)
+    with frame.code.when(left.eq(0), rarely=True):
+        frame.run(refuel, frame.site)
+
+
+def _lower_guarded(frame: Frame, instruction: Instruction) -> None:
+    if not instruction.guard:
+        _lower_instruction(frame, instruction)
+        return
+    with frame.code.when(frame.read(instruction.guard, I1)):
+        _lower_instruction(frame, instruction)
+
+
+def _lower_instruction(frame: Frame, instruction: Instruction) -> None:
+    match instruction:
+        case Instruction("add", _, (target, Name(pointer), Integer(offset))) if (
+            pointer,
+            offset,
+        ) in frame.pieces:
+            frame.registers.write(target, frame.pieces[pointer, offset])
+            return
+    form = table.find(instruction.opcode, instruction.modifiers)
+    if not form:
+        raise table.Unsupported
+    op = Op(frame, instruction)
+    form.emit(op)
+    if op.unseen:
+        raise table.Unsupported("It has more operands than the forms that are covered.")

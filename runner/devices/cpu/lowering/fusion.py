@@ -1,0 +1,75 @@
+"""Fuse a `mul` into the one `add` or `sub` that uses it, as ptxas does where neither names a rounding."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from specrun.devices.cpu.lowering.flow import BasicBlock, read_by, written_by
+from specrun.ptx.syntax import Instruction, Name, Operand, Variable
+
+_HOLDERS = {"f32": "f32", "f64": "f64", "f16": "b16", "bf16": "b16", "f16x2": "b32", "bf16x2": "b32"}
+
+
+def fuse(block: BasicBlock, registers: dict[str, Variable]) -> None:
+    """Rewrite a block. The factors wait in new registers, since their own may change before the sum."""
+    replacements: dict[int, list[Instruction]] = {}
+    for place, instruction in enumerate(block.instructions):
+        if instruction.opcode != "mul" or not _is_plain(instruction) or "sat" in instruction.modifiers:
+            continue
+        use = _only_use(block, place)
+        if use is not None and use not in replacements and _can_take(block.instructions[use], instruction):
+            replacements[place], replacements[use] = _fused(instruction, block.instructions[use], registers)
+    block.instructions = [
+        new for place, old in enumerate(block.instructions) for new in replacements.get(place, [old])
+    ]
+
+
+def _is_plain(instruction: Instruction) -> bool:
+    *settings, type = instruction.modifiers or ("",)
+    is_whole = len(instruction.operands) == 3 and isinstance(instruction.operands[0], Name)
+    return is_whole and type in _HOLDERS and not instruction.guard and {"ftz", "sat"}.issuperset(settings)
+
+
+def _can_take(addition: Instruction, product: Instruction) -> bool:
+    if addition.opcode not in ("add", "sub") or not _is_plain(addition):
+        return False
+    is_alike = set(addition.modifiers) - {"sat"} == set(product.modifiers)
+    return is_alike and product.operands[0] in addition.operands[1:]
+
+
+def _only_use(block: BasicBlock, place: int) -> int | None:
+    (product,) = written_by(block.instructions[place])
+    uses: list[int] = []
+    for later in range(place + 1, len(block.instructions)):
+        instruction = block.instructions[later]
+        uses += [later] * read_by(instruction).count(product)
+        if len(uses) > 1:
+            return None
+        if product in written_by(instruction):
+            return uses[0] if uses and not instruction.guard else None
+    return uses[0] if uses and product not in block.live_out else None
+
+
+def _fused(
+    product: Instruction, addition: Instruction, registers: dict[str, Variable]
+) -> tuple[list[Instruction], list[Instruction]]:
+    holder = _HOLDERS[product.modifiers[-1]]
+    a, b, c = (Name(f"{role}@{product.span[0]}") for role in "abc")
+    registers.update({name.name: Variable(name.name, "reg", holder) for name in (a, b, c)})
+    is_first = addition.operands[1] == product.operands[0]
+    subtracts = addition.opcode == "sub"
+
+    def copy(model: Instruction, target: Name, source: Operand, negate: bool) -> Instruction:
+        opcode, modifiers = ("neg", product.modifiers[-1:]) if negate else ("mov", (holder,))
+        return replace(model, opcode=opcode, modifiers=modifiers, operands=(target, source))
+
+    factors = [
+        copy(product, a, product.operands[1], subtracts and not is_first),
+        copy(product, b, product.operands[2], False),
+    ]
+    addend = copy(addition, c, addition.operands[2 if is_first else 1], subtracts and is_first)
+    operands = (addition.operands[0], a, b, c)
+    return factors, [
+        addend,
+        replace(addition, opcode="fma", modifiers=("rn", *addition.modifiers), operands=operands),
+    ]

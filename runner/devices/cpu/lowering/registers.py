@@ -1,0 +1,80 @@
+"""A function's registers, and the constants that may stand in their place."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from specrun.devices.cpu.ir import F32, F64, I1, Cell, Code, Type, Value, integer
+from specrun.devices.cpu.table import Unsupported
+from specrun.ptx.syntax import TYPE_BITS, Float, Integer, Name, Operand, Variable
+from specrun.ptx.tokens import number_of
+
+_LANES = {**dict(zip("xyzw", range(4), strict=True)), **dict(zip("rgba", range(4), strict=True))}
+
+
+def type_of(name: str) -> Type:
+    """The IR type in which values of a PTX type are read."""
+    return {"f32": F32, "f64": F64}.get(name) or integer(TYPE_BITS[name])
+
+
+def bits_of(constant: Integer | Float, type: Type) -> int:
+    """A constant's bit pattern where it is used as `type`."""
+    if isinstance(constant, Integer) and not type.is_float:
+        return int(constant.value != 0) if type == I1 else constant.value % (1 << type.bits)
+    if isinstance(constant, Float) and (constant.bits == type.bits or type.bits not in (16, 32, 64)):
+        return constant.pattern % (1 << type.bits)
+    with np.errstate(all="ignore"):
+        return int(np.array(float(number_of(constant)), f"<f{type.bits // 8}").view(f"<u{type.bits // 8}"))
+
+
+def convert(value: Value, type: Type, signed: bool = False) -> Value:
+    """The same bits as another type, cut or extended to its width."""
+    return value if value.type == type else value.bits.resize(integer(type.bits), signed).bitcast(type)
+
+
+class Registers:
+    """Those in `maybe_unset` can be read before they are written, and have a flag that says if they were."""
+
+    def __init__(self, code: Code, declared: Mapping[str, Variable], maybe_unset: set[str]) -> None:
+        self._code, self._declared = code, declared
+        self._cells: dict[tuple[str, int], Cell] = {}
+        self._flags: dict[str, Cell] = {}
+        self.carry = code.cell(I1, 0)
+        for name, variable in declared.items():
+            if name in maybe_unset or variable.lanes > 1:
+                for lane in range(variable.lanes):
+                    self._cells[name, lane] = code.cell(type_of(variable.type), 0)
+            if name in maybe_unset and variable.lanes == 1:
+                self._flags[name] = code.cell(I1, 0)
+
+    def cell(self, written: str) -> Cell | None:
+        name, _, selector = written.partition(".")
+        if name not in self._declared:
+            return None
+        variable = self._declared[name]
+        lane = _LANES.get(selector, variable.lanes) if variable.lanes > 1 else 0
+        if lane >= variable.lanes:
+            raise Unsupported(f"It takes one value where the vector `{name}` is given.")
+        if (name, lane) not in self._cells:
+            self._cells[name, lane] = self._code.cell(type_of(variable.type))
+        return self._cells[name, lane]
+
+    def set_flag(self, written: str) -> Cell | None:
+        return self._flags.get(written.partition(".")[0])
+
+    def lanes(self, operand: Operand) -> tuple[Operand, ...]:
+        variable = self._declared.get(operand.name) if isinstance(operand, Name) else None
+        if variable and variable.lanes > 1:
+            return tuple(Name(f"{variable.name}.{lane}") for lane in "xyzw"[: variable.lanes])
+        return (operand,)
+
+    def write(self, operand: Operand, value: Value, signed: bool = False) -> None:
+        if operand == Name("_"):
+            return
+        if not isinstance(operand, Name) or not (cell := self.cell(operand.name)):
+            raise Unsupported("Its result must go to a declared register.")
+        cell.set(convert(value, cell.type, signed))
+        if flag := self.set_flag(operand.name):
+            flag.set(1)

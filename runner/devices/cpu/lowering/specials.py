@@ -1,0 +1,101 @@
+"""The special registers. Those that tell the time count their own reads, so that every run is the same."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from specrun.devices.cpu.addresses import GRID_WORKSPACE, start_of
+from specrun.devices.cpu.ir import I64, Value
+from specrun.devices.cpu.lowering.kernel import RESERVED
+from specrun.devices.cpu.native import Record
+from specrun.devices.cpu.runtime.state import Block, Machine, Thread
+from specrun.devices.cpu.table import Unsupported
+from specrun.target import WARP_SIZE, cpu_target
+
+if TYPE_CHECKING:
+    from specrun.devices.cpu.lowering.frame import Frame
+
+Reader = Callable[["Frame"], Value | int]
+_CYCLES_A_READ = 256
+_MULTIPROCESSORS = cpu_target().multiprocessors
+
+
+def _field(kind: type[Record], name: str) -> Callable[[Frame], Value]:
+    return lambda frame: frame.field(kind, name).get()
+
+
+def _constant(number: int) -> Reader:
+    return lambda frame: number
+
+
+_lane = _field(Thread, "lane")
+
+
+def _clock(frame: Frame) -> Value:
+    cycles = frame.field(Thread, "cycles")
+    cycles.set(cycles.get() + _CYCLES_A_READ)
+    return cycles.get()
+
+
+def _workspace(frame: Frame) -> Value:
+    return frame.field(Machine, "is_cooperative").get() * start_of(GRID_WORKSPACE)
+
+
+def _reserved(offset: int) -> Reader:
+    return lambda frame: frame.kernel.shared[RESERVED.name].address + offset
+
+
+def _total_shared(frame: Frame) -> Value:
+    fixed = sum(variable.size or 0 for variable in frame.kernel.shared.values())
+    return frame.field(Machine, "dynamic_shared").get() + fixed
+
+
+def _axes(name: str, reader: Callable[[str], Reader], fourth: int = 0) -> dict[str, Reader]:
+    return {**{f"{name}.{axis}": reader(axis) for axis in "xyz"}, f"{name}.w": _constant(fourth)}
+
+
+# With no cluster launch, each block is a cluster of its own.
+SPECIAL_REGISTERS: dict[str, Reader] = {
+    **_axes("%tid", lambda axis: _field(Thread, axis)),
+    **_axes("%ntid", lambda axis: _field(Machine, f"block_{axis}")),
+    **_axes("%ctaid", lambda axis: _field(Block, axis)),
+    **_axes("%nctaid", lambda axis: _field(Machine, f"grid_{axis}")),
+    **_axes("%clusterid", lambda axis: _field(Block, axis)),
+    **_axes("%nclusterid", lambda axis: _field(Machine, f"grid_{axis}")),
+    **_axes("%cluster_ctaid", lambda axis: _constant(0)),
+    **_axes("%cluster_nctaid", lambda axis: _constant(1)),
+    "%cluster_ctarank": _constant(0),
+    "%cluster_nctarank": _constant(1),
+    "%is_explicit_cluster": _constant(0),
+    "%laneid": _lane,
+    "%lanemask_eq": lambda frame: 1 << _lane(frame),
+    "%lanemask_lt": lambda frame: (1 << _lane(frame)) - 1,
+    "%lanemask_le": lambda frame: (2 << _lane(frame)) - 1,
+    "%lanemask_gt": lambda frame: -2 << _lane(frame),
+    "%lanemask_ge": lambda frame: -1 << _lane(frame),
+    "%warpid": lambda frame: frame.field(Thread, "index").get() // WARP_SIZE,
+    "%nwarpid": _constant(64),
+    "%smid": lambda frame: frame.field(Block, "number").get() % _MULTIPROCESSORS,
+    "%nsmid": _constant(_MULTIPROCESSORS),
+    "%gridid": _field(Machine, "launch_number"),
+    **dict.fromkeys(("%clock", "%clock64", "%globaltimer", "%globaltimer_lo"), _clock),
+    **dict.fromkeys(("%clock_hi", "%globaltimer_hi"), lambda frame: _clock(frame) >> 32),
+    "%dynamic_smem_size": _field(Machine, "dynamic_shared"),
+    "%total_smem_size": _total_shared,
+    **{f"%envreg{number}": _constant(0) for number in range(32)},
+    "%envreg1": lambda frame: _workspace(frame) >> 32,
+    "%envreg2": _workspace,
+    "%reserved_smem_offset_begin": _reserved(0),
+    "%reserved_smem_offset_0": _reserved(0),
+    "%reserved_smem_offset_1": _reserved(256),
+    "%reserved_smem_offset_end": _reserved(RESERVED.size),
+    "%reserved_smem_offset_cap": _reserved(RESERVED.size),
+}
+
+
+def special_register(frame: Frame, name: str) -> Value:
+    if name not in SPECIAL_REGISTERS:
+        raise Unsupported(f"`{name}` is neither declared nor a special register that it covers.")
+    found = SPECIAL_REGISTERS[name](frame)
+    return found if isinstance(found, Value) else frame.code.constant(I64, found)

@@ -1,0 +1,47 @@
+"""The global and constant variables of a module, with their initial bytes."""
+
+from __future__ import annotations
+
+from specrun.devices.cpu.addresses import FUNCTION_BASE
+from specrun.devices.cpu.artefacts import ModuleVariable, Patch
+from specrun.devices.cpu.lowering.registers import bits_of, type_of
+from specrun.ptx.syntax import TYPE_BITS, AddressOf, Program, PtxError, Variable
+
+
+def stored_variables(program: Program) -> list[Variable]:
+    """In the order of their allocations."""
+    return [
+        variable
+        for variable in program.variables.values()
+        if variable.space in ("global", "const") and not variable.extern and not variable.type.endswith("ref")
+    ]
+
+
+def function_addresses(program: Program) -> dict[str, int]:
+    return {name: FUNCTION_BASE + 16 * place for place, name in enumerate(program.functions, 1)}
+
+
+def module_variables(program: Program) -> list[ModuleVariable]:
+    variables = stored_variables(program)
+    numbers = {variable.name: number for number, variable in enumerate(variables)}
+    functions = function_addresses(program)
+    return [_described(variable, numbers, functions) for variable in variables]
+
+
+def _described(variable: Variable, numbers: dict[str, int], functions: dict[str, int]) -> ModuleVariable:
+    size, type = TYPE_BITS[variable.type] // 8, type_of(variable.type)
+    content, patches = bytearray(), []
+    for value in variable.initial:
+        if not isinstance(value, AddressOf):
+            content += bits_of(value, type).to_bytes(size, "little")
+            continue
+        first, count = ((value.mask.bit_length() - 1) // 8, 1) if value.mask else (0, size)
+        if value.name in numbers:
+            patches.append(Patch(len(content), first, count, numbers[value.name], value.offset))
+        elif value.name not in functions:
+            raise PtxError(f"`{value.name}` has no address that `{variable.name}` could hold", variable.line)
+        address = functions.get(value.name, 0).to_bytes(16, "little")
+        content += address[first : first + count].ljust(size, b"\0")
+    if len(content) > variable.size:
+        raise PtxError(f"`{variable.name}` has more initial values than elements", variable.line)
+    return ModuleVariable(variable.name, variable.size, variable.space == "const", content.hex(), patches)

@@ -1,0 +1,129 @@
+"""Memory that Python and machine code share, and the marks for functions that `translate` compiles.
+
+Every field and every variable is 64 bits wide: a signed integer, or the host address of a record or an array.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import mmap
+from collections.abc import Callable
+from typing import Any, ClassVar, Self, TypeVar
+
+_HUGE_PAGE = 2 << 20
+_LEAST_MAPPED = 128 << 10
+# Python names this flag only from 3.13 on.
+_NO_RESERVE = getattr(mmap, "MAP_NORESERVE", 0x4000)
+
+
+class Pages:
+    """Zeroed host memory that costs nothing until it is touched. `dense` says that most of it will be."""
+
+    def __init__(self, size: int, dense: bool = False) -> None:
+        self.map: bytearray | mmap.mmap
+        try:
+            flags = mmap.MAP_PRIVATE | _NO_RESERVE
+            self.map = bytearray(size + 1) if size < _LEAST_MAPPED else mmap.mmap(-1, size, flags=flags)
+        except (OSError, OverflowError):
+            raise MemoryError from None
+        self.address = ctypes.addressof(ctypes.c_char.from_buffer(self.map))
+        if dense and size >= 8 * _HUGE_PAGE:
+            _madvise(self.address, size, mmap.MADV_HUGEPAGE)
+
+
+_madvise = ctypes.CDLL(None).madvise
+_madvise.argtypes = (ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int)
+
+
+class Reference:
+    """A host address, which is false when it is zero."""
+
+    __slots__ = ("address",)
+
+    def __init__(self, address: int) -> None:
+        self.address = address
+
+    def __bool__(self) -> bool:
+        return self.address != 0
+
+
+class Numbers(Reference):
+    """An array of integers of one width."""
+
+    ITEM: ClassVar[Any]
+
+    def __getitem__(self, index: int) -> int:
+        return int(self.ITEM.from_address(self.address + index * ctypes.sizeof(self.ITEM)).value)
+
+    def __setitem__(self, index: int, value: int) -> None:
+        self.ITEM.from_address(self.address + index * ctypes.sizeof(self.ITEM)).value = value
+
+
+class Bytes(Numbers):
+    ITEM = ctypes.c_uint8
+
+
+class Halves(Numbers):
+    ITEM = ctypes.c_uint16
+
+
+class Words(Numbers):
+    ITEM = ctypes.c_uint32
+
+
+class Longs(Numbers):
+    ITEM = ctypes.c_int64
+
+
+KINDS: dict[str, type] = {kind.__name__: kind for kind in (int, Bytes, Halves, Words, Longs)}
+
+
+class Record(Reference):
+    """A struct whose fields are the class's annotations."""
+
+    OFFSETS: ClassVar[dict[str, int]]
+    SIZE: ClassVar[int]
+
+    def __init_subclass__(cls) -> None:
+        KINDS[cls.__name__] = cls
+        cls.OFFSETS = {name: 8 * place for place, name in enumerate(cls.__annotations__)}
+        cls.SIZE = 8 * len(cls.OFFSETS)
+        for name, offset in cls.OFFSETS.items():
+            setattr(cls, name, _field(offset, cls.__annotations__[name]))
+
+    def after(self, count: int) -> Self:
+        """The record `count` places on, in an array of them."""
+        return type(self)(self.address + count * self.SIZE)
+
+
+def _field(offset: int, kind: str) -> property:
+    at = ctypes.c_int64.from_address
+
+    def read(record: Record) -> Any:
+        return KINDS[kind](at(record.address + offset).value)
+
+    def write(record: Record, value: Any) -> None:
+        at(record.address + offset).value = value if kind == "int" else value.address
+
+    return property(read, write)
+
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+# The functions to compile, each with its LLVM attribute.
+FUNCTIONS: dict[Callable[..., Any], str] = {}
+
+
+def native(function: _Function) -> _Function:
+    """Mark a function that runs only as machine code."""
+    FUNCTIONS[function] = "noinline"
+    return function
+
+
+def inlined(function: _Function) -> _Function:
+    """As `native`, for a short function that optimised code takes a copy of."""
+    FUNCTIONS[function] = "alwaysinline"
+    return function
+
+
+def symbol_of(function: Callable[..., Any]) -> str:
+    return f"specrun.{function.__module__.rpartition('.')[2]}.{function.__name__}"

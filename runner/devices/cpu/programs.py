@@ -1,0 +1,142 @@
+"""The machine code of a module's kernels, made when first needed and kept on disk.
+
+A kernel starts as code that is quick to compile, and is optimised once a launch proves long enough to gain by it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from specrun.devices.cpu import jit
+from specrun.devices.cpu.artefacts import ENTRY, KernelFacts, ModuleVariable, Site, encode
+from specrun.kernels import cache as disk
+from specrun.kernels.module import Module
+from specrun.results import Finding, Position, Problem, mistake
+
+if TYPE_CHECKING:
+    from specrun.ptx.syntax import Program
+
+NEEDS_GPU = "Run it on a GPU. To skip the case where there is none, add `requires: {device: cuda}`."
+_MOST_REFUSALS = 5
+# What optimising costs, and what quick code takes to run, for each PTX statement.
+_SECONDS_TO_TUNE = 1e-3
+_SECONDS_TO_RUN = 2e-9
+_LEAST_SECONDS_TO_TUNE = 0.03
+
+
+class LoadedModule:
+    """`position` is where to point when the module has no better place."""
+
+    def __init__(self, module: Module, position: Position) -> None:
+        if module.ptx is None:
+            mend = f"Give the module as CUDA source or PTX. Or: {NEEDS_GPU[0].lower()}{NEEDS_GPU[1:]}"
+            raise mistake(
+                "the cpu device runs PTX, and this module has none", position, mend, kind="unsupported"
+            )
+        self.module, self._text, self._position = module, module.ptx, position
+        self._key = disk.digest(jit.version(), module.ptx)
+        self._kernels: dict[str, LoadedKernel] = {}
+
+    @cached_property
+    def _program(self) -> Program:
+        from specrun.ptx.parser import parse
+
+        program = parse(self._text)
+        if program.address_size != 64:
+            title = "the cpu device runs only PTX with `.address_size 64`"
+            raise mistake(title, self.module.ptx_origin or self._position, kind="unsupported")
+        return program
+
+    @cached_property
+    def variables(self) -> list[ModuleVariable]:
+        def make() -> list[bytes]:
+            from specrun.devices.cpu.lowering.variables import module_variables
+
+            return [encode(module_variables(self._program))]
+
+        return ModuleVariable.decode_all(self._cached("variables", make)[0])
+
+    def kernel(self, symbol: str) -> LoadedKernel:
+        if symbol not in self._kernels:
+            self._kernels[symbol] = LoadedKernel(self, symbol)
+        return self._kernels[symbol]
+
+    def stored(self, name: str) -> list[bytes] | None:
+        return disk.load(jit.SECTION, disk.digest(self._key, name))
+
+    def _cached(self, name: str, make: Callable[[], list[bytes]]) -> list[bytes]:
+        if not (parts := self.stored(name)):
+            with self._explained():
+                parts = make()
+            disk.store(jit.SECTION, disk.digest(self._key, name), parts)
+        return parts
+
+    def build(self, symbol: str, tuned: bool) -> list[bytes]:
+        """A kernel's facts and its object code."""
+
+        def make() -> list[bytes]:
+            from specrun.devices.cpu.lowering.functions import lower
+
+            unit, facts = lower(self._program, symbol, tuned)
+            return [encode(facts), jit.object_code(str(unit), optimise=tuned)]
+
+        return self._cached(f"tuned {symbol}" if tuned else f"quick {symbol}", make)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        from specrun.devices.cpu.lowering.functions import Refused
+        from specrun.ptx.syntax import PtxError
+
+        try:
+            yield
+        except PtxError as error:
+            title = f"the cpu device cannot take line {error.line} of this PTX: {error.message}"
+            place = self.place(Site("", error.line, "", 0, True)) or self._position
+            raise mistake(title, place, NEEDS_GPU, kind="unsupported") from None
+        except Refused as refused:
+            first_of_each = {(site.mnemonic, why): site for site, why in reversed(refused.reasons)}
+            findings = [self._refusal(site, why) for (_, why), site in first_of_each.items()]
+            findings.sort(key=lambda finding: finding.position.line if finding.position else 0)
+            raise Problem(*findings[:_MOST_REFUSALS]) from None
+
+    def _refusal(self, site: Site, why: str) -> Finding:
+        title = f"the cpu device cannot run `{site.mnemonic}`"
+        detail = f"It is on line {site.ptx_line} of the PTX. {why}".strip()
+        return Finding("unsupported", title, self.place(site) or self._position, detail, NEEDS_GPU)
+
+    def place(self, site: Site) -> Position | None:
+        """PTX that was given as it is shows its own line, unless the source that it names is at hand."""
+        origin = self.module.ptx_origin
+        if site.line and not site.in_library and (not origin or Path(site.file).is_file()):
+            return Position(site.file, site.line)
+        return origin and Position(origin.file, max(origin.line, 1) + site.ptx_line - 1)
+
+
+class LoadedKernel:
+    def __init__(self, module: LoadedModule, symbol: str) -> None:
+        self.module, self._symbol = module, symbol
+        tuned = module.stored(f"tuned {symbol}")
+        facts, code = tuned or module.build(symbol, tuned=False)
+        self.facts = KernelFacts.decode(facts)
+        self._is_tuned = bool(tuned)
+        self._seconds = 0.0
+        # Threads that began in the quick code end in it, so it is never unloaded.
+        self._loaded = [jit.Loaded(code)]
+        self.entry = self._loaded[-1].address(ENTRY)
+
+    def expect(self, threads: int) -> None:
+        """Before a launch: optimise at once if even one pass of each thread would pay for it."""
+        self._tune_if_worth(threads * self.facts.weight * _SECONDS_TO_RUN)
+
+    def has_run(self, seconds: float) -> None:
+        self._seconds += seconds
+        self._tune_if_worth(self._seconds)
+
+    def _tune_if_worth(self, seconds: float) -> None:
+        if not self._is_tuned and seconds > _LEAST_SECONDS_TO_TUNE + self.facts.weight * _SECONDS_TO_TUNE:
+            self._loaded.append(jit.Loaded(self.module.build(self._symbol, tuned=True)[1]))
+            self.entry, self._is_tuned = self._loaded[-1].address(ENTRY), True

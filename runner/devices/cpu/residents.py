@@ -1,0 +1,79 @@
+"""The host memory of a block that is running: its records, its shared memory and its threads' stacks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from specrun.devices.cpu import jit
+from specrun.devices.cpu.addresses import SHARED_BASE, WINDOW_SLACK
+from specrun.devices.cpu.allocations import cells_size, give_cells
+from specrun.devices.cpu.artefacts import KernelFacts, shared_window
+from specrun.devices.cpu.native import Pages, Words
+from specrun.devices.cpu.runtime.residents import BOX_SIZE, add_block
+from specrun.devices.cpu.runtime.state import (
+    BARRIERS,
+    MOST_COPIES,
+    Allocation,
+    Barrier,
+    Block,
+    Copy,
+    Local,
+    Machine,
+    Thread,
+    Warp,
+)
+from specrun.dtypes import round_up
+from specrun.target import WARP_SIZE
+
+_CACHE_LINE = 64
+_PAGE = 4096
+
+
+class Resident:
+    """It serves one block after another, in launches of one kernel with the same block and shared size."""
+
+    def __init__(self, facts: KernelFacts, threads: int, dynamic_shared: int) -> None:
+        warps = -(-threads // WARP_SIZE)
+        sizes = [dynamic_shared if variable.size is None else variable.size for variable in facts.shared]
+        window = shared_window(len(sizes)) + WINDOW_SLACK
+        stack = round_up(facts.frames_size + facts.stack_growth, 16)
+        tables = facts.most_locals * Local.SIZE + MOST_COPIES * Copy.SIZE
+        # Stacks whose tops lay at the same place in their pages would all share a few lines of the cache.
+        self._stride = round_up(stack + tables, _PAGE) + 5 * _CACHE_LINE
+        records = (Block.SIZE, warps * Warp.SIZE, BARRIERS * Barrier.SIZE, len(sizes) * Allocation.SIZE)
+        parts = (
+            *records,
+            threads * Thread.SIZE,
+            *map(cells_size, sizes),
+            2 * warps * BOX_SIZE,
+            window,
+            window,
+        )
+        self._pages = Pages(sum(part + _CACHE_LINE for part in parts) + threads * self._stride)
+        starts = _starts(self._pages.address, parts)
+
+        self.block = block = Block(next(starts))
+        block.warps, block.barriers = Warp(next(starts)), Barrier(next(starts))
+        block.variables, block.threads = Allocation(next(starts)), Thread(next(starts))
+        self.variables = [block.variables.after(place) for place in range(len(sizes))]
+        for allocation, size in zip(self.variables, sizes, strict=True):
+            give_cells(allocation, next(starts), size)
+        self._boxes, block.window, block.quiet = next(starts), next(starts), Words(next(starts))
+        self._first_top = next(starts) + stack
+        for allocation, variable in zip(self.variables, facts.shared, strict=True):
+            allocation.start, allocation.data = (
+                SHARED_BASE + variable.address,
+                block.window + variable.address,
+            )
+            allocation.is_shared = allocation.is_touched = True
+
+    def join(self, machine: Machine) -> None:
+        jit.compiled(add_block)(
+            machine.address, self.block.address, self._boxes, self._first_top, self._stride
+        )
+
+
+def _starts(address: int, sizes: tuple[int, ...]) -> Iterator[int]:
+    for size in (*sizes, 0):
+        yield address
+        address += round_up(size, _CACHE_LINE)

@@ -1,0 +1,203 @@
+"""Which accesses are ordered before a thread.
+
+Whole barriers only move a bound in the block or the warp. Every other order is a graph of clocks, in which
+joining two sets of accesses takes one node, and which is searched only when two accesses conflict.
+"""
+
+from __future__ import annotations
+
+from specrun.devices.cpu.native import inlined, native
+from specrun.devices.cpu.primitives import rarely
+from specrun.devices.cpu.runtime.state import (
+    BARRIERS,
+    FLAGS,
+    LANE_SHIFT,
+    TICK,
+    TICK_SHIFT,
+    Block,
+    Clock,
+    Entry,
+    Machine,
+    Stop,
+    Thread,
+    Warp,
+)
+from specrun.devices.cpu.runtime.stops import stop
+
+MOST_CLOCKS = 1 << 20
+# The most that one operation, or the start of one block, takes of each.
+SPARE_CLOCKS = 1 << 14
+SPARE_STAMPS = TICK << 15
+FOUND_BITS = 17
+PUBLISHED_BITS = 20
+
+
+@inlined
+def tick(machine: Machine, block: Block, warp: Warp) -> int:
+    """A new time for some of a warp's lanes: the stamp of lane 0."""
+    stamp = machine.now
+    machine.ticks[stamp >> TICK_SHIFT] = warp.number
+    machine.now = block.token = stamp + TICK
+    return stamp
+
+
+@inlined
+def warp_of(machine: Machine, stamp: int) -> int:
+    return machine.ticks[stamp >> TICK_SHIFT]
+
+
+@inlined
+def plainly_before(thread: Thread, flagged: int) -> bool:
+    """Whether program order or a whole barrier puts an access before this thread's present."""
+    stamp = flagged & ~FLAGS
+    if stamp < thread.machine.floor or stamp == thread.stamp:
+        return True
+    warp = warp_of(thread.machine, stamp)
+    if warp == thread.warp.number and (stamp < thread.warp.synced or stamp >> LANE_SHIFT & 31 == thread.lane):
+        return True
+    return warp >> 5 == thread.block.number and stamp < thread.block.epoch
+
+
+@inlined
+def before(thread: Thread, stamp: int) -> bool:
+    return plainly_before(thread, stamp) or holds(thread.machine, thread.clock, stamp)
+
+
+@inlined
+def _covers(clock: Clock, warp: int, stamp: int) -> bool:
+    if clock.warp == warp:
+        bound = clock.time if clock.lanes >> (stamp >> LANE_SHIFT & 31) & 1 else clock.warp_bound
+        if stamp < bound:
+            return True
+    return clock.warp >> 5 == warp >> 5 and stamp < clock.block_bound
+
+
+@inlined
+def hash_of(key: int, second_key: int, bits: int) -> int:
+    return (key * 0x2545F4914F6CDD1D + second_key) * 0x1E3779B97F4A7C15 >> 64 - bits
+
+
+@inlined
+def _memo(machine: Machine, root: Clock, key: int) -> Entry:
+    return machine.found.after(hash_of(root.address, key, FOUND_BITS))
+
+
+@inlined
+def _is_for(machine: Machine, entry: Entry, root: Clock, key: int) -> bool:
+    return entry.era == machine.era and entry.key == root.address and entry.second_key == key
+
+
+@native
+def _remember(machine: Machine, root: Clock, key: int, clock: Clock) -> None:
+    entry = _memo(machine, root, key)
+    if not _is_for(machine, entry, root, key) or entry.clock.time < clock.time:
+        entry.era, entry.key, entry.second_key, entry.clock = machine.era, root.address, key, clock
+
+
+@native
+def _recalls(machine: Machine, root: Clock, key: int, stamp: int) -> bool:
+    entry = _memo(machine, root, key)
+    return _is_for(machine, entry, root, key) and _covers(entry.clock, warp_of(machine, stamp), stamp)
+
+
+@native
+def holds(machine: Machine, root: Clock, stamp: int) -> bool:
+    if not root:
+        return False
+    warp = warp_of(machine, stamp)
+    return (
+        _covers(root, warp, stamp)
+        or _recalls(machine, root, ~(warp >> 5), stamp)
+        or _recalls(machine, root, warp << 32 | 1 << (stamp >> LANE_SHIFT & 31), stamp)
+        or _recalls(machine, root, warp << 32, stamp)
+        or _search(machine, root, warp, stamp)
+    )
+
+
+@native
+def _search(machine: Machine, root: Clock, warp: int, stamp: int) -> bool:
+    """It goes on for as long again after a hit, so that a run of searches from one root is mostly recalled."""
+    machine.searches += 1
+    machine.to_visit[0] = root.address
+    count, steps, last_step = 1, 0, 0
+    while count and (not last_step or steps < last_step):
+        count -= 1
+        clock = Clock(machine.to_visit[count])
+        if not clock or clock.search == machine.searches or (clock.time <= stamp and not last_step):
+            continue
+        clock.search = machine.searches
+        steps += 1
+        if clock.warp >= 0:
+            _remember(machine, root, ~(clock.warp >> 5), clock)
+            _remember(machine, root, clock.warp << 32 | clock.lanes, clock)
+            _remember(machine, root, clock.warp << 32, clock)
+            if not last_step and _covers(clock, warp, stamp):
+                last_step = 2 * steps
+        machine.to_visit[count] = clock.left.address
+        machine.to_visit[count + 1] = clock.right.address
+        count += 2
+    return last_step != 0
+
+
+@native
+def _new_clock(machine: Machine, left: Clock, right: Clock) -> Clock:
+    clock = machine.clocks.after(machine.clock_count)
+    machine.clock_count += 1
+    clock.left, clock.right, clock.time, clock.warp = left, right, machine.now, -1
+    clock.lanes = clock.warp_bound = clock.block_bound = clock.search = 0
+    return clock
+
+
+@inlined
+def _includes(clock: Clock, part: Clock) -> bool:
+    if not part or clock.address == part.address:
+        return True
+    return clock.address != 0 and (clock.left.address == part.address or clock.right.address == part.address)
+
+
+@native
+def join(machine: Machine, older: Clock, newer: Clock) -> Clock:
+    if _includes(older, newer):
+        return older
+    return newer if _includes(newer, older) else _new_clock(machine, older, newer)
+
+
+@native
+def snapshot(thread: Thread, lanes: int) -> Clock:
+    """All that is before this thread, and all that these lanes have done. They must then take a new tick."""
+    clock = _new_clock(thread.machine, thread.clock, Clock(0))
+    clock.warp, clock.lanes = thread.warp.number, lanes
+    clock.warp_bound, clock.block_bound = thread.warp.synced, thread.block.epoch
+    return clock
+
+
+@inlined
+def make_room(thread: Thread) -> None:
+    """Call before anything that takes ticks or clocks."""
+    machine = thread.machine
+    if rarely(machine.now > machine.last_stamp or machine.clock_count > machine.most_clocks):
+        if machine.now > machine.last_stamp:
+            stop(thread, Stop.OUT_OF_STAMPS, 0, 0, 0)
+        else:
+            forget(machine)
+
+
+@native
+def forget(machine: Machine) -> None:
+    """Take every access so far as ordered. That can miss a race across this moment, and never invents one."""
+    machine.floor = machine.now
+    machine.clock_count = machine.published_count = 0
+    machine.era += 1
+    block = machine.made
+    while block:
+        block.epoch = machine.floor
+        for place in range(BARRIERS):
+            block.barriers.after(place).clock = block.barriers.after(place).fenced = Clock(0)
+        for place in range(machine.warp_count):
+            warp = block.warps.after(place)
+            warp.stamp = warp.synced = tick(machine, block, warp)
+        for place in range(machine.thread_count):
+            thread = block.threads.after(place)
+            thread.stamp = thread.warp.stamp + (thread.lane << LANE_SHIFT)
+            thread.clock = thread.pending = thread.fenced = thread.fenced_near = Clock(0)
+        block = block.next_made

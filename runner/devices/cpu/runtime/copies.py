@@ -1,0 +1,46 @@
+"""`cp.async`. A copy lands as late as it may, so a kernel that does not wait for it reads unset bytes."""
+
+from __future__ import annotations
+
+from specrun.devices.cpu.native import native
+from specrun.devices.cpu.runtime.memory import store, unwrite
+from specrun.devices.cpu.runtime.state import MOST_COPIES, SIZE, Thread
+
+
+@native
+def start_copy(thread: Thread, target: int, access: int, low: int, high: int) -> None:
+    if thread.copy_count == MOST_COPIES:
+        _land(thread, 1)
+    # It may also land at once, so it is checked against earlier accesses now.
+    store(thread, target, access, low, high)
+    unwrite(thread, target, access & SIZE)
+    copy = thread.copies.after(thread.copy_count)
+    thread.copy_count += 1
+    copy.target, copy.access, copy.group, copy.low, copy.high = target, access, thread.copy_group, low, high
+
+
+@native
+def commit_copies(thread: Thread) -> None:
+    thread.copy_group += 1
+
+
+@native
+def wait_for_copies(thread: Thread, groups_left: int) -> None:
+    """With -1, the copies that are in no group yet land too."""
+    count = 0
+    while count < thread.copy_count and thread.copies.after(count).group < thread.copy_group - groups_left:
+        count += 1
+    _land(thread, count)
+
+
+@native
+def _land(thread: Thread, count: int) -> None:
+    for place in range(thread.copy_count):
+        copy = thread.copies.after(place)
+        if place < count:
+            store(thread, copy.target, copy.access, copy.low, copy.high)
+        else:
+            kept = copy.after(-count)
+            kept.target, kept.access, kept.group = copy.target, copy.access, copy.group
+            kept.low, kept.high = copy.low, copy.high
+    thread.copy_count -= count

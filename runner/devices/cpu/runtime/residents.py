@@ -1,0 +1,38 @@
+"""Make a block's records ready for a launch."""
+
+from __future__ import annotations
+
+from specrun.devices.cpu.native import Longs, native
+from specrun.devices.cpu.runtime.state import MOST_ITEMS, Block, Copy, Local, Machine
+from specrun.target import WARP_SIZE
+
+BOX_SIZE = MOST_ITEMS * WARP_SIZE * 8
+
+
+@native
+def add_block(machine: Machine, block: Block, boxes: int, first_top: int, stride: int) -> None:
+    """Each thread's tables of local arrays and copies lie just above its stack."""
+    for place in range(machine.warp_count):
+        warp = block.warps.after(place)
+        warp.threads = block.threads.after(place * WARP_SIZE)
+        warp.outbox = Longs(boxes + 2 * place * BOX_SIZE)
+        warp.inbox = Longs(warp.outbox.address + BOX_SIZE)
+    x = y = z = 0
+    for index in range(machine.thread_count):
+        thread = block.threads.after(index)
+        thread.machine, thread.block, thread.warp = machine, block, block.warps.after(index // WARP_SIZE)
+        thread.index, thread.lane, thread.x, thread.y, thread.z = index, index % WARP_SIZE, x, y, z
+        thread.stack_top = first_top + index * stride
+        thread.locals = Local(thread.stack_top)
+        thread.copies = Copy(thread.locals.after(machine.most_locals).address)
+        x += 1
+        if x == machine.block_x:
+            x, y = 0, y + 1
+        if y == machine.block_y:
+            y, z = 0, z + 1
+    for place in range(machine.shared_count):
+        variable = block.variables.after(place)
+        variable.shift, variable.may_race = 2, machine.may_race
+        variable.word_size = 0 if machine.watched_stamp else variable.size & ~15
+    block.next, machine.spare = machine.spare, block
+    block.next_made, machine.made = machine.made, block

@@ -1,0 +1,310 @@
+"""The records that the runtime keeps, and that Python sets up and reads back."""
+
+from __future__ import annotations
+
+from enum import IntEnum
+
+from specrun.devices.cpu.native import Bytes, Longs, Record, Words
+
+# A stamp says who made an access and when: a tick, which belongs to one warp, then the lane, then flags.
+# Ticks only grow, so stamps compare as times. Zero stands for no access.
+ATOMIC = 1
+HAS_SECOND = 2
+SETTLED = 4  # The two reads on record come from different blocks, so any writer differs from one of them.
+FLAGS = 7
+LANE_SHIFT = 3
+TICK_SHIFT = 8
+TICK = 1 << TICK_SHIFT
+LONG_AGO = 1 << LANE_SHIFT
+
+# An access is described by one number: its site, these flags, and its size in the lowest byte.
+SIZE = 0xFF
+IS_ATOMIC = 1 << 8
+ACQUIRES = 1 << 9
+RELEASES = 1 << 10
+WITHIN_BLOCK = 1 << 11
+GLOBAL_ONLY = 1 << 12
+WRITES = 1 << 13
+SITE_SHIFT = 16
+
+BARRIERS = 16
+MOST_ITEMS = 32
+MOST_COPIES = 256
+FUEL = 1 << 14
+
+
+class Stop(IntEnum):
+    """Why machine code has returned to Python."""
+
+    NONE = 0
+    DONE = 1
+    CLOCK = 2
+    NEEDS_BLOCK = 3
+    OUT_OF_STAMPS = 4
+    PRINTF = 5
+    MALLOC = 6
+    FREE = 7
+    ASSERT = 8
+    STATED = 9
+    OUT_OF_BOUNDS = 10
+    MISALIGNED = 11
+    CONSTANT = 12
+    RACE = 13
+    OWNERSHIP = 14
+    DEADLOCK = 15
+    SPLIT_BARRIER = 16
+    NOT_IN_MASK = 17
+    STACK = 18
+
+
+class Allocation(Record):
+    """A buffer, a variable or a block's shared array.
+
+    Each cell of `1 << shift` bytes has the stamps of up to two writes and two reads.
+    """
+
+    start: int
+    data: int
+    free_size: int  # Loads of the bytes below this need no record.
+    word_size: int  # The bytes below this have cells of four bytes, and nothing else to check.
+    writes: Words
+    reads: Words
+    is_filled: int
+    size: int
+    shift: int
+    second_writes: Words
+    second_reads: Words
+    is_touched: int
+    is_shared: int
+    is_ordinary: int  # It has no owner, may be written, and is not being watched.
+    is_constant: int
+    is_read_only: int
+    may_race: int
+    may_be_unset: int
+    owners: Words
+    owner_reach: int  # 0, 1 or 2 if an element belongs to a thread, a warp or a block.
+    element_size: int
+
+
+class Local(Record):
+    """A thread's local array: the bytes from `low` to `high` of some storage, with a flag for each byte."""
+
+    data: int
+    written: Bytes
+    low: int
+    high: int
+    name: int
+
+
+class Copy(Record):
+    """A `cp.async` that has not been waited for."""
+
+    target: int
+    access: int
+    group: int
+    low: int
+    high: int
+
+
+class Clock(Record):
+    """A set of earlier accesses: those of two other clocks, and of one thread, its warp and its block.
+
+    It holds the accesses of `lanes` before `time`, and those of the whole warp and block before their bounds.
+    """
+
+    left: Clock
+    right: Clock
+    time: int
+    warp: int
+    lanes: int
+    warp_bound: int
+    block_bound: int
+    search: int
+
+
+class Entry(Record):
+    """A place in a hash table of clocks."""
+
+    era: int
+    key: int
+    second_key: int
+    clock: Clock
+
+
+class Event(Record):
+    """Something that a thread did, kept for a finding."""
+
+    access: int
+    caller: int
+    place: int
+    thread: int
+    block: int
+    local: int  # The name of the local array at `place`, or -1.
+    local_low: int
+    local_size: int
+
+
+class Barrier(Record):
+    expected: int
+    arrived: int
+    waiting: int
+    votes: int
+    voters: int
+    clock: Clock
+    fenced: Clock
+
+
+class Thread(Record):
+    stack: int  # First, so that the record's address is where a switch saves the stack pointer.
+    stamp: int
+    machine: Machine
+    block: Block
+    warp: Warp
+    lane: int
+    site: int
+    caller: int  # The site of the innermost call made from the user's own code.
+    clock: Clock
+    pending: Clock  # What relaxed loads have seen, which the next fence acquires.
+    fenced: Clock  # What this thread's atomic stores publish to the device,
+    fenced_near: Clock  # and to its block.
+    local_count: int
+    polls: int
+    cycles: int
+    copy_count: int
+    stack_floor: int  # Below this, only room for one more of each function is left.
+    x: int
+    y: int
+    z: int
+    index: int
+    stack_top: int
+    locals: Local
+    copies: Copy
+    copy_group: int
+    last_poll: int
+    mask: int
+    purpose: int
+    members: int
+
+
+class Warp(Record):
+    """Each live lane is running, or in one of the masks from `ready` to `barred`."""
+
+    ready: int
+    meeting: int
+    converging: int
+    spinning: int
+    barred: int
+    live: int
+    unstarted: int
+    converged: int
+    threads: Thread
+    stamp: int
+    synced: int
+    number: int  # Within the grid, with 32 to a block.
+    has_news: int
+    request: int
+    has_arrived: int
+    barrier_site: int
+    ballot: int
+    votes: int
+    voters: int
+    outbox: Longs
+    inbox: Longs
+
+
+class Block(Record):
+    current: Warp
+    token: int
+    epoch: int  # The time of the last barrier that the whole block passed.
+    fuel: int
+    window: int
+    quiet: Words  # For each shared word, the token under which loads of it need no more checks.
+    variables: Allocation
+    number: int
+    x: int
+    y: int
+    z: int
+    warps: Warp
+    threads: Thread
+    barriers: Barrier
+    used_barriers: int
+    has_news: int
+    refills: int
+    next: Block
+    next_made: Block
+
+
+class Machine(Record):
+    stack: int
+    allocations: Allocation
+    floor: int  # Accesses before this time are ordered before everything.
+    now: int
+    ticks: Longs  # The warp of each tick.
+    last_stamp: int
+
+    code: int
+    parameters: int
+    variables: int
+    covered: Bytes
+    interleaves: int
+    block_x: int
+    block_y: int
+    block_z: int
+    grid_x: int
+    grid_y: int
+    grid_z: int
+    thread_count: int
+    warp_count: int
+    dynamic_shared: int
+    shared_count: int
+    most_locals: int
+    stack_growth: int
+    is_cooperative: int
+    may_race: int
+    capacity: int
+    launch_start: int
+    launch_number: int
+
+    next_block: int
+    resident: int
+    first_waiting: Block
+    last_waiting: Block
+    spare: Block
+    made: Block
+    running: Block
+    progress: int
+    stalls: int
+    turns: int
+    deadline: int
+    signals: int
+
+    clocks: Clock
+    clock_count: int
+    most_clocks: int
+    searches: int
+    to_visit: Longs
+    found: Entry
+    published: Entry
+    published_count: int
+    era: int
+
+    stop: int
+    paused: Thread
+    detail: int
+    answer: int
+    event: Event
+    busy: Event
+    watched: int
+    watched_end: int
+    watched_stamp: int
+    watched_kind: int
+    witness: Event
+    changes: Event
+    change_count: int
+
+    unset: Event
+    unset_count: int
+    noted: Bytes
+    swapped: Bytes
+    swap_byte: int
+    scratch: Bytes

@@ -1,0 +1,96 @@
+"""What the driver does for a kernel on a GPU: `printf`, `malloc` and `free`."""
+
+from __future__ import annotations
+
+import ctypes
+from functools import partial
+
+from specrun.devices.cpu.addresses import (
+    LOCAL,
+    LOCAL_BASE,
+    LOCAL_ORIGIN,
+    LOCAL_SHIFT,
+    MOST_ALLOCATIONS,
+    NUMBER_SHIFT,
+    SHARED_BASE,
+    SHARED_SHIFT,
+)
+from specrun.devices.cpu.allocations import Allocations
+from specrun.devices.cpu.printing import Printer
+from specrun.devices.cpu.runtime.state import Thread
+from specrun.dtypes import round_up
+
+# CUDA's default, past which `malloc` gives a null pointer.
+HEAP_SIZE = 8 << 20
+_MOST_PRINTED = 64 << 20
+_LONGEST_TEXT = 1 << 16
+
+
+class BadPointer(Exception):
+    """A kernel handed the driver a pointer that it cannot use. The text is a finding's title."""
+
+
+class Services:
+    def __init__(self, allocations: Allocations, may_race: bool) -> None:
+        self._allocations, self._may_race = allocations, may_race
+        self._heap_used = self._printed_size = 0
+        self.printed: list[str] = []
+
+    def _extent(self, thread: Thread, address: int) -> tuple[int, int]:
+        """The host address of a device address, and how many bytes of its object lie from there on."""
+        slot = (address - LOCAL_BASE >> LOCAL_SHIFT) - 1
+        if address >> NUMBER_SHIFT == LOCAL and 0 <= slot < thread.local_count:
+            local, offset = thread.locals.after(slot), address % (1 << LOCAL_SHIFT) - LOCAL_ORIGIN
+            return local.data + offset, local.high - offset if offset >= local.low else 0
+        slot = (address - SHARED_BASE >> SHARED_SHIFT) - 1
+        if 0 <= slot < thread.machine.shared_count:
+            record = thread.block.variables.after(slot)
+        elif region := self._allocations.at(address):
+            record = region.record
+        else:
+            return 0, 0
+        offset = address - record.start
+        return record.data + offset, record.size - offset if offset >= 0 else 0
+
+    def _read(self, thread: Thread, address: int, size: int) -> bytes:
+        host, left = self._extent(thread, address)
+        if left < size:
+            raise BadPointer("the format of a `printf` asks for more arguments than it is given")
+        return ctypes.string_at(host, size)
+
+    def read_text(self, thread: Thread, address: int) -> str:
+        """One character for each byte."""
+        host, left = self._extent(thread, address)
+        if left <= 0:
+            raise BadPointer("a text to print lies outside every buffer and array")
+        return ctypes.string_at(host, min(left, _LONGEST_TEXT)).partition(b"\0")[0].decode("latin-1")
+
+    def printf(self, thread: Thread, pattern: int, arguments: int) -> int:
+        if not pattern:
+            return -1
+        printer = Printer(partial(self._read, thread), partial(self.read_text, thread), arguments)
+        text = printer.format(self.read_text(thread, pattern))
+        self._printed_size += len(text)
+        if self._printed_size <= _MOST_PRINTED:
+            self.printed.append(text.encode("latin-1").decode("utf-8", "replace"))
+        return printer.count
+
+    def malloc(self, size: int) -> int:
+        taken = round_up(size, 16)
+        if not 0 < taken <= HEAP_SIZE - self._heap_used or self._allocations.next_number >= MOST_ALLOCATIONS:
+            return 0
+        self._heap_used += taken
+        region = self._allocations.add("heap", "", size)
+        region.content[:] = 0xFF
+        region.record.is_filled, region.record.may_race = False, self._may_race
+        return region.address
+
+    def free(self, address: int) -> None:
+        region = self._allocations.at(address)
+        if region and region.role == "heap" and region.address == address:
+            self._heap_used -= round_up(len(region.content), 16)
+            region.free()
+        elif region and region.role == "freed":
+            raise BadPointer("memory is freed twice")
+        elif address:
+            raise BadPointer("`free` is given a pointer that did not come from `malloc`")

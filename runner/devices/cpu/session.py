@@ -1,0 +1,219 @@
+"""One run of a plan on the cpu device."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from math import prod
+
+import numpy as np
+from numpy.typing import NDArray
+
+from specrun.data.contents import Contents
+from specrun.devices.cpu import findings, jit
+from specrun.devices.cpu.addresses import GRID_WORKSPACE, PARAMETERS
+from specrun.devices.cpu.host import Host
+from specrun.devices.cpu.loading import Memory
+from specrun.devices.cpu.native import Bytes, Pages
+from specrun.devices.cpu.places import Scene
+from specrun.devices.cpu.programs import LoadedKernel, LoadedModule
+from specrun.devices.cpu.runtime import scheduler
+from specrun.devices.cpu.runtime.state import SITE_SHIFT, WRITES, Event, Stop
+from specrun.devices.cpu.services import BadPointer, Services
+from specrun.devices.protocol import Fault, Poison
+from specrun.plan.model import Launch, Plan
+from specrun.results import Finding
+from specrun.values import bytes_of
+
+_SLICE_NANOSECONDS = 20_000_000
+_SWAP_BYTES = {"large": 0x7B, "zero": 0}
+# A load's number is its site, after the place of its kernel among the plan's.
+_SITE_BITS = 32
+_WORKSPACE_SIZE = 64
+
+
+@dataclass(frozen=True)
+class Watch:
+    """The earlier side of a race: an access with this stamp to this address, in the last of some launches."""
+
+    launches: Sequence[Launch]
+    address: int
+    stamp: int
+    kind: int
+
+
+class _KernelState:
+    """What a session keeps for each instruction and each basic block of one kernel."""
+
+    def __init__(self, kernel: LoadedKernel, number: int, poison: Poison) -> None:
+        self.kernel, self.number = kernel, number
+        sites, blocks = len(kernel.facts.sites), len(kernel.facts.blocks)
+        self._pages = Pages(sites * (Event.SIZE + 2) + blocks)
+        self.unset = Event(self._pages.address)
+        self.noted = Bytes(self.unset.after(sites).address)
+        self.swapped = Bytes(self.noted.address + sites)
+        self.covered = Bytes(self.swapped.address + sites)
+        for load in poison.swapped:
+            if load >> _SITE_BITS == number and load % (1 << _SITE_BITS) < sites:
+                self.swapped[load % (1 << _SITE_BITS)] = True
+
+
+class CpuSession:
+    """`replay` runs the same again in a new session, to find the line of an access that has long been made."""
+
+    def __init__(
+        self,
+        host: Host,
+        modules: Mapping[str, LoadedModule],
+        plan: Plan,
+        contents: Contents,
+        poison: Poison,
+        replay: Callable[[Watch, Finding], Finding],
+    ) -> None:
+        self._host, self._machine, self._contents, self._replay = host, host.machine, contents, replay
+        self._kernels: dict[tuple[str, str], _KernelState] = {}
+        for launch in plan.launches:
+            if (key := (launch.module.key, launch.kernel.symbol)) not in self._kernels:
+                self._kernels[key] = _KernelState(modules[key[0]].kernel(key[1]), len(self._kernels), poison)
+        self._memory = Memory(host.allocations, plan, contents)
+        self._memory.load(modules, poison.second)
+        self._services = Services(host.allocations, "race" in plan.allow)
+        self._machine.may_race, self._machine.swap_byte = "race" in plan.allow, _SWAP_BYTES[poison.swap]
+        self._launched: list[Launch] = []
+        self._changes: list[Finding] = []
+        self.unset_loads: dict[int, Finding] = {}
+
+    def show(self, name: str) -> NDArray[np.uint8]:
+        return self._memory.show(name)
+
+    @property
+    def printed(self) -> str:
+        return "".join(self._services.printed)
+
+    def executed(self, module_key: str) -> set[tuple[int, int]]:
+        """The spans of a module's PTX text that some thread has entered, one for each basic block."""
+        return {
+            span
+            for (key, _), state in self._kernels.items()
+            for place, span in enumerate(state.kernel.facts.blocks)
+            if key == module_key and state.covered[place]
+        }
+
+    def finish(self) -> None:
+        if changes := [finding for finding in self._changes if self._has_changed(finding.buffer or "")]:
+            raise Fault(*changes)
+
+    def _has_changed(self, name: str) -> bool:
+        is_output = name not in self._memory.items or not self._contents.dataset.items[name].initial
+        return is_output or not np.array_equal(self.show(name), bytes_of(self._contents.initial(name).array))
+
+    def launch(self, launch: Launch) -> None:
+        self._launched.append(launch)
+        if self._run(launch) != Stop.DONE:
+            raise Fault(self._fault(self._scene(launch)))
+
+    def witness(self, watch: Watch, finding: Finding) -> Finding:
+        """Add to a finding the line of the access that is watched for."""
+        for launch in watch.launches[:-1]:
+            self._run(launch)
+        machine = self._machine
+        machine.watched, machine.watched_stamp, machine.watched_kind = watch.address, watch.stamp, watch.kind
+        machine.watched_end = watch.address + 1
+        if region := self._host.allocations.at(watch.address):
+            region.record.is_ordinary = region.record.word_size = 0
+            machine.watched_end = watch.address + max(region.record.element_size, 1)
+        self._run(watch.launches[-1])
+        if not machine.witness.access:
+            return finding
+        return findings.with_other_side(finding, self._scene(watch.launches[-1]), machine.witness)
+
+    def _scene(self, launch: Launch) -> Scene:
+        return Scene(
+            launch, self._kernels[launch.module.key, launch.kernel.symbol].kernel, self._host.allocations
+        )
+
+    def _run(self, launch: Launch) -> int:
+        state, machine = self._kernels[launch.module.key, launch.kernel.symbol], self._machine
+        state.kernel.expect(prod(launch.grid) * prod(launch.block))
+        self._pass_parameters(launch)
+        machine.variables = self._memory.first_variables[launch.module.key]
+        machine.unset, machine.noted, machine.swapped = state.unset, state.noted, state.swapped
+        machine.covered, machine.unset_count, machine.change_count = state.covered, 0, 0
+        self._host.begin_launch(launch, state.kernel)
+        try:
+            return self._drive(launch, state.kernel)
+        finally:
+            self._collect(launch, state)
+
+    def _pass_parameters(self, launch: Launch) -> None:
+        allocations = self._host.allocations
+        region = allocations.add("parameters", "", len(launch.parameters), PARAMETERS)
+        region.content[:] = np.frombuffer(launch.parameters, np.uint8)
+        self._memory.relocate(region.content, launch.relocations)
+        region.make_constant()
+        self._machine.parameters = region.record.data
+        if launch.cooperative:
+            allocations.add("internal", "the grid's barrier", _WORKSPACE_SIZE, GRID_WORKSPACE)
+
+    def _drive(self, launch: Launch, kernel: LoadedKernel) -> int:
+        """Time spent on compiling does not count against the launch."""
+        machine, run, seconds = self._machine, jit.compiled(scheduler.run), 0.0
+        while True:
+            started = time.monotonic_ns()
+            machine.code, machine.deadline = kernel.entry, started + _SLICE_NANOSECONDS
+            stop = run(machine.address)
+            goes_on = self._serve(stop, launch, kernel)
+            taken = (time.monotonic_ns() - started) / 1e9
+            seconds += taken
+            if goes_on and seconds > launch.timeout:
+                stop = machine.stop = Stop.CLOCK
+                return stop
+            kernel.has_run(taken if stop in (Stop.CLOCK, Stop.DONE) else 0)
+            if not goes_on:
+                return stop
+
+    def _serve(self, stop: int, launch: Launch, kernel: LoadedKernel) -> bool:
+        """Do what the machine stopped for, if it can go on."""
+        machine, event = self._machine, self._machine.event
+        try:
+            match stop:
+                case Stop.NEEDS_BLOCK:
+                    self._host.add_resident(launch, kernel)
+                case Stop.OUT_OF_STAMPS:
+                    self._host.restart_stamps()
+                case Stop.PRINTF:
+                    machine.answer = self._services.printf(machine.paused, event.place, machine.detail)
+                case Stop.MALLOC:
+                    machine.answer = self._services.malloc(event.place)
+                case Stop.FREE:
+                    self._services.free(event.place)
+                case Stop.ASSERT:
+                    text = self._services.read_text(machine.paused, event.place).encode("latin-1")
+                    title = f"the assertion `{text.decode('utf-8', 'replace')}` failed"
+                    raise Fault(findings.found(self._scene(launch), event, "trap", title))
+                case _:
+                    return stop == Stop.CLOCK
+        except BadPointer as error:
+            raise Fault(findings.found(self._scene(launch), event, "out_of_bounds", str(error))) from None
+        return True
+
+    def _collect(self, launch: Launch, state: _KernelState) -> None:
+        machine = self._machine
+        for event in map(state.unset.after, range(machine.unset_count)):
+            load = state.number << _SITE_BITS | event.access >> SITE_SHIFT
+            self.unset_loads[load] = findings.unset_load(self._scene(launch), event)
+        for event in map(machine.changes.after, range(machine.change_count)):
+            self._changes.append(findings.modified(self._scene(launch), event))
+
+    def _fault(self, scene: Scene) -> Finding:
+        machine = self._machine
+        if machine.stop == Stop.CLOCK:
+            return findings.timeout(scene, machine)
+        finding = findings.FAULTS[machine.stop](scene, machine)
+        if machine.stop not in (Stop.RACE, Stop.OWNERSHIP):
+            return finding
+        stamp = machine.detail >> 32 & 0xFFFFFFFF
+        return self._replay(
+            Watch(self._launched, machine.event.place, stamp, machine.detail & WRITES), finding
+        )
