@@ -29,7 +29,7 @@ FailureKind = Literal[
     "crash",
 ]
 ErrorKind = Literal["spec", "compile", "unsupported", "limit"]
-Kind = FaultKind | FailureKind | ErrorKind
+Kind = FaultKind | FailureKind | ErrorKind | Literal["slower"]
 Status = Literal["passed", "failed", "error", "skipped", "xfailed"]
 
 FAULT_KINDS: tuple[FaultKind, ...] = get_args(FaultKind)
@@ -162,6 +162,20 @@ def counted(number: int, noun: str, plural: str = "") -> str:
 
 
 @dataclass(frozen=True)
+class Timing:
+    """Seconds for all the launches of a case. `spread` is the range of the middle half of the samples."""
+
+    median: float
+    spread: float
+    samples: int
+    bytes: int
+
+    @property
+    def bandwidth(self) -> float:
+        return self.bytes / self.median
+
+
+@dataclass(frozen=True)
 class CaseResult:
     """How one case ended. `reason` explains a skip or an xfail; `notes` are remarks that fail nothing."""
 
@@ -173,6 +187,7 @@ class CaseResult:
     reason: str = ""
     notes: tuple[str, ...] = ()
     printed: str = ""
+    timing: Timing | None = None
 
 
 def status_of(findings: Iterable[Finding]) -> Status:

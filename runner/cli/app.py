@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from specrun.cli.apply import apply
+from specrun.cli.bench import bench
 from specrun.cli.check import check
 from specrun.cli.devices import devices
 from specrun.cli.explain import explain
@@ -42,6 +43,7 @@ def specrun(
 
 app.command()(apply)
 app.command()(check)
+app.command()(bench)
 app.command()(devices)
 app.command()(inspect)
 app.command()(init)

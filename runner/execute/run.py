@@ -17,11 +17,12 @@ from specrun.execute.machine import Machine
 from specrun.execute.observer import Observer
 from specrun.execute.settings import Settings
 from specrun.results import CaseResult, Finding, Position, RunResult
+from specrun.target import Target, cpu_target
 
 if TYPE_CHECKING:
     from specrun.execute.loop import Outcome
     from specrun.plan.model import Plan
-    from specrun.spec.cases import Case
+    from specrun.spec.case import Case
 
 # How far planning may run ahead of the oldest case without a result.
 _MAX_PENDING = 4096
@@ -81,7 +82,12 @@ class Runner:
 
         if self._on_plan:
             self._on_plan(plan)
-        return self.backend.submit(Job(plan, run_case, Options(stage=self._stage, save=self._settings.save)))
+        task = run_case
+        if self._settings.timed:
+            from specrun.execute.timing import time_case
+
+            task = time_case
+        return self.backend.submit(Job(plan, task, Options(stage=self._stage, save=self._settings.save)))
 
     def _next_result(self) -> CaseResult:
         entry = self._pending[0]
@@ -109,6 +115,14 @@ def _forbid_skip(result: CaseResult) -> CaseResult:
     return replace(result, status="failed", findings=(Finding("assertion", title, Position(result.spec)),))
 
 
+def _target_or_cpu(backend: Backend) -> Target:
+    """An empty choice outranks a missing device, so it is reported as `check` would report it."""
+    try:
+        return backend.target
+    except DeviceMissing:
+        return cpu_target()
+
+
 def apply(
     paths: Sequence[str],
     settings: Settings,
@@ -130,8 +144,10 @@ def apply(
             from specrun.execute.choose import choose
 
             chosen = choose(paths, settings.choice)
+            if not chosen.cases:
+                return RunResult(_target_or_cpu(runner.backend), (), message=chosen.why_none)
             broken = chosen.broken
-            run = RunResult(runner.backend.target, (), message=chosen.why_none)
+            run = RunResult(runner.backend.target, ())
             observer.run_began(runner.backend.target, len(chosen.cases))
             for result in runner.run(chosen.cases):
                 report(result)

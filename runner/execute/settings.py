@@ -39,6 +39,7 @@ class Settings:
     save: Path | None = None
     memory_limit: int | None = None
     sanitize: bool = False
+    timed: bool = False
     fail_on_skip: bool = False
     allow_python: bool = False
     buffers: Mapping[str, NDArray[Any]] = field(default_factory=dict)

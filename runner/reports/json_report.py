@@ -42,6 +42,7 @@ def _case(case: CaseResult) -> dict[str, object]:
         "seconds": round(case.seconds, 6),
         "findings": [_finding(finding) for finding in case.findings],
         **_present(reason=case.reason, notes=list(case.notes), printed=case.printed),
+        **_present(timing=case.timing and asdict(case.timing) | {"bandwidth": case.timing.bandwidth}),
     }
 
 

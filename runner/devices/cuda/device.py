@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import cached_property
 
 import cupy
 
@@ -16,6 +17,7 @@ from specrun.devices.cuda.modules import LoadedModule
 from specrun.devices.cuda.probe import usable_gpu
 from specrun.devices.cuda.sanitizer import SanitizerLog
 from specrun.devices.cuda.session import CudaSession
+from specrun.devices.cuda.stopwatch import Stopwatch
 from specrun.devices.protocol import DeviceMissing, Fault, Poison
 from specrun.kernels.module import Module
 from specrun.plan.model import Plan
@@ -45,6 +47,10 @@ class CudaDevice:
                 f"The {self.target.name} cannot be used ({error}). See with `nvidia-smi` what else holds it, "
                 "or run without it: --device cpu."
             ) from None
+
+    @cached_property
+    def stopwatch(self) -> Stopwatch:
+        return Stopwatch()
 
     @contextmanager
     def open(self, plan: Plan, contents: Contents, poison: Poison) -> Iterator[CudaSession]:

@@ -18,6 +18,7 @@ from specrun.devices.cuda.guards import GUARD_BYTES
 from specrun.devices.cuda.memory import GpuBuffer, poisoned
 from specrun.devices.cuda.modules import LoadedModule, ReadyLaunch
 from specrun.devices.cuda.printed import captured
+from specrun.devices.cuda.stopwatch import Stopwatch
 from specrun.devices.protocol import Fault
 from specrun.plan.model import Launch, Plan
 from specrun.results import Finding
@@ -85,7 +86,7 @@ class CudaSession:
                 self.handles[target] = texture_object(target, source, self.owner)
         return self.handles[target]
 
-    def prepare(self, launch: Launch) -> ReadyLaunch:
+    def _prepare(self, launch: Launch) -> ReadyLaunch:
         return self.modules[launch.module.key].prepare(launch, self._resolve)
 
     def launch(self, launch: Launch) -> None:
@@ -107,8 +108,17 @@ class CudaSession:
         if self.launched <= _WATCHED_LAUNCHES:
             self._check_guards(launch)
 
+    def time(self, stopwatch: Stopwatch) -> float:
+        """Make all the plan's launches back to back, with no look in between, and give their seconds."""
+        launches = [self._prepare(launch) for launch in self.plan.launches]
+        try:
+            with as_driver_errors():
+                return stopwatch.seconds(launches)
+        except DriverError as error:
+            raise launch_problem(error, self.plan.launches[-1], "") from None
+
     def _run(self, launch: Launch) -> None:
-        self.prepare(launch).start()
+        self._prepare(launch).start()
         cupy.cuda.runtime.deviceSynchronize()
 
     def _stop_if_reported(self, launch: Launch, fatal: bool) -> None:

@@ -1,0 +1,63 @@
+"""A whole `specrun bench`: run with timing, and judge each case against the baseline as it ends."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from specrun.bench.baseline import Baseline, held_to, read_baseline, write_baseline
+from specrun.execute.observer import Observer
+from specrun.execute.run import apply
+from specrun.execute.settings import BadOption, Settings
+from specrun.results import CaseResult, RunResult, Timing
+from specrun.target import Target
+
+
+class Bench(Observer):
+    """Raises `BadOption` for a baseline that cannot serve, before anything runs."""
+
+    def __init__(self, shown: Observer, against: Path | None, threshold: float, save: Path | None) -> None:
+        self._shown, self._against, self._threshold, self._save = shown, against, threshold, save
+        # Cases that this run leaves out keep their saved times.
+        paths = [path for path in (against, save if save and save.exists() else None) if path]
+        self._baselines: Mapping[Path, Baseline] = {path: read_baseline(path) for path in paths}
+        self._cases: list[CaseResult] = []
+
+    def run(self, paths: Sequence[str], settings: Settings) -> RunResult:
+        if settings.device == "cpu":
+            raise BadOption(
+                "Times on the cpu device say nothing about a GPU. Run `bench` where there is one."
+            )
+        device = "cuda" if settings.device == "auto" else settings.device
+        result = apply(paths, replace(settings, device=device, jobs=1, timed=True), self)
+        if not result.device and not result.interrupted:
+            reason = result.message.partition(" To run without")[0]
+            result = replace(result, message=f"`bench` needs a GPU: times on the cpu mean nothing. {reason}")
+        return replace(result, cases=tuple(self._cases))
+
+    def run_began(self, target: Target, cases: int) -> None:
+        for path, baseline in self._baselines.items():
+            baseline.require_gpu(target.name, path)
+        self._shown.run_began(target, cases)
+
+    def case_ended(self, result: CaseResult) -> None:
+        if self._against:
+            result = held_to(self._baselines[self._against], result, self._threshold)
+        self._cases.append(result)
+        self._shown.case_ended(result)
+
+    def before(self, case: CaseResult) -> Timing | None:
+        return self._baselines[self._against].timing_of(case) if self._against else None
+
+    def finish(self, run: RunResult) -> None:
+        """Save the times, and refuse a comparison that had nothing to compare."""
+        timed = [case for case in run.cases if case.timing]
+        if self._save and run.device and timed:
+            baseline = self._baselines.get(self._save) or Baseline(run.device.name)
+            try:
+                write_baseline(baseline.with_cases(timed), self._save)
+            except OSError as error:
+                raise BadOption(f"`{self._save}` cannot be written: {error.strerror}.") from None
+        if self._against and timed and not any(map(self.before, timed)):
+            raise BadOption(f"`{self._against}` has none of these cases. Record them with --save.")
