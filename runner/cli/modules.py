@@ -1,4 +1,4 @@
-"""What `inspect` and `init` share: the options that say how to compile a file, and the showing of problems."""
+"""What `inspect` and `init` share: the options for compiling a file, and the showing of problems."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

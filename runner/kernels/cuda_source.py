@@ -14,7 +14,7 @@ from specrun.kernels.cache import Reads, digest
 from specrun.kernels.cpp.dialect import has_designators
 from specrun.kernels.cpp.errors import Explainer
 from specrun.kernels.cpp.includes import Unit
-from specrun.kernels.cpp.libraries import ABSENT, PRELUDE, SYSTEM_HEADER
+from specrun.kernels.cpp.libraries import ABSENT, PRELUDE, SYSTEM_HEADER, standard_names_in
 from specrun.kernels.cpp.rewrite import device_programs
 from specrun.kernels.cpp.selection import Selection
 from specrun.kernels.cpp.tokens import words_in
@@ -47,6 +47,7 @@ class _Compilation:
         self._architecture = architecture_for(settings.architecture, source, target)
         self._expressions = list(expressions)
         self._refusals: dict[str, str] = {}
+        self._standard_names: set[str] = set()
         self._unit = Unit(source, settings.defines, reads)
         self._selection = self._select()
         macros = (f"-D{name}={value}" for name, value in settings.defines)
@@ -54,7 +55,7 @@ class _Compilation:
 
     def build(self) -> Build:
         while True:
-            program, placed = device_programs(self._source, self._unit, self._selection)
+            program, placed = device_programs(self._source, self._unit, self._selection, self._standard_names)
             beside = ThreadPoolExecutor(1)
             debugging = beside.submit(self._debug, program)
             beside.shutdown(wait=False)
@@ -97,6 +98,12 @@ class _Compilation:
             if header and asked_by and self._unit.add_computed(header[1], asked_by):
                 self._selection = self._select()
                 return True
+        missed = {
+            name for error in errors for name in standard_names_in(error.message)
+        } - self._standard_names
+        if missed and "std" in self._selection.words:
+            self._standard_names |= missed
+            return True
         if self._selection.give_up(errors):
             return True
         if not errors or any(error.file != _NAME_MAP for error in errors):

@@ -33,7 +33,8 @@ def pair_columns(parts: list[Part], sheet: Sheet) -> Pairing:
     _pair(outputs, sheet.take_similar, pairing.answers)
     _pair_the_rest(inputs, both, outputs, sheet, pairing)
     if lacking := [part.name for part in inputs if part.name not in pairing.given]:
-        title = f"`{sheet.path}` has no column for the kernel's input {', '.join(f'`{name}`' for name in lacking)}"
+        names = ", ".join(f"`{name}`" for name in lacking)
+        title = f"`{sheet.path}` has no column for the kernel's input {names}"
         mend = f"Write `{lacking[0]}` at the top of the column that holds it."
         raise mistake(title, None, mend, detail=f"Its columns are {sheet.listed()}.")
     return pairing

@@ -30,7 +30,7 @@ _SECTIONS = {
 
 @dataclass(frozen=True)
 class Entry:
-    """A key with its value, or with `below` the entries under it. `is_item` makes it begin an item of a list."""
+    """A key with its value, or with the entries `below` it. `is_item` makes it begin an item of a list."""
 
     key: str
     value: object = None
@@ -107,8 +107,10 @@ def _guesses(entries: list[Entry] | tuple[Entry, ...]) -> Iterator[str]:
 def _lines(entry: Entry, indent: str) -> Iterator[str]:
     yield from comment(entry.about, indent)
     yield from comment(entry.guess and f"GUESS: {_sentence(entry.guess)}", indent)
-    value = "" if entry.value is None else f" {flow(entry.value)}"
-    yield f"{indent}{'- ' * entry.is_item}{entry.key and flow(entry.key) + ':'}{value if entry.key else value[1:]}"
+    dash = "-" if entry.is_item else ""
+    key = f"{flow(entry.key)}:" if entry.key else ""
+    value = "" if entry.value is None else flow(entry.value)
+    yield indent + " ".join(filter(None, (dash, key, value)))
     for inner in entry.below:
         yield from _lines(inner, indent + "  ")
 

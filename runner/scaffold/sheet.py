@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from statistics import median
 
@@ -92,7 +93,7 @@ class Sheet:
         """A number that stands beside its name above the table, as in `rate | 0.2`."""
         for row in self._table.grid.rows[: len(self._table.grid.rows) - self.rows - 1]:
             texts = [text_of(cell) for cell in row.cells]
-            for label, value in zip(texts, texts[1:], strict=False):
+            for label, value in pairwise(texts):
                 meanings = set(cells.readings(value).values())
                 if _words(label) == _words(name) and len(meanings) == 1:
                     return meanings.pop()
@@ -175,7 +176,7 @@ class Sheet:
             value["label"] = labels[0]
         scalar = base_type(dtype)
         rounding = _rounding(numbers, scalar) if isinstance(scalar, Scalar) and scalar.is_float else {}
-        guess = f"the answers for `{name}` were rounded to {rounding.get('decimals')} decimals, so no more are compared."
+        guess = f"the answers for `{name}` were rounded to {rounding.get('decimals')} decimals."
         return Entry(name, value | rounding, guess=guess if rounding else "")
 
 

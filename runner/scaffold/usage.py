@@ -35,7 +35,7 @@ class Use:
 
 @dataclass
 class Usage:
-    """`axes` are those of x, y and z that the kernel looks at, and `constants` the symbols it expects filled."""
+    """`axes` are those of x, y and z that the kernel looks at. `constants` are symbols with no value."""
 
     uses: dict[int, Use] = field(default_factory=lambda: defaultdict(Use))
     axes: str = "x"

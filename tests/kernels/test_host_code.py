@@ -84,6 +84,10 @@ HOST_CODE = {
         /* __global__ { */ long big = 1'000'000; char quote = '"';
         __host__ static inline void report() { fprintf(stderr, "\"{"); }
         """,
+    "a function for both sides that only the host calls": """
+        #include <cuda_gl_interop.h>
+        __host__ __device__ inline void check(bool fine) { if (!fine) { fprintf(stderr, "no"); exit(1); } }
+        """,
     "glibc's typedefs": "typedef unsigned long uint64_t; typedef unsigned uint; __device__ uint64_t n;",
 }
 
@@ -132,6 +136,10 @@ KEPT_FOR_THE_DEVICE = {
         #include <limits>
         #include <cfloat>
         #std::numeric_limits<std::int8_t>::digits * (FLT_MAX > 0)""",
+    "std's names, unqualified": """
+        using namespace std;
+        __device__ int f(int array) { pair<int, int> p{1, array}; swap(p.first, p.second); return p.first; }
+        #f(7)""",
     "GNU C++": """
         struct S { int a, b; };
         __device__ int f() { register S s = {.a = 3}, t = (S){1, 4};
@@ -312,6 +320,12 @@ NEVER_DROPPED = {
         "string",
     ),
     "a failed static_assert": ('static_assert(sizeof(int) == 2, "narrow");\n#define f(x) 1', 1, "narrow"),
+    "a missing file within a function": (
+        '__device__ int f(int x) {\n#include "steps.h"\nreturn x; }',
+        2,
+        "steps.h",
+    ),
+    "host code for both sides": ("__host__ __device__ int f(int) { return rand(); }", 1, "rand"),
     "a missing device header": ('#include "f.cuh"\n#define f(x) 1', 1, "f.cuh"),
     "host code with a brace missing": ("void host() {\n#define f(x) 1", 3, ""),
 }

@@ -70,8 +70,10 @@ def test_the_spec_links_the_schema_and_marks_its_guesses(init):
 
 # Each has a `+ 1` that can be spoilt.
 KERNELS = {
-    "in place": f"void k(int n, float a, const float* x, float* y) {{ {INDEX} if (i < n) y[i] += a * x[i] + 1; }}",
-    "no const": f"void k(float* a, float* in, float* c, size_t N) {{ {INDEX} if (i < N) c[i] = a[i] * in[i] + 1; }}",
+    "in place": f"void k(int n, float a, const float* x, float* y) {{ {INDEX}"
+    " if (i < n) y[i] += a * x[i] + 1; }",
+    "no const": f"void k(float* a, float* in, float* c, size_t N) {{ {INDEX}"
+    " if (i < N) c[i] = a[i] * in[i] + 1; }",
     "no length": f"void k(const int* pi, int* out, int k) {{ {INDEX} out[i] = pi[i] * k + 1; }}",
     "odd names": f"void k(double* y, int steps, int upto) {{ {INDEX} if (i < upto) y[i] = steps + 1; }}",
     "one block": "void k(const short* x, bool* odd) { odd[threadIdx.x] = (x[threadIdx.x] + 1) % 2; }",
@@ -84,7 +86,8 @@ KERNELS = {
     " int col = blockIdx.x * blockDim.x + threadIdx.x, row = blockIdx.y * blockDim.y + threadIdx.y;"
     " if (row >= M || col >= N) return; float sum = 0;"
     " for (int j = 0; j < K; j++) sum += a[row * K + j] * b[j * N + col]; c[row * N + col] = sum + 1; }",
-    "an atomic sum": f"void k(const int* x, int* sum, int n) {{ {INDEX} if (i < n) atomicAdd(sum, x[i] + 1); }}",
+    "an atomic sum": f"void k(const int* x, int* sum, int n) {{ {INDEX}"
+    " if (i < n) atomicAdd(sum, x[i] + 1); }",
     "block sums": f"void k(const int* x, int* sums, int n) {{ {INDEX} extern __shared__ int s[];"
     " s[threadIdx.x] = i < n ? x[i] : 0; __syncthreads(); if (!threadIdx.x) sums[blockIdx.x] = s[7] + 1; }",
     "structs": f"void k(Body* bodies, Step step, int n) {{ {INDEX}"
@@ -129,7 +132,10 @@ def test_ptx_tells_its_pointers_by_their_use(init):
     assert verdict(spec, update=True) == ("passed", [])
 
 
-AXPY = f"__global__ void k(int n, float a, const float* d_x, float* y) {{ {INDEX} if (i < n) y[i] += a * d_x[i]; }}"
+AXPY = (
+    f"__global__ void k(int n, float a, const float* d_x, float* y) {{ {INDEX}"
+    " if (i < n) y[i] += a * d_x[i]; }"
+)
 SCALE = f"__global__ void k(const float* unitPrice, float* out) {{ {INDEX} out[i] = unitPrice[i] * 1.19f; }}"
 SHEETS = {
     "before and after": (AXPY, "a,x,y,Expected y\n3,1,10,13\n3,2,20,26\n"),
@@ -141,18 +147,20 @@ SHEETS = {
         SCALE,
         "Order 7\n\n Unit Price (€) ;Gross\n9,99;11,89\n1234,56;1469,13\n2,13;2,53\n",
     ),
-    "other names": (SCALE, 'No.,"net: #1, {x}",2024\n1,100,119\n2,200,238\n'.replace("2024", "null")),
+    "other names": (SCALE, 'No.,"net: #1, {x}",null\n1,100,119\n2,200,238\n'),
     "more rows than a block": (
         SCALE,
         "price,out\n" + "".join(f"{100 * k},{119 * k}\n" for k in range(1, 301)),
     ),
     "a single total": (
-        f"__global__ void k(const int* x, int* total, int n) {{ {INDEX} if (i < n) atomicAdd(total, x[i] * 1); }}",
+        f"__global__ void k(const int* x, int* total, int n) {{ {INDEX}"
+        " if (i < n) atomicAdd(total, x[i] * 1); }",
         "x,total\n1,6\n2,\n3,\n",
     ),
     "a struct's fields": (
         "struct P { int count; double mass; };\n"
-        f"__global__ void k(const P* p, double* all, int n) {{ {INDEX} if (i < n) all[i] = p[i].count * p[i].mass; }}",
+        f"__global__ void k(const P* p, double* all, int n) {{ {INDEX}"
+        " if (i < n) all[i] = p[i].count * p[i].mass; }",
         "mass,count,all\n1.5,2,3\n2.5,4,10\n",
     ),
 }

@@ -40,7 +40,7 @@ def test_it_shows_one_instance_of_a_template(write, command):
 
 
 def test_a_file_that_does_not_compile_or_exist_is_an_error(write, command):
-    write("bodies.cu", CODE)
-    for file, says in (("bodies.cu", "bodies.cu:7"), ("body.cu", "Did you mean `bodies.cu`?")):
+    write("bodies.cu", CODE.replace("* time", "* tme"))
+    for file, says in (("bodies.cu", "bodies.cu:5"), ("body.cu", "Did you mean `bodies.cu`?")):
         shown = command("inspect", file)
         assert (shown.returncode, says in shown.stderr, "Traceback" in shown.stderr) == (2, True, False)

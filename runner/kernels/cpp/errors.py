@@ -82,7 +82,7 @@ class Explainer:
         """Device code that needs a declaration which did not compile is shown that declaration's error."""
         quoted = words_in(" ".join(re.findall(r'"(.*?)"', error.message)))
         for declaration, cause in self.selection.causes.items():
-            if declaration.kind in ("class", "shared", "function") and quoted & {
+            if declaration.kind in ("class", "shared", "function", "device") and quoted & {
                 name.text for name in declaration.names
             }:
                 return cause

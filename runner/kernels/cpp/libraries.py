@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -23,7 +22,11 @@ _C_HEADERS = ("assert.h", "math.h", "stddef.h", "stdint.h", "stdio.h", "stdlib.h
 
 # Each takes a second or more to compile, so it is read only if device code names its namespace.
 _SLOW_LIBRARIES = ("cooperative_groups", "cub", "cuda", "thrust")
-_HOST_ONLY = re.compile(r"cub/(device/|util_allocator).*|thrust/(?!(tuple|pair|functional)\.h).*")
+_HOST_ONLY = re.compile(
+    r"cub/(device/|util_allocator).*|.*_interop\.h|cuda(E?GL|VDPAU|Profiler|_occupancy).*"
+    r"|channel_descriptor\.h|driver_functions\.h"
+)
+_THRUST_BASICS = ("thrust/tuple.h", "thrust/pair.h", "thrust/functional.h")
 _CUB_BASICS = (
     "util_type",
     "util_ptx",
@@ -83,6 +86,8 @@ def library_header(name: str, words: set[str]) -> tuple[str, str | None]:
         return f"specrun/{name}", _shipped("absent.h").partition("#warning")[0]
     if name in REPLACED:
         return f"specrun/{name}", _shipped(REPLACED[name])
+    if library == "thrust":
+        return ABSENT + name, _including(*_THRUST_BASICS) + _shipped("absent.h")
     if name == "cub/cub.cuh":
         return f"specrun/{name}", _including(*_cub_parts(words))
     return absent_header(name) if _HOST_ONLY.fullmatch(name) else (name, None)
@@ -98,16 +103,22 @@ def _cub_parts(words: set[str]) -> list[str]:
     return [header for part in parts if toolkit.has_header(header := f"cub/{part}.cuh")]
 
 
-def prelude(words: set[str], included: set[str], declared: Callable[[str], Sequence[object]]) -> str:
-    """What comes before the user's code. `declared` gives the user's own declarations of a name."""
+def standard_names_in(message: str) -> set[str]:
+    """The names that a compiler's error misses, and that libcu++ has. It is too slow to include unasked."""
+    quoted = re.findall(r'"(?:std::)?(\w+)"', message) + re.findall(r"^(\w+) is not a template", message)
+    return {name for name in quoted if _standard_header(name)}
+
+
+def _standard_header(name: str) -> str | None:
+    return next((header for header, names in _STANDARD_NAMES.items() if re.fullmatch(names, name)), None)
+
+
+def prelude(undeclared: set[str], included: set[str], standard_names: set[str]) -> str:
+    """What comes before the user's code. `undeclared` are the words that it uses and does not declare."""
     text = _shipped("prelude.h")
     if any(not toolkit.has_header(name) for name in included):
-        for header, names in _IMPLIED_HEADERS.items():
-            if header not in included and any(name in words and not declared(name) for name in names):
-                text += _including(header)
-    for header, pattern in _STANDARD_NAMES.items() if "std" in words else ():
-        if used := sorted(filter(re.compile(pattern).fullmatch, words)):
-            text += _including(f"cuda/std/{header}") + "".join(
-                f"SPECRUN_FROM_LIBCUXX({name})\n" for name in used
-            )
+        implied = (header for header, names in _IMPLIED_HEADERS.items() if undeclared.intersection(names))
+        text += _including(*(header for header in implied if header not in included))
+    for name in sorted(standard_names):
+        text += _including(f"cuda/std/{_standard_header(name)}") + f"SPECRUN_FROM_LIBCUXX({name})\n"
     return text

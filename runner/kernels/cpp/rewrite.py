@@ -28,14 +28,17 @@ _DEFINED_BY_NVCC = ("__NVCC__", "__linux__", "__unix__")
 _DEVICE_SUFFIXES = (".cuh", ".cu", ".inc", ".inl")
 
 
-def device_programs(source: Source, unit: Unit, selection: Selection) -> tuple[Program, Program]:
+def device_programs(
+    source: Source, unit: Unit, selection: Selection, standard_names: set[str]
+) -> tuple[Program, Program]:
     """The device code twice: with the main file's own line numbers, and with the spec's or template's."""
     headers = libraries.stand_ins()
     texts = {path: _rewrite(file, selection, headers) for path, file in unit.files.items()}
     headers |= {_alias(path): _line(Position(path, 1)) + text for path, text in texts.items()}
     headers |= {name: f'#include "{_alias(path)}"\n' for name, path in unit.computed.items()}
     included = {include.name for file in unit.files.values() for include in file.includes}
-    headers[libraries.PRELUDE] = libraries.prelude(selection.words, included, selection.named)
+    undeclared = {word for word in selection.words if not selection.named(word)}
+    headers[libraries.PRELUDE] = libraries.prelude(undeclared, included, standard_names)
     name = _alias(unit.main.path)
     placed = _at_true_lines(texts[unit.main.path], source, unit.main)
     program = Program(name, headers[name], source.place(1), headers)
@@ -67,7 +70,11 @@ def _rewrite(file: File, selection: Selection, headers: dict[str, str]) -> str:
     edits: dict[int, Edit] = {}
     for include in file.includes:
         if not include.only_asks or include.path:
-            edits[include.start] = (include.start, include.end, f'"{_header(include, selection, headers)}"')
+            edits[include.start] = (
+                include.start,
+                include.end,
+                f'"{_header(include, file, selection, headers)}"',
+            )
     for directive in file.scan.directives:
         if directive.name in ("if", "elif", "ifdef", "ifndef"):
             asked = (token for token in directive.tokens if token.text in _DEFINED_BY_NVCC)
@@ -99,14 +106,16 @@ def _removal(declaration: Declaration, fate: Fate, tokens: list[Token]) -> Itera
             yield include.start, include.end, f'"{libraries.NOTHING}"'
 
 
-def _header(include: Include, selection: Selection, headers: dict[str, str]) -> str:
+def _header(include: Include, file: File, selection: Selection, headers: dict[str, str]) -> str:
     """The name under which NVRTC finds what serves for this header."""
     if include.path:
         return _alias(include.path)
     if toolkit.has_header(include.name) or include.name in libraries.REPLACED:
         name, text = libraries.library_header(include.name, selection.words)
-    elif include.quoted and PurePosixPath(include.name).suffix in _DEVICE_SUFFIXES:
-        # This is device code by its name, so the compiler is left to miss it.
+    elif include.quoted and (
+        PurePosixPath(include.name).suffix in _DEVICE_SUFFIXES or any(selection.around(file, include.start))
+    ):
+        # This is device code by its name or its place, so the compiler is left to miss it.
         return include.name
     else:
         name, text = libraries.absent_header(include.name)

@@ -24,6 +24,7 @@ _NEEDS_ABSENT_HEADER = re.compile(
     "|not a class or struct name|incomplete type|is not a type name|dynamic initialization"
     "|explicit type is missing"
 )
+_HOST_LIBRARY = re.compile(r"cout|cerr|endl|stderr|stdout|fprintf|fflush|puts|exit|abort|s?rand|cuda[A-Z]\w+")
 _STANDARD_INTEGER = re.compile(r"u?int(_least|_fast)?(8|16|32|64|ptr|max)_t|ssize_t")
 
 
@@ -52,30 +53,53 @@ class Selection:
         """Leave out what these errors show to be the host's after all, and say whether there was any."""
         first_errors: dict[Declaration, Diagnostic] = {}
         for error in errors:
-            around = reversed(list(self.around(error)))
-            if declaration := next((found for found in around if self._may_go(found, error)), None):
+            file = self._unit.files.get(error.file)
+            around = list(self.around(file, file.offset(error.line, error.column))) if file else []
+            if declaration := next((found for found in reversed(around) if self._may_go(found, error)), None):
                 first_errors.setdefault(declaration, error)
         for declaration, error in first_errors.items():
-            keeps_name = declaration.kind == "class" and self.fates[declaration] == "kept"
-            keeps_name &= bool(declaration.names and declaration.body) and "typedef" not in declaration.words
-            self._given_up[declaration] = "incomplete" if keeps_name else "gone"
+            self._given_up[declaration] = self._next_fate(declaration)
             self.causes.setdefault(declaration, error)
         self._choose()
         return bool(first_errors)
 
-    def around(self, error: Diagnostic) -> Iterator[Declaration]:
-        """The declarations that hold an error, from the outermost in."""
-        if file := self._unit.files.get(error.file):
-            offset, level = file.offset(error.line, error.column), self.outermost
-            while inner := [
-                found for found in level if found.file is file and found.start <= offset < found.end
-            ]:
-                yield inner[0]
-                level = list(inner[0].members)
+    def around(self, file: File, offset: int) -> Iterator[Declaration]:
+        """The declarations that hold a place, from the outermost in."""
+        level = self.outermost
+        while inner := [found for found in level if found.file is file and found.start <= offset < found.end]:
+            yield inner[0]
+            level = list(inner[0].members)
+
+    def _next_fate(self, declaration: Declaration) -> Fate:
+        """Where it can, a declaration leaves its name behind, so that any use of it is an error."""
+        if declaration.kind == "device":
+            return "deleted"
+        is_named_class = (
+            declaration.kind == "class" and declaration.names and "typedef" not in declaration.words
+        )
+        return (
+            "incomplete"
+            if is_named_class and declaration.body and self.fates[declaration] == "kept"
+            else "gone"
+        )
+
+    def _only_the_host_can_call(self, declaration: Declaration, error: Diagnostic) -> bool:
+        """nvcc lets a `__host__ __device__` function use host code, so long as no kernel calls it."""
+        if (
+            declaration.members
+            or not declaration.body
+            or "__host__" not in self._unit.macros.expand(declaration.words)
+        ):
+            return False
+        names = re.findall(r'"(\w+)"', error.message) if _NEEDS_ABSENT_HEADER.search(error.message) else []
+        is_own = any(other.kind in ("function", "prototype") for name in names for other in self.named(name))
+        return is_own or any(map(_HOST_LIBRARY.fullmatch, names)) or "exception handling" in error.message
 
     def _may_go(self, declaration: Declaration, error: Diagnostic) -> bool:
         fate = self.fates.get(declaration, "gone")
-        if fate == "gone" or declaration.kind in ("device", "field"):
+        if declaration.kind == "device":
+            return fate == "kept" and self._only_the_host_can_call(declaration, error)
+        if fate == "gone" or declaration.kind == "field":
             return False
         if fate != "kept" or declaration.kind in ("macro", "prototype"):
             return True
