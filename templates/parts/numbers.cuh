@@ -51,6 +51,8 @@ template <class To, class From> __device__ To as(From value) {
 template <class To, class From> __device__ To exactly(From value) {
   if constexpr (same<To, From> || is_pair<To>) {
     return as<To>(value);
+  } else if constexpr (is_pair<From>) {
+    return exactly<To>(as<Complex>(value));
   } else if constexpr (same<From, Complex>) {
     assert(value.im == 0 && "a result has an imaginary part, and its buffer holds real numbers");
     return exactly<To>(value.re);
@@ -66,7 +68,8 @@ template <class To, class From> __device__ To exactly(From value) {
   } else {
     const To stored = as<To>(value);
     const bool keeps_sign = (stored < To(1)) == (value < From(1));
-    assert(as<From>(stored) == value && keeps_sign && "a result does not fit its type: widen it, or cast to wrap");
+    assert(as<From>(stored) == value && keeps_sign &&
+           "a result does not fit its type: widen it, or cast to wrap");
     return stored;
   }
 }

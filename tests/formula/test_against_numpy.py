@@ -21,28 +21,30 @@ NAMES = {
 NUMPY = vars(np) | {"range": np.arange, "len": len}
 
 SAME_TEXT = """
-    x + y * 2 - k / 3; x // 0.7; k // -4; k % -4; x % y; -x ** 2; 2.0 ** -k; k ** 3; k << n[0]; k >> 1; ~k & 6 | 1 ^ k
-    x @ y; y @ x.T; t @ x; k @ k.T; y @ y; x < y; (x > 0) & ~(k == 1); x[1]; x[-1, 2]; x[:, None, 1:3]; x[::-1, ::2]
-    x[..., 0]; y[n]; x[[0, 2], [1, 3]]; x[k > 0]; t[:, n, 1]; x[x[:, 0] > 0]; x.T; x.shape; x.sum(axis=0); k.reshape(2, 6)
-    abs(k); sign(x); sign(k); sqrt(x); exp(x); log(x); log2(k); log10(x); sin(x); cos(x); tanh(x); arctan2(x, y)
-    floor(x); ceil(x); trunc(x); round(s); round(x, 2); round(k * 5, -1); fmod(k, 4); fmod(k, -4); fmod(x, 0.3)
-    minimum(s, 1); maximum(k, y); fmin(s, 1); fmax(s, 1); clip(k, -2, 3); clip(x, None, 0); where(k > 0, x, y)
-    min(x); max(k, axis=1); max(s); min(t, axis=(0, 2), keepdims=True); sum(k); sum(k > 0); sum(t, axis=-1); sum(k[:0])
-    prod(k, axis=0); prod(y); mean(k); mean(t, axis=(0, 1)); var(x, axis=1, ddof=1); std(y); cumsum(k); cumsum(x, axis=0)
-    argmin(x); argmax(k, axis=0); sort(s); sort(k, axis=0); sort(x, axis=None); argsort(n, kind='stable'); all(k, axis=0); any(k > 8)
-    bincount(n); bincount(n, weights=n / 2, minlength=7); reshape(t, [-1, 3]); reshape(x, (4, 3), order='F')
-    transpose(t); transpose(t, [1, 0, 2]); flip(x); flip(x, axis=1); roll(x, 5); roll(x, [1, -1], axis=[0, 1])
-    pad(y, 2); pad(x, [[1, 0], [0, 2]], mode='edge'); pad(k, [1, 2], constant_values=7); pad(y, 5, mode='reflect')
-    concatenate([y, n]); concatenate((x, k), axis=1); concatenate([x, y], axis=None); stack([y, y], axis=1); tril(x); triu(k, k=1)
-    convolve(y, n); convolve(n, [1, -1], mode='same'); convolve(n, y, 'valid'); tile(y, [2, 2]); repeat(k, 2, axis=0)
-    einsum('ij,kj->ik', x, k); einsum('bij,jk', t, x); einsum('ii', k[:, :3]); einsum('...j,j', x, y); einsum('ij,j,ij->', k, y, x)
-    isnan(s); isfinite(s); isinf(k); size(t); size(x, 1); len(x); range(5); range(9, 2, -3); arange(0, 1, 0.25); ones([2, 3])
+    x + y * 2 - k / 3; x // 0.7; k // -4; k % -4; x % y; -x ** 2; 2.0 ** -k; k ** 3; k << n[0]; k >> 1;
+    ~k & 6 | 1 ^ k; x @ y; y @ x.T; t @ x; k @ k.T; y @ y; x < y; (x > 0) & ~(k == 1); x[1]; x[-1, 2];
+    x[:, None, 1:3]; x[::-1, ::2]; x[..., 0]; y[n]; x[[0, 2], [1, 3]]; x[k > 0]; t[:, n, 1];
+    x[x[:, 0] > 0]; x.T; x.shape; x.sum(axis=0); k.reshape(2, 6); abs(k); sign(x); sign(k); sqrt(x);
+    exp(x); log(x); log2(k); log10(x); sin(x); cos(x); tanh(x); arctan2(x, y); floor(x); ceil(x);
+    trunc(x); round(s); round(x, 2); round(k * 5, -1); fmod(k, 4); fmod(k, -4); fmod(x, 0.3);
+    minimum(s, 1); maximum(k, y); fmin(s, 1); fmax(s, 1); clip(k, -2, 3); clip(x, None, 0);
+    where(k > 0, x, y); min(x); max(k, axis=1); max(s); min(t, axis=(0, 2), keepdims=True); sum(k);
+    sum(k > 0); sum(t, axis=-1); sum(k[:0]); prod(k, axis=0); prod(y); mean(k); mean(t, axis=(0, 1));
+    var(x, axis=1, ddof=1); std(y); cumsum(k); cumsum(x, axis=0); argmin(x); argmax(k, axis=0); sort(s);
+    sort(k, axis=0); sort(x, axis=None); argsort(n, kind='stable'); all(k, axis=0); any(k > 8);
+    bincount(n); bincount(n, weights=n / 2, minlength=7); reshape(t, [-1, 3]);
+    reshape(x, (4, 3), order='F'); transpose(t); transpose(t, [1, 0, 2]); flip(x); flip(x, axis=1);
+    roll(x, 5); roll(x, [1, -1], axis=[0, 1]); pad(y, 2); pad(x, [[1, 0], [0, 2]], mode='edge');
+    pad(k, [1, 2], constant_values=7); pad(y, 5, mode='reflect'); concatenate([y, n]);
+    concatenate((x, k), axis=1); concatenate([x, y], axis=None); stack([y, y], axis=1); tril(x);
+    triu(k, k=1); convolve(y, n); convolve(n, [1, -1], mode='same'); convolve(n, y, 'valid');
+    tile(y, [2, 2]); repeat(k, 2, axis=0); einsum('ij,kj->ik', x, k); einsum('bij,jk', t, x);
+    einsum('ii', k[:, :3]); einsum('...j,j', x, y); einsum('ij,j,ij->', k, y, x); isnan(s); isfinite(s);
+    isinf(k); size(t); size(x, 1); len(x); range(5); range(9, 2, -3); arange(0, 1, 0.25); ones([2, 3])
 """
 
 
-@pytest.mark.parametrize(
-    "text", [part.strip() for line in SAME_TEXT.strip().split("\n") for part in line.split(";")]
-)
+@pytest.mark.parametrize("text", [part.strip() for part in SAME_TEXT.split(";")])
 def test_the_same_text_gives_the_same_values(text):
     with np.errstate(all="ignore"):
         want = np.asarray(eval(text, NUMPY | NAMES))

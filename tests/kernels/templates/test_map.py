@@ -29,7 +29,7 @@ with np.errstate(all="ignore"):
         (
             "u8(a + 200) + i8(x if isfinite(x) else 300)",
             "i32",
-            wrapped(A + 200, "u8") + [0, 1, 2, 0, -7, 0, 44, 44],
+            wrapped(A + 200, "u8") + np.array([0, 1, 2, 0, -7, 0, 44, 44]),
         ),
         ("u * u // 3 + (u > a)", "u128", U * U // 3 + (U > A)),
         (
@@ -131,7 +131,10 @@ def test_names_from_a_spec_never_meet_cpp(run_case, device):
         """
         params: {template: 2, launch: 3, v0: 4}
         types: {class: {size: f32, int: "i16[2]"}}
-        modules: {my module: {template: map, with: {to: float, formula: "template * void.size + void.int[:, 1] + launch * v0"}}}
+        modules:
+          my module:
+            template: map
+            with: {to: float, formula: "template * void.size + void.int[:, 1] + launch * v0"}
         buffers:
           void: {type: class, values: [{size: 1.5, int: [1, 2]}, {size: 2, int: [3, 4]}]}
           float: {type: f32, shape: 2}

@@ -94,7 +94,8 @@ def test_a_changed_template_is_read_again(own):
 def test_a_compile_error_points_at_the_template(run_case, write):
     write(
         "own.cu.j2",
-        "{% for k in range(5) %}\nconstexpr int c{{ k }} = 1;\n{% endfor %}\n__global__ void k(int* y) { *y = c9; }\n",
+        "{% for k in range(5) %}\nconstexpr int c{{ k }} = 1;\n{% endfor %}\n"
+        "__global__ void k(int* y) { *y = c9; }\n",
     )
     result = run_case(
         """
@@ -122,7 +123,9 @@ def test_a_template_of_ones_own_brings_settings_scratch_and_launches(run_case, w
           to: {kind: output}
           step: {kind: whole, min: 1, default: 10}
         ---#}
-        __global__ void add(const {{ from.ctype }}* x, {{ to.ctype }}* y) { y[threadIdx.x] = x[threadIdx.x] + {{ step }}; }
+        __global__ void add(const {{ from.ctype }}* x, {{ to.ctype }}* y) {
+          y[threadIdx.x] = x[threadIdx.x] + {{ step }};
+        }
         {% set between = scratch("between", from.type, from.shape) %}
         {% do launch("add", grid=1, block=to.size, args=[from, between]) %}
         {% do launch("add", grid=1, block=to.size, args=[between, to]) %}
