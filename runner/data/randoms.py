@@ -170,7 +170,7 @@ def _multiply_high(words: Words, factor: int) -> Words:
     low, high = words & _LOW_HALF, words >> 32
     middle: Words = high * (factor & _LOW_HALF) + (low * (factor & _LOW_HALF) >> 32)
     if factor <= _LOW_HALF:
-        return middle >> 32
+        return np.asarray(middle >> 32)
     carry: Words = ((middle & _LOW_HALF) + low * (factor >> 32)) >> 32
     return np.asarray(high * (factor >> 32) + (middle >> 32) + carry)
 

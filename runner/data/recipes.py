@@ -15,9 +15,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from specrun.data.items import Relocation
-from specrun.data.storing import CHUNK, fit, store
+from specrun.data.storing import CHUNK, fit, store, value_of
 from specrun.dtypes import DType, base_type
-from specrun.formula.evaluate import evaluate, evaluate_rows, is_elementwise
+from specrun.formula.evaluate import evaluate_rows, is_elementwise
 from specrun.results import Position
 from specrun.values import Data, zeros
 
@@ -116,7 +116,7 @@ class Computed(Recipe):
         scope = scope.with_shape(shape)
         size = prod(shape)
         if size <= CHUNK or not is_elementwise(self.formula, scope):
-            stored = store(evaluate(self.formula, scope), base, self.name, self.position)
+            stored = store(value_of(self.formula, scope), base, self.name, self.position)
             return fit(stored, shape, self.name, self.position, spread=True)
         flat = zeros(base, (size,))
         for start in range(0, size, CHUNK):

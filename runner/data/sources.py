@@ -14,9 +14,9 @@ from specrun.data.distributions import random_recipe
 from specrun.data.items import Relocation
 from specrun.data.packing import Packed, check_fields, pack_list, within_struct
 from specrun.data.recipes import Computed, Fields, Fill, Recipe, Values
-from specrun.data.storing import Slot, single_number
+from specrun.data.storing import Slot, single_number, value_of
 from specrun.dtypes import DType, Struct, base_type
-from specrun.formula.evaluate import evaluate, interpolate
+from specrun.formula.evaluate import interpolate
 from specrun.results import Problems, counted, mistake
 from specrun.values import Data
 
@@ -103,7 +103,7 @@ class Sources:
             title = f"`{slot.name}` holds pointers, which a formula cannot give"
             raise mistake(title, slot.position, "List the buffers to point at under `pointers`.")
         if shape is None and not formula.uses_index:
-            value: Any = evaluate(formula, self.scope)
+            value = value_of(formula, self.scope)
             given = value.array.shape if isinstance(value, Data) else np.shape(value)
             shape = slot.shape_for(given) if given or formula.names else None
         shape = slot.needed_shape("this formula") if shape is None else shape

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from specrun.dtypes import DType, Scalar, Struct
-from specrun.formula.evaluate import evaluate
+from specrun.formula.evaluate import evaluate, evaluate_numbers
 from specrun.results import Position, Problem, counted, mistake
 from specrun.values import Data, Unfit, decode, encode
 
@@ -71,6 +71,12 @@ def unfit_mistake(unfit: Unfit, target: str, position: Position) -> Problem:
         mend = f"Use a wider type, or write `{scalar.name}(...)` to wrap around as C does."
     detail = f"The type is {scalar.name}, and {shown} {unfit.reason}."
     return mistake(f"{shown} does not fit {target}", position, mend, detail=detail)
+
+
+def value_of(formula: Formula, scope: Scope) -> Any:
+    """As `evaluate`, but a list param becomes an array."""
+    value = evaluate(formula, scope)
+    return evaluate_numbers(formula, scope) if isinstance(value, list) else value
 
 
 def single_number(formula: Formula, scope: Scope, what: str) -> int | float:

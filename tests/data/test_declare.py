@@ -65,6 +65,7 @@ def test_sources_give_their_values(numbers_of, settings, want):
         ("type: f32, shape: 5 / 2", "cdiv"),
         ("type: f32, shape: 2, formula: wrod", "`wrod`"),
         ("type: f32, shape: 2, formula: x + 1", "depends on itself"),
+        ("type: f32, formula: ragged", "length"),
         ("like: x", "depends on itself"),
         ("like: y", "no buffer `y`"),
         ("type: f32, shape: 2, access: read", "no contents to read"),
@@ -78,7 +79,7 @@ def test_sources_give_their_values(numbers_of, settings, want):
     ],
 )
 def test_mistakes_say_what_to_do(refusal_of, settings, words):
-    assert words in refusal_of(settings, "params: {word: hello}\n" + PARTICLE)
+    assert words in refusal_of(settings, "params: {word: hello, ragged: [[1, 2], [3]]}\n" + PARTICLE)
 
 
 @pytest.mark.parametrize("shape", ["[1000000, 1000000]", "10 ** 400", "[0, 2 ** 70]"])
