@@ -170,7 +170,7 @@ SHEETS = {
 def test_columns_find_their_parameters(code, sheet, init, write):
     spec = init(code, sheet=sheet)
     assert verdict(spec) == ("passed", [])
-    write("kernel.cu", re.sub(r"\* (d_x|1|p\[)", r"* 2 * \1", code))
+    write("kernel.cu", re.sub(r"\* (d_x\[|1|p\[)", r"* 2 * \1", code))
     assert verdict(spec)[0] == "failed"
 
 
