@@ -74,7 +74,7 @@ template <class T> __device__ T round_to_multiple(T a, T unit) {
 }
 
 template <class T> __device__ T checked_shift(T bits, T most) {
-  assert(!(bits < T(0)) && !(most < bits) && "a shift is by a negative number of bits, or by too many");
+  REQUIRE(!(bits < T(0)) && !(most < bits), "a shift is by a negative number of bits, or by too many");
   return bits;
 }
 
@@ -95,14 +95,14 @@ template <class T, class Count> __device__ T repeated_product(T base, Count expo
 }
 
 template <class T> __device__ T checked_power(T base, T exponent, T most_bits) {
-  assert(!(exponent < T(0)) && "a whole number has a negative power: write the base as a float");
+  REQUIRE(!(exponent < T(0)), "a whole number has a negative power: write the base as a float");
   const double bits = log2(fmax(fabs(as<double>(base)), 1.0)) * as<double>(exponent);
-  assert(bits <= as<double>(most_bits) && "a power is too large: write the base as a float");
+  REQUIRE(bits <= as<double>(most_bits), "a power is too large: write the base as a float");
   return repeated_product(base, exponent);
 }
 
 template <class T> __device__ T popcount(T a) {
-  assert(!(a < T(0)) && "popcount has a negative number: give it a width first, as in u32(x)");
+  REQUIRE(!(a < T(0)), "popcount has a negative number: give it a width first, as in u32(x)");
   int count = 0;
   for (int bit = 0; bit < int(8 * sizeof(T)); bit += 32) count += __popc(as<unsigned>(a >> bit));
   return T(count);
@@ -110,14 +110,14 @@ template <class T> __device__ T popcount(T a) {
 
 // A cast of a float to an integer type: the fraction is cut off, and the rest wraps.
 template <class To> __device__ To wrap(double value) {
-  assert(isfinite(value) && "nan or inf is cast to an integer type");
+  REQUIRE(isfinite(value), "nan or inf is cast to an integer type");
   if (fabs(value) < 0x1p63) return static_cast<To>(static_cast<long long>(value));
   const auto size = static_cast<unsigned __int128>(fmod(fabs(value), 0x1p128));
   return static_cast<To>(value < 0 ? -size : size);
 }
 
 __device__ inline Index checked_index(Index place, Index length) {
-  assert(-length <= place && place < length && "an index is beyond its buffer");
+  REQUIRE(-length <= place && place < length, "an index is beyond its buffer");
   return place < 0 ? place + length : place;
 }
 

@@ -1,6 +1,9 @@
 // Conversions between all of specrun's number types.
 #include <assert.h>
 
+// Fails with words for the spec's author, and without the condition's C++.
+#define REQUIRE(condition, complaint) if (!(condition)) assert(!complaint)
+
 using Index = long long;
 
 template <class A, class B> constexpr bool same = false;
@@ -54,7 +57,7 @@ template <class To, class From> __device__ To exactly(From value) {
   } else if constexpr (is_pair<From>) {
     return exactly<To>(as<Complex>(value));
   } else if constexpr (same<From, Complex>) {
-    assert(value.im == 0 && "a result has an imaginary part, and its buffer holds real numbers");
+    REQUIRE(value.im == 0, "a result has an imaginary part, and its buffer holds real numbers");
     return exactly<To>(value.re);
   } else if constexpr (is_real_float<To> || same<From, bool>) {
     return as<To>(value);
@@ -62,14 +65,14 @@ template <class To, class From> __device__ To exactly(From value) {
     const double number = as<double>(value);
     constexpr bool is_signed = To(-1) < To(1);
     const double limit = same<To, bool> ? 2.0 : ldexp(1.0, int(8 * sizeof(To)) - is_signed);
-    assert(number == floor(number) && "a result is not a whole number: use // or round(), or a float type");
-    assert(number >= (is_signed ? -limit : 0.0) && number < limit && "a result does not fit its type");
+    REQUIRE(number == floor(number), "a result is not a whole number: use // or round(), or a float type");
+    REQUIRE(number >= (is_signed ? -limit : 0.0) && number < limit, "a result does not fit its type");
     return static_cast<To>(number);
   } else {
     const To stored = as<To>(value);
     const bool keeps_sign = (stored < To(1)) == (value < From(1));
-    assert(as<From>(stored) == value && keeps_sign &&
-           "a result does not fit its type: widen it, or cast to wrap");
+    REQUIRE(as<From>(stored) == value && keeps_sign,
+            "a result does not fit its type: widen it, or cast to wrap");
     return stored;
   }
 }

@@ -12,6 +12,7 @@ from specrun.dtypes import SCALARS, named_type
 from specrun.formula.cuda.program import Step
 from specrun.formula.cuda.translate import Destination, translate
 from specrun.formula.syntax import Formula
+from specrun.kernels.templates import lines
 from specrun.kernels.templates.facts import BufferFacts, TypeFacts, type_facts
 from specrun.kernels.templates.settings import Settings
 from specrun.results import Position, mistake
@@ -35,7 +36,16 @@ class Calls:
         self._parts, self._scope = settings.parts, settings.scope
 
     def by_name(self) -> dict[str, Callable[..., Any]]:
-        methods = (self.launch, self.scratch, self.refuse, self.translate, self.type, self.cdiv, self.product)
+        methods = (
+            self.launch,
+            self.scratch,
+            self.refuse,
+            self.blame,
+            self.translate,
+            self.type,
+            self.cdiv,
+            self.product,
+        )
         return {method.__name__: method for method in methods}
 
     def _here(self) -> Position:
@@ -66,6 +76,10 @@ class Calls:
         for array, copy in (self._parts.read | self._parts.written).items():
             title, mend = (str(text).replace(copy.name, array.name) for text in (title, mend))
         raise mistake(str(title), self._settings.where(setting), str(mend))
+
+    def blame(self, setting: str, caller: Callable[[], str]) -> str:
+        """Report compile errors and faults in a `call` block's lines at the spec's value for a setting."""
+        return lines.moved(caller(), self._settings.where(setting))
 
     def translate(self, setting: str, to: BufferFacts, thread: bool = False) -> Translation:
         """The steps that work out one element of `to` from a formula setting."""

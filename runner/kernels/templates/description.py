@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -92,8 +92,9 @@ class Template:
         return self.path.parent == TEMPLATES
 
 
-def built_in_names() -> list[str]:
-    return sorted(path.name.removesuffix(SUFFIX) for path in TEMPLATES.glob(f"*{SUFFIX}"))
+@cache
+def built_in_names() -> tuple[str, ...]:
+    return tuple(sorted(path.name.removesuffix(SUFFIX) for path in TEMPLATES.glob(f"*{SUFFIX}")))
 
 
 def find_template(name: str, folder: Path, position: Position | None) -> Template:

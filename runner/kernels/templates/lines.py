@@ -8,6 +8,7 @@ from __future__ import annotations
 import re
 import threading
 from collections.abc import Iterator
+from functools import lru_cache
 
 from jinja2 import Environment
 from jinja2.ext import Extension
@@ -38,6 +39,13 @@ def mark(text: str, file: str, first_line: int = 1) -> str:
     )
 
 
+@lru_cache(maxsize=32)
+def moved(text: str, place: Position) -> str:
+    """The text with every one of its lines marked as coming from one place."""
+    line_end = mark("\n", place.file, place.line)
+    return _MARK.sub("", text).replace("\n", line_end)
+
+
 class LineMarks(Extension):
     def __init__(self, environment: Environment) -> None:
         super().__init__(environment)
@@ -62,8 +70,9 @@ def _trim(text: object, chars: str | None = None) -> str:
     return "\n".join([*pieces[kept[0] : kept[-1]], _MARK.sub("", pieces[kept[-1]])]).strip()
 
 
-def unmark(text: str, origin: Position) -> list[tuple[str, Position]]:
-    """Each rendered line with its place, without the blank lines that tags leave behind."""
+@lru_cache(maxsize=32)
+def unmark(text: str, origin: Position) -> tuple[str, tuple[Position, ...]]:
+    """The rendered code and each line's place, without the blank lines that tags leave behind."""
     found: list[tuple[str, Position]] = []
     place = origin
     # A value with several lines has no marks of its own, and belongs to the line that it ends on.
@@ -77,4 +86,6 @@ def unmark(text: str, origin: Position) -> list[tuple[str, Position]]:
         # An indented tag leaves spaces, and a line that is meant to be blank none. One may also end a macro.
         if line.strip() or (previous and not line) or previous.endswith("\\"):
             kept.append((line.rstrip(), place))
-    return kept[:-1] if kept and not kept[-1][0] else kept
+    if kept and not kept[-1][0]:
+        kept.pop()
+    return "".join(f"{line}\n" for line, _ in kept), tuple(place for _, place in kept)

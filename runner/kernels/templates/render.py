@@ -61,12 +61,9 @@ def render(name: str, module: Module, dataset: Dataset, scope: Scope, target: Ta
         raise
     except Exception as error:  # whatever a template's own expressions can raise
         raise failures.explain(error, origin, names) from None
-    rendered = lines.unmark(text, origin)
-    code = "".join(f"{line}\n" for line, _ in rendered)
+    code, places = lines.unmark(text, origin)
     language: Any = "ptx" if template.path.name.lower().endswith(".ptx.j2") else "cuda"
-    source = Source(
-        language, code, origin, tuple(place for _, place in rendered), include=tuple(settings.folders)
-    )
+    source = Source(language, code, origin, places, include=tuple(settings.folders))
     return Rendered(source, tuple(parts.scratch.values()), tuple(launches) or None)
 
 

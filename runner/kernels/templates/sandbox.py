@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -127,7 +127,10 @@ def _bounded(_: Context, value: Any) -> Any:
 
 @pass_context
 def _written(_: Context, value: Any) -> str:
-    text = str(value).lower() if isinstance(value, bool) else str(_bounded(_, value))
+    if type(value) is str:
+        text = value
+    else:
+        text = str(value).lower() if isinstance(value, bool) else str(_bounded(_, value))
     spent = _BUDGET.get()
     spent.written += len(text)
     _check_size(spent.written)
@@ -177,7 +180,7 @@ class Sandbox(SandboxedEnvironment):
 
     def getattr(self, obj: Any, attribute: str) -> Any | Undefined:
         # `buffers.values` is the buffer of that name, and not the method of a mapping.
-        if isinstance(obj, Mapping) and attribute in obj:
+        if isinstance(obj, dict) and attribute in obj:
             return obj[attribute]
         return super().getattr(obj, attribute)
 

@@ -2,6 +2,7 @@
 
 import math
 import random
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -160,3 +161,4 @@ def test_a_result_that_cannot_be_stored_never_passes(run_case, device, formula, 
     )
     assert [finding.kind for finding in result.findings] == ["trap"]
     assert says in result.findings[0].message
+    assert (Path(result.findings[0].position.file).name, result.findings[0].position.line) == ("spec.yaml", 1)

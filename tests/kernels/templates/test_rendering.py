@@ -113,6 +113,22 @@ def test_a_compile_error_points_at_the_template(run_case, write):
     )
 
 
+def test_a_function_that_is_not_there_is_reported_at_its_name_in_the_spec(run_case):
+    result = run_case(
+        """
+        buffers: {y: {type: i32, shape: 1}}
+        modules: {main: {template: function, with: {call: nope, from: [1], to: y}}}
+        expect: {y: 1}
+        """
+    )
+    (finding,) = result.findings
+    assert (finding.kind, Path(finding.position.file).name, finding.position.line) == (
+        "compile",
+        "spec.yaml",
+        2,
+    )
+
+
 def test_a_template_of_ones_own_brings_settings_scratch_and_launches(run_case, write, device):
     write(
         "twice.cu.j2",
