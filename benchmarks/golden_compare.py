@@ -1,6 +1,6 @@
 """Compare a 1 GiB f32 result on the GPU with its golden: specrun beside `torch.testing.assert_close`.
 
-Both start with the result on the GPU and the golden in the page cache, and both are warmed up first.
+Both start with the result on the GPU and the golden in the page cache, and both have run on small data.
 specrun's time runs from the end of the launch to the verdict, so it includes the search for poison.
 """
 
@@ -19,7 +19,7 @@ from specrun.execute.loop import Options, run_case
 from specrun.plan.build import plan_case
 from specrun.spec.cases import load
 
-REPEATS = 5
+REPEATS = 7
 SPEC = """
 matrix:
   n: [2097152, 268435456]
@@ -64,12 +64,12 @@ def time_torch(golden):
 
     result = torch.from_numpy(np.load(golden)).cuda() + 1e-6
     times = []
-    for _ in range(REPEATS + 1):
+    for _ in range(REPEATS):
         torch.cuda.synchronize()
         started = time.perf_counter()
         torch.testing.assert_close(result, torch.from_numpy(np.load(golden)).cuda())
         times.append(time.perf_counter() - started)
-    return statistics.median(times[1:])
+    return times
 
 
 def main(folder):
@@ -82,8 +82,8 @@ def main(folder):
     for label, noise in (("the same bits", "0"), ("every value 1e-6 off", "1e-6f")):
         write_spec(spec, noise)
         large = load(str(spec), {})[1]
-        seconds = statistics.median(time_specrun(device, large) for _ in range(REPEATS))
-        rows.append((f"specrun, {label}", seconds, peak_gib() - before))
+        times = [time_specrun(device, large) for _ in range(REPEATS)]
+        rows.append((f"specrun, {label}", times, peak_gib() - before))
     golden = max(folder.rglob("*.npy"), key=lambda file: file.stat().st_size)
     import torch
 
@@ -92,10 +92,14 @@ def main(folder):
     peer = time_torch(golden)
     rows.append(("np.load and torch.testing.assert_close", peer, peak_gib() - before))
 
-    print(f"\n{device.target.name}, median of {REPEATS}\n")
-    print("| comparison | seconds | times faster | extra host memory, GiB |\n| --- | --- | --- | --- |")
-    for label, seconds, memory in rows:
-        print(f"| {label} | {seconds:.3f} | {peer / seconds:.1f} | {memory:.2f} |")
+    print(f"\n{device.target.name}, {REPEATS} runs each\n")
+    print("| comparison | first, s | median, s | times faster | extra host memory, GiB |")
+    print("| --- | --- | --- | --- | --- |")
+    for label, times, memory in rows:
+        median = statistics.median(times)
+        print(
+            f"| {label} | {times[0]:.3f} | {median:.3f} | {statistics.median(peer) / median:.1f} | {memory:.2f} |"
+        )
 
 
 if __name__ == "__main__":

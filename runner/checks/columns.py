@@ -71,7 +71,7 @@ class HostColumn(Column):
 
     def rows(self, start: int, stop: int) -> NDArray[Any]:
         array = self._array
-        if array.flags.c_contiguous or array.ndim == 1:
+        if array.flags.c_contiguous or array.ndim == 1 or not any(array.strides):
             return np.ascontiguousarray(array.reshape(-1)[start:stop])
         return array.flat[start:stop]
 
@@ -144,10 +144,6 @@ class Marks:
         return np.flatnonzero(np.unpackbits(self._chunks[start])) + start
 
 
-def thread_count() -> int:
-    return min(_MOST_THREADS, len(os.sched_getaffinity(0)))
-
-
 def in_turn(work: Callable[[T], R], chunks: Iterable[T]) -> Iterator[R]:
     """`map` on several threads, never far ahead. The first runs alone, to make what is made lazily."""
     left = iter(chunks)
@@ -155,7 +151,7 @@ def in_turn(work: Callable[[T], R], chunks: Iterable[T]) -> Iterator[R]:
     if batch := list(islice(left, _MOST_THREADS)):
         from concurrent.futures import ThreadPoolExecutor
 
-        with ThreadPoolExecutor(thread_count()) as pool:
+        with ThreadPoolExecutor(min(_MOST_THREADS, len(os.sched_getaffinity(0)))) as pool:
             while batch:
                 yield from pool.map(work, batch)
                 batch = list(islice(left, _MOST_THREADS))

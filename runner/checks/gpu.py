@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import struct
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -14,7 +15,7 @@ import cupy
 import numpy as np
 from numpy.typing import NDArray
 
-from specrun.checks.columns import CHUNK, Column, thread_count
+from specrun.checks.columns import CHUNK, Column
 from specrun.checks.rule import Rule, decimal_slack
 from specrun.dtypes import Scalar
 from specrun.kernels.compile import compile_module
@@ -26,7 +27,8 @@ _SOURCE = Path(__file__).with_name("compare.cu")
 _KERNELS = ("screen", "find", "gather")
 _MAX_AXES, _MAX_LANES = 8, 64
 _BLOCK = 256
-_FIRST_CHUNKS = 8
+_MOST_READERS = 12
+_PIECE_BYTES = 8 << 20
 
 
 @cache
@@ -102,8 +104,8 @@ def chunks_that_hold(column: Column, pattern: bytes) -> list[int]:
 def chunks_that_may_differ(got: Column, want: Column, rule: Rule) -> Iterator[int]:
     """The starts of the chunks that are not surely right."""
     assert isinstance(got, DeviceColumn)
-    # A few chunks first: if they need the default `atol`, the rest are read only once, with it.
-    for starts in (got.starts[:_FIRST_CHUNKS], got.starts[_FIRST_CHUNKS:]):
+    # One chunk first: if it needs the default `atol`, the rest are read only once, with it.
+    for starts in (got.starts[:1], got.starts[1:]):
         doubtful = _screen(got, want, rule, starts)
         if doubtful and not rule.is_settled:
             rule.settled()
@@ -114,37 +116,49 @@ def chunks_that_may_differ(got: Column, want: Column, rule: Rule) -> Iterator[in
 def _screen(got: DeviceColumn, want: Column, rule: Rule, starts: Sequence[int]) -> list[int]:
     if not starts:
         return []
-    flags, packed, device = _flags(len(starts)), packed_rule(rule), cupy.cuda.Device()
-    threads = min(thread_count(), len(starts))
-    places, first_flag = iter(range(len(starts))), flags.data.ptr
-    # Whatever is made on first use is made here, before the threads would each make it.
-    want.rows(0, 1)
-    _kernels(got.target)
+    flags, packed, device = _flags(len(got.starts)), packed_rule(rule), cupy.cuda.Device()
+    size, first_flag = got.scalar.size, flags.data.ptr
+    pieces = _pieces(starts, got.size, _PIECE_BYTES // size)
+    waiting = iter(pieces)
     cupy.cuda.get_current_stream().synchronize()
 
     def feed(thread: int) -> None:
         """One slot is filled while the GPU works on the other."""
         device.use()
-        slots = [_slot(thread, turn, CHUNK * got.scalar.size) for turn in range(2)]
+        streams = {}
         try:
-            for slot, place in zip(cycle(slots), places):
-                start, count = starts[place], min(CHUNK, got.size - starts[place])
-                slot.stream.synchronize()
-                want.read_into(np.frombuffer(slot.pinned, got.scalar.storage, count), start)
-                slot.staged.copy_from_host_async(slot.pinned.ptr, count * got.scalar.size, slot.stream)
-                arguments = (slot.staged.ptr, start, count, packed, CHUNK, first_flag + place)
-                got.launch("screen", count, *arguments, stream=slot.stream)
+            for turn, (start, count) in zip(cycle((0, 1)), waiting):
+                pinned, staged, stream = _slot(thread, turn, max(_PIECE_BYTES, CHUNK * size))
+                streams[turn] = stream
+                stream.synchronize()
+                want.read_into(np.frombuffer(pinned, got.scalar.storage, count), start)
+                staged.copy_from_host_async(pinned.ptr, count * size, stream)
+                arguments = (staged.ptr, start, count, packed, CHUNK, first_flag + start // CHUNK)
+                got.launch("screen", count, *arguments, stream=stream)
         finally:
-            for slot in slots:
-                slot.stream.synchronize()
+            for stream in streams.values():
+                stream.synchronize()
 
+    threads = min(_MOST_READERS, len(os.sched_getaffinity(0)), len(pieces))
     with ThreadPoolExecutor(threads) as pool:
         list(pool.map(feed, range(threads)))
-    return _flagged(starts, flags)
+    return _flagged(got.starts, flags)
+
+
+def _pieces(starts: Sequence[int], size: int, longest: int) -> list[tuple[int, int]]:
+    """Starts and lengths of neighbouring chunks joined, as each piece costs some time in Python."""
+    pieces: list[tuple[int, int]] = []
+    for start in starts:
+        count = min(CHUNK, size - start)
+        if pieces and sum(pieces[-1]) == start and pieces[-1][1] + count <= longest:
+            pieces[-1] = pieces[-1][0], pieces[-1][1] + count
+        else:
+            pieces.append((start, count))
+    return pieces
 
 
 class _Slot(NamedTuple):
-    """The way of one chunk to the GPU."""
+    """The way of one piece to the GPU."""
 
     pinned: Any
     staged: Any

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from specrun.checks.causes import cause_of
 from specrun.checks.columns import Indices, bits_of, in_turn
 from specrun.checks.compare import Comparison
 from specrun.checks.patterns import places_pattern, values_pattern
@@ -36,7 +37,7 @@ class Survey:
 
     @property
     def largest(self) -> float:
-        return -self.worst[0][0]
+        return -min(self.worst)[0]
 
 
 def survey(comparison: Comparison) -> Survey:
@@ -48,6 +49,8 @@ def survey(comparison: Comparison) -> Survey:
         found.canvas.mark(indices, off)
         found.not_finite += not_finite
         found.still_initial += still_initial
+    if comparison.wrong.count <= _SHOWN:
+        found.worst.sort(key=lambda each: each[1])
     return found
 
 
@@ -88,6 +91,9 @@ def mismatch(
         *_table(finding.values, places, comparison.wrong.count),
         *_explanations(comparison, found, launches),
     ]
+    is_untouched = found.still_initial == comparison.wrong.count and not comparison.is_reordered
+    if is_untouched and (cause := cause_of(comparison.part, comparison.wrong, launches)):
+        return replace(finding, detail="\n".join([*lines, cause.detail]), mend=cause.mend)
     return replace(finding, detail="\n".join(lines), mend=_sheet_mend(comparison, found))
 
 

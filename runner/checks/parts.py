@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from specrun.checks.columns import Column, HostColumn
+from specrun.checks.columns import CHUNK, Column, HostColumn
 from specrun.data.contents import Contents
 from specrun.data.items import Item
+from specrun.data.recipes import Fill
 from specrun.dtypes import DType, Scalar, Series, Struct, base_type, leaves
 from specrun.formula.scope import Scope
 from specrun.target import Target
@@ -108,6 +109,7 @@ class Moment(Mapping[str, Any]):
         self._show = show
         self._initial = contents.scope().names
         self._shown: dict[str, Any] = {}
+        self._stand_ins: dict[str, NDArray[np.uint8]] = {}
 
     def __getitem__(self, name: str) -> Any:
         if name not in self.items_by_name:
@@ -150,8 +152,7 @@ class Moment(Mapping[str, Any]):
         """A buffer or array, or a view of it. Large ones stay on the GPU."""
         item, content = self.items_by_name[name], self.bytes(name)
         on_host = isinstance(content, np.ndarray)
-        # Memory that is never touched takes no room, and tells a view's layout as well as the data would.
-        root = typed(item, content if on_host else np.empty(item.nbytes, np.uint8))
+        root = typed(item, content if on_host else self._stand_in(name))
         data = view.apply(root, scope) if view and scope else root
         if not on_host and data.array.size and not np.may_share_memory(data.array, root.array):
             self._shown[name] = content.get()
@@ -167,9 +168,20 @@ class Moment(Mapping[str, Any]):
             parts.append(Part(".".join((text, *path)), item, column, layout, root.array))
         return Selection(text, data.type, data.array.shape, parts)
 
+    def _stand_in(self, name: str) -> NDArray[np.uint8]:
+        """Memory that is never touched takes no room, and tells a view's layout as well as the data would."""
+        if name not in self._stand_ins:
+            self._stand_ins[name] = np.empty(self.items_by_name[name].nbytes, np.uint8)
+        return self._stand_ins[name]
+
     def initial_columns(self, name: str, view: View | None, scope: Scope | None) -> list[Column]:
         """What each part of the same selection held at the start."""
-        data = self.contents.initial(name)
+        item = self.items_by_name[name]
+        if isinstance(item.initial, Fill) and item.nbytes > CHUNK:
+            element = np.frombuffer(item.initial.element, item.type.storage)[0]
+            data = Data(base_type(item.type), np.broadcast_to(element, item.initial.data_shape))
+        else:
+            data = self.contents.initial(name)
         return columns_of(view.apply(data, scope) if view and scope else data)
 
 

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from specrun.checks.causes import last_launch_given
 from specrun.checks.columns import Indices, Marks
 from specrun.checks.compare import Comparison
 from specrun.checks.parts import Part
@@ -54,18 +55,9 @@ class Places:
 
 
 def places_pattern(part: Part, marks: Marks, launches: Sequence[Launch]) -> Iterator[str]:
-    if marks.count == part.column.size:
-        return
-    places = Places(part, marks, next((launch for launch in launches[::-1] if _is_given(launch, part)), None))
-    if marks.count > 1:
+    if 1 < marks.count < part.column.size:
+        places = Places(part, marks, last_launch_given(part.item.name, launches))
         yield next(filter(None, (pattern(places) for pattern in _PLACES)))
-    if reach := _out_of_reach(places):
-        yield reach
-
-
-def _is_given(launch: Launch, part: Part) -> bool:
-    targets = (vars(relocation.target) for relocation in launch.relocations)
-    return any(target.get("buffer", target.get("source")) == part.item.name for target in targets)
 
 
 def _blocks(places: Places) -> str | None:
@@ -165,28 +157,6 @@ _PLACES: tuple[Callable[[Places], str | None], ...] = (
 def _ordinal(number: int) -> str:
     suffix = "th" if number % 100 in (11, 12, 13) else {1: "st", 2: "nd", 3: "rd"}.get(number % 10, "th")
     return f"{number:,}{suffix}"
-
-
-def _out_of_reach(places: Places) -> str | None:
-    """The marks are just those that a launch with one thread for each element does not reach."""
-    launch, shape = places.launch, places.part.item.shape
-    if not launch or places.shape[: len(shape)] != shape or len(shape) > 2:
-        return None
-    x, y, z = (blocks * threads for blocks, threads in zip(launch.grid, launch.block, strict=True))
-    elements = prod(shape)
-    reached = elements - places.marks.count * elements // places.part.column.size
-    if y * z == 1 and x == reached and places.is_one_run and places.marks.first:
-        return (
-            f"The launch has {counted(x, 'thread')}, and `{places.part.item.name}` has {elements:,} elements."
-        )
-    if len(shape) == 2 and y > 1:
-        rows, columns = shape
-        if x >= rows and y >= columns and reached == min(x, columns) * min(y, rows):
-            return (
-                f"The launch covers {x:,} columns and {y:,} rows, but the buffer has {columns:,} "
-                f"and {rows:,}. `threads` is [x, y], columns first: try `threads: [{columns}, {rows}]`."
-            )
-    return None
 
 
 def values_pattern(comparison: Comparison) -> Iterator[str]:

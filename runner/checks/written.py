@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
 
+from specrun.checks.causes import cause_of
 from specrun.checks.columns import Marks
 from specrun.checks.parts import Moment, Part
-from specrun.checks.patterns import places_pattern
 from specrun.checks.wording import share
 from specrun.formula.scope import Scope
 from specrun.formula.syntax import Formula
@@ -80,6 +80,8 @@ def may_hold_poison(part: Part) -> bool:
 
 
 def unwritten(part: Part, marks: Marks, position: Position, launches: Sequence[Launch]) -> Finding:
+    from specrun.checks.patterns import places_pattern
+
     name, verb = part.item.name, "was" if marks.count == 1 else "were"
     lines = list(places_pattern(part, marks, launches))
     if marks.count == 1 < part.column.size:
@@ -87,10 +89,12 @@ def unwritten(part: Part, marks: Marks, position: Position, launches: Sequence[L
     if part.item.initial:
         complaint = "copied from an output that was never written"
         mend = "Write that output before it is read, or give it a start such as `fill: 0`."
+    elif cause := cause_of(part, marks, launches):
+        complaint, mend = "never written", cause.mend
+        lines.append(cause.detail)
     else:
         complaint = "never written"
         mend = f"If that is meant, check only the written part, or give `{name}` a start such as `fill: 0`."
-        lines.append("Two runs each filled the outputs with another marker, and both times it was left here.")
     title = f"{share(marks.count, part.column.size, part.name)} {verb} {complaint}"
     first = part.place(marks.first)[0]
     return Finding(

@@ -30,9 +30,8 @@ def review(
     allow_python: options.AllowPython = False,
 ) -> None:
     """Run the cases, show each golden that is missing or differs, and ask whether to record the new one."""
-    from specrun.cli.outputs import rerun_options
     from specrun.execute import process, run
-    from specrun.execute.settings import Settings, read_device
+    from specrun.execute.settings import Settings, read_device, rerun_options
     from specrun.reports.terminal import Terminal
 
     reviewer = Reviewer()

@@ -221,12 +221,19 @@ def _check_names(formula: Formula, dataset: Dataset, scope: Scope, moment: str) 
         if name not in scope.names and name not in dataset.structs:
             found = re.search(rf"(?<![\w.]){re.escape(name)}\b", formula.text)
             position = formula.where(found.span()) if found else formula.position
-            problems.add(mistake(f"`{name}` is not defined", position, suggest(name, scope.names, "names")))
+            problems.add(mistake(f"`{name}` is not defined", position, _mend_for(name, formula, scope)))
     outputs = {name for name in formula.names if name in dataset.items and not dataset.items[name].initial}
     for read in views_read(formula) if outputs else ():
         if read.name in outputs and (read.moment or moment) == "before":
             problems.add(no_initial_contents(read.name, formula.where(read.span)))
     problems.stop_if_any()
+
+
+def _mend_for(name: str, formula: Formula, scope: Scope) -> str:
+    nearest = suggest(name, [*scope.names, *(("golden", "unchanged") if formula.as_name else ())], "names")
+    if nearest.startswith("Did"):
+        return nearest
+    return f"Define it under `params`, as in `{name}: 1`. {suggest(name, scope.names, 'names')}"
 
 
 def _leeway(model: written.Expectation, scope: Scope) -> expected.Leeway:

@@ -15,8 +15,8 @@ def leaves(run_case, write, device):
     """Run a kernel that leaves the contents of `x` in `y`: all of them, or the first `written` elements."""
     write("copy.cu", KERNELS)
 
-    def leaves(x, checks, y="", written="size(x)", **options):
-        size = "sizeof(x)" if written == "size(x)" else f"sizeof(x) // size(x) * {written}"
+    def leaves(x, checks, y="", written=None, **options):
+        size = "sizeof(x)" if written is None else f"sizeof(x) // size(x) * {written}"
         spec = f"""
             modules:
               main: {{file: copy.cu}}

@@ -72,6 +72,16 @@ def test_a_value_that_the_kernel_missed_still_has_its_initial_value(leaves):
     assert "`y[8]` still has its initial value." in finding.detail
 
 
+@pytest.mark.parametrize("dtype", ["f32", "f32x2"])
+def test_a_large_fill_is_known_without_being_made(leaves, dtype):
+    case = leaves(
+        f"type: {dtype}, shape: [700, 1000], fill: 2", 'expect:\n  "y[1:]": 2', y="fill: 1", written=699000
+    )
+    finding = only(case, "mismatch")
+    assert finding.first_index[:2] == (699, 0)
+    assert "Each of them still has its initial value." in finding.detail
+
+
 def test_a_sheet_names_the_row_and_rounded_cells_suggest_decimals(leaves, write):
     write("roots.csv", "name,root\ntwo,1.4142\nfour,2\nten,3.1623\ntiny,0.0548\n")
     x, check = (
@@ -98,7 +108,20 @@ def test_a_gap_is_explained_by_the_launch(launch, shape, threads, columns, says)
         launches: [{{kernel: store, threads: {threads}, args: [y, {columns}]}}]
         expect: {{y: 1}}
         """
-    assert says in only(launch(STORE, rest), "unwritten").detail
+    assert says in only(launch(STORE, rest), "unwritten").message
+
+
+@pytest.mark.parametrize(
+    ("args", "says"), [("y, x", "Check the order of `args`"), ("x, x", "missing from `args`")]
+)
+def test_an_output_that_no_kernel_could_write_points_at_the_arguments(launch, args, says):
+    rest = f"""
+        buffers: {{x: {{type: i32, values: [1]}}, y: {{like: x}}}}
+        launches: [{{kernel: one, grid: 1, block: 1, args: [{args}]}}]
+        expect: {{y: 1}}
+        """
+    source = "__global__ void one(const int* x, int* y) { *y = 1; }"
+    assert says in only(launch(source, rest), "unwritten").mend
 
 
 def test_a_picture_keeps_one_wrong_value_in_sight(leaves):

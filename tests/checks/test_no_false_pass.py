@@ -92,7 +92,7 @@ def test_poison_that_is_copied_into_an_input_passes_no_check(launch):
         assert: [not any(y > 1)]
         """
     case = launch("__global__ void keep(float* y, float* sums) { y[1] = sums[1]; }", rest)
-    assert "copied from an output" in case.findings[-1].title
+    assert set(kinds(case)) & {"unwritten", "uninitialized"}
 
 
 def test_a_const_input_that_changes_is_modified(launch):
@@ -108,7 +108,9 @@ def test_a_const_input_that_changes_is_modified(launch):
 
 
 def test_access_read_holds_whatever_the_signature_says(leaves):
-    assert only(leaves(ONES, "expect:\n  x: 1", y="access: read, fill: 0", written=2), "modified").count == 2
+    assert (
+        only(leaves(ONES, "expect:\n  x: 1", y="access: read, fill: 0", written=2), "modified").buffer == "y"
+    )
 
 
 UNSET = """

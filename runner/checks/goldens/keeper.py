@@ -7,10 +7,12 @@ import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import starmap, zip_longest
 from pathlib import Path
 
 from specrun.checks.compare import Comparison
 from specrun.checks.expectation import compare, mismatches
+from specrun.checks.goldens.changes import change_made, is_alike, staleness
 from specrun.checks.goldens.files import open_golden, verify, write_golden
 from specrun.checks.goldens.inputs import Inputs, inputs_of
 from specrun.checks.goldens.manifest import Damaged, Entry, TooNew, read_manifest
@@ -19,18 +21,24 @@ from specrun.checks.npy import FileColumn
 from specrun.checks.parts import Moment, Part, Selection
 from specrun.checks.wanted import check_sizes_agree
 from specrun.data.contents import Contents
-from specrun.data.storing import show_shape
 from specrun.plan.expected import Expectation, Leeway
 from specrun.plan.model import Launch, Plan
 from specrun.plan.naming import golden_key
-from specrun.results import Finding, Kind, Problem, counted, mistake, status_of
+from specrun.results import Finding, Kind, Problem, mistake, status_of
 from specrun.target import Target
 
 Judged = tuple[list[Finding], list[Comparison], bool]
 _ACCEPT = "If the new values are right, accept them with `specrun golden review` or `--update`."
+_STEADY = (
+    "Nothing was recorded. If a kernel adds to an output, give that `fill: 0`.\n"
+    "If only the order or the last digits vary, use `order: any` or a tolerance.\n"
+    "`allow: [nondeterministic]` records the first run as it is."
+)
 
 
 class Keeper:
+    """New goldens are staged under `stage`, if it is given. A second run is then compared with those."""
+
     def __init__(self, plan: Plan, contents: Contents, target: Target, stage: Path | None) -> None:
         assert plan.verdict.goldens is not None
         self._plan, self._contents, self._folder = plan, contents, plan.verdict.goldens
@@ -56,8 +64,8 @@ class Keeper:
         findings, comparisons = self._against_store(check, keys, target, moment, launches)
         if not findings or not self._stage_root or self._is_second_run or status_of(findings) == "error":
             return findings, comparisons, False
-        for place, (key, part) in enumerate(zip(keys, target.parts, strict=True)):
-            self._stage_part(key, part, _change(findings[0], part, comparisons[place:][:1]))
+        for key, part, comparison in zip_longest(keys, target.parts, comparisons):
+            self._stage_part(key, part, findings[0], comparison)
         return findings, comparisons, True
 
     def begin_second_run(self) -> None:
@@ -80,9 +88,13 @@ class Keeper:
     ) -> tuple[list[Finding], list[Comparison]]:
         try:
             entries, columns = self._open(check, keys, target)
-            if stale := self._staleness(check, entries, target):
-                alike = all(_is_alike(entry, part) for entry, part in zip(entries, target.parts, strict=True))
-                return [stale], compare(_exactly(check), target, columns, moment, {}) if alike else []
+            pairs = list(zip(entries, target.parts, strict=True))
+            if stale := next(filter(None, (staleness(check, *pair, self._inputs) for pair in pairs)), None):
+                exactly, is_comparable = (
+                    replace(check, leeway=Leeway(exact=True)),
+                    all(starmap(is_alike, pairs)),
+                )
+                return [stale], compare(exactly, target, columns, moment, {}) if is_comparable else []
             check_sizes_agree(entries[0].shape[: len(target.shape)], check, target)
             comparisons = compare(check, target, columns, moment, {})
             findings = mismatches(check, comparisons, launches, "not as in the golden")
@@ -121,25 +133,7 @@ class Keeper:
         title = f"`{target.name}` has no golden yet"
         return Finding("golden_missing", title, check.position, mend=mend, buffer=check.target.name)
 
-    def _staleness(self, check: Expectation, entries: list[Entry], target: Selection) -> Finding | None:
-        for entry, part in zip(entries, target.parts, strict=True):
-            changed, detail = self._inputs.change_from(entry.inputs), ""
-            is_same_type = entry.type == part.column.scalar.name and len(entry.shape) == len(
-                part.column.shape
-            )
-            if not _is_alike(entry, part) and (changed or not check.is_open or not is_same_type):
-                now = f"{part.column.scalar.name} {show_shape(part.column.shape)}"
-                changed, detail = (
-                    "types or shapes",
-                    f"It holds {entry.type} {show_shape(entry.shape)}; now it is {now}.",
-                )
-            if changed:
-                title = f"the golden of `{target.name}` is stale: this case's {changed} have changed since"
-                mend = "With a kernel that is known to be right, record it again with `--update`."
-                return Finding("golden_stale", title, check.position, detail, mend, buffer=check.target.name)
-        return None
-
-    def _stage_part(self, key: str, part: Part, change: str) -> None:
+    def _stage_part(self, key: str, part: Part, finding: Finding, comparison: Comparison | None) -> None:
         try:
             self._stage = self._stage or Path(tempfile.mkdtemp(dir=self._stage_root))
             entry = write_golden(self._stage, key, part.column, self._device, self._inputs)
@@ -147,8 +141,7 @@ class Keeper:
             title = f"the new golden of `{part.name}` cannot be written: {error.strerror}"
             mend = f"Make room in `{self._stage_root}`, or set TMPDIR. The old golden is as it was."
             raise mistake(title, self._plan.position, mend, kind="limit") from None
-        if change.startswith("recorded"):
-            change += f" ({entry.preview[0]})"
+        change = change_made(finding, entry, part, comparison)
         self._staged[key] = Staged(key, entry, self._stage / entry.file, change)
 
     def _against_first_run(
@@ -158,47 +151,9 @@ class Keeper:
         if "nondeterministic" in self._plan.allow | moment.items_by_name[check.target.name].allow:
             return []
         columns = [open_golden(self._stage, self._staged[key].entry) for key in keys]
-        if columns[0].shape != target.parts[0].column.shape:
-            findings = [
-                Finding("mismatch", f"`{target.name}` has another size in a second run", check.position)
-            ]
-        else:
-            findings = mismatches(
-                check, compare(check, target, columns, moment, {}), (), "different in a second run"
-            )
-        mend = (
-            "Nothing was recorded. If a kernel adds to an output, give that `fill: 0`.\n"
-            "If only the order or the last digits vary, use `order: any` or a tolerance.\n"
-            "`allow: [nondeterministic]` records the first run as it is."
-        )
-        return [
-            replace(each, kind="nondeterministic", mend=mend, buffer=check.target.name) for each in findings
-        ]
-
-
-def _is_alike(entry: Entry, part: Part) -> bool:
-    return (entry.type, entry.shape) == (part.column.scalar.name, part.column.shape)
-
-
-def _exactly(check: Expectation) -> Expectation:
-    return replace(check, leeway=Leeway(exact=True))
-
-
-def _change(finding: Finding, part: Part, comparisons: list[Comparison]) -> str:
-    """What recording would do, in words that follow a golden's name."""
-    column = part.column
-    size = counted(column.size, f"{column.scalar.name} value")
-    if finding.kind == "golden_missing":
-        return f"recorded: {size}"
-    verb = "renewed for new inputs" if finding.kind == "golden_stale" else "changed"
-    if not comparisons:
-        return f"{verb}: now {size}"
-    if not comparisons[0].wrong:
-        return (
-            f"{verb}: the same values" if finding.kind == "golden_stale" else "renewed with the other fields"
-        )
-    from specrun.checks.mismatch import survey
-
-    largest = survey(comparisons[0]).largest
-    amount = f"by at most {largest:.3g}" if largest < float("inf") else "some of them NaN or infinite"
-    return f"{verb}: {comparisons[0].wrong.count:,} of {size}, {amount}"
+        title = f"`{target.name}` has another size in a second run"
+        findings = [Finding("mismatch", title, check.position, buffer=check.target.name)]
+        if columns[0].shape == target.parts[0].column.shape:
+            comparisons = compare(check, target, columns, moment, {})
+            findings = mismatches(check, comparisons, (), "different in a second run")
+        return [replace(finding, kind="nondeterministic", mend=_STEADY) for finding in findings]

@@ -9,12 +9,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import BinaryIO
 
 from specrun.checks.goldens.manifest import MANIFEST, Damaged, Entry, TooNew, manifest_text, read_manifest
+from specrun.files import replacing
 from specrun.results import CaseResult, Finding, Position
 
-UNFINISHED = ".unfinished"
 _MOST_NOTES = 20
 
 
@@ -69,7 +68,7 @@ def commit(folder: Path, recording: Recording) -> None:
         ]
         try:
             for golden in recording.goldens:
-                with golden.file.open("rb") as source, _replacing(folder / golden.entry.file) as file:
+                with golden.file.open("rb") as source, replacing(folder / golden.entry.file) as file:
                     shutil.copyfileobj(source, file, 1 << 22)
             write_manifest(folder, recording.case_id, entries)
         except OSError:
@@ -80,7 +79,7 @@ def commit(folder: Path, recording: Recording) -> None:
 
 def write_manifest(folder: Path, case_id: str, entries: Mapping[str, Entry]) -> None:
     """The folder must be `locked`."""
-    with _replacing(folder / MANIFEST) as file:
+    with replacing(folder / MANIFEST) as file:
         file.write(manifest_text(case_id, entries).encode())
 
 
@@ -95,20 +94,6 @@ def locked(folder: Path) -> Iterator[None]:
         yield
     finally:
         os.close(descriptor)
-
-
-@contextmanager
-def _replacing(path: Path) -> Iterator[BinaryIO]:
-    unfinished = path.with_name(UNFINISHED)
-    unfinished.unlink(missing_ok=True)
-    try:
-        with unfinished.open("xb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        unfinished.replace(path)
-    finally:
-        unfinished.unlink(missing_ok=True)
 
 
 def _remove(folder: Path, names: Iterable[str]) -> None:

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from specrun.checks.goldens.manifest import MANIFEST, Damaged, read_manifest, recorded_case
-from specrun.checks.goldens.record import UNFINISHED, locked, write_manifest
+from specrun.checks.goldens.record import locked, write_manifest
 from specrun.dtypes import leaves
+from specrun.files import UNFINISHED_SUFFIX
 from specrun.plan.expected import Expectation, Golden
 from specrun.plan.model import Plan
 from specrun.plan.naming import checkpoints_of, golden_key
@@ -68,9 +69,8 @@ def unused_in(store: Path, used: Mapping[str, frozenset[str] | None]) -> Iterato
 
 def _is_ours(file: Path) -> bool:
     """People's own files, such as a README, are never deleted."""
-    return file.is_file() and bool(
-        file.name in (MANIFEST, UNFINISHED) or re.search(r"-[0-9a-f]{12}\.npy$", file.name)
-    )
+    is_data = re.search(r"-[0-9a-f]{12}\.npy$", file.name)
+    return file.is_file() and bool(is_data or file.name == MANIFEST or file.name.endswith(UNFINISHED_SUFFIX))
 
 
 def delete(unused: Unused) -> None:
