@@ -5,13 +5,13 @@ from __future__ import annotations
 import hashlib
 import os
 import struct
-import threading
 import zlib
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import accumulate, pairwise
 from pathlib import Path
 
+from specrun.files import replacing
 from specrun.resources import cache_folder
 
 _HEAD = struct.Struct("<II")
@@ -40,18 +40,13 @@ def load(section: str, key: str) -> list[bytes] | None:
 
 
 def store(section: str, key: str, parts: Sequence[bytes]) -> None:
-    """Write an entry whole and then rename it, so that a run beside this one never reads half of it."""
     content = struct.pack(f"<I{len(parts)}Q", len(parts), *map(len, parts)) + b"".join(parts)
     checksum = zlib.crc32(content, zlib.crc32(key.encode()))
     folder = cache_folder() / section
-    draft = folder / f"{key}.{os.getpid()}.{threading.get_ident()}"
-    try:
+    with suppress(OSError):
         folder.mkdir(parents=True, exist_ok=True)
-        draft.write_bytes(checksum.to_bytes(4, "little") + content)
-        draft.replace(folder / key)
-    except OSError:
-        with suppress(OSError):
-            draft.unlink()
+        with replacing(folder / key, durable=False) as file:
+            file.write(checksum.to_bytes(4, "little") + content)
 
 
 class Reads:

@@ -84,6 +84,10 @@ class _Drafter:
             self._add_buffer(part)
             name = self._names[part.name]
             return Entry(part.name, f"{name}[{self._row}:{self._row} + 1]" if self._row else name)
+        if part.role == "opaque":
+            title = f"the module tells of `{part.name}` only that it has {part.parameter.size} bytes"
+            mend = "Write this spec by hand, with the struct under `types`. docs/launches.md shows how."
+            raise mistake(title, self._chosen.kernel.position, mend)
         if part.role == "image":
             return Entry(part.name, self._image(part))
         value = (
@@ -149,7 +153,7 @@ class _Drafter:
         steps = any(
             isinstance(origin, int) and self._parts[origin].role == "length" for origin in part.use.stored_by
         )
-        if part.use.written and not steps and indices == {"%ctaid"}:
+        if part.use.written and not steps and indices == {"%ctaid"} and self._usage.uses_threads:
             return self._sizes.blocks, f"`{part.name}` has one element for each block."
         if part.use.written and not steps and not indices and self._usage.uses_blocks:
             return 1, f"`{part.name}` is a single value."

@@ -10,7 +10,7 @@ from specrun.dtypes import SCALARS, DType, Scalar
 from specrun.kernels.module import HandleType, Kernel, Parameter, PointerType, pointer_type
 from specrun.scaffold.usage import Usage, Use
 
-Role = Literal["input", "output", "both", "length", "setting", "image"]
+Role = Literal["input", "output", "both", "length", "setting", "image", "opaque"]
 
 _LENGTH = re.compile(
     r"n|nn|(n|num)_?(el|item|val|point|sample|row|particle|bod).*|num|.*(size|count|len|length|elements|total)"
@@ -58,7 +58,8 @@ def _part(name: str, parameter: Parameter, use: Use) -> Part:
             doubt = f"`{name}` holds {element.name} values: the module does not say what it points to."
         return Part(name, _direction(dtype, use), element, parameter, use, doubt)
     if dtype is None:
-        dtype = SCALARS.get(f"i{8 * parameter.size}", SCALARS["i32"])
+        if not (dtype := SCALARS.get(f"i{8 * parameter.size}")):
+            return Part(name, "opaque", SCALARS["u8"], parameter, use)
         doubt = f"`{name}` is an {dtype.name}: the module tells only that it has {parameter.size} bytes."
     return Part(name, "setting", dtype, parameter, use, doubt)
 

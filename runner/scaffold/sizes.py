@@ -34,13 +34,13 @@ def guess_sizes(kernel: Kernel, usage: Usage, lengths: list[Part], draft: Draft)
     axes = len(usage.axes)
     if axes == 1 and len(lengths) <= 1:
         name = draft.new_name(lengths[0].name if lengths else "n")
-        block = _block(kernel, 1)
-        count = prod(block) if not usage.uses_blocks else _RAGGED_LENGTH if lengths else 4 * prod(block)
+        block = _block(kernel, usage, 1)
+        count = _length(usage, bool(lengths), prod(block))
         draft.add("params", Entry(name, count, guess=f"`{name}` is the number of elements in each buffer."))
         return _in_a_row(kernel, usage, name, {part.name: name for part in lengths}, block)
     names = {part.name: draft.new_name(part.name) for part in lengths}
-    block = _block(kernel, axes)
-    side = _SIDE[axes] if usage.uses_blocks else min(block)
+    block = _block(kernel, usage, axes)
+    side = min(block) if usage.uses_threads and not usage.uses_blocks else _SIDE[axes]
     sides = list(names.values()) or [draft.new_name("side")]
     for name in sides:
         draft.add("params", Entry(name, side, guess=f"`{name}` is the length of one side of the data."))
@@ -54,14 +54,20 @@ def guess_sizes(kernel: Kernel, usage: Usage, lengths: list[Part], draft: Draft)
     return Sizes(dict(names), shape, f"cdiv({' * '.join(shape)}, {prod(block)})", launch)
 
 
+def _length(usage: Usage, is_told: bool, block: int) -> int:
+    if not usage.uses_blocks and (usage.uses_threads or not is_told):
+        return block
+    return _RAGGED_LENGTH if is_told else 4 * block
+
+
 def sheet_sizes(kernel: Kernel, usage: Usage, lengths: list[Part], count: str, rows: int) -> Sizes:
     """With a sheet, the data is one row of `count` elements, and any further length is 1."""
     first = next((part for part in lengths if "x" in part.use.bounds_axes), lengths[0] if lengths else None)
-    block = _block(kernel, 1)
+    block = _block(kernel, usage, 1)
     if not usage.uses_blocks and rows > MAX_THREADS_PER_BLOCK and not lengths:
         title = f"`{kernel.name}` runs in a single block, so it cannot take the sheet's {rows:,} rows"
         raise mistake(title, kernel.position, f"Use at most {MAX_THREADS_PER_BLOCK} rows.")
-    if not usage.uses_blocks and not kernel.required_block:
+    if usage.uses_threads and not usage.uses_blocks and not kernel.required_block:
         block = [min(rows, kernel.max_threads or MAX_THREADS_PER_BLOCK)]
     elif not lengths and not kernel.required_block:
         # Nothing tells the kernel where the data ends, so there must be no thread too many.
@@ -78,10 +84,10 @@ def _in_a_row(
     return Sizes(lengths, count, f"cdiv({count}, {prod(block)})", launch)
 
 
-def _block(kernel: Kernel, axes: int) -> list[int]:
+def _block(kernel: Kernel, usage: Usage, axes: int) -> list[int]:
     if kernel.required_block:
         return list(kernel.required_block[:axes])
-    block = list(_BLOCKS[axes])
+    block = list(_BLOCKS[axes]) if usage.uses_threads else [1] * axes
     while prod(block) > (kernel.max_threads or _BLOCK):
         block[block.index(max(block))] //= 2
     return block

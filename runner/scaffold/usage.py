@@ -39,6 +39,7 @@ class Usage:
 
     uses: dict[int, Use] = field(default_factory=lambda: defaultdict(Use))
     axes: str = "x"
+    uses_threads: bool = True
     uses_blocks: bool = True
     dynamic_shared: bool = False
     constants: tuple[str, ...] = ()
@@ -97,6 +98,7 @@ class _Flow:
         )
         usage = Usage(
             axes="xyz"[: "xyz".index(last_axis) + 1],
+            uses_threads=any(name.startswith("%tid.") for name in self._names),
             uses_blocks=any(name.startswith("%ctaid.") for name in self._names),
             dynamic_shared=any(variable.extern and variable.space == "shared" for variable in variables),
             constants=tuple(each.name for each in variables if each.space == "const" and not each.initial),

@@ -1,5 +1,6 @@
 import re
 
+import openpyxl
 import pytest
 import yaml
 
@@ -152,6 +153,14 @@ SHEETS = {
         SCALE,
         "price,out\n" + "".join(f"{100 * k},{119 * k}\n" for k in range(1, 301)),
     ),
+    "one block for each row": (
+        "__global__ void k(int* a, int* c) { c[blockIdx.x] = a[blockIdx.x] * 10; }",
+        "a,c\n1,10\n2,20\n",
+    ),
+    "one thread for all rows": (
+        "__global__ void k(int n, int* x) { for (int i = 0; i < n; i++) x[i] = x[i] * 10; }",
+        "first,then\n1,10\n2,20\n",
+    ),
     "a single total": (
         f"__global__ void k(const int* x, int* total, int n) {{ {INDEX}"
         " if (i < n) atomicAdd(total, x[i] * 1); }",
@@ -174,6 +183,18 @@ def test_columns_find_their_parameters(code, sheet, init, write):
     assert verdict(spec)[0] == "failed"
 
 
+def test_a_workbook_with_several_sheets_needs_one_named(write, command, tmp_path):
+    workbook = openpyxl.Workbook()
+    for page, answer in ((workbook.active, 0), (workbook.create_sheet("Run 2"), 68)):
+        page.append(["celsius", "fahrenheit"])
+        page.append([20, answer])
+    workbook.save(tmp_path / "runs.xlsx")
+    write("convert.cu", FAHRENHEIT)
+    assert "--sheet" in command("init", "convert.cu", "--from", "runs.xlsx").stderr
+    assert command("init", "convert.cu", "--from", "runs.xlsx", "--sheet", "Run 2").returncode == 0
+    assert verdict(tmp_path / "convert.yaml") == ("passed", [])
+
+
 def test_answers_with_few_digits_get_no_tolerance(init):
     assert "decimals" not in init(SCALE, sheet="price,out\n0.1,0.12\n0.2,0.24\n").read_text()
 
@@ -183,6 +204,7 @@ def test_answers_with_few_digits_get_no_tolerance(init):
     [
         (FAHRENHEIT, "konvert", None, "Did you mean `convert`?"),
         (FAHRENHEIT + "__global__ void other(int*) {}", None, None, "`convert`, `other`"),
+        ("union U { int a[3]; }; __global__ void k(U u, int* y) {}", None, None, "12 bytes"),
         ("int main() {}", None, None, "has no kernel"),
         ("__global__ void k(const int* x) {}", None, None, "no output"),
         (FAHRENHEIT, None, "a,b,c\n1,2,3\n", "no column for the kernel's input `celsius`"),

@@ -122,9 +122,14 @@ class Explainer:
         ]
         if "curand_kernel.h" in self.absent and "curand" in error.message:
             return replace(finding, mend="Install cuRAND's headers with `pip install nvidia-curand`.")
+        if name.isupper():
+            mend = f"If the program's build sets it as a macro, add `defines: {{{name}: ...}}` to the module."
+            finding = replace(finding, mend=mend)
         if missing and re.search("undefined|namespace|no member|not a template", error.message):
             mend = f"It may come from a header that was not found: {', '.join(missing[:8])}. "
-            return replace(finding, mend=mend + "If so, list its folder under the module's `include`.")
+            return replace(
+                finding, mend=f"{mend}If so, list its folder under `include`. {finding.mend}".strip()
+            )
         return finding
 
     def _position(self, path: str, line: int, column: int = 0) -> Position | None:
