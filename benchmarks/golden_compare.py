@@ -97,9 +97,8 @@ def main(folder):
     print("| --- | --- | --- | --- | --- |")
     for label, times, memory in rows:
         median = statistics.median(times)
-        print(
-            f"| {label} | {times[0]:.3f} | {median:.3f} | {statistics.median(peer) / median:.1f} | {memory:.2f} |"
-        )
+        lead = statistics.median(peer) / median
+        print(f"| {label} | {times[0]:.3f} | {median:.3f} | {lead:.1f} | {memory:.2f} |")
 
 
 if __name__ == "__main__":

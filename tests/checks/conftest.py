@@ -12,11 +12,11 @@ __global__ void copy(const void* from, void* to, int bytes) {
 
 @pytest.fixture
 def leaves(run_case, write, device):
-    """Run a kernel that leaves the contents of `x` in `y`: all of them, or the first `written` elements."""
+    """Run a kernel that leaves the contents of `x` in `y`: all of them, or the first `written` values."""
     write("copy.cu", KERNELS)
 
     def leaves(x, checks, y="", written=None, **options):
-        size = "sizeof(x)" if written is None else f"sizeof(x) // size(x) * {written}"
+        size = "sizeof(x)" if written is None else f"sizeof(x) // size(x) * ({written})"
         spec = f"""
             modules:
               main: {{file: copy.cu}}

@@ -75,7 +75,10 @@ def test_a_value_that_the_kernel_missed_still_has_its_initial_value(leaves):
 @pytest.mark.parametrize("dtype", ["f32", "f32x2"])
 def test_a_large_fill_is_known_without_being_made(leaves, dtype):
     case = leaves(
-        f"type: {dtype}, shape: [700, 1000], fill: 2", 'expect:\n  "y[1:]": 2', y="fill: 1", written=699000
+        f"type: {dtype}, shape: [700, 1000], fill: 2",
+        'expect:\n  "y[1:]": 2',
+        y="fill: 1",
+        written="size(x) * 699 // 700",
     )
     finding = only(case, "mismatch")
     assert finding.first_index[:2] == (699, 0)
