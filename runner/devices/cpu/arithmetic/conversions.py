@@ -18,7 +18,7 @@ from specrun.devices.cpu.arithmetic.formats import (
     to_single,
 )
 from specrun.devices.cpu.arithmetic.lanes import each_lane, is_signed, join, limits, saturate
-from specrun.devices.cpu.arithmetic.rounding import in_mode, with_double_nans
+from specrun.devices.cpu.arithmetic.rounding import in_mode, unless_tiny, with_double_nans
 from specrun.devices.cpu.ir import F64, I32, I64, I128, Value, integer
 from specrun.devices.cpu.table import instruction
 from specrun.ptx.syntax import TYPE_BITS
@@ -126,7 +126,10 @@ def _converted(op: Op, value: Value, target: Format, source: Format) -> Value:
     wide = _whole(op, to_double(value, source))
     if target == DOUBLE:
         return with_double_nans(wide, value if source == DOUBLE else _nan_as_double(value, source))
-    result = narrow(wide, target, op.pick(*ROUNDINGS, default="rn"), finite=op.has("satfinite"))
+    rounding = op.pick(*ROUNDINGS, default="rn")
+    result = narrow(wide, target, rounding, finite=op.has("satfinite"))
+    if source == DOUBLE and op.has("ftz"):
+        result = unless_tiny(result, target, rounding, lambda: wide)
     if source == DOUBLE:
         return DOUBLE.is_nan(value).select(_nan_from_double(value, target), result)
     return result

@@ -62,6 +62,11 @@ def rounded(operation: Operation, form: Format, rounding: str, *operands: Value)
     return narrow(_in_double(operation, form, rounding, *operands), form, rounding)
 
 
+def flushed(operation: Operation, form: Format, rounding: str, *operands: Value) -> Value:
+    result = rounded(operation, form, rounding, *operands)
+    return unless_tiny(result, form, rounding, lambda: _in_double(operation, form, rounding, *operands))
+
+
 @shared
 def _in_double(operation: Operation, form: Format, rounding: str, *operands: Value) -> Value:
     wide = [to_double(operand, form) for operand in operands]
@@ -94,14 +99,8 @@ def lower(op: Op, count: int, work: Callable[..., Value]) -> None:
 )
 def arithmetic(op: Op) -> None:
     operation, form, rounding = OPERATIONS[op.opcode], format_of(op.type), op.pick(*ROUNDINGS, default="rn")
-
-    def work(*operands: Value) -> Value:
-        result = rounded(operation, form, rounding, *operands)
-        if not op.has("ftz") or op.opcode in ("add", "sub", "sqrt"):
-            return result
-        return unless_tiny(result, form, rounding, lambda: _in_double(operation, form, rounding, *operands))
-
-    lower(op, len(operation.nan_order), work)
+    work = flushed if op.has("ftz") and op.opcode not in ("add", "sub", "sqrt") else rounded
+    lower(op, len(operation.nan_order), lambda *operands: work(operation, form, rounding, *operands))
 
 
 @instruction("abs|neg.ftz?.f32|f16|f16x2", "abs|neg.f64|bf16|bf16x2")

@@ -65,7 +65,9 @@ class Format:
         return model.code.constant(integer(self.bits), bits).bitcast(self.type)
 
     def canonical(self, value: Value) -> Value:
-        return self.is_nan(value).select(self.from_bits(value, self.nan), value)
+        result = self.is_nan(value).select(self.from_bits(value, self.nan), value)
+        result.any_nan = value
+        return result
 
     def flush(self, value: Value) -> Value:
         """`.ftz`: a subnormal becomes a zero of its sign."""
