@@ -10,6 +10,8 @@ from contextlib import suppress
 def main() -> None:
     # A run makes many objects that live to its end, and looking among them for garbage only costs.
     gc.set_threshold(200_000, 20, 100)
+    # Else pydantic reads the metadata of every installed package, in search of plugins.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

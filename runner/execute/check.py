@@ -12,7 +12,7 @@ from specrun.execute.planning import plan_each, plan_one
 from specrun.execute.settings import Settings
 from specrun.execute.surprises import result_of_exception
 from specrun.results import CaseResult, RunResult
-from specrun.spec.cases import Case
+from specrun.spec.case import Case
 from specrun.target import Target, cpu_target
 
 

@@ -10,7 +10,8 @@ from specrun.execute.discover import find_specs
 from specrun.execute.settings import Choice
 from specrun.execute.surprises import result_of_exception
 from specrun.results import CaseResult, Finding, Position, counted, suggest
-from specrun.spec.cases import Case, load
+from specrun.spec.case import Case
+from specrun.spec.cases import load
 
 
 @dataclass(frozen=True)

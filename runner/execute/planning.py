@@ -14,7 +14,7 @@ from specrun.execute.surprises import result_of_exception
 from specrun.plan.build import plan_case
 from specrun.plan.model import Plan
 from specrun.results import CaseResult
-from specrun.spec.cases import Case
+from specrun.spec.case import Case
 from specrun.target import Target
 
 T = TypeVar("T")

@@ -38,6 +38,8 @@ def main(kind: str, ordinal: int, sanitize: bool, socket: int, memory: int, life
         return
     import specrun.execute.loop  # noqa: F401 (now, while the parent is still planning)
 
+    # Freeing one large block raises glibc's thresholds, so NumPy's temporaries stop taking fresh pages.
+    bytes(24 << 20)
     gc.freeze()
     gc.enable()
     channel.send(None)

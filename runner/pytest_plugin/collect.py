@@ -20,7 +20,7 @@ from specrun.reports.findings import Renderer
 from specrun.reports.rerun import rerun_command
 from specrun.reports.text import harmless, one_line
 from specrun.results import CaseResult
-from specrun.spec.cases import Case
+from specrun.spec.case import Case
 
 # As marks, these tags would change how pytest runs a test.
 _PYTESTS_OWN_MARKS = {"skip", "skipif", "xfail", "parametrize", "usefixtures", "filterwarnings"}

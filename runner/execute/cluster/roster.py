@@ -93,7 +93,7 @@ class Roster:
 
 def _connect(address: str) -> Any:
     try:
-        return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False, direct_to_workers=False)
+        return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False, direct_to_workers=False)  # type: ignore[no-untyped-call]
     except Exception as error:  # Dask raises OSError, ValueError, RuntimeError or TypeError
         raise DeviceMissing(
             f"No Dask scheduler answers at {address} ({error}). "
