@@ -31,6 +31,7 @@ def give_cells(allocation: Allocation, address: int, size: int) -> None:
     each = _cell_array_size(size)
     allocation.size, allocation.shift = size, 2
     allocation.writes, allocation.reads = Words(address), Words(address + each)
+    allocation.narrow_writes, allocation.narrow_reads = allocation.writes, allocation.reads
     allocation.second_writes, allocation.second_reads = Words(address + 2 * each), Words(address + 3 * each)
 
 
@@ -42,9 +43,8 @@ def age_cells(allocation: Allocation) -> None:
     """When stamps run out: keep only which cells were written."""
     if allocation.is_touched and allocation.size:
         count = (allocation.size >> allocation.shift) + 1
-        writes, reads = _words(allocation.writes, count), _words(allocation.reads, count)
-        np.minimum(writes, LONG_AGO, out=writes, where=writes != 0)
-        reads[reads != 0] = 0
+        for cells in (_words(allocation.writes, count), _words(allocation.reads, count)):
+            cells[cells != 0] = LONG_AGO
         if allocation.owners:
             _words(allocation.owners, allocation.size // allocation.element_size)[:] = 0
 

@@ -200,7 +200,12 @@ def _stack(scene: Scene, machine: Machine) -> Finding:
 
 
 def _stated(scene: Scene, machine: Machine) -> Finding:
-    return found(scene, machine.event, *scene.kernel.facts.stated_faults[machine.detail])
+    finding = found(scene, machine.event, *scene.kernel.facts.stated_faults[machine.detail])
+    if spot := scene.spot(machine.event):
+        return replace(
+            finding, buffer=spot.name, detail=f"{finding.detail.removesuffix('.')}, with {spot.noun}."
+        )
+    return finding
 
 
 FAULTS: Mapping[int, Callable[[Scene, Machine], Finding]] = {

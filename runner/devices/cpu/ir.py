@@ -54,10 +54,12 @@ class Value:
     division by zero and a float too large for its integer are undefined, and the caller must guard them.
     """
 
-    __slots__ = ("code", "ref", "type")
+    __slots__ = ("any_nan", "code", "ref", "type")
 
     def __init__(self, code: Code, type: Type, ref: str) -> None:
         self.code, self.type, self.ref = code, type, ref
+        # A cheaper value that is the same but for the bits of a NaN, if there is one.
+        self.any_nan: Value | None = None
 
     def __str__(self) -> str:
         return f"{self.type.name} {self.ref}"
@@ -130,9 +132,9 @@ class Value:
         step = offset.resize(I64) if isinstance(offset, Value) else f"i64 {offset}"
         return self.code.emit(PTR, f"getelementptr i8, {self}, {step}")
 
-    def load(self, type: Type) -> Value:
-        """Read through this host pointer, with no check."""
-        return self.code.emit(type, f"load {type}, {self}, align 1")
+    def load(self, type: Type, is_fixed: bool = False) -> Value:
+        """Read through this host pointer, with no check. `is_fixed` promises that the bytes never change."""
+        return self.code.emit(type, f"load {type}, {self}, align 1{', !invariant.load !{}' * is_fixed}")
 
     def store(self, value: Value) -> None:
         self.code.do(f"store {value}, {self}, align 1")
@@ -147,9 +149,10 @@ class Cell:
 
     type: Type
     pointer: Value
+    is_fixed: bool = False
 
     def get(self) -> Value:
-        return self.pointer.load(self.type)
+        return self.pointer.load(self.type, self.is_fixed)
 
     def set(self, value: Like) -> None:
         self.pointer.store(
@@ -169,6 +172,12 @@ class Unit:
         self.functions[name] = Code(self, name, result, parameters, linkage)
         return self.functions[name]
 
+    def declare(self, name: str, result: Type, parameters: Sequence[Type]) -> None:
+        if name not in self.declarations:
+            self.declarations[name] = (
+                f'declare {result} @"{name}"({", ".join(map(str, parameters))}) nounwind'
+            )
+
     def __str__(self) -> str:
         declared = (text for name, text in self.declarations.items() if name not in self.functions)
         return "\n".join((*declared, *map(str, self.functions.values())))
@@ -180,7 +189,8 @@ class Code:
     def __init__(self, unit: Unit, name: str, result: Type, parameters: Sequence[Type], linkage: str) -> None:
         self.unit, self.name, self.result, self.linkage = unit, name, result, linkage
         self.parameters = [Value(self, type, f"%p{place}") for place, type in enumerate(parameters)]
-        self.attributes = "nounwind"
+        # A switch of stacks pushes below the stack pointer.
+        self.attributes = "nounwind noredzone"
         self.count = 0
         self.reserved = 0
         self.block = "entry"
@@ -217,9 +227,7 @@ class Code:
 
     def call(self, name: str, result: Type, *arguments: Value) -> Value:
         """Call a function of this unit, an LLVM intrinsic or a function of the C library."""
-        if name not in self.unit.declarations:
-            types = ", ".join(argument.type.name for argument in arguments)
-            self.unit.declarations[name] = f'declare {result} @"{name}"({types}) nounwind'
+        self.unit.declare(name, result, [argument.type for argument in arguments])
         text = f'call {result} @"{name}"({", ".join(map(str, arguments))})'
         if result != VOID:
             return self.emit(result, text)

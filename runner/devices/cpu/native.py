@@ -8,7 +8,7 @@ from __future__ import annotations
 import ctypes
 import mmap
 from collections.abc import Callable
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Self, TypeVar
 
 _HUGE_PAGE = 2 << 20
 _LEAST_MAPPED = 128 << 10
@@ -78,18 +78,29 @@ class Longs(Numbers):
 KINDS: dict[str, type] = {kind.__name__: kind for kind in (int, Bytes, Halves, Words, Longs)}
 
 
+_Kind = TypeVar("_Kind")
+# A field that does not change while a kernel's thread runs, so that optimised code may read it once.
+Fixed = Annotated[_Kind, "fixed"]
+
+
 class Record(Reference):
     """A struct whose fields are the class's annotations."""
 
     OFFSETS: ClassVar[dict[str, int]]
+    KIND_NAMES: ClassVar[dict[str, str]]
+    FIXED: ClassVar[set[str]]
     SIZE: ClassVar[int]
 
     def __init_subclass__(cls) -> None:
         KINDS[cls.__name__] = cls
         cls.OFFSETS = {name: 8 * place for place, name in enumerate(cls.__annotations__)}
+        cls.FIXED = {name for name, kind in cls.__annotations__.items() if kind.startswith("Fixed[")}
+        cls.KIND_NAMES = {
+            name: kind.removeprefix("Fixed[").rstrip("]") for name, kind in cls.__annotations__.items()
+        }
         cls.SIZE = 8 * len(cls.OFFSETS)
         for name, offset in cls.OFFSETS.items():
-            setattr(cls, name, _field(offset, cls.__annotations__[name]))
+            setattr(cls, name, _field(offset, cls.KIND_NAMES[name]))
 
     def after(self, count: int) -> Self:
         """The record `count` places on, in an array of them."""

@@ -130,7 +130,7 @@ class Op:
 
     def load(self, address: Value, type: Type, space: str = "") -> Value:
         """Read memory with every check. The address must be a multiple of the size, at most 16 bytes."""
-        return access.load(self.frame, address, 0, type.bits // 8, space or self.space).load(type)
+        return access.load(self.frame, address, 0, type, 1, space or self.space)[0]
 
     def store(self, address: Value, value: Value, space: str = "") -> None:
         access.store(self.frame, address, 0, value.bits, space or self.space)

@@ -8,26 +8,45 @@ from dataclasses import dataclass
 
 from specrun.devices.cpu.ir import I1, I8, I32, I64, PTR, VOID, Code, Value
 
-# Each saves the registers that a callee must keep, and stores the stack pointer through its first argument.
-_SAVE = {
-    "x86_64": "push %rbp; push %rbx; push %r12; push %r13; push %r14; push %r15; mov %rsp, (%rdi)",
-    "aarch64": "sub sp, sp, #160; "
-    + "".join(f"stp x{19 + n}, x{20 + n}, [sp, #{8 * n}]; " for n in range(0, 12, 2))
-    + "".join(f"stp d{8 + n}, d{9 + n}, [sp, #{96 + 8 * n}]; " for n in range(0, 8, 2))
-    + "mov x9, sp; str x9, [x0]",
+
+def _numbered(stem: str, start: int, stop: int) -> tuple[str, ...]:
+    return tuple(f"{stem}{number}" for number in range(start, stop))
+
+
+@dataclass(frozen=True)
+class _Assembly:
+    """How a processor leaves a stack. `save` puts on it the registers that LLVM cannot be told to give up, and
+    the address of label 1, where `restore` takes them off again. Jumps are used, since a return to another
+    thread's caller would be mispredicted.
+    """
+
+    save: str
+    resume: str
+    begin: str
+    restore: str
+    arguments: tuple[str, ...]
+    lost: tuple[str, ...]
+
+
+_ASSEMBLY = {
+    "x86_64": _Assembly(
+        "push %rbp; push %rbx; lea 1f(%rip), %rax; push %rax; mov %rsp, (%rdi); mov %rsi, %rsp",
+        "pop %rax; jmp *%rax",
+        "mov %rcx, %rdi; call *%rdx",
+        "1: pop %rbx; pop %rbp",
+        ("rdi", "rsi", "rdx", "rcx"),
+        ("rax", "flags", *_numbered("r", 8, 16), *_numbered("xmm", 0, 32), *_numbered("k", 0, 8)),
+    ),
+    "aarch64": _Assembly(
+        "adr x9, 1f; stp x19, x29, [sp, #-16]!; stp x9, x18, [sp, #-16]!; mov x9, sp; str x9, [x0]; mov sp, x1",
+        "ldp x9, x18, [sp], #16; br x9",
+        "mov x0, x3; blr x2",
+        "1: ldp x19, x29, [sp], #16",
+        _numbered("x", 0, 4),
+        ("lr", "cc", *_numbered("x", 4, 18), *_numbered("x", 20, 29), *_numbered("v", 0, 32)),
+    ),
 }
-_RESUME = {
-    "x86_64": "mov %rsi, %rsp; pop %r15; pop %r14; pop %r13; pop %r12; pop %rbx; pop %rbp; ret",
-    "aarch64": "mov sp, x1; "
-    + "".join(f"ldp x{19 + n}, x{20 + n}, [sp, #{8 * n}]; " for n in range(0, 12, 2))
-    + "".join(f"ldp d{8 + n}, d{9 + n}, [sp, #{96 + 8 * n}]; " for n in range(0, 8, 2))
-    + "add sp, sp, #160; ret",
-}
-_BEGIN = {
-    "x86_64": "mov %rsi, %rsp; mov %rcx, %rdi; call *%rdx",
-    "aarch64": "mov sp, x1; mov x0, x3; blr x2",
-}
-PROCESSORS = tuple(_SAVE)
+PROCESSORS = tuple(_ASSEMBLY)
 
 
 @dataclass(frozen=True)
@@ -44,31 +63,41 @@ def _pointer(address: Value) -> Value:
     return address.cast("inttoptr", PTR)
 
 
-def _assembly(code: Code, name: str, ending: dict[str, str], *arguments: Value) -> None:
-    if name not in code.unit.functions:
-        text = f"{_SAVE[platform.machine()]}; {ending[platform.machine()]}".replace("; ", "\\0A")
-        inner = code.unit.define(name, VOID, [I64] * len(arguments))
-        inner.attributes += " naked noinline"
-        inner.do(f'call void asm sideeffect "{text}", "~{{memory}}"()')
-        inner.do("unreachable")
-    code.call(name, VOID, *arguments)
+def _leave_stack(code: Code, begins: bool, *arguments: Value) -> None:
+    assembly = _ASSEMBLY[platform.machine()]
+    text = "; ".join((assembly.save, assembly.begin if begins else assembly.resume, assembly.restore))
+    used, unused = assembly.arguments[: len(arguments)], assembly.arguments[len(arguments) :]
+    # An argument's register is given as a result too, which tells LLVM that it does not keep its value.
+    constraints = [f"={{{name}}}" for name in used] + [f"{{{name}}}" for name in used]
+    constraints += [f"~{{{name}}}" for name in (*unused, *assembly.lost, "memory")]
+    results, lines = ", ".join("i64" for _ in used), text.replace("; ", "\\0A")
+    passed = ", ".join(map(str, arguments))
+    code.emit(VOID, f'call {{{results}}} asm sideeffect "{lines}", "{",".join(constraints)}"({passed})')
 
 
 @Primitive
 def switch_stack(code: Code, save_at: Value, stack: Value) -> None:
     """Leave this stack, and go on where another one was left."""
-    _assembly(code, "switch_stack", _RESUME, save_at, stack)
+    _leave_stack(code, False, save_at, stack)
 
 
 @Primitive
 def begin_stack(code: Code, save_at: Value, top: Value, function: Value, argument: Value) -> None:
     """Leave this stack, and call on a new one a function that never returns."""
-    _assembly(code, "begin_stack", _BEGIN, save_at, top, function, argument)
+    _leave_stack(code, True, save_at, top, function, argument)
 
 
 @Primitive
 def stack_pointer(code: Code) -> Value:
     return code.call("llvm.stacksave.p0", PTR).cast("ptrtoint", I64)
+
+
+@Primitive
+def prefetch(code: Code, stack: Value) -> None:
+    """Bring the top of a waiting thread's stack into the cache."""
+    to_read, to_keep, is_data = (code.constant(I32, number) for number in (0, 3, 1))
+    for offset in range(0, 256, 64):
+        code.call("llvm.prefetch.p0", VOID, _pointer(stack).at(offset), to_read, to_keep, is_data)
 
 
 @Primitive

@@ -35,7 +35,7 @@ class Resident:
     def __init__(self, facts: KernelFacts, threads: int, dynamic_shared: int) -> None:
         warps = -(-threads // WARP_SIZE)
         sizes = [dynamic_shared if variable.size is None else variable.size for variable in facts.shared]
-        window = shared_window(len(sizes)) + WINDOW_SLACK
+        window = shared_window(len(sizes)) + WINDOW_SLACK + _PAGE // 4 + _CACHE_LINE
         stack = round_up(facts.frames_size + facts.stack_growth, 16)
         tables = facts.most_locals * Local.SIZE + MOST_COPIES * Copy.SIZE
         # Stacks whose tops lay at the same place in their pages would all share a few lines of the cache.
@@ -46,8 +46,7 @@ class Resident:
             threads * Thread.SIZE,
             *map(cells_size, sizes),
             2 * warps * BOX_SIZE,
-            window,
-            window,
+            *[window] * 4,
         )
         self._pages = Pages(sum(part + _CACHE_LINE for part in parts) + threads * self._stride)
         starts = _starts(self._pages.address, parts)
@@ -58,7 +57,9 @@ class Resident:
         self.variables = [block.variables.after(place) for place in range(len(sizes))]
         for allocation, size in zip(self.variables, sizes, strict=True):
             give_cells(allocation, next(starts), size)
-        self._boxes, block.window, block.quiet = next(starts), next(starts), Words(next(starts))
+        self._boxes, block.window = next(starts), next(starts)
+        block.quiet, block.writes, block.reads = (Words(next(starts)) for _ in range(3))
+        block.window_size = shared_window(len(sizes))
         self._first_top = next(starts) + stack
         for allocation, variable in zip(self.variables, facts.shared, strict=True):
             allocation.start, allocation.data = (

@@ -52,14 +52,15 @@ def call(code: Code, function: Callable[..., Any], arguments: Sequence[Value], i
     return code.call(symbol_of(function), I64, *arguments)
 
 
-def field_pointer(record: Value, kind: type[Record], name: str) -> Value:
-    return record.cast("inttoptr", PTR).at(kind.OFFSETS[name])
+def field(record: Value, kind: type[Record], name: str, in_kernel: bool) -> Cell:
+    return Cell(I64, record.cast("inttoptr", PTR).at(kind.OFFSETS[name]), in_kernel and name in kind.FIXED)
 
 
 class _Translator:
     def __init__(self, code: Code, function: Callable[..., Any]) -> None:
         self._code, self._function = code, function
         self._variables: dict[str, tuple[Cell, Any]] = {}
+        self._in_kernel = code.linkage == "internal"
         self._loops: list[tuple[str, str]] = []
 
     def translate(self, definition: ast.FunctionDef) -> None:
@@ -158,7 +159,7 @@ class _Translator:
         assert isinstance(node, ast.Attribute | ast.Subscript)
         holder, kind = self._typed(node.value)
         if isinstance(node, ast.Attribute):
-            return Cell(I64, field_pointer(holder, kind, node.attr)), KINDS[kind.__annotations__[node.attr]]
+            return field(holder, kind, node.attr, self._in_kernel), KINDS[kind.KIND_NAMES[node.attr]]
         size = ctypes.sizeof(kind.ITEM)
         return Cell(integer(8 * size), holder.cast("inttoptr", PTR).at(self._value(node.slice) * size)), int
 
@@ -180,7 +181,9 @@ class _Translator:
             return _Typed(code.constant(I64, known))
         if known is not None:
             assert callable(known)
-            return _Typed(Value(code, PTR, f'@"{symbol_of(known)}"').cast("ptrtoint", I64))
+            symbol, parameters = symbol_of(known), [I64] * known.__code__.co_argcount
+            code.unit.declare(symbol, I64, parameters)
+            return _Typed(Value(code, PTR, f'@"{symbol}"').cast("ptrtoint", I64))
         match node:
             case ast.Attribute(holder, "address"):
                 return _Typed(self._value(holder))
@@ -225,5 +228,5 @@ class _Translator:
             return _Typed(code.constant(I64, 0) if result is None else result)
         if known in (min, max):
             return _Typed(arguments[0].intrinsic(f"s{known.__name__}", arguments[1]))
-        result = call(code, known, arguments, inline=code.linkage == "internal")
+        result = call(code, known, arguments, inline=self._in_kernel)
         return _Typed(result, KINDS.get(known.__annotations__["return"], int))

@@ -64,7 +64,7 @@ def wait_for_copies(op: Op) -> None:
 
 
 def _read(op: Op, address: Value, flags: int = 0) -> Value:
-    return access.load(op.frame, address, 0, 8, op.space, IS_ATOMIC | flags).load(I64)
+    return access.load(op.frame, address, 0, I64, 1, op.space, IS_ATOMIC | flags)[0]
 
 
 def _arrive(op: Op, address: Value, count: Value, flags: int) -> Value:

@@ -55,8 +55,7 @@ def _read_old(op: Op, which: int, count: int) -> tuple[Value, Value, list[Value]
     """The address in the instruction's space and as a generic one, and the values there."""
     memory.ignore_cache_hint(op)
     type, address = type_of(op.type), op.address(which)
-    host = access.load(op.frame, address, 0, count * type.bits // 8, op.space, memory.ordering(op))
-    values = [host.at(lane * type.bits // 8).load(type) for lane in range(count)]
+    values = access.load(op.frame, address, 0, type, count, op.space, memory.ordering(op))
     return address, op.frame.to_generic(address, op.space), values
 
 

@@ -7,7 +7,14 @@ from specrun.devices.cpu.ir import I64, Value
 from specrun.devices.cpu.lowering import access
 from specrun.devices.cpu.op import Op, type_of
 from specrun.devices.cpu.runtime import fences, waits
-from specrun.devices.cpu.runtime.state import ACQUIRES, IS_ATOMIC, RELEASES, WITHIN_BLOCK, Thread
+from specrun.devices.cpu.runtime.state import (
+    ACQUIRES,
+    BEFORE_STORE,
+    IS_ATOMIC,
+    RELEASES,
+    WITHIN_BLOCK,
+    Thread,
+)
 from specrun.devices.cpu.table import Unsupported, instruction
 from specrun.ptx.syntax import TYPE_BITS, Address, Integer, names_in
 
@@ -49,16 +56,19 @@ def lane_count(op: Op) -> int:
     return count
 
 
-def _parameter(op: Op, which: int, size: int) -> Value | None:
-    """The host pointer for a parameter that is named outright, and so can be checked here."""
+def _parameter(op: Op, which: int, size: int) -> tuple[Value, bool] | None:
+    """For a parameter that is named outright, and so is checked here: its host pointer, and if it is fixed."""
     operand = op.operand(which)
     if op.space != "param" or not isinstance(operand, Address) or operand.base not in op.frame.storage:
         return None
     storage = op.frame.storage[operand.base]
     if operand.rest or not 0 <= operand.offset <= storage.variable.size - size:
         return None
-    is_read_only = op.frame.function.is_kernel and storage.variable in op.frame.function.parameters
-    return None if is_read_only and op.opcode == "st" else storage.host.at(operand.offset)
+    return (
+        None
+        if storage.is_fixed and op.opcode == "st"
+        else (storage.host.at(operand.offset), storage.is_fixed)
+    )
 
 
 def _flags(op: Op) -> int:
@@ -78,18 +88,24 @@ def _flags(op: Op) -> int:
 def load(op: Op) -> None:
     ignore_cache_hint(op)
     type, count = type_of(op.type), lane_count(op)
-    size, flags = count * type.bits // 8, _flags(op)
-    host, address = _parameter(op, 1, size), None
-    if host is None:
-        base, offset = op.frame.address(op.operand(1), op.space)
-        address = base + offset if flags else None
-        # A compare-and-swap loop starts from a plain load, and copes with whatever that gives.
-        is_guess = op.frame.swapped_for.intersection(names_in(op.operand(0)))
-        host = access.load(op.frame, base, offset, size, op.space, flags or IS_ATOMIC * bool(is_guess))
-    values = [host.at(lane * type.bits // 8).load(type) for lane in range(count)]
-    op.write_vector(0, values, signed=op.type.startswith("s"))
-    if address is not None:
-        poll(op, address, values[0])
+    signed = op.type.startswith("s")
+    if parameter := _parameter(op, 1, count * type.bits // 8):
+        host, is_fixed = parameter
+        op.write_vector(0, access.values_at(host, type, count, is_fixed), signed)
+        return
+    flags = _flags(op)
+    base, offset = op.frame.address(op.operand(1), op.space)
+    values = access.load(op.frame, base, offset, type, count, op.space, flags or _purpose_of_load(op))
+    op.write_vector(0, values, signed)
+    if flags:
+        poll(op, base + offset, values[0])
+
+
+def _purpose_of_load(op: Op) -> int:
+    # A compare-and-swap loop starts from a plain load, and copes with whatever that gives.
+    if op.frame.uses.compared.intersection(names_in(op.operand(0))):
+        return IS_ATOMIC
+    return BEFORE_STORE * (op.instruction.span in op.frame.uses.overwritten)
 
 
 @instruction(
@@ -103,8 +119,8 @@ def store(op: Op) -> None:
     if len(values) != lane_count(op):
         raise Unsupported(f"It stores {lane_count(op)} values, and is given {len(values)}.")
     bits, flags = joined(values), _flags(op)
-    if (host := _parameter(op, 0, bits.type.bits // 8)) is not None:
-        host.store(bits)
+    if parameter := _parameter(op, 0, bits.type.bits // 8):
+        parameter[0].store(bits)
         return
     access.store(op.frame, *op.frame.address(op.operand(0), op.space), bits, op.space, flags)
     if flags:

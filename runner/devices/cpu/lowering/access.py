@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from functools import reduce
+from operator import or_
 from typing import TYPE_CHECKING
 
 from specrun.devices.cpu.addresses import WINDOW_SLACK
 from specrun.devices.cpu.artefacts import shared_window
-from specrun.devices.cpu.ir import I32, I64, PTR, Value
+from specrun.devices.cpu.ir import I32, I64, PTR, Type, Value
 from specrun.devices.cpu.runtime import memory, shortcuts
-from specrun.devices.cpu.runtime.state import GLOBAL_ONLY, IS_ATOMIC, SITE_SHIFT, WRITES
+from specrun.devices.cpu.runtime.state import GLOBAL_ONLY, IS_ATOMIC, SITE_SHIFT, SIZE, WRITES
 
 if TYPE_CHECKING:
     from specrun.devices.cpu.lowering.frame import Frame
@@ -19,43 +21,60 @@ def describe(frame: Frame, size: int, space: str, flags: int = 0) -> int:
 
 
 def _has_shortcut(frame: Frame, space: str, flags: int) -> bool:
+    if space == "shared" and not frame.kernel.shared:
+        return False
     return frame.kernel.tuned and not flags & IS_ATOMIC and space in ("global", "const", "generic", "shared")
 
 
-def load(frame: Frame, base: Value, offset: int, size: int, space: str, flags: int = 0) -> Value:
-    """A host pointer to the bytes, to be read before the next access."""
+def load(
+    frame: Frame, base: Value, offset: int, type: Type, count: int, space: str, flags: int = 0
+) -> list[Value]:
+    """`count` values that lie side by side, in one access."""
+    size = count * type.bits // 8
     access = describe(frame, size, space, flags)
     if not _has_shortcut(frame, space, flags):
         host = frame.call(memory.load, frame.to_generic(base + offset, space), access)
     elif space != "shared":
-        host = frame.call(shortcuts.load_global, base + offset, access)
+        host = frame.call(shortcuts.load_global, _origin(frame, base), base + offset, access)
     elif 0 <= offset < WINDOW_SLACK and not offset % size:
-        return _load_shared(frame, base.resize(I32), offset, size, access)
+        return _load_shared(frame, base.resize(I32), offset, type, count, access)
     else:
-        return _load_shared(frame, (base + offset).resize(I32), 0, size, access)
-    return host.cast("inttoptr", PTR)
+        return _load_shared(frame, (base + offset).resize(I32), 0, type, count, access)
+    return values_at(host.cast("inttoptr", PTR), type, count)
 
 
-def _load_shared(frame: Frame, base: Value, offset: int, size: int, access: int) -> Value:
+def _origin(frame: Frame, base: Value) -> Value:
+    """The kernel parameter that an address was worked out from, if that is known, or else the address."""
+    source = frame.uses.origins.get(frame.bases.get(base.ref, ""))
+    storage = frame.storage.get(source.base or "") if source and frame.function.is_kernel else None
+    if source and storage and 0 <= source.offset <= storage.variable.size - 8 and storage.is_fixed:
+        return storage.host.at(source.offset).load(I64, is_fixed=True)
+    return base
+
+
+def values_at(host: Value, type: Type, count: int, is_fixed: bool = False) -> list[Value]:
+    return [host.at(place * type.bits // 8).load(type, is_fixed) for place in range(count)]
+
+
+def _load_shared(frame: Frame, base: Value, offset: int, type: Type, count: int, access: int) -> list[Value]:
     """Only words inside an array are ever quiet, so one comparison checks bounds, races and unset bytes."""
-    code, wide = frame.code, base.resize(I64)
-    host = code.cell(PTR, frame.window.cast("inttoptr", PTR).at(wide).at(offset))
-    inside, slow, done = code.label(), code.label(), code.label()
+    code, size = frame.code, access & SIZE
     stray_bits = -shared_window(len(frame.kernel.shared)) | size - 1
-    code.branch((base & stray_bits).ne(0), slow, inside, rarely=True)
-    code.start(inside)
-    quiet = frame.quiet.cast("inttoptr", PTR)
-    words = quiet.at(wide).at(offset) if size >= 4 else quiet.at(wide + offset & -4)
-    token = frame.token.get()
-    differs = words.load(I32).ne(token)
-    for place in range(4, size, 4):
-        differs |= words.at(place).load(I32).ne(token)
-    code.branch(differs, slow, done, rarely=True)
-    code.start(slow)
-    host.set(frame.call(shortcuts.load_shared, base + offset, access).cast("inttoptr", PTR))
-    code.jump(done)
-    code.start(done)
-    return host.get()
+    # No array lies near address 0.
+    inside = (base & stray_bits).eq(0).select(base, 0).resize(I64)
+    quiet, token = frame.quiet.cast("inttoptr", PTR), frame.token.get()
+    words = quiet.at(inside).at(offset) if size >= 4 else quiet.at(inside + offset & -4)
+    differs = reduce(or_, (word.ne(token) for word in values_at(words, I32, max(size // 4, 1))))
+    # Were these not volatile, LLVM would merge them with the loads below, and keep every address on the stack.
+    first = frame.window.cast("inttoptr", PTR).at(inside).at(offset)
+    places = (first.at(place * type.bits // 8) for place in range(count))
+    cells = [code.cell(type, code.emit(type, f"load volatile {type}, {place}, align 1")) for place in places]
+    with code.when(differs, rarely=True):
+        checked = shortcuts.load_shared_word if size == 4 else shortcuts.load_shared
+        host = frame.call(checked, base, offset, access).cast("inttoptr", PTR)
+        for cell, value in zip(cells, values_at(host, type, count), strict=True):
+            cell.set(value)
+    return [cell.get() for cell in cells]
 
 
 def halves(bits: Value) -> tuple[Value, Value | int]:
@@ -69,4 +88,4 @@ def store(frame: Frame, base: Value, offset: int, bits: Value, space: str, flags
     elif space == "shared":
         frame.call(shortcuts.store_shared, (base + offset).resize(I32), access, *halves(bits))
     else:
-        frame.call(shortcuts.store_global, base + offset, access, *halves(bits))
+        frame.call(shortcuts.store_global, _origin(frame, base), base + offset, access, *halves(bits))

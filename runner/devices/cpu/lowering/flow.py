@@ -87,18 +87,3 @@ def _find_live(blocks: Sequence[BasicBlock]) -> None:
             if len(block.live_out) > known:
                 block.live_in |= block.live_out - written
                 has_changed = True
-
-
-def feeds_compare_and_swap(blocks: Sequence[BasicBlock]) -> set[str]:
-    """The registers whose values reach the expected value of an `atom.cas` by copies alone."""
-    instructions = [instruction for block in blocks for instruction in block.instructions]
-    swaps = [found for found in instructions if found.opcode == "atom" and "cas" in found.modifiers]
-    reached = {name for swap in swaps for operand in swap.operands[2:3] for name in names_in(operand)}
-    copies = [found for found in instructions if reached and found.opcode == "mov"]
-    known = 0
-    while len(reached) > known:
-        known = len(reached)
-        for copy in copies:
-            if reached.intersection(written_by(copy)):
-                reached.update(read_by(copy))
-    return reached

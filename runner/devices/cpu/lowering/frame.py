@@ -18,6 +18,7 @@ from specrun.devices.cpu.ir import I1, I32, I64, Cell, Code, Type, Value, intege
 from specrun.devices.cpu.lowering.kernel import KernelLowering
 from specrun.devices.cpu.lowering.registers import Registers, bits_of, convert
 from specrun.devices.cpu.lowering.specials import special_register
+from specrun.devices.cpu.lowering.uses import Uses
 from specrun.devices.cpu.native import Record
 from specrun.devices.cpu.runtime.memory import unset_value
 from specrun.devices.cpu.runtime.state import Block, Machine, Thread, Warp
@@ -46,10 +47,13 @@ class Storage:
     host: Value
     address: Value | None = None
     written: Value | None = None
+    is_fixed: bool = False
 
 
 class Frame:
-    def __init__(self, kernel: KernelLowering, function: Function, code: Code, registers: Registers) -> None:
+    def __init__(
+        self, kernel: KernelLowering, function: Function, code: Code, registers: Registers, uses: Uses
+    ) -> None:
         self.kernel, self.function, self.code, self.registers = kernel, function, code, registers
         self.thread = code.parameters[0]
         self._records: dict[type[Record], Value] = {Thread: self.thread}
@@ -60,9 +64,10 @@ class Frame:
         self.refresh_token()
         self.storage: dict[str, Storage] = {}
         self.pieces: dict[tuple[str, int], Value] = {}
+        self.bases: dict[str, str] = {}  # The register that each address was read from, by its IR name.
         self.labels: dict[str, str] = {}
         self.exit = code.label()
-        self.swapped_for: set[str] = set()
+        self.uses = uses
         self._instruction = Instruction("entry", (), (), line=function.line)
         self._last_known: Location | None = None
         self._site = 0
@@ -79,7 +84,7 @@ class Frame:
 
     def field(self, kind: type[Record], name: str) -> Cell:
         """A field of this thread, or of its warp, its block or the machine."""
-        return Cell(I64, translate.field_pointer(self._records[kind], kind, name))
+        return translate.field(self._records[kind], kind, name, in_kernel=True)
 
     def call(self, function: Callable[..., object], *arguments: Value | int) -> Value:
         """Call a function of the runtime that neither waits nor orders memory."""
@@ -167,6 +172,7 @@ class Frame:
                 return address + self.read(index, I32).resize(I64) * (TYPE_BITS[variable.type] // 8), 0
             return address, self._element_offset(operand, variable)
         base = self._named(operand.base, 64).bits
+        self.bases[base.ref] = operand.base
         if base.type.bits <= 32 and self._is_allocated(space):
             return _lengthened(base.resize(I64)), operand.offset
         return base.resize(I64), operand.offset

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+from contextlib import nullcontext
+
 from specrun.devices.cpu import table
 from specrun.devices.cpu.addresses import MOST_LOCALS
 from specrun.devices.cpu.artefacts import ENTRY, KernelFacts
 from specrun.devices.cpu.ir import I1, I8, I64, PTR, VOID, Unit
-from specrun.devices.cpu.lowering.flow import BasicBlock, basic_blocks, feeds_compare_and_swap
+from specrun.devices.cpu.lowering.flow import BasicBlock, basic_blocks
 from specrun.devices.cpu.lowering.frame import Frame
 from specrun.devices.cpu.lowering.fusion import fuse
 from specrun.devices.cpu.lowering.kernel import KernelLowering
 from specrun.devices.cpu.lowering.passing import give_results, symbol_for, take_parameters
 from specrun.devices.cpu.lowering.registers import Registers
 from specrun.devices.cpu.lowering.storage import set_up_storage
+from specrun.devices.cpu.lowering.uses import find_uses
 from specrun.devices.cpu.op import Op
 from specrun.devices.cpu.runtime.state import Block, Machine, Thread
 from specrun.devices.cpu.runtime.waits import refuel
@@ -69,8 +72,10 @@ def _lower_function(kernel: KernelLowering, function: Function, reasons: list[tu
     else:
         code = kernel.unit.define(symbol_for(function), VOID, [I64, PTR])
     results = {result.name for result in function.results}
-    frame = Frame(kernel, function, code, Registers(code, declared, blocks[0].live_in | results))
-    frame.swapped_for = feeds_compare_and_swap(blocks)
+    uses = find_uses(blocks, results)
+    frame = Frame(
+        kernel, function, code, Registers(code, declared, blocks[0].live_in | results, uses.bitwise), uses
+    )
     locals_before = frame.field(Thread, "local_count").get()
     set_up_storage(frame, [instruction for block in blocks for instruction in block.instructions])
     take_parameters(frame)
@@ -95,8 +100,10 @@ def _lower_block(frame: Frame, block: BasicBlock, reasons: list[tuple[int, str]]
     if not block.instructions:
         return
     blocks = frame.kernel.blocks
-    covered = frame.field(Machine, "covered").get().cast("inttoptr", PTR)
-    covered.at(len(blocks)).store(frame.code.constant(I8, 1))
+    covered = frame.field(Machine, "covered").get().cast("inttoptr", PTR).at(len(blocks))
+    # A test is cheaper than a store, which holds up later loads until its address is known.
+    with frame.code.when(covered.load(I8).eq(0), rarely=True) if frame.kernel.tuned else nullcontext():
+        covered.store(frame.code.constant(I8, 1))
     blocks.append((block.instructions[0].span[0], block.instructions[-1].span[1]))
     for instruction in block.instructions:
         frame.move_to(instruction)
@@ -139,3 +146,6 @@ def _lower_instruction(frame: Frame, instruction: Instruction) -> None:
     form.emit(op)
     if op.unseen:
         raise table.Unsupported("It has more operands than the forms that are covered.")
+    if frame.kernel.tuned and instruction.opcode == "fma":
+        # LLVM would move a chain of these past all the checks of their loads, and spill every operand.
+        frame.code.do(f'call void asm sideeffect "", "X"({op.read(0)}) memory(inaccessiblemem: readwrite)')

@@ -17,7 +17,7 @@ from specrun.results import FaultKind
 
 # CUDA's headers, from the wheels or a toolkit, and those that specrun supplies.
 _LIBRARY = re.compile(
-    r"/nvidia/[^/]+/include/|/cuda[-\d.]*/(.*/)?include/|/specrun/(prelude|[^/]*\.h|[^/.]*)$"
+    r"/nvidia/[^/]+/include/|/cuda[-\d.]*/(.*/)?include/|__nv_nvrtc_builtin_header|/specrun/(prelude|[^/]*\.h|[^/.]*)$"
 )
 DYNAMIC = "the dynamic shared memory"
 # The hardware sets this much aside in each block, and cooperative groups keep their scratch data there.

@@ -37,8 +37,10 @@ def convert(value: Value, type: Type, signed: bool = False) -> Value:
 class Registers:
     """Those in `maybe_unset` can be read before they are written, and have a flag that says if they were."""
 
-    def __init__(self, code: Code, declared: Mapping[str, Variable], maybe_unset: set[str]) -> None:
-        self._code, self._declared = code, declared
+    def __init__(
+        self, code: Code, declared: Mapping[str, Variable], maybe_unset: set[str], bitwise: set[str]
+    ) -> None:
+        self._code, self._declared, self._bitwise = code, declared, bitwise
         self._cells: dict[tuple[str, int], Cell] = {}
         self._flags: dict[str, Cell] = {}
         self.carry = code.cell(I1, 0)
@@ -75,6 +77,8 @@ class Registers:
             return
         if not isinstance(operand, Name) or not (cell := self.cell(operand.name)):
             raise Unsupported("Its result must go to a declared register.")
+        if value.any_nan is not None and operand.name.partition(".")[0] not in self._bitwise:
+            value = value.any_nan
         cell.set(convert(value, cell.type, signed))
         if flag := self.set_flag(operand.name):
             flag.set(1)

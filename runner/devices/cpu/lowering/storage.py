@@ -43,7 +43,7 @@ def set_up_storage(frame: Frame, instructions: Sequence[Instruction]) -> None:
         block = frame.field(Machine, "parameters").get().cast("inttoptr", PTR)
         for parameter, offset in zip(function.parameters, packed(function.parameters)[0], strict=True):
             address = frame.code.constant(I64, start_of(PARAMETERS) + offset)
-            frame.storage[parameter.name] = Storage(parameter, block.at(offset), address)
+            frame.storage[parameter.name] = Storage(parameter, block.at(offset), address, is_fixed=True)
     taken = _addresses_taken(instructions)
     for variable in (*function.results, *function.parameters, *function.body.variables.values()):
         if variable.name not in frame.storage and variable.space in ("param", "local"):

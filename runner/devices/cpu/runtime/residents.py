@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from specrun.devices.cpu.native import Longs, native
-from specrun.devices.cpu.runtime.state import MOST_ITEMS, Block, Copy, Local, Machine
+from specrun.devices.cpu.native import Longs, Words, native
+from specrun.devices.cpu.primitives import fill
+from specrun.devices.cpu.runtime.shadow import narrow
+from specrun.devices.cpu.runtime.state import LONG_AGO, MOST_ITEMS, Allocation, Block, Copy, Local, Machine
 from specrun.target import WARP_SIZE
 
 BOX_SIZE = MOST_ITEMS * WARP_SIZE * 8
@@ -33,6 +35,20 @@ def add_block(machine: Machine, block: Block, boxes: int, first_top: int, stride
     for place in range(machine.shared_count):
         variable = block.variables.after(place)
         variable.shift, variable.may_race = 2, machine.may_race
-        variable.word_size = 0 if machine.watched_stamp else variable.size & ~15
+        variable.writes = Words(block.writes.address + variable.data - block.window)
+        variable.reads = Words(block.reads.address + variable.data - block.window)
     block.next, machine.spare = machine.spare, block
     block.next_made, machine.made = machine.made, block
+
+
+@native
+def clear_shared(machine: Machine, block: Block, variable: Allocation) -> None:
+    count = variable.size >> variable.shift
+    fill(variable.writes, 0, 4 * count + 4)
+    fill(block.quiet.address + variable.data - block.window, 0, variable.size)
+    reads = variable.reads
+    for cell in range(count):
+        reads[cell] = LONG_AGO
+    # With smaller cells no access takes a shortcut, so each can be watched.
+    if machine.watched_stamp and variable.shift == 2:
+        narrow(variable, 1)

@@ -14,17 +14,18 @@ from specrun.devices.cpu.primitives import (
     lowest_bit,
     mask_signals,
     nanoseconds,
+    prefetch,
     rarely,
     switch_stack,
 )
 from specrun.devices.cpu.runtime.barriers import arrive, open_full_barrier
 from specrun.devices.cpu.runtime.clocks import forget, tick
 from specrun.devices.cpu.runtime.meetings import end_convergence, end_meetings
+from specrun.devices.cpu.runtime.residents import clear_shared
 from specrun.devices.cpu.runtime.state import (
     BARRIERS,
     FUEL,
     LANE_SHIFT,
-    Allocation,
     Barrier,
     Block,
     Clock,
@@ -44,12 +45,24 @@ _TURNS_BETWEEN_CLOCKS = 16
 @inlined
 def wait(thread: Thread) -> None:
     """Run other threads until this one is ready again."""
+    # It is mostly the next lane's turn, and a branch that says so lets the processor run ahead.
+    warp, following = thread.warp, 2 << thread.lane
+    if rarely(warp.ready & -warp.ready & ~warp.unstarted != following):
+        _wait_for_any(thread)
+    else:
+        warp.ready ^= following
+        prefetch(thread.after(2).stack)
+        switch_stack(thread, thread.after(1).stack)
+
+
+@native
+def _wait_for_any(thread: Thread) -> None:
     _switch_to(thread, _next_thread(thread.machine, thread.block))
 
 
 @inlined
 def _switch_to(thread: Thread, other: Thread) -> None:
-    if not other:
+    if rarely(not other):
         switch_stack(thread, thread.machine.stack)
     elif other.address != thread.address:
         _enter(thread.address, other)
@@ -57,7 +70,7 @@ def _switch_to(thread: Thread, other: Thread) -> None:
 
 @inlined
 def _enter(save_at: int, thread: Thread) -> None:
-    if thread.warp.unstarted >> thread.lane & 1:
+    if rarely(thread.warp.unstarted >> thread.lane & 1):
         begin_stack(save_at, thread.stack_top, _run_threads, thread)
     else:
         switch_stack(save_at, thread.stack)
@@ -66,20 +79,25 @@ def _enter(save_at: int, thread: Thread) -> None:
 @native
 def _run_threads(thread: Thread) -> None:
     """The bottom of a stack. Threads that never wait follow one another on it, with no switch."""
-    machine, block = thread.machine, thread.block
+    machine = thread.machine
     floor = thread.stack_top - machine.stack_growth
+    warp, lane = thread.warp, thread.lane
     while True:
-        warp, bit = thread.warp, 1 << thread.lane
+        bit = 1 << lane
         warp.unstarted &= ~bit
-        thread.stamp, thread.stack_floor = warp.stamp + (thread.lane << LANE_SHIFT), floor
+        thread.stamp, thread.stack_floor = warp.stamp + (lane << LANE_SHIFT), floor
         thread.clock = thread.pending = thread.fenced = thread.fenced_near = Clock(0)
         thread.caller = thread.local_count = thread.polls = thread.cycles = thread.copy_count = 0
         invoke(machine.code, thread)
         warp.live &= ~bit
-        other = _next_thread(machine, block)
-        if rarely(not other or not other.warp.unstarted >> other.lane & 1):
-            _switch_to(thread, other)
-        thread = other
+        if rarely(warp.ready & -warp.ready & warp.unstarted != bit << 1):
+            other = _next_thread(machine, thread.block)
+            if not other or not other.warp.unstarted >> other.lane & 1:
+                _switch_to(thread, other)
+            thread, warp, lane = other, other.warp, other.lane
+        else:
+            warp.ready ^= bit << 1
+            thread, lane = thread.after(1), lane + 1
 
 
 @native
@@ -89,7 +107,7 @@ def end_thread(thread: Thread) -> None:
     wait(thread)
 
 
-@inlined
+@native
 def _next_thread(machine: Machine, block: Block) -> Thread:
     warp = block.current
     if rarely(not warp.ready):
@@ -129,14 +147,6 @@ def _wake(machine: Machine, block: Block, warp: Warp) -> int:
 
 
 @native
-def _clear_shared(block: Block, variable: Allocation) -> None:
-    size = 4 * ((variable.size >> variable.shift) + 1)
-    fill(variable.writes, 0, size)
-    fill(variable.reads, 0, size)
-    fill(block.quiet.address + variable.data - block.window, 0, variable.size)
-
-
-@native
 def _start_block(machine: Machine, block: Block) -> None:
     number = block.number = machine.next_block
     machine.next_block += 1
@@ -148,7 +158,7 @@ def _start_block(machine: Machine, block: Block) -> None:
         fill(block.barriers, 0, BARRIERS * Barrier.SIZE)
     block.used_barriers = block.has_news = block.refills = 0
     for place in range(machine.shared_count):
-        _clear_shared(block, block.variables.after(place))
+        clear_shared(machine, block, block.variables.after(place))
     for place in range(machine.warp_count):
         warp = block.warps.after(place)
         lanes = min(machine.thread_count - place * WARP_SIZE, WARP_SIZE)

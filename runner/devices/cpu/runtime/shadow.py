@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from specrun.devices.cpu.native import Words, inlined, native
+from specrun.devices.cpu.primitives import fill
 from specrun.devices.cpu.runtime.clocks import before, plainly_before, warp_of
 from specrun.devices.cpu.runtime.state import (
     ATOMIC,
@@ -10,6 +11,7 @@ from specrun.devices.cpu.runtime.state import (
     HAS_SECOND,
     IS_ATOMIC,
     LANE_SHIFT,
+    LONG_AGO,
     SETTLED,
     SIZE,
     WRITES,
@@ -24,12 +26,14 @@ _SAME_THREAD, _SAME_WARP, _SAME_BLOCK, _OTHER_BLOCK = range(4)
 
 
 @native
-def _split_cells(cells: Words, count: int, factor: int) -> None:
+def _split_cells(cells: Words, into: Words, count: int, factor: int) -> None:
     # Zeros are only written over something else, to leave unused pages untouched.
     for place in range(count * factor):
         target = count * factor - 1 - place
-        if cells[target] != cells[target // factor]:
-            cells[target] = cells[target // factor]
+        if into[target] != cells[target // factor]:
+            into[target] = cells[target // factor]
+    if into.address != cells.address:
+        fill(cells, 0, 4 * count)
 
 
 @native
@@ -38,10 +42,11 @@ def narrow(allocation: Allocation, shift: int) -> None:
     if allocation.is_touched:
         count = (allocation.size >> allocation.shift) + 1
         factor = 1 << allocation.shift - shift
-        _split_cells(allocation.writes, count, factor)
-        _split_cells(allocation.reads, count, factor)
-        _split_cells(allocation.second_writes, count, factor)
-        _split_cells(allocation.second_reads, count, factor)
+        _split_cells(allocation.writes, allocation.narrow_writes, count, factor)
+        _split_cells(allocation.reads, allocation.narrow_reads, count, factor)
+        _split_cells(allocation.second_writes, allocation.second_writes, count, factor)
+        _split_cells(allocation.second_reads, allocation.second_reads, count, factor)
+    allocation.writes, allocation.reads = allocation.narrow_writes, allocation.narrow_reads
     allocation.shift, allocation.word_size = shift, 0
 
 
@@ -125,8 +130,8 @@ def record_write(thread: Thread, allocation: Allocation, cell: int, access: int,
         _record_atomic_write(thread, allocation, cell, first, second)
         return
     allocation.writes[cell] = stamp
-    if read:
-        allocation.reads[cell] = 0
+    if read > LONG_AGO:
+        allocation.reads[cell] = LONG_AGO
 
 
 @inlined

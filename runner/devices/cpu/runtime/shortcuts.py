@@ -5,11 +5,11 @@ Optimised code has these inlined with a constant `access`, so that their loops o
 
 from __future__ import annotations
 
-from specrun.devices.cpu.addresses import SHARED_BASE, SHARED_SHIFT
+from specrun.devices.cpu.addresses import SHARED_BASE, WINDOW_SIZE
 from specrun.devices.cpu.native import inlined, native
 from specrun.devices.cpu.primitives import below, rarely
 from specrun.devices.cpu.runtime.memory import allocation_at, load, put, store
-from specrun.devices.cpu.runtime.state import SETTLED, SIZE, Allocation, Thread
+from specrun.devices.cpu.runtime.state import BEFORE_STORE, SETTLED, SIZE, Allocation, Block, Thread
 
 
 @inlined
@@ -20,12 +20,14 @@ def _is_in_words(allocation: Allocation, address: int, size: int) -> bool:
 
 
 @inlined
-def _read_word(thread: Thread, allocation: Allocation, cell: int) -> bool:
+def _read_word(thread: Thread, allocation: Allocation, cell: int, access: int) -> bool:
     machine, written, read = thread.machine, allocation.writes[cell], allocation.reads[cell]
     if written >= machine.floor:
         return written == thread.stamp
     if rarely(not (written | allocation.is_filled)):
         return False
+    if access & BEFORE_STORE:
+        return True
     if read < machine.floor:
         allocation.reads[cell] = thread.stamp
         return True
@@ -33,15 +35,16 @@ def _read_word(thread: Thread, allocation: Allocation, cell: int) -> bool:
 
 
 @inlined
-def load_global(thread: Thread, address: int, access: int) -> int:
-    allocation, size = allocation_at(thread, address), access & SIZE
+def load_global(thread: Thread, origin: int, address: int, access: int) -> int:
+    """`origin` is a guess at another address in the same allocation, and is known sooner."""
+    allocation, size = allocation_at(thread, origin), access & SIZE
     offset = address - allocation.start
     if below(offset, allocation.free_size) and not address & size - 1:
         return allocation.data + offset
     if rarely(not _is_in_words(allocation, address, size)):
         return load(thread, address, access)
     for word in range(size >> 2):
-        if rarely(not _read_word(thread, allocation, (offset >> 2) + word)):
+        if rarely(not _read_word(thread, allocation, (offset >> 2) + word, access)):
             return load(thread, address, access)
     return allocation.data + offset
 
@@ -60,8 +63,8 @@ def _write_words(thread: Thread, allocation: Allocation, offset: int, size: int)
 
 
 @inlined
-def store_global(thread: Thread, address: int, access: int, low: int, high: int) -> None:
-    allocation, size = allocation_at(thread, address), access & SIZE
+def store_global(thread: Thread, origin: int, address: int, access: int, low: int, high: int) -> None:
+    allocation, size = allocation_at(thread, origin), access & SIZE
     offset = address - allocation.start
     if rarely(
         not _is_in_words(allocation, address, size) or not _write_words(thread, allocation, offset, size)
@@ -72,55 +75,59 @@ def store_global(thread: Thread, address: int, access: int, low: int, high: int)
 
 
 @inlined
-def _shared_words(thread: Thread, address: int, size: int) -> Allocation:
-    slot = (address >> SHARED_SHIFT) - 1
-    if below(slot, thread.machine.shared_count):
-        allocation = thread.block.variables.after(slot)
-        if _is_in_words(allocation, SHARED_BASE + address, size):
-            return allocation
-    return Allocation(0)
+def _is_in_window(block: Block, address: int, size: int) -> bool:
+    return size >= 4 and not address & (-block.window_size | size - 1)
 
 
 @inlined
-def _is_past(thread: Thread, stamp: int) -> bool:
-    """Whether a shared cell's record holds nothing since the last barrier but this thread's own access."""
-    return stamp < thread.block.epoch or stamp == thread.stamp
+def _has_no_other_reader(thread: Thread, word: int) -> bool:
+    """Outside the arrays, and in those with smaller cells, the window's reads are zero, and this is false."""
+    read = thread.block.reads[word]
+    return below(read - 1, thread.block.epoch - 1) != 0 or read == thread.stamp
 
 
 @native
-def load_shared(thread: Thread, address: int, access: int) -> int:
+def load_shared(thread: Thread, base: int, offset: int, access: int) -> int:
     """For a 32-bit shared address that is not quiet."""
-    allocation, block = _shared_words(thread, address, access & SIZE), thread.block
-    if rarely(not allocation):
+    return _load_shared(thread, (base + offset) % WINDOW_SIZE, access, access & SIZE)
+
+
+@native
+def load_shared_word(thread: Thread, base: int, offset: int, access: int) -> int:
+    return _load_shared(thread, (base + offset) % WINDOW_SIZE, access, 4)
+
+
+@inlined
+def _load_shared(thread: Thread, address: int, access: int, size: int) -> int:
+    block = thread.block
+    if rarely(not _is_in_window(block, address, size)):
         return load(thread, SHARED_BASE + address, access)
-    first = SHARED_BASE + address - allocation.start >> 2
-    for word in range((access & SIZE) >> 2):
-        cell = first + word
-        written, read = allocation.writes[cell], allocation.reads[cell]
+    for place in range(size >> 2):
+        word = (address >> 2) + place
+        written = block.writes[word]
         if written == thread.stamp:
             continue
-        if rarely(not below(written - 1, block.epoch - 1) or not _is_past(thread, read)):
+        if rarely(not below(written - 1, block.epoch - 1) or not _has_no_other_reader(thread, word)):
             return load(thread, SHARED_BASE + address, access)
-        allocation.reads[cell] = thread.stamp
+        block.reads[word] = thread.stamp
         if not thread.machine.interleaves:
-            block.quiet[(address >> 2) + word] = block.token
+            block.quiet[word] = block.token
     return block.window + address
 
 
-@native
+@inlined
 def store_shared(thread: Thread, address: int, access: int, low: int, high: int) -> None:
-    allocation, block = _shared_words(thread, address, access & SIZE), thread.block
-    if rarely(not allocation):
+    block, size = thread.block, access & SIZE
+    if rarely(not _is_in_window(block, address, size)):
         store(thread, SHARED_BASE + address, access, low, high)
         return
-    first = SHARED_BASE + address - allocation.start >> 2
-    for word in range((access & SIZE) >> 2):
-        cell = first + word
-        if rarely(
-            not _is_past(thread, allocation.writes[cell]) or not _is_past(thread, allocation.reads[cell])
-        ):
+    for place in range(size >> 2):
+        written = block.writes[(address >> 2) + place]
+        is_taken = written >= block.epoch and written != thread.stamp
+        if rarely(is_taken or not _has_no_other_reader(thread, (address >> 2) + place)):
             store(thread, SHARED_BASE + address, access, low, high)
             return
-        allocation.writes[cell] = thread.stamp
-        block.quiet[(address >> 2) + word] = 0
-    put(block.window + address, access & SIZE, low, high)
+    stamp = thread.stamp
+    for place in range(size >> 2):
+        block.writes[(address >> 2) + place], block.quiet[(address >> 2) + place] = stamp, 0
+    put(block.window + address, size, low, high)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from enum import IntEnum
 
-from specrun.devices.cpu.native import Bytes, Longs, Record, Words
+from specrun.devices.cpu.native import Bytes, Fixed, Longs, Record, Words
 
 # A stamp says who made an access and when: a tick, which belongs to one warp, then the lane, then flags.
 # Ticks only grow, so stamps compare as times. Zero stands for no access.
@@ -25,6 +25,7 @@ RELEASES = 1 << 10
 WITHIN_BLOCK = 1 << 11
 GLOBAL_ONLY = 1 << 12
 WRITES = 1 << 13
+BEFORE_STORE = 1 << 14  # A load whose thread is about to store to the same bytes, which is record enough.
 SITE_SHIFT = 16
 
 BARRIERS = 16
@@ -63,19 +64,21 @@ class Allocation(Record):
     Each cell of `1 << shift` bytes has the stamps of up to two writes and two reads.
     """
 
-    start: int
-    data: int
+    start: Fixed[int]
+    data: Fixed[int]
     free_size: int  # Loads of the bytes below this need no record.
     word_size: int  # The bytes below this have cells of four bytes, and nothing else to check.
-    writes: Words
-    reads: Words
-    is_filled: int
+    writes: Fixed[Words]
+    reads: Fixed[Words]
+    is_filled: Fixed[int]
     size: int
     shift: int
     second_writes: Words
     second_reads: Words
     is_touched: int
     is_shared: int
+    narrow_writes: Words  # Where a shared array's cells go when they outgrow the window.
+    narrow_reads: Words
     is_ordinary: int  # It has no owner, may be written, and is not being watched.
     is_constant: int
     is_read_only: int
@@ -157,10 +160,10 @@ class Barrier(Record):
 class Thread(Record):
     stack: int  # First, so that the record's address is where a switch saves the stack pointer.
     stamp: int
-    machine: Machine
-    block: Block
-    warp: Warp
-    lane: int
+    machine: Fixed[Machine]
+    block: Fixed[Block]
+    warp: Fixed[Warp]
+    lane: Fixed[int]
     site: int
     caller: int  # The site of the innermost call made from the user's own code.
     clock: Clock
@@ -172,10 +175,10 @@ class Thread(Record):
     cycles: int
     copy_count: int
     stack_floor: int  # Below this, only room for one more of each function is left.
-    x: int
-    y: int
-    z: int
-    index: int
+    x: Fixed[int]
+    y: Fixed[int]
+    z: Fixed[int]
+    index: Fixed[int]
     stack_top: int
     locals: Local
     copies: Copy
@@ -197,7 +200,7 @@ class Warp(Record):
     live: int
     unstarted: int
     converged: int
-    threads: Thread
+    threads: Fixed[Thread]
     stamp: int
     synced: int
     number: int  # Within the grid, with 32 to a block.
@@ -208,8 +211,8 @@ class Warp(Record):
     ballot: int
     votes: int
     voters: int
-    outbox: Longs
-    inbox: Longs
+    outbox: Fixed[Longs]
+    inbox: Fixed[Longs]
 
 
 class Block(Record):
@@ -217,13 +220,16 @@ class Block(Record):
     token: int
     epoch: int  # The time of the last barrier that the whole block passed.
     fuel: int
-    window: int
-    quiet: Words  # For each shared word, the token under which loads of it need no more checks.
-    variables: Allocation
-    number: int
-    x: int
-    y: int
-    z: int
+    window: Fixed[int]
+    quiet: Fixed[Words]  # For each shared word, the token under which loads of it need no more checks.
+    writes: Fixed[Words]  # The cells of shared arrays, at their addresses, as long as they are of four bytes.
+    reads: Fixed[Words]
+    window_size: Fixed[int]
+    variables: Fixed[Allocation]
+    number: Fixed[int]
+    x: Fixed[int]
+    y: Fixed[int]
+    z: Fixed[int]
     warps: Warp
     threads: Thread
     barriers: Barrier
@@ -236,27 +242,27 @@ class Block(Record):
 
 class Machine(Record):
     stack: int
-    allocations: Allocation
+    allocations: Fixed[Allocation]
     floor: int  # Accesses before this time are ordered before everything.
     now: int
-    ticks: Longs  # The warp of each tick.
+    ticks: Fixed[Longs]  # The warp of each tick.
     last_stamp: int
 
     code: int
-    parameters: int
-    variables: int
-    covered: Bytes
-    interleaves: int
-    block_x: int
-    block_y: int
-    block_z: int
-    grid_x: int
-    grid_y: int
-    grid_z: int
+    parameters: Fixed[int]
+    variables: Fixed[int]
+    covered: Fixed[Bytes]
+    interleaves: Fixed[int]
+    block_x: Fixed[int]
+    block_y: Fixed[int]
+    block_z: Fixed[int]
+    grid_x: Fixed[int]
+    grid_y: Fixed[int]
+    grid_z: Fixed[int]
     thread_count: int
     warp_count: int
     dynamic_shared: int
-    shared_count: int
+    shared_count: Fixed[int]
     most_locals: int
     stack_growth: int
     is_cooperative: int

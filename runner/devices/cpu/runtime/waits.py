@@ -36,18 +36,24 @@ def converge(thread: Thread, site: int) -> int:
     return thread.warp.converged
 
 
-@native
+@inlined
 def barrier(thread: Thread, request: int, vote: int, site: int) -> None:
     warp, place = thread.warp, thread.caller << 32 | site
     if rarely(not warp.barred):
-        make_room(thread)
-        warp.request, warp.barrier_site, warp.ballot, warp.has_arrived = request, place, 0, False
+        _begin_barrier(thread, request, place)
     elif rarely(place != warp.barrier_site or request != warp.request):
         _check_same_barrier(thread, request, site)
     warp.barred |= 1 << thread.lane
     warp.ballot += vote
     wait(thread)
     thread.stamp = warp.stamp + (thread.lane << LANE_SHIFT)
+
+
+@native
+def _begin_barrier(thread: Thread, request: int, place: int) -> None:
+    make_room(thread)
+    warp = thread.warp
+    warp.request, warp.barrier_site, warp.ballot, warp.has_arrived = request, place, 0, False
 
 
 @native

@@ -1,0 +1,97 @@
+"""The cpu device, with every check on and one core, beside `gcc -O2` and Numba's CUDA simulator.
+
+python benchmarks/cpu_device.py [--numba PYTHON]
+
+PYTHON is an interpreter that has Numba, by default this one. A peer that is not there is left out.
+"""
+
+import argparse
+import ctypes
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+from specrun.data.contents import Contents
+from specrun.devices.cpu.device import CpuDevice
+from specrun.devices.protocol import Poison
+from specrun.plan.build import plan_case
+from specrun.spec.cases import load
+
+PEERS = Path(__file__).parent / "cpu_device_peers"
+LENGTH, SIDE = 1 << 24, 512
+# The simulator takes hours at full size, so it is timed at these and scaled by the work.
+SIMULATED = {"saxpy": (1 << 13, LENGTH / (1 << 13)), "matmul": (32, (SIDE / 32) ** 3)}
+ROUNDS = 7
+
+
+def processor_seconds(work):
+    started = time.thread_time()
+    work()
+    return time.thread_time() - started
+
+
+def resident_bytes():
+    return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+
+
+def on_device(device, plan, want):
+    """The least time of a launch, and the memory that it adds, as a multiple of the buffers'."""
+    contents, times, added = Contents(plan.dataset), [], []
+    for _ in range(ROUNDS):
+        with device.open(plan, contents, Poison()) as session:
+            before = resident_bytes()
+            times.append(processor_seconds(lambda: session.launch(plan.launches[0])))
+            added.append(resident_bytes() - before)
+            output = list(plan.dataset.buffers)[-1]
+            assert np.all(session.show(output).view(np.float32) == want)
+    return min(times), added[-1] / sum(buffer.nbytes for buffer in plan.dataset.buffers.values())
+
+
+def in_c(folder):
+    if not shutil.which("gcc"):
+        return {}
+    subprocess.run(
+        ["gcc", "-O2", "-shared", "-fPIC", PEERS / "loops.c", "-o", folder / "loops.so"], check=True
+    )
+    library = ctypes.CDLL(str(folder / "loops.so"))
+    arrays = [np.ones(size, np.float32) for size in (LENGTH, LENGTH, SIDE**2, SIDE**2, SIDE**2)]
+    x, y, a, b, c = (ctypes.c_void_p(array.ctypes.data) for array in arrays)
+    calls = {
+        "saxpy": lambda: library.saxpy(LENGTH, ctypes.c_float(2), x, y),
+        "matmul": lambda: library.matmul(SIDE, a, b, c),
+    }
+    return {name: min(processor_seconds(call) for _ in range(ROUNDS)) for name, call in calls.items()}
+
+
+def in_simulator(python, name):
+    size, scale = SIMULATED[name]
+    run = subprocess.run([python, PEERS / "simulated.py", name, str(size)], capture_output=True, text=True)
+    return None if run.returncode else float(run.stdout) * scale
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--numba", default=sys.executable)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        c_times = in_c(Path(folder))
+    device = CpuDevice()
+    print("| kernel | cpu device | gcc -O2 | times C | simulator, scaled | times faster | check state |")
+    print("| --- | --- | --- | --- | --- | --- | --- |")
+    for case, name, want in zip(load(str(PEERS / "spec.yaml"), {}), SIMULATED, (3, SIDE), strict=True):
+        seconds, state = on_device(device, plan_case(case, device.target), want)
+        c, simulated = c_times.get(name), in_simulator(options.numba, name)
+        cells = [name, f"{seconds * 1e3:.0f} ms"]
+        cells += [f"{c * 1e3:.1f} ms", f"{seconds / c:.1f}"] if c else ["-", "-"]
+        cells += [f"{simulated:,.0f} s", f"{simulated / seconds:,.0f}"] if simulated else ["-", "-"]
+        print(f"| {' | '.join(cells)} | {state:.2f} times the buffers |")
+
+
+if __name__ == "__main__":
+    main()

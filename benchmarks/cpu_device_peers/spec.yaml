@@ -1,0 +1,21 @@
+modules:
+  main: {file: kernels.cu}
+params: {length: 16777216, side: 512}
+cases:
+  - name: saxpy
+    buffers:
+      x: {type: f32, shape: length, fill: 1}
+      y: {type: f32, shape: length, fill: 1}
+    launches:
+      - {kernel: saxpy, threads: length, args: [length, 2, x, y]}
+    expect:
+      y: 3
+  - name: matmul
+    buffers:
+      a: {type: f32, shape: [side, side], fill: 1}
+      b: {like: a, fill: 1}
+      c: {like: a}
+    launches:
+      - {kernel: matmul, threads: [side, side], args: [side, a, b, c]}
+    expect:
+      c: {fill: side}
