@@ -9,7 +9,7 @@ import math
 from dataclasses import dataclass
 
 from specrun.devices.cpu.arithmetic.lanes import greatest, least
-from specrun.devices.cpu.ir import F32, F64, I32, I64, Type, Value, integer, shared
+from specrun.devices.cpu.ir import F32, F64, I16, I32, I64, Type, Value, integer, shared
 
 ROUNDINGS = ("rn", "rz", "rm", "rp")
 
@@ -119,7 +119,35 @@ def narrow(value: Value, target: Format, rounding: str = "rn", finite: bool = Fa
     """Round an f64 to a narrower format. With `finite`, what is too large becomes the largest number."""
     if target == SINGLE and rounding == "rn":
         return target.canonical(value.cast("fptrunc", F32))
+    if target == SINGLE:
+        return target.canonical(_directed_single(value, rounding))
     return _narrow(value, target, rounding, finite).resize(integer(target.bits)).bitcast(target.type)
+
+
+def _directed_single(value: Value, rounding: str) -> Value:
+    """The nearest f32, or its neighbour if the nearest lies on the wrong side."""
+    nearest = value.cast("fptrunc", F32)
+    back = nearest.cast("fpext", F64)
+    if rounding == "rz":
+        step = (back.intrinsic("fabs") > value.intrinsic("fabs")).resize(I32, signed=True)
+    else:
+        upward = nearest.bits.sar(31) | 1
+        step = (back < value).select(upward, 0) if rounding == "rp" else (back > value).select(-upward, 0)
+    return (nearest.bits + step).bitcast(F32)
+
+
+def shorten(value: Value, target: Format) -> Value:
+    """Round an f32 to the nearest f16 or bf16, in fewer steps than `narrow` takes."""
+    magnitude, dropped = value.bits & SINGLE.nan, SINGLE.fraction - target.fraction
+    nearest = magnitude + (1 << dropped - 1) - 1 + (magnitude >> dropped & 1) >> dropped
+    if target == HALF:
+        # Beside this number, the last digit of an f32 is worth the least f16.
+        anchor = value.like(0.5)
+        subnormal = (magnitude.bitcast(F32) + anchor).bits - anchor.bits
+        rebias = SINGLE.bias - HALF.bias
+        normal = least(nearest - (rebias << HALF.fraction), HALF.infinity)
+        nearest = (magnitude < rebias + 1 << SINGLE.fraction).select(subnormal, normal)
+    return SINGLE.is_nan(value).select(target.nan, nearest | value.bits >> 16 & target.sign).resize(I16)
 
 
 @shared
