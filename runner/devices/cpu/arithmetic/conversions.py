@@ -14,6 +14,7 @@ from specrun.devices.cpu.arithmetic.formats import (
     Format,
     format_of,
     narrow,
+    shorten,
     to_double,
     to_single,
 )
@@ -123,6 +124,8 @@ def _converted(op: Op, value: Value, target: Format, source: Format) -> Value:
         return value
     if target == SINGLE and source == BRAIN:
         return to_single(value, source)
+    if source == SINGLE and target.bits == 16 and op.has("rn") and not op.has("satfinite"):
+        return shorten(value, target)
     wide = _whole(op, to_double(value, source))
     if target == DOUBLE:
         return with_double_nans(wide, value if source == DOUBLE else _nan_as_double(value, source))

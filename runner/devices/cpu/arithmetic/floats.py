@@ -8,12 +8,15 @@ from typing import TYPE_CHECKING
 
 from specrun.devices.cpu.arithmetic.formats import (
     DOUBLE,
+    HALF,
     ROUNDINGS,
     SINGLE,
     Format,
     format_of,
     narrow,
+    shorten,
     to_double,
+    to_single,
 )
 from specrun.devices.cpu.arithmetic.lanes import each_lane
 from specrun.devices.cpu.arithmetic.rounding import in_mode, sticky_sum, unless_tiny, with_double_nans
@@ -59,6 +62,9 @@ def rounded(operation: Operation, form: Format, rounding: str, *operands: Value)
         return with_double_nans(result, *(operands[place] for place in operation.nan_order))
     if form == SINGLE and rounding == "rn":
         return form.canonical(operation.work(*operands))
+    if form.bits == 16 and operation is not FMA:
+        # An f32 has over twice their digits, so rounding to it first changes nothing.
+        return shorten(operation.work(*(to_single(operand, form) for operand in operands)), form)
     return narrow(_in_double(operation, form, rounding, *operands), form, rounding)
 
 
@@ -70,7 +76,10 @@ def flushed(operation: Operation, form: Format, rounding: str, *operands: Value)
 @shared
 def _in_double(operation: Operation, form: Format, rounding: str, *operands: Value) -> Value:
     wide = [to_double(operand, form) for operand in operands]
-    return sticky_sum(*operation.addends(*wide), rounding) if operation.addends else operation.work(*wide)
+    # An f64 sum of f16 terms drops only digits that cannot change how it rounds.
+    if operation.addends and form != HALF:
+        return sticky_sum(*operation.addends(*wide), rounding)
+    return operation.work(*wide)
 
 
 def lower(op: Op, count: int, work: Callable[..., Value]) -> None:
