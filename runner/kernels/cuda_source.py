@@ -11,6 +11,7 @@ from dataclasses import replace
 from specrun.kernels import nvrtc
 from specrun.kernels.build import Build
 from specrun.kernels.cache import Reads, digest
+from specrun.kernels.cpp.defines import library_options
 from specrun.kernels.cpp.dialect import has_designators
 from specrun.kernels.cpp.errors import Explainer
 from specrun.kernels.cpp.includes import Unit
@@ -50,7 +51,7 @@ class _Compilation:
         self._standard_names: set[str] = set()
         self._unit = Unit(source, settings.defines, reads)
         self._selection = self._select()
-        macros = (f"-D{name}={value}" for name, value in settings.defines)
+        macros = library_options(settings.defines)
         self._options = ["-default-device", "--device-int128", f"--pre-include={PRELUDE}", *macros]
 
     def build(self) -> Build:
@@ -147,7 +148,7 @@ class _Compilation:
                 dict.fromkeys(found.template for found in declarations if found.is_kernel and found.template)
             ),
             host_functions=tuple(found.name for found in declarations if found.kind == "function"),
-            notes=self._notes(self._absent(full)),
+            notes=self._notes(self._absent(full)) + self._overridden(full),
         )
 
     def _is_own(self, variable: Variable, full: nvrtc.Output) -> bool:
@@ -169,6 +170,12 @@ class _Compilation:
         }
         own = (name for name in absent if name in quoted and not SYSTEM_HEADER.fullmatch(name))
         return tuple(f"`{name}` was not found, and the module was compiled without it." for name in own)
+
+    def _overridden(self, output: nvrtc.Output) -> tuple[str, ...]:
+        """A `matrix` over a macro that the source sets itself would test one value again and again."""
+        redefined = re.findall(r'incompatible redefinition of macro "(\w+)"', output.log)
+        note = "The source sets `{}` itself, so its value in `defines` does not hold."
+        return tuple(note.format(name) for name, _ in self._settings.defines if name in redefined)
 
 
 def _order(kernel: Kernel) -> tuple[str, int, str]:

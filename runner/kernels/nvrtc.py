@@ -113,6 +113,10 @@ class _Server:
 
 class _Pool:
     def __init__(self) -> None:
+        self.start_afresh()
+
+    def start_afresh(self) -> None:
+        """A forked child must not talk to its parent's servers."""
         self._idle: list[_Server] = []
         self._places = threading.Semaphore(min(len(os.sched_getaffinity(0)), _MAX_SERVERS))
 
@@ -147,3 +151,4 @@ class _Pool:
 
 _pool = _Pool()
 atexit.register(_pool.close)
+os.register_at_fork(after_in_child=_pool.start_afresh)

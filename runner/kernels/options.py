@@ -28,7 +28,6 @@ _PASSED = {
     "dopt": ((), "on"),
     "restrict": ((), ""),
     "extra-device-vectorization": ((), ""),
-    "device-float128": ((), ""),
     "device-as-default-execution-space": (("default-device",), ""),
     "diag-error": ((), _NUMBERS),
     "diag-suppress": ((), _NUMBERS),

@@ -78,6 +78,30 @@ def test_subnormals_are_kept_unless_an_option_says_otherwise():
     assert "mul.ftz" in compiled(code, options=("-O3", "--use_fast_math", "-Xptxas -v", "-std=c++20")).ptx
 
 
+def test_defines_may_have_names_that_cudas_headers_use():
+    code = """
+        #include <mma.h>
+        #include <cuda_fp16.h>
+        __global__ void k(T* y) { *y = F(width) + sizeof(half); }
+        """
+    defines = (("T", "unsigned int"), ("width", "4"), ("a", "none"), ("F(x)", "x + 1"))
+    assert stored_by(compiled(code, defines=defines)) == 7
+
+
+def test_a_define_that_the_source_overrides_is_remarked_on():
+    rest = "#include <cuda_fp16.h>\n__global__ void k(int* y) { *y = N; }"
+    overridden = compiled("#define N 2\n" + rest, defines=(("N", "1"),))
+    assert (stored_by(overridden), "`N`" in overridden.notes[0]) == (2, True)
+    default = compiled("#ifndef N\n#define N 2\n#endif\n" + rest, defines=(("N", "1"),))
+    assert (stored_by(default), default.notes) == (1, ())
+
+
+def test_defines_for_cudas_headers_reach_them():
+    code = "#include <cuda_fp16.h>\n__global__ void k(half* y) { *y = 1.f; }"
+    assert compiled(code).kernels
+    assert refused(code, defines=(("__CUDA_NO_HALF_CONVERSIONS__", "1"),)).kind == "compile"
+
+
 def test_defines_come_from_both_keys():
     code = "__global__ void k(int* y) { *y = A + B + C; assert(0); }"
     module = compiled(code, defines=(("A", "1 + 2"), ("NDEBUG", "")), options=("-DB=3", "-D", "C"))

@@ -19,6 +19,7 @@ _UNKNOWN_NAME = re.compile(
     r'identifier "(\w+)" is undefined|has no member "(\w+)"|"[^"(]*?(\w+)[(<].*deleted function'
 )
 _FOLLOWS_FROM_ANOTHER = re.compile('name expression|<error-type>|"__global__" does not apply here')
+_SYNTAX = re.compile("expected |unrecognized token")
 _HOST_MENDS = {
     "function": "Write `__device__` before its definition if the GPU is meant to run it.",
     "prototype": "Write `__device__` before its definition if the GPU is meant to run it.",
@@ -46,6 +47,14 @@ class Explainer:
         """For a compile that failed with the main file's own line numbers."""
         errors = [self._first_cause(error) for error in diagnostics(log) if error.is_error]
         causes = [error for error in errors if not _FOLLOWS_FROM_ANOTHER.search(error.message + error.detail)]
+        # After a slip of syntax, the rest of its line is misread.
+        slips = [error for error in causes if _SYNTAX.match(error.message)]
+        first_slips = {(error.file, error.line): error.column for error in reversed(slips)}
+        causes = [
+            error
+            for error in causes
+            if error.column <= first_slips.get((error.file, error.line), error.column)
+        ]
         findings = [self._finding(error) for error in causes or errors]
         if not findings and "At end of source" in log:
             end = self.source.place(self.unit.main.text.rstrip().count("\n") + 1)
@@ -92,6 +101,7 @@ class Explainer:
         places = [(text, self._position(file, line)) for text, file, line in error.uses]
         notes = tuple(Note(f"in the {in_backticks(text)}", place) for text, place in places if place)
         position = self._position(error.file, error.line, error.column)
+        error = replace(error, message=re.sub(r'"specrun/files/\w+" ', "", error.message))
         detail = in_backticks(error.detail)
         if position is None:
             # The user can mend only their own line, the one that led into the library.

@@ -60,6 +60,7 @@ class Unit:
     def __init__(self, source: Source, defines: tuple[tuple[str, str], ...], reads: Reads) -> None:
         self._folders = source.include
         self._reads = reads
+        self.defines = defines
         self.macros = Macros(defines)
         self.main = File(source.origin.file, source_text(source.code, source.origin))
         self.files = {self.main.path: self.main}

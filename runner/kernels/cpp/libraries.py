@@ -79,8 +79,8 @@ def absent_header(name: str) -> tuple[str, str]:
     return ABSENT + name, _shipped("absent.h")
 
 
-def library_header(name: str, words: set[str]) -> tuple[str, str | None]:
-    """What to include for one of CUDA's headers, and its text unless the toolkit has it."""
+def library_header(name: str, words: set[str]) -> tuple[str, str]:
+    """The name and text of what is included in place of one of CUDA's headers."""
     library = re.split(r"[/.]", name)[0]
     if library in _SLOW_LIBRARIES and name != "cuda.h" and library not in words:
         return f"specrun/{name}", _shipped("absent.h").partition("#warning")[0]
@@ -90,7 +90,7 @@ def library_header(name: str, words: set[str]) -> tuple[str, str | None]:
         return ABSENT + name, _including(*_THRUST_BASICS) + _shipped("absent.h")
     if name == "cub/cub.cuh":
         return f"specrun/{name}", _including(*_cub_parts(words))
-    return absent_header(name) if _HOST_ONLY.fullmatch(name) else (name, None)
+    return absent_header(name) if _HOST_ONLY.fullmatch(name) else (f"specrun/{name}", _including(name))
 
 
 def _cub_parts(words: set[str]) -> list[str]:

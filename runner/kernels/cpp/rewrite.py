@@ -12,6 +12,7 @@ from specrun.kernels import toolkit
 from specrun.kernels.cache import digest
 from specrun.kernels.cpp import libraries
 from specrun.kernels.cpp.declarations import Declaration
+from specrun.kernels.cpp.defines import own_definitions, shielded
 from specrun.kernels.cpp.dialect import compound_literal_brackets
 from specrun.kernels.cpp.includes import File, Include, Unit
 from specrun.kernels.cpp.selection import Fate, Selection
@@ -32,13 +33,15 @@ def device_programs(
     source: Source, unit: Unit, selection: Selection, standard_names: set[str]
 ) -> tuple[Program, Program]:
     """The device code twice: with the main file's own line numbers, and with the spec's or template's."""
-    headers = libraries.stand_ins()
+    headers: dict[str, str] = {}
     texts = {path: _rewrite(file, selection, headers) for path, file in unit.files.items()}
+    headers = {name: shielded(text, unit) for name, text in headers.items()} | libraries.stand_ins()
     headers |= {_alias(path): _line(Position(path, 1)) + text for path, text in texts.items()}
     headers |= {name: f'#include "{_alias(path)}"\n' for name, path in unit.computed.items()}
     included = {include.name for file in unit.files.values() for include in file.includes}
     undeclared = {word for word in selection.words if not selection.named(word)}
     headers[libraries.PRELUDE] = libraries.prelude(undeclared, included, standard_names)
+    headers[libraries.PRELUDE] += own_definitions(unit.defines)
     name = _alias(unit.main.path)
     placed = _at_true_lines(texts[unit.main.path], source, unit.main)
     program = Program(name, headers[name], source.place(1), headers)
@@ -119,8 +122,7 @@ def _header(include: Include, file: File, selection: Selection, headers: dict[st
         return include.name
     else:
         name, text = libraries.absent_header(include.name)
-    if text is not None:
-        headers[name] = text
+    headers[name] = text
     return name
 
 

@@ -1,5 +1,4 @@
 // What nvcc gives every file through the host's C library, and NVRTC lacks.
-// Local names are reserved ones, because `defines` may make a macro of any other.
 
 typedef unsigned char u_char;
 typedef unsigned short ushort, u_short;

@@ -1,0 +1,39 @@
+"""Keeps a module's `defines` away from CUDA's headers, which have a `T` and a `BLOCK_THREADS` of their own."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from specrun.kernels.cpp.includes import File, Unit
+
+Defines = tuple[tuple[str, str], ...]
+
+_FOR_A_LIBRARY = re.compile(r"_|NDEBUG$|(CUDA|CUB|CCCL|THRUST|LIBCUDACXX|CURAND)_")
+
+
+def library_options(defines: Defines) -> list[str]:
+    """Options for the macros that are meant for those headers, and so have to come before them all."""
+    return [f"-D{name}={value}" for name, value in defines if _FOR_A_LIBRARY.match(name)]
+
+
+def own_definitions(defines: Defines) -> str:
+    return "".join(f"#define {name} {value}\n" for name, value in defines if not _FOR_A_LIBRARY.match(name))
+
+
+def shielded(text: str, unit: Unit) -> str:
+    """A header's text, with the macros set aside while it is read, but for those that the source changes."""
+    changed = {name for file in unit.files.values() for name in _changed_in(file)}
+    kept = tuple(define for define in unit.defines if define[0].partition("(")[0] not in changed)
+    names = (name.partition("(")[0] for name, _ in kept if not _FOR_A_LIBRARY.match(name))
+    return "".join(f"#undef {name}\n" for name in names) + f"{text}\n{own_definitions(kept)}"
+
+
+def _changed_in(file: File) -> Iterator[str]:
+    """The macros that a file sets or removes, other than as a default straight after `#ifndef`."""
+    asked: set[str] = set()
+    for directive in file.scan.directives:
+        words = [token.text for token in directive.tokens]
+        if directive.name == "undef" or (directive.name == "define" and asked.isdisjoint(words[:1])):
+            yield from words[:1]
+        asked = set(words) if directive.name in ("if", "ifndef") else set()
