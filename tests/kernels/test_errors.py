@@ -37,6 +37,10 @@ def test_source_that_breaks_off_is_shown_its_last_line():
     assert (finding.position.line, "`}`" in finding.mend) == (2, True)
 
 
+def test_an_unknown_type_is_reported_before_what_follows_from_it():
+    assert "`Real`" in refused("__global__ void k(Real* y) {}").title
+
+
 def test_an_absent_header_is_named_as_a_likely_cause():
     assert "`helper_math.h`" in refused("#include <helper_math.h>\n#include <vector>\n" + BROKEN).mend
 

@@ -1,4 +1,4 @@
-"""Keeps a module's `defines` away from CUDA's headers, which have a `T` and a `BLOCK_THREADS` of their own."""
+"""Keeps a module's `defines` away from CUDA's headers, which have a `T` and an `N` of their own."""
 
 from __future__ import annotations
 

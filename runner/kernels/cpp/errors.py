@@ -18,7 +18,9 @@ from specrun.results import Finding, Note, Position, Problem
 _UNKNOWN_NAME = re.compile(
     r'identifier "(\w+)" is undefined|has no member "(\w+)"|"[^"(]*?(\w+)[(<].*deleted function'
 )
-_FOLLOWS_FROM_ANOTHER = re.compile('name expression|<error-type>|"__global__" does not apply here')
+_FOLLOWS_FROM_ANOTHER = re.compile(
+    'name expression|<error-type>|type "void" is not allowed|"__global__" does not apply here'
+)
 _SYNTAX = re.compile("expected |unrecognized token")
 _HOST_MENDS = {
     "function": "Write `__device__` before its definition if the GPU is meant to run it.",
