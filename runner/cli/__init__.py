@@ -6,6 +6,8 @@ import os
 import sys
 from contextlib import suppress
 
+from specrun.cli.head_start import give_head_start
+
 
 def main() -> None:
     # A run makes many objects that live to its end, and looking among them for garbage only costs.
@@ -15,6 +17,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    give_head_start(sys.argv[1:])
     from specrun.cli.app import app
 
     try:

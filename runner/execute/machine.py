@@ -54,11 +54,8 @@ class Machine:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._pools: list[Pool] = []
-        if settings.device == "cpu" or not probe.has_gpu_hardware():
-            if not settings.device.startswith("cuda"):
-                warm_up(Seat("cpu"))
-        elif not settings.sanitize:
-            warm_up(Seat("cuda", _ordinal(settings.device)))
+        if not settings.sanitize:
+            warm_up(settings.device)
         executor = ThreadPoolExecutor(1)
         self._hardware = executor.submit(find_hardware, settings.device, settings.sanitize)
         executor.shutdown(wait=False)

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from specrun.devices.cuda.probe import has_gpu_hardware
 from specrun.execute.wire import Channel, Clock
 
 # A worker started under other values of these variables would behave otherwise, so it is not reused.
@@ -60,9 +61,15 @@ class Worker:
         for descriptor in inherited:
             os.close(descriptor)
 
-    @property
-    def alive(self) -> bool:
-        return self._process.poll() is None
+    def answers(self) -> bool:
+        """Whether an idle worker is still there, so that its death is not laid to the next case."""
+        if not self.ready:
+            return self._process.poll() is None
+        try:
+            self.channel.send(None)
+            return self.channel.receive() is None
+        except (EOFError, ConnectionError):
+            return False
 
     def kill(self) -> None:
         if self._process.returncode is None:
@@ -114,7 +121,7 @@ _warm_lock = threading.Lock()
 def lease(seat: Seat) -> Worker:
     with _warm_lock:
         worker = _warm.pop(seat, None)
-    if worker and worker.alive and worker.environment == _environment():
+    if worker and worker.environment == _environment() and worker.answers():
         return worker
     if worker:
         worker.close()
@@ -130,8 +137,14 @@ def keep_warm(worker: Worker) -> None:
         worker.close()
 
 
-def warm_up(seat: Seat) -> None:
-    keep_warm(lease(seat))
+def warm_up(device: str) -> None:
+    """Start the worker that a run on this device will want first. If that fails, the run will say why."""
+    kind, _, ordinal = device.partition(":")
+    with suppress(OSError):
+        if kind != "cpu" and has_gpu_hardware():
+            keep_warm(lease(Seat("cuda", int(ordinal or 0))))
+        elif kind != "cuda":
+            keep_warm(lease(Seat("cpu")))
 
 
 def kill_warm_workers() -> None:

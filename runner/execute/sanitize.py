@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from concurrent.futures import Future
 from dataclasses import replace
-from functools import partial
 
 from specrun.checks.verdict import conclude
 from specrun.devices.protocol import DeviceMissing
@@ -21,24 +20,31 @@ _ENDS_THE_CASE = {*FAULT_KINDS, "crash", "unsupported", "limit"}
 def submit_to_each(pools: Sequence[Pool], job: Job) -> Future[Outcome]:
     """The first tool to see a fault has the last word. Only the run under the last tool judges the data."""
     final: Future[Outcome] = Future()
-    launches_only = Job(replace(job.plan, steps=job.plan.launches, verdict=Verdict()), run_case, Options())
+    steps = _steps(pools, job)
 
-    def start(index: int) -> None:
-        last = index == len(pools) - 1
-        pools[index].submit(job if last else launches_only).add_done_callback(partial(ended, index, last))
-
-    def ended(index: int, last: bool, future: Future[Outcome]) -> None:
+    def advance(ended: Future[Outcome] | None) -> None:
         try:
-            result = future.result().result
-            faults = [finding for finding in result.findings if finding.kind in _ENDS_THE_CASE]
-            if last:
-                final.set_result(future.result())
-            elif faults:
-                final.set_result(Outcome(conclude(job.plan, faults, result.printed, result.seconds)))
-            else:
-                start(index + 1)
+            (steps.send(ended.result()) if ended else next(steps)).add_done_callback(advance)
+        except StopIteration as stop:
+            final.set_result(stop.value)
         except DeviceMissing as missing:
             final.set_exception(missing)
 
-    start(0)
+    advance(None)
     return final
+
+
+def _steps(pools: Sequence[Pool], job: Job) -> Generator[Future[Outcome], Outcome, Outcome]:
+    """Yields each run that it starts, and is sent its outcome."""
+    launches_only = Job(replace(job.plan, steps=job.plan.launches, verdict=Verdict()), run_case, Options())
+    *earlier, synccheck = pools
+    for pool in earlier:
+        result = (yield pool.submit(launches_only)).result
+        faults = [finding for finding in result.findings if finding.kind in _ENDS_THE_CASE]
+        if any(fault.kind == "timeout" for fault in faults):
+            # A barrier that is never reached hangs under the other tools.
+            causes = (yield synccheck.submit(launches_only)).result.findings
+            faults = [finding for finding in causes if finding.kind == "barrier"] or faults
+        if faults:
+            return Outcome(conclude(job.plan, faults, result.printed, result.seconds))
+    return (yield synccheck.submit(job))

@@ -1,7 +1,7 @@
 """The worker process: it opens one device, then runs the batches of jobs that its parent sends.
 
 Its first message is None, or else why the device cannot be used. It answers each job with the outcome and
-whether it goes on with the batch. It never imports pydantic or `specrun.spec`.
+whether it goes on with the batch, and None with None. It never imports pydantic or `specrun.spec`.
 """
 
 from __future__ import annotations
@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 # After this long a worker hands back the rest of its batch, so that idle workers can take it.
 _BATCH_SECONDS = 0.2
+# The cpu device stops a launch itself, and names the loop that it was in. The parent's clock backs it up.
+_CPU_GRACE_SECONDS = 10
 
 
 def main(kind: str, ordinal: int, sanitize: bool, socket: int, memory: int, lifeline: int) -> None:
@@ -42,11 +44,12 @@ def main(kind: str, ordinal: int, sanitize: bool, socket: int, memory: int, life
     bytes(24 << 20)
     gc.freeze()
     gc.enable()
-    channel.send(None)
     while True:
-        folder, jobs = channel.receive()
-        os.chdir(folder)
-        _run_batch(device, jobs, channel, clock)
+        channel.send(None)
+        while batch := channel.receive():
+            folder, jobs = batch
+            os.chdir(folder)
+            _run_batch(device, jobs, channel, clock)
 
 
 def _die_with_parent(lifeline: int) -> None:
@@ -78,12 +81,13 @@ def _run_batch(device: Device, jobs: list[Job], channel: Channel, clock: Clock) 
 def _run_job(device: Device, job: Job, number: int, clock: Clock) -> Outcome:
     plan = job.plan
     steps = {id(step): index for index, step in enumerate(plan.steps)}
+    grace = _CPU_GRACE_SECONDS if device.target.kind == "cpu" else 0
 
     def on_launch(launch: Launch | None) -> None:
         if launch is None:
             clock.stop()
         else:
-            clock.start(number, steps[id(launch)], launch.timeout)
+            clock.start(number, steps[id(launch)], launch.timeout + grace)
 
     try:
         return job.task(device, plan, job.options, on_launch)

@@ -54,7 +54,7 @@ class ProgressBar:
         from rich.console import Console
 
         columns = (progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeElapsedColumn())
-        console = Console(file=self._stream)
+        console = Console(file=self._stream, force_terminal=True)
         bar = progress.Progress(
             *columns,
             "{task.description}",

@@ -61,7 +61,14 @@ def statuses(run):
 
 def workers_of(pid=None):
     children = psutil.Process(pid).children(recursive=True)
-    return [child for child in children if is_running(child) and "specrun.execute.worker" in child.cmdline()]
+    return [child for child in children if _is_worker(child)]
+
+
+def _is_worker(process):
+    try:
+        return "specrun.execute.worker" in process.cmdline()
+    except psutil.NoSuchProcess:
+        return False
 
 
 def is_running(process):

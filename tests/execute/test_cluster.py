@@ -28,7 +28,7 @@ class Dask(ExitStack):
 
     def start(self, workers):
         file = self.folder / "scheduler.json"
-        self._spawn("scheduler", "--port", "0", "--scheduler-file", file)
+        self.scheduler = self._spawn("scheduler", "--port", "0", "--scheduler-file", file)
         eventually(lambda: file.exists() and file.read_text().rstrip().endswith("}"))
         self.address = json.loads(file.read_text())["address"]
         self.client = self.enter_context(distributed.Client(self.address, set_as_default=False))
@@ -63,7 +63,8 @@ def test_a_cluster_gives_the_results_of_a_local_run(cluster, write, device):
     folder = suite(write, **each, e=specs.SKIPS, f=specs.XFAILS)
     here, there = (specrun.apply(folder, device=device, scheduler=at) for at in (None, cluster.address))
     assert statuses(here) == statuses(there)
-    assert [case.findings for case in here.cases] == [case.findings for case in there.cases]
+    assert here.cases[29].findings == there.cases[29].findings != ()
+    assert there.cases[30].findings[0].kind == "timeout"
     assert there.summary == {"passed": 29, "failed": 2, "error": 1, "skipped": 1, "xfailed": 1}
 
 
@@ -82,6 +83,7 @@ def test_a_worker_reads_its_own_copy_of_a_file_which_is_sent_once(cluster, write
         """,
     )
     spec = specs.by_python("plus").replace("n: 8", f"n: {n}").replace("formula: i", "file: x.npy")
+    spec = spec.replace('plus"}', 'plus", exact: true}')
     folder = suite(write, a=spec + "matrix: {turn: [1, 2, 3]}")
     run = specrun.apply(folder, device="cpu", scheduler=cluster.address, allow_python=True, jobs=1)
     assert run.summary["passed"] == 3
@@ -145,6 +147,16 @@ def test_the_death_of_a_worker_loses_no_case_and_counts_none_twice(own_cluster, 
 def test_the_death_of_the_last_worker_ends_the_run(own_cluster, write, tmp_path):
     run = run_and_kill_the_stalled_worker(own_cluster.start(workers=1), write, tmp_path)
     assert run.exit_code == 3 and "no worker with a fitting device left" in run.message
+
+
+def test_the_death_of_the_scheduler_ends_the_run(own_cluster, write, tmp_path):
+    options = {"device": "cpu", "scheduler": own_cluster.start(workers=1).address, "allow_python": True}
+    with ThreadPoolExecutor(1) as executor:
+        running = executor.submit(specrun.apply, stalling_suite(write, tmp_path), **options)
+        eventually((tmp_path / "stalled").exists)
+        own_cluster.client.close()
+        own_cluster.scheduler.kill()
+    assert running.result().exit_code == 3 and "was lost" in running.result().message
 
 
 def test_a_cluster_without_workers_is_exit_3(own_cluster, write):

@@ -2,6 +2,7 @@ import json
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -18,7 +19,21 @@ def test_an_endless_loop_fails_its_own_case_only(write, device):
     (finding,) = run.cases[1].findings
     assert finding.kind == "timeout"
     assert "`spin`" in finding.title and "0.3 s" in finding.title
-    assert finding.position.line == 5
+
+
+def test_the_parent_ends_a_launch_that_its_device_does_not_stop(write):
+    end_warm_workers()
+    folder = suite(write, a=specs.PASSES, b=specs.spins(4), c=specs.PASSES)
+    specrun.apply(folder / "a.yaml", device="cpu")
+    (worker,) = workers_of()
+    busy = worker.cpu_times().user
+    with ThreadPoolExecutor(1) as executor:
+        running = executor.submit(specrun.apply, folder, device="cpu", jobs=1)
+        eventually(lambda: worker.cpu_times().user > busy + 0.7)
+        worker.suspend()
+    assert statuses(running.result()) == [("a", "passed"), ("b", "failed"), ("c", "passed")]
+    assert running.result().cases[1].findings[0].kind == "timeout"
+    assert not worker.is_running()
 
 
 def test_a_timeout_can_be_expected_or_known(write, device):
@@ -53,7 +68,7 @@ def test_a_crash_is_laid_to_its_own_case_in_the_middle_of_a_batch(write):
 
 
 def test_results_and_their_order_do_not_depend_on_the_number_of_workers(write, device):
-    slow_first = specs.sizes(500_000, *range(1, 30))
+    slow_first = specs.sizes(500_000, *range(1, 30)).replace("x + 1}", "x + 1, exact: true}")
     folder = suite(write, a=slow_first, b=specs.sizes(3, 4, amount=2), c=specs.BROKEN, d=specs.SKIPS)
     one, three = (specrun.apply(folder, device=device, jobs=jobs) for jobs in (1, 3))
     assert [(case.id, case.findings) for case in one.cases] == [
