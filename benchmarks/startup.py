@@ -3,6 +3,7 @@
 Run it with `python benchmarks/startup.py`. Caches are warm, and the figures are medians.
 """
 
+import os
 import shutil
 import statistics
 import subprocess
@@ -100,5 +101,7 @@ def main(folder: Path) -> None:
 
 
 if __name__ == "__main__":
+    # An installed package has its bytecode, so a checkout should too.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     with tempfile.TemporaryDirectory() as scratch:
         main(Path(scratch))

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from specrun.cli.outputs import Outputs
     from specrun.execute.settings import Choice, Settings
 
+_SECONDS_TO_REPORT = 3
+
 List = Annotated[bool, typer.Option("--list", help="List the chosen cases, and run none.")]
 FailFast = Annotated[bool, typer.Option("-x", "--exitfirst", help="Stop at the first failure or error.")]
 Update = Annotated[bool, typer.Option("--update", help="Record goldens that are missing, stale or failing.")]
@@ -79,7 +81,7 @@ def apply(
         )
     if list_only:
         raise typer.Exit(_list_cases(paths, settings.choice))
-    _treat_termination_as_ctrl_c()
+    _stop_on_signals()
     if watch:
         from specrun.cli.watch import watch_and_run
 
@@ -117,8 +119,18 @@ def _list_cases(paths: list[str], choice: Choice) -> int:
     return 2 if chosen.broken or not chosen.cases else 0
 
 
-def _treat_termination_as_ctrl_c() -> None:
-    """A CI system cancels a job with SIGTERM, and still wants the reports."""
+def _stop_on_signals() -> None:
+    """A CI system cancels a job with SIGTERM, often twice over, and still wants the reports."""
     import signal
+    import time
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    deaf_until = 0.0
+
+    def interrupt(number: int, frame: object) -> None:
+        nonlocal deaf_until
+        if time.monotonic() > deaf_until:
+            deaf_until = time.monotonic() + _SECONDS_TO_REPORT
+            raise KeyboardInterrupt
+
+    signal.signal(signal.SIGINT, interrupt)
+    signal.signal(signal.SIGTERM, interrupt)

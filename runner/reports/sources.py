@@ -42,7 +42,8 @@ class Sources:
         lines = self._files[position.file]
         if not 1 <= position.line <= len(lines):
             return []
-        numbers = range(max(1, position.line - context), min(len(lines), position.line + context) + 1)
+        last = max(position.line, len(lines) if lines[-1] else len(lines) - 1)
+        numbers = range(max(1, position.line - context), min(last, position.line + context) + 1)
         return [_line(number, lines[number - 1], position) for number in numbers]
 
 

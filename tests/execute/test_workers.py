@@ -2,6 +2,7 @@ import json
 import signal
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -136,7 +137,9 @@ def spinning(write, device):
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
 def test_an_interruption_reports_what_finished_and_leaves_no_process(spinning, tmp_path, ending):
     process, worker = spinning
-    process.send_signal(ending)
+    for _ in range(3):
+        process.send_signal(ending)
+        time.sleep(0.005)
     output = process.stdout.read()
     assert process.wait() == 130
     assert not worker.is_running()

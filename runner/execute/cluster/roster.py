@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 import time
+import warnings
 from collections import Counter
 from collections.abc import Callable
 from importlib.metadata import version
@@ -92,6 +93,8 @@ class Roster:
 
 
 def _connect(address: str) -> Any:
+    # Its advice, to let workers load the data, is for workers that share a disk.
+    warnings.filterwarnings("ignore", "Sending large graph")
     try:
         return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False, direct_to_workers=False)  # type: ignore[no-untyped-call]
     except Exception as error:  # Dask raises OSError, ValueError, RuntimeError or TypeError
