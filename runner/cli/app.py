@@ -9,6 +9,7 @@ from specrun.cli.bench import bench
 from specrun.cli.check import check
 from specrun.cli.devices import devices
 from specrun.cli.explain import explain
+from specrun.cli.export import export
 from specrun.cli.golden import golden
 from specrun.cli.init import init
 from specrun.cli.inspect import inspect
@@ -50,5 +51,6 @@ app.command()(init)
 app.command()(explain)
 app.command()(templates)
 app.command()(render)
+app.command()(export)
 app.command()(schema)
 app.add_typer(golden, name="golden")

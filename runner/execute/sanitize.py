@@ -37,14 +37,10 @@ def submit_to_each(pools: Sequence[Pool], job: Job) -> Future[Outcome]:
 def _steps(pools: Sequence[Pool], job: Job) -> Generator[Future[Outcome], Outcome, Outcome]:
     """Yields each run that it starts, and is sent its outcome."""
     launches_only = Job(replace(job.plan, steps=job.plan.launches, verdict=Verdict()), run_case, Options())
-    *earlier, synccheck = pools
+    *earlier, last = pools
     for pool in earlier:
         result = (yield pool.submit(launches_only)).result
         faults = [finding for finding in result.findings if finding.kind in _ENDS_THE_CASE]
-        if any(fault.kind == "timeout" for fault in faults):
-            # A barrier that is never reached hangs under the other tools.
-            causes = (yield synccheck.submit(launches_only)).result.findings
-            faults = [finding for finding in causes if finding.kind == "barrier"] or faults
         if faults:
             return Outcome(conclude(job.plan, faults, result.printed, result.seconds))
-    return (yield synccheck.submit(job))
+    return (yield last.submit(job))
