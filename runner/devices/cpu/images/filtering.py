@@ -96,7 +96,7 @@ def _blend_floats(image: Image, taps: list[Tap], patterns: list[Value]) -> Value
     odd, is_negative = total.like(0), total.code.constant(I1, 1)
     for tap, value in zip(taps, values, strict=True):
         odd = odd + (value.intrinsic("fabs") < 2.0**128).select(0, value)
-        is_negative = is_negative & (DOUBLE.is_negative(value) | ~tap.is_live)
+        is_negative = is_negative & (value.bits.eq(DOUBLE.sign) | ~tap.is_live)
     zero = is_negative.select(patterns[0].like(SINGLE.sign), 0)
     bits = odd.eq(0).select(total.eq(0).select(zero, result.bits), odd.cast("fptrunc", F32).bits)
     return DOUBLE.is_nan(odd).select(is_half.select(bits.like(_WIDENED_HALF_NAN), SINGLE.nan), bits)

@@ -12,6 +12,7 @@ from specrun.devices.cpu.ir import F64, I1, I32, I64, Value, shared
 # A weight has 8 fractional bits.
 WHOLE = 256
 TAP_BYTES = 32
+_SHALLOW = 3072
 
 
 @dataclass(frozen=True)
@@ -114,26 +115,30 @@ def _axes(
     # The hardware fetches from a 1D array as from a 2D one at y = 0, half of the way into the border.
     count = {Geometry.LINES: 1, Geometry.VOLUME: 3}.get(geometry, 2)
     lengths = [image["width"], image["height"], image["depth"]]
-    across = greatest(lengths[0], lengths[1])
     axes = []
-    for axis, longest in enumerate([across, across, lengths[2]][:count]):
-        spot = _fixed_point(image, place[axis], lengths[axis], longest, blends) + place[3 + axis] * WHOLE
+    for axis, bits in enumerate(_precisions(*lengths)[:count]):
+        spot = _fixed_point(image, place[axis], lengths[axis], bits, blends) + place[3 + axis] * WHOLE
         if not gathers:
             clamped = least(greatest(spot, 0, signed=True), (lengths[axis] - 1) * WHOLE)
             spot = image["edge"].eq(Edge.CLAMP).select(clamped, spot)
         below, above = (_resolve(image, spot.sar(8) + side, lengths[axis]) for side in (0, 1))
         axes.append(_Axis((below, above), spot & WHOLE - 1))
-    zero = across.like(0)
+    zero = lengths[0].like(0)
     return axes + [_Axis((zero, zero), zero)] * (3 - count)
 
 
-def _fixed_point(image: Image, coordinate: Value, length: Value, longest: Value, blends: Value) -> Value:
+def _precisions(width: Value, height: Value, depth: Value) -> list[Value]:
+    """The fractional bits that each normalized coordinate is cut to before it is scaled."""
+    longest, is_deep = greatest(width, height), depth > _SHALLOW
+    across = (is_deep | (longest > 8192)).resize(I64) + (longest > 65536).resize(I64) + 21
+    return [across, across, is_deep.resize(I64) + 21]
+
+
+def _fixed_point(image: Image, coordinate: Value, length: Value, bits: Value, blends: Value) -> Value:
     """A coordinate in 256ths of a texel, from the centre of the first."""
     is_zero = ~(coordinate.intrinsic("fabs") >= 2.0**-126)
     number = is_zero.select(0, coordinate).cast("fpext", F64)
     number = number.intrinsic("maxnum", -(2.0**26)).intrinsic("minnum", 2.0**26)
-    # A normalized coordinate is cut to 21 bits before it is scaled, or to more in a large texture.
-    bits = (longest > 8192).resize(I64) + (longest > 65536).resize(I64) + 21
     one = 1 << bits
     cut = (number * one.cast("sitofp", F64)).intrinsic("floor").cast("fptosi", I64)
     is_normalized = image["is_normalized"]
