@@ -163,7 +163,8 @@ def _explanations(comparison: Comparison, found: Survey, launches: Sequence[Laun
         yield "In any order, these have no match. Beside each stands an expected value that is left over."
     else:
         yield from places_pattern(part, wrong, launches)
-        yield from values_pattern(comparison)
+        if found.still_initial < wrong.count:
+            yield from values_pattern(comparison)
     if found.still_initial == wrong.count == 1:
         yield f"`{part.item.name}{part.place(wrong.first)[1]}` still has its initial value."
     elif found.still_initial == wrong.count:

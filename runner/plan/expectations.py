@@ -79,6 +79,12 @@ def finish_plan(plan: Plan, allow_python: bool) -> Plan:
     if not (checks or verdict.fault or verdict.printed):
         title = "this case checks nothing: every launch with `expect` or `assert` is left out"
         raise mistake(title, plan.position, "Add an `expect` at the top level, or change `if` or `for`.")
+    if not (
+        verdict.fault or verdict.printed or any(_reads_a_result(check, plan.dataset) for check in checks)
+    ):
+        position = next(check.formula.position for check in checks if isinstance(check, expected.Assertion))
+        title = "this case checks nothing that a kernel does: no assertion reads a buffer's final contents"
+        raise mistake(title, position, "Add an `expect`, or assert something such as `all(y >= 0)`.")
     forms = [check.wanted for check in checks if isinstance(check, Expectation)]
     for form in forms:
         if isinstance(form, expected.Python) and not allow_python:
@@ -88,6 +94,12 @@ def finish_plan(plan: Plan, allow_python: bool) -> Plan:
     if verdict.fault or expected.Golden() not in forms:
         return plan
     return replace(plan, verdict=replace(verdict, goldens=golden_folder(plan.spec, plan.id)))
+
+
+def _reads_a_result(check: Check, dataset: Dataset) -> bool:
+    if isinstance(check, Expectation):
+        return True
+    return any(view.name in dataset.items and view.moment != "before" for view in views_read(check.formula))
 
 
 def bind_checks(

@@ -115,3 +115,9 @@ def test_a_case_whose_checks_never_run_is_an_error(launch):
     assert "checks nothing" in only(launch(BUMP, bumps(0, "")), "spec").title
     case = launch(BUMP, LOOP.replace("PASSES", "0").replace("CHECK", "expect: {y: [1]}"))
     assert "checks nothing" in only(case, "spec").title
+
+
+@pytest.mark.parametrize("formula", ["true", "size(y) == 1", "all(before(y) == 0)"])
+def test_assertions_that_read_no_result_check_nothing(launch, formula):
+    assert "checks nothing" in only(launch(BUMP, bumps(0, f"assert: [{formula}]")), "spec").title
+    passes(launch(BUMP, bumps(0, f"assert: [{formula}, all(y == 1)]")))
