@@ -63,6 +63,10 @@ def contents_of(source: Source, target: Target) -> Build:
     )
 
 
+def digest_of(source: Source) -> str:
+    return disk.digest(repr(replace(source, declared=None)))
+
+
 def forget() -> None:
     """Free the modules held in memory. A changed header is noticed without this."""
     _slots.clear()
@@ -104,6 +108,7 @@ def _module(
         ptx_origin=source.origin if source.language == "ptx" else None,
         files=(source.origin.file, *(path for path, content in reads.digests.items() if content)),
         notes=build.notes,
+        source_digest=digest_of(source),
         hints={
             name: hint.format(name) for name in wanted.keys() - kernels.keys() if name in build.host_functions
         },

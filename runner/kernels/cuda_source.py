@@ -22,7 +22,7 @@ from specrun.kernels.cpp.tokens import words_in
 from specrun.kernels.cubin import read_cubin
 from specrun.kernels.diagnostics import Diagnostic, diagnostics
 from specrun.kernels.module import Kernel, Source, Variable
-from specrun.kernels.options import Settings, architecture_for
+from specrun.kernels.options import Settings, architecture_for, settings_of
 from specrun.kernels.ptx_entries import line_files, with_files_as_given, with_ptx_types
 from specrun.kernels.signatures import Signatures
 from specrun.results import Position
@@ -38,6 +38,13 @@ def build_cuda(
     source: Source, settings: Settings, expressions: Sequence[str], target: Target, reads: Reads
 ) -> Build:
     return _Compilation(source, settings, expressions, target, reads).build()
+
+
+def device_code(source: Source, expressions: Sequence[str], target: Target) -> tuple[Unit, Selection]:
+    """A source's files, and which of their declarations a compile finds to be the device's."""
+    compilation = _Compilation(source, settings_of(source), expressions, target, Reads())
+    compilation.build()
+    return compilation._unit, compilation._selection
 
 
 class _Compilation:

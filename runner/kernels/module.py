@@ -123,6 +123,7 @@ class Module:
     `ptx` is None for a binary. `ptx_origin` is where hand-written PTX lies; compiled PTX names its source
     lines itself, with `.file` and `.loc`. `files` are those read to build it. `notes` are remarks for the
     result of each case that uses it, and `hints` says why a name that was asked for is no kernel.
+    `source_digest` tells which source it came from.
     """
 
     key: str
@@ -134,3 +135,4 @@ class Module:
     files: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     hints: Mapping[str, str] = field(default_factory=dict)
+    source_digest: str = ""

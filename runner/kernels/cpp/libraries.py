@@ -79,10 +79,16 @@ def absent_header(name: str) -> tuple[str, str]:
     return ABSENT + name, _shipped("absent.h")
 
 
+def is_unused(name: str, words: set[str]) -> bool:
+    """Whether a header belongs to a slow library that device code does not name."""
+    library = re.split(r"[/.]", name)[0]
+    return library in _SLOW_LIBRARIES and name != "cuda.h" and library not in words
+
+
 def library_header(name: str, words: set[str]) -> tuple[str, str]:
     """The name and text of what is included in place of one of CUDA's headers."""
     library = re.split(r"[/.]", name)[0]
-    if library in _SLOW_LIBRARIES and name != "cuda.h" and library not in words:
+    if is_unused(name, words):
         return f"specrun/{name}", _shipped("absent.h").partition("#warning")[0]
     if name in REPLACED:
         return f"specrun/{name}", _shipped(REPLACED[name])
@@ -113,12 +119,17 @@ def _standard_header(name: str) -> str | None:
     return next((header for header, names in _STANDARD_NAMES.items() if re.fullmatch(names, name)), None)
 
 
+def implied_headers(undeclared: set[str], included: set[str]) -> list[str]:
+    """Those of CUDA's headers that a host header, which is left out, would have brought."""
+    if all(map(toolkit.has_header, included)):
+        return []
+    implied = (header for header, names in _IMPLIED_HEADERS.items() if undeclared.intersection(names))
+    return [header for header in implied if header not in included]
+
+
 def prelude(undeclared: set[str], included: set[str], standard_names: set[str]) -> str:
     """What comes before the user's code. `undeclared` are the words that it uses and does not declare."""
-    text = _shipped("prelude.h")
-    if any(not toolkit.has_header(name) for name in included):
-        implied = (header for header, names in _IMPLIED_HEADERS.items() if undeclared.intersection(names))
-        text += _including(*(header for header in implied if header not in included))
+    text = _shipped("prelude.h") + _including(*implied_headers(undeclared, included))
     for name in sorted(standard_names):
         text += _including(f"cuda/std/{_standard_header(name)}") + f"SPECRUN_FROM_LIBCUXX({name})\n"
     return text

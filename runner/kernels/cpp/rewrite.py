@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import PurePosixPath
 
@@ -34,7 +34,11 @@ def device_programs(
 ) -> tuple[Program, Program]:
     """The device code twice: with the main file's own line numbers, and with the spec's or template's."""
     headers: dict[str, str] = {}
-    texts = {path: _rewrite(file, selection, headers) for path, file in unit.files.items()}
+
+    def header(include: Include, file: File) -> str:
+        return f'"{_header(include, file, selection, headers)}"'
+
+    texts = {path: device_text(file, selection, header) for path, file in unit.files.items()}
     headers = {name: shielded(text, unit) for name, text in headers.items()} | libraries.stand_ins()
     headers |= {_alias(path): _line(Position(path, 1)) + text for path, text in texts.items()}
     headers |= {name: f'#include "{_alias(path)}"\n' for name, path in unit.computed.items()}
@@ -68,16 +72,13 @@ def _at_true_lines(text: str, source: Source, main: File) -> str:
     return "\n".join(lines)
 
 
-def _rewrite(file: File, selection: Selection, headers: dict[str, str]) -> str:
+def device_text(file: File, selection: Selection, header: Callable[[Include, File], str]) -> str:
+    """A file without its host code. `header` gives what to write for a header's name, quotes and all."""
     tokens = sorted(file.scan.tokens + file.scan.alternatives, key=lambda token: token.start)
     edits: dict[int, Edit] = {}
     for include in file.includes:
         if not include.only_asks or include.path:
-            edits[include.start] = (
-                include.start,
-                include.end,
-                f'"{_header(include, file, selection, headers)}"',
-            )
+            edits[include.start] = (include.start, include.end, header(include, file))
     for directive in file.scan.directives:
         if directive.name in ("if", "elif", "ifdef", "ifndef"):
             asked = (token for token in directive.tokens if token.text in _DEFINED_BY_NVCC)

@@ -1,0 +1,1 @@
+"""`specrun export`: one case as a CUDA program that needs no specrun."""

@@ -1,0 +1,203 @@
+"""A case's modules as files: CUDA C++ for nvcc to compile with the program, and the rest to be loaded by it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+
+from specrun.export.folder import Files
+from specrun.export.source import render
+from specrun.kernels import names, toolkit
+from specrun.kernels.compile import digest_of, list_kernels
+from specrun.kernels.cpp import libraries
+from specrun.kernels.cpp.defines import shielded
+from specrun.kernels.cpp.dialect import has_designators
+from specrun.kernels.cpp.includes import File, Include, Unit
+from specrun.kernels.cpp.rewrite import device_text
+from specrun.kernels.cpp.selection import Selection
+from specrun.kernels.cuda_source import device_code
+from specrun.kernels.module import Kernel, Module, Source, Variable
+from specrun.kernels.options import architecture_for, settings_of
+from specrun.plan.model import Plan
+from specrun.results import Position, mistake
+from specrun.target import Target
+
+_STANDARD_HEADER = re.compile(r"[a-z_]+|(std\w+|math|float|limits|assert|string|inttypes)\.h")
+_NOT_FOR_NVCC = "--device-as-default-execution-space"
+_LEFT_OUT = "left_out.h"
+
+
+@dataclass(frozen=True)
+class Symbol:
+    """As in support/case.h. `address` names the variable that holds it."""
+
+    name: str
+    address: str = ""
+    file: str = ""
+    symbol: str = ""
+
+
+@dataclass
+class Modules:
+    """`sources` and `flags` are for the nvcc command. With `precompiled`, it compiles no kernel."""
+
+    files: Files
+    target: Target
+    precompiled: bool
+    symbols: dict[tuple[str, str], Symbol] = field(default_factory=dict)
+    sources: list[str] = field(default_factory=list)
+    flags: tuple[str, ...] = ()
+    notes: list[str] = field(default_factory=list)
+    _kernel_names: set[str] = field(default_factory=set)
+
+    def add_all(self, plan: Plan, sources: Mapping[str, Source]) -> None:
+        modules: dict[str, Module] = {}
+        used: dict[str, dict[str, Kernel | Variable]] = {}
+        uses = [
+            *((launch.module, launch.kernel) for launch in plan.launches),
+            *((binding.module, binding.variable) for binding in plan.bindings.values()),
+        ]
+        for module, each in uses:
+            modules[module.key] = module
+            used.setdefault(module.key, {})[each.symbol] = each
+        by_digest = {digest_of(source): name for name, source in sources.items()}
+        for key, module in modules.items():
+            name = by_digest[module.source_digest]
+            self._add(name, sources[name], module, list(used[key].values()))
+
+    def _add(self, name: str, source: Source, module: Module, used: list[Kernel | Variable]) -> None:
+        if source.language != "cuda":
+            self._add_image(name, module, used)
+            return
+        unit, selection = device_code(source, list(map(_expression, used)), self.target)
+        flags = _flags(source, unit, self.target)
+        folder = self.files.reserve("kernels", name.replace(".", "-"))
+        main = _Copier(unit, selection, self.files, folder).copy(_file_name(name, source))
+        if self.precompiled or _NOT_FOR_NVCC in flags or (self.sources and flags != self.flags):
+            if not self.precompiled:
+                self.notes.append(
+                    f"`{name}` has options that this nvcc command cannot share, so it is precompiled."
+                )
+            self._add_image(name, module, used)
+            return
+        addresses = {}
+        for each in used:
+            stem = re.sub(r"\W+", "_", each.name, flags=re.ASCII).strip("_")
+            address = f"address_{len(self.symbols)}_{stem}"
+            addresses[address] = _expression(each)
+            self.symbols[module.key, each.symbol] = Symbol(each.name, address)
+        included = {include.name for file in unit.files.values() for include in file.includes}
+        undeclared = {word for word in selection.words if not selection.named(word)}
+        text = render(
+            "module.cu.j2",
+            name=name,
+            main=main.removeprefix("kernels/"),
+            defines=unit.defines,
+            implied=libraries.implied_headers(undeclared, included),
+            uses_std="std" in selection.words,
+            renamed=self._namesakes(source),
+            number=len(self.sources) + 1,
+            addresses=addresses,
+        )
+        self.sources.append(self.files.put(f"{folder}.cu", text))
+        self.flags = flags
+
+    def _namesakes(self, source: Source) -> list[str]:
+        """The kernels that an earlier module has too. One program cannot hold two of a name."""
+        own = {names.split_name(name)[0].rpartition("::")[2] for name in list_kernels(source, self.target)}
+        shared = own & self._kernel_names
+        self._kernel_names |= own
+        return sorted(shared)
+
+    def _add_image(self, name: str, module: Module, used: list[Kernel | Variable]) -> None:
+        suffix = (
+            "cubin" if module.image.startswith(b"\x7fELF") else "fatbin" if b"\0" in module.image else "ptx"
+        )
+        path = self.files.put(self.files.reserve("kernels", f"{name}.{suffix}"), module.image)
+        for each in used:
+            self.symbols[module.key, each.symbol] = Symbol(each.name, file=path, symbol=each.symbol)
+
+
+def _expression(each: Kernel | Variable) -> str:
+    """How C++ names it. A spec may give its symbol, or leave out the arguments of a template's one instance."""
+    full = names.demangle(each.symbol)
+    if isinstance(each, Variable):
+        return f"&{full if each.name == each.symbol else each.name}"
+    if each.name != each.symbol and (written := names.kernel_expression(each.name)):
+        return written
+    base, arguments, parameters = names.split_name(full)
+    return (each.name == each.symbol and parameters and names.kernel_expression(full)) or base + arguments
+
+
+def _flags(source: Source, unit: Unit, target: Target) -> tuple[str, ...]:
+    settings = settings_of(source)
+    flags = list(settings.flags)
+    if any(has_designators(file.text) for file in unit.files.values()):
+        flags = [flag for flag in flags if not flag.startswith("--std")] + ["--std=c++20"]
+    lines = [] if "--device-debug" in flags else ["-lineinfo"]
+    return (f"-arch=sm_{architecture_for(settings.architecture, source, target)}", *lines, *flags)
+
+
+def _file_name(name: str, source: Source) -> str:
+    own = PurePosixPath(source.origin.file)
+    return own.name if not source.lines and own.suffix not in (".yaml", ".yml") else f"{name}.cu"
+
+
+class _Copier:
+    """Copies a source and its headers to one folder, line for line, with the host code blanked out."""
+
+    def __init__(self, unit: Unit, selection: Selection, files: Files, folder: str) -> None:
+        self.unit, self.selection, self.files, self.folder = unit, selection, files, folder
+        self.paths: dict[str, str] = {}
+        self.stand_ins: dict[str, str] = {}
+
+    def copy(self, main_name: str) -> str:
+        for path, file in self.unit.files.items():
+            name = main_name if file is self.unit.main else PurePosixPath(path).name
+            self.paths[path] = self.files.reserve(self.folder, name)
+        for path, file in self.unit.files.items():
+            text = device_text(file, self.selection, self._header)
+            if (nothing := f'"{libraries.NOTHING}"') in text:
+                text = text.replace(nothing, self._stand_in(_LEFT_OUT, render("left_out.h.j2")))
+            self.files.put(
+                self.paths[path], re.sub(r"(?<![\\ ]) +$", "", text.removesuffix("\n"), flags=re.MULTILINE)
+            )
+        for name, path in self.unit.computed.items():
+            self._forward(name, path)
+        return self.paths[self.unit.main.path]
+
+    def _forward(self, name: str, path: str) -> None:
+        """A header that a macro names must be found under that very name."""
+        wanted, copy = PurePosixPath(self.folder, name), PurePosixPath(self.paths[path])
+        if wanted == copy:
+            return
+        if ".." in wanted.parts or name.startswith("/") or str(wanted) in self.files.contents:
+            title = f"the header `{name}`, which a macro names, cannot be exported"
+            raise mistake(title, Position(path), "Name it in an `#include` line.", kind="unsupported")
+        up = "../" * (len(wanted.parts) - len(copy.parts))
+        self.files.put(str(wanted), render("include.h.j2", header=f'"{up}{copy.name}"'))
+
+    def _header(self, include: Include, file: File) -> str:
+        if include.path:
+            return f'"{PurePosixPath(self.paths[include.path]).name}"'
+        if not self._is_needed(include.name):
+            return self._stand_in(_LEFT_OUT, render("left_out.h.j2"))
+        plain = render("include.h.j2", header=f"<{include.name}>")
+        if (text := shielded(plain, self.unit)).strip() == plain.strip():
+            return f"<{include.name}>"
+        return self._stand_in(f"without-macros-{include.name}", text)
+
+    def _is_needed(self, header: str) -> bool:
+        if not toolkit.has_header(header):
+            is_wanted = (
+                header.startswith(("thrust/", "cub/")) and header.partition("/")[0] in self.selection.words
+            )
+            return is_wanted or header in libraries.REPLACED or bool(_STANDARD_HEADER.fullmatch(header))
+        return not libraries.is_unused(header, self.selection.words)
+
+    def _stand_in(self, name: str, text: str) -> str:
+        if name not in self.stand_ins:
+            self.stand_ins[name] = self.files.put(self.files.reserve(self.folder, name), text)
+        return f'"{PurePosixPath(self.stand_ins[name]).name}"'

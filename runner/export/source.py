@@ -1,0 +1,55 @@
+"""Render the templates of an export. Their filters keep users' text as text."""
+
+from __future__ import annotations
+
+import math
+from functools import cache
+from pathlib import Path
+
+import jinja2
+
+from specrun.kernels.cpp.defines import is_for_a_library
+from specrun.reports.text import one_line
+from specrun.results import Position
+
+_ESCAPES = {'"': '\\"', "\\": "\\\\", "?": "\\?", "\n": "\\n"}
+
+
+def literal(text: str) -> str:
+    """A C string, which is safe in a `//` comment too."""
+    codes = text.encode("utf-8", "replace")
+    spelt = (
+        _ESCAPES.get(chr(code)) or (chr(code) if 32 <= code < 127 else f"\\{code:03o}") for code in codes
+    )
+    return f'"{"".join(spelt)}"'
+
+
+def shown(text: str | Position) -> str:
+    """A C string that the program prints. A place has no folder, as the program may go anywhere."""
+    if isinstance(text, Position):
+        text = f"{Path(text.file).name}:{text.line}"
+    return literal(one_line(text))
+
+
+def real(number: float) -> str:
+    if math.isfinite(number):
+        return repr(float(number))
+    return "NAN" if math.isnan(number) else "INFINITY" if number > 0 else "-INFINITY"
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters |= {"literal": literal, "shown": shown, "real": real}
+    environment.tests["for_a_library"] = is_for_a_library
+    return environment
+
+
+def render(template: str, **values: object) -> str:
+    return _environment().get_template(template).render(values)

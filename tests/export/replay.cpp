@@ -1,0 +1,32 @@
+// Takes the place of support/gpu.cpp: the results are those that the cpu device left in files.
+#include "verdict.h"
+#include "words.h"
+
+namespace specrun {
+
+struct Replay : Session {
+  const Case& c;
+  int run, launched = 0;
+
+  Replay(const Case& c, bool second) : c(c), run(second) {}
+  std::string recorded(Text name) { return read_file(format("%d-%d-%s", run, launched, name).c_str()); }
+  void finish() override {}
+
+  void launch(const Launch&) override {
+    launched++;
+    printed = recorded("printed");
+    if (std::string fault = recorded("fault"); !fault.empty()) throw Finding{fault, "on the cpu device"};
+  }
+
+  Array show(Text name) override {
+    for (const Item& item : c.items)
+      if (same(item.name, name)) return {item.type, item.shape, recorded(name)};
+    mistake("no such buffer");
+  }
+};
+
+int run(const Case& c, int, char**) {
+  return conclude(c, gather(c, [](const Case& c, bool second) -> Session* { return new Replay(c, second); }));
+}
+
+}  // namespace specrun

@@ -1,0 +1,72 @@
+"""Exported programs, built by nvcc and run on a GPU, end as specrun does."""
+
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+import yaml
+
+from specrun.spec.cases import load
+from tests.export.projects import ARGUMENTS, write_modules
+from tests.export.test_verdicts import CASES, COPY, spec_of
+
+pytestmark = pytest.mark.gpu
+
+SPECS = Path(__file__).parents[2] / "specs"
+EXAMPLES = [str(path.relative_to(SPECS)) for path in sorted(SPECS.rglob("[!_.]*.yaml"))]
+
+SPOILER = "__global__ void spoil(void* to) { ((unsigned char*)to)[threadIdx.x] ^= 0x11; }"
+# A launch more would make a golden stale, and cannot write an array. These get a wrong kernel instead.
+MISCOUNTED = {"heat.yaml": "heat.cu", "mandelbrot.yaml": "mandelbrot.cu", "image-filter.yaml": "sharpen.cu"}
+
+
+def spoil(spec):
+    if kernel := MISCOUNTED.get(spec.name):
+        source = spec.parent / "kernels" / kernel
+        source.write_text(source.read_text().replace(" + threadIdx.x", " + threadIdx.x + 1"))
+        return
+    body = yaml.safe_load(spec.read_text())
+    target = list(body["expect"])[-1].partition("[")[0].partition(".")[0]
+    launches = body.get("launches") or [{"module": "main"}]
+    block = f"minimum(sizeof({target}), 8)"
+    body["launches"] = [*launches, {"kernel": "spoil", "grid": 1, "block": block, "args": [target]}]
+    body["modules"]["spoiler"] = {"source": SPOILER}
+    spec.write_text(yaml.safe_dump(body, sort_keys=False))
+
+
+@pytest.mark.parametrize("status", ["passed", "failed"])
+@pytest.mark.parametrize("example", EXAMPLES)
+def test_an_example_ends_as_in_specrun(example, status, tmp_path, built, agree):
+    spec = shutil.copytree(SPECS, tmp_path / "specs") / example
+    if status == "failed":
+        spoil(spec)
+    chosen = load(str(spec), {})[-1].id
+    assert agree(built(spec, "-k", chosen), spec, "cuda", keywords=[chosen]).startswith(status)
+
+
+def test_every_kind_of_argument_and_launch_arrives(write, built, agree):
+    spec = write("spec.yaml", ARGUMENTS)
+    assert agree(built(spec), spec, "cuda") == "passed"
+
+
+@pytest.mark.parametrize("options", [[], ["--precompiled"]], ids=["as source", "precompiled"])
+def test_every_kind_of_module_runs(options, write, built, agree, tmp_path):
+    spec = write_modules(write)
+    subprocess.run(["nvcc", "-cubin", "-arch=native", "binary.cu"], cwd=tmp_path, check=True)
+    assert agree(built(spec, *options, whole=not options), spec, "cuda") == "passed"
+
+
+ON_A_GPU = {
+    **{name: CASES[name] for name in ("unwritten", "printed", "an expected fault", "a const input changed")},
+    "a guard zone": (COPY + "y[t + 8] += 0;", "expect: {y: {formula: x}}", "failed out_of_bounds"),
+    "a guard's buffer": ("count[-1] = 0;", "expect_fault: {kind: out_of_bounds, buffer: count}", "passed"),
+    "misaligned": ("*(int*)((char*)y + 1 + t) = 1;", "expect: {y: 0}", "failed misaligned"),
+    "timeout": ("while (((volatile float*)x)[0]) {}", "expect: {y: 0}", "failed timeout"),
+}
+
+
+@pytest.mark.parametrize(("body", "checks", "verdict"), ON_A_GPU.values(), ids=ON_A_GPU)
+def test_what_a_gpu_shows_is_judged_as_in_specrun(body, checks, verdict, write, built, agree):
+    spec = write("spec.yaml", spec_of(body, checks, ", timeout: 0.5" if "timeout" in verdict else ""))
+    assert agree(built(spec), spec, "cuda") == verdict
