@@ -1,0 +1,3 @@
+from tests.devices.cpu.kernels import on_cpu
+
+__all__ = ["on_cpu"]

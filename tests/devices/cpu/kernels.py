@@ -1,0 +1,81 @@
+"""Run one kernel named `k` over a few buffers, in each way that the cpu device can be given it."""
+
+import textwrap
+from dataclasses import dataclass, field
+
+import pytest
+import yaml
+
+from specrun.devices.cpu import programs
+from specrun.devices.cpu.device import CpuDevice
+from specrun.execute.loop import Options, run_case
+from specrun.plan.build import plan_case
+from specrun.plan.model import Plan
+from specrun.spec.cases import load
+
+MODES = ("quick", "tuned", "debug")
+
+
+@dataclass
+class Example:
+    """`buffers` are the kernel's arguments, in order. `more` holds other keys of the spec."""
+
+    source: str
+    buffers: str
+    launch: str
+    expect: str
+    more: str = "{}"
+    options: list = field(default_factory=list)
+
+    @property
+    def is_ptx(self):
+        return ".entry" in self.source
+
+    @property
+    def text(self):
+        head = ".version 8.0\n.target sm_90\n.address_size 64\n" * (
+            self.is_ptx and ".version" not in self.source
+        )
+        return head + textwrap.dedent(self.source).lstrip("\n")
+
+    def marked(self, mark="here"):
+        return {
+            number for number, line in enumerate(self.text.splitlines(), 1) if line.endswith(f"// {mark}")
+        }
+
+    def write(self, write, mode="quick"):
+        source = write("k.ptx" if self.is_ptx else "k.cu", self.text)
+        options = self.options + ["-G"] * (mode == "debug")
+        module = {"file": source.name} | ({"options": options} if options and not self.is_ptx else {})
+        buffers = yaml.safe_load(f"{{{self.buffers}}}")
+        spec = {
+            "modules": {"main": module},
+            "buffers": buffers,
+            "launches": [{"kernel": "k", "args": list(buffers)} | yaml.safe_load(f"{{{self.launch}}}")],
+            "expect": yaml.safe_load(f"{{{self.expect}}}"),
+        }
+        return write("spec.yaml", yaml.safe_dump(spec | yaml.safe_load(self.more), sort_keys=False))
+
+
+def each(examples):
+    return pytest.mark.parametrize("example", examples.values(), ids=examples)
+
+
+@pytest.fixture
+def on_cpu(write, monkeypatch):
+    """Run an example in this process, and give its result."""
+
+    def on_cpu(example, mode="quick"):
+        monkeypatch.setattr(programs, "_LEAST_SECONDS_TO_TUNE", float("-inf" if mode == "tuned" else "inf"))
+        monkeypatch.setattr(programs.LoadedModule, "stored", lambda module, name: None)
+        (case,) = load(str(example.write(write, mode)), {})
+        device = CpuDevice()
+        plan = plan_case(case, device.target)
+        assert isinstance(plan, Plan), [finding.message for finding in plan.findings]
+        return run_case(device, plan, Options(), lambda launch: None).result
+
+    return on_cpu
+
+
+def messages(result):
+    return "\n".join(f"{finding.position}: {finding.message}" for finding in result.findings)
