@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -41,6 +42,11 @@ class Operation:
     addends: Callable[..., tuple[Value, Value]] | None = None
 
 
+def _root(a: Value) -> Value:
+    """LLVM drops a choice of NaN that is made beside the plain root of the same value."""
+    return (a >= 0.0).select(a.intrinsic("fabs").intrinsic("sqrt").intrinsic("copysign", a), math.nan)
+
+
 FMA = Operation(lambda a, b, c: a.intrinsic("fma", b, c), (1, 2, 0), lambda a, b, c: (a * b, c))
 OPERATIONS = {
     "add": Operation(Value.__add__, (1, 0), lambda a, b: (a, b)),
@@ -48,7 +54,7 @@ OPERATIONS = {
     "mul": Operation(Value.__mul__, (1, 0)),
     "div": Operation(Value.__truediv__, (0, 1)),
     "rcp": Operation(lambda a: 1.0 / a, (0,)),
-    "sqrt": Operation(lambda a: a.intrinsic("sqrt"), (0,)),
+    "sqrt": Operation(_root, (0,)),
     "fma": FMA,
     "mad": FMA,
 }

@@ -102,7 +102,7 @@ class Fragment:
             return half + member, first + element
         return half + (lane & 1) + (element & 2), first + (element & 5) + (lane & 2)
 
-    def locate(self, lane: Value, element: Value | int) -> tuple[Value, Value]:
+    def locate(self, lane: Value, element: Value) -> tuple[Value, Value]:
         """As `position`, while the kernel runs."""
         numbers = [
             number

@@ -79,31 +79,32 @@ def _terms(fragment: Fragment, *registers: Value) -> tuple[Value, ...]:
     return tuple(dots.decode(element, FORMATS[fragment.type]) for element in fragment.elements(registers))
 
 
-@shared
-def _element(
-    product: Product, term: Type, inbox: Value, members: Value, row: Value, column: Value, addend: Value
-) -> Value:
-    meeting = Meeting(members, (term,), inbox)
-
-    def line(places: list[int], number: Value) -> list[Value]:
-        start = inbox.code.table(I16, places).at(number * (2 * product.depth))
-        found = (start.at(2 * k).load(I16).resize(I32) for k in range(product.depth))
-        return [meeting.value(place // WARP_SIZE, place) for place in found]
-
-    left = line(product.places(product.a, 0), row)
-    right = line(product.places(product.b, product.a.count // product.elements_in_a_term), column)
-    return product.dot(list(zip(left, right, strict=True)), addend)
+def _line(product: Product, meeting: Meeting, places: list[int], number: Value) -> list[Value]:
+    """The terms of one row of A, or of one column of B."""
+    start = number.code.table(I16, places).at(number * (2 * product.depth))
+    found = (start.at(2 * k).load(I16).resize(I32) for k in range(product.depth))
+    return [meeting.value(place // WARP_SIZE, place) for place in found]
 
 
 @shared
 def _results(
     product: Product, term: Type, inbox: Value, members: Value, lane: Value, *c: Value
 ) -> tuple[Value, ...]:
-    results = [
-        _element(product, term, inbox, members, *product.d.locate(lane, element), addend)
-        for element, addend in enumerate(product.c.elements(c))
-    ]
-    return tuple(product.d.packed(results))
+    meeting, addends = Meeting(members, (term,), inbox), product.c.elements(c)
+    rows = product.places(product.a, 0)
+    columns = product.places(product.b, product.a.count // product.elements_in_a_term)
+    held = lane.code.reserve(8 * len(addends))
+    for element, addend in enumerate(addends):
+        held.at(8 * element).store(addend)
+    with lane.code.repeat(len(addends)) as number:
+        row, column = product.d.locate(lane, number)
+        left, right = _line(product, meeting, rows, row), _line(product, meeting, columns, column)
+        place = held.at(number * 8)
+        result = product.dot(list(zip(left, right, strict=True)), place.load(addends[0].type))
+        place.store(result)
+    return tuple(
+        product.d.packed([held.at(8 * element).load(result.type) for element in range(len(addends))])
+    )
 
 
 def _product_of(op: Op) -> Product:

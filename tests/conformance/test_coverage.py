@@ -1,0 +1,61 @@
+import itertools
+import re
+
+import pytest
+
+from specrun.devices.cpu.table import all_forms
+from specrun.ptx.syntax import TYPE_BITS
+from tests.conformance.suite import FAMILIES, RECORDINGS, recorded
+
+# State spaces, and the ways to combine a comparison with a predicate, are recorded on a sample of the forms.
+SAMPLED = {
+    **dict.fromkeys(("wmma", "ldmatrix", "stmatrix"), frozenset({"global", "shared", "shared::cta"})),
+    **dict.fromkeys(("set", "setp"), frozenset({"and", "or", "xor"})),
+}
+LEAVE_NO_RESULT = {"trap", "brkpt", "discard", "setmaxnreg"}
+
+
+def meaning(opcode, modifiers):
+    """What is left of a spelling, once the order of its modifiers no longer counts."""
+    kept = [word for word in modifiers if word and word not in SAMPLED.get(opcode, ())]
+    ordered = [word for word in kept if word in TYPE_BITS or word in ("row", "col")]
+    return ".".join([opcode, *sorted(word for word in kept if word not in ordered), *ordered])
+
+
+def recorded_mnemonics():
+    names = (name for family in FAMILIES for name, _ in recorded(family))
+    return {statement.split()[0].rstrip(",") for name in names for statement in name.split(";")}
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_recording_is_of_todays_probes(family):
+    probes = {(probe.name, probe.fingerprint) for program in FAMILIES[family] for probe in program.probes}
+    assert probes == set(recorded(family)), f"on a GPU, run: python -m tests.conformance.record {family}"
+
+
+def test_every_spelling_of_an_arithmetic_or_matrix_instruction_is_recorded():
+    words = (mnemonic.split(".") for mnemonic in recorded_mnemonics())
+    covered = {
+        meaning(form.opcode, modifiers)
+        for forms in all_forms().values()
+        for form in forms
+        if form.emit.__module__.split(".")[-2] in ("arithmetic", "matrix")
+        for modifiers in itertools.product(*(slot.choices + ("",) * slot.optional for slot in form.slots))
+    }
+    assert len(covered) > 3000
+    assert covered - {meaning(opcode, modifiers) for opcode, *modifiers in words} == set()
+
+
+def test_every_other_instruction_is_in_a_recorded_kernel():
+    texts = (program.ptx for family in FAMILIES.values() for program in family)
+    words = {word for text in texts for word in re.findall(r"(?<![\w.%])[a-z]\w+", text)}
+    opcodes = {
+        opcode
+        for opcode, forms in all_forms().items()
+        if any(form.emit.__module__.split(".")[-2] == "instructions" for form in forms)
+    }
+    assert opcodes - words == LEAVE_NO_RESULT
+
+
+def test_the_recordings_stay_small():
+    assert sum(path.stat().st_size for path in RECORDINGS.iterdir()) < 2_000_000

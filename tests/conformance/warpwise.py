@@ -1,0 +1,123 @@
+"""Probes in which a warp works on matrices. Each block is a trial, with 2 KiB for each of A, B and C."""
+
+import zlib
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+
+import numpy as np
+
+from tests.conformance.program import Program
+from tests.conformance.values import BF16, F16, F32, F64, Floats, noise
+
+FRAME = (Path(__file__).parent / "warpwise.ptx").read_text()
+PART = 2048
+PROBES_IN_A_KERNEL = 24
+FLOATS = {
+    "f16": F16,
+    "bf16": BF16,
+    "tf32": F32,
+    "f32": F32,
+    "f64": F64,
+    "e4m3": Floats(4, 3),
+    "e5m2": Floats(5, 2),
+}
+
+
+@cache
+def float_trials(kind, seed, is_sum):
+    """Like and unlike values, tiny and huge ones, mostly zeros, edge values, subnormals, and a sum of -0."""
+    form, count = FLOATS[kind], PART * 8 // FLOATS[kind].bits
+    tiny, huge = (-form.bias, form.bias - 1) if is_sum else (-form.bias // 2 - 3, form.bias // 2)
+    trials = [
+        form.near(f"{seed}{n}", count, middle, spread)
+        for n, (middle, spread) in enumerate(
+            [(0, 1), (0, 7), (tiny, 6), (huge, 1), (0, form.bias), (0, 9), (0, 2)]
+        )
+    ]
+    dice, edges = noise(seed + "dice", count) % np.uint64(64), np.array(form.edges[:14], np.uint64)
+    trials[5][dice > 12] &= np.uint64(1 << form.bits - 1)
+    trials[6][dice < 5] = edges[noise(seed + "edge", count) % np.uint64(len(edges))][dice < 5]
+    trials.append(form.near(seed + "subnormal", count, -form.bias if seed != "b" else 3, 2))
+    trials.append(np.full(count, 0 if seed == "b" else 1 << form.bits - 1, np.uint64))
+    return np.array(trials).astype(f"<u{form.bits // 8}").view(np.uint8)
+
+
+def trials_of(kind, seed):
+    if kind in FLOATS:
+        return float_trials(kind, seed, is_sum=seed == "c")
+    words = noise(seed, 8 * PART // 8).view(np.uint32).reshape(8, -1)
+    if kind == "s32":
+        words[1] = 2**31 - 2048 + words[1] % 4096
+    return words.view(np.uint8)
+
+
+@dataclass(frozen=True)
+class WarpProbe:
+    """`kinds` are the element types of A, B and C. `output` is the bytes that a trial writes."""
+
+    name: str
+    code: str
+    kinds: tuple[str, str, str]
+    output: int
+    trials: int
+
+    @cached_property
+    def inputs(self):
+        return np.concatenate([trials_of(*each) for each in zip(self.kinds, "abc", strict=True)], axis=1)[
+            : self.trials
+        ]
+
+    @property
+    def fingerprint(self):
+        return zlib.crc32(self.inputs.tobytes() + self.code.encode())
+
+    def difference(self, got, want):
+        got, want = (np.frombuffer(words, "<u4").reshape(self.trials, -1) for words in (got, want))
+        first = trial, word = tuple(np.argwhere(got != want)[0])
+        return f"word {word} of trial {trial} is {got[first]:#x}, and {want[first]:#x} on the GPU"
+
+
+def programs(family, members):
+    groups = [
+        members[start : start + PROBES_IN_A_KERNEL] for start in range(0, len(members), PROBES_IN_A_KERNEL)
+    ]
+    return [WarpProgram(f"{family}-{n}", tuple(group)) for n, group in enumerate(groups)]
+
+
+@dataclass(frozen=True)
+class WarpProgram(Program):
+    name: str
+    probes: tuple[WarpProbe, ...]
+    block = 32
+
+    @cached_property
+    def ends(self):
+        return np.cumsum([probe.trials for probe in self.probes])
+
+    @property
+    def ptx(self):
+        lines = [
+            f"setp.lt.u32 %chosen, %trial, {end}; @%chosen bra PROBE{n};" for n, end in enumerate(self.ends)
+        ]
+        lines += [f"PROBE{n}: {{\n{probe.code};\n}} ret;" for n, probe in enumerate(self.probes)]
+        return FRAME.replace("// PROBES", "\n".join(lines))
+
+    @cached_property
+    def input(self):
+        return np.concatenate([probe.inputs for probe in self.probes])
+
+    @property
+    def grid(self):
+        return int(self.ends[-1])
+
+    @property
+    def output_size(self):
+        return PART * self.grid
+
+    def split(self, output):
+        parts = np.split(output.reshape(-1, PART), self.ends[:-1])
+        return {
+            probe.name: part[:, : probe.output].tobytes()
+            for probe, part in zip(self.probes, parts, strict=True)
+        }
