@@ -53,9 +53,9 @@ class Check:
     condition: Expr | None = None
     target: Expr | None = None
     parts: tuple[Part, ...] = ()
-    leeway: Leeway = Leeway()
+    leeway: Leeway | None = None
     any_order: bool = False
-    allowance: Allowance = Allowance()
+    allowance: Allowance | None = None
     spreads: bool = False
     is_open: bool = False
     element_size: int = 0
@@ -204,7 +204,7 @@ def _alike(want: Expr, target: Expr, check: Expectation) -> Expr:
         title = f"`{check.target.text}` and what it is compared with do not have the same fields"
         raise mistake(title, check.position, "Compare one field with another, as in `p.mass`.")
     for (_, got), (_, wanted) in zip(_fields("", target), _fields("", want), strict=True):
-        kind = wanted.type.name if wanted.type and wanted.operation != "close" else ""
+        kind = wanted.type.name if wanted.type else ""
         if kind in ("c64", "c128", "u128") and got.type != wanted.type:
             title = f"an exported program cannot convert {kind} results to another type"
             raise mistake(title, check.position, "Give both sides one type.", kind="unsupported")

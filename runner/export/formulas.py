@@ -85,11 +85,13 @@ def _plain_number(number: Any) -> Expr | None:
 
 def field(records: Expr, name: str) -> Expr | None:
     found = records.type.field(name) if isinstance(records.type, Struct) else None
-    return found and Expr("field", (records,), base_type(found.type), found.type.storage.shape, found.offset)
+    if found is None:
+        return None
+    return Expr("field", (records,), base_type(found.type), found.type.storage.shape, found.offset)
 
 
-def _beyond(what: str) -> Flaw:
-    return Flaw(f"an exported program cannot work out {what}", _MEND, kind="unsupported")
+def _beyond(what: str, span: nodes.Span | None = None) -> Flaw:
+    return Flaw(f"an exported program cannot work out {what}", _MEND, span, "unsupported")
 
 
 class Translator:
@@ -100,6 +102,9 @@ class Translator:
 
     def translate(self, scope: Scope, bare: str) -> Expr:
         """`bare` is the moment that a name alone means."""
+        if bare == "final" and self.formula.uses_index:
+            mend = "It needs the `formula` of an expectation. Try `range(n)`."
+            raise self.formula.problem(Flaw("`i` and `index` have no meaning here", mend))
         return guarded(self.formula, lambda: self._read(self.formula.root, scope, bare))
 
     def depends(self, node: Node, scope: Scope, bare: str) -> bool:
@@ -125,9 +130,7 @@ class Translator:
     def _operand(self, node: Node, scope: Scope, bare: str) -> Expr:
         found = self._read(node, scope, bare)
         if isinstance(found.type, Scalar) and (found.type.kind == "complex" or found.type.name == "u128"):
-            raise Flaw(
-                *_beyond(f"formulas over {found.type.name} values").args, _MEND, node.span, "unsupported"
-            )
+            raise _beyond(f"formulas over {found.type.name} values", node.span)
         return found
 
     def _node(self, node: Node, scope: Scope, bare: str) -> Expr:

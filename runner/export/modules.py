@@ -1,4 +1,4 @@
-"""A case's modules as files: CUDA C++ for nvcc to compile with the program, and the rest to be loaded by it."""
+"""A case's modules as files: CUDA C++ for nvcc to compile, and the rest for the program to load."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 
 from specrun.export.folder import Files
 from specrun.export.source import render
-from specrun.kernels import names, toolkit
+from specrun.kernels import cubin, names, toolkit
 from specrun.kernels.compile import digest_of, list_kernels
 from specrun.kernels.cpp import libraries
 from specrun.kernels.cpp.defines import shielded
@@ -55,7 +55,7 @@ class Modules:
     def add_all(self, plan: Plan, sources: Mapping[str, Source]) -> None:
         modules: dict[str, Module] = {}
         used: dict[str, dict[str, Kernel | Variable]] = {}
-        uses = [
+        uses: list[tuple[Module, Kernel | Variable]] = [
             *((launch.module, launch.kernel) for launch in plan.launches),
             *((binding.module, binding.variable) for binding in plan.bindings.values()),
         ]
@@ -112,16 +112,15 @@ class Modules:
         return sorted(shared)
 
     def _add_image(self, name: str, module: Module, used: list[Kernel | Variable]) -> None:
-        suffix = (
-            "cubin" if module.image.startswith(b"\x7fELF") else "fatbin" if b"\0" in module.image else "ptx"
-        )
+        is_cubin, is_binary = module.image.startswith(cubin.MAGIC), b"\0" in module.image
+        suffix = "cubin" if is_cubin else "fatbin" if is_binary else "ptx"
         path = self.files.put(self.files.reserve("kernels", f"{name}.{suffix}"), module.image)
         for each in used:
             self.symbols[module.key, each.symbol] = Symbol(each.name, file=path, symbol=each.symbol)
 
 
 def _expression(each: Kernel | Variable) -> str:
-    """How C++ names it. A spec may give its symbol, or leave out the arguments of a template's one instance."""
+    """How C++ names it. A spec may give its symbol, or leave out a template's arguments."""
     full = names.demangle(each.symbol)
     if isinstance(each, Variable):
         return f"&{full if each.name == each.symbol else each.name}"

@@ -107,7 +107,7 @@ def _runs(plan: Plan, modules: Modules, checks: Checks, problems: Problems) -> l
         if isinstance(step, Launch) or not plan.verdict.fault
     ]
     runs = list(steps.runs_of(made))
-    if (count := sum(len(run.steps) for run in runs)) > _MOST_STEPS:
+    if (count := sum(len(run.passes[0]) for run in runs)) > _MOST_STEPS:
         title = (
             f"this case has {count:,} launches and checks that differ, and an export holds {_MOST_STEPS:,}"
         )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from math import isfinite
 
 import numpy as np
@@ -70,10 +71,9 @@ class Checkpoint:
 
 @dataclass(frozen=True)
 class Run:
-    """Steps that are taken some `times` over."""
+    """Passes over the same steps, which differ only in their checkpoints' labels."""
 
-    steps: Sequence[Launch | Checkpoint]
-    times: int
+    passes: list[Sequence[Launch | Checkpoint]]
 
 
 def memory_of(item: Item, plan: model.Plan, contents: Contents, files: Files, modules: Modules) -> Memory:
@@ -87,7 +87,7 @@ def memory_of(item: Item, plan: model.Plan, contents: Contents, files: Files, mo
         extent = (width, height, item.shape[0] if item.layered else depth)
         return replace(memory, extent=extent, has_surface=has_surface)
     binding = plan.bindings.get(item.name)
-    variable = binding and modules.symbols[binding.module.key, binding.variable.symbol]
+    variable = modules.symbols[binding.module.key, binding.variable.symbol] if binding else None
     return replace(memory, relocations=item.relocations, variable=variable)
 
 
@@ -125,13 +125,11 @@ def runs_of(steps: Sequence[Launch | Checkpoint]) -> Iterator[Run]:
     start = 0
     while start < len(steps):
         candidates = (_run_at(steps, start, period) for period in range(1, _LONGEST_PERIOD + 1))
-        run = next((each for each in candidates if each.times > 1), Run(steps[start : start + 1], 1))
+        run = next((each for each in candidates if len(each.passes) > 1), Run([steps[start : start + 1]]))
         yield run
-        start += len(run.steps) * run.times
+        start += sum(map(len, run.passes))
 
 
 def _run_at(steps: Sequence[Launch | Checkpoint], start: int, period: int) -> Run:
-    body, times = steps[start : start + period], 1
-    while steps[start + times * period : start + (times + 1) * period] == body:
-        times += 1
-    return Run(body, times)
+    passes = (steps[first : first + period] for first in range(start, len(steps), period))
+    return Run(list(takewhile(lambda each: each == steps[start : start + period], passes)))

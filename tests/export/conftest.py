@@ -55,7 +55,9 @@ def built(export, tmp_path, support_object):
         folder = (tmp_path / "out").rename(tmp_path / "moved away")
         command = re.search(r"^// +(nvcc .*)", (folder / "case.cpp").read_text(), re.MULTILINE)[1]
         assert command in exported.output
-        words = [support_object if word == "support/gpu.cpp" and not whole else word for word in command.split()]
+        words = [
+            support_object if word == "support/gpu.cpp" and not whole else word for word in command.split()
+        ]
         build(*words, cwd=folder)
         return subprocess.run([folder / "case"], cwd="/", capture_output=True, text=True, timeout=120)
 
@@ -85,7 +87,9 @@ def record(spec, folder):
                 except Fault as error:
                     fault = error.findings[0].kind
                 files = {name: session.show(name).tobytes() for name in plan.dataset.items}
-                for name, content in (files | {"fault": fault.encode(), "printed": session.printed.encode()}).items():
+                for name, content in (
+                    files | {"fault": fault.encode(), "printed": session.printed.encode()}
+                ).items():
                     (folder / f"{run}-{number}-{name}").write_bytes(content)
                 if fault:
                     break

@@ -11,15 +11,17 @@ ARGUMENTS = """
           struct Job { double scale; double* to; };
           __constant__ int offsets[2];
           __device__ int launches = 10;
-          __global__ void values(bool yes, signed char small, unsigned long long large, float real, __half half,
-                                 int2 pair, Job job, const float* nothing, const int* view, const int* slice,
-                                 size_t count, int** table) {
-            double all[] = {1.0 * yes, 1.0 * small, 1.0 * (large >> 60), real, (float)half, 1.0 * pair.y, job.scale,
-                            1.0 * !nothing, 1.0 * *view, 1.0 * slice[count - 1], 1.0 * *table[1], 1.0 * offsets[1]};
+          __global__ void values(bool yes, signed char small, unsigned long long large, float real,
+                                 __half half, int2 pair, Job job, const float* nothing, const int* view,
+                                 const int* slice, size_t count, int** table) {
+            double all[] = {1.0 * yes, 1.0 * small, 1.0 * (large >> 60), real, (float)half, 1.0 * pair.y,
+                            job.scale, 1.0 * !nothing, 1.0 * *view, 1.0 * slice[count - 1],
+                            1.0 * *table[1], 1.0 * offsets[1]};
             for (int k = 0; k < 12; k++) job.to[k] = all[k];
           }
-          __global__ void images(cudaTextureObject_t plane, cudaTextureObject_t layers, cudaTextureObject_t line,
-                                 cudaTextureObject_t doubles, cudaSurfaceObject_t volume, float* to) {
+          __global__ void images(cudaTextureObject_t plane, cudaTextureObject_t layers,
+                                 cudaTextureObject_t line, cudaTextureObject_t doubles,
+                                 cudaSurfaceObject_t volume, float* to) {
             to[0] = tex2D<float>(plane, 1.5f, 0.25f);
             to[1] = tex1DLayered<float2>(layers, 1.5f, 1).y;
             to[2] = tex1Dfetch<int>(line, 2);
@@ -48,8 +50,8 @@ ARGUMENTS = """
     launches:
       - kernel: values
         threads: 1
-        args: [true, -3, 2 ** 64 - 1, 0.5, 1.5, {i32x2: [1, 2]}, {Job: {scale: 9, to: numbers}}, null, "x[1:]",
-               {slice: x}, table]
+        args: [true, -3, 2 ** 64 - 1, 0.5, 1.5, {i32x2: [1, 2]}, {Job: {scale: 9, to: numbers}}, null,
+               "x[1:]", {slice: x}, table]
       - kernel: images
         threads: 1
         args:

@@ -68,7 +68,7 @@ def test_repeated_launches_become_a_loop(export, write, tmp_path):
 
 
 def test_users_text_stays_text(write, replayed):
-    text = r'a \"b\" */ ??/ %s%n {{ 1 }} é \\'
+    text = r"a \"b\" */ ??/ %s%n {{ 1 }} é \\"
     checks = f'name: "{text}\\n#error"\nxfail: "{text}"\nexpect: {{y: {{formula: x}}}}'
     lines = replayed(write("spec.yaml", spec_of(COPY, checks))).stdout.splitlines()
     plain = 'a "b" */ ??/ %s%n {{ 1 }} é \\'

@@ -1,4 +1,4 @@
-"""The exported program's checks, on the host, give specrun's verdicts for right kernels and for wrong ones."""
+"""The exported program's checks, on the host, give specrun's verdicts for right and wrong kernels."""
 
 import pytest
 
@@ -72,7 +72,11 @@ CASES = {
     "an expected fault": ("__trap();", "expect_fault: trap", "passed"),
     "no fault": (COPY, "expect_fault: trap", "failed no_fault"),
     "xfail": (NEAR, "xfail: known\nexpect: {y: {formula: x}}", "xfailed mismatch"),
-    "xfail of another kind": (NEAR, "xfail: {reason: a, kind: trap}\nassert: ['all(y == x)']", "failed assertion"),
+    "xfail of another kind": (
+        NEAR,
+        "xfail: {reason: a, kind: trap}\nassert: ['all(y == x)']",
+        "failed assertion",
+    ),
     "a pass under xfail": (COPY, "xfail: known\nexpect: {y: {formula: x}}", "failed unexpected_pass"),
     "no golden": (COPY, "xfail: known\nexpect: {y: golden}", "failed golden_missing"),
 }

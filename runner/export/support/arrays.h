@@ -49,7 +49,8 @@ inline std::string folder;
 
 inline std::string read_file(Text name) {
   FILE* file = fopen((folder + name).c_str(), "rb");
-  if (!file) mistake(format("`%s%s` cannot be read. Keep the program beside its folders.", folder.c_str(), name));
+  if (!file)
+    mistake(format("`%s%s` cannot be read. Keep the program beside its folders.", folder.c_str(), name));
   std::string content = read_rest(file);
   fclose(file);
   return content;
@@ -63,7 +64,10 @@ inline bool is_float(const Type& type) { return type.kind == Kind::real || type.
 
 // The type of a complex number's halves, or else the type itself.
 inline Type half_of(Type type) {
-  if (type.kind == Kind::complex) type.kind = Kind::real, type.size /= 2;
+  if (type.kind == Kind::complex) {
+    type.kind = Kind::real;
+    type.size /= 2;
+  }
   return type;
 }
 
@@ -76,8 +80,12 @@ struct Number {
   Number(Whole value) : is_whole(true), whole(value), real(double(value)) {}
   Number(int64_t value) : Number(Whole(value)) {}
   Number(bool value) : Number(Whole(value)) {}
-  bool operator<(const Number& other) const { return is_whole && other.is_whole ? whole < other.whole : real < other.real; }
-  bool operator==(const Number& other) const { return is_whole && other.is_whole ? whole == other.whole : real == other.real; }
+  bool operator<(const Number& other) const {
+    return is_whole && other.is_whole ? whole < other.whole : real < other.real;
+  }
+  bool operator==(const Number& other) const {
+    return is_whole && other.is_whole ? whole == other.whole : real == other.real;
+  }
 };
 
 inline Bits bits_at(const char* address, int size) {
@@ -128,7 +136,8 @@ inline Number decode(const Type& type, const char* address) {
   if (type.size < 4) return decode_small(type, int(bits));
   float single;
   double twice;
-  memcpy(&single, &bits, 4), memcpy(&twice, &bits, 8);
+  memcpy(&single, &bits, 4);
+  memcpy(&twice, &bits, 8);
   return type.size == 4 ? double(single) : twice;
 }
 
@@ -141,7 +150,8 @@ inline void encode(const Type& type, Number number, char* address) {
     bits = size < 4 ? encode_small(type, number.real) : 0;
     if (size >= 4) memcpy(&bits, size == 4 ? static_cast<void*>(&single) : &number.real, size);
   } else if (!number.is_whole && type.kind != Kind::boolean) {
-    if (!(std::fabs(number.real) < 0x1p127)) mistake(format("`%s` has no value for %g", type.name, number.real));
+    if (!(std::fabs(number.real) < 0x1p127))
+      mistake(format("`%s` has no value for %g", type.name, number.real));
     bits = Whole(number.real);
   }
   memcpy(address, &bits, type.size);
@@ -168,7 +178,8 @@ inline std::string show(const Shape& shape) {
 inline Shape index_of(int64_t flat, Shape shape) {
   for (size_t axis = shape.size(); axis--;) {
     int64_t length = shape[axis];
-    shape[axis] = flat % length, flat /= length;
+    shape[axis] = flat % length;
+    flat /= length;
   }
   return shape;
 }
@@ -183,9 +194,13 @@ struct Array {
   Array() = default;
   Array(Type type, Shape shape) : Array(type, shape, std::string(count_of(shape) * type.size, '\0')) {}
   Array(Type type, Shape shape, std::string bytes)
-      : type(type), shape(shape), strides(strides_of(shape, type.size)),
-        content(new std::string(std::move(bytes))), first(content->data()) {
-    if (int64_t(content->size()) != size() * type.size) mistake("a data file does not have the size that it had");
+      : type(type),
+        shape(shape),
+        strides(strides_of(shape, type.size)),
+        content(new std::string(std::move(bytes))),
+        first(content->data()) {
+    if (int64_t(content->size()) != size() * type.size)
+      mistake("a data file does not have the size that it had");
   }
 
   bool is_none() const { return type.kind == Kind::none; }
@@ -203,7 +218,9 @@ struct Array {
 
   Array view(const Shape& new_shape, const Shape& new_strides, int64_t offset = 0) const {
     Array other = *this;
-    other.shape = new_shape, other.strides = new_strides, other.first += offset;
+    other.shape = new_shape;
+    other.strides = new_strides;
+    other.first += offset;
     return other;
   }
 };
@@ -252,13 +269,15 @@ inline Shape joint_shape(Shape a, Shape b) {
   for (size_t axis = 0, skipped = a.size() - b.size(); axis < b.size(); axis++) {
     int64_t& length = joint[skipped + axis];
     if (length == 1) length = b[axis];
-    if (b[axis] != 1 && b[axis] != length) mistake("the shapes " + show(a) + " and " + show(b) + " do not agree");
+    if (b[axis] != 1 && b[axis] != length)
+      mistake("the shapes " + show(a) + " and " + show(b) + " do not agree");
   }
   return joint;
 }
 
 inline Array spread(const Array& array, const Shape& shape) {
-  if (joint_shape(array.shape, shape) != shape) mistake(show(array.shape) + " does not fit in " + show(shape));
+  if (joint_shape(array.shape, shape) != shape)
+    mistake(show(array.shape) + " does not fit in " + show(shape));
   Shape strides(shape.size());
   for (int axis = 0; axis < array.ndim(); axis++)
     strides[shape.size() - array.ndim() + axis] = array.shape[axis] == 1 ? 0 : array.strides[axis];
@@ -267,7 +286,8 @@ inline Array spread(const Array& array, const Shape& shape) {
 
 inline Array reshaped(const Array& array, Shape shape) {
   if (shape == array.shape) return array;
-  if (int64_t known = count_of(shape); known < 0) std::replace(shape.begin(), shape.end(), -1L, array.size() / -known);
+  if (int64_t known = count_of(shape); known < 0)
+    std::replace(shape.begin(), shape.end(), -1L, array.size() / -known);
   if (count_of(shape) != array.size()) mistake(show(array.shape) + " cannot be reshaped to " + show(shape));
   return collect(array.type, shape, [&](int64_t k) { return array.at(k); });
 }
@@ -276,7 +296,8 @@ inline Array transposed(const Array& array, const Shape& axes) {
   Shape shape, strides, seen(array.ndim());
   for (int64_t axis : axes) {
     seen[axis = place_in(axis, array.ndim())]++;
-    shape.push_back(array.shape[axis]), strides.push_back(array.strides[axis]);
+    shape.push_back(array.shape[axis]);
+    strides.push_back(array.strides[axis]);
   }
   if (seen != Shape(array.ndim(), 1)) mistake("each axis must be named once");
   return array.view(shape, strides);

@@ -23,23 +23,16 @@ struct Type {
   uint64_t poison[2] = {0xa5a5a5a5a5a5a5a5, 0x5a5a5a5a5a5a5a5a};
 };
 
-// A formula. What does not depend on results is worked out already, and is a number or a file.
-struct Expr {
-  Text operation = nullptr;
-  std::vector<Expr> operands = {};
-  Text text = "";
-  Type type = {};
-  Shape shape = {};
-  int64_t whole = 0;
-  double real = 0;
-};
+// A formula, which lasts as long as the program. What does not depend on results is worked out already,
+// and is a number or a file.
+using Expr = const struct Formula*;
 
-Expr op(Text operation, std::vector<Expr> operands = {}, Type type = {});
+Expr op(Text operation, std::initializer_list<Expr> operands = {}, const Type& type = {});
 Expr whole(int64_t value);
 Expr real(double value);
-Expr stored(Text file, Type type, Shape shape);
+Expr stored(Text file, const Type& type, std::initializer_list<int64_t> shape);
 Expr result(Text buffer);
-Expr field(Expr records, int64_t offset, Type type, Shape shape);
+Expr field(Expr records, int64_t offset, const Type& type, std::initializer_list<int64_t> shape);
 
 // Eight bytes that are known only on the GPU.
 struct Reference {
@@ -68,7 +61,8 @@ Argument value(T number) {
   return {std::string(reinterpret_cast<const char*>(&number), sizeof number), {}};
 }
 
-// A kernel or variable: compiled into this program, or else found by its symbol in a file of PTX or machine code.
+// A kernel or variable: compiled into this program, or else found by its symbol in a file of PTX or machine
+// code.
 struct Symbol {
   Text name = nullptr;
   const void* address = nullptr;
@@ -125,7 +119,8 @@ struct Read {
   Expr values;
 };
 
-// An `assert` if it has a `condition`, a failure that is known already if it has a `complaint`, else an `expect`.
+// An `assert` if it has a `condition`, a failure that is known already if it has a `complaint`, else an
+// `expect`.
 struct Check {
   Text text, where;
   Text kind = "mismatch";

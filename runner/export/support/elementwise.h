@@ -8,7 +8,8 @@ namespace specrun {
 using Arrays = std::vector<Array>;
 using Numbers = const Number*;
 
-// The type that an operation gives: that of its operands, with `bool` counted as whole or kept, or a fixed one.
+// The type that an operation gives: that of its operands, with `bool` counted as whole or kept, or a fixed
+// one.
 enum class Gives { number, alike, real, truth };
 
 inline void refuse_overflow(bool overflows) {
@@ -98,7 +99,7 @@ inline const Elementwise ELEMENTWISE[] = {
     GIVING(number, "~", ~whole_of(x[0])),
     GIVING(number, "negative", negate(x[0])),
     GIVING(truth, "not", !x[0].real),
-    GIVING(truth, "and", x[0].real && x[1].real),
+    GIVING(truth, "and", x[0].real&& x[1].real),
     GIVING(truth, "or", x[0].real || x[1].real),
     GIVING(truth, "<", x[0] < x[1]),
     GIVING(truth, ">", x[1] < x[0]),
@@ -116,25 +117,43 @@ inline const Elementwise ELEMENTWISE[] = {
     GIVING(alike, "fmax", x[0] < x[1] || std::isnan(x[0].real) ? x[1] : x[0]),
     GIVING(alike, "abs", std::signbit(x[0].real) ? negate(x[0]) : x[0]),
     GIVING(number, "sign", std::isnan(x[0].real) ? x[0] : int64_t((x[0].real > 0) - (x[0].real < 0))),
-    GIVING(number, "round", x[0].is_whole && x[1].real >= 0 ? x[0] : rounded(x[0].real, int(x[1].real))),
+    GIVING(number, "round", x[0].is_whole&& x[1].real >= 0 ? x[0] : rounded(x[0].real, int(x[1].real))),
     GIVING(number, "fmod", truncated_rest(x[0], x[1])),
     GIVING(number, "cdiv", negate(floored_quotient(negate(x[0]), x[1]))),
     GIVING(number, "popcount", ones_in(x[0])),
     GIVING(real, "rsqrt", 1 / std::sqrt(x[0].real)),
-    ROUNDING(floor), ROUNDING(ceil), ROUNDING(trunc),
-    OF_A_FLOAT("sqrt", sqrt), OF_A_FLOAT("erf", erf),
-    OF_A_FLOAT("exp", exp), OF_A_FLOAT("exp2", exp2), OF_A_FLOAT("expm1", expm1),
-    OF_A_FLOAT("log", log), OF_A_FLOAT("log2", log2), OF_A_FLOAT("log10", log10), OF_A_FLOAT("log1p", log1p),
-    OF_A_FLOAT("sin", sin), OF_A_FLOAT("cos", cos), OF_A_FLOAT("tan", tan),
-    OF_A_FLOAT("arcsin", asin), OF_A_FLOAT("arccos", acos), OF_A_FLOAT("arctan", atan),
-    OF_A_FLOAT("sinh", sinh), OF_A_FLOAT("cosh", cosh), OF_A_FLOAT("tanh", tanh),
-    OF_TWO_FLOATS("arctan2", atan2), OF_TWO_FLOATS("hypot", hypot), OF_TWO_FLOATS("copysign", copysign),
+    ROUNDING(floor),
+    ROUNDING(ceil),
+    ROUNDING(trunc),
+    OF_A_FLOAT("sqrt", sqrt),
+    OF_A_FLOAT("erf", erf),
+    OF_A_FLOAT("exp", exp),
+    OF_A_FLOAT("exp2", exp2),
+    OF_A_FLOAT("expm1", expm1),
+    OF_A_FLOAT("log", log),
+    OF_A_FLOAT("log2", log2),
+    OF_A_FLOAT("log10", log10),
+    OF_A_FLOAT("log1p", log1p),
+    OF_A_FLOAT("sin", sin),
+    OF_A_FLOAT("cos", cos),
+    OF_A_FLOAT("tan", tan),
+    OF_A_FLOAT("arcsin", asin),
+    OF_A_FLOAT("arccos", acos),
+    OF_A_FLOAT("arctan", atan),
+    OF_A_FLOAT("sinh", sinh),
+    OF_A_FLOAT("cosh", cosh),
+    OF_A_FLOAT("tanh", tanh),
+    OF_TWO_FLOATS("arctan2", atan2),
+    OF_TWO_FLOATS("hypot", hypot),
+    OF_TWO_FLOATS("copysign", copysign),
 };
 
 inline Type type_for(Gives gives, const Arrays& operands) {
   bool has_float = gives == Gives::real, all_truths = gives == Gives::alike;
-  for (const Array& operand : operands)
-    has_float |= is_float(operand.type), all_truths &= operand.type.kind == Kind::boolean;
+  for (const Array& operand : operands) {
+    has_float |= is_float(operand.type);
+    all_truths &= operand.type.kind == Kind::boolean;
+  }
   return gives == Gives::truth || all_truths ? TRUTHS : has_float ? REALS : WHOLES;
 }
 
@@ -175,7 +194,8 @@ inline Array close_to(const Arrays& x, const Type& type) {
     return x[k].is_none() ? -1 : x[k][0].real;
   };
   Leeway leeway{given(2), given(3), given(4), int(std::min(given(5), 300.0))};
-  if (!is_float(x[0].type) && !is_float(x[1].type) && !is_given(leeway)) return elementwise("==", {x[0], x[1]});
+  if (!is_float(x[0].type) && !is_float(x[1].type) && !is_given(leeway))
+    return elementwise("==", {x[0], x[1]});
   Shape shape = joint_shape(x[0].shape, x[1].shape);
   Array want = cast(x[1], same(x[0].type.name, type.name) ? type : REALS);
   leeway = settled(leeway, type, typical_magnitude(want, 0, 1, false));

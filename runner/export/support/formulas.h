@@ -5,6 +5,16 @@
 
 namespace specrun {
 
+struct Formula {
+  Text operation;
+  std::vector<Expr> operands;
+  Text text = "";
+  Type type = {};
+  Shape shape = {};
+  int64_t whole = 0;
+  double real = 0;
+};
+
 // One run of a case on a device. Each function throws a Finding for a fault.
 struct Session {
   virtual ~Session() = default;
@@ -17,48 +27,51 @@ struct Session {
 // `target` is that of the expectation, for `i` and `index(k)`.
 struct Evaluator {
   Session& session;
-  const Expr& target;
+  Expr target;
 
-  Array operator()(const Expr& formula) const {
-    auto is = [&](Text name) { return same(formula.operation, name); };
-    const std::vector<Expr>& operands = formula.operands;
+  Array operator()(Expr formula) const {
+    auto is = [&](Text name) { return same(formula->operation, name); };
+    const std::vector<Expr>& operands = formula->operands;
     if (is("none")) return {};
     if (is("true") || is("false")) return single(TRUTHS, is("true"));
-    if (is("whole")) return single(WHOLES, formula.whole);
-    if (is("real number")) return single(REALS, formula.real);
-    if (is("stored")) return {formula.type, formula.shape, read_file(formula.text)};
-    if (is("result")) return session.show(formula.text);
+    if (is("whole")) return single(WHOLES, formula->whole);
+    if (is("real number")) return single(REALS, formula->real);
+    if (is("stored")) return {formula->type, formula->shape, read_file(formula->text)};
+    if (is("result")) return session.show(formula->text);
     if (is("field")) return field_of((*this)(operands[0]), formula);
     if (is("[]")) return index(operands);
     if (is("i") || is("index")) return positions(operands);
     if (is("and") || is("or") || is("if")) return choose(formula);
     Arrays x = each(operands);
-    if (is("cast")) return cast(x[0], formula.type);
-    if (is("close")) return close_to(x, formula.type);
+    if (is("cast")) return cast(x[0], formula->type);
+    if (is("close")) return close_to(x, formula->type);
     for (const Function& function : FUNCTIONS)
       if (is(function.name)) return function.apply(x);
-    return elementwise(formula.operation, x);
+    return elementwise(formula->operation, x);
   }
 
  private:
   Arrays each(const std::vector<Expr>& formulas) const {
     Arrays values;
-    for (const Expr& formula : formulas) values.push_back((*this)(formula));
+    for (Expr formula : formulas) values.push_back((*this)(formula));
     return values;
   }
 
-  static Array field_of(Array array, const Expr& field) {
-    Shape strides = strides_of(field.shape, field.type.size);
-    array.shape.insert(array.shape.end(), field.shape.begin(), field.shape.end());
+  static Array field_of(Array array, Expr field) {
+    Shape strides = strides_of(field->shape, field->type.size);
+    array.shape.insert(array.shape.end(), field->shape.begin(), field->shape.end());
     array.strides.insert(array.strides.end(), strides.begin(), strides.end());
-    array.type = field.type, array.first += field.whole;
+    array.type = field->type;
+    array.first += field->whole;
     return array;
   }
 
   Array index(const std::vector<Expr>& operands) const {
     std::vector<Key> keys;
-    for (auto key = operands.begin() + 1; key != operands.end(); key++)
-      keys.push_back(same(key->operation, ":") || same(key->operation, "...") ? each(key->operands) : Key{(*this)(*key)});
+    for (size_t k = 1; k < operands.size(); k++) {
+      bool is_value = !same(operands[k]->operation, ":") && !same(operands[k]->operation, "...");
+      keys.push_back(is_value ? Key{(*this)(operands[k])} : each(operands[k]->operands));
+    }
     return indexed((*this)(operands[0]), keys);
   }
 
@@ -70,14 +83,16 @@ struct Evaluator {
   }
 
   // A single condition leaves out what it does not need, which may then be faulty.
-  Array choose(const Expr& formula) const {
-    const std::vector<Expr>& operands = formula.operands;
+  Array choose(Expr formula) const {
+    const std::vector<Expr>& operands = formula->operands;
     Array first = (*this)(operands[0]);
     bool is_known = !first.ndim(), holds = is_known && first[0].real;
-    if (same(formula.operation, "if"))
-      return is_known ? (*this)(operands[holds ? 1 : 2]) : elementwise("where", {first, (*this)(operands[1]), (*this)(operands[2])});
-    if (is_known && holds == same(formula.operation, "or")) return single(TRUTHS, holds);
-    return elementwise(formula.operation, {first, (*this)(operands[1])});
+    if (same(formula->operation, "if")) {
+      return is_known ? (*this)(operands[holds ? 1 : 2])
+                      : elementwise("where", {first, (*this)(operands[1]), (*this)(operands[2])});
+    }
+    if (is_known && holds == same(formula->operation, "or")) return single(TRUTHS, holds);
+    return elementwise(formula->operation, {first, (*this)(operands[1])});
   }
 };
 

@@ -24,10 +24,18 @@ struct Lanes {
 
   Lanes(const Array& array, const Array& axis) : kept(array.shape) {
     Shape axes = axis.is_none() ? counting(array.ndim()) : wholes_in(axis);
-    for (int64_t& each : axes) each = place_in(each, array.ndim()), length *= kept[each], kept[each] = 1;
+    for (int64_t& each : axes) {
+      each = place_in(each, array.ndim());
+      length *= kept[each];
+      kept[each] = 1;
+    }
     std::sort(axes.begin(), axes.end());
-    for (int64_t each : counting(array.ndim()))
-      if (!std::count(axes.begin(), axes.end(), each)) order.push_back(each), outer.push_back(array.shape[each]);
+    for (int64_t each : counting(array.ndim())) {
+      if (!std::count(axes.begin(), axes.end(), each)) {
+        order.push_back(each);
+        outer.push_back(array.shape[each]);
+      }
+    }
     order.insert(order.end(), axes.begin(), axes.end());
     values = transposed(array, order);
   }
@@ -56,7 +64,8 @@ inline double pairwise_sum(const Array& values, int64_t start, int64_t length) {
 inline Array folded(const Arrays& x, Gives gives, Number (*combine)(Number, Number), const Array& start) {
   Lanes lanes(x[0], x[1]);
   if (!lanes.length && start.is_none()) mistake("there are no values to choose from");
-  bool is_pairwise = combine == add && is_float(x[0].type) && x[0].ndim() && lanes.order.back() == x[0].ndim() - 1;
+  bool is_pairwise =
+      combine == add && is_float(x[0].type) && x[0].ndim() && lanes.order.back() == x[0].ndim() - 1;
   Type type = type_for(gives, {x[0], start.is_none() ? x[0] : start});
   return tabulate(type, one_whole(x[2]) ? lanes.kept : lanes.outer, [&](int64_t lane) -> Number {
     int64_t first = lane * lanes.length;
@@ -80,7 +89,8 @@ inline Array variance(const Arrays& x) {
 }
 
 inline Array softmax(const Arrays& x) {
-  Array keep = single(TRUTHS, true), top = folded({x[0], x[1], keep}, Gives::real, greatest, single(REALS, -HUGE_VAL));
+  Array keep = single(TRUTHS, true),
+        top = folded({x[0], x[1], keep}, Gives::real, greatest, single(REALS, -HUGE_VAL));
   Array powers = elementwise("exp", {elementwise("-", {x[0], top})});
   return elementwise("/", {powers, sum({powers, x[1], keep})});
 }
@@ -90,7 +100,8 @@ inline Array place_of(const Arrays& x, Number (*better)(Number, Number)) {
   Array best = folded(x, Gives::alike, better, {});
   return tabulate(WHOLES, best.shape, [&](int64_t lane) {
     for (int64_t k = 0;; k++)
-      if (Number value = lanes.values[lane * lanes.length + k]; value == best[lane] || std::isnan(value.real)) return k;
+      if (Number value = lanes.values[lane * lanes.length + k]; value == best[lane] || std::isnan(value.real))
+        return k;
   });
 }
 
@@ -130,7 +141,8 @@ inline Array sorted(const Arrays& x, bool gives_places) {
       Number a = lanes.values[first + i], b = lanes.values[first + j];
       return sorts_before(b, a) - sorts_before(a, b);
     });
-    for (int64_t k = 0; k < lanes.length; k++) made.set(first + k, gives_places ? order[k] : lanes.values[first + order[k]]);
+    for (int64_t k = 0; k < lanes.length; k++)
+      made.set(first + k, gives_places ? order[k] : lanes.values[first + order[k]]);
   }
   return lanes.restored(made);
 }
@@ -165,7 +177,8 @@ inline Array flip(const Arrays& x) {
   Array array = x[0];
   for (int64_t axis : x[1].is_none() ? counting(array.ndim()) : wholes_in(x[1])) {
     axis = place_in(axis, array.ndim());
-    array.first += (array.shape[axis] - 1) * array.strides[axis], array.strides[axis] *= -1;
+    array.first += (array.shape[axis] - 1) * array.strides[axis];
+    array.strides[axis] *= -1;
   }
   return array;
 }
@@ -178,7 +191,8 @@ inline Array roll(const Arrays& x) {
   for (size_t pair = 0; pair < axes.size(); pair++) {
     Lanes lanes(array, single(WHOLES, axes[pair]));
     array = lanes.restored(collect(array.type, lanes.values.shape, [&](int64_t k) {
-      return lanes.values.at(k - k % lanes.length + int64_t(floored_rest(k - shifts[pair], lanes.length).whole));
+      return lanes.values.at(k - k % lanes.length +
+                             int64_t(floored_rest(k - shifts[pair], lanes.length).whole));
     }));
   }
   return array;
@@ -197,10 +211,12 @@ inline Array joined(Arrays x, bool on_new_axis) {
   Shape shape = x[0].shape;
   for (const Array& array : x) {
     if (array.ndim() == x[0].ndim()) shape[along] = array.shape[along];
-    if (shape != array.shape) mistake("the shapes " + show(x[0].shape) + " and " + show(array.shape) + " do not join");
+    if (shape != array.shape)
+      mistake("the shapes " + show(x[0].shape) + " and " + show(array.shape) + " do not join");
     done += shape[along];
   }
-  shape[along] = done, done = 0;
+  shape[along] = done;
+  done = 0;
   Array made(type_for(Gives::alike, x), shape);
   for (const Array& array : x) {
     Array share = made.view(array.shape, made.strides, done * made.strides[along]);
@@ -222,14 +238,21 @@ inline Array matmul(const Arrays& x) {
   if (!x[0].ndim() || !x[1].ndim()) mistake("`@` needs vectors or matrices");
   Array a = x[0], b = x[1];
   if (b.ndim() > 1) {  // as [..., rows, 1, inner] and [..., 1, columns, inner]
-    std::swap(b.shape.back(), b.shape.end()[-2]), std::swap(b.strides.back(), b.strides.end()[-2]);
-    if (a.ndim() > 1) b.shape.insert(b.shape.end() - 2, 1), b.strides.insert(b.strides.end() - 2, 0);
-    a.shape.insert(a.shape.end() - 1, 1), a.strides.insert(a.strides.end() - 1, 0);
+    std::swap(b.shape.back(), b.shape.end()[-2]);
+    std::swap(b.strides.back(), b.strides.end()[-2]);
+    if (a.ndim() > 1) {
+      b.shape.insert(b.shape.end() - 2, 1);
+      b.strides.insert(b.strides.end() - 2, 0);
+    }
+    a.shape.insert(a.shape.end() - 1, 1);
+    a.strides.insert(a.strides.end() - 1, 0);
   }
   int64_t inner = a.shape.back();
   if (inner != b.shape.back()) mistake("`@` cannot multiply " + show(x[0].shape) + " by " + show(x[1].shape));
   Shape shape = joint_shape(a.shape, b.shape);
-  a = spread(a, shape), b = spread(b, shape), shape.pop_back();
+  a = spread(a, shape);
+  b = spread(b, shape);
+  shape.pop_back();
   return tabulate(type_for(Gives::number, x), shape, [&](int64_t place) {
     Number total = 0L;
     for (int64_t k = place * inner; k < (place + 1) * inner; k++) total = add(total, multiply(a[k], b[k]));
@@ -252,8 +275,16 @@ struct Function {
 #define FUNCTION(name, expression) {name, [](const Arrays& x) -> Array { return expression; }}
 
 inline const Function FUNCTIONS[] = {
-    {"sum", sum}, {"var", variance}, {"softmax", softmax}, {"cumsum", cumsum}, {"bincount", bincount},
-    {"range", range}, {"transpose", transpose}, {"flip", flip}, {"roll", roll}, {"matmul", matmul},
+    {"sum", sum},
+    {"var", variance},
+    {"softmax", softmax},
+    {"cumsum", cumsum},
+    {"bincount", bincount},
+    {"range", range},
+    {"transpose", transpose},
+    {"flip", flip},
+    {"roll", roll},
+    {"matmul", matmul},
     FUNCTION("prod", folded(x, Gives::number, multiply, single(WHOLES, 1L))),
     FUNCTION("min", folded(x, Gives::alike, least, x[3])),
     FUNCTION("max", folded(x, Gives::alike, greatest, x[3])),

@@ -17,11 +17,16 @@ bool has_timeouts = true;
 
 Text kind_of(cudaError_t error) {
   switch (error) {
-    case cudaErrorIllegalAddress: case cudaErrorInvalidAddressSpace: return "out_of_bounds";
+    case cudaErrorIllegalAddress:
+    case cudaErrorInvalidAddressSpace: return "out_of_bounds";
     case cudaErrorMisalignedAddress: return "misaligned";
-    case cudaErrorAssert: case cudaErrorLaunchFailure: case cudaErrorIllegalInstruction: return "trap";
+    case cudaErrorAssert:
+    case cudaErrorLaunchFailure:
+    case cudaErrorIllegalInstruction: return "trap";
     case cudaErrorLaunchTimeout: return "timeout";
-    case cudaErrorHardwareStackError: case cudaErrorInvalidPc: case cudaErrorUnknown: return "crash";
+    case cudaErrorHardwareStackError:
+    case cudaErrorInvalidPc:
+    case cudaErrorUnknown: return "crash";
     case cudaErrorMemoryAllocation: return "limit";
     default: return "unsupported";
   }
@@ -55,11 +60,12 @@ cudaChannelFormatDesc channels_of(const Item& item) {
 
 cudaTextureDesc settings_of(const Reference& texture, const Item& source) {
   cudaTextureDesc settings{};
-  for (cudaTextureAddressMode& mode : settings.addressMode)
+  for (cudaTextureAddressMode& mode : settings.addressMode) {
     mode = same(texture.address, "wrap")     ? cudaAddressModeWrap
            : same(texture.address, "mirror") ? cudaAddressModeMirror
            : same(texture.address, "border") ? cudaAddressModeBorder
                                              : cudaAddressModeClamp;
+  }
   settings.filterMode = same(texture.filter, "linear") ? cudaFilterModeLinear : cudaFilterModePoint;
   bool is_scaled = same(texture.read, "normalized") && !is_float(source.type);
   settings.readMode = is_scaled ? cudaReadModeNormalizedFloat : cudaReadModeElementType;
@@ -78,13 +84,18 @@ class Listener {
  public:
   explicit Listener(std::string& printed) : printed(printed) {
     if (!file) throw Finding{"limit", "no temporary file can be made for what the kernels print"};
-    fflush(stdout), dup2(fileno(file), STDOUT_FILENO);
+    fflush(stdout);
+    dup2(fileno(file), STDOUT_FILENO);
   }
 
   ~Listener() {
-    fflush(stdout), dup2(terminal, STDOUT_FILENO), close(terminal), rewind(file);
+    fflush(stdout);
+    dup2(terminal, STDOUT_FILENO);
+    close(terminal);
+    rewind(file);
     std::string text = read_rest(file);
-    fclose(file), fwrite(text.data(), 1, text.size(), stdout);
+    fclose(file);
+    fwrite(text.data(), 1, text.size(), stdout);
     printed += text;
   }
 
@@ -106,12 +117,17 @@ struct Memory {
 
   void copy(char* host, cudaMemcpyKind direction) const {
     bool is_upload = direction == cudaMemcpyHostToDevice;
-    if (!array) return call(cudaMemcpy(is_upload ? address : host, is_upload ? host : address, size, direction), item->name, item->where);
-    size_t width = item->extent[0], height = std::max(item->extent[1], 1L), depth = std::max(item->extent[2], 1L);
+    if (!array) {
+      return call(cudaMemcpy(is_upload ? address : host, is_upload ? host : address, size, direction),
+                  item->name, item->where);
+    }
+    size_t width = item->extent[0], height = std::max(item->extent[1], 1L),
+           depth = std::max(item->extent[2], 1L);
     cudaMemcpy3DParms copy{};
     (is_upload ? copy.dstArray : copy.srcArray) = array;
     (is_upload ? copy.srcPtr : copy.dstPtr) = {host, width * item->element_size, width, height};
-    copy.extent = {width, height, depth}, copy.kind = direction;
+    copy.extent = {width, height, depth};
+    copy.kind = direction;
     call(cudaMemcpy3D(&copy), item->name, item->where);
   }
 
@@ -120,12 +136,16 @@ struct Memory {
   void check_guards(Text culprit, Text where) const {
     for (int side : {1, 0}) {
       std::string now = zones[side];
-      if (!now.empty()) call(cudaMemcpy(now.data(), zone(side), GUARD, cudaMemcpyDeviceToHost), item->name, where);
+      if (!now.empty())
+        call(cudaMemcpy(now.data(), zone(side), GUARD, cudaMemcpyDeviceToHost), item->name, where);
       if (now == zones[side]) continue;
-      int64_t offset = zone(side) - address + (std::mismatch(now.begin(), now.end(), zones[side].begin()).first - now.begin());
+      int64_t offset = zone(side) - address +
+                       (std::mismatch(now.begin(), now.end(), zones[side].begin()).first - now.begin());
       int64_t element = int64_t(floored_quotient(offset, item->element_size).whole);
       Text place = side ? "past the end" : "before the start";
-      throw Finding{"out_of_bounds", format("`%s` wrote %s of `%s`, at index %ld", culprit, place, item->name, element), where, item->name};
+      throw Finding{"out_of_bounds",
+                    format("`%s` wrote %s of `%s`, at index %ld", culprit, place, item->name, element), where,
+                    item->name};
     }
   }
 };
@@ -146,7 +166,8 @@ class GpuSession : public Session {
     const void* kernel = find_kernel(launch);
     std::vector<std::string> values;
     std::vector<void*> parameters;
-    for (const Argument& argument : launch.arguments) values.push_back(relocated(argument.bytes, argument.relocations));
+    for (const Argument& argument : launch.arguments)
+      values.push_back(relocated(argument.bytes, argument.relocations));
     for (std::string& value : values) parameters.push_back(value.data());
     std::unique_ptr<Listener> listener(listens ? new Listener(printed) : nullptr);
     start(kernel, launch, parameters.data());
@@ -185,7 +206,10 @@ class GpuSession : public Session {
 
   cudaLibrary_t library(Text file) {
     auto& loaded = reinterpret_cast<cudaLibrary_t&>(libraries[file]);
-    if (!loaded) call(cudaLibraryLoadData(&loaded, read_file(file).c_str(), nullptr, nullptr, 0, nullptr, nullptr, 0), file, "");
+    if (!loaded) {
+      call(cudaLibraryLoadData(&loaded, read_file(file).c_str(), nullptr, nullptr, 0, nullptr, nullptr, 0),
+           file, "");
+    }
     return loaded;
   }
 
@@ -196,7 +220,9 @@ class GpuSession : public Session {
     if (!item.extent.empty()) {
       cudaChannelFormatDesc channels = channels_of(item);
       unsigned flags = item.layered * cudaArrayLayered | item.has_surface * cudaArraySurfaceLoadStore;
-      must(cudaMalloc3DArray(&memory.array, &channels, {size_t(item.extent[0]), size_t(item.extent[1]), size_t(item.extent[2])}, flags));
+      must(cudaMalloc3DArray(&memory.array, &channels,
+                             {size_t(item.extent[0]), size_t(item.extent[1]), size_t(item.extent[2])},
+                             flags));
     } else if (const Symbol& variable = item.variable; variable.name) {
       must(variable.file ? cudaLibraryGetGlobal(&address, nullptr, library(variable.file), variable.symbol)
                          : cudaGetSymbolAddress(&address, variable.address));
@@ -215,7 +241,8 @@ class GpuSession : public Session {
   void fill(Memory& memory, bool second) {
     const Item& item = *memory.item;
     std::string content = item.file ? read_file(item.file) : from_hex(item.poison[second]);
-    if (item.file && int64_t(content.size()) != memory.size) mistake(format("`%s` should have %ld bytes", item.file, memory.size));
+    if (item.file && int64_t(content.size()) != memory.size)
+      mistake(format("`%s` should have %ld bytes", item.file, memory.size));
     while (int64_t(content.size()) < memory.size) content.append(content, 0, memory.size - content.size());
     if (!item.relocations.empty()) {
       memory.original = content;
@@ -235,12 +262,15 @@ class GpuSession : public Session {
   int64_t resolve(const Reference& target) {
     const Memory& source = named(target.source);
     if (target.kind == Reference::pointer) return int64_t(source.address + target.offset);
-    std::string key = format("%d %s %s %s %s %s", target.kind, target.filter, target.address, target.coords, target.read, target.source);
+    std::string key = format("%d %s %s %s %s %s", target.kind, target.filter, target.address, target.coords,
+                             target.read, target.source);
     if (handles.count(key)) return handles[key];
     cudaResourceDesc resource{};
     resource.resType = source.array ? cudaResourceTypeArray : cudaResourceTypeLinear;
-    if (source.array) resource.res.array.array = source.array;
-    else resource.res.linear = {source.address, channels_of(*source.item), size_t(source.size)};
+    if (source.array)
+      resource.res.array.array = source.array;
+    else
+      resource.res.linear = {source.address, channels_of(*source.item), size_t(source.size)};
     cudaTextureDesc settings = settings_of(target, *source.item);
     unsigned long long object;
     call(target.kind == Reference::surface ? cudaCreateSurfaceObject(&object, &resource)
@@ -253,7 +283,8 @@ class GpuSession : public Session {
   const void* find_kernel(const Launch& launch) {
     const Symbol& symbol = launch.kernel;
     cudaKernel_t loaded = nullptr;
-    if (symbol.file) call(cudaLibraryGetKernel(&loaded, library(symbol.file), symbol.symbol), symbol.name, launch.where);
+    if (symbol.file)
+      call(cudaLibraryGetKernel(&loaded, library(symbol.file), symbol.symbol), symbol.name, launch.where);
     const void* kernel = symbol.file ? loaded : symbol.address;
     cudaFuncAttributes attributes;
     call(cudaFuncGetAttributes(&attributes, kernel), symbol.name, launch.where);
@@ -267,9 +298,12 @@ class GpuSession : public Session {
     auto must = [&](cudaError_t error) { call(error, launch.kernel.name, launch.where); };
     const auto &grid = launch.grid, &block = launch.block, &cluster = launch.cluster;
     cudaLaunchAttribute attributes[2] = {};
-    cudaLaunchConfig_t config{{grid.x, grid.y, grid.z}, {block.x, block.y, block.z}, launch.shared, nullptr, attributes, 0};
-    if (launch.shared) must(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, int(launch.shared)));
-    if (cluster.x * cluster.y * cluster.z > 8) must(cudaFuncSetAttribute(kernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1));
+    cudaLaunchConfig_t config{
+        {grid.x, grid.y, grid.z}, {block.x, block.y, block.z}, launch.shared, nullptr, attributes, 0};
+    if (launch.shared)
+      must(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, int(launch.shared)));
+    if (cluster.x * cluster.y * cluster.z > 8)
+      must(cudaFuncSetAttribute(kernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1));
     if (cluster.x) {
       attributes[config.numAttrs].id = cudaLaunchAttributeClusterDimension;
       attributes[config.numAttrs++].val.clusterDim = {cluster.x, cluster.y, cluster.z};
@@ -283,9 +317,14 @@ class GpuSession : public Session {
 
   static void wait_for(const Launch& launch) {
     double deadline = seconds_now() + launch.timeout;
-    while (has_timeouts && cudaStreamQuery(nullptr) == cudaErrorNotReady)
-      if (seconds_now() > deadline && cudaStreamQuery(nullptr) == cudaErrorNotReady)
-        throw Finding{"timeout", format("`%s` was still running at its timeout of %g s", launch.kernel.name, launch.timeout), launch.where};
+    while (has_timeouts && cudaStreamQuery(nullptr) == cudaErrorNotReady) {
+      if (seconds_now() > deadline && cudaStreamQuery(nullptr) == cudaErrorNotReady) {
+        throw Finding{
+            "timeout",
+            format("`%s` was still running at its timeout of %g s", launch.kernel.name, launch.timeout),
+            launch.where};
+      }
+    }
     call(cudaDeviceSynchronize(), launch.kernel.name, launch.where);
   }
 };
@@ -293,8 +332,10 @@ class GpuSession : public Session {
 std::string why_not_here(const Case& c) {
   cudaDeviceProp gpu;
   cudaError_t error = cudaGetDeviceProperties(&gpu, 0);
-  if (error || (error = cudaFree(nullptr))) return format("there is no GPU to use (%s)", cudaGetErrorString(error));
-  if (10 * gpu.major + gpu.minor < c.least_compute) return format("it needs compute capability %.1f", c.least_compute / 10.0);
+  if (error || (error = cudaFree(nullptr)))
+    return format("there is no GPU to use (%s)", cudaGetErrorString(error));
+  if (10 * gpu.major + gpu.minor < c.least_compute)
+    return format("it needs compute capability %.1f", c.least_compute / 10.0);
   return gpu.totalGlobalMem < c.least_memory ? format("it needs %lu bytes of memory", c.least_memory) : "";
 }
 
@@ -308,8 +349,10 @@ int run(const Case& c, int argc, char** argv) {
   }
   std::unique_ptr<char, void (*)(void*)> program(realpath("/proc/self/exe", nullptr), free);
   if (program) folder.assign(program.get(), strrchr(program.get(), '/') + 1);
-  if (std::string reason = why_not_here(c); !reason.empty()) return report(c, "SKIPPED", NOT_RUN, {{"device", reason}});
-  Findings findings = gather(c, [](const Case& c, bool second) -> Session* { return new GpuSession(c, second); });
+  if (std::string reason = why_not_here(c); !reason.empty())
+    return report(c, "SKIPPED", NOT_RUN, {{"device", reason}});
+  Findings findings =
+      gather(c, [](const Case& c, bool second) -> Session* { return new GpuSession(c, second); });
   Exit code = conclude(c, findings);
   // An ordinary exit would wait for a kernel that is still running.
   for (const Finding& finding : findings)

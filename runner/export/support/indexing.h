@@ -14,7 +14,9 @@ inline int axes_used(const Key& key) {
 }
 
 inline bool picks(const Key& key) { return key.size() == 1 && !key[0].is_none(); }
-inline bool gathers(const Key& key) { return picks(key) && (key[0].ndim() || key[0].type.kind == Kind::boolean); }
+inline bool gathers(const Key& key) {
+  return picks(key) && (key[0].ndim() || key[0].type.kind == Kind::boolean);
+}
 
 struct Range {
   int64_t start, step, count;
@@ -28,7 +30,8 @@ inline Range range_of(int64_t start, int64_t stop, int64_t step) {
 inline Range slice_of(const Key& key, int64_t length) {
   int64_t step = key[2].is_none() ? 1 : one_whole(key[2]), low = step < 0 ? -1 : 0, high = length + low;
   int64_t ends[] = {step < 0 ? high : low, step < 0 ? low : high};
-  bool only_trims = (key[0].is_none() || one_whole(key[0]) >= 0) && (key[1].is_none() || one_whole(key[1]) < 0);
+  bool only_trims =
+      (key[0].is_none() || one_whole(key[0]) >= 0) && (key[1].is_none() || one_whole(key[1]) < 0);
   for (int side : {0, 1}) {
     if (key[side].is_none()) continue;
     int64_t end = one_whole(key[side]);
@@ -43,11 +46,13 @@ inline Range slice_of(const Key& key, int64_t length) {
 inline Array offsets_of(const Array& key, const Array& array, int axis) {
   if (key.type.kind != Kind::boolean) {
     Shape places = wholes_in(key);
-    return tabulate(WHOLES, key.shape, [&](int64_t k) { return place_in(places[k], array.shape[axis]) * array.strides[axis]; });
+    return tabulate(WHOLES, key.shape,
+                    [&](int64_t k) { return place_in(places[k], array.shape[axis]) * array.strides[axis]; });
   }
   auto under = [&](const Shape& all) { return Shape(all.begin() + axis, all.begin() + axis + key.ndim()); };
   Array masked = array.view(under(array.shape), under(array.strides));
-  if (masked.shape != key.shape) mistake("a mask of shape " + show(key.shape) + " cannot pick from " + show(masked.shape));
+  if (masked.shape != key.shape)
+    mistake("a mask of shape " + show(key.shape) + " cannot pick from " + show(masked.shape));
   Shape found;
   for (int64_t k = 0; k < key.size(); k++)
     if (key[k].whole) found.push_back(masked.at(k) - masked.first);
@@ -67,11 +72,17 @@ inline Array gathered(Array rest, Array offsets, int place) {
 inline Array indexed(const Array& array, std::vector<Key> keys) {
   int spare = array.ndim(), axis = 0, place = -1;
   bool has_dots = false, is_gather = false, is_parted = false;
-  for (const Key& key : keys) spare -= axes_used(key), has_dots |= key.empty(), is_gather |= gathers(key);
+  for (const Key& key : keys) {
+    spare -= axes_used(key);
+    has_dots |= key.empty();
+    is_gather |= gathers(key);
+  }
   if (spare < 0) mistake("there are more indices than axes");
   if (!has_dots) keys.emplace_back();
   Array rest = array.view({}, {}), offsets = single(WHOLES, 0L);
-  auto keep = [&](int64_t length, int64_t stride) { rest.shape.push_back(length), rest.strides.push_back(stride); };
+  auto keep = [&](int64_t length, int64_t stride) {
+    rest.shape.push_back(length), rest.strides.push_back(stride);
+  };
   for (const Key& key : keys) {
     if (key.empty()) {
       for (; spare--; axis++) keep(array.shape[axis], array.strides[axis]);
@@ -91,7 +102,8 @@ inline Array indexed(const Array& array, std::vector<Key> keys) {
     is_parted |= place >= 0 && !picks(key);
     axis += axes_used(key);
   }
-  return is_gather ? gathered(rest, offsets, place) : rest.view(rest.shape, rest.strides, int64_t(offsets[0].whole));
+  return is_gather ? gathered(rest, offsets, place)
+                   : rest.view(rest.shape, rest.strides, int64_t(offsets[0].whole));
 }
 
 }  // namespace specrun

@@ -10,7 +10,8 @@ inline constexpr int64_t MOST_PICKS = 4096;
 inline double magnitude(const Type& type, const char* address) {
   Type half = half_of(type);
   double real = decode(half, address).real;
-  return type.kind == Kind::complex ? std::hypot(real, decode(half, address + half.size).real) : std::fabs(real);
+  return type.kind == Kind::complex ? std::hypot(real, decode(half, address + half.size).real)
+                                    : std::fabs(real);
 }
 
 inline std::vector<double> distinct(const std::vector<double>& sizes) {
@@ -42,7 +43,9 @@ inline uint64_t scatter(double size) {
 inline double typical_magnitude(const Array& want, int64_t lane, int64_t lanes, bool sees_masks) {
   int64_t elements = want.size() / lanes;
   std::vector<double> sizes;
-  auto take = [&](int64_t element) { sizes.push_back(magnitude(want.type, want.at(element * lanes + lane))); };
+  auto take = [&](int64_t element) {
+    sizes.push_back(magnitude(want.type, want.at(element * lanes + lane)));
+  };
   for (int64_t k = 0; k < std::min(elements, MOST_PICKS); k++) take(pick(k, elements));
   sizes = distinct(sizes);
   if (sees_masks && elements > MOST_PICKS && sizes.size() < 64) {
@@ -61,10 +64,16 @@ inline bool is_given(const Leeway& leeway) {
 
 // Fills in what the spec leaves out.
 inline Leeway settled(Leeway leeway, const Type& type, double typical) {
-  if (!is_given(leeway)) type.rtol ? leeway.rtol = type.rtol : leeway.ulp = 1;
+  if (!is_given(leeway)) {
+    if (type.rtol)
+      leeway.rtol = type.rtol;
+    else
+      leeway.ulp = 1;
+  }
   if (leeway.atol < 0 && !(leeway.rtol < 0 && leeway.ulp >= 0))
     leeway.atol = std::max(leeway.rtol, 0.0) * typical + std::ldexp(1, type.min_exponent - type.mantissa);
-  leeway.rtol = std::max(leeway.rtol, 0.0), leeway.atol = std::max(leeway.atol, 0.0);
+  leeway.rtol = std::max(leeway.rtol, 0.0);
+  leeway.atol = std::max(leeway.atol, 0.0);
   return leeway;
 }
 
@@ -90,7 +99,8 @@ struct Point {
 
 inline Point point_at(const Type& type, const char* address) {
   Type half = half_of(type);
-  return {decode(half, address).real, type.kind == Kind::complex ? decode(half, address + half.size).real : 0};
+  return {decode(half, address).real,
+          type.kind == Kind::complex ? decode(half, address + half.size).real : 0};
 }
 
 // NaN matches only NaN, and an infinity only itself.
@@ -105,7 +115,9 @@ inline bool within(const Type& type, Point got, Point want, const Leeway& leeway
     auto agree = [&](double a, double b) { return rounded(a, places) - rounded(b, places) == 0; };
     if (agree(got.real, want.real) && agree(got.imaginary, want.imaginary)) return true;
   }
-  auto steps = [&](double a, double b) { return std::fabs(double(rank(half_of(type), a) - rank(half_of(type), b))); };
+  auto steps = [&](double a, double b) {
+    return std::fabs(double(rank(half_of(type), a) - rank(half_of(type), b)));
+  };
   return std::max(steps(got.real, want.real), steps(got.imaginary, want.imaginary)) <= leeway.ulp;
 }
 

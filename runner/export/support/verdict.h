@@ -10,7 +10,9 @@ enum Exit { PASSED = 0, FAILED = 1, IN_ERROR = 2, NOT_RUN = 3 };
 // Starts a run from fresh data, with the first poison or the second.
 using Opener = Session* (*)(const Case&, bool second);
 
-inline void append(Findings& findings, const Findings& more) { findings.insert(findings.end(), more.begin(), more.end()); }
+inline void append(Findings& findings, const Findings& more) {
+  findings.insert(findings.end(), more.begin(), more.end());
+}
 
 inline bool is_among(const std::string& kind, const std::vector<Text>& kinds) {
   for (Text each : kinds)
@@ -18,8 +20,12 @@ inline bool is_among(const std::string& kind, const std::vector<Text>& kinds) {
   return false;
 }
 
-inline bool is_error(const Finding& finding) { return is_among(finding.kind, {"spec", "compile", "unsupported", "limit"}); }
-inline bool is_fault(const Finding& finding) { return is_among(finding.kind, {"out_of_bounds", "misaligned", "trap", "timeout"}); }
+inline bool is_error(const Finding& finding) {
+  return is_among(finding.kind, {"spec", "compile", "unsupported", "limit"});
+}
+inline bool is_fault(const Finding& finding) {
+  return is_among(finding.kind, {"out_of_bounds", "misaligned", "trap", "timeout"});
+}
 
 // One check's outcome. `suspects` are values that it read, and that equal the poison of every run so far.
 struct Ruling {
@@ -29,7 +35,8 @@ struct Ruling {
 
 inline bool is_poison(const Type& type, const char* address, bool second) {
   int size = std::min(half_of(type).size, 8), matches = 0;
-  for (int offset = 0; offset < type.size; offset += size) matches += !memcmp(address + offset, &type.poison[second], size);
+  for (int offset = 0; offset < type.size; offset += size)
+    matches += !memcmp(address + offset, &type.poison[second], size);
   return matches && (type.kind == Kind::complex || matches * size == type.size);
 }
 
@@ -45,23 +52,32 @@ inline Ruling look_for_poison(const Check& check, const Evaluator& evaluate, con
     }
     Shape marks;
     const Shape* before = earlier ? &earlier->suspects.at(read.name) : nullptr;
-    for (int64_t k = 0, size = values.size(); k < size; k++)
-      if (is_poison(values.type, values.at(k), earlier) && (!before || std::binary_search(before->begin(), before->end(), k)))
+    for (int64_t k = 0, size = values.size(); k < size; k++) {
+      if (is_poison(values.type, values.at(k), earlier) &&
+          (!before || std::binary_search(before->begin(), before->end(), k))) {
         marks.push_back(k);
+      }
+    }
     if (marks.empty()) continue;
     ruling.suspects[read.name] = marks;
     std::string first = show(index_of(marks[0], values.shape));
-    if (earlier)
-      ruling.findings.push_back({"unwritten", format("no kernel wrote %zu of %ld values of `%s`, the first at %s", marks.size(), values.size(), read.name, first.c_str())});
+    if (earlier) {
+      ruling.findings.push_back(
+          {"unwritten", format("no kernel wrote %zu of %ld values of `%s`, the first at %s", marks.size(),
+                               values.size(), read.name, first.c_str())});
+    }
   }
   return ruling;
 }
 
 inline Findings judge(const Check& check, const Evaluator& evaluate, const Marks& unwritten) {
-  if (check.condition.operation) {
+  if (check.condition) {
     Array holds = evaluate(check.condition);
-    if (holds.size() != 1 || holds.type.kind != Kind::boolean) mistake("an `assert` must give one true or false");
-    return holds[0].whole || !unwritten.empty() ? Findings{} : Findings{{"assertion", format("`%s` is false", check.text)}};
+    if (holds.size() != 1 || holds.type.kind != Kind::boolean)
+      mistake("an `assert` must give one true or false");
+    return holds[0].whole || !unwritten.empty()
+               ? Findings{}
+               : Findings{{"assertion", format("`%s` is false", check.text)}};
   }
   size_t in_target = 0;
   for (const Part& part : check.parts) in_target += unwritten.count(part.name);
@@ -89,16 +105,18 @@ inline Ruling rule(const Check& check, Text label, Session& session, const Rulin
 // The same lines, as often each, in any order. Spaces at the end of a line do not count.
 inline Findings judge_printed(const std::string& want, const std::string& got) {
   std::map<std::string, int64_t> surplus;
-  for (const std::string* text : {&want, &got})
+  for (const std::string* text : {&want, &got}) {
     for (size_t start = 0, end; start < text->size(); start = end + 1) {
       end = std::min(text->find('\n', start), text->size());
       std::string line = text->substr(start, end - start);
       surplus[line.erase(line.find_last_not_of(" \t\r\v\f") + 1)] += text == &got ? 1 : -1;
     }
+  }
   std::string detail;
   int shown = 0;
   for (const auto& [line, count] : surplus)
-    if (count && shown++ < 20) detail += (count < 0 ? "\n    missing: \"" : "\n    not expected: \"") + line + '"';
+    if (count && shown++ < 20)
+      detail += (count < 0 ? "\n    missing: \"" : "\n    not expected: \"") + line + '"';
   return shown ? Findings{{"printed", "the kernels did not print what was expected" + detail}} : Findings{};
 }
 
@@ -114,14 +132,17 @@ struct Trial {
       bool goes_on = true;
       while (goes_on && steps_taken < c.steps.size()) {
         const Step& step = c.steps[steps_taken++];
-        if (!step.label) session->launch(step.launch);
-        else if (!c.fault) goes_on = look(step.checks, step.label, *session) && !(first && first->stops_at(steps_taken));
+        if (!step.label)
+          session->launch(step.launch);
+        else if (!c.fault)
+          goes_on = look(step.checks, step.label, *session) && !(first && first->stops_at(steps_taken));
       }
       has_stopped = !goes_on;
       session->finish();
       if (c.fault) return;
       if (goes_on) look(c.at_the_end, nullptr, *session);
-      for (const Check& check : c.read_only) append(findings, rule(check, nullptr, *session, nullptr).findings);
+      for (const Check& check : c.read_only)
+        append(findings, rule(check, nullptr, *session, nullptr).findings);
       if (goes_on && c.printed) append(findings, judge_printed(c.printed, session->printed));
     } catch (const Finding& fault) {
       faults.push_back(fault);
@@ -144,7 +165,8 @@ struct Trial {
   }
 };
 
-// A value that equals the poison may be right. Only if it equals another poison in a second run was it never written.
+// A value that equals the poison may be right. Only if it equals another poison in a second run was it never
+// written.
 inline Findings gather(const Case& c, Opener open) {
   Trial first(c, open, nullptr);
   Findings findings = first.faults;
@@ -192,8 +214,10 @@ inline Exit conclude(const Case& c, Findings findings) {
   if (std::any_of(findings.begin(), findings.end(), is_error)) return report(c, "ERROR", IN_ERROR, findings);
   if (c.fault) {
     bool has_come = !findings.empty() && findings[0].kind == c.fault;
-    if (has_come && c.fault_buffer && findings[0].buffer.empty())
-      return report(c, "SKIPPED", NOT_RUN, {{c.fault, format("a GPU cannot tell if this was in `%s`", c.fault_buffer)}});
+    if (has_come && c.fault_buffer && findings[0].buffer.empty()) {
+      return report(c, "SKIPPED", NOT_RUN,
+                    {{c.fault, format("a GPU cannot tell if this was in `%s`", c.fault_buffer)}});
+    }
     if (has_come && (!c.fault_buffer || findings[0].buffer == c.fault_buffer)) {
       printf("as expected: %s\n", findings[0].message.c_str());
       findings.clear();
@@ -201,8 +225,11 @@ inline Exit conclude(const Case& c, Findings findings) {
       findings.push_back({"no_fault", format("the expected fault `%s` did not come", c.fault)});
     }
   }
-  if (c.xfail && findings.empty())
-    return report(c, "FAILED", FAILED, {{"unexpected_pass", format("this case passed, though it is marked to fail: %s", c.xfail)}});
+  if (c.xfail && findings.empty()) {
+    return report(
+        c, "FAILED", FAILED,
+        {{"unexpected_pass", format("this case passed, though it is marked to fail: %s", c.xfail)}});
+  }
   if (c.xfail && xfail_covers(c, findings)) return report(c, "XFAILED", PASSED, findings);
   return findings.empty() ? report(c, "PASSED", PASSED, {}) : report(c, "FAILED", FAILED, findings);
 }

@@ -1,18 +1,24 @@
 // The bodies of the functions that case.h declares. One file of a program includes this.
 #pragma once
 
-#include "arrays.h"
+#include "formulas.h"
 
 namespace specrun {
 
-Expr op(Text operation, std::vector<Expr> operands, Type type) { return {operation, operands, "", type}; }
-Expr whole(int64_t value) { return {"whole", {}, "", {}, {}, value}; }
-Expr real(double value) { return {"real number", {}, "", {}, {}, 0, value}; }
-Expr stored(Text file, Type type, Shape shape) { return {"stored", {}, file, type, shape}; }
-Expr result(Text buffer) { return {"result", {}, buffer}; }
+Expr whole(int64_t value) { return new Formula{"whole", {}, "", {}, {}, value}; }
+Expr real(double value) { return new Formula{"real number", {}, "", {}, {}, 0, value}; }
+Expr result(Text buffer) { return new Formula{"result", {}, buffer}; }
 
-Expr field(Expr records, int64_t offset, Type type, Shape shape) {
-  return {"field", {records}, "", type, shape, offset};
+Expr op(Text operation, std::initializer_list<Expr> operands, const Type& type) {
+  return new Formula{operation, operands, "", type};
+}
+
+Expr stored(Text file, const Type& type, std::initializer_list<int64_t> shape) {
+  return new Formula{"stored", {}, file, type, shape};
+}
+
+Expr field(Expr records, int64_t offset, const Type& type, std::initializer_list<int64_t> shape) {
+  return new Formula{"field", {records}, "", type, shape, offset};
 }
 
 Argument bytes(Text hex, std::vector<Relocation> relocations) { return {from_hex(hex), relocations}; }
