@@ -7,9 +7,11 @@ from specrun.devices.cpu.table import all_forms
 from specrun.ptx.syntax import TYPE_BITS
 from tests.conformance.suite import FAMILIES, RECORDINGS, recorded
 
-# State spaces, and the ways to combine a comparison with a predicate, are recorded on a sample of the forms.
+# Modifiers that leave the arithmetic alone are recorded on a sample of the forms.
 SAMPLED = {
-    **dict.fromkeys(("wmma", "ldmatrix", "stmatrix"), frozenset({"global", "shared", "shared::cta"})),
+    **dict.fromkeys(
+        ("wmma", "ldmatrix", "stmatrix"), frozenset({"global", "shared", "shared::cta", "aligned"})
+    ),
     **dict.fromkeys(("set", "setp"), frozenset({"and", "or", "xor"})),
 }
 LEAVE_NO_RESULT = {"trap", "brkpt", "discard", "setmaxnreg"}

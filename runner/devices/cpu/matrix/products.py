@@ -21,7 +21,8 @@ from specrun.devices.cpu.op import Meeting, Op
 from specrun.devices.cpu.table import instruction
 from specrun.target import WARP_SIZE
 
-_MMA, _WMMA = "mma.sync.aligned", "wmma.mma.sync.aligned"
+# Before ISA 6.3, `wmma` has no `.aligned`.
+_MMA, _WMMA = "mma.sync.aligned", "wmma.mma.sync.aligned?"
 _BYTE_FLOATS = "e4m3|e5m2"
 
 

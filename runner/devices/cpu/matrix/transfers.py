@@ -101,12 +101,12 @@ def _each_piece(op: Op, fragment: Fragment, place: int, held: Value) -> Iterator
 
 def _accumulator_forms(opcode: str) -> list[str]:
     kinds = {WMMA_SHAPES: "f16|f32|s32", "m16n16k8": "f32", "m8n8k4": "f64", "m8n8k32|m8n8k128": "s32"}
-    return [f"{opcode}.sync.aligned.{LAYOUT}.{shapes}.{_SPACE}.{types}" for shapes, types in kinds.items()]
+    return [f"{opcode}.sync.aligned?.{LAYOUT}.{shapes}.{_SPACE}.{types}" for shapes, types in kinds.items()]
 
 
 @instruction(
     *(
-        f"wmma.load.{operand}.sync.aligned.{shapes}.{_SPACE}.{types}"
+        f"wmma.load.{operand}.sync.aligned?.{shapes}.{_SPACE}.{types}"
         for operands, shapes, types in (
             ([f"a|b.{LAYOUT}"], WMMA_SHAPES, "f16|bf16|s8|u8"),
             ([f"a|b.{LAYOUT}"], "m16n16k8", "tf32"),
