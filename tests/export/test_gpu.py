@@ -8,6 +8,7 @@ import pytest
 import yaml
 
 from specrun.spec.cases import load
+from tests.export.conftest import needs
 from tests.export.projects import ARGUMENTS, write_modules
 from tests.export.test_verdicts import CASES, COPY, spec_of
 
@@ -70,3 +71,12 @@ ON_A_GPU = {
 def test_what_a_gpu_shows_is_judged_as_in_specrun(body, checks, verdict, write, built, agree):
     spec = write("spec.yaml", spec_of(body, checks, ", timeout: 0.5" if "timeout" in verdict else ""))
     assert agree(built(spec), spec, "cuda") == verdict
+
+
+def test_nvidias_tools_see_the_lines_of_the_copied_source(write, built, tmp_path):
+    needs("compute-sanitizer")
+    assert built(write("spec.yaml", spec_of("y[t + (1ll << 36)] = 1;", "expect: {y: 0}"))).returncode == 1
+    report = subprocess.run(
+        ["compute-sanitizer", tmp_path / "moved away/case"], capture_output=True, text=True
+    )
+    assert "main.cu:4" in report.stdout
