@@ -114,7 +114,7 @@ def update(op: Op) -> None:
     place, given = place_at(op, 0, "surface", "s32"), op.read(1)
     size = given.type.bits // 8
     with _reach(op, place, op.code.constant(I32, size)) as address:
-        old = access.load(op.frame, address, 0, size, "global", memory.ordering(op)).load(given.type)
+        (old,) = access.load(op.frame, address, 0, given.type, 1, "global", memory.ordering(op))
         access.store(
             op.frame, address, 0, _updated(op, place.image, old, given), "global", memory.ordering(op)
         )
