@@ -1,6 +1,6 @@
 """The syntax tree of a PTX module.
 
-Names that a nested `{ }` block declares get a suffix such as `@3`, so each name means one thing in a function.
+Names that a nested `{ }` block declares get a suffix such as `@3`, so each is unique in its function.
 """
 
 from __future__ import annotations

@@ -1,6 +1,6 @@
-"""How device addresses are made. Each one names the object that it points into, so bounds are for each object.
+"""How device addresses are made. Each names the object that it points into, whose bounds then apply.
 
-An object lies in the middle of its share of the addresses: a stray pointer, before it or after it, still names it.
+An object lies in the middle of its share of the addresses, so a pointer that strays still names it.
 """
 
 # A generic address is an allocation's number, and an offset from ORIGIN.

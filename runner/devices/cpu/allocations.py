@@ -36,7 +36,7 @@ def give_cells(allocation: Allocation, address: int, size: int) -> None:
 
 
 def _words(words: Words, count: int) -> NDArray[np.uint32]:
-    return np.frombuffer((ctypes.c_uint32 * count).from_address(words.address), np.uint32)
+    return np.frombuffer(memoryview((ctypes.c_uint32 * count).from_address(words.address)), np.uint32)
 
 
 def age_cells(allocation: Allocation) -> None:

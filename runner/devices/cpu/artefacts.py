@@ -1,4 +1,4 @@
-"""What lowering tells of a module and of a kernel, beside their code. All of it is kept in the cache as JSON."""
+"""What lowering tells of a module and of a kernel, beside their code. It is cached as JSON."""
 
 from __future__ import annotations
 
@@ -27,6 +27,7 @@ class SharedVariable(NamedTuple):
     name: str
     address: int
     size: int | None
+    is_reserved: bool
 
 
 class KernelFacts(NamedTuple):
@@ -50,7 +51,7 @@ class KernelFacts(NamedTuple):
 
 
 class Patch(NamedTuple):
-    """Bytes of an initialiser that hold an address, from its byte `first` on. `variable` counts in the module."""
+    """Bytes of an initialiser that hold the address of the module's nth `variable`, from byte `first` on."""
 
     offset: int
     first: int

@@ -16,6 +16,7 @@ from specrun.devices.cpu.runtime.state import (
     SITE_SHIFT,
     SIZE,
     TICK_SHIFT,
+    UPDATES,
     WRITES,
     Event,
     Machine,
@@ -43,11 +44,12 @@ def _at(finding: Finding, spot: Spot | None) -> Finding:
 
 
 def _verb(access: int) -> str:
-    return ("atomically " if access & IS_ATOMIC else "") + ("writes" if access & WRITES else "reads")
+    verb = "updates" if access & UPDATES else "writes" if access & WRITES else "reads"
+    return f"atomically {verb}" if access & IS_ATOMIC else verb
 
 
 def _noun(access: int) -> str:
-    return "write" if access & WRITES else "read"
+    return "write" if access & (WRITES | UPDATES) else "read"
 
 
 def _out_of_bounds(scene: Scene, machine: Machine) -> Finding:
@@ -181,9 +183,10 @@ def _deadlock(scene: Scene, machine: Machine) -> Finding:
         for who, note in _waits(scene, warp, block.number):
             waits.setdefault((note.position, note.text.partition(" for ")[2]), (who, note))
     (who, first), *others = waits.values()
+    what = "warp operation" if warps[0].meeting else "barrier"
     return Finding(
         "barrier",
-        f"threads wait at a {'warp operation' if warps[0].meeting else 'barrier'} that the others can never reach",
+        f"threads wait at a {what} that the others can never reach",
         first.position,
         f"{first.text[0].upper()}{first.text[1:]}.",
         "Every thread that it waits for must reach it, or have returned.",

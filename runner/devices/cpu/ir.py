@@ -49,7 +49,7 @@ def _comparison(on_integers: str, on_floats: str = "") -> Callable[[Value, Like]
 class Value:
     """An SSA value or a constant. A Python number beside it takes its type.
 
-    Integers have no sign: `>>`, `//`, `%` and `<` are the unsigned operations, and the signed ones have names.
+    Integers have no sign: `>>`, `//`, `%` and `<` are the unsigned operations, and signed ones have names.
     On floats, comparisons are false for a NaN, but for `ne`. As in LLVM, a shift by the width or more, a
     division by zero and a float too large for its integer are undefined, and the caller must guard them.
     """

@@ -18,7 +18,7 @@ from specrun.values import bytes_of
 
 
 class Memory:
-    """`first_variables` has the number of the allocation of each module's first variable, by the module's key."""
+    """`first_variables` gives, by a module's key, the number of its first variable's allocation."""
 
     def __init__(self, allocations: Allocations, plan: Plan, contents: Contents) -> None:
         self.allocations, self._plan, self._contents = allocations, plan, contents

@@ -114,7 +114,7 @@ class Scene:
             offset = address - SHARED_BASE - variable.address
             return Spot(f"the shared array `{name}`", offset, size, unit, name, is_shared=True)
         region = self.allocations.at(address)
-        return region and _in_region(region, address - region.address, unit)
+        return _in_region(region, address - region.address, unit) if region else None
 
 
 def _in_region(region: Region, offset: int, unit: int) -> Spot:

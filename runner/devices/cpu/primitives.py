@@ -15,9 +15,10 @@ def _numbered(stem: str, start: int, stop: int) -> tuple[str, ...]:
 
 @dataclass(frozen=True)
 class _Assembly:
-    """How a processor leaves a stack. `save` puts on it the registers that LLVM cannot be told to give up, and
-    the address of label 1, where `restore` takes them off again. Jumps are used, since a return to another
-    thread's caller would be mispredicted.
+    """How a processor leaves a stack.
+
+    `save` pushes the registers that LLVM cannot be told to give up, and the address of label 1, where
+    `restore` pops them. A jump goes there, since a return to another thread's caller would be mispredicted.
     """
 
     save: str
@@ -38,7 +39,8 @@ _ASSEMBLY = {
         ("rax", "flags", *_numbered("r", 8, 16), *_numbered("xmm", 0, 32), *_numbered("k", 0, 8)),
     ),
     "aarch64": _Assembly(
-        "adr x9, 1f; stp x19, x29, [sp, #-16]!; stp x9, x18, [sp, #-16]!; mov x9, sp; str x9, [x0]; mov sp, x1",
+        "adr x9, 1f; stp x19, x29, [sp, #-16]!; stp x9, x18, [sp, #-16]!; "
+        "mov x9, sp; str x9, [x0]; mov sp, x1",
         "ldp x9, x18, [sp], #16; br x9",
         "mov x0, x3; blr x2",
         "1: ldp x19, x29, [sp], #16",
@@ -46,6 +48,7 @@ _ASSEMBLY = {
         ("lr", "cc", *_numbered("x", 4, 18), *_numbered("x", 20, 29), *_numbered("v", 0, 32)),
     ),
 }
+CACHE_LINE = 64
 PROCESSORS = tuple(_ASSEMBLY)
 
 
@@ -93,11 +96,9 @@ def stack_pointer(code: Code) -> Value:
 
 
 @Primitive
-def prefetch(code: Code, stack: Value) -> None:
-    """Bring the top of a waiting thread's stack into the cache."""
+def prefetch(code: Code, address: Value) -> None:
     to_read, to_keep, is_data = (code.constant(I32, number) for number in (0, 3, 1))
-    for offset in range(0, 256, 64):
-        code.call("llvm.prefetch.p0", VOID, _pointer(stack).at(offset), to_read, to_keep, is_data)
+    code.call("llvm.prefetch.p0", VOID, _pointer(address), to_read, to_keep, is_data)
 
 
 @Primitive

@@ -1,6 +1,6 @@
 """The machine code of a module's kernels, made when first needed and kept on disk.
 
-A kernel starts as code that is quick to compile, and is optimised once a launch proves long enough to gain by it.
+A kernel starts as code that is quick to compile, and is optimised once it has run long enough to gain.
 """
 
 from __future__ import annotations

@@ -9,6 +9,7 @@ from specrun.devices.cpu.addresses import SHARED_BASE, WINDOW_SLACK
 from specrun.devices.cpu.allocations import cells_size, give_cells
 from specrun.devices.cpu.artefacts import KernelFacts, shared_window
 from specrun.devices.cpu.native import Pages, Words
+from specrun.devices.cpu.primitives import CACHE_LINE
 from specrun.devices.cpu.runtime.residents import BOX_SIZE, add_block
 from specrun.devices.cpu.runtime.state import (
     BARRIERS,
@@ -25,7 +26,6 @@ from specrun.devices.cpu.runtime.state import (
 from specrun.dtypes import round_up
 from specrun.target import WARP_SIZE
 
-_CACHE_LINE = 64
 _PAGE = 4096
 
 
@@ -35,11 +35,11 @@ class Resident:
     def __init__(self, facts: KernelFacts, threads: int, dynamic_shared: int) -> None:
         warps = -(-threads // WARP_SIZE)
         sizes = [dynamic_shared if variable.size is None else variable.size for variable in facts.shared]
-        window = shared_window(len(sizes)) + WINDOW_SLACK + _PAGE // 4 + _CACHE_LINE
+        window = shared_window(len(sizes)) + WINDOW_SLACK + _PAGE // 4 + CACHE_LINE
         stack = round_up(facts.frames_size + facts.stack_growth, 16)
         tables = facts.most_locals * Local.SIZE + MOST_COPIES * Copy.SIZE
         # Stacks whose tops lay at the same place in their pages would all share a few lines of the cache.
-        self._stride = round_up(stack + tables, _PAGE) + 5 * _CACHE_LINE
+        self._stride = round_up(stack + tables, _PAGE) + 5 * CACHE_LINE
         records = (Block.SIZE, warps * Warp.SIZE, BARRIERS * Barrier.SIZE, len(sizes) * Allocation.SIZE)
         parts = (
             *records,
@@ -48,7 +48,7 @@ class Resident:
             2 * warps * BOX_SIZE,
             *[window] * 4,
         )
-        self._pages = Pages(sum(part + _CACHE_LINE for part in parts) + threads * self._stride)
+        self._pages = Pages(sum(part + CACHE_LINE for part in parts) + threads * self._stride)
         starts = _starts(self._pages.address, parts)
 
         self.block = block = Block(next(starts))
@@ -67,6 +67,7 @@ class Resident:
                 block.window + variable.address,
             )
             allocation.is_shared = allocation.is_touched = True
+            allocation.is_reserved = variable.is_reserved
 
     def join(self, machine: Machine) -> None:
         jit.compiled(add_block)(
@@ -77,4 +78,4 @@ class Resident:
 def _starts(address: int, sizes: tuple[int, ...]) -> Iterator[int]:
     for size in (*sizes, 0):
         yield address
-        address += round_up(size, _CACHE_LINE)
+        address += round_up(size, CACHE_LINE)

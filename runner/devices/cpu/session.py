@@ -60,7 +60,7 @@ class _KernelState:
 
 
 class CpuSession:
-    """`replay` runs the same again in a new session, to find the line of an access that has long been made."""
+    """`replay` runs the same again in a new session, to find the line of an earlier access."""
 
     def __init__(
         self,
@@ -94,9 +94,9 @@ class CpuSession:
     def executed(self, module_key: str) -> set[tuple[int, int]]:
         """The spans of a module's PTX text that some thread has entered, one for each basic block."""
         return {
-            span
+            (start, end)
             for (key, _), state in self._kernels.items()
-            for place, span in enumerate(state.kernel.facts.blocks)
+            for place, (start, end) in enumerate(state.kernel.facts.blocks)
             if key == module_key and state.covered[place]
         }
 

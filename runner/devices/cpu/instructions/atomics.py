@@ -2,24 +2,27 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
 
 from specrun.devices.cpu.addresses import NUMBER_SHIFT, SHARED
 from specrun.devices.cpu.arithmetic.floats import OPERATIONS, in_order, rounded
-from specrun.devices.cpu.arithmetic.formats import SINGLE, format_of
+from specrun.devices.cpu.arithmetic.formats import DOUBLE, SINGLE, format_of
 from specrun.devices.cpu.arithmetic.lanes import each_lane
 from specrun.devices.cpu.instructions import memory
 from specrun.devices.cpu.instructions.moves import joined
 from specrun.devices.cpu.ir import Value
 from specrun.devices.cpu.lowering import access
 from specrun.devices.cpu.op import Op, type_of
+from specrun.devices.cpu.runtime.state import IS_BLIND, UPDATES
 from specrun.devices.cpu.table import Unsupported, instruction
+from specrun.ptx.syntax import names_in
 
 _ON_INTEGERS: dict[str, Callable[[Value, Value], Value]] = {
-    "and": Value.__and__,
-    "or": Value.__or__,
-    "xor": Value.__xor__,
-    "add": Value.__add__,
+    "and": operator.and_,
+    "or": operator.or_,
+    "xor": operator.xor,
+    "add": operator.add,
     "exch": lambda old, given: given,
     "inc": lambda old, limit: (old >= limit).select(0, old + 1),
     "dec": lambda old, limit: (old.eq(0) | (old > limit)).select(limit, old - 1),
@@ -44,18 +47,28 @@ def _updated(op: Op, address: Value, old: Value, given: Value) -> Value:
         a_wins = in_order(a, form).compare("slt" if name == "min" else "sgt", in_order(b, form))
         return form.canonical((form.is_nan(b) | a_wins & ~form.is_nan(a)).select(a, b))
 
+    is_shared = (address >> NUMBER_SHIFT).eq(SHARED)
+    if form == DOUBLE:
+        # Global memory does its own sums, and hands a NaN on without making it quiet.
+        in_global = form.is_nan(given).select(given, form.is_nan(old).select(old, add(old, given)))
+        return is_shared.select(add(given, old), in_global)
     if form != SINGLE:
         return each_lane(op.type, add if name == "add" else extreme, old, given)
     # An f32 sum flushes subnormals in global memory, and keeps them in shared memory.
     flushed = form.flush(add(form.flush(old), form.flush(given)))
-    return (address >> NUMBER_SHIFT).eq(SHARED).select(add(old, given), flushed)
+    return is_shared.select(add(old, given), flushed)
+
+
+def _looks_at_old(op: Op) -> bool:
+    return op.opcode == "atom" and not op.frame.uses.read.isdisjoint(names_in(op.operand(0)))
 
 
 def _read_old(op: Op, which: int, count: int) -> tuple[Value, Value, list[Value]]:
     """The address in the instruction's space and as a generic one, and the values there."""
     memory.ignore_cache_hint(op)
     type, address = type_of(op.type), op.address(which)
-    values = access.load(op.frame, address, 0, type, count, op.space, memory.ordering(op))
+    flags = memory.ordering(op) | UPDATES | IS_BLIND * (not _looks_at_old(op))
+    values = access.load(op.frame, address, 0, type, count, op.space, flags)
     return address, op.frame.to_generic(address, op.space), values
 
 
@@ -79,6 +92,7 @@ def update(op: Op) -> None:
     op.frame.refresh_token()
     if gives_old:
         op.write_vector(0, old)
+    if _looks_at_old(op):
         memory.poll(op, address, old[0])
 
 

@@ -152,7 +152,7 @@ def allocate(op: Op) -> None:
 
 @instruction("stacksave.u64")
 def save_stack(op: Op) -> None:
-    """The value only has to come back to `stackrestore`. What was allocated lasts until the function returns."""
+    """The value is only for `stackrestore`. What was allocated takes room until the function returns."""
     op.write(0, op.frame.field(Thread, "local_count").get())
 
 

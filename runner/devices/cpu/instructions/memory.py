@@ -57,7 +57,7 @@ def lane_count(op: Op) -> int:
 
 
 def _parameter(op: Op, which: int, size: int) -> tuple[Value, bool] | None:
-    """For a parameter that is named outright, and so is checked here: its host pointer, and if it is fixed."""
+    """For a parameter that is named outright, and so is checked here: its host pointer and if it is fixed."""
     operand = op.operand(which)
     if op.space != "param" or not isinstance(operand, Address) or operand.base not in op.frame.storage:
         return None
@@ -151,6 +151,7 @@ def sleep(op: Op) -> None:
     "fence.mbarrier_init.release.cluster",
     "griddepcontrol.launch_dependents|wait",
     "pmevent.mask?",
+    "setmaxnreg.inc|dec.sync.aligned.u32",
 )
 def hint(op: Op) -> None:
     op.unseen.clear()

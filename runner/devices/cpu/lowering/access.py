@@ -65,7 +65,7 @@ def _load_shared(frame: Frame, base: Value, offset: int, type: Type, count: int,
     quiet, token = frame.quiet.cast("inttoptr", PTR), frame.token.get()
     words = quiet.at(inside).at(offset) if size >= 4 else quiet.at(inside + offset & -4)
     differs = reduce(or_, (word.ne(token) for word in values_at(words, I32, max(size // 4, 1))))
-    # Were these not volatile, LLVM would merge them with the loads below, and keep every address on the stack.
+    # Unless these are volatile, LLVM merges them with the loads below, and spills every address.
     first = frame.window.cast("inttoptr", PTR).at(inside).at(offset)
     places = (first.at(place * type.bits // 8) for place in range(count))
     cells = [code.cell(type, code.emit(type, f"load volatile {type}, {place}, align 1")) for place in places]

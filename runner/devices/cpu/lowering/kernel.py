@@ -107,7 +107,9 @@ class KernelLowering:
                 # Arrays at different offsets in their slots do not evict each other from the host's cache.
                 stagger = round_up(1024 * (len(found) % 4), variable.align)
                 address = (len(found) + 1 << SHARED_SHIFT) + SHARED_ORIGIN + stagger
-                found[key] = SharedVariable(variable.name, address, None if key == DYNAMIC else variable.size)
+                found[key] = SharedVariable(
+                    variable.name, address, None if key == DYNAMIC else variable.size, variable is RESERVED
+                )
         return found
 
     def in_users_code(self, location: Location | None) -> Location | None:
@@ -119,8 +121,7 @@ class KernelLowering:
         users = self.in_users_code(instruction.location) or last_known
         shown = users or instruction.location or Location(0, 0, 0)
         file = self.program.files.get(shown.file, "")
-        in_library = not users and instruction.location is not None
-        self.sites.append(Site(instruction.mnemonic, instruction.line, file, shown.line, in_library))
+        self.sites.append(Site(instruction.mnemonic, instruction.line, file, shown.line, not users))
         return len(self.sites) - 1
 
     def state_fault(self, kind: FaultKind, title: str) -> int:

@@ -1,4 +1,4 @@
-"""How device functions are called: with the thread, and one block that holds the results and the arguments."""
+"""How device functions are called: with the thread, and one block of the results and the arguments."""
 
 from __future__ import annotations
 

@@ -23,7 +23,7 @@ def bits_of(constant: Integer | Float, type: Type) -> int:
     """A constant's bit pattern where it is used as `type`."""
     if isinstance(constant, Integer) and not type.is_float:
         return int(constant.value != 0) if type == I1 else constant.value % (1 << type.bits)
-    if isinstance(constant, Float) and (constant.bits == type.bits or type.bits not in (16, 32, 64)):
+    if isinstance(constant, Float) and (constant.bits <= type.bits or type.bits not in (16, 32, 64)):
         return constant.pattern % (1 << type.bits)
     with np.errstate(all="ignore"):
         return int(np.array(float(number_of(constant)), f"<f{type.bits // 8}").view(f"<u{type.bits // 8}"))

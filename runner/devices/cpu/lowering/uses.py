@@ -32,33 +32,44 @@ _ATOMIC = {"volatile", "relaxed", "acquire", "release"}
 
 @dataclass(frozen=True)
 class Uses:
-    """`compared` are the registers that are copied to the expected value of an `atom.cas`. The bits of those in
-    `bitwise` may be looked at. `overwritten` has the spans of loads that a store to the same place follows.
-    `origins` gives the parameter that a register points into, where it can only be one.
-    """
-
-    compared: set[str]
+    read: set[str]
+    # The registers whose bits may be looked at, and not only their values as floats.
     bitwise: set[str]
+    # Those that are copied to the expected value of a compare-and-swap.
+    compared: set[str]
+    # The spans of the loads that a store to the same place follows.
     overwritten: set[tuple[int, int]]
+    # The parameter that each register points into, where it can only be one.
     origins: dict[str, Address]
 
 
 def find_uses(blocks: Sequence[BasicBlock], results: set[str]) -> Uses:
-    compared, bitwise = set(), set(results)
-    sources: dict[str, list[str]] = {}
-    for instruction in (found for block in blocks for found in block.instructions):
-        if instruction.opcode == "mov" and len(read_by(instruction)) == len(written_by(instruction)) == 1:
-            sources.setdefault(written_by(instruction)[0].partition(".")[0], []).extend(read_by(instruction))
-            continue
-        if instruction.opcode == "atom" and "cas" in instruction.modifiers:
-            compared.update(name for operand in instruction.operands[2:3] for name in names_in(operand))
+    instructions = [instruction for block in blocks for instruction in block.instructions]
+    read, bitwise = set(results), set(results)
+    sources: dict[str, list[str]] = defaultdict(list)
+    for instruction in instructions:
+        names, targets = read_by(instruction), written_by(instruction)
+        read.update(names)
         is_arithmetic = instruction.opcode in _ARITHMETIC and instruction.modifiers[-1:] == ("f32",)
-        if not is_arithmetic or "xorsign" in instruction.modifiers:
-            bitwise.update(read_by(instruction))
+        if instruction.opcode == "mov" and len(names) == len(targets) == 1:
+            sources[targets[0].partition(".")[0]] += names
+        elif not is_arithmetic or "xorsign" in instruction.modifiers:
+            bitwise.update(names)
+    compared = _with_sources(set(_compared(instructions)), sources)
     overwritten = {load.span for block in blocks for load in _overwritten(block)}
-    return Uses(
-        _with_sources(compared, sources), _with_sources(bitwise, sources), overwritten, _origins(blocks)
-    )
+    return Uses(read, _with_sources(bitwise, sources), compared, overwritten, _origins(instructions))
+
+
+def _compared(instructions: Sequence[Instruction]) -> Iterator[str]:
+    """In a debug build, `atomicCAS` is a call, and the expected value its last argument but one."""
+    arguments: list[Instruction] = []
+    for instruction in instructions:
+        if instruction.opcode == "atom" and "cas" in instruction.modifiers:
+            yield from (name for operand in instruction.operands[2:3] for name in names_in(operand))
+        elif instruction.opcode == "st" and "param" in instruction.modifiers:
+            arguments.append(instruction)
+        elif instruction.opcode == "call" and any("tomicCAS" in name for name in read_by(instruction)):
+            yield from (name for argument in arguments[-2:-1] for name in read_by(argument))
 
 
 def _with_sources(names: set[str], sources: dict[str, list[str]]) -> set[str]:
@@ -70,10 +81,10 @@ def _with_sources(names: set[str], sources: dict[str, list[str]]) -> set[str]:
     return names
 
 
-def _origins(blocks: Sequence[BasicBlock]) -> dict[str, Address]:
+def _origins(instructions: Sequence[Instruction]) -> dict[str, Address]:
     """A wrong guess only costs time. None stands for a pointer that could come from anywhere."""
     found: dict[str, set[Address | None]] = defaultdict(set)
-    wide = [each for block in blocks for each in block.instructions if _extent(each)[-1:] == [64]]
+    wide = [instruction for instruction in instructions if _extent(instruction)[-1:] == [64]]
     for instruction in (*wide, *wide):
         sources = read_by(instruction)
         if instruction.opcode == "ld" and "param" in instruction.modifiers:

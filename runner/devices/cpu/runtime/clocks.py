@@ -28,7 +28,7 @@ MOST_CLOCKS = 1 << 20
 # The most that one operation, or the start of one block, takes of each.
 SPARE_CLOCKS = 1 << 14
 SPARE_STAMPS = TICK << 15
-FOUND_BITS = 17
+FOUND_BITS = 19
 PUBLISHED_BITS = 20
 
 
@@ -60,7 +60,9 @@ def plainly_before(thread: Thread, flagged: int) -> bool:
 
 @inlined
 def before(thread: Thread, stamp: int) -> bool:
-    return plainly_before(thread, stamp) or holds(thread.machine, thread.clock, stamp)
+    if plainly_before(thread, stamp) or holds(thread.machine, thread.common, stamp):
+        return True
+    return thread.clock.address != thread.common.address and holds(thread.machine, thread.clock, stamp)
 
 
 @inlined
@@ -116,7 +118,7 @@ def holds(machine: Machine, root: Clock, stamp: int) -> bool:
 
 @native
 def _search(machine: Machine, root: Clock, warp: int, stamp: int) -> bool:
-    """It goes on for as long again after a hit, so that a run of searches from one root is mostly recalled."""
+    """It goes on for as long again after a hit, so that most later searches from this root are recalled."""
     machine.searches += 1
     machine.to_visit[0] = root.address
     count, steps, last_step = 1, 0, 0
@@ -199,5 +201,5 @@ def forget(machine: Machine) -> None:
         for place in range(machine.thread_count):
             thread = block.threads.after(place)
             thread.stamp = thread.warp.stamp + (thread.lane << LANE_SHIFT)
-            thread.clock = thread.pending = thread.fenced = thread.fenced_near = Clock(0)
+            thread.clock = thread.common = thread.pending = thread.fenced = thread.fenced_near = Clock(0)
         block = block.next_made

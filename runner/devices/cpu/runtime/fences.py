@@ -141,5 +141,5 @@ def spread(source: Thread, warp: Warp, lanes: int) -> None:
     while lanes:
         other = warp.threads.after(lowest_bit(lanes))
         lanes &= lanes - 1
-        other.clock, other.pending = source.clock, source.pending
+        other.clock, other.common, other.pending = source.clock, source.clock, source.pending
         other.fenced, other.fenced_near = source.fenced, source.fenced_near

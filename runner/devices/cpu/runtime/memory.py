@@ -21,6 +21,7 @@ from specrun.devices.cpu.runtime.state import (
     FLAGS,
     GLOBAL_ONLY,
     IS_ATOMIC,
+    IS_BLIND,
     RELEASES,
     SITE_SHIFT,
     SIZE,
@@ -109,7 +110,7 @@ def unset_value(thread: Thread, site: int) -> int:
 
 @native
 def absent_value(thread: Thread, site: int) -> int:
-    """What a shuffle gets from a lane that takes no part. CUDA leaves it undefined, and a GPU mostly gives 0."""
+    """What a shuffle gets from a lane that takes no part, which CUDA leaves undefined."""
     return max(note_unset(thread, ABSENT_LANE, site << SITE_SHIFT), 0) * 0x01010101
 
 
@@ -146,6 +147,14 @@ def _open_cells(thread: Thread, allocation: Allocation, address: int, access: in
         note(thread, machine.witness, access, address)
 
 
+@inlined
+def _is_quiet(thread: Thread, address: int, access: int) -> bool:
+    for word in range(address - SHARED_BASE >> 2, address - SHARED_BASE + (access & SIZE) + 3 >> 2):
+        if thread.block.quiet[word] != thread.block.token:
+            return False
+    return not access & IS_ATOMIC
+
+
 @native
 def load(thread: Thread, address: int, access: int) -> int:
     """The host address of the bytes that the thread reads. It holds until the thread's next access."""
@@ -153,9 +162,9 @@ def load(thread: Thread, address: int, access: int) -> int:
         return _load_local(thread, address, access)
     allocation = _locate(thread, address, access)
     offset, size = address - allocation.start, access & SIZE
-    if offset < allocation.free_size:
+    if offset < allocation.free_size or (allocation.is_shared and _is_quiet(thread, address, access)):
         return allocation.data + offset
-    if access & IS_ATOMIC and thread.machine.published_count:
+    if access & (IS_ATOMIC | IS_BLIND) == IS_ATOMIC and thread.machine.published_count:
         acquire(thread, address, access)
     _open_cells(thread, allocation, address, access)
     shift, unset = allocation.shift, 0

@@ -34,7 +34,7 @@ def add_block(machine: Machine, block: Block, boxes: int, first_top: int, stride
             y, z = 0, z + 1
     for place in range(machine.shared_count):
         variable = block.variables.after(place)
-        variable.shift, variable.may_race = 2, machine.may_race
+        variable.shift, variable.may_race = 2, machine.may_race | variable.is_reserved
         variable.writes = Words(block.writes.address + variable.data - block.window)
         variable.reads = Words(block.reads.address + variable.data - block.window)
     block.next, machine.spare = machine.spare, block

@@ -1,13 +1,14 @@
 """Which thread runs next. The order depends on nothing but the kernel and its data.
 
-Each thread is a coroutine, and runs until it must wait. A warp runs until all its lanes wait, and a block until
-it ends or only spins. More blocks start only when those that have started wait for them.
+Each thread is a coroutine, and runs until it must wait. A warp runs until all its lanes wait, and a block
+until it ends or only spins. More blocks start only when those that have started wait for them.
 """
 
 from __future__ import annotations
 
 from specrun.devices.cpu.native import inlined, native
 from specrun.devices.cpu.primitives import (
+    CACHE_LINE,
     begin_stack,
     fill,
     invoke,
@@ -40,6 +41,7 @@ SIGNAL_SET_SIZE = 128
 # A spin wait may change memory as it waits, so after this many turns each, one more block starts anyway.
 _PATIENCE = 256
 _TURNS_BETWEEN_CLOCKS = 16
+_STACK_LINES = 4
 
 
 @inlined
@@ -51,7 +53,8 @@ def wait(thread: Thread) -> None:
         _wait_for_any(thread)
     else:
         warp.ready ^= following
-        prefetch(thread.after(2).stack)
+        for line in range(_STACK_LINES):
+            prefetch(thread.after(2).stack + line * CACHE_LINE)
         switch_stack(thread, thread.after(1).stack)
 
 
@@ -86,7 +89,7 @@ def _run_threads(thread: Thread) -> None:
         bit = 1 << lane
         warp.unstarted &= ~bit
         thread.stamp, thread.stack_floor = warp.stamp + (lane << LANE_SHIFT), floor
-        thread.clock = thread.pending = thread.fenced = thread.fenced_near = Clock(0)
+        thread.clock = thread.common = thread.pending = thread.fenced = thread.fenced_near = Clock(0)
         thread.caller = thread.local_count = thread.polls = thread.cycles = thread.copy_count = 0
         invoke(machine.code, thread)
         warp.live &= ~bit

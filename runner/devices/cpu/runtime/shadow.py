@@ -7,6 +7,7 @@ from specrun.devices.cpu.primitives import fill
 from specrun.devices.cpu.runtime.clocks import before, plainly_before, warp_of
 from specrun.devices.cpu.runtime.state import (
     ATOMIC,
+    BEFORE_STORE,
     FLAGS,
     HAS_SECOND,
     IS_ATOMIC,
@@ -85,8 +86,8 @@ def _twin_is_before(thread: Thread, allocation: Allocation, cell: int) -> bool:
 
 @inlined
 def record_read(thread: Thread, allocation: Allocation, cell: int, access: int) -> None:
-    written = allocation.writes[cell]
-    if written >= thread.machine.floor:
+    machine, written = thread.machine, allocation.writes[cell]
+    if written >= machine.floor:
         if _conflicts(thread, written, access) and not _twin_is_before(thread, allocation, cell):
             _race(thread, allocation, cell, access, written, WRITES)
         if written & FLAGS == ATOMIC | HAS_SECOND and _conflicts(
@@ -94,14 +95,16 @@ def record_read(thread: Thread, allocation: Allocation, cell: int, access: int) 
         ):
             _race(thread, allocation, cell, access, allocation.second_writes[cell], WRITES)
     first, stamp = allocation.reads[cell], _stamp(thread, access)
+    if access & BEFORE_STORE or (first & SETTLED and first >= machine.floor and not machine.published_count):
+        return
     second = allocation.second_reads[cell] if first & HAS_SECOND else 0
     if plainly_before(thread, second):
         second = 0
     if plainly_before(thread, first):
         allocation.reads[cell] = stamp | HAS_SECOND if second else stamp
         return
-    distance = _distance(thread.machine, first, stamp)
-    if not second or distance >= _distance(thread.machine, first, second):
+    distance = _distance(machine, first, stamp)
+    if not second or distance >= _distance(machine, first, second):
         allocation.second_reads[cell] = stamp
         is_settled = distance == _OTHER_BLOCK and not (first | stamp) & ATOMIC
         allocation.reads[cell] = first & ~SETTLED | (HAS_SECOND | SETTLED if is_settled else HAS_SECOND)

@@ -7,9 +7,12 @@ from __future__ import annotations
 
 from specrun.devices.cpu.addresses import SHARED_BASE, WINDOW_SIZE
 from specrun.devices.cpu.native import inlined, native
-from specrun.devices.cpu.primitives import below, rarely
+from specrun.devices.cpu.primitives import below, prefetch, rarely
 from specrun.devices.cpu.runtime.memory import allocation_at, load, put, store
 from specrun.devices.cpu.runtime.state import BEFORE_STORE, SETTLED, SIZE, Allocation, Block, Thread
+
+# The next threads, or the next block, mostly want the bytes that follow.
+_AHEAD = 512
 
 
 @inlined
@@ -39,6 +42,7 @@ def load_global(thread: Thread, origin: int, address: int, access: int) -> int:
     """`origin` is a guess at another address in the same allocation, and is known sooner."""
     allocation, size = allocation_at(thread, origin), access & SIZE
     offset = address - allocation.start
+    prefetch(allocation.data + offset + _AHEAD)
     if below(offset, allocation.free_size) and not address & size - 1:
         return allocation.data + offset
     if rarely(not _is_in_words(allocation, address, size)):
@@ -53,6 +57,7 @@ def load_global(thread: Thread, origin: int, address: int, access: int) -> int:
 def _write_words(thread: Thread, allocation: Allocation, offset: int, size: int) -> bool:
     floor, stamp = thread.machine.floor, thread.stamp
     writes, reads = allocation.writes, allocation.reads
+    prefetch(writes.address + offset + _AHEAD)
     for word in range(size >> 2):
         written, read = writes[(offset >> 2) + word], reads[(offset >> 2) + word]
         if rarely((written >= floor and written != stamp) or (read >= floor and read != stamp)):

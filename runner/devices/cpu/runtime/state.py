@@ -26,7 +26,9 @@ WITHIN_BLOCK = 1 << 11
 GLOBAL_ONLY = 1 << 12
 WRITES = 1 << 13
 BEFORE_STORE = 1 << 14  # A load whose thread is about to store to the same bytes, which is record enough.
-SITE_SHIFT = 16
+UPDATES = 1 << 15  # The load of an `atom` or a `red`.
+IS_BLIND = 1 << 16  # An update whose old value the thread never looks at, so that it learns nothing.
+SITE_SHIFT = 20
 
 BARRIERS = 16
 MOST_ITEMS = 32
@@ -80,6 +82,9 @@ class Allocation(Record):
     narrow_writes: Words  # Where a shared array's cells go when they outgrow the window.
     narrow_reads: Words
     is_ordinary: int  # It has no owner, may be written, and is not being watched.
+    is_reserved: (
+        int  # CUDA's own scratch space, where it counts on an order that it does not promise to kernels.
+    )
     is_constant: int
     is_read_only: int
     may_race: int
@@ -167,6 +172,9 @@ class Thread(Record):
     site: int
     caller: int  # The site of the innermost call made from the user's own code.
     clock: Clock
+    common: (
+        Clock  # Its clock when it last met other threads. They share it, and so what searches recall of it.
+    )
     pending: Clock  # What relaxed loads have seen, which the next fence acquires.
     fenced: Clock  # What this thread's atomic stores publish to the device,
     fenced_near: Clock  # and to its block.
