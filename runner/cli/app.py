@@ -13,6 +13,7 @@ from specrun.cli.export import export
 from specrun.cli.golden import golden
 from specrun.cli.init import init
 from specrun.cli.inspect import inspect
+from specrun.cli.mutate import mutate
 from specrun.cli.render import render
 from specrun.cli.schema import schema
 from specrun.cli.templates import templates
@@ -45,6 +46,7 @@ def specrun(
 app.command()(apply)
 app.command()(check)
 app.command()(bench)
+app.command()(mutate)
 app.command()(devices)
 app.command()(inspect)
 app.command()(init)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -43,14 +43,18 @@ class Outputs:
 
     def write(self, run: RunResult, options: Sequence[str] = ()) -> int:
         """Write the reports, and give the command's exit code."""
-        code = run.exit_code
+        return run.exit_code if self.write_each(lambda name: _report(name, run, options)) else 2
+
+    def write_each(self, report: Callable[[str], str]) -> bool:
+        """`report` gives the text for an option's name. Says whether every file could be written."""
+        written = True
         for name, path in self._files().items():
             try:
-                _write(path, _report(name, run, options))
+                _write(path, report(name))
             except OSError as error:
                 print(f"error: cannot write {one_line(str(path))}: {error.strerror}", file=sys.stderr)
-                code = 2
-        return code
+                written = False
+        return written
 
     def _files(self) -> dict[str, Path]:
         return {name: path for name, path in vars(self).items() if path}

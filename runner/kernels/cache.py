@@ -6,8 +6,9 @@ import hashlib
 import os
 import struct
 import zlib
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from itertools import accumulate, pairwise
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from specrun.files import replacing
 from specrun.resources import cache_folder
 
 _HEAD = struct.Struct("<II")
+_is_storing = ContextVar("is_storing", default=True)
 
 
 def digest(*parts: str | bytes) -> str:
@@ -39,7 +41,19 @@ def load(section: str, key: str) -> list[bytes] | None:
     return [content[start:end] for start, end in pairwise(accumulate(sizes, initial=_HEAD.size + 8 * count))]
 
 
+@contextmanager
+def storing_nothing() -> Iterator[None]:
+    """For code that will never be asked for again."""
+    before = _is_storing.set(False)
+    try:
+        yield
+    finally:
+        _is_storing.reset(before)
+
+
 def store(section: str, key: str, parts: Sequence[bytes]) -> None:
+    if not _is_storing.get():
+        return
     content = struct.pack(f"<I{len(parts)}Q", len(parts), *map(len, parts)) + b"".join(parts)
     checksum = zlib.crc32(content, zlib.crc32(key.encode()))
     folder = cache_folder() / section

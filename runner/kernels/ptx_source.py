@@ -15,7 +15,7 @@ from specrun.kernels.diagnostics import assembler_errors, in_backticks, problem_
 from specrun.kernels.module import Source, source_text
 from specrun.kernels.options import Architecture, architecture_for, parse_architecture
 from specrun.kernels.ptx_entries import entries, with_ptx_types, without_comments
-from specrun.results import Finding, mistake
+from specrun.results import Finding, Position, mistake
 from specrun.target import Target
 
 _HEADER = re.compile(
@@ -31,8 +31,7 @@ _WRAPPER = Path(__file__).with_name("assemble.cu")
 def build_ptx(source: Source, target: Target) -> Build:
     ptx = source_text(source.code, source.origin)
     plain = without_comments(ptx)
-    header, architecture = _header(plain, source)
-    body = _blank(header[0]) + _DEBUG_LINES.sub(lambda match: _blank(match[0]), plain[header.end() :])
+    body, architecture = _body(plain, source)
     architecture_for(architecture, source, target)
     cubin = _assemble(
         body, architecture_for(architecture if architecture.suffix else None, source, target), source
@@ -51,6 +50,21 @@ def build_ptx(source: Source, target: Target) -> Build:
         tuple(kernels),
         cubin.variables if cubin else (),
     )
+
+
+def machine_code(ptx: str, origin: Position, target: Target) -> bytes | None:
+    """The optimised cubin of some PTX, which holds no names of registers and no line numbers."""
+    source = Source("ptx", ptx, origin)
+    body, architecture = _body(without_comments(ptx), source)
+    architecture = architecture_for(architecture if architecture.suffix else None, source, target)
+    output = nvrtc.run(_wrapped(body, source), [f"-arch=sm_{architecture}"])
+    return output.cubin if output.succeeded else None
+
+
+def _body(plain: str, source: Source) -> tuple[str, Architecture]:
+    header, architecture = _header(plain, source)
+    body = _DEBUG_LINES.sub(lambda match: _blank(match[0]), plain[header.end() :])
+    return _blank(header[0]) + body, architecture
 
 
 def _blank(text: str) -> str:
@@ -72,10 +86,14 @@ def _header(ptx: str, source: Source) -> tuple[re.Match[str], Architecture]:
     return header, architecture
 
 
-def _assemble(body: str, architecture: Architecture, source: Source) -> Cubin | None:
+def _wrapped(body: str, source: Source) -> nvrtc.Program:
     """The wheels have no assembler of their own, but NVRTC passes inline PTX on to the one that it holds."""
     literal = json.dumps(body.encode("ascii", "replace").decode().replace("\f", " "))
-    program = nvrtc.Program(_WRAPPER.name, _WRAPPER.read_text("utf-8"), source.place(1), {"ptx": literal})
+    return nvrtc.Program(_WRAPPER.name, _WRAPPER.read_text("utf-8"), source.place(1), {"ptx": literal})
+
+
+def _assemble(body: str, architecture: Architecture, source: Source) -> Cubin | None:
+    program = _wrapped(body, source)
     output = nvrtc.run(program, [f"-arch=sm_{architecture}"])
     if output.succeeded:
         return read_cubin(output.cubin)

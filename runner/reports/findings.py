@@ -30,10 +30,10 @@ class Renderer:
         beside = bool(position and not detail and not finding.notes and self._fits_beside(position, mend))
         lines = [self._heading(finding, case_id)]
         if position:
-            lines += self._excerpt(position, mend if beside else "")
+            lines += self.excerpt(position, mend if beside else "")
         lines += _indented(detail)
         for note in finding.notes:
-            lines += [*_indented(harmless(note.text)), *self._excerpt(note.position, "")]
+            lines += [*_indented(harmless(note.text)), *self.excerpt(note.position, "")]
         if not beside:
             lines += _indented(mend)
         if finding.kind in ERROR_KINDS and "[" in case_id:
@@ -52,7 +52,7 @@ class Renderer:
             return False
         return len(lines[0].before + lines[0].marked + mend) + 8 <= _MAX_CARET_LINE
 
-    def _excerpt(self, position: Position, remark: str) -> Iterator[str]:
+    def excerpt(self, position: Position, remark: str) -> Iterator[str]:
         margin = " " * max(2, len(str(position.line)))
         yield f"{margin}{self._paint('-->', 'blue')} {place(position)}"
         bar = self._paint("|", "blue")

@@ -14,8 +14,8 @@ _DELAY_SECONDS = 1.0
 
 
 class ProgressBar:
-    def __init__(self, stream: TextIO, total: int) -> None:
-        self._stream, self._total = stream, total
+    def __init__(self, stream: TextIO, total: int, bad: str = "failing") -> None:
+        self._stream, self._total, self._bad = stream, total, bad
         self._done = self._failed = 0
         self._lock = threading.Lock()
         self._bar: Progress | None = None
@@ -47,7 +47,7 @@ class ProgressBar:
             self._bar.stop()
 
     def _remark(self) -> str:
-        return f"[red]{self._failed:,} failing" if self._failed else ""
+        return f"[red]{self._failed:,} {self._bad}" if self._failed else ""
 
     def _appear(self) -> None:
         from rich import progress

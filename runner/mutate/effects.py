@@ -1,0 +1,148 @@
+"""What a surviving bug does to a case's buffers, and so why the checks let it pass. This runs in a worker."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from specrun.checks.parts import Moment
+from specrun.data.contents import Contents
+from specrun.devices.protocol import Device, Fault, Poison
+from specrun.execute.loop import Outcome
+from specrun.execute.trial import OnLaunch
+from specrun.kernels.cache import storing_nothing
+from specrun.mutate.edits import Edits, with_edits
+from specrun.mutate.tasks import announcing, try_edits
+from specrun.plan.expected import Allowance, Check, Expectation, Leeway
+from specrun.plan.model import Checkpoint, Plan
+from specrun.results import CaseResult, counted
+from specrun.values import decode
+
+
+@dataclass(frozen=True)
+class Effect(Outcome):
+    """`advice` is empty if every buffer ended as it does without the bug."""
+
+    advice: str = ""
+
+
+@dataclass(frozen=True)
+class _Change:
+    buffer: str
+    part: str
+    count: int
+    largest: float
+    is_float: bool
+
+
+def examine(device: Device, plan: Plan, edits: Edits, on_launch: OnLaunch) -> Effect:
+    result = CaseResult(plan.id, plan.spec, "passed")
+    try:
+        changes = list(_changes(device, plan, edits, on_launch))
+    except Fault:
+        return Effect(result)
+    for change in changes:
+        if change.count and (mend := _stricter_check(device, plan, edits, change, on_launch)):
+            return Effect(result, advice=f"{_told(change, plan)}, and that is tolerated. {mend}")
+    return Effect(result, advice=_unnoticed(changes[0], plan) if changes else "")
+
+
+def _final_values(
+    device: Device, plan: Plan, edits: Edits, on_launch: OnLaunch
+) -> dict[tuple[str, str], NDArray[Any]]:
+    changed, contents = with_edits(plan, edits), Contents(plan.dataset)
+    announce = announcing(plan, changed, on_launch)
+    with storing_nothing(), device.open(changed, contents, Poison()) as session:
+        for launch in changed.launches:
+            announce(launch)
+            session.launch(launch)
+        announce(None)
+        moment = Moment(session.show, contents, device.target)
+        return {
+            (name, part.name): np.array(decode(part.column.scalar, part.column.whole())).ravel()
+            for name in plan.dataset.items
+            if name not in plan.dataset.scratch
+            for part in moment.select(name).parts
+        }
+
+
+def _changes(device: Device, plan: Plan, edits: Edits, on_launch: OnLaunch) -> Iterator[_Change]:
+    clean, mutated = (_final_values(device, plan, each, on_launch) for each in ({}, edits))
+    for (buffer, part), before in clean.items():
+        after = mutated[buffer, part]
+        if any(check.any_order for check in _expectations(plan, buffer)):
+            before, after = np.sort(before), np.sort(after)
+        differs = (before != after) & ~(np.isnan(before) & np.isnan(after))
+        if differs.any():
+            with np.errstate(all="ignore"):
+                gaps = np.abs(before[differs].astype(complex) - after[differs])
+            yield _Change(buffer, part, int(differs.sum()), float(gaps.max()), before.dtype.kind in "fc")
+
+
+def _expectations(plan: Plan, buffer: str) -> list[Expectation]:
+    checks = [check for step in plan.steps if isinstance(step, Checkpoint) for check in step.checks]
+    checks += plan.verdict.checks
+    return [check for check in checks if isinstance(check, Expectation) and check.target.name == buffer]
+
+
+def _stricter_check(device: Device, plan: Plan, edits: Edits, change: _Change, on_launch: OnLaunch) -> str:
+    """A setting under which the right kernel was seen to pass, and the wrong one to fail."""
+    for mend, setting in _stricter_settings(plan, change):
+        stricter = _with_setting(plan, change.buffer, setting)
+        announce = announcing(plan, stricter, on_launch)
+        verdicts = [try_edits(device, stricter, each, announce).result.status for each in ({}, edits)]
+        if verdicts == ["passed", "failed"]:
+            return f"{mend} catches it."
+    return ""
+
+
+def _stricter_settings(plan: Plan, change: _Change) -> Iterator[tuple[str, dict[str, Any]]]:
+    checks = _expectations(plan, change.buffer)
+    if any(check.allowance.amount for check in checks):
+        yield "Leaving out `allow_mismatch`", {"allowance": Allowance()}
+    if any(check.leeway.is_given for check in checks):
+        yield "A tighter tolerance, such as the default one,", {"leeway": Leeway()}
+    if checks and change.is_float and np.isfinite(change.largest):
+        atol = float(f"{change.largest / 3:.0e}")
+        yield (
+            f"A tighter tolerance, such as `rtol: 0, atol: {atol:g}`,",
+            {"leeway": Leeway(rtol=0, atol=atol)},
+        )
+
+
+def _with_setting(plan: Plan, buffer: str, setting: dict[str, Any]) -> Plan:
+    def changed(checks: tuple[Check, ...]) -> tuple[Check, ...]:
+        return tuple(
+            replace(check, **setting)
+            if isinstance(check, Expectation) and check.target.name == buffer
+            else check
+            for check in checks
+        )
+
+    steps = (
+        replace(step, checks=changed(step.checks)) if isinstance(step, Checkpoint) else step
+        for step in plan.steps
+    )
+    return replace(
+        plan, steps=tuple(steps), verdict=replace(plan.verdict, checks=changed(plan.verdict.checks))
+    )
+
+
+def _told(change: _Change, plan: Plan) -> str:
+    size = f" by up to {change.largest:.2g}" if np.isfinite(change.largest) else ""
+    return f"In {plan.id} it changes {counted(change.count, 'value')} of `{change.part}`{size}"
+
+
+def _unnoticed(change: _Change, plan: Plan) -> str:
+    targets = [check.target for check in _expectations(plan, change.buffer)]
+    if any(target.is_whole or target.text == change.part for target in targets):
+        return (
+            f"{_told(change, plan)}, and that is tolerated. Data on which it does more harm would catch it."
+        )
+    if targets:
+        return f"{_told(change, plan)}, but `expect` covers only `{targets[0].text}`. Cover the rest too."
+    return f"{_told(change, plan)}, but `expect` says nothing of `{change.buffer}`. Add it there."

@@ -1,0 +1,210 @@
+"""The table of bugs: for each, the operations that it fits, the PTX that plants it, and what to call it."""
+
+from __future__ import annotations
+
+import math
+import struct
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from specrun.mutate.edits import Edit
+from specrun.mutate.operations import SIGNS, TESTS, Operation, is_literal, spelled
+from specrun.mutate.wording import Words
+from specrun.ptx.syntax import Float
+from specrun.ptx.tokens import Tokens, double, number_of
+
+# The statements to put in an operation's place, or None if the bug does not fit it.
+Code = list[str] | None
+
+_OPCODES = {sign: opcode for opcode, sign in SIGNS.items()} | {"min": "min", "max": "max"}
+_TEST_NAMES = {sign: name for name, sign in TESTS.items()}
+_OTHER = {
+    **{"+": "-", "-": "+", "*": "+", "/": "*", "%": "/", "&": "|", "|": "&", "^": "|"},
+    **{"<<": ">>", ">>": "<<", "min": "max", "max": "min"},
+    **{"<": "<=", "<=": "<", ">": ">=", ">=": ">"},
+}
+_ARITHMETIC = ("+", "-", "*", "/")
+_HAVING_CONSTANTS = (*SIGNS.values(), "min", "max", "fma", "wide", "constant")
+# A constant this large stands for "none yet", as at the start of a search for the largest value.
+_EXTREME_FLOAT = 1e30
+_EXTREME_INTEGER = 2**31 - 1
+_SLIGHTLY_MORE = 1.01
+
+
+@dataclass(frozen=True)
+class Mutation:
+    """`says` is filled in from the operation's `Words`."""
+
+    name: str
+    kinds: tuple[str, ...]
+    code: Callable[[Operation], Code]
+    says: str
+
+
+def _do(mnemonic: str, *operands: str) -> str:
+    return f"{mnemonic} {', '.join(operands)};"
+
+
+def _copy(operation: Operation, source: str) -> list[str]:
+    return [_do(f"mov.{operation.type}", operation.result, source)]
+
+
+def _mnemonic(opcode: str, operation: Operation) -> str:
+    """Bitwise instructions take only `.b` types, and arithmetic takes none."""
+    bits, kind = operation.type[1:], operation.type[0].replace("b", "u")
+    if opcode in ("and", "or", "xor", "shl"):
+        return f"{opcode}.b{bits}"
+    return f"{opcode}{'.lo' if opcode == 'mul' and not operation.is_float else ''}.{kind}{bits}"
+
+
+def _swapped(operation: Operation) -> Code:
+    mnemonic = _mnemonic(_OPCODES[_OTHER[operation.kind]], operation)
+    return [_do(mnemonic, operation.result, *operation.operands)]
+
+
+def _off_by_one(operation: Operation) -> Code:
+    mnemonic = f"setp.{_TEST_NAMES[_OTHER[operation.kind]]}.{operation.type}"
+    return None if operation.is_float else [_do(mnemonic, operation.result, *operation.operands)]
+
+
+def _always(operation: Operation) -> Code:
+    return None if operation.steers_loop else [_do("mov.pred", operation.result, "-1")]
+
+
+def _never(operation: Operation) -> Code:
+    return [_do("mov.pred", operation.result, "0")]
+
+
+def _is_on_data(operation: Operation) -> bool:
+    return operation.is_float or any("data" in origins for origins in operation.origins)
+
+
+def _first_only(operation: Operation) -> Code:
+    return _copy(operation, operation.operands[0])
+
+
+def _left_only(operation: Operation) -> Code:
+    return _first_only(operation) if _is_on_data(operation) else None
+
+
+def _right_only(operation: Operation) -> Code:
+    is_worth_it = _is_on_data(operation) or (operation.kind == "+" and "block" in operation.origins[0])
+    return _copy(operation, operation.operands[1]) if is_worth_it else None
+
+
+def _product_only(operation: Operation) -> Code:
+    return [_do(_mnemonic("mul", operation), operation.result, *operation.operands[:2])]
+
+
+def _addend_only(operation: Operation) -> Code:
+    return _copy(operation, operation.operands[2])
+
+
+def _literal(operation: Operation, value: float) -> str:
+    if operation.type == "f32":
+        return spelled(Float(int.from_bytes(struct.pack("<f", value), "little"), 32))
+    return spelled(double(value)) if operation.is_float else str(int(value))
+
+
+def _constant_in(operation: Operation) -> tuple[int, float, float] | None:
+    """The place of the first constant operand, its value, and the wrong value for it."""
+    for place, operand in enumerate(operation.operands):
+        if is_literal(operand):
+            value = number_of(Tokens(operand).constant())
+            if math.isnan(value) or abs(value) >= (
+                _EXTREME_FLOAT if operation.is_float else _EXTREME_INTEGER
+            ):
+                return place, value, 0
+            return place, value, value * 1.1 if operation.is_float and value else value + 1
+    return None
+
+
+def _constant_changed(operation: Operation) -> Code:
+    if not (found := _constant_in(operation)):
+        return None
+    operands = list(operation.operands)
+    operands[found[0]] = _literal(operation, found[2])
+    return [_do(operation.mnemonic, operation.result, *operands)]
+
+
+def _nothing(operation: Operation) -> Code:
+    return _copy(operation, _literal(operation, 0)) if operation.result else []
+
+
+def _inexact(operation: Operation) -> Code:
+    address, value = operation.operands
+    if operation.type not in ("f32", "f64") or value.startswith("{"):
+        return None
+    return [
+        f".reg .{operation.type} %planted;",
+        _do(f"mul.{operation.type}", "%planted", value, _literal(operation, _SLIGHTLY_MORE)),
+        _do(operation.mnemonic, address, "%planted"),
+    ]
+
+
+def _not_atomic(operation: Operation) -> Code:
+    (step, *space), (address, value) = operation.mnemonic.split("."), operation.operands
+    access = ".".join([*space, operation.type])
+    return [
+        f".reg .{operation.type} %planted<2>;",
+        _do(f"ld.{access}", "%planted0", address),
+        _do(f"mov.{operation.type}", "%planted1", value)
+        if step == "exch"
+        else _do(_mnemonic(step, operation), "%planted1", "%planted0", value),
+        _do(f"st.{access}", address, "%planted1"),
+        *(_copy(operation, "%planted0") if operation.result else ()),
+    ]
+
+
+MUTATIONS = (
+    Mutation("operator", (*SIGNS.values(), "min", "max"), _swapped, "{whole} has `{other}` for `{sign}`"),
+    Mutation("bound", ("<", "<=", ">", ">="), _off_by_one, "{whole} has `{other}` for `{sign}`"),
+    Mutation("always", tuple(TESTS.values()), _always, "{whole} is always true"),
+    Mutation("never", tuple(TESTS.values()), _never, "{whole} is never true"),
+    Mutation("left", (*_ARITHMETIC, "min", "max"), _right_only, "{whole} ignores {left}"),
+    Mutation("right", (*_ARITHMETIC, "min", "max"), _left_only, "{whole} ignores {right}"),
+    Mutation("product", ("fma",), _addend_only, "{whole} ignores its product"),
+    Mutation("addend", ("fma",), _product_only, "{whole} adds nothing to its product"),
+    Mutation("index", ("[",), _first_only, "{whole} takes {right} as 0"),
+    Mutation("function", ("neg", "abs", "function"), _first_only, "{whole} gives its argument unchanged"),
+    Mutation("constant", _HAVING_CONSTANTS, _constant_changed, "{constant}"),
+    Mutation("store", ("store", "atomic"), _nothing, "{whole} stores nothing"),
+    Mutation("precision", ("store",), _inexact, "{whole} stores 1% too much"),
+    Mutation("barrier", ("barrier",), _nothing, "{whole} is left out"),
+    Mutation("call", ("call",), _nothing, "{whole} is left out"),
+    Mutation("atomic", ("atomic",), _not_atomic, "{whole} is not atomic"),
+)
+
+
+def mutations_of(operation: Operation, words: Words) -> Iterator[tuple[str, str, list[Edit]]]:
+    """The name, the description and the edits of each bug that fits an operation."""
+    for mutation in MUTATIONS:
+        code = mutation.code(operation) if operation.kind in mutation.kinds else None
+        if code is not None:
+            other = _other_sign(operation, words)
+            said = mutation.says.format(
+                **vars(words), other=other, constant=_constant_words(operation, words)
+            )
+            yield mutation.name, said, _edits(operation, code)
+
+
+def _other_sign(operation: Operation, words: Words) -> str:
+    if words.sign == "--":
+        return "++"
+    return words.sign.replace(operation.kind, _OTHER.get(operation.kind, ""))
+
+
+def _constant_words(operation: Operation, words: Words) -> str:
+    if not (found := _constant_in(operation)):
+        return ""
+    value, wrong = (f"{number:.7g}" if operation.is_float else str(number) for number in found[1:])
+    if operation.kind == "constant":
+        return f"the constant here is {wrong}, not {value}"
+    return f"{words.whole} has {wrong} for {value}"
+
+
+def _edits(operation: Operation, code: list[str]) -> list[Edit]:
+    guard = f"@{spelled(operation.instruction.guard)} " if operation.instruction.guard else ""
+    text = " ".join(line if line.startswith(".") else guard + line for line in code)
+    edits = [Edit(*operation.instruction.span, f"{{ {text} }}")]
+    return [Edit(*operation.call, ""), *edits] if operation.call else edits

@@ -1,0 +1,85 @@
+"""Learn what values an operation met. A probe is a branch, so the blocks that ran tell its answers."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from typing import Literal
+
+from specrun.kernels.module import Module
+from specrun.mutate.edits import Edit, edited
+from specrun.mutate.operations import Operation, Span
+
+Fact = Literal[
+    "less",
+    "equal",
+    "greater",
+    "left not 0",
+    "right not 0",
+    "left not 1",
+    "right not 1",
+    "left negative",
+    "right negative",
+]
+
+# The test for each fact, and its two sides: an operand's place, or a constant.
+_TESTS: Mapping[Fact, tuple[str, int, int | str]] = {
+    "less": ("lt", 0, 1),
+    "equal": ("eq", 0, 1),
+    "greater": ("gt", 0, 1),
+    "left not 0": ("ne", 0, "0"),
+    "right not 0": ("ne", 1, "0"),
+    "left not 1": ("ne", 0, "1"),
+    "right not 1": ("ne", 1, "1"),
+    "left negative": ("lt", 0, "0"),
+    "right negative": ("lt", 1, "0"),
+}
+_UNPROBED = ("store", "atomic", "barrier", "call", "constant", "wide", "<<", ">>")
+_MARK = re.compile(r"/\*probe (\d+) ([\w ]+)\*/")
+
+
+def can_probe(operation: Operation) -> bool:
+    return operation.kind not in _UNPROBED and not operation.instruction.guard
+
+
+class Probes:
+    """Probes for some operations, which are given by their module's key."""
+
+    def __init__(self, operations: Iterable[tuple[str, Operation]], modules: Mapping[str, Module]) -> None:
+        self.edits: dict[str, list[Edit]] = defaultdict(list)
+        for key, operation in operations:
+            if can_probe(operation):
+                start = operation.instruction.span[0]
+                self.edits[key].append(Edit(start, start, _probe(operation)))
+        self._marks = {
+            (key, mark.end()): (int(mark[1]), mark[2])
+            for key, edits in self.edits.items()
+            for mark in _MARK.finditer(edited(modules[key].ptx or "", edits))
+        }
+        self._facts: dict[tuple[str, int], set[str]] = defaultdict(set)
+
+    def learn(self, executed: Mapping[str, set[Span]]) -> None:
+        for key, spans in executed.items():
+            for start, _ in spans:
+                if mark := self._marks.get((key, start)):
+                    self._facts[key, mark[0]].add(mark[1])
+
+    def facts(self, places: Iterable[tuple[str, int]]) -> set[str]:
+        """What held at least once, at any of these places."""
+        return {fact for place in places for fact in self._facts[place]}
+
+
+def _probe(operation: Operation) -> str:
+    type, start, parts = operation.type.replace("b", "u"), operation.instruction.span[0], []
+    for fact, (test, *sides) in _TESTS.items():
+        if all(isinstance(side, str) or side < len(operation.operands) for side in sides):
+            left, right = (
+                operation.operands[side] if isinstance(side, int) else side + ".0" * operation.is_float
+                for side in sides
+            )
+            parts.append(
+                f"{{ .reg .pred %probe; setp.{test}.{type} %probe, {left}, {right}; @!%probe bra $probed; "
+                f"/*probe {start} {fact}*/mov.pred %probe, 0; $probed: }} "
+            )
+    return "".join(parts)
