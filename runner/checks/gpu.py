@@ -28,7 +28,8 @@ _KERNELS = ("screen", "find", "gather")
 _MAX_AXES, _MAX_LANES = 8, 64
 _BLOCK = 256
 _MOST_READERS = 12
-_PIECE_BYTES = 8 << 20
+# Larger pieces stream a little faster, but pinning their memory slows the first comparison.
+_PIECE_BYTES = 4 << 20
 
 
 @cache
