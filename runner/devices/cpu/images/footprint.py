@@ -12,6 +12,7 @@ from specrun.devices.cpu.ir import F64, I1, I32, I64, Value, shared
 # A weight has 8 fractional bits.
 WHOLE = 256
 TAP_BYTES = 32
+# The hardware's step lies between depths of 2,049 and 4,095; this is the middle.
 _SHALLOW = 3072
 
 
