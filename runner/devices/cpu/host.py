@@ -35,7 +35,7 @@ class Host:
         machine.ticks = Longs(self._take(8 * (1 << 32) // TICK))
         machine.clocks = Clock(self._take(clocks.MOST_CLOCKS * Clock.SIZE))
         machine.to_visit = Longs(self._take(16 * clocks.MOST_CLOCKS))
-        machine.found = Entry(self._take(Entry.SIZE << clocks.FOUND_BITS))
+        machine.found = Entry(self._take(Entry.SIZE * clocks.MEMO_KINDS * clocks.MEMO_PLACES))
         machine.published = Entry(self._take(Entry.SIZE << clocks.PUBLISHED_BITS))
         machine.event, machine.busy, machine.witness = (Event(self._take(Event.SIZE)) for _ in range(3))
         machine.changes = Event(self._take(_MOST_CHANGES * Event.SIZE))

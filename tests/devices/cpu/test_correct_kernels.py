@@ -1,5 +1,7 @@
 """Kernels that share data in every right way are never blamed. A GPU, where there is one, confirms them."""
 
+from dataclasses import replace
+
 import pytest
 
 import specrun
@@ -18,15 +20,24 @@ EXAMPLES = {
           __threadfence();
           atomicExch(lock, 0);
         }""",
-        f"lock: {COUNTER}, total: {COUNTER}", "grid: 20, block: 70", "total: [1400]",
+        f"lock: {COUNTER}, total: {COUNTER}",
+        "grid: 20, block: 70",
+        "total: [1400]",
     ),
     "lock round volatile data": Example(
         """
         __global__ void k(int* lock, volatile int* total) {
           for (bool done = false; !done;)
-            if (!atomicExch(lock, 1)) { *total = *total + 1; __threadfence(); atomicExch(lock, 0); done = true; }
+            if (!atomicExch(lock, 1)) {
+              *total = *total + 1;
+              __threadfence();
+              atomicExch(lock, 0);
+              done = true;
+            }
         }""",
-        f"lock: {COUNTER}, total: {COUNTER}", "grid: 5, block: 96", "total: [480]",
+        f"lock: {COUNTER}, total: {COUNTER}",
+        "grid: 5, block: 96",
+        "total: [480]",
     ),
     "lock in shared memory": Example(
         """
@@ -42,7 +53,9 @@ EXAMPLES = {
           __syncthreads();
           y[blockIdx.x] = total;
         }""",
-        "y: {type: i32, shape: 3}", "grid: 3, block: 64", "y: 128",
+        "y: {type: i32, shape: 3}",
+        "grid: 3, block: 64",
+        "y: 128",
     ),
     "last block finishes": Example(
         """
@@ -54,9 +67,12 @@ EXAMPLES = {
           __syncthreads();
           if (!threadIdx.x) is_last = atomicInc(&done, gridDim.x) == gridDim.x - 1;
           __syncthreads();
-          if (is_last) for (int at = threadIdx.x; at < gridDim.x * 64; at += 64) atomicAdd(total, partial[at]);
+          if (is_last)
+            for (int at = threadIdx.x; at < gridDim.x * 64; at += 64) atomicAdd(total, partial[at]);
         }""",
-        f"partial: {{type: i32, shape: 32000}}, total: {COUNTER}", "grid: 500, block: 64", "total: [7984000]",
+        f"partial: {{type: i32, shape: 32000}}, total: {COUNTER}",
+        "grid: 500, block: 64",
+        "total: [7984000]",
     ),
     "first block waits for the last": Example(
         """
@@ -67,7 +83,9 @@ EXAMPLES = {
           if (blockIdx.x == gridDim.x - 1) { y[0] = 7; ready.store(1, cuda::memory_order_release); }
           if (blockIdx.x == 0) { while (!ready.load(cuda::memory_order_acquire)) {} y[1] = y[0] + 1; }
         }""",
-        f"flag: {COUNTER}, y: {{type: i32, shape: 2}}", "grid: 40, block: 32", "y: [7, 8]",
+        f"flag: {COUNTER}, y: {{type: i32, shape: 2}}",
+        "grid: 40, block: 32",
+        "y: [7, 8]",
     ),
     "barrier of the grid by hand": Example(
         """
@@ -84,11 +102,13 @@ EXAMPLES = {
           __syncthreads();
           y[i] = x[gridDim.x * 64 - 1 - i];
         }""",
-        f"arrived: {COUNTER}, x: {{type: i32, shape: 1920}}, y: {{like: x}}", "grid: 30, block: 64",
+        f"arrived: {COUNTER}, x: {{type: i32, shape: 1920}}, y: {{like: x}}",
+        "grid: 30, block: 64",
         "y: {formula: 1919 - i}",
     ),
     "cooperative grid": Example(
-        CG + """
+        CG
+        + """
         __global__ void k(int* x, int* y) {
           auto grid = cg::this_grid();
           int i = grid.thread_rank(), n = grid.size();
@@ -99,7 +119,8 @@ EXAMPLES = {
             grid.sync();
           }
         }""",
-        "x: {type: i32, shape: 1536, formula: i}, y: {like: x}", "grid: 12, block: 128, cooperative: true",
+        "x: {type: i32, shape: 1536, formula: i}, y: {like: x}",
+        "grid: 12, block: 128, cooperative: true",
         "x: {formula: (i + 505) % 1536}",
     ),
     "decoupled look-back": Example(
@@ -115,8 +136,10 @@ EXAMPLES = {
           if (!threadIdx.x) { sums[tile] = before + 32; __threadfence(); state[tile] = 1; }
           y[tile * 32 + threadIdx.x] = before + threadIdx.x;
         }""",
-        f"next: {COUNTER}, state: {{type: i32, shape: 50, fill: 0}}, sums: {{like: state}}, y: {{type: i32, shape: 1600}}",
-        "grid: 50, block: 32", "y: {formula: i}",
+        f"next: {COUNTER}, state: {{type: i32, shape: 50, fill: 0}}, sums: {{like: state}}, "
+        "y: {type: i32, shape: 1600}",
+        "grid: 50, block: 32",
+        "y: {formula: i}",
     ),
     "flags of the same value": Example(
         """
@@ -127,7 +150,9 @@ EXAMPLES = {
           __syncthreads();
           y[blockIdx.x] = seen;
         }""",
-        "flag: {type: bool, shape: 1}, y: {type: i32, shape: 4}", "grid: 4, block: 100", "flag: [true], y: 5",
+        "flag: {type: bool, shape: 1}, y: {type: i32, shape: 4}",
+        "grid: 4, block: 100",
+        "flag: [true], y: 5",
     ),
     "early returns": Example(
         """
@@ -138,7 +163,9 @@ EXAMPLES = {
           __syncthreads();
           y[threadIdx.x] = tile[44 - threadIdx.x] + __popc(__ballot_sync(~0u, 0));
         }""",
-        "y: {type: i32, shape: 45}", "grid: 1, block: 100", "y: {formula: 44 - i}",
+        "y: {type: i32, shape: 45}",
+        "grid: 1, block: 100",
+        "y: {formula: 44 - i}",
     ),
     "neighbouring bytes": Example(
         """
@@ -150,10 +177,13 @@ EXAMPLES = {
           __syncthreads();
           words[threadIdx.x] = ((int*)tile)[threadIdx.x / 4] + ((int*)y)[threadIdx.x % 16];
         }""",
-        "y: {type: u8, shape: 64}, words: {type: i32, shape: 64}", "grid: 1, block: 64", "words: 512",
+        "y: {type: u8, shape: 64}, words: {type: i32, shape: 64}",
+        "grid: 1, block: 64",
+        "words: 512",
     ),
     "warp-aggregated atomics": Example(
-        CG + """
+        CG
+        + """
         __global__ void k(int* count, int* y) {
           int i = blockIdx.x * blockDim.x + threadIdx.x;
           if (i % 3) return;
@@ -162,7 +192,9 @@ EXAMPLES = {
           if (!active.thread_rank()) first = atomicAdd(count, active.size());
           y[active.shfl(first, 0) + active.thread_rank()] = i;
         }""",
-        f"count: {COUNTER}, y: {{type: i32, shape: 100}}", "grid: 3, block: 100", "y: {formula: 3 * i, order: any}",
+        f"count: {COUNTER}, y: {{type: i32, shape: 100}}",
+        "grid: 3, block: 100",
+        "y: {formula: 3 * i, order: any}",
     ),
     "volatile reduction of a warp": Example(
         """
@@ -174,10 +206,13 @@ EXAMPLES = {
           if (t < 32) for (int step = 32; step; step /= 2) sums[t] += sums[t + step];
           if (!t) *y = sums[0];
         }""",
-        "y: {type: i32, shape: 1}", "grid: 1, block: 64", "y: [2016]",
+        "y: {type: i32, shape: 1}",
+        "grid: 1, block: 64",
+        "y: [2016]",
     ),
     "tiles that synchronise apart": Example(
-        CG + """
+        CG
+        + """
         __global__ void k(int* y) {
           __shared__ int sums[64];
           auto tile = cg::tiled_partition<8>(cg::this_thread_block());
@@ -190,10 +225,13 @@ EXAMPLES = {
           }
           y[t] = sum;
         }""",
-        "y: {type: i32, shape: 64}", "grid: 1, block: 64", "y: {formula: i // 8 * 64 + 28}",
+        "y: {type: i32, shape: 64}",
+        "grid: 1, block: 64",
+        "y: {formula: i // 8 * 64 + 28}",
     ),
     "tiles of several warps": Example(
-        CG + """
+        CG
+        + """
         #include <cooperative_groups/reduce.h>
         #include <cooperative_groups/scan.h>
         __global__ void k(int* y) {
@@ -201,7 +239,9 @@ EXAMPLES = {
           int before = cg::exclusive_scan(tile, 1);
           y[threadIdx.x] = cg::reduce(tile, (int)threadIdx.x, cg::plus<int>()) + before;
         }""",
-        "y: {type: i32, shape: 256}", "grid: 1, block: 256", "y: {formula: i // 128 * 16384 + 8128 + i % 128}",
+        "y: {type: i32, shape: 256}",
+        "grid: 1, block: 256",
+        "y: {formula: i // 128 * 16384 + 8128 + i % 128}",
     ),
     "producer and consumer": Example(
         """
@@ -219,7 +259,9 @@ EXAMPLES = {
             }
           __syncthreads();
         }""",
-        "y: {type: i32, shape: 128}", "grid: 1, block: 96", "y: {formula: i}",
+        "y: {type: i32, shape: 128}",
+        "grid: 1, block: 96",
+        "y: {formula: i}",
     ),
     "compare-and-swap loop": Example(
         """
@@ -230,7 +272,9 @@ EXAMPLES = {
             old = atomicCAS((int*)most, assumed, __float_as_int(fmaxf(threadIdx.x, __int_as_float(assumed))));
           } while (old != assumed);
         }""",
-        "most: {type: f32, values: [0]}", "grid: 2, block: 64", "most: [63]",
+        "most: {type: f32, values: [0]}",
+        "grid: 2, block: 64",
+        "most: [63]",
     ),
     "asynchronous copies": Example(
         """
@@ -247,7 +291,9 @@ EXAMPLES = {
             __syncthreads();
           }
         }""",
-        "x: {type: i32, shape: 512, formula: i}, y: {like: x}", "grid: 1, block: 32", "y: {formula: i}",
+        "x: {type: i32, shape: 512, formula: i}, y: {like: x}",
+        "grid: 1, block: 32",
+        "y: {formula: i}",
     ),
     "barrier objects": Example(
         """
@@ -266,7 +312,9 @@ EXAMPLES = {
           }
           y[threadIdx.x] = value;
         }""",
-        "y: {type: i32, shape: 96}", "grid: 1, block: 96", "y: {formula: (i + 120) % 96}",
+        "y: {type: i32, shape: 96}",
+        "grid: 1, block: 96",
+        "y: {formula: (i + 120) % 96}",
     ),
     "CUB block primitives": Example(
         """
@@ -277,7 +325,11 @@ EXAMPLES = {
         using Scan = cub::BlockScan<int, 64>;
         using Reduce = cub::BlockReduce<int, 64>;
         __global__ void k(const int* x, int* y, int* total) {
-          __shared__ union { Sort::TempStorage sort; Scan::TempStorage scan; Reduce::TempStorage reduce; } room;
+          __shared__ union {
+            Sort::TempStorage sort;
+            Scan::TempStorage scan;
+            Reduce::TempStorage reduce;
+          } room;
           int items[2] = {x[2 * threadIdx.x], x[2 * threadIdx.x + 1]};
           Sort(room.sort).Sort(items);
           __syncthreads();
@@ -287,10 +339,12 @@ EXAMPLES = {
           int sum = Reduce(room.reduce).Sum(items);
           if (!threadIdx.x) *total = sum;
         }""",
-        "x: {type: i32, shape: 128, random: {min: -999, max: 999}}, y: {like: x}, total: {type: i32, shape: 1}",
-        "grid: 1, block: 64", "y: {formula: cumsum(sort(x))}, total: {formula: sum(cumsum(sort(x)))}",
+        "x: {type: i32, shape: 128, random: {min: -999, max: 999}}, y: {like: x}, "
+        "total: {type: i32, shape: 1}",
+        "grid: 1, block: 64",
+        "y: {formula: cumsum(sort(x))}, total: {formula: sum(cumsum(sort(x)))}",
     ),
-}  # fmt: skip
+}
 
 
 @each(EXAMPLES)
@@ -304,4 +358,15 @@ def test_it_passes_on_the_cpu(on_cpu, example, mode):
 @pytest.mark.gpu
 def test_it_passes_on_a_gpu(write, example):
     (result,) = specrun.apply([example.write(write)], device="cuda").cases
+    assert result.status == "passed", messages(result)
+
+
+def test_a_last_block_may_read_what_many_threads_have_fenced(on_cpu):
+    example = replace(
+        EXAMPLES["last block finishes"],
+        buffers=f"partial: {{type: i32, shape: 128000}}, total: {COUNTER}",
+        launch="grid: 2000, block: 64",
+        expect="total: [127936000]",
+    )
+    result = on_cpu(example)
     assert result.status == "passed", messages(result)

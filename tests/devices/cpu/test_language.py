@@ -8,14 +8,21 @@ from tests.devices.cpu.kernels import MODES, Example, each, messages
 EXAMPLES = {
     "recursion with a barrier and local arrays": Example(
         """
-        __device__ __noinline__ int fibonacci(int n) { return n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2); }
+        __device__ __noinline__ int fibonacci(int n) {
+          return n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2);
+        }
         __device__ __noinline__ int nested(int depth, int* outer) {
           int own[3] = {depth, outer[depth % 3], 1};
           __syncthreads();
           return depth ? nested(depth - 1, own) + own[0] : 0;
         }
-        __global__ void k(int* y) { int first[3] = {}; y[threadIdx.x] = fibonacci(threadIdx.x) + nested(4, first); }""",
-        "y: {type: i32, shape: 8}", "grid: 1, block: 8", "y: [10, 11, 11, 12, 13, 15, 18, 23]",
+        __global__ void k(int* y) {
+          int first[3] = {};
+          y[threadIdx.x] = fibonacci(threadIdx.x) + nested(4, first);
+        }""",
+        "y: {type: i32, shape: 8}",
+        "grid: 1, block: 8",
+        "y: [10, 11, 11, 12, 13, 15, 18, 23]",
     ),
     "virtual calls and the heap": Example(
         """
@@ -26,7 +33,9 @@ EXAMPLES = {
           y[threadIdx.x] = shape->area(threadIdx.x);
           delete shape;
         }""",
-        "y: {type: i32, shape: 4}", "grid: 1, block: 4", "y: [0, 2, 2, 10]",
+        "y: {type: i32, shape: 4}",
+        "grid: 1, block: 4",
+        "y: [0, 2, 2, 10]",
     ),
     "tables of functions and pointers": Example(
         """
@@ -40,7 +49,9 @@ EXAMPLES = {
           int t = threadIdx.x;
           y[t] = table[t % 2](primes[t]) + *link.to + link.text[t];
         }""",
-        "y: {type: i32, shape: 4}", "grid: 1, block: 4", "y: [131, 137, 139, 179]",
+        "y: {type: i32, shape: 4}",
+        "grid: 1, block: 4",
+        "y: [131, 137, 139, 179]",
     ),
     "structs by value and several local arrays": Example(
         """
@@ -58,7 +69,9 @@ EXAMPLES = {
           Row other = turned(row, threadIdx.x);
           y[threadIdx.x] = other.values[order[threadIdx.x]] + last(row.values + 5) + (&other.values[2])[-2];
         }""",
-        "y: {type: f64, shape: 5}", "grid: 1, block: 5", "y: {formula: 2 * i + 7}",
+        "y: {type: f64, shape: 5}",
+        "grid: 1, block: 5",
+        "y: {formula: 2 * i + 7}",
     ),
     "the maths library": Example(
         """
@@ -78,9 +91,15 @@ EXAMPLES = {
           int block = (blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
           int i = ((block * blockDim.z + threadIdx.z) * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
           for (long long start = clock64(); clock64() - start < 5000;) {}
-          switch (i % 4) { case 0: y[i] = i; break; case 1: atomicExch(y + i, i); break; default: __stcg(y + i, i); }
+          switch (i % 4) {
+            case 0: y[i] = i; break;
+            case 1: atomicExch(y + i, i); break;
+            default: __stcg(y + i, i);
+          }
         }""",
-        "y: {type: i32, shape: 1260}", "grid: [2, 3, 2], block: [3, 5, 7]", "y: {formula: i}",
+        "y: {type: i32, shape: 1260}",
+        "grid: [2, 3, 2], block: [3, 5, 7]",
+        "y: {formula: i}",
     ),
     "PTX as people write it": Example(
         """
@@ -110,7 +129,9 @@ EXAMPLES = {
           call leave;
           st.global.u32 [p], 0;
         }""",
-        "y: {type: u32, shape: 2}", "grid: 1, block: 1", "y: [8, 6]",
+        "y: {type: u32, shape: 2}",
+        "grid: 1, block: 1",
+        "y: [8, 6]",
     ),
     "a product is fused unless it names a rounding": Example(
         """
@@ -124,9 +145,11 @@ EXAMPLES = {
           mul.f32 t, a, a;  mov.f32 a, 0f00000000;  sub.f32 reversed, b, t;
           st.global.v4.f32 [p], {fused, apart, reversed, a};
         }""",
-        "y: {type: f32, values: [4097, 16785408, 4097, 0]}", "grid: 1, block: 1", "y: [1, 0, -1, 0]",
+        "y: {type: f32, values: [4097, 16785408, 4097, 0]}",
+        "grid: 1, block: 1",
+        "y: [1, 0, -1, 0]",
     ),
-}  # fmt: skip
+}
 
 
 @each(EXAMPLES)
@@ -152,7 +175,8 @@ def test_printf_formats_as_c_does(run_case, device):
               __global__ void k() {
                 printf("%d|%5d|%-5d|%05d|%+d|%u|%x|%#X|%o|%.3d\n", -1, 42, 42, -42, 7, -1, 255, 255, 8, 5);
                 printf("%lld|%llu|%hd|%c|%s|%6.2s|%%\n", -5000000000ll, ~0ull, -2, 'z', "text", "text");
-                printf("%f|%.2f|%08.3f|%e|%g|%G|%a|%f\n", 1.5f, 2.675, -3.14159, 1e5, 1e-5, 1e20, 0.75, 1 / 0.);
+                printf("%f|%.2f|%08.3f|%e|%g|%G|%a|%f\n",
+                       1.5f, 2.675, -3.14159, 1e5, 1e-5, 1e20, 0.75, 1 / 0.);
               }
         launches:
           - {kernel: k, grid: 1, block: 1}

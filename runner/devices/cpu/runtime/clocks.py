@@ -7,7 +7,7 @@ joining two sets of accesses takes one node, and which is searched only when two
 from __future__ import annotations
 
 from specrun.devices.cpu.native import inlined, native
-from specrun.devices.cpu.primitives import rarely
+from specrun.devices.cpu.primitives import lowest_bit, rarely
 from specrun.devices.cpu.runtime.state import (
     BARRIERS,
     FLAGS,
@@ -23,12 +23,16 @@ from specrun.devices.cpu.runtime.state import (
     Warp,
 )
 from specrun.devices.cpu.runtime.stops import stop
+from specrun.target import WARP_SIZE
 
 MOST_CLOCKS = 1 << 20
 # The most that one operation, or the start of one block, takes of each.
 SPARE_CLOCKS = 1 << 14
 SPARE_STAMPS = TICK << 15
-FOUND_BITS = 19
+MEMO_PLACES = 1_048_573
+MEMO_KINDS = 3
+_BY_BLOCK, _BY_WARP, _BY_THREAD = range(MEMO_KINDS)
+_SHORT_SEARCH = 4
 PUBLISHED_BITS = 20
 
 
@@ -75,13 +79,10 @@ def _covers(clock: Clock, warp: int, stamp: int) -> bool:
 
 
 @inlined
-def hash_of(key: int, second_key: int, bits: int) -> int:
-    return (key * 0x2545F4914F6CDD1D + second_key) * 0x1E3779B97F4A7C15 >> 64 - bits
-
-
-@inlined
-def _memo(machine: Machine, root: Clock, key: int) -> Entry:
-    return machine.found.after(hash_of(root.address, key, FOUND_BITS))
+def _memo(machine: Machine, root: Clock, kind: int, key: int) -> Entry:
+    """Keys from one root fall in a row, round a prime number of places, so none evicts another."""
+    start = (root.address - machine.clocks.address) * 31
+    return machine.found.after(kind * MEMO_PLACES + (start + key) % MEMO_PLACES)
 
 
 @inlined
@@ -89,17 +90,22 @@ def _is_for(machine: Machine, entry: Entry, root: Clock, key: int) -> bool:
     return entry.era == machine.era and entry.key == root.address and entry.second_key == key
 
 
-@native
-def _remember(machine: Machine, root: Clock, key: int, clock: Clock) -> None:
-    entry = _memo(machine, root, key)
+@inlined
+def _remember(machine: Machine, root: Clock, kind: int, key: int, clock: Clock) -> None:
+    entry = _memo(machine, root, kind, key)
     if not _is_for(machine, entry, root, key) or entry.clock.time < clock.time:
         entry.era, entry.key, entry.second_key, entry.clock = machine.era, root.address, key, clock
 
 
-@native
-def _recalls(machine: Machine, root: Clock, key: int, stamp: int) -> bool:
-    entry = _memo(machine, root, key)
+@inlined
+def _recalls(machine: Machine, root: Clock, kind: int, key: int, stamp: int) -> bool:
+    entry = _memo(machine, root, kind, key)
     return _is_for(machine, entry, root, key) and _covers(entry.clock, warp_of(machine, stamp), stamp)
+
+
+@inlined
+def _thread_key(machine: Machine, warp: int, lane: int) -> int:
+    return ((warp >> 5) * machine.warp_count + (warp & 31)) * WARP_SIZE + lane
 
 
 @native
@@ -109,11 +115,21 @@ def holds(machine: Machine, root: Clock, stamp: int) -> bool:
     warp = warp_of(machine, stamp)
     return (
         _covers(root, warp, stamp)
-        or _recalls(machine, root, ~(warp >> 5), stamp)
-        or _recalls(machine, root, warp << 32 | 1 << (stamp >> LANE_SHIFT & 31), stamp)
-        or _recalls(machine, root, warp << 32, stamp)
+        or _recalls(machine, root, _BY_BLOCK, warp >> 5, stamp)
+        or _recalls(machine, root, _BY_WARP, warp, stamp)
+        or _recalls(machine, root, _BY_THREAD, _thread_key(machine, warp, stamp >> LANE_SHIFT & 31), stamp)
         or _search(machine, root, warp, stamp)
     )
+
+
+@native
+def _remember_all(machine: Machine, root: Clock, clock: Clock) -> None:
+    _remember(machine, root, _BY_BLOCK, clock.warp >> 5, clock)
+    _remember(machine, root, _BY_WARP, clock.warp, clock)
+    lanes = clock.lanes
+    while lanes:
+        _remember(machine, root, _BY_THREAD, _thread_key(machine, clock.warp, lowest_bit(lanes)), clock)
+        lanes &= lanes - 1
 
 
 @native
@@ -130,14 +146,14 @@ def _search(machine: Machine, root: Clock, warp: int, stamp: int) -> bool:
         clock.search = machine.searches
         steps += 1
         if clock.warp >= 0:
-            _remember(machine, root, ~(clock.warp >> 5), clock)
-            _remember(machine, root, clock.warp << 32 | clock.lanes, clock)
-            _remember(machine, root, clock.warp << 32, clock)
+            if steps > _SHORT_SEARCH:
+                _remember_all(machine, root, clock)
             if not last_step and _covers(clock, warp, stamp):
                 last_step = 2 * steps
         machine.to_visit[count] = clock.left.address
         machine.to_visit[count + 1] = clock.right.address
         count += 2
+    machine.running.fuel = max(machine.running.fuel - steps, 1)
     return last_step != 0
 
 

@@ -8,7 +8,6 @@ from specrun.devices.cpu.primitives import lowest_bit
 from specrun.devices.cpu.runtime.clocks import (
     PUBLISHED_BITS,
     forget,
-    hash_of,
     join,
     make_room,
     snapshot,
@@ -34,7 +33,7 @@ _ACQUIRERS = -2
 
 @native
 def _entry(machine: Machine, address: int, audience: int) -> Entry:
-    place = hash_of(address >> 2, audience, PUBLISHED_BITS)
+    place = ((address >> 2) * 0x2545F4914F6CDD1D + audience) * 0x1E3779B97F4A7C15 >> 64 - PUBLISHED_BITS
     while True:
         entry = machine.published.after(place)
         if entry.era != machine.era or (entry.key == address >> 2 and entry.second_key == audience):

@@ -6,6 +6,7 @@ from specrun.devices.cpu.native import inlined, native
 from specrun.devices.cpu.primitives import nanoseconds, rarely
 from specrun.devices.cpu.runtime.barriers import IS_ALIGNED
 from specrun.devices.cpu.runtime.clocks import make_room
+from specrun.devices.cpu.runtime.meetings import ORDERS_MEMORY
 from specrun.devices.cpu.runtime.scheduler import wait
 from specrun.devices.cpu.runtime.state import FUEL, LANE_SHIFT, SITE_SHIFT, Stop, Thread
 from specrun.devices.cpu.runtime.stops import fault, note, stop
@@ -15,12 +16,13 @@ _MOST_POLLS = 64
 _REFILLS_BETWEEN_TURNS = 64
 
 
-@native
+@inlined
 def meet(thread: Thread, mask: int, purpose: int, site: int) -> int:
     """Wait for the lanes in `mask`. Gives those of them that have not returned."""
-    if not mask >> thread.lane & 1:
+    if rarely(not mask >> thread.lane & 1):
         fault(thread, Stop.NOT_IN_MASK, site, mask)
-    make_room(thread)
+    if purpose & ORDERS_MEMORY or rarely(thread.warp.has_news):
+        make_room(thread)
     thread.mask, thread.purpose, thread.site = mask, purpose, site
     thread.warp.meeting |= 1 << thread.lane
     wait(thread)
