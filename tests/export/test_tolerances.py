@@ -8,7 +8,7 @@ import specrun
 
 # Each type, with the relative error at which its default tolerance starts to bite.
 TYPES = {"f8e4m3": 0.2, "f8e5m2": 0.4, "f16": 4e-3, "bf16": 2e-2, "f32": 2e-5, "f64": 2e-12, "c64": 2e-5}
-LEEWAYS = [{}, {"rtol": 1e-6}, {"atol": 1e-14}, {"ulp": 1}, {"decimals": 14}, {"exact": True}]
+LEEWAYS = [{}, {"rtol": 1e-12}, {"atol": 1e-14}, {"ulp": 1}, {"decimals": 14}, {"exact": True}]
 EXPECTED = {
     "spread": "noise * 10 ** (i % 5 - 3.0)",
     "masked": "1e2 if i % 500 else noise",
