@@ -2,6 +2,7 @@
 
 import argparse
 import math
+from functools import cache
 from pathlib import Path
 
 import cupy
@@ -61,7 +62,9 @@ def samples(function):
     return places[kept], values[kept] * 2.0**SUM_BITS
 
 
-def square(offsets):
+@cache
+def all_squares():
+    offsets = np.arange(2**OFFSET_BITS)
     bits = [offsets >> n & 1 for n in range(OFFSET_BITS)]
     columns = ((i + j + (i != j), bits[i] & bits[j]) for i in range(OFFSET_BITS) for j in range(i + 1))
     return sum(product << column - 19 for column, product in columns if column >= 19)
@@ -69,7 +72,7 @@ def square(offsets):
 
 def parabola(offsets, values):
     """The range of constant terms for which cutting it off gives `values`, and its other two terms."""
-    squares, unit = square(offsets), np.maximum(2.0 ** (np.floor(np.log2(values)) - 23), 32)
+    squares, unit = all_squares()[offsets], np.maximum(2.0 ** (np.floor(np.log2(values)) - 23), 32)
     terms = np.stack([np.ones(len(offsets)), offsets, squares], axis=1)
     _, *estimates = np.linalg.lstsq(terms, values + unit / 2)[0]
     for grain in (8, 4, 2):
