@@ -80,6 +80,8 @@ def _about_choice(bug: Bug, operation: Operation, facts: Collection[str]) -> _Ad
 
 
 def _about_operands(bug: Bug, operation: Operation, facts: Collection[str]) -> _Advice | None:
+    if bug.mutation == "constant" and operation.kind in ("+", "-"):
+        return None
     for place, side in reversed(list(enumerate(("left", "right")[: len(operation.operands)]))):
         name = getattr(bug.words, side)
         if is_literal(operation.operands[place]):

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
+from specrun.execute.discover import SPEC_SUFFIXES
+from specrun.kernels import toolkit
 from specrun.kernels.module import Module
 from specrun.mutate.edits import Edit
-from specrun.mutate.expressions import is_complete
+from specrun.mutate.expressions import goes_on, is_complete
 from specrun.mutate.mutations import mutations_of
 from specrun.mutate.operations import Operation, Reader, reachable
 from specrun.mutate.wording import Words, in_ptx_terms, in_source_terms
@@ -87,13 +90,15 @@ class _Code:
 
     @cached_property
     def _own_files(self) -> dict[int, str]:
-        """CUDA's headers are not among a module's files, and the built-in templates are not the user's."""
-        paths = {Path(file).resolve() for file in self._module.files}
-        own = {path for path in paths if not path.is_relative_to(TEMPLATES.resolve())}
         files = self.program.files.items()
-        return {
-            number: self._catalogue.spelling(file) for number, file in files if Path(file).resolve() in own
-        }
+        return {number: self._catalogue.spelling(file) for number, file in files if self._is_own(Path(file))}
+
+    def _is_own(self, file: Path) -> bool:
+        """Code that a template wrote for a setting is placed in the spec, where it cannot be read."""
+        if file.suffix.lower() in SPEC_SUFFIXES:
+            return file.resolve() == Path(self._module.files[0]).resolve()
+        libraries = (Path(folder).resolve() for folder in (TEMPLATES, *toolkit.include_folders()))
+        return file.is_file() and not any(map(file.resolve().is_relative_to, libraries))
 
     def lines_of(self, function: Function) -> Iterator[tuple[Instruction, Position]]:
         origin, location = self._module.ptx_origin, Location(0, 0, 0)
@@ -115,13 +120,17 @@ class _Code:
         self, function: Function, lines: dict[Instruction, Position]
     ) -> Iterator[tuple[Position, Operation, Words]]:
         is_compiled = not self._module.ptx_origin
-        statements: dict[tuple[Position, Location | None], list[Operation]] = defaultdict(list)
+        statements: dict[Position, list[Operation]] = defaultdict(list)
+        own = list(lines)
         for operation in Reader(self.program, function, is_compiled).operations():
             if line := lines.get(operation.instruction):
-                location = operation.instruction.location
-                statements[line, location and location.inlined_at].append(operation)
-        starts = set(lines.values())
-        for (line, _), operations in statements.items():
+                statements[self._first_line(line)].append(operation)
+            elif operation.kind == "barrier":
+                # A group's `sync()` is inlined, and the last of the user's lines before it is its only trace.
+                before = bisect_left(own, operation.instruction.span, key=lambda each: each.span)
+                statements[lines[own[max(before - 1, 0)]]].append(replace(operation, callee="sync"))
+        starts = set(map(self._first_line, set(lines.values())))
+        for line, operations in statements.items():
             worded: Iterable[tuple[Operation, Words]]
             if is_compiled:
                 worded = in_source_terms(operations, self._statement(line, starts), line)
@@ -131,6 +140,13 @@ class _Code:
 
     def _source(self, first: Position, count: int) -> str:
         return "\n".join(self._catalogue.text(first.file)[first.line - 1 :][:count])
+
+    def _first_line(self, line: Position) -> Position:
+        """Where the statement begins that a line is part of."""
+        text, number = self._catalogue.text(line.file), line.line
+        while not self._module.ptx_origin and number > 1 and goes_on(text[number - 2], text[number - 1]):
+            number -= 1
+        return Position(line.file, number)
 
     def _statement(self, first: Position, starts: Collection[Position]) -> str:
         count = 1

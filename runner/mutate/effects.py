@@ -39,21 +39,32 @@ class _Change:
     is_float: bool
 
 
+@dataclass(frozen=True)
+class _Ending:
+    """`values` are by the name of a buffer and that of one of its fields."""
+
+    values: dict[tuple[str, str], NDArray[Any]]
+    printed: list[str]
+
+
 def examine(device: Device, plan: Plan, edits: Edits, on_launch: OnLaunch) -> Effect:
     result = CaseResult(plan.id, plan.spec, "passed")
     try:
-        changes = list(_changes(device, plan, edits, on_launch))
+        clean, mutated = (_ending(device, plan, each, on_launch) for each in ({}, edits))
     except Fault:
         return Effect(result)
+    changes = list(_changes(plan, clean, mutated))
     for change in changes:
-        if change.count and (mend := _stricter_check(device, plan, edits, change, on_launch)):
+        if mend := _stricter_check(device, plan, edits, change, on_launch):
             return Effect(result, advice=f"{_told(change, plan)}, and that is tolerated. {mend}")
+    if not changes and clean.printed != mutated.printed:
+        return Effect(
+            result, advice=f"In case `{plan.id}` it changes what is printed. `expect_printed` checks that."
+        )
     return Effect(result, advice=_unnoticed(changes[0], plan) if changes else "")
 
 
-def _final_values(
-    device: Device, plan: Plan, edits: Edits, on_launch: OnLaunch
-) -> dict[tuple[str, str], NDArray[Any]]:
+def _ending(device: Device, plan: Plan, edits: Edits, on_launch: OnLaunch) -> _Ending:
     changed, contents = with_edits(plan, edits), Contents(plan.dataset)
     announce = announcing(plan, changed, on_launch)
     with storing_nothing(), device.open(changed, contents, Poison()) as session:
@@ -62,18 +73,18 @@ def _final_values(
             session.launch(launch)
         announce(None)
         moment = Moment(session.show, contents, device.target)
-        return {
+        values = {
             (name, part.name): np.array(decode(part.column.scalar, part.column.whole())).ravel()
             for name in plan.dataset.items
             if name not in plan.dataset.scratch
             for part in moment.select(name).parts
         }
+        return _Ending(values, sorted(session.printed.splitlines()))
 
 
-def _changes(device: Device, plan: Plan, edits: Edits, on_launch: OnLaunch) -> Iterator[_Change]:
-    clean, mutated = (_final_values(device, plan, each, on_launch) for each in ({}, edits))
-    for (buffer, part), before in clean.items():
-        after = mutated[buffer, part]
+def _changes(plan: Plan, clean: _Ending, mutated: _Ending) -> Iterator[_Change]:
+    for (buffer, part), before in clean.values.items():
+        after = mutated.values[buffer, part]
         if any(check.any_order for check in _expectations(plan, buffer)):
             before, after = np.sort(before), np.sort(after)
         differs = (before != after) & ~(np.isnan(before) & np.isnan(after))
@@ -133,8 +144,8 @@ def _with_setting(plan: Plan, buffer: str, setting: dict[str, Any]) -> Plan:
 
 
 def _told(change: _Change, plan: Plan) -> str:
-    size = f" by up to {change.largest:.2g}" if np.isfinite(change.largest) else ""
-    return f"In {plan.id} it changes {counted(change.count, 'value')} of `{change.part}`{size}"
+    size = f" by up to {change.largest:.2g}" if change.is_float and np.isfinite(change.largest) else ""
+    return f"In case `{plan.id}` it changes {counted(change.count, 'value')} of `{change.part}`{size}"
 
 
 def _unnoticed(change: _Change, plan: Plan) -> str:

@@ -65,6 +65,14 @@ def is_complete(text: str) -> bool:
     return is_closed and (not words or words[-1] in (";", "{", "}"))
 
 
+def goes_on(above: str, below: str) -> bool:
+    """Whether an expression runs over from one line into the next."""
+    last, first = _words(above)[-1:], _words(below)[:1]
+    if not last or not first or last[0] in (";", "{", "}", ":"):
+        return False
+    return last[0] in (*_LEVELS, ",", "(", "[") or (first[0] in _LEVELS and first[0] != "*")
+
+
 def expressions_in(text: str) -> list[Expression]:
     return _Statement(text).expressions()
 
@@ -195,7 +203,7 @@ class _Statement:
     def _first(self, place: int, level: int) -> int:
         """Where the left operand of an operator begins."""
         while place and self._words[place - 1] not in _SEPARATORS and place - 1 not in self._heads.values():
-            if self._is_binary(place - 1) and _LEVELS[self._words[place - 1]] < max(level, 1):
+            if self._is_binary(place - 1) and _LEVELS[self._words[place - 1]] < max(level, _LEVELS["||"]):
                 break
             place = min(self._openers.get(place - 1, place), place - 1)
         return place

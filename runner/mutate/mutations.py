@@ -157,8 +157,10 @@ def _not_atomic(operation: Operation) -> Code:
 
 
 MUTATIONS = (
-    Mutation("operator", (*SIGNS.values(), "min", "max"), _swapped, "{whole} has `{other}` for `{sign}`"),
-    Mutation("bound", ("<", "<=", ">", ">="), _off_by_one, "{whole} has `{other}` for `{sign}`"),
+    Mutation(
+        "operator", (*SIGNS.values(), "min", "max"), _swapped, "{whole} has `{other}` in place of `{sign}`"
+    ),
+    Mutation("bound", ("<", "<=", ">", ">="), _off_by_one, "{whole} has `{other}` in place of `{sign}`"),
     Mutation("always", tuple(TESTS.values()), _always, "{whole} is always true"),
     Mutation("never", tuple(TESTS.values()), _never, "{whole} is never true"),
     Mutation("left", (*_ARITHMETIC, "min", "max"), _right_only, "{whole} ignores {left}"),
@@ -179,6 +181,8 @@ MUTATIONS = (
 def mutations_of(operation: Operation, words: Words) -> Iterator[tuple[str, str, list[Edit]]]:
     """The name, the description and the edits of each bug that fits an operation."""
     for mutation in MUTATIONS:
+        if mutation.name == "left" and words.left == words.right:
+            continue
         code = mutation.code(operation) if operation.kind in mutation.kinds else None
         if code is not None:
             other = _other_sign(operation, words)
@@ -199,8 +203,8 @@ def _constant_words(operation: Operation, words: Words) -> str:
         return ""
     value, wrong = (f"{number:.7g}" if operation.is_float else str(number) for number in found[1:])
     if operation.kind == "constant":
-        return f"the constant here is {wrong}, not {value}"
-    return f"{words.whole} has {wrong} for {value}"
+        return f"the constant here is {wrong} in place of {value}"
+    return f"{words.whole} has {wrong} in place of {value}"
 
 
 def _edits(operation: Operation, code: list[str]) -> list[Edit]:

@@ -28,11 +28,11 @@ _ATOMIC_STEPS = ("add", "sub", "min", "max", "and", "or", "xor", "exch")
 _WRAPPERS = {
     "min": re.compile(r"(f|u|u?ll)?minf?"),
     "max": re.compile(r"(f|u|u?ll)?maxf?"),
-    "abs": re.compile(r"(f|l|ll)?absf?"),
     "fma": re.compile(r"fmaf?|__fmaf?_rn"),
     "atom": re.compile(r"atomic(Add|Sub|Min|Max|And|Or|Xor|Exch)(_block|_system)?"),
 }
-_BARRIER = re.compile(r"sync|__syncwarp|__syncthreads|__threadfence\w*")
+_ABSOLUTE = re.compile(r"(f|l|ll)?absf?")
+_BARRIER = re.compile(r"sync|__barrier_sync|__syncwarp|__syncthreads|__threadfence\w*")
 _NAME_LENGTH = re.compile(r"[NKL]*(\d+)")
 
 
@@ -209,6 +209,8 @@ class Reader:
                     return found if all(store.modifiers == load.modifiers for store in stores) else None
                 operands = (f"[{found.operands[0]}]", *found.operands[1:])
                 return replace(found, kind="atomic", mnemonic=wrapper[1].lower(), operands=operands)
+        if _ABSOLUTE.fullmatch(name):
+            found = replace(found, kind="abs", type=found.type.replace("b", "s"))
         # A shuffle's first argument is its mask.
         passed = int(name.startswith("__shfl") and len(stores) > 1)
         if stores[passed].modifiers != load.modifiers:

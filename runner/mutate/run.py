@@ -52,7 +52,7 @@ class _Campaign:
         self._modules: dict[str, Module] = {}
         self._catalogue = Catalogue()
         self._mutants: list[Mutant] = []
-        self._notes: list[str] = []
+        self._left_out: list[CaseResult] = []
 
     def enlist(self, paths: Sequence[str], passed: set[tuple[str, str]]) -> None:
         machine, settings = self._machine, self._settings
@@ -60,7 +60,7 @@ class _Campaign:
         pending = []
         for planned in plan_each(cases, lambda case: plan_one(unoptimised(case), machine.target, settings)):
             if isinstance(planned, CaseResult):
-                self._leave_out(planned)
+                self._left_out.append(planned)
                 continue
             plan = _with_more_time(without_debug_data(planned))
             pending.append((plan, [machine.submit(job_for(plan, task, {})) for task in (survey, try_edits)]))
@@ -69,12 +69,8 @@ class _Campaign:
             if isinstance(surveyed, Survey) and tried.result.status == "passed":
                 self._witnesses.append(Witness.of(plan, surveyed))
             else:
-                self._leave_out(surveyed.result if surveyed.result.findings else tried.result)
+                self._left_out.append(surveyed.result if surveyed.result.findings else tried.result)
         self._witnesses.sort(key=lambda witness: witness.seconds)
-
-    def _leave_out(self, result: CaseResult) -> None:
-        why = result.findings[0].title if result.findings else result.reason
-        self._notes.append(f"{result.id} is left out, since it does not pass when compiled with -G: {why}")
 
     def try_each(self) -> None:
         kernels = defaultdict(set)
@@ -132,13 +128,15 @@ class _Campaign:
         unreached = [
             line for line, places in lines if not any(each.reaches(places) for each in self._witnesses)
         ]
+        tested = {witness.plan.spec for witness in self._witnesses}
         return MutationResult(
             files=_tallies(self._with_fate("caught", "survived", "unreached")),
             survivors=tuple(map(_survivor, self._with_fate("survived", "unreached"))),
             unexecuted=tuple(sorted(unreached, key=lambda line: (line.file, line.line))),
             equivalent=len(self._with_fate("equivalent")),
             unrunnable=len(self._with_fate("unrunnable")),
-            notes=tuple(self._notes),
+            notes=tuple(map(_why_left_out, self._left_out)),
+            untested=tuple(sorted({case.spec for case in self._left_out} - tested)),
             seconds=seconds,
         )
 
@@ -147,6 +145,11 @@ def _with_more_time(plan: Plan) -> Plan:
     if plan.verdict.fault and plan.verdict.fault.kind == "timeout":
         return plan
     return with_launches(plan, lambda launch: replace(launch, timeout=launch.timeout * _SLOWDOWN))
+
+
+def _why_left_out(case: CaseResult) -> str:
+    why = case.findings[0].title if case.findings else case.reason
+    return f"{case.id} is left out, since it does not pass when compiled with -G: {why}"
 
 
 def _take_advice(mutant: Mutant, outcome: Outcome) -> bool:

@@ -24,6 +24,8 @@ _STORING = re.compile(r"(<<|>>|[-+*/%&|^])?=|\+\+|--")
 _NAMES_MEMORY = re.compile(r"\[|->|^\*|^\(")
 # The compiler uses these for conversions and copies too, so they count only where the source shows them.
 _ONLY_IF_SEEN = {"&", "|", "<<", ">>", "constant", "call", "function", "wide"}
+# The number of these in a statement's code need not be that in its text.
+_UNEVEN = {"store", "constant", "barrier", "call", "function", "!="}
 _UNQUOTED = {
     "[": "an array access",
     "neg": "a minus sign",
@@ -58,6 +60,7 @@ def in_source_terms(
 ) -> Iterator[tuple[Operation, Words]]:
     """`text` is the statement, from the start of its first `line`."""
     expressions = expressions_in(text)
+    operations = [each for each in operations if not _is_compilers_own(each, expressions)]
     pairs: dict[Operation, Expression] = {}
     for family in _families(operations):
         members = [each for each in operations if _family(each) in family and each not in pairs]
@@ -72,6 +75,13 @@ def in_source_terms(
             right = "its index" if operation.kind == "[" else Words.right
             key = (operation.kind, counts[operation.kind])
             yield operation, Words(key, line, operation.kind, f"{what} on this line", right=right)
+
+
+def _is_compilers_own(operation: Operation, expressions: Sequence[Expression]) -> bool:
+    """The mask that widens a narrow value, or a barrier inside a library function other than `sync`."""
+    if operation.kind == "&" and operation.operands[1] in ("1", "255", "65535"):
+        return not any(_family_of(each) == "&" and is_constant(each.right) for each in expressions)
+    return operation.callee == "sync" and not any(each.sign == "sync" for each in expressions)
 
 
 def _family(operation: Operation) -> str:
@@ -92,7 +102,7 @@ def _families(operations: Sequence[Operation]) -> list[set[str]]:
 def _copies(operations: Sequence[Operation], expressions: Sequence[Expression]) -> int:
     """How often the whole statement was repeated, by a template's loop or by inlining."""
     written = Counter(_family_of(each) for each in expressions if not _is_folded(each))
-    made = Counter(_family(each) for each in operations if each.kind not in ("store", "constant"))
+    made = Counter(_family(each) for each in operations if each.kind not in _UNEVEN)
     ratios = {count / written[family] if written[family] else 0 for family, count in made.items()}
     return int(max(ratios)) if len(ratios) == 1 and max(ratios) > 1 else 1
 
@@ -112,10 +122,11 @@ def _pair(
     if family == {"store"}:
         written = [each for each in expressions if _STORING.fullmatch(each.sign)]
         tries = [[each for each in written if _NAMES_MEMORY.search(each.left)], written]
-        # One assignment of a struct is several stores.
-        tries += [each * len(operations) for each in tries if len(each) == 1]
     elif family == {"test"} and not any(each.sign == "!=" for each in written):
         operations = [each for each in operations if each.kind != "!="]
+    if family in ({"store"}, {"sync"}, {"barrier"}):
+        # One assignment of a struct is several stores, and one `sync()` may be several barriers.
+        tries += [each * len(operations) for each in tries if len(each) == 1]
     for candidates in (*tries, *(each * copies for each in tries)):
         if len(candidates) == len(operations) and all(map(_agree, operations, candidates)):
             return dict(zip(operations, candidates, strict=True))

@@ -50,7 +50,7 @@ class Tally:
 
 @dataclass(frozen=True)
 class MutationResult:
-    """The `equivalent` and `unrunnable` mutants are in no tally."""
+    """The `equivalent` and `unrunnable` mutants are in no tally, nor are the kernels of `untested` specs."""
 
     files: Mapping[str, Tally] = field(default_factory=dict)
     survivors: tuple[Survivor, ...] = ()
@@ -58,6 +58,7 @@ class MutationResult:
     equivalent: int = 0
     unrunnable: int = 0
     notes: tuple[str, ...] = ()
+    untested: tuple[str, ...] = ()
     seconds: float = 0.0
 
     @property
@@ -67,7 +68,9 @@ class MutationResult:
 
     def exit_code(self, min_score: float) -> int:
         score = self.total.score
-        return 3 if score is None else int(score < min_score)
+        if score is None:
+            return 3
+        return int(score < min_score or bool(min_score and self.untested))
 
 
 def mutants_json(result: MutationResult, exit_code: int) -> str:
@@ -167,6 +170,9 @@ class MutationTerminal:
             lines.append(
                 self._paint(f"That is below the {min_score * 100:g}% that --min-score asks for.", "red")
             )
+        elif min_score and result.untested:
+            specs = one_line(", ".join(result.untested))
+            lines.append(self._paint(f"--min-score is not met, since no case of {specs} took part.", "red"))
         return "\n".join(lines)
 
     def _paint(self, text: str, style: Style) -> str:

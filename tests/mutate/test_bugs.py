@@ -1,0 +1,146 @@
+import pytest
+
+from specrun.execute.loop import Outcome
+from specrun.kernels.compile import compile_module
+from specrun.kernels.module import Source
+from specrun.kernels.ptx_source import machine_code
+from specrun.mutate.bugs import Catalogue
+from specrun.mutate.edits import edited
+from specrun.mutate.expressions import expressions_in
+from specrun.mutate.hunt import Mutant
+from specrun.mutate.mutations import MUTATIONS
+from specrun.results import CaseResult, Finding, Position, status_of
+from specrun.target import cpu_target
+
+
+@pytest.fixture
+def bugs_in(write):
+    def bugs_in(text, *kernels, language="cuda"):
+        origin = Position(str(write("k.txt", text)), 1)
+        source = Source(language, text.lstrip("\n"), origin, options=("-G",))
+        module = compile_module(source, dict.fromkeys(kernels or ["k"], origin), {}, cpu_target())
+        catalogue = Catalogue()
+        catalogue.add(module, [kernel.symbol for kernel in module.kernels.values()])
+        return catalogue.bugs, module
+
+    return bugs_in
+
+
+@pytest.mark.parametrize(
+    ("text", "parts"),
+    [
+        ("y[i] = a * x[i] + b;", ["x[i]", "a * x[i]", "a * x[i] + b", "y[i]", "y[i] = a * x[i] + b"]),
+        ("for (; k < n; ++k) s += k;", ["k < n", "s += k", "++k"]),
+        ("Body* p = q - -r; // a + b", ["-r", "q - -r", "Body* p = q - -r"]),
+        ("return f<int>(a)*(float)-b;", ["f<int>(a)", "-b", "f<int>(a)*(float)-b"]),
+        ("if (a<b && c>d) *p++;", ["a<b", "c>d", "a<b && c>d", "p++"]),
+    ],
+)
+def test_the_parts_of_a_statement_come_in_the_order_that_they_are_worked_out(text, parts):
+    assert [text[each.start : each.end] for each in expressions_in(text)] == parts
+
+
+def test_every_mutation_is_planted_and_gives_ptx_that_assembles(bugs_in):
+    bugs, module = bugs_in("""
+__device__ void mark(int* at) { *at = 1; }
+__global__ void k(const float* x, float* y, int* count, int n) {
+  int i = threadIdx.x;
+  if (i < n) y[i] = fminf(fmaf(x[i], x[0], y[i]), -x[1]) / 3;
+  __syncthreads();
+  atomicMax(count, (i << 2 | n) % 5);
+  mark(count);
+}""")
+    assert {bug.mutation for bug in bugs} == {mutation.name for mutation in MUTATIONS}
+    for bug in bugs:
+        assert "on this line" not in bug.description
+        assert machine_code(edited(module.ptx, bug.edits[module.key]), Position(""), cpu_target())
+
+
+def test_a_description_tells_what_the_code_does_though_the_compiler_turned_it(bugs_in):
+    bugs, module = bugs_in("__global__ void k(int* y, int a) {\n  if (5 < a) *y = 7 + a;\n}")
+    code = {bug.description: bug.edits[module.key][0].text for bug in bugs}
+    assert "setp.le.s32 %p1, 5, %r" in code["`5 < a` has `<=` in place of `<`"]
+    assert ", 7, %r" in code["`7 + a` has `-` in place of `+`"]
+
+
+def test_a_statement_of_several_lines_is_quoted_whole(bugs_in):
+    bugs, _ = bugs_in("__global__ void k(int* y, int a) {\n  *y = abs(a) +\n       abs(*y) * a;\n}")
+    places = {bug.description: (bug.words.position.line, bug.words.position.column) for bug in bugs}
+    assert places["`abs(a) + abs(*y) * a` has `-` in place of `+`"] == (2, 8)
+    assert places["`abs(*y) * a` has `+` in place of `*`"] == (3, 8)
+
+
+def test_inlined_unrolled_and_instantiated_copies_are_one_bug(bugs_in):
+    bugs, module = bugs_in(
+        """
+template <typename T>
+__device__ __forceinline__ T twice(T v) {
+  return v + v;
+}
+template <typename T>
+__global__ void k(T* y) {
+  #pragma unroll
+  for (int i = 0; i < 4; ++i) {
+    y[i] = twice(y[i]);
+  }
+  y[4] = twice(y[4]);
+}""",
+        "k<int>",
+        "k<float>",
+    )
+    (swap,) = [bug for bug in bugs if bug.words.position.line == 3 and bug.mutation == "operator"]
+    assert swap.description == "`v + v` has `-` in place of `+`"
+    assert len(swap.edits[module.key]) == 4
+    assert len([bug for bug in bugs if bug.words.position.line == 9 and bug.mutation == "store"]) == 1
+
+
+def test_library_code_is_left_alone_but_for_a_groups_barrier(bugs_in):
+    bugs, _ = bugs_in("""
+#include <cooperative_groups.h>
+__global__ void k(float* y) {
+  auto grid = cooperative_groups::this_grid();
+  grid.sync();
+  *y = expf(*y);
+}""")
+    assert {bug.description for bug in bugs} == {
+        "`grid.sync()` is left out",
+        "`*y = expf(*y)` stores nothing",
+        "`*y = expf(*y)` stores 1% too much",
+        "`expf(*y)` gives its argument unchanged",
+    }
+
+
+def test_ptx_is_described_as_it_was_written_and_keeps_its_guards(bugs_in):
+    bugs, module = bugs_in(
+        """
+.version 8.0
+.target sm_75
+.address_size 64
+.visible .entry k(.param .u64 y) {
+  .reg .b64 at; .reg .b32 i; .reg .pred p;
+  ld.param.u64 at, [y];
+  mov.u32 i, %tid.x;
+  setp.lo.u32 p, i, 3;
+  @p red.global.add.u32 [at], i;
+  ret;
+}""",
+        language="ptx",
+    )
+    (plain,) = [bug for bug in bugs if bug.mutation == "atomic"]
+    assert (plain.description, plain.words.position.line) == (
+        "`@p red.global.add.u32 [at], i` is not atomic",
+        9,
+    )
+    assert plain.edits[module.key][0].text.count("@p ") == 3
+    assert all(
+        machine_code(edited(module.ptx, bug.edits[module.key]), Position(""), cpu_target()) for bug in bugs
+    )
+
+
+@pytest.mark.parametrize(
+    ("kind", "fate"), [("race", "caught"), ("unsupported", "unrunnable"), ("crash", "unrunnable")]
+)
+def test_a_mutant_that_cannot_run_is_not_caught(kind, fate):
+    mutant, findings = Mutant(None, [None]), (Finding(kind, ""),)
+    mutant.judge(Outcome(CaseResult("", "", status_of(findings), findings)))
+    assert mutant.fate == fate
