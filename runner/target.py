@@ -13,8 +13,6 @@ WARP_SIZE = 32
 MAX_THREADS_PER_BLOCK = 1024
 MAX_BLOCK = (1024, 1024, 64)
 MAX_GRID = (2**31 - 1, 65535, 65535)
-MAX_PARAMETER_BYTES = 32764
-BUFFER_ALIGNMENT = 512
 
 GPU_SEES: tuple[FaultKind, ...] = ("out_of_bounds", "misaligned", "trap", "timeout")
 SANITIZER_SEES: tuple[FaultKind, ...] = (*GPU_SEES, "race", "barrier")

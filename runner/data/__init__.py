@@ -1,0 +1,1 @@
+"""Buffers and arrays, and the recipes for their contents."""

@@ -1,0 +1,1 @@
+"""The formula language: parsed once, then evaluated or translated to CUDA."""

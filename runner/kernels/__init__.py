@@ -1,0 +1,1 @@
+"""From a source or a template to a compiled module with signatures."""

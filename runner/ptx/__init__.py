@@ -1,0 +1,1 @@
+"""The PTX parser, and the syntax tree that it gives."""

@@ -1,0 +1,1 @@
+"""Specs: YAML with positions, strict models, and their expansion into cases."""

@@ -1,0 +1,1 @@
+"""The cpu device: PTX compiled for the host, with every access checked."""

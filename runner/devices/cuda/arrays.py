@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from specrun.data.items import Array, Texture
+from specrun.data.textures import buffer_format
 from specrun.devices.cuda.driver import call, driver
 from specrun.devices.cuda.memory import GpuBuffer
-from specrun.dtypes import ARRAY_FORMATS, base_type
 
 
 class GpuArray:
@@ -61,12 +61,11 @@ def _resource(source: GpuArray | GpuBuffer) -> Any:
         resource.resType = driver.CUresourcetype.CU_RESOURCE_TYPE_ARRAY
         resource.res.array.hArray = source.handle
         return resource
-    dtype = source.buffer.type
-    channel = ARRAY_FORMATS[base_type(dtype).name]
+    array_format, channels = buffer_format(source.buffer)
     resource.resType = driver.CUresourcetype.CU_RESOURCE_TYPE_LINEAR
     resource.res.linear.devPtr = source.address
-    resource.res.linear.format = driver.CUarray_format(channel.code)
-    resource.res.linear.numChannels = dtype.size // channel.scalar.size * channel.channels_each
+    resource.res.linear.format = driver.CUarray_format(array_format.code)
+    resource.res.linear.numChannels = channels * array_format.channels_each
     resource.res.linear.sizeInBytes = source.size
     return resource
 
