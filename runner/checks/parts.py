@@ -180,9 +180,24 @@ class Moment(Mapping[str, Any]):
         if isinstance(item.initial, Fill) and item.nbytes > CHUNK:
             element = np.frombuffer(item.initial.element, item.type.storage)[0]
             data = Data(base_type(item.type), np.broadcast_to(element, item.initial.data_shape))
+        elif self.contents.is_paged(name) and (view is None or view.is_whole):
+            return [PagedColumn(self.contents, item)]
         else:
             data = self.contents.initial(name)
         return columns_of(view.apply(data, scope) if view and scope else data)
+
+
+class PagedColumn(Column):
+    """The initial contents of a huge random buffer, which are made anew as they are read."""
+
+    def __init__(self, contents: Contents, item: Item) -> None:
+        scalar = base_type(item.type)
+        assert isinstance(scalar, Scalar)
+        super().__init__(scalar, item.shape + item.type.storage.shape)
+        self._contents, self._name = contents, item.name
+
+    def rows(self, start: int, stop: int) -> NDArray[Any]:
+        return self._contents.rows(self._name, start, stop).array
 
 
 def columns_of(data: Data) -> list[Column]:

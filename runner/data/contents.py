@@ -1,16 +1,19 @@
-"""The initial data of a case, made when first asked for and then kept."""
+"""The initial data of a case: made when first asked for and then kept, or if huge, a page at a time."""
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable, Iterator, Mapping
 from itertools import chain
+from math import prod
 from typing import TYPE_CHECKING, Any, Protocol
 
 from numpy.typing import NDArray
 
 from specrun.data.items import Item
 from specrun.data.once import Once
-from specrun.data.recipes import Recipe
+from specrun.data.recipes import Divisible, Recipe
+from specrun.data.storing import CHUNK
 from specrun.dtypes import DType, Struct, base_type
 from specrun.formula.evaluate import evaluate
 from specrun.formula.scope import Scope
@@ -20,6 +23,10 @@ from specrun.values import Data
 
 if TYPE_CHECKING:
     from specrun.formula.syntax import Formula
+
+# Data up to this size is made once and kept, which is quicker than making it for each check.
+_KEPT_BYTES = 256 << 20
+_PAGE_ELEMENTS = 1 << 19
 
 
 class Declared(Protocol):
@@ -44,6 +51,7 @@ class Contents:
         self.dataset = dataset
         self.shortcut: Callable[[Recipe], NDArray[Any] | None] | None = None
         self._values: Once[Any] = Once()
+        self._pages = _Pages()
 
     def initial(self, name: str) -> Data:
         """The contents of a buffer or array at the start of the case: C-contiguous, and not to be changed."""
@@ -53,6 +61,27 @@ class Contents:
             raise no_initial_contents(name, item.position)
         data: Data = self._values.get(name, recipe.position, lambda: self._make(recipe))
         return data
+
+    def is_paged(self, name: str) -> bool:
+        """Whether `rows` can spare the memory that `initial` would take."""
+        item = self.dataset.items.get(name)
+        if item is None or name in self._values.made:
+            return False
+        return isinstance(item.initial, Divisible) and item.nbytes > _KEPT_BYTES
+
+    def rows(self, name: str, start: int, stop: int) -> Data:
+        """The values of paged contents at a range of flat indices, in which each lane of a vector counts."""
+        recipe = self.dataset.items[name].initial
+        assert isinstance(recipe, Divisible)
+        lanes = prod(recipe.type.storage.shape)
+        offset, page = self._pages.latest.get(name, (0, None))
+        if page is None or not offset <= start <= stop <= offset + page.size:
+            first, last = start // lanes // 2 * 2, -(-stop // lanes)
+            if stop - start >= CHUNK:  # so not a sample, and its neighbours will be asked for next
+                last = max(last, min(first + _PAGE_ELEMENTS, prod(recipe.shape)))
+            offset, page = first * lanes, self._make(recipe.piece(first, last)).array.reshape(-1)
+            self._pages.latest[name] = offset, page
+        return Data(base_type(recipe.type), page[start - offset : stop - offset])
 
     def let(self, name: str) -> Any:
         formula = self.dataset.lets[name]
@@ -80,6 +109,13 @@ class Contents:
         except MemoryError:
             title = f"`{recipe.name}` takes {format_size(recipe.nbytes)}, which does not fit in memory"
             raise mistake(title, recipe.position, "Use a smaller shape.", kind="limit") from None
+
+
+class _Pages(threading.local):
+    """For each thread, the page of each buffer that it read last, and that page's first flat index."""
+
+    def __init__(self) -> None:
+        self.latest: dict[str, tuple[int, NDArray[Any]]] = {}
 
 
 def no_initial_contents(name: str, position: Position) -> Problem:
@@ -110,6 +146,9 @@ class _Names(Mapping[str, Any]):
 
     def __len__(self) -> int:
         return len(self._dataset.params) + len(self._dataset.lets) + len(self._dataset.items)
+
+    def rows(self, name: str, start: int, stop: int) -> Data | None:
+        return self._contents.rows(name, start, stop) if self._contents.is_paged(name) else None
 
     def describe(self, name: str) -> tuple[DType, tuple[int, ...]] | None:
         if name not in self._dataset.items:

@@ -9,14 +9,15 @@ from __future__ import annotations
 
 import hashlib
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from math import factorial, prod
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from specrun.data.recipes import Recipe
+from specrun.data.recipes import Divisible, Recipe
 from specrun.dtypes import SCALARS, DType, Scalar, base_type
 from specrun.values import encode
 
@@ -39,6 +40,7 @@ _ATANH_SERIES = [1 / power for power in (13, 11, 9, 7, 5, 3, 1)]
 _SINE_SERIES = [(-1) ** (power // 2) / factorial(power) for power in (13, 11, 9, 7, 5, 3, 1)]
 
 
+@lru_cache(maxsize=256)
 def stream_key(name: str, seed: int) -> int:
     digest = hashlib.sha256(f"{seed:x}:{name}".encode()).digest()
     return int.from_bytes(digest[:8], "little")
@@ -63,11 +65,16 @@ class Random(Recipe):
 
 
 @dataclass(frozen=True, eq=False)
-class Drawn(Random):
+class Drawn(Random, Divisible):
     """Independent numbers, each from `least` to `greatest`. The type holds both of these exactly."""
 
     least: float
     greatest: float
+
+    def piece(self, start: int, stop: int) -> Drawn:
+        scalar = drawn_type(self.type)
+        skipped = self._words_for(scalar, start * self.type.size // scalar.size)
+        return replace(self, shape=(stop - start,), key=(self.key + skipped * _GAMMA) % 2**64)
 
     def stored(self, scope: Scope) -> NDArray[Any]:
         scalar = drawn_type(self.type)
@@ -77,6 +84,10 @@ class Drawn(Random):
             numbers = self._numbers(scalar, start, min(_BATCH, flat.size - start))
             flat[start : start + _BATCH] = numbers if is_native else encode(scalar, numbers)
         return flat.view(self.type.storage.base).reshape(self.data_shape)
+
+    @abstractmethod
+    def _words_for(self, scalar: Scalar, numbers: int) -> int:
+        """How many words of the stream an even count of numbers uses up."""
 
     @abstractmethod
     def _numbers(self, scalar: Scalar, start: int, count: int) -> NDArray[Any]: ...
@@ -98,6 +109,9 @@ class UniformFloats(Drawn):
     middle: float
     step: float
 
+    def _words_for(self, scalar: Scalar, numbers: int) -> int:
+        return numbers if scalar.size == 8 else numbers // 2
+
     def _numbers(self, scalar: Scalar, start: int, count: int) -> Floats:
         if scalar.size == 8:
             whole = _words(self.key, start, count).view(np.int64) >> 11
@@ -112,6 +126,9 @@ class UniformIntegers(Drawn):
 
     least: int
     greatest: int
+
+    def _words_for(self, scalar: Scalar, numbers: int) -> int:
+        return 3 * numbers if scalar.size == 16 else numbers
 
     def _numbers(self, scalar: Scalar, start: int, count: int) -> NDArray[Any]:
         choices = self.greatest - self.least + 1
@@ -130,6 +147,9 @@ class Normal(Drawn):
 
     mean: float
     std: float
+
+    def _words_for(self, scalar: Scalar, numbers: int) -> int:
+        return numbers // 2
 
     def _numbers(self, scalar: Scalar, start: int, count: int) -> Floats:
         halves = _words(self.key, start // 2, (count + 1) // 2).view(np.uint32)

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 from typing import TYPE_CHECKING, Any
 
@@ -52,6 +52,14 @@ class Recipe(ABC):
     def stored(self, scope: Scope) -> NDArray[Any]: ...
 
 
+class Divisible(Recipe):
+    """Any part of the contents can be made without the rest."""
+
+    @abstractmethod
+    def piece(self, start: int, stop: int) -> Recipe:
+        """The recipe for a range of elements, in row-major order. `start` is even."""
+
+
 @dataclass(frozen=True, eq=False)
 class Values(Recipe):
     """Contents that are known already. The bytes under `relocations` are zero."""
@@ -93,10 +101,13 @@ class Given(Recipe):
 
 
 @dataclass(frozen=True, eq=False)
-class Fill(Recipe):
+class Fill(Divisible):
     """One element's bytes, repeated."""
 
     element: bytes
+
+    def piece(self, start: int, stop: int) -> Fill:
+        return replace(self, shape=(stop - start,))
 
     def stored(self, scope: Scope) -> NDArray[Any]:
         if not any(self.element):

@@ -76,6 +76,8 @@ class Rows(Interpreter):
     def value(self, node: Node) -> Value:
         if not _is_operand(node):
             return super().value(node)
+        if isinstance(node, Name) and (rows := self.scope.rows(node.name, self.start, self.stop)) is not None:
+            return rows
         value = self.whole.value(node)
         if value is None or isinstance(value, int | float | str) or not (array := raw(value)).ndim:
             return value

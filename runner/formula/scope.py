@@ -21,7 +21,8 @@ class Scope:
     """`shape` is the target's, for `i` and `index(k)`. `final` and `before` serve `final(x)` and `before(x)`.
 
     The mappings may be lazy. One that has `describe(name)` tells a buffer's type and declared shape without
-    making its data, or gives None for any other name.
+    making its data, or gives None for any other name. One that has `rows(name, start, stop)` makes just that
+    flat range of a huge buffer, or gives None likewise.
     """
 
     names: Mapping[str, Any]
@@ -40,10 +41,18 @@ class Scope:
     def describe(self, name: str) -> Description | None:
         return _describe(self.names, name)
 
+    def rows(self, name: str, start: int, stop: int) -> Data | None:
+        return _rows(self.names, name, start, stop)
+
 
 def _describe(names: Mapping[str, Any], name: str) -> Description | None:
     describe = getattr(names, "describe", None)
     return describe(name) if describe else None
+
+
+def _rows(names: Mapping[str, Any], name: str, start: int, stop: int) -> Data | None:
+    rows = getattr(names, "rows", None)
+    return rows(name, start, stop) if rows else None
 
 
 class _Layered(Mapping[str, Any]):
@@ -67,3 +76,6 @@ class _Layered(Mapping[str, Any]):
 
     def describe(self, name: str) -> Description | None:
         return _describe(self.top, name) or _describe(self.bottom, name)
+
+    def rows(self, name: str, start: int, stop: int) -> Data | None:
+        return _rows(self.top if name in self.top else self.bottom, name, start, stop)

@@ -122,9 +122,12 @@ def test_a_gpu_makes_the_same_bytes(contents_of, settings):
 
 @pytest.mark.gpu
 def test_data_fetched_from_a_gpu_in_pieces_is_the_same(contents_of):
+    import cupy
+
     from specrun.devices.cuda.generate import on_host
 
     contents = contents_of("buffers: {x: {type: f32, shape: 20000001, random: {mean: 0, std: 1}}}")
     assert np.array_equal(
-        on_host(contents.dataset.buffers["x"].initial), bytes_of(contents.initial("x").array)
+        on_host(cupy.cuda.Device(), contents.dataset.buffers["x"].initial),
+        bytes_of(contents.initial("x").array),
     )

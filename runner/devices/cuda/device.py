@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import cupy
 
@@ -38,6 +38,7 @@ class CudaDevice:
             self.target = replace(self.target, sees=SANITIZER_SEES)
         self.modules: dict[str, LoadedModule] = {}
         self.has_printf_buffer = False
+        self._on_host = partial(on_host, cupy.cuda.Device(ordinal))
         try:
             with as_driver_errors():
                 cupy.cuda.Device(ordinal).use()
@@ -56,7 +57,7 @@ class CudaDevice:
     def open(self, plan: Plan, contents: Contents, poison: Poison) -> Iterator[CudaSession]:
         needed = {launch.module.key: launch.module for launch in plan.launches}
         needed |= {binding.module.key: binding.module for binding in plan.bindings.values()}
-        contents.shortcut = on_host
+        contents.shortcut = self._on_host
         is_lost = False
         try:
             with as_driver_errors(), ExitStack() as owner:

@@ -5,7 +5,6 @@ typedef unsigned long long u64;
 
 struct Stream {
   u64 key;
-  u64 first;  // the index in the stream of out[0]
   u64 count;
   u64 size;  // of one number, in bytes
 };
@@ -81,24 +80,22 @@ __device__ u64 thread_count() { return gridDim.x * static_cast<u64>(blockDim.x);
 
 extern "C" __global__ void uniform_floats(void* out, Stream stream, Spread spread) {
   for (u64 at = thread_index(); at < stream.count; at += thread_count()) {
-    u64 index = stream.first + at;
-    double whole = stream.size == 8 ? static_cast<long long>(word_at(stream.key, index)) >> 11
-                                    : static_cast<int>(word_at(stream.key, index / 2) >> index % 2 * 32);
+    double whole = stream.size == 8 ? static_cast<long long>(word_at(stream.key, at)) >> 11
+                                    : static_cast<int>(word_at(stream.key, at / 2) >> at % 2 * 32);
     put(out, at, stream.size, stored(whole, spread, stream.size));
   }
 }
 
 extern "C" __global__ void normal(void* out, Stream stream, Spread spread) {
   for (u64 at = thread_index(); at < stream.count; at += thread_count()) {
-    u64 index = stream.first + at;
-    put(out, at, stream.size, stored(bell(word_at(stream.key, index / 2), index % 2), spread, stream.size));
+    put(out, at, stream.size, stored(bell(word_at(stream.key, at / 2), at % 2), spread, stream.size));
   }
 }
 
 // `choices` is zero for all 2^64 of them.
 extern "C" __global__ void uniform_integers(void* out, Stream stream, u64 least, u64 choices) {
   for (u64 at = thread_index(); at < stream.count; at += thread_count()) {
-    u64 word = word_at(stream.key, stream.first + at);
+    u64 word = word_at(stream.key, at);
     put(out, at, stream.size, least + (choices ? __umul64hi(word, choices) : word));
   }
 }

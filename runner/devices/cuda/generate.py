@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import struct
 from functools import cache
+from math import prod
 from pathlib import Path
 from typing import Any
 
@@ -22,9 +23,9 @@ _SOURCE = Path(__file__).with_suffix(".cu")
 _KERNELS = ("uniform_floats", "uniform_integers", "normal")
 _BLOCK = 256
 _MOST_BLOCKS = 1 << 14
-# Below this the host is as quick, and spares loading the kernels.
-_WORTH_FETCHING = 4 << 20
-_PIECE = 32 << 20
+# For fewer elements the host is as quick, and spares loading the kernels.
+_WORTH_FETCHING = 1 << 19
+_PIECE_ELEMENTS = 1 << 22
 
 _runtime = cupy.cuda.runtime
 
@@ -34,25 +35,28 @@ def generate(recipe: Recipe, out: Any) -> bool:
     if isinstance(recipe, Fill):
         repeat(recipe.element, out)
     elif isinstance(recipe, Drawn) and _has_twin(recipe):
-        _draw(recipe, out, 0)
+        _draw(recipe, out)
     else:
         return False
     return True
 
 
-def on_host(recipe: Recipe) -> NDArray[np.uint8] | None:
-    """The bytes of large random data, made on the GPU a piece at a time and copied back."""
-    if not (isinstance(recipe, Drawn) and recipe.nbytes > _WORTH_FETCHING and _has_twin(recipe)):
+def on_host(device: Any, recipe: Recipe) -> NDArray[np.uint8] | None:
+    """The bytes of large random data, made on the GPU a piece at a time and copied back. For any thread."""
+    elements, size = prod(recipe.shape), recipe.type.size
+    if not (elements >= _WORTH_FETCHING and isinstance(recipe, Drawn) and _has_twin(recipe)):
         return None
+    device.use()
     try:
-        scratch = cupy.empty(min(_PIECE, recipe.nbytes), np.uint8)
+        scratch = cupy.empty(min(_PIECE_ELEMENTS, elements) * size, np.uint8)
     except cupy.cuda.memory.OutOfMemoryError:
         return None
     content = np.empty(recipe.nbytes, np.uint8)
-    for start in range(0, content.size, _PIECE):
-        piece = scratch[: content.size - start]
-        _draw(recipe, piece, start)
-        _runtime.memcpy(content.ctypes.data + start, piece.data.ptr, piece.size, _runtime.memcpyDeviceToHost)
+    for start in range(0, elements, _PIECE_ELEMENTS):
+        piece = recipe.piece(start, min(start + _PIECE_ELEMENTS, elements))
+        _draw(piece, scratch)
+        address = content.ctypes.data + start * size
+        _runtime.memcpy(address, scratch.data.ptr, piece.nbytes, _runtime.memcpyDeviceToHost)
     return content
 
 
@@ -72,11 +76,10 @@ def _has_twin(recipe: Drawn) -> bool:
     return drawn_type(recipe.type).size <= 8
 
 
-def _draw(recipe: Drawn, out: Any, start: int) -> None:
-    """`start` is the byte of the whole contents at which `out` begins."""
+def _draw(recipe: Drawn, out: Any) -> None:
     scalar = drawn_type(recipe.type)
-    count = out.size // scalar.size
-    stream = _by_value("4Q", recipe.key, start // scalar.size, count, scalar.size)
+    count = recipe.nbytes // scalar.size
+    stream = _by_value("3Q", recipe.key, count, scalar.size)
     limits = (recipe.least, recipe.greatest, scalar.mantissa, scalar.min_exponent)
     settings: list[Any]
     if isinstance(recipe, UniformFloats):
