@@ -5,15 +5,19 @@ the largest process, which is the worker for large buffers and the command itsel
 """
 
 import argparse
+import ctypes
 import os
 import subprocess
 import tempfile
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from suite import KERNELS, SPECRUN, write_suite
+
+PR_SET_CHILD_SUBREAPER = 36
 
 KERNEL = """\
 extern "C" __global__ void line(long long n, const float* x, float* y) {
@@ -75,9 +79,13 @@ def seconds_and_mebibytes(folder: Path, device: str) -> tuple[float, float]:
     command = [SPECRUN, "apply", ".", "--device", device]
     with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL) as process:
         _, status, usage = os.wait4(process.pid, 0)
+    seconds, peaks = time.perf_counter() - started, [usage.ru_maxrss]
     if status:
         raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), command)
-    return time.perf_counter() - started, usage.ru_maxrss / 1024
+    with suppress(ChildProcessError):
+        while True:
+            peaks.append(os.wait3(0)[2].ru_maxrss)
+    return seconds, max(peaks) / 1024
 
 
 def show(series: Series, folder: Path, device: str) -> None:
@@ -98,6 +106,8 @@ def main() -> None:
     asked = parser.parse_args()
     # An installed package has its bytecode, so a checkout should too.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    # Workers that end after the command then come to this process, which can read their peaks.
+    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1)
     print("| work | time | peak memory | for 10 times the work |\n| --- | --- | --- | --- |")
     for name in asked.only or SERIES:
         with tempfile.TemporaryDirectory() as scratch:

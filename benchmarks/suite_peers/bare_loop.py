@@ -47,7 +47,8 @@ def main():
     device = call(driver.cuDeviceGet(0))
     parts = (f"CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_{part}" for part in ("MAJOR", "MINOR"))
     architecture = "".join(
-        str(call(driver.cuDeviceGetAttribute(driver.CUdevice_attribute[part], device))) for part in parts
+        str(call(driver.cuDeviceGetAttribute(getattr(driver.CUdevice_attribute, part), device)))
+        for part in parts
     )
     images = ThreadPoolExecutor(8).map(lambda name: cubin(name, architecture), SUITE["factors"])
     call(driver.cuCtxSetCurrent(call(driver.cuDevicePrimaryCtxRetain(device))))

@@ -14,6 +14,8 @@ def main() -> None:
     gc.set_threshold(200_000, 20, 100)
     # Else pydantic reads the metadata of every installed package, in search of plugins.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+    # Else importing NumPy sets a thread spinning on every core for 0.1 s, here and in each worker.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

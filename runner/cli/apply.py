@@ -62,10 +62,19 @@ def apply(
     is missing or every case was skipped, and otherwise 0.
     """
     from specrun.cli.outputs import Outputs
-    from specrun.execute.settings import Settings, read_device, read_jobs, read_memory_limit, record_all
+    from specrun.execute.settings import (
+        BadOption,
+        Settings,
+        read_device,
+        read_jobs,
+        read_memory_limit,
+        record_all,
+    )
 
     with options.reading_options():
         outputs = Outputs(json, junit, html)
+        if list_only and (json or junit or html):
+            raise BadOption("--list runs nothing, so it has no report. Leave out one or the other.")
         settings = Settings(
             choice=options.read_choice(keywords, tags, shard, sets),
             device=read_device(device),
@@ -96,7 +105,7 @@ def _run_once(paths: list[str], settings: Settings, outputs: Outputs, verbose: b
 
     terminal = Terminal(outputs.stream, rerun_options(settings), verbose=verbose)
     result = run.apply(paths, settings, terminal)
-    process.kill_warm_workers()
+    process.retire_warm_workers()
     terminal.run_ended(result)
     return outputs.write(result, rerun_options(settings))
 

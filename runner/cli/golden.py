@@ -46,7 +46,7 @@ def review(
 
     terminal = ReviewTerminal(sys.stdout, rerun_options(settings), progress=False)
     result = run.apply(paths, settings, terminal)
-    process.kill_warm_workers()
+    process.retire_warm_workers()
     terminal.run_ended(result)
     raise typer.Exit(result.exit_code)
 

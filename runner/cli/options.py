@@ -40,7 +40,7 @@ Sets = Annotated[
 Jobs = Annotated[
     str | None,
     typer.Option(
-        "-j", "--jobs", metavar="N", help="Worker processes. The default is up to one a GPU or core."
+        "-j", "--jobs", metavar="N", help="Worker processes. The default suits the run and the machine."
     ),
 ]
 MemoryLimit = Annotated[

@@ -31,6 +31,9 @@ class Backend(Protocol):
     def target(self) -> Target:
         """Waits until the device is known, or raises `DeviceMissing`."""
 
+    def expect(self, cases: int) -> None:
+        """Hear how many cases are about to be planned, in time to start workers for them."""
+
     def submit(self, job: Job) -> Future[Outcome]:
         """A timeout or a crash is an outcome too. The future's only exception is `DeviceMissing`."""
 

@@ -12,12 +12,14 @@ from specrun.devices.protocol import DeviceMissing
 from specrun.execute.jobs import Job
 from specrun.execute.process import Seat, Worker, keep_warm, lease
 from specrun.results import Finding
+from specrun.target import Target
 
 if TYPE_CHECKING:
     from specrun.execute.loop import Outcome
     from specrun.plan.model import Launch, Plan
 
 _TICK_SECONDS = 0.02
+_LEAST_JOB_SECONDS = 0.0008
 
 
 class Stopped(Exception):
@@ -51,10 +53,11 @@ class ProcessLane:
         except OSError as error:
             raise DeviceMissing(f"A worker process could not be started: {error.strerror}.") from error
         if not worker.ready:
-            if complaint := self._await_greeting(worker):
+            greeting = self._await_greeting(worker)
+            if isinstance(greeting, str):
                 self._dismiss()
-                raise DeviceMissing(complaint)
-            worker.ready = True
+                raise DeviceMissing(greeting)
+            worker.ready, worker.gpus = True, greeting
         return worker
 
     def run(self, jobs: Sequence[Job]) -> Iterator[Outcome]:
@@ -64,6 +67,7 @@ class ProcessLane:
         try:
             worker.channel.send_plans((str(Path.cwd()), jobs))
             while self._busy:
+                _let_outcomes_gather(worker, len(jobs) - number)
                 if self._await_outcome(worker, number):
                     outcome, self._busy = worker.channel.receive()
                 else:
@@ -88,15 +92,15 @@ class ProcessLane:
             self._worker.close()
         self._worker, self._busy = None, False
 
-    def _await_greeting(self, worker: Worker) -> str | None:
+    def _await_greeting(self, worker: Worker) -> tuple[Target, ...] | str:
         try:
             while not worker.channel.wait(_TICK_SECONDS):
                 self._tick()
-            complaint: str | None = worker.channel.receive()
+            greeting: tuple[Target, ...] | str = worker.channel.receive()
         except (EOFError, ConnectionError):
             ending = _ending(worker.wait())
             return f"The worker for the {self._seat.kind} device {ending} at its start. {worker.last_words()}"
-        return complaint
+        return greeting
 
     def _await_outcome(self, worker: Worker, number: int) -> bool:
         """False if a launch ran past its timeout, and the worker was killed for it."""
@@ -106,6 +110,12 @@ class ProcessLane:
                 return False
             self._tick()
         return True
+
+
+def _let_outcomes_gather(worker: Worker, jobs_left: int) -> None:
+    """Waking for each outcome of a long batch would take the GIL from the planner each time."""
+    if jobs_left > 2 and not worker.channel.has_message:
+        time.sleep(min(jobs_left * _LEAST_JOB_SECONDS, _TICK_SECONDS))
 
 
 def _lost(worker: Worker, plan: Plan, number: int, started: float, *, timed_out: bool) -> Outcome:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
@@ -24,6 +25,11 @@ if TYPE_CHECKING:
 # The cpu device's check state and the expected values take several times the memory of a case's data.
 _HOST_BYTES_PER_DATA_BYTE = 12
 _HOST_BYTES_PER_WORKER = 512 << 20
+# Many cases tend to be small ones, whose time goes on the host. Then several workers share one GPU.
+_CASES_PER_WORKER = 250
+_DEVICE_BYTES_PER_WORKER = 4 << 30
+# The planner cannot keep more of them busy.
+_MOST_AT_ONCE = 4
 
 
 @dataclass(frozen=True)
@@ -39,9 +45,24 @@ def find_hardware(device: str, sanitize: bool) -> Hardware:
     if device == "cpu" or (device == "auto" and not probe.gpus()):
         return Hardware(cpu_target())
     target = probe.usable_gpu(_ordinal(device))
-    alike = tuple(number for number, gpu in enumerate(probe.gpus()) if gpu == target)
-    ordinals = (_ordinal(device),) if ":" in device else alike
+    ordinals = _chosen(device, probe.gpus())
     return Hardware(replace(target, sees=SANITIZER_SEES) if sanitize else target, ordinals)
+
+
+def _find_hardware_by_worker(device: str, sanitize: bool) -> Hardware:
+    """The first worker knows the GPUs, which spares this process the driver's slow start and end."""
+    if device == "cpu" or sanitize or not probe.has_gpu_hardware():
+        return find_hardware(device, sanitize)
+    lane = ProcessLane(Seat("cuda", _ordinal(device)), tick=lambda: None)
+    gpus = lane.prepare().gpus
+    lane.close(keep=True)
+    return Hardware(gpus[_ordinal(device)], _chosen(device, gpus))
+
+
+def _chosen(device: str, gpus: Sequence[Target]) -> tuple[int, ...]:
+    if ":" in device:
+        return (_ordinal(device),)
+    return tuple(number for number, gpu in enumerate(gpus) if gpu == gpus[0])
 
 
 def _ordinal(device: str) -> int:
@@ -49,20 +70,29 @@ def _ordinal(device: str) -> int:
 
 
 class Machine:
-    """The first worker and the driver start at once, in the background, while the caller reads specs."""
+    """The first worker starts at once, in the background, while the caller reads specs."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._pools: list[Pool] = []
+        self._at_once = 1
         if not settings.sanitize:
             warm_up(settings.device)
         executor = ThreadPoolExecutor(1)
-        self._hardware = executor.submit(find_hardware, settings.device, settings.sanitize)
+        self._hardware = executor.submit(_find_hardware_by_worker, settings.device, settings.sanitize)
         executor.shutdown(wait=False)
 
     @property
     def target(self) -> Target:
         return self._hardware.result().target
+
+    def expect(self, cases: int) -> None:
+        settings = self._settings
+        wanted = min(cases // _CASES_PER_WORKER, _MOST_AT_ONCE, len(os.sched_getaffinity(0)) // 2)
+        if wanted > 1 and not (self._pools or settings.sanitize or settings.timed):
+            self._at_once = min(wanted, self.target.memory // _DEVICE_BYTES_PER_WORKER)
+            self._pools = [self._open_pool(None)]
+            self._pools[0].expect(cases, self._at_once)
 
     def submit(self, job: Job) -> Future[Outcome]:
         self._pools = self._pools or [self._open_pool(tool) for tool in self._tools()]
@@ -90,7 +120,7 @@ class Machine:
             count = jobs or max(1, min(cores, target.memory // _HOST_BYTES_PER_WORKER))
             budget = target.memory / _HOST_BYTES_PER_DATA_BYTE
         else:
-            count = jobs or len(ordinals)
+            count = jobs or max(len(ordinals), self._at_once)
             budget = target.memory / 2 if count > len(ordinals) else math.inf
         seats = (Seat(target.kind, ordinal, tool) for ordinal in islice(cycle(ordinals), count))
         lanes = [partial(ProcessLane, seat) for seat in seats]

@@ -16,6 +16,7 @@ from typing import Literal
 
 from specrun.devices.cuda.probe import has_gpu_hardware
 from specrun.execute.wire import Channel, Clock
+from specrun.target import Target
 
 # A worker started under other values of these variables would behave otherwise, so it is not reused.
 _VARIABLES_THAT_MATTER = ("SPECRUN_", "CUDA_", "CUPY_", "NVIDIA_", "LD_", "PYTHON", "XDG_", "HOME", "TMPDIR")
@@ -38,6 +39,7 @@ class Worker:
     def __init__(self, seat: Seat) -> None:
         self.seat = seat
         self.ready = False
+        self.gpus: tuple[Target, ...] = ()
         self.environment = _environment()
         self._cleanup = ExitStack()
         prefix, variables = self._sanitizer(seat.tool) if seat.tool else ([], {})
@@ -95,6 +97,14 @@ class Worker:
         self.let_go()
         self._cleanup.close()
 
+    def retire(self) -> None:
+        """As `close`, for an idle worker: nothing need wait while the driver takes down its context."""
+        if self.seat.kind == "cpu" or self.seat.tool:
+            self.close()
+        else:
+            self.kill()
+            threading.Thread(target=self.close, daemon=True).start()
+
     def let_go(self) -> None:
         self.channel.close()
         self.clock.close()
@@ -134,7 +144,7 @@ def keep_warm(worker: Worker) -> None:
         light = len(worker.channel.modules_sent) < _MAX_MODULES_KEPT
         kept = light and _warm.setdefault(worker.seat, worker) is worker
     if not kept:
-        worker.close()
+        worker.retire()
 
 
 def warm_up(device: str) -> None:
@@ -147,16 +157,14 @@ def warm_up(device: str) -> None:
             keep_warm(lease(Seat("cpu")))
 
 
-def kill_warm_workers() -> None:
-    """A GPU's context takes a while to go, which can overlap with writing the reports."""
+def retire_warm_workers() -> None:
     with _warm_lock:
-        for worker in _warm.values():
-            worker.kill()
+        while _warm:
+            _warm.popitem()[1].retire()
 
 
 @atexit.register
 def end_warm_workers() -> None:
-    kill_warm_workers()
     with _warm_lock:
         while _warm:
             _warm.popitem()[1].close()

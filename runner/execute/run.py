@@ -52,6 +52,12 @@ class Runner:
             self._stage = Path(self._cleanup.enter_context(TemporaryDirectory(prefix="specrun-")))
         self._cleanup.callback(self.backend.close)
 
+    def expect(self, cases: int) -> None:
+        """Use the wait for the device: start workers for so many cases, and import the planner."""
+        self.backend.expect(cases)
+        import specrun.execute.loop
+        import specrun.execute.planning  # noqa: F401
+
     def run(self, cases: Sequence[Case | CaseResult]) -> Generator[CaseResult, None, None]:
         """The results, in the order of the cases. Later cases are planned while earlier ones run."""
         from specrun.execute.planning import plan_each, plan_one
@@ -147,6 +153,7 @@ def apply(
             if not chosen.cases:
                 return RunResult(_target_or_cpu(runner.backend), (), message=chosen.why_none)
             broken = chosen.broken
+            runner.expect(len(chosen.cases) - len(broken))
             run = RunResult(runner.backend.target, ())
             observer.run_began(runner.backend.target, len(chosen.cases))
             for result in runner.run(chosen.cases):

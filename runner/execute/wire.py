@@ -52,9 +52,13 @@ class Channel:
         del self._received[:end]
         return message
 
+    @property
+    def has_message(self) -> bool:
+        return len(self._received) >= self._end_of_message()
+
     def wait(self, seconds: float | None) -> bool:
         """Whether a whole message is there, before the other end has been silent for so long."""
-        while len(self._received) < self._end_of_message():
+        while not self.has_message:
             if not self._poll.poll(None if seconds is None else seconds * 1000):
                 return False
             if not (data := os.read(self._descriptor, 1 << 16)):

@@ -1,7 +1,8 @@
 """The worker process: it opens one device, then runs the batches of jobs that its parent sends.
 
-Its first message is None, or else why the device cannot be used. It answers each job with the outcome and
-whether it goes on with the batch, and None with None. It never imports pydantic or `specrun.spec`.
+Its first message is the GPUs that it sees, or else why the device cannot be used. It answers each job with
+the outcome and whether it goes on with the batch, and None with None. It never imports pydantic or
+`specrun.spec`.
 """
 
 from __future__ import annotations
@@ -14,6 +15,8 @@ import threading
 import time
 from typing import TYPE_CHECKING
 
+from specrun.devices.cuda.ignition import ignite
+from specrun.devices.cuda.probe import gpus
 from specrun.devices.protocol import Device, DeviceMissing
 from specrun.execute.surprises import result_of_exception
 from specrun.execute.wire import Channel, Clock
@@ -38,18 +41,17 @@ def main(kind: str, ordinal: int, sanitize: bool, socket: int, memory: int, life
     except DeviceMissing as missing:
         channel.send(str(missing))
         return
-    import specrun.execute.loop  # noqa: F401 (now, while the parent is still planning)
-
     # Freeing one large block raises glibc's thresholds, so NumPy's temporaries stop taking fresh pages.
     bytes(24 << 20)
     gc.freeze()
     gc.enable()
+    channel.send(gpus() if kind == "cuda" else ())
     while True:
-        channel.send(None)
         while batch := channel.receive():
             folder, jobs = batch
             os.chdir(folder)
             _run_batch(device, jobs, channel, clock)
+        channel.send(None)
 
 
 def _die_with_parent(lifeline: int) -> None:
@@ -59,6 +61,10 @@ def _die_with_parent(lifeline: int) -> None:
 
 
 def _open_device(kind: str, ordinal: int, sanitize: bool) -> Device:
+    if kind == "cuda":
+        ignite(ordinal)
+    import specrun.execute.loop  # noqa: F401 (now, while the parent is still planning)
+
     if kind == "cuda":
         from specrun.devices.cuda.device import CudaDevice
 

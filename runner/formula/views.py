@@ -44,7 +44,7 @@ class View:
 
     @property
     def is_whole(self) -> bool:
-        return not self._steps
+        return self.text == self.name or not self._steps
 
     @cached_property
     def _steps(self) -> list[tuple[str, Index | Attribute]]:
@@ -56,7 +56,7 @@ class View:
 
     def apply(self, data: Data, scope: Scope) -> Data:
         """This part of the buffer's data. `scope` gives the names in the indices."""
-        return guarded(self.formula, lambda: self._apply(data, scope)) if self._steps else data
+        return data if self.is_whole else guarded(self.formula, lambda: self._apply(data, scope))
 
     def _apply(self, data: Data, scope: Scope) -> Data:
         for moment, step in self._steps:

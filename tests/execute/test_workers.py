@@ -161,3 +161,14 @@ def test_a_worker_imports_neither_pydantic_nor_the_users_files(write, tmp_path):
     arguments = [sys.executable, "-P", "-m", "specrun", "apply", "a.yaml", "--allow-python"]
     done = subprocess.run(arguments, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
+
+
+def test_many_cases_on_several_workers_keep_their_order_and_leave_no_extra_worker(write, device, monkeypatch):
+    monkeypatch.setattr("os.sched_getaffinity", lambda pid: range(8))
+    sizes = range(1, 251)
+    folder = suite(write, a=specs.sizes(*sizes), b=specs.FAILS, c=specs.sizes(*sizes))
+    run = specrun.apply(folder, device=device)
+    passes = {name: [(f"{name}[n={n}]", "passed") for n in sizes] for name in "ac"}
+    assert statuses(run) == [*passes["a"], ("b", "failed"), *passes["c"]]
+
+    eventually(lambda: len(workers_of()) <= 2)  # one stays warm for each device

@@ -43,6 +43,9 @@ class Cluster:
         self._pool = Pool(lanes[: asked.jobs], eager=True, budget=math.inf, keep_warm=False)
         return roster.target
 
+    def expect(self, cases: int) -> None:
+        """A cluster's workers are there already."""
+
     def submit(self, job: Job) -> Future[Outcome]:
         assert self._pool, "a plan is made for the target, so that was asked for first"
         return self._pool.submit(job)
