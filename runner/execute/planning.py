@@ -19,7 +19,7 @@ from specrun.target import Target
 
 T = TypeVar("T")
 
-# Planning that takes this long has been compiling, which releases the GIL. Otherwise threads only cost.
+# Planning that idles this long has been waiting for the compiler. Otherwise threads only cost.
 _COMPILING_SECONDS = 0.02
 _MAX_THREADS = 8
 _MAX_RUN = 32
@@ -49,13 +49,17 @@ def plan_each(
 
     slow = 0
     for index, case in enumerate(cases):
-        if slow == 2:  # the first was slow for its imports, perhaps
+        if slow == 2:  # one may be the single file that was edited
             yield from _on_threads(cases[index:], settle)
             return
-        started = time.monotonic()
+        started = _idle_seconds()
         planned = settle(case)
-        slow += time.monotonic() - started > _COMPILING_SECONDS
+        slow += _idle_seconds() - started > _COMPILING_SECONDS
         yield planned
+
+
+def _idle_seconds() -> float:
+    return time.monotonic() - time.process_time()
 
 
 def _on_threads(
