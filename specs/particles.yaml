@@ -1,5 +1,5 @@
 description: One Euler step over an array of structs, with a struct passed by value.
-params: {n: 300, dt: 0.25, force: [1, -9.8, 3]}
+params: {n: 300, dt: 0.25, force: [1.5, -9.8, 3]}
 types:
   Particle: {alive: u8, mass: f64, position: f32x3, velocity: f32x3}
   Step: {force: f32x3, seconds: f32}

@@ -1,14 +1,15 @@
-description: Softmax over rows, also on logits whose exp() would overflow.
-params: {rows: 9}
+description: Softmax over rows, also on logits whose exp() would overflow or vanish.
+params: {rows: 9, centre: 0, spread: 2}
 matrix:
   columns: [5, 333]
 cases:
-  - {name: ordinary, params: {spread: 2}}
-  - {name: huge logits, params: {spread: 1000}}
+  - {name: ordinary}
+  - {name: huge logits, params: {spread: 1000, rows: 200}}
+  - {name: far below zero, params: {centre: -200}}
 modules:
   main: {file: kernels/softmax.cu}
 buffers:
-  x: {type: f32, shape: [rows, columns], random: {mean: 0, std: spread}}
+  x: {type: f32, shape: [rows, columns], random: {mean: centre, std: spread}}
   y: {like: x}
 launches:
   - {kernel: softmax, grid: rows, block: 32, args: [x, y, columns]}

@@ -9,4 +9,4 @@ buffers:
   x: {type: f32, shape: 1000, random: {min: -8, max: 40}}
   y: {like: x}
 expect:
-  y: {formula: log1p(exp(beta * x)) / beta}
+  y: {formula: log1p(exp(beta * x)) / beta, rtol: 1e-6}
