@@ -190,7 +190,7 @@ class Translator:
             return op("index", self._operand(only_argument(node, "0"), scope, bare))
         if node.name == "close":
             given = self._arguments(node, elementwise.close, scope, bare)
-            return Expr("close", tuple(given.values()), _coarsest_float(node, scope))
+            return Expr("close", tuple(given.values()), Interpreter(scope).coarsest_float(node))
         if node.name not in FUNCTIONS and node.name != "sizeof":
             scalar = Interpreter(scope).cast_type(node)
             return Expr("cast", (self._operand(only_argument(node, "x"), scope, bare),), scalar)
@@ -222,12 +222,6 @@ class Translator:
                 is_measured = node.name in MEASURES and name == "a"
                 given[name] = (self._node if is_measured else self._operand)(value, scope, bare)
         return given
-
-
-def _coarsest_float(node: Call, scope: Scope) -> Scalar:
-    """The type whose tolerance `close` takes."""
-    found = (Interpreter(scope)._float_type(part) for part in nodes.walk(node))
-    return min(filter(None, found), key=lambda scalar: scalar.mantissa, default=SCALARS["f64"])
 
 
 def _combined(node: Node, operands: list[Expr]) -> Expr:

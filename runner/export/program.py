@@ -29,6 +29,8 @@ from specrun.tolerance import DEFAULT_RTOL
 SUPPORT = Path(__file__).with_name("support")
 # A compiler takes minutes over more.
 _MOST_STEPS = 5000
+# With more data than this, optimizing the comparing code saves more time than it takes.
+_LARGE_BYTES = 128 << 20
 
 
 @dataclass(frozen=True)
@@ -117,6 +119,7 @@ def _runs(plan: Plan, modules: Modules, checks: Checks, problems: Problems) -> l
 
 def _command(modules: Modules) -> str:
     flags = [*modules.flags, "--expt-relaxed-constexpr", "--extended-lambda"] if modules.sources else []
+    flags += ["-O2"] if sum(map(len, modules.files.contents.values())) > _LARGE_BYTES else []
     # nvcc gives each __device__ function an idle twin on the host, and two modules may have the same.
     twins = ["-Xlinker=-zmuldefs"] if len(modules.sources) > 1 else []
     return " ".join(["nvcc", *flags, *twins, "-o", "case", "case.cpp", "support/gpu.cpp", *modules.sources])

@@ -10,6 +10,7 @@ import numpy as np
 from specrun.dtypes import SCALARS, DType, Scalar, Series, base_type, find_type
 from specrun.formula import elementwise, indexing, operators
 from specrun.formula.functions import FUNCTIONS, MEASURES, Function, check_call, unknown_function
+from specrun.formula.guards import guarded_indices
 from specrun.formula.nodes import (
     Attribute,
     Call,
@@ -144,7 +145,15 @@ class Interpreter:
         condition = self.value(node.condition)
         if (known := _single_truth(condition)) is not None:
             return self.value(node.then if known else node.otherwise)
-        return operators.select(condition, self.value(node.then), self.value(node.otherwise))
+        then, otherwise = self._branch(node.then, condition, True), self._branch(node.otherwise, condition, False)
+        return operators.select(condition, then, otherwise)
+
+    def _branch(self, node: Node, condition: Value, taken_if: bool) -> Value:
+        try:
+            return self.value(node)
+        except indexing.Beyond:
+            indices = guarded_indices(node, truth(condition) == taken_if, self.value)
+        return Interpreter(self.scope, {**(self.given or {}), **indices}).value(node)
 
     def _items(self, node: Items) -> Value:
         return [self.value(item) for item in node.items]
@@ -234,9 +243,11 @@ class Interpreter:
         raise Flaw(f"`sizeof` cannot measure {describe(value)}", "Give it a type or a buffer.")
 
     def _close(self, node: Call) -> Value:
+        return self._apply(node, elementwise.close, self.coarsest_float(node))
+
+    def coarsest_float(self, node: Node) -> Scalar:
         scalars = [found for part in walk(node) if (found := self._float_type(part))]
-        coarsest = min(scalars, key=lambda scalar: scalar.mantissa, default=SCALARS["f64"])
-        return self._apply(node, elementwise.close, coarsest)
+        return min(scalars, key=lambda scalar: scalar.mantissa, default=SCALARS["f64"])
 
     def _float_type(self, node: Node) -> Scalar | None:
         """The float type of a buffer, a field or a cast."""
@@ -253,7 +264,10 @@ def scope_at(moment: str, scope: Scope) -> Scope:
     """The scope inside `final(...)` or `before(...)`."""
     contents = scope.final if moment == "final" else scope.before
     if contents is None:
-        raise Flaw(f"`{moment}` only works {_MOMENTS[moment]}", "Here, use the buffer's name alone.")
+        mend = "Here, a buffer's name alone means its initial contents."
+        if moment == "final":
+            mend += " To check a result, write the whole formula in the check."
+        raise Flaw(f"`{moment}` only works {_MOMENTS[moment]}", mend)
     return scope.with_names(contents)
 
 

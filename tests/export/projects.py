@@ -1,5 +1,8 @@
 """Specs with every kind of argument, and every kind of module."""
 
+from specrun.devices.cuda.probe import gpus
+from tests.export.conftest import build
+
 ARGUMENTS = """
     types:
       Job: {scale: f64, to: ptr}
@@ -123,7 +126,7 @@ _MODULES = """
 
 
 def write_modules(write):
-    """The spec also needs binary.cubin, made from binary.cu."""
-    for name, text in _FILES.items():
-        write(name, text)
+    paths = {name: write(name, text) for name, text in _FILES.items()}
+    major, minor = next((gpu.compute for gpu in gpus()), (9, 0))
+    build("nvcc", "-cubin", f"-arch=sm_{major}{minor}", "binary.cu", cwd=paths["binary.cu"].parent)
     return write("spec.yaml", _MODULES)

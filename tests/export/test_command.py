@@ -1,6 +1,5 @@
 """What `specrun export` writes, what it refuses, and that nvcc builds the result."""
 
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -78,8 +77,6 @@ def test_users_text_stays_text(write, replayed):
 
 def test_every_kind_of_module_builds_with_its_lines_kept(write, built, tmp_path):
     spec = write_modules(write)
-    architecture = "native" if has_gpu_hardware() else "sm_90"
-    subprocess.run(["nvcc", "-cubin", f"-arch={architecture}", "binary.cu"], cwd=tmp_path, check=True)
     assert built(spec).returncode == (0 if has_gpu_hardware() else 3)
     copy = (tmp_path / "moved away/kernels/app/program.cu").read_text()
     assert copy.splitlines()[8:13] == (tmp_path / "app/program.cu").read_text().splitlines()[8:13]

@@ -1,5 +1,6 @@
 """Exported programs, built by nvcc and run on a GPU, end as specrun does."""
 
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -17,7 +18,7 @@ pytestmark = pytest.mark.gpu
 SPECS = Path(__file__).parents[2] / "specs"
 EXAMPLES = [str(path.relative_to(SPECS)) for path in sorted(SPECS.rglob("[!_.]*.yaml"))]
 
-SPOILER = "__global__ void spoil(void* to) { ((unsigned char*)to)[threadIdx.x] ^= 0x11; }"
+SPOILER = "__global__ void spoil(void* to) { ((unsigned char*)to)[threadIdx.x] ^= 0x41; }"
 # A launch more would make a golden stale, and cannot write an array. These get a wrong kernel instead.
 MISCOUNTED = {"heat.yaml": "heat.cu", "mandelbrot.yaml": "mandelbrot.cu", "image-filter.yaml": "sharpen.cu"}
 
@@ -25,7 +26,7 @@ MISCOUNTED = {"heat.yaml": "heat.cu", "mandelbrot.yaml": "mandelbrot.cu", "image
 def spoil(spec):
     if kernel := MISCOUNTED.get(spec.name):
         source = spec.parent / "kernels" / kernel
-        source.write_text(source.read_text().replace(" + threadIdx.x", " + threadIdx.x + 1"))
+        source.write_text(re.sub(r"threadIdx\.x|thread_rank\(\)", r"\g<0> + 2", source.read_text()))
         return
     body = yaml.safe_load(spec.read_text())
     target = list(body["expect"])[-1].partition("[")[0].partition(".")[0]
@@ -52,9 +53,8 @@ def test_every_kind_of_argument_and_launch_arrives(write, built, agree):
 
 
 @pytest.mark.parametrize("options", [[], ["--precompiled"]], ids=["as source", "precompiled"])
-def test_every_kind_of_module_runs(options, write, built, agree, tmp_path):
+def test_every_kind_of_module_runs(options, write, built, agree):
     spec = write_modules(write)
-    subprocess.run(["nvcc", "-cubin", "-arch=native", "binary.cu"], cwd=tmp_path, check=True)
     assert agree(built(spec, *options, whole=not options), spec, "cuda") == "passed"
 
 

@@ -14,6 +14,7 @@ constexpr int64_t GUARD = 8192;
 constexpr int WATCHED_LAUNCHES = 32;
 
 bool has_timeouts = true;
+std::map<std::string, std::string> images;
 
 Text kind_of(cudaError_t error) {
   switch (error) {
@@ -196,7 +197,8 @@ class GpuSession : public Session {
   bool listens;
   int launched = 0;
   std::vector<Memory> memories;
-  std::map<std::string, int64_t> handles, libraries;
+  std::map<std::string, int64_t> handles;
+  std::map<std::string, cudaLibrary_t> libraries;
 
   Memory& named(Text name) {
     for (Memory& memory : memories)
@@ -205,12 +207,13 @@ class GpuSession : public Session {
   }
 
   cudaLibrary_t library(Text file) {
-    auto& loaded = reinterpret_cast<cudaLibrary_t&>(libraries[file]);
-    if (!loaded) {
-      call(cudaLibraryLoadData(&loaded, read_file(file).c_str(), nullptr, nullptr, 0, nullptr, nullptr, 0),
-           file, "");
+    if (!libraries.count(file)) {
+      // The runtime may read an image only when it is first used.
+      const std::string& image = images.emplace(file, read_file(file)).first->second;
+      cudaLibrary_t* loaded = &libraries[file];
+      call(cudaLibraryLoadData(loaded, image.c_str(), nullptr, nullptr, 0, nullptr, nullptr, 0), file, "");
     }
-    return loaded;
+    return libraries[file];
   }
 
   void allocate(const Item& item) {
