@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from specrun.checks.assertions import judge_assertion
+from specrun.checks.blame import blamed, negative_counts
 from specrun.checks.columns import Marks
 from specrun.checks.compare import poisoned_values
 from specrun.checks.expectation import compare, mismatches
@@ -71,7 +72,7 @@ class Judge:
             elif not ruling.has_unwritten:
                 ruling.findings += judge_assertion(check, moment)
         except Problem as problem:
-            ruling.findings += () if ruling.has_unwritten else problem.findings
+            ruling.findings += () if ruling.has_unwritten else blamed(problem, check, moment)
         return ruling
 
     def _look_for_poison(self, check: Check, key: CheckKey, moment: Moment) -> Ruling:
@@ -91,6 +92,8 @@ class Judge:
 
     def _expectation(self, check: Expectation, label: str, moment: Moment, ruling: Ruling) -> list[Finding]:
         target = moment.select(check.target.name, check.target, moment.scope_now(check.names))
+        if check.is_open and not ruling.has_unwritten and (negative := negative_counts(check, moment)):
+            return negative
         ignored = ruling.suspects if ruling.has_unwritten else {}
         is_golden = isinstance(check.wanted, Golden)
         if ignored and (is_golden or check.any_order or not ignored.keys() <= {p.name for p in target.parts}):

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from specrun.data.contents import Contents
+from specrun.devices.assertions import message_in
 from specrun.devices.cpu import findings, jit
 from specrun.devices.cpu.addresses import GRID_WORKSPACE, PARAMETERS
 from specrun.devices.cpu.host import Host
@@ -190,7 +191,7 @@ class CpuSession:
                     self._services.free(event.place)
                 case Stop.ASSERT:
                     text = self._services.read_text(machine.paused, event.place).encode("latin-1")
-                    title = f"the assertion `{text.decode('utf-8', 'replace')}` failed"
+                    title = _failed_assertion(text.decode("utf-8", "replace"))
                     raise Fault(findings.found(self._scene(launch), event, "trap", title))
                 case _:
                     return stop == Stop.CLOCK
@@ -217,3 +218,8 @@ class CpuSession:
         return self._replay(
             Watch(self._launched, machine.event.place, stamp, machine.detail & WRITES), finding
         )
+
+
+def _failed_assertion(condition: str) -> str:
+    message = message_in(condition)
+    return f"an assertion failed: {message}" if message else f"the assertion `{condition}` failed"

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import cupy
 
+from specrun.devices.assertions import message_in
 from specrun.devices.cuda.driver import DriverError
 from specrun.devices.protocol import Fault
 from specrun.plan.model import Launch
@@ -107,7 +108,7 @@ def _with_assertion(finding: Finding, failures: list[tuple[str, ...]]) -> Findin
     thread, block = (x, y, z), (block_x, block_y, block_z)
     return replace(
         finding,
-        title=f"{finding.title}: {condition}",
+        title=f"{finding.title}: {message_in(condition) or condition}",
         position=Position(file, int(line)),
         detail=f"It failed in {counted(len(failures), 'thread')}, first in thread {thread} of block {block}.",
         mend="",
