@@ -112,6 +112,10 @@ def _checked(key: Any, length: int) -> Any:
     return checked_indices(key, length)
 
 
+class Beyond(Flaw):
+    """An index outside its data."""
+
+
 def checked_indices(indices: Array, length: int) -> Array:
     for end in bounds(indices) if indices.size else ():
         _refuse_outside(end, length)
@@ -121,7 +125,7 @@ def checked_indices(indices: Array, length: int) -> Array:
 def _refuse_outside(place: int, length: int) -> None:
     if not -length <= place < length:
         mend = f"Indices run from 0 to {length - 1} here." if length else "There is nothing to pick."
-        raise Flaw(f"index {show(place)} is beyond {counted(length, 'value')}", mend)
+        raise Beyond(f"index {show(place)} is beyond {counted(length, 'value')}", mend)
 
 
 def _checked_slice(key: slice, length: int) -> slice:

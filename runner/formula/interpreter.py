@@ -145,7 +145,10 @@ class Interpreter:
         condition = self.value(node.condition)
         if (known := _single_truth(condition)) is not None:
             return self.value(node.then if known else node.otherwise)
-        then, otherwise = self._branch(node.then, condition, True), self._branch(node.otherwise, condition, False)
+        then, otherwise = (
+            self._branch(node.then, condition, True),
+            self._branch(node.otherwise, condition, False),
+        )
         return operators.select(condition, then, otherwise)
 
     def _branch(self, node: Node, condition: Value, taken_if: bool) -> Value:
