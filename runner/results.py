@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, get_args
@@ -129,9 +129,15 @@ class Problems:
 
     def __init__(self) -> None:
         self.findings: list[Finding] = []
+        self._muted: Collection[str] = ()
 
     def add(self, problem: Problem) -> None:
-        self.findings.extend(finding for finding in problem.findings if finding not in self.findings)
+        news = (finding for finding in problem.findings if finding.title not in self._muted)
+        self.findings.extend(finding for finding in news if finding not in self.findings)
+
+    def mute_echoes(self) -> None:
+        """What has been said is not said again of other places, as of each use of a name that is missing."""
+        self._muted = {finding.title for finding in self.findings}
 
     @contextmanager
     def gather(self) -> Iterator[None]:

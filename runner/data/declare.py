@@ -24,7 +24,7 @@ from specrun.data.textures import check_array
 from specrun.dtypes import ARRAY_FORMATS, DType, Series, base_type, leaves, vector
 from specrun.formula.evaluate import evaluate_numbers, whole
 from specrun.formula.syntax import constant
-from specrun.results import Position, Problems, mistake, suggest
+from specrun.results import Position, Problem, Problems, mistake, suggest
 from specrun.target import format_size, host_memory
 
 if TYPE_CHECKING:
@@ -36,23 +36,34 @@ _MOST_AXES = 32
 
 
 def declare(
-    case: Case, given: Mapping[str, NDArray[Any]] = MappingProxyType({}), device_memory: int = 0
+    case: Case,
+    given: Mapping[str, NDArray[Any]] = MappingProxyType({}),
+    device_memory: int = 0,
+    gathered: Problems | None = None,
 ) -> Dataset:
-    """`given` arrays take the place of sources. What neither host nor device can hold is refused."""
-    problems, draft = Problems(), _Draft(case, given, max(device_memory, host_memory()))
+    """`given` arrays take the place of sources. What neither host nor device can hold is refused.
+
+    With `gathered`, mistakes are added to those, and the dataset may have broken items.
+    """
+    problems, draft = gathered or Problems(), _Draft(case, given, max(device_memory, host_memory()))
     items: dict[str, Item] = {}
+    broken: dict[str, Problem] = {}
     for name in given:
         if name not in draft.items:
             title = f"an array was given for `{name}`, but this case has no such buffer"
             problems.add(mistake(title, case.position, suggest(name, draft.items, "buffers")))
     for name in draft.items:
-        with problems.gather():
+        try:
             items[name] = draft.items[name]
+        except Problem as problem:
+            broken[name] = problem
+            problems.add(problem)
     check_references(draft, items, draft.scope, problems)
-    problems.stop_if_any()
+    if gathered is None or any(finding.kind == "limit" for finding in problems.findings):
+        problems.stop_if_any()
     buffers = {name: item for name, item in items.items() if isinstance(item, Buffer)}
     arrays = {name: item for name, item in items.items() if isinstance(item, Array)}
-    return Dataset(case.params, case.structs, dict(case.body.let), buffers, arrays)
+    return Dataset(case.params, case.structs, dict(case.body.let), buffers, arrays, broken=broken)
 
 
 class _Items(Mapping[str, Item]):

@@ -34,7 +34,7 @@ def check_references(dataset: Declared, items: Mapping[str, Item], scope: Scope,
             TopologicalSorter(reads).prepare()
         except CycleError as error:
             names = error.args[1][:0:-1]
-            problems.add(circle(names, formulas[names[0]][0].position))
+            raise circle(names, formulas[names[0]][0].position) from None
 
 
 def _check_names(recipe: Computed, dataset: Declared, items: Mapping[str, Item], scope: Scope) -> None:

@@ -6,6 +6,7 @@ import textwrap
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
+from specrun.checks.preflight import preflight
 from specrun.data.randoms import Random
 from specrun.explain.checks import about_check, about_verdict
 from specrun.explain.data import about_item, joined
@@ -13,7 +14,7 @@ from specrun.explain.launches import about_launch
 from specrun.plan.build import plan_case
 from specrun.plan.expected import Assertion, Check
 from specrun.plan.model import Checkpoint, Launch, Plan
-from specrun.results import FAULT_KINDS, CaseResult, Position
+from specrun.results import FAULT_KINDS, CaseResult, Position, Problem
 from specrun.spec.case import Case
 from specrun.spec.matrix import shown
 from specrun.spec.models.spec import Body
@@ -30,9 +31,13 @@ def explain_case(case: Case | CaseResult) -> str | CaseResult:
     if isinstance(case, CaseResult):
         return case
     plan = plan_case(case, _ANY_DEVICE, allow_python=True, any_device=True)
-    if isinstance(plan, Plan):
-        return _explanation(case, plan)
-    return f"{case.id}\n  It is skipped: {plan.reason}." if plan.status == "skipped" else plan
+    if isinstance(plan, CaseResult):
+        return f"{case.id}\n  It is skipped: {plan.reason}." if plan.status == "skipped" else plan
+    try:
+        preflight(plan)
+    except Problem as problem:
+        return CaseResult(case.id, case.spec, "error", problem.findings)
+    return _explanation(case, plan)
 
 
 def _explanation(case: Case, plan: Plan) -> str:

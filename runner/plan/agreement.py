@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from specrun.dtypes import SCALARS, DType, Scalar, Series, Struct, base_type, leaves
 
+SAME_STRUCT = "Make the struct under `types` the same as the one in the source."
 _PARTS = {"c64": SCALARS["f32"], "c128": SCALARS["f64"]}
 
 

@@ -10,11 +10,11 @@ from specrun.data.items import Pointer, Relocation
 from specrun.data.packing import pack
 from specrun.data.pointers import pointer_to
 from specrun.dtypes import SCALARS, DType, Scalar, Struct, find_type, named_type, scalars_in
-from specrun.formula.evaluate import evaluate
+from specrun.formula.evaluate import evaluate, evaluate_numbers
 from specrun.formula.scope import Scope
 from specrun.formula.syntax import Formula
 from specrun.kernels.module import HandleType, Kernel, Parameter, PointerType
-from specrun.plan.agreement import value_disagreement
+from specrun.plan.agreement import SAME_STRUCT, value_disagreement
 from specrun.plan.matching import called, match_arguments
 from specrun.plan.numbers import in_words, pack_number, type_for_number
 from specrun.plan.references import check_pointee, chosen, names_memory
@@ -80,7 +80,7 @@ class Packer:
             self._pointer(formula, parameter)
             return
         scalar = type_for_number(parameter, self.kernel, formula)
-        number = evaluate(formula, self.scope)
+        number = evaluate_numbers(formula, self.scope)
         self._put(parameter, pack_number(number, scalar, parameter, self.kernel, formula.position))
 
     def _pointer(self, formula: Formula, parameter: Parameter, is_cast: bool = False) -> int:
@@ -138,6 +138,8 @@ class Packer:
             agrees, detail = False, why.detail
         else:
             agrees = True
+        if not agrees and theirs and theirs.name == ours.name:
+            raise mistake(f"this is not the kernel's own `{ours.name}`", position, SAME_STRUCT, detail=detail)
         if not agrees:
             mend = f"Give it as `{theirs.name}`." if theirs else f"Give a type of {parameter.size} bytes."
             raise self._refusal(parameter, ours.name, position, mend, detail)

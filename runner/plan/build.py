@@ -45,9 +45,10 @@ def plan_case(
 
 
 def _plan(case: Case, target: Target, given: Mapping[str, NDArray[Any]], memory_limit: int | None) -> Plan:
-    dataset = declare(case, given, device_memory=target.memory)
-    scope = Contents(dataset).scope()
     problems = Problems()
+    dataset = declare(case, given, target.memory, problems)
+    problems.mute_echoes()
+    scope = Contents(dataset).scope()
     with problems.gather():
         verdict = bind_verdict(case, dataset, scope, target)
 

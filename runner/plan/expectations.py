@@ -39,28 +39,28 @@ _MOST_DECIMALS = 300
 
 def bind_verdict(case: Case, dataset: Dataset, scope: Scope, target: Target) -> Verdict:
     body, problems = case.body, Problems()
-    verdict = Verdict()
+    xfail = awaited = lines = None
+    checks: tuple[Check, ...] = ()
     with problems.gather():
-        verdict = replace(verdict, xfail=_known_failure(body, scope, target))
+        xfail = _known_failure(body, scope, target)
     if fault := body.expect_fault:
         if fault.buffer is not None and fault.buffer not in dataset.items:
             mend = suggest(fault.buffer, dataset.items, "buffers")
             problems.add(mistake(f"`{fault.buffer}` is not a buffer", fault.where("buffer"), mend))
         awaited = expected.ExpectedFault(fault.kind, fault.at, fault.buffer, target.kind == "cpu")
-        verdict = replace(verdict, fault=awaited)
     elif body.expect_printed is not None:
         lines = expected.ExpectedLines(body.expect_printed, body.where("expect_printed"))
-        verdict = replace(verdict, printed=lines)
     elif not (body.expect or body.assert_ or _has_checks(body.launches)):
-        output = next((name for name, item in dataset.items.items() if item.initial is None), "y")
+        output = next((name for name, buffer in dataset.buffers.items() if buffer.initial is None), "y")
         mend = f"Say what must hold with `expect` or `assert`, as in `expect: {{{output}: [1, 2, 3]}}`."
-        problems.add(mistake("this case checks nothing, so it could never fail", case.position, mend))
+        empty = next((body.where(key) for key in ("expect", "assert") if body.has(key)), case.position)
+        problems.add(mistake("this case checks nothing, so it could never fail", empty, mend))
     # An uninitialized value is a fault only where it reaches something that is checked.
     if not fault or fault.kind == "uninitialized":
         with problems.gather():
-            verdict = replace(verdict, checks=bind_checks(body, dataset, scope, {}))
+            checks = bind_checks(body, dataset, scope, {})
     problems.stop_if_any()
-    return verdict
+    return Verdict(checks=checks, fault=awaited, printed=lines, xfail=xfail)
 
 
 def unseen_fault(case: Case, target: Target) -> str | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 from specrun.data.items import Buffer
 from specrun.kernels.compile import compile_module, list_kernels
@@ -35,7 +36,15 @@ class Linker:
         self.modules: dict[str, Module] = {}
         for name, module in prepared.items():
             with problems.gather():
-                self.modules[name] = compile_module(module.source, wanted[name], variables, target)
+                self.modules[name] = self._apart(
+                    compile_module(module.source, wanted[name], variables, target)
+                )
+
+    def _apart(self, module: Module) -> Module:
+        """Two modules of the same code have each their own variables, unless a `symbol` stands for both."""
+        if module.variables or all(module.key != other.key for other in self.modules.values()):
+            return module
+        return replace(module, key=f"{module.key}-{len(self.modules)}")
 
     def _candidates(self, launch_pass: Pass) -> list[str]:
         if chosen := launch_pass.context.module or launch_pass.launch.module:

@@ -10,6 +10,7 @@ import numpy as np
 
 from specrun.dtypes import Scalar
 from specrun.formula.evaluate import condition, evaluate, interpolate, whole
+from specrun.formula.nodes import Items, Name
 from specrun.formula.scope import Scope
 from specrun.formula.syntax import Formula
 from specrun.plan.sources import Prepared
@@ -126,7 +127,7 @@ def _times(repeat: Formula, scope: Scope) -> int:
 
 
 def _loop_values(name: str, formula: Formula, scope: Scope) -> list[Any]:
-    values = evaluate(formula, scope)
+    values = _words_in(formula, scope) or evaluate(formula, scope)
     if isinstance(values, Data) and isinstance(values.type, Scalar):
         values = decode(values.type, values.array)
     if not (isinstance(values, list) or (isinstance(values, np.ndarray) and values.ndim)):
@@ -135,6 +136,14 @@ def _loop_values(name: str, formula: Formula, scope: Scope) -> list[Any]:
     if len(values) > MAX_LAUNCHES:
         raise _too_many(formula.position)
     return values if isinstance(values, list) else list(values.tolist())
+
+
+def _words_in(formula: Formula, scope: Scope) -> list[str]:
+    """The items of a list of names that stand for no value, such as those of types, kernels or buffers."""
+    items = formula.root.items if isinstance(formula.root, Items) else ()
+    names = [item.name for item in items if isinstance(item, Name) and item.name != "i"]
+    words = [name for name in names if name not in scope.names or scope.describe(name)]
+    return words if len(words) == len(items) else []
 
 
 def _too_many(position: Position) -> Problem:

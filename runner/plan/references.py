@@ -11,7 +11,7 @@ from specrun.formula.scope import Scope
 from specrun.formula.syntax import Formula, parse
 from specrun.formula.views import as_view
 from specrun.kernels.module import PointerType
-from specrun.plan.agreement import element_disagreement
+from specrun.plan.agreement import SAME_STRUCT, element_disagreement
 from specrun.results import mistake
 
 
@@ -52,6 +52,8 @@ def check_pointee(
             f"Give `{pointer.buffer}` the type {pointee.name}. If this is meant, write `{{cast: {formula}}}`."
         )
         title = f"`{formula}` holds {ours.name}, but {taker} points to {pointee.name}"
+        if ours.name == pointee.name:
+            title, mend = f"`{formula}` does not hold the kernel's own `{ours.name}`", SAME_STRUCT
         raise mistake(title, formula.position, mend, detail=why.detail)
     inner = base_type(pointee)
     if isinstance(inner, PointerType) and inner.pointee:
@@ -61,7 +63,7 @@ def check_pointee(
 
 
 def _check_entry(table: Formula, entry: Pointer, theirs: DType, taker: str, dataset: Dataset) -> None:
-    ours = dataset.buffers[entry.buffer].type
+    ours = dataset.items[entry.buffer].type
     if not _is_bytes_for_text(ours, theirs) and (why := element_disagreement(ours, theirs)):
         title = f"`{table}` points at `{entry.buffer}`, which holds {ours.name}, but {taker} leads to {theirs.name}"
         mend = f"Give `{entry.buffer}` the type {theirs.name}. If this is meant, write `{{cast: {table}}}`."

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
@@ -60,6 +61,8 @@ def _origin(name: str, module: Module, dataset: Dataset, scope: Scope, target: T
         return Prepared(Source("ptx", module.ptx.text, module.ptx.at), module.at)
     if module.file:
         return Prepared(read_source(_path(module.file, scope), module.file.at), module.at)
+    for problem in dataset.broken.values():
+        raise problem  # A template sees every buffer.
     from specrun.kernels.templates.render import render
 
     rendered = render(name, module, dataset, scope, target)
@@ -72,7 +75,8 @@ def read_source(path: Path, position: Position | None) -> Source:
         mend = "Write `template:` in place of `file:`." if path.suffix == ".j2" else _ENDINGS
         raise mistake(f"specrun cannot tell what kind of module `{path.name}` is", position, mend)
     try:
-        return Source(language, path.read_bytes(), Position(str(path), 1))
+        with path.open("rb", buffering=0) as file:  # each case reads it anew
+            return Source(language, file.readall(), Position(str(path), 1))
     except (OSError, ValueError) as error:
         if path.parent.is_dir() and not os.path.lexists(path):
             others = (file.name for file in path.parent.iterdir() if file.suffix.lower() in _LANGUAGES)
@@ -91,7 +95,12 @@ def _filled(text: Text, scope: Scope) -> str:
 
 
 def _path(text: Text, scope: Scope) -> Path:
-    return text.folder / _filled(text, scope)
+    return _joined(text, _filled(text, scope))
+
+
+@lru_cache(maxsize=256)
+def _joined(text: Text, name: str) -> Path:
+    return text.folder / name
 
 
 def _folder(text: Text, scope: Scope) -> str:

@@ -136,9 +136,10 @@ class Resolver:
             circle = " needs ".join(
                 f"`{step}`" for step in (*self._waiting[self._waiting.index(name) :], name)
             )
-            raise mistake(
-                f"`{name}` depends on itself", at, "Give one of them a value of its own.", detail=circle
-            )
+            mend = "Give one of them a value of its own."
+            if name.startswith("struct "):
+                mend = "A struct cannot hold itself. For a link to another one, use `ptr`."
+            raise mistake(f"`{name}` depends on itself", at, mend, detail=circle)
         if len(self._waiting) > MAX_NESTING:
             title = f"more than {MAX_NESTING} params wait for each other"
             raise mistake(title, at, "Put each after those that it uses.", kind="limit")

@@ -99,6 +99,8 @@ def test_list_names_the_cases_and_runs_none(write, command):
     suite(write, a=specs.sizes(1, 2, amount=2), b=specs.spins(5000))
     done = command("apply", ".", "--list")
     assert (done.returncode, done.stdout) == (0, "a[n=1]\na[n=2]\nb\n")
+    done = command("apply", ".", "--list", "--json", "-")
+    assert (done.returncode, done.stdout) == (2, "")
 
 
 def test_check_finds_mistakes_and_launches_nothing(write, command):

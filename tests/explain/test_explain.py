@@ -90,3 +90,9 @@ def test_a_mistake_is_shown_and_the_other_cases_are_still_explained(command, wri
 )
 def test_every_example_is_explained(path):
     assert "  Steps:\n    1. `" in explain_case(load(str(path), {})[-1])
+
+
+def test_a_mistake_that_shows_only_in_the_data_is_reported(write):
+    spec = write("spec.yaml", "extends: base.yaml\nbuffers: {extra: {type: u8, shape: 300, formula: i}}")
+    (case,) = load(str(spec), {})
+    assert "256 does not fit" in explain_case(case).findings[0].message

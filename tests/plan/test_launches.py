@@ -208,3 +208,37 @@ def test_a_missing_file_names_the_nearest_one(run_case, write):
     write("saxpy.cu", "")
     case = run_case("modules: {main: {file: saxpi.cu}}\nexpect_printed: []")
     assert any("Did you mean `saxpy.cu`?" in finding.message for finding in case.findings)
+
+
+def test_a_loop_runs_over_the_names_of_kernels_and_buffers(run_case):
+    case = run_case("""
+        modules:
+          main: {source: "__global__ void inc(int* p) { *p += 1; } __global__ void dbl(int* p) { *p *= 2; }"}
+        buffers:
+          a: {type: i32, values: [1]}
+          b: {type: i32, values: [5]}
+        launches:
+          - {for: {step: [inc, dbl], data: [a, b]}, kernel: "{{ step }}", grid: 1, block: 1, args: [data]}
+        expect: {a: 4, b: 12}
+        """)
+    assert case.status == "passed", case.findings
+
+
+@pytest.mark.parametrize(("size", "says"), [("228KiB", "233,472"), ("48KB", "`shared: 48KiB`")])
+def test_shared_memory_may_be_given_in_kibibytes(run_case, size, says):
+    (finding,) = run_case(SHAPE % ("", f"grid: 1, block: 1, shared: {size}", 1)).findings
+    assert says in finding.message
+
+
+def test_two_modules_of_the_same_code_keep_their_variables_apart(run_case, write, device):
+    write("count.cu", "__device__ int calls; __global__ void count(int* out) { *out = ++calls; }")
+    spec = """
+        modules: {a: {file: count.cu}, b: {file: count.cu}}
+        buffers:
+          out: {type: i32, shape: 1}
+        launches:
+          - {module: a, kernel: count, grid: 1, block: 1, args: [out]}
+          - {module: b, kernel: count, grid: 1, block: 1, args: [out]}
+        expect: {out: 1}
+        """
+    assert run_case(spec, device).status == "passed"

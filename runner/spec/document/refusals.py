@@ -29,6 +29,8 @@ def explain_refusal(page: Page, error: MarkedYAMLError, open_brackets: list[int]
             return slip
     if "expected ':'" in problem:
         return _no_colon(page, since)
+    if open_brackets and page.text[at] == "," and page.text[:at].rstrip()[-1:] in (",", "[", "{"):
+        return page.slip("there is no value before this comma", at, at + 1, "Fill one in, or remove it", "")
     if "flow" in context and (slip := _unclosed(page, at, since, context)):
         return slip
     return _special_value(page, at, problem) or _misplaced(page, at, problem)

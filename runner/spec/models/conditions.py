@@ -3,22 +3,21 @@
 import re
 from typing import Annotated, ClassVar, Literal, get_args
 
-from specrun.formula.syntax import Formula, constant
+from specrun.formula.syntax import Formula
 from specrun.results import FAULT_KINDS, FailureKind, mistake
 from specrun.spec.document.nodes import Atom, MapNode, Node
 from specrun.spec.models.base import Key, Model
 from specrun.spec.models.forms import (
     ANY_SCALAR,
     FORMULA,
+    SIZE,
     WORD,
     Form,
     Schema,
     choice,
-    read_formula,
     several,
     wrong_form,
 )
-from specrun.target import parse_size
 
 _DEVICE = choice("cpu", "cuda")
 _FAILURES = several(choice(*FAULT_KINDS, *get_args(FailureKind)), least=1)
@@ -34,11 +33,6 @@ def _read_compute(node: Node, key: str) -> tuple[int, int]:
     raise wrong_form(node, key, "a compute capability", "Write it with a point, as in `compute: 9.0`.")
 
 
-def _read_memory(node: Node, key: str) -> Formula:
-    size = parse_size(node.text) if isinstance(node, Atom) else None
-    return read_formula(node, key) if size is None else constant(size, node.at)
-
-
 class Requirements(Model):
     """`memory` gives bytes."""
 
@@ -50,7 +44,7 @@ class Requirements(Model):
     compute: Annotated[
         tuple[int, int] | None, Key(Form(_read_compute, ANY_SCALAR), "The least compute capability.", 9.0)
     ] = None
-    memory: Annotated[Formula | None, Key(Form(_read_memory, ANY_SCALAR), "The least memory.", "4GiB")] = None
+    memory: Annotated[Formula | None, Key(SIZE, "The least memory.", "4GiB")] = None
 
 
 class Skip(Model):

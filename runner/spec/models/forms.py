@@ -13,6 +13,7 @@ from specrun.formula.syntax import Formula, constant, parse
 from specrun.results import Position, Problem, mistake, suggest
 from specrun.spec.document.builder import MAX_MISTAKES
 from specrun.spec.document.nodes import Atom, Broken, Entries, Items, ListNode, MapNode, Node
+from specrun.target import parse_size
 
 T = TypeVar("T")
 Schema = Mapping[str, Any]
@@ -148,6 +149,11 @@ def _read_length(node: Node, key: str) -> Formula:
     return read_formula(node, key)
 
 
+def _read_size(node: Node, key: str) -> Formula:
+    size = parse_size(node.text) if isinstance(node, Atom) and isinstance(node.value, str) else None
+    return read_formula(node, key) if size is None else constant(size, node.at)
+
+
 def _read_formula_or_list(node: Node, key: str) -> Formula:
     """YAML takes a formula that is a list, such as `[1, 2, n]`, for a list of its own."""
     if not isinstance(node, ListNode):
@@ -221,5 +227,6 @@ PROSE = Form(lambda node, key: read_text(node, key).text, _AS_TYPED)
 FILE_NAME = Form(_read_file_name, ANY_SCALAR)
 FLAG = Form(_read_flag, {"type": "boolean"})
 FORMULA = Form(read_formula, ANY_SCALAR)
+SIZE = Form(_read_size, ANY_SCALAR)
 LENGTH = Form(_read_length, ANY_SCALAR)
 FORMULA_OR_LIST = Form(_read_formula_or_list, {"type": ["string", "number", "boolean", "array"]})

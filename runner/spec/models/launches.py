@@ -1,5 +1,6 @@
 """Launches: one kernel with its geometry and arguments, a template's own launches, or a group."""
 
+import re
 from collections.abc import Iterator
 from typing import Annotated
 
@@ -7,16 +8,17 @@ from pydantic import Field
 
 from specrun.formula.syntax import Formula
 from specrun.results import Position, Problem, mistake
-from specrun.spec.document.nodes import Entries, Items, MapNode
+from specrun.spec.document.nodes import Atom, Entries, Items, MapNode, Node
 from specrun.spec.models.arguments import ARGUMENTS, Argument
 from specrun.spec.models.base import Key, Model, nothing, only_one, only_with, reference
 from specrun.spec.models.expectations import ASSERTIONS, EXPECTATIONS, Expectation
-from specrun.spec.models.forms import FLAG, FORMULA, FORMULA_OR_LIST, LENGTH, WORD, Form, named, several
+from specrun.spec.models.forms import FLAG, FORMULA, FORMULA_OR_LIST, LENGTH, SIZE, WORD, Form, named, several
 
 # 1 to 3 formulas, x first. A single one may give a whole list.
 Dims = tuple[Formula, ...]
 
 _DIMS = several(LENGTH, least=1, most=3)
+_BYTES = Form(lambda node, key: _read_bytes(node, key), SIZE.schema)
 _OF_A_KERNEL = ("threads", "grid", "block", "args", "shared", "cluster", "cooperative")
 LAUNCHES = several(Form(lambda node, key: Launch.from_node(node, key), reference("Launch")), least=1)
 
@@ -41,7 +43,7 @@ class Launch(Model):
             ARGUMENTS, "The kernel's arguments: a list, or a mapping by parameter name.", ["n", 2.5, "x", "y"]
         ),
     ] = Field(default_factory=lambda: Items(Position("")))
-    shared: Annotated[Formula | None, Key(FORMULA, "Dynamic shared memory, in bytes.", "256 * 4")] = None
+    shared: Annotated[Formula | None, Key(_BYTES, "Dynamic shared memory, in bytes.", "256 * 4")] = None
     cluster: Annotated[Dims | None, Key(_DIMS, "How many blocks in each cluster.", 2)] = None
     cooperative: Annotated[bool, Key(FLAG, "Lets the whole grid synchronise.", True)] = False
     timeout: Annotated[Formula | None, Key(FORMULA, "Seconds after which the launch fails.", 5)] = None
@@ -82,3 +84,11 @@ def _missing_geometry(node: MapNode) -> Iterator[Problem]:
     elif "threads" not in node and "block" not in node:
         mend = "Add the threads in each block, as in `block: 256`, or give `threads` in place of `grid`."
         yield mistake("`grid` counts blocks, so it needs `block` too", node.where_key("grid"), mend)
+
+
+def _read_bytes(node: Node, key: str) -> Formula:
+    """CUDA's manuals say KB for 1,024 bytes, where `requires` means 1,000."""
+    if isinstance(node, Atom) and (found := re.fullmatch(r"(\d+) ?kb?", node.text, re.IGNORECASE)):
+        title = f"`{node.text}` may count in thousands or in 1,024s"
+        raise mistake(title, node.at, f"Write `{key}: {found[1]}KiB`, or the number of bytes.")
+    return SIZE.read(node, key)

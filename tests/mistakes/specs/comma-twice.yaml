@@ -1,0 +1,3 @@
+extends: _correct.yaml
+buffers:
+  x: {type: f32, values: [1, , 3]}

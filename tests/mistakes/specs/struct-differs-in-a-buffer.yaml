@@ -1,0 +1,13 @@
+types:
+  Pair: {a: f32, b: f32}
+modules:
+  main:
+    source: |
+      struct Pair { float a; int b; };
+      __global__ void take(Pair* p) { printf("%d", p->b); }
+buffers:
+  pairs: {type: Pair, shape: 1}
+launches:
+  - {kernel: take, threads: 1, args: [pairs]}
+expect:
+  pairs.a: 1

@@ -1,0 +1,3 @@
+extends: _correct.yaml
+types:
+  Link: {value: f32, next: Link}
