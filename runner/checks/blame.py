@@ -11,7 +11,7 @@ from specrun.checks.parts import Moment
 from specrun.checks.wanted import wanted_columns
 from specrun.formula.evaluate import evaluate, evaluate_numbers
 from specrun.formula.nodes import Slice, walk
-from specrun.formula.views import as_view
+from specrun.formula.views import View, as_view
 from specrun.plan.expected import Assertion, Check, Computed, Expectation, Given, SameAs
 from specrun.results import Finding, Problem
 
@@ -31,15 +31,21 @@ def blamed(problem: Problem, check: Check, moment: Moment) -> Sequence[Finding]:
 
 def negative_counts(check: Expectation, moment: Moment) -> list[Finding]:
     """In `kept[:count[0]]`, a count of -1 is a wrong result, though as an index it means "all but one"."""
-    formula, findings = check.target.formula, []
-    for end in (node.stop for node in walk(formula.root) if isinstance(node, Slice) and node.stop):
-        view = as_view(replace(formula, root=end))
-        if view and view.name in moment.items_by_name:
-            count = np.min(evaluate_numbers(view.formula, moment.scope_now(check.names)))
-            if count < 0:
-                title = f"`{view.text}` is {count}, but it tells where `{check.target.text}` ends"
-                findings.append(Finding("mismatch", title, check.position, buffer=view.name))
+    findings = []
+    for view in counts_of(check, moment):
+        count = np.min(evaluate_numbers(view.formula, moment.scope_now(check.names)))
+        if count < 0:
+            title = f"`{view.text}` is {count}, but it tells where `{check.target.text}` ends"
+            findings.append(Finding("mismatch", title, check.position, buffer=view.name))
     return findings
+
+
+def counts_of(check: Expectation, moment: Moment) -> list[View]:
+    """The results that stand as the end of a slice in the target."""
+    formula = check.target.formula
+    ends = (node.stop for node in walk(formula.root) if isinstance(node, Slice) and node.stop)
+    views = (as_view(replace(formula, root=end)) for end in ends)
+    return [view for view in views if view and view.name in moment.items_by_name]
 
 
 def _stand_in(moment: Moment, byte: int) -> Moment:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from specrun.checks.blame import counts_of
 from specrun.checks.goldens.changes import staleness
 from specrun.checks.goldens.files import open_golden, verify
 from specrun.checks.goldens.inputs import Inputs, inputs_of
@@ -60,6 +61,7 @@ class Check:
     is_open: bool = False
     element_size: int = 0
     reads: tuple[tuple[str, Expr], ...] = ()
+    counts: tuple[tuple[str, Expr], ...] = ()
 
 
 def _fields(name: str, values: Expr) -> Iterator[tuple[str, Expr]]:
@@ -116,9 +118,12 @@ class Checks:
     def _expectation(self, check: Expectation, label: str, reads: dict[str, Expr]) -> Check:
         view, item = check.target, self.items[check.target.name]
         name = view.name if view.is_whole else view.text
-        target = self._formula(view.formula, self.moment.scope_now(check.names), "final", reads)
+        now = self.moment.scope_now(check.names)
+        target = self._formula(view.formula, now, "final", reads)
+        ends = counts_of(check, self.moment) if check.is_open else []
+        counts = tuple((end.text, self._formula(end.formula, now, "final", reads)) for end in ends)
         parts = [Part(*part) for part in _fields(name, target)]
-        made = Check(name, check.position, parts=tuple(parts))
+        made = Check(name, check.position, parts=tuple(parts), counts=counts)
         if isinstance(check.wanted, expected.Golden):
             wants = self._goldens(check, label)
             if isinstance(wants, Finding):

@@ -135,6 +135,7 @@ struct Check {
   bool is_open = false;      // results decide how many values it covers
   int64_t element_size = 0;  // of vectors or structs, whose lanes have an `atol` each
   std::vector<Read> reads = {};
+  std::vector<Read> counts = {};  // that tell where the target ends
 };
 
 // A launch, or else the checks that follow one.

@@ -1,7 +1,7 @@
 // Runs a case once or twice, judges it, and prints how it ended.
 #pragma once
 
-#include "compare.h"
+#include "blame.h"
 
 namespace specrun {
 
@@ -79,6 +79,8 @@ inline Findings judge(const Check& check, const Evaluator& evaluate, const Marks
                ? Findings{}
                : Findings{{"assertion", format("`%s` is false", check.text)}};
   }
+  Findings negative = unwritten.empty() ? negative_counts(check, evaluate) : Findings{};
+  if (!negative.empty()) return negative;
   size_t in_target = 0;
   for (const Part& part : check.parts) in_target += unwritten.count(part.name);
   if (!unwritten.empty() && (check.any_order || in_target < unwritten.size())) return {};
@@ -91,7 +93,7 @@ inline Ruling rule(const Check& check, Text label, Session& session, const Rulin
   try {
     append(ruling.findings, judge(check, evaluate, earlier ? ruling.suspects : Marks{}));
   } catch (const Finding& finding) {
-    if (ruling.findings.empty()) ruling.findings.push_back(finding);
+    if (ruling.findings.empty()) ruling.findings.push_back(blamed(finding, check, session));
   } catch (const std::exception&) {
     ruling.findings.push_back({"limit", "this check does not fit in memory"});
   }
