@@ -5,9 +5,10 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field, replace
 
-from specrun.ptx.declarations import LINKAGES, SPACES, declaration
+from specrun.ptx.declarations import LASTING_SPACES, LINKAGES, SPACES, declaration
 from specrun.ptx.syntax import (
     Address,
+    AddressOf,
     Body,
     Instruction,
     Label,
@@ -46,8 +47,8 @@ class _Scope:
 
 
 class BodyParser:
-    def __init__(self, tokens: Tokens, parameters: tuple[Variable, ...]) -> None:
-        self._tokens = tokens
+    def __init__(self, tokens: Tokens, function: str, parameters: tuple[Variable, ...]) -> None:
+        self._tokens, self._function = tokens, function
         self._scopes = [_Scope("", {parameter.name: parameter for parameter in parameters})]
         self._blocks = 0
         self._statements: list[Instruction | Label] = []
@@ -112,8 +113,19 @@ class BodyParser:
         scope = self._scopes[-1]
         if count:
             scope.ranges[variable.name] = (variable, count)
+        elif variable.space in LASTING_SPACES:
+            self._declare_lasting(variable, scope)
         else:
             scope.names[variable.name] = replace(variable, name=variable.name + scope.suffix)
+
+    def _declare_lasting(self, variable: Variable, scope: _Scope) -> None:
+        """It lives as long as the module, so its name must differ from those in other functions."""
+        initial = tuple(
+            replace(value, name=self._resolve(value.name)) if isinstance(value, AddressOf) else value
+            for value in variable.initial
+        )
+        name = f"{self._function}::{variable.name}{scope.suffix}"
+        scope.names[variable.name] = replace(variable, name=name, initial=initial)
 
     def _loc(self) -> None:
         tokens = self._tokens

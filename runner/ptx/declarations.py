@@ -9,6 +9,7 @@ from specrun.ptx.syntax import TYPE_BITS, AddressOf, Initial, Integer, PtxError,
 from specrun.ptx.tokens import Tokens
 
 SPACES = (".reg", ".param", ".local", ".shared", ".global", ".const", ".tex")
+LASTING_SPACES = ("global", "const")
 LINKAGES = (".extern", ".visible", ".weak", ".common")
 _MOST_INITIAL_VALUES = 1 << 28
 

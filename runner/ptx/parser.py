@@ -2,13 +2,23 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 from functools import partial
 
 from specrun.ptx.body import BodyParser
-from specrun.ptx.declarations import LINKAGES, SPACES, declaration, parameter_list, skip_parentheses
+from specrun.ptx.declarations import (
+    LASTING_SPACES,
+    LINKAGES,
+    SPACES,
+    declaration,
+    parameter_list,
+    skip_parentheses,
+)
 from specrun.ptx.syntax import Body, Function, Program, PtxError, Variable
 from specrun.ptx.tokens import Tokens
+
+_DECLARES_LASTING = re.compile(r"\.(?<![\w:]\.)(global|const)\b")
 
 
 def parse(text: str) -> Program:
@@ -20,8 +30,8 @@ def parse(text: str) -> Program:
         raise PtxError("this is nested too deeply", parser.tokens.line) from None
 
 
-def _read_body(text: str, start: int, line: int, parameters: tuple[Variable, ...]) -> Body:
-    return BodyParser(Tokens(text, start, line), parameters).parse()
+def _read_body(text: str, start: int, line: int, name: str, parameters: tuple[Variable, ...]) -> Body:
+    return BodyParser(Tokens(text, start, line), name, parameters).parse()
 
 
 class _ModuleParser:
@@ -100,11 +110,19 @@ class _ModuleParser:
         parameters = parameter_list(tokens)
         function = Function(name, is_kernel, parameters, results, self._tuning(), line)
         if tokens.next == "{":
-            read_body = partial(_read_body, tokens.text, tokens.start, tokens.line, results + parameters)
+            start = tokens.start
+            read_body = partial(_read_body, tokens.text, start, tokens.line, name, results + parameters)
             self._functions[name] = replace(function, read_body=read_body)
             tokens.skip_braces()
+            if _DECLARES_LASTING.search(tokens.text, start, tokens.start):
+                self._adopt_variables(read_body())
         else:
             self._functions.setdefault(name, function)
+
+    def _adopt_variables(self, body: Body) -> None:
+        self._variables |= {
+            name: found for name, found in body.variables.items() if found.space in LASTING_SPACES
+        }
 
     def _tuning(self) -> dict[str, tuple[int, ...]]:
         tokens, found = self.tokens, {}

@@ -24,6 +24,29 @@ EXAMPLES = {
         "grid: 1, block: 8",
         "y: [10, 11, 11, 12, 13, 15, 18, 23]",
     ),
+    "variables that last, declared inside functions": Example(
+        """
+        .func (.reg .u32 count) next() {
+          .global .u32 n = 10;
+          atom.global.add.u32 count, [n], 1;
+        }
+        .entry k(.param .u64 y) {
+          .const .u32 n[2] = {3, 4};
+          .global .u64 last = generic(n) + 4;
+          .reg .u32 %r<3>;
+          .reg .u64 %p<2>;
+          call (%r0), next;
+          call (%r1), next;
+          ld.global.u64 %p1, [last];
+          ld.u32 %r2, [%p1];
+          ld.param.u64 %p0, [y];
+          st.v2.u32 [%p0], {%r0, %r1};
+          st.u32 [%p0+8], %r2;
+        }""",
+        "y: {type: i32, shape: 3}",
+        "grid: 1, block: 1",
+        "y: [10, 11, 4]",
+    ),
     "virtual calls and the heap": Example(
         """
         struct Shape { __device__ virtual int area(int n) { return n; } __device__ virtual ~Shape() {} };
