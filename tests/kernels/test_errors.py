@@ -45,6 +45,13 @@ def test_an_absent_header_is_named_as_a_likely_cause():
     assert "`helper_math.h`" in refused("#include <helper_math.h>\n#include <vector>\n" + BROKEN).mend
 
 
+@pytest.mark.parametrize(
+    ("call", "says"), [("__shfl_down(1, 1)", "`_sync`"), ("cudaStreamDestroy(0)", "the CUDA runtime")]
+)
+def test_a_call_that_no_kernel_can_make_here_is_told_why(call, says):
+    assert says in refused(f"__global__ void k() {{ {call}; }}").mend
+
+
 def test_bad_inline_ptx_is_found_without_a_gpu():
     finding = refused(
         '__global__ void k() {\n\n  asm("mvo.b32 %r1, 1;");\n}', origin=Position("spec.yaml", 5, 3)

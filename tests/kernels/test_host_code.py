@@ -94,6 +94,18 @@ HOST_CODE = {
 KEPT_FOR_THE_DEVICE = {
     "constants": "const int A = 1, B = 2; static constexpr int C{3}; enum { D = 1 }; #A + B + C + D",
     "a constexpr function": "constexpr int twice(int x) { return 2 * x; } const int N = twice(3); #N + 1",
+    "floats made from other floats": """
+        typedef double real; const float HALF = .5f, ONE = 1; static const real TWO = ONE / HALF;
+        float const SEVEN = float(TWO + 1.5e+0) * -(-2); #SEVEN""",
+    "the branches that GNU C++ on Linux takes": """
+        #if defined(__linux) && __GNUC__ >= 5 && __BYTE_ORDER__ != __ORDER_BIG_ENDIAN__
+        struct __attribute__((aligned(8))) S { __extension__ union { char c; }; };
+        #endif
+        #sizeof(S) - 1""",
+    "builtins of GNU C++": "#__builtin_ctz(64) + (__builtin_inff() > 1)",
+    "a dependent launch": "#(cudaGridDependencySynchronize(), cudaTriggerProgrammaticLaunchCompletion(), 7)",
+    "a callback of cuFFT": "#include <cufft.h>\n#include <cufftXt.h>\n#sizeof(cufftCallbackLoadC) - 1",
+    "the extremes of Thrust": "#include <thrust/extrema.h>\n#thrust::max(3, 7)",
     "a constant in parentheses": "const int N(7); #N",
     "typedefs": """
         typedef struct { int a; } S, *P; using Q = P; typedef int (*F)(int); #sizeof(Q) + sizeof(F) - 9""",

@@ -31,6 +31,12 @@ _MENDS = {
     "cannot open source file": "Put the header beside the source, or list its folder under `include`.",
     "unrecognized token": "Retype this character: pasted text can bring curly quotes and special spaces.",
     "device-side kernel launch|kernel launch from": "specrun cannot run a kernel that launches another.",
+    '"cuda(Stream|Event|Graph|Device|Malloc|Free|Mem|Get)\\w*" is undefined': (
+        "specrun cannot run a kernel that calls the CUDA runtime, or launches another."
+    ),
+    '"__(shfl(_up|_down|_xor)?|ballot|any|all)" is undefined': (
+        "CUDA now has only the form that ends in `_sync`, whose first argument is a mask of lanes."
+    ),
     "Unresolved extern": "A module is compiled alone: `#include` the file that defines it.",
     "uses too much shared data": "Above 48 KiB, make it `extern __shared__` and give the launch `shared`.",
 }

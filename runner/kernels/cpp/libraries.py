@@ -15,7 +15,7 @@ SYSTEM_HEADER = re.compile(
     r"\w+|(std\w+|math|float|limits|assert|string|time|unistd|inttypes|malloc|omp|windows|sys/\w+)\.h"
     r"|cu(blas|sparse|solver|dnn|da_profiler)\w*\.h|curand\.h|ATen/.*|c10/.*|torch/.*"
 )
-REPLACED = {"thrust/complex.h": "thrust_complex.h", "cufft.h": "cufft.h"}
+REPLACED = {"thrust/complex.h": "thrust_complex.h", "cufft.h": "cufft.h", "cufftXt.h": "cufft.h"}
 
 # CUDA's own headers include these.
 _C_HEADERS = ("assert.h", "math.h", "stddef.h", "stdint.h", "stdio.h", "stdlib.h", "string.h")
@@ -26,7 +26,6 @@ _HOST_ONLY = re.compile(
     r"cub/(device/|util_allocator).*|.*_interop\.h|cuda(E?GL|VDPAU|Profiler|_occupancy).*"
     r"|channel_descriptor\.h|driver_functions\.h"
 )
-_THRUST_BASICS = ("thrust/tuple.h", "thrust/pair.h", "thrust/functional.h")
 _CUB_BASICS = (
     "util_type",
     "util_ptx",
@@ -93,7 +92,7 @@ def library_header(name: str, words: set[str]) -> tuple[str, str]:
     if name in REPLACED:
         return f"specrun/{name}", _shipped(REPLACED[name])
     if library == "thrust":
-        return ABSENT + name, _including(*_THRUST_BASICS) + _shipped("absent.h")
+        return ABSENT + name, _shipped("thrust.h") + _shipped("absent.h")
     if name == "cub/cub.cuh":
         return f"specrun/{name}", _including(*_cub_parts(words))
     return absent_header(name) if _HOST_ONLY.fullmatch(name) else (f"specrun/{name}", _including(name))

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import platform
 import re
 from bisect import bisect_left
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import PurePosixPath
 
@@ -13,7 +14,7 @@ from specrun.kernels.cache import digest
 from specrun.kernels.cpp import libraries
 from specrun.kernels.cpp.declarations import Declaration
 from specrun.kernels.cpp.defines import own_definitions, shielded
-from specrun.kernels.cpp.dialect import compound_literal_brackets
+from specrun.kernels.cpp.dialect import compound_literal_brackets, const_of_number
 from specrun.kernels.cpp.includes import File, Include, Unit
 from specrun.kernels.cpp.selection import Fate, Selection
 from specrun.kernels.cpp.tokens import Token
@@ -25,7 +26,11 @@ Edit = tuple[int, int, str]
 
 _ENDINGS: dict[Fate, str] = {"incomplete": ";", "deleted": "=delete;", "empty": "{}"}
 # nvcc defines these. CUDA's own headers must not see them under NVRTC, so only the user's `#if`s change.
-_DEFINED_BY_NVCC = ("__NVCC__", "__linux__", "__unix__")
+_DEFINED_BY_NVCC = {
+    **dict.fromkeys(("__NVCC__", "__linux__", "__linux", "__unix__", "__unix"), "__CUDACC__"),
+    f"__{platform.machine()}__": "__CUDACC__",
+    "__GNUC__": "SPECRUN_GNUC",
+}
 _DEVICE_SUFFIXES = (".cuh", ".cu", ".inc", ".inl")
 
 
@@ -38,7 +43,10 @@ def device_programs(
     def header(include: Include, file: File) -> str:
         return f'"{_header(include, file, selection, headers)}"'
 
-    texts = {path: device_text(file, selection, header) for path, file in unit.files.items()}
+    texts = {
+        path: device_text(file, selection, header, _as_under_nvcc(file, selection))
+        for path, file in unit.files.items()
+    }
     headers = {name: shielded(text, unit) for name, text in headers.items()} | libraries.stand_ins()
     headers |= {_alias(path): _line(Position(path, 1)) + text for path, text in texts.items()}
     headers |= {name: f'#include "{_alias(path)}"\n' for name, path in unit.computed.items()}
@@ -72,18 +80,28 @@ def _at_true_lines(text: str, source: Source, main: File) -> str:
     return "\n".join(lines)
 
 
-def device_text(file: File, selection: Selection, header: Callable[[Include, File], str]) -> str:
+def _as_under_nvcc(file: File, selection: Selection) -> Iterator[Edit]:
+    """The edits that only NVRTC needs, with the macros of prelude.h."""
+    for directive in file.scan.directives:
+        if directive.name in ("if", "elif", "ifdef", "ifndef"):
+            asked = (token for token in directive.tokens if token.text in _DEFINED_BY_NVCC)
+            yield from ((token.start, token.end, _DEFINED_BY_NVCC[token.text]) for token in asked)
+    for declaration, fate in selection.fates.items():
+        if declaration.file is file and fate == "kept" and (const := const_of_number(declaration)):
+            yield const.start, const.end, "__cxp"
+
+
+def device_text(
+    file: File, selection: Selection, header: Callable[[Include, File], str], more: Iterable[Edit] = ()
+) -> str:
     """A file without its host code. `header` gives what to write for a header's name, quotes and all."""
     tokens = sorted(file.scan.tokens + file.scan.alternatives, key=lambda token: token.start)
-    edits: dict[int, Edit] = {}
+    edits = {edit[0]: edit for edit in more}
     for include in file.includes:
         if not include.only_asks or include.path:
             edits[include.start] = (include.start, include.end, header(include, file))
     for directive in file.scan.directives:
-        if directive.name in ("if", "elif", "ifdef", "ifndef"):
-            asked = (token for token in directive.tokens if token.text in _DEFINED_BY_NVCC)
-            edits |= {token.start: (token.start, token.end, "__CUDACC__") for token in asked}
-        elif directive.name == "define":
+        if directive.name == "define":
             tokens += (
                 directive.tokens if _lies_in_macro(file, selection, directive.start, directive.end) else []
             )

@@ -91,11 +91,13 @@ typedef unsigned long long uint64_t, uint_least64_t, uint_fast64_t, uintptr_t, u
 #define M_SQRT2 1.4142135623730951
 #define M_SQRT1_2 0.7071067811865476
 
+#define CLOCKS_PER_SEC 1000000L
 #define EXIT_SUCCESS 0
 #define EXIT_FAILURE 1
 
 // GNU C++, which is what nvcc takes.
 #define register
+#define __extension__
 #define __asm__ asm
 #define __volatile__ volatile
 #define __typeof__(...) typename __specrun::__bare<decltype(__VA_ARGS__)>::__type
@@ -105,8 +107,29 @@ typedef unsigned long long uint64_t, uint_least64_t, uint_fast64_t, uintptr_t, u
 #define __builtin_clz __clz
 #define __builtin_clzll __clzll
 #define __builtin_ffs __ffs
+#define __builtin_ffsll __ffsll
+#define __builtin_ctz(...) (__ffs(__VA_ARGS__) - 1)
+#define __builtin_ctzll(...) (__ffsll(__VA_ARGS__) - 1)
+#define __builtin_bswap32(...) __byte_perm(__VA_ARGS__, 0, 0x0123)
+#define __builtin_inff() INFINITY
+#define __builtin_inf() HUGE_VAL
+#define __builtin_huge_valf() HUGE_VALF
+#define __builtin_huge_val() HUGE_VAL
+#define __builtin_nanf nanf
+#define __builtin_memcpy memcpy
+#define __builtin_memset memset
+#define __builtin_fabsf fabsf
+#define __builtin_sqrtf sqrtf
+#define __ORDER_LITTLE_ENDIAN__ 1234
+#define __ORDER_BIG_ENDIAN__ 4321
+#define __BYTE_ORDER__ __ORDER_LITTLE_ENDIAN__
+#define __SIZEOF_POINTER__ 8
 #define __CHAR_BIT__ CHAR_BIT
 #define __INT_MAX__ INT_MAX
+
+// What the user's own text is given in place of `__GNUC__`, and of the `const` of a number.
+#define SPECRUN_GNUC 12
+#define __cxp constexpr
 
 #define offsetof(__type, __member) ((size_t)__INTADDR__(&((__type*)0)->__member))
 #define SPECRUN_FROM_LIBCUXX(__name) namespace std { using ::cuda::std::__name; }
@@ -139,6 +162,12 @@ SPECRUN_UNARY(asinh) SPECRUN_UNARY(acosh) SPECRUN_UNARY(atanh)
 SPECRUN_UNARY(floor) SPECRUN_UNARY(ceil) SPECRUN_UNARY(trunc) SPECRUN_UNARY(round) SPECRUN_UNARY(rint)
 SPECRUN_BINARY(pow) SPECRUN_BINARY(fmin) SPECRUN_BINARY(fmax) SPECRUN_BINARY(fmod) SPECRUN_BINARY(fdim)
 SPECRUN_BINARY(atan2) SPECRUN_BINARY(hypot) SPECRUN_BINARY(copysign) SPECRUN_BINARY(remainder)
+
+// NVRTC declares these only for code that is linked with the device runtime, which they do not need.
+__device__ inline void cudaGridDependencySynchronize() { asm volatile("griddepcontrol.wait;" ::: "memory"); }
+__device__ inline void cudaTriggerProgrammaticLaunchCompletion() {
+  asm volatile("griddepcontrol.launch_dependents;");
+}
 
 // Under nvcc `int64_t` is a `long`, and so mixes with `size_t`.
 #define SPECRUN_MIXED(__result, __a, __b)                                                          \
