@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -11,6 +12,12 @@ from specrun.results import mistake
 # Those that NVRTC 13.0 compiles for.
 ARCHITECTURES = (75, 80, 86, 87, 88, 89, 90, 100, 103, 110, 120, 121)
 _COMPILER = "lib/libnvrtc.so.13"
+# Host libraries. Their wheels, which PyTorch brings, put headers of other CUDA versions in the same folder.
+_OF_OTHER_WHEELS = re.compile(
+    r"(cu(blas|dnn|dss|fft|file|pti|solver|sparse|tensor)|nccl|npp|nv(blas|jitlink|jpeg|ml|perf|toolsext|tx|vm)).*"
+    r"|curand\.h",
+    re.IGNORECASE,
+)
 
 
 @cache
@@ -39,5 +46,5 @@ def include_folders() -> tuple[Path, ...]:
 
 @cache
 def has_header(name: str) -> bool:
-    is_plain = len(name) < 200 and not name.startswith(("/", "."))
+    is_plain = len(name) < 200 and not name.startswith(("/", ".")) and not _OF_OTHER_WHEELS.fullmatch(name)
     return is_plain and any((folder / name).is_file() for folder in include_folders())
