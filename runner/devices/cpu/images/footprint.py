@@ -12,8 +12,8 @@ from specrun.devices.cpu.ir import F64, I1, I32, I64, Value, shared
 # A weight has 8 fractional bits.
 WHOLE = 256
 TAP_BYTES = 32
-# The hardware's step lies between depths of 2,049 and 4,095; this is the middle.
-_SHALLOW = 3072
+# Measured: a deeper 3D array has its normalized coordinates cut one bit more finely.
+_SHALLOW = 2300
 
 
 @dataclass(frozen=True)
