@@ -9,7 +9,7 @@ from pathlib import Path
 
 SPECS = Path(__file__).resolve().parent.parent / "specs"
 NAMES = ("saxpy", "convolution", "compaction", "matmul")
-REPEATS = 5
+REPEATS = 3
 
 
 def timed(*arguments: str) -> tuple[float, str]:
