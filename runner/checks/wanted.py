@@ -94,8 +94,9 @@ class FormulaColumn(Column):
         return out
 
     def read_into(self, out: NDArray[Any], start: int) -> None:
-        for first in range(start, start + out.size, storing.CHUNK):
-            last = min(first + storing.CHUNK, start + out.size)
+        # Smaller steps would suit the cache, but several threads read at once and would fight for the GIL.
+        for first in range(start, start + out.size, CHUNK):
+            last = min(first + CHUNK, start + out.size)
             value = evaluate_rows(self._formula, self._scope, first, last)
             stored = store(value, self.scalar, self._name, self._formula.position, first)
             out[first - start : last - start] = stored

@@ -92,7 +92,7 @@ class Machine:
         if wanted > 1 and not (self._pools or settings.sanitize or settings.timed):
             self._at_once = min(wanted, self.target.memory // _DEVICE_BYTES_PER_WORKER)
             self._pools = [self._open_pool(None)]
-            self._pools[0].expect(cases, self._at_once)
+            self._pools[0].open_lanes(self._at_once)
 
     def submit(self, job: Job) -> Future[Outcome]:
         self._pools = self._pools or [self._open_pool(tool) for tool in self._tools()]

@@ -19,9 +19,6 @@ if TYPE_CHECKING:
     from specrun.execute.loop import Outcome
 
 _MAX_BATCH = 128
-# Sending jobs one by one costs the planner several times as much, so a lane lingers for a batch to gather.
-_GOOD_BATCH = 16
-_LINGER_SECONDS = 0.015
 # About what a worker takes to start: more of them are no help to a backlog that clears sooner.
 _PATIENCE_SECONDS = 0.5
 
@@ -51,17 +48,15 @@ class Pool:
         self._waiting: deque[_Ticket] = deque()
         self._threads: list[threading.Thread] = []
         self._lanes = 0
-        self._to_come = 0
         self._bytes_in_use = 0
         self._backlog_since: float | None = None
         self._missing: DeviceMissing | None = None
         self._closed = False
 
-    def expect(self, jobs: int, lanes: int) -> None:
-        """Open lanes for a stream of jobs, without waiting for a backlog."""
+    def open_lanes(self, count: int) -> None:
+        """Start workers now, without waiting for jobs."""
         with self._changed:
-            self._to_come = jobs
-            self._add_lanes(lanes)
+            self._add_lanes(count)
 
     def submit(self, job: Job) -> Future[Outcome]:
         ticket = _Ticket(job, Future(), sum(item.nbytes for item in job.plan.dataset.items.values()))
@@ -69,7 +64,6 @@ class Pool:
             if self._missing:
                 raise self._missing
             self._waiting.append(ticket)
-            self._to_come -= 1
             if self._eager or not self._threads:
                 self._add_lanes(1)
             self._changed.notify()
@@ -105,8 +99,6 @@ class Pool:
             lane.prepare()
             while True:
                 self._await_work()
-                if self._to_come > _GOOD_BATCH and len(self._waiting) < _GOOD_BATCH * self._lanes:
-                    time.sleep(_LINGER_SECONDS)
                 lane.prepare()
                 if batch := self._take(size):
                     size = min(_MAX_BATCH, 4 * self._run(lane, batch) or 1)
