@@ -37,3 +37,24 @@ def test_each_axis_may_be_guarded():
 def test_an_index_that_counts_is_still_refused(text):
     with pytest.raises(Problem, match="index 3 is beyond"):
         value(text)
+
+
+@pytest.mark.parametrize(
+    ("formula", "status"),
+    [
+        ("x[i + 1] if i < 2 else 0", "passed"),
+        ("0 if i == 2 else (x[i + 1] if i else x[i + 1.0])", "passed"),
+        ("x[i + 1] if i < 3 else 0", "failed"),
+    ],
+)
+def test_a_kernels_formula_is_guarded_alike(run_case, device, formula, status):
+    spec = f"""
+        modules:
+          main: {{template: map, with: {{to: y, formula: "{formula}"}}}}
+        buffers:
+          x: {{type: f32, values: [10, 20, 30]}}
+          y: {{like: x}}
+        expect:
+          y: [20, 30, 0]
+        """
+    assert run_case(spec, device).status == status

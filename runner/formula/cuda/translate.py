@@ -68,6 +68,8 @@ class _Translator:
         self.host = Interpreter(scope)
         self.build = Arithmetic(to.scalar.is_float)
         self.inputs: list[str | Data] = []
+        # Both branches of an `if` are worked out, and an index in the one not taken must do no harm.
+        self.guards: list[Term] = []
         # Two bounds serve every size, so that most sizes share one compiled kernel.
         reach = (0, 2**31 - 1 if prod(to.shape) < 2**30 else 2**48)
         names = ("i", "thread") if has_thread else ("i",)
@@ -133,10 +135,18 @@ class _Translator:
                 condition = self.term(node.condition)
                 if condition.known is not None:
                     return self.term(node.then if condition.known else node.otherwise)
-                return self.build.where(condition, self.term(node.then), self.term(node.otherwise))
+                then = self._branch(node.then, condition)
+                otherwise = self._branch(node.otherwise, self.build.unary("not", condition))
+                return self.build.where(condition, then, otherwise)
             case Call():
                 return self._call(node)
         raise _not_elementwise("a list")
+
+    def _branch(self, node: Node, is_taken: Term) -> Term:
+        self.guards.append(is_taken)
+        term = self.term(node)
+        self.guards.pop()
+        return term
 
     def _chain(self, node: Chain) -> Term:
         if "@" in node.operators:
@@ -235,6 +245,8 @@ class _Translator:
             place = self.term(key)
             if place.kind == "bool":
                 raise Flaw("a kernel's formula cannot pick by a mask", "Use `a if mask else b`.", key.span)
+            for is_taken in self.guards:
+                place = self.build.where(is_taken, place, self.build.constant(0))
             whole = self.build.step(_INDEX_CTYPE, "exactly", place.name, generic=True)
             checked = self.build.step(_INDEX_CTYPE, "checked_index", whole, self.build.constant(length).name)
             within = Term(checked, "int", _INDEX_CTYPE, (0, length))
