@@ -7,8 +7,8 @@ import re
 from collections.abc import Callable
 from functools import cache
 
-# The compiler's own wrappers around static variables and unnamed namespaces.
-_PRIVATE_SCOPE = re.compile(r"\(anonymous namespace\)::|_INTERNAL_\w+::")
+# The compiler's own wrappers around static variables and unnamed namespaces, and the tags that Numba adds.
+_NOT_IN_SOURCE = re.compile(r"\(anonymous namespace\)::|_INTERNAL_\w+::|\[abi:[^]]*\]")
 
 
 @cache
@@ -26,7 +26,7 @@ def demangle(symbol: str) -> str:
         return symbol
     name = ctypes.string_at(address).decode("utf-8", "replace")
     ctypes.CDLL(None).free(ctypes.c_void_p(address))
-    return _PRIVATE_SCOPE.sub("", name).removeprefix("void ")
+    return _NOT_IN_SOURCE.sub("", name).removeprefix("void ")
 
 
 def split_name(name: str) -> tuple[str, str, str]:

@@ -74,6 +74,10 @@ def _blank(text: str) -> str:
 def _header(ptx: str, source: Source) -> tuple[re.Match[str], Architecture]:
     header = _HEADER.match(ptx)
     architecture = parse_architecture(header["target"].split(",")[0]) if header else None
+    if header and header["bits"] == "32":
+        place = source.place(ptx.count("\n", 0, header.end()) + 1)
+        mend = "Compile it again for 64 bits."
+        raise mistake("this PTX has 32-bit addresses, which CUDA no longer runs", place, mend, kind="compile")
     if not header or not architecture or header["bits"] != "64":
         line = ptx.count("\n", 0, len(ptx) - len(ptx.lstrip())) + 1
         mend = "Begin it with three lines such as `.version 8.0`, `.target sm_75` and `.address_size 64`."

@@ -102,7 +102,7 @@ KEPT_FOR_THE_DEVICE = {
         struct __attribute__((aligned(8))) S { __extension__ union { char c; }; };
         #endif
         #sizeof(S) - 1""",
-    "builtins of GNU C++": "#__builtin_ctz(64) + (__builtin_inff() > 1)",
+    "builtins of GNU C++": "#6 + (__builtin_inff() == __builtin_huge_val())",
     "a dependent launch": "#(cudaGridDependencySynchronize(), cudaTriggerProgrammaticLaunchCompletion(), 7)",
     "a callback of cuFFT": "#include <cufft.h>\n#include <cufftXt.h>\n#sizeof(cufftCallbackLoadC) - 1",
     "the extremes of Thrust": "#include <thrust/extrema.h>\n#thrust::max(3, 7)",

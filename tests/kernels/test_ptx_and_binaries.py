@@ -119,3 +119,14 @@ def test_a_fatbin_gives_its_kernels_and_its_ptx(options, has_ptx, write):
     assert [(p.offset, p.size) for p in module.kernels["ops::scale<float, 4>"].parameters] == [(0, 1), (8, 8)]
     assert (".entry _Z4twinPi" in (module.ptx or "")) == has_ptx
     assert module.image == fatbin.read_bytes()
+
+
+def test_ptx_for_32_bits_is_refused_as_such():
+    finding = refused(PTX.replace("address_size 64", "address_size 32"), language="ptx")
+    assert ("32-bit" in finding.title, finding.position.line) == (True, 4)
+
+
+def test_a_name_is_found_without_the_tags_that_numba_adds():
+    symbol = "_ZN8__main__5scaleB2v1B4cw51Ex"
+    module = compiled(PTX.replace(".entry k(", f".entry {symbol}("), "__main__::scale", language="ptx")
+    assert module.kernels["__main__::scale"].symbol == symbol
