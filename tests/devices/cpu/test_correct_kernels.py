@@ -24,6 +24,23 @@ EXAMPLES = {
         "grid: 20, block: 70",
         "total: [1400]",
     ),
+    "last block resets its counter": Example(
+        """
+        __device__ unsigned finished = 0;
+        __global__ void k(int* last) {
+          __shared__ bool is_last;
+          __threadfence();
+          if (threadIdx.x == 0) is_last = atomicInc(&finished, gridDim.x) == gridDim.x - 1;
+          __syncthreads();
+          if (is_last && threadIdx.x == 40) {
+            *last += finished;
+            finished = 0;
+          }
+        }""",
+        f"last: {COUNTER}",
+        "grid: 5, block: 64, repeat: 2",
+        "last: [10]",
+    ),
     "lock round volatile data": Example(
         """
         __global__ void k(int* lock, volatile int* total) {

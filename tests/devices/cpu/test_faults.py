@@ -26,6 +26,12 @@ FAULTS = {
     "far past the end": wrong(
         "out_of_bounds", "`y[1000000000]`", "y[(x[t] + 1) * 1000000000ll] = 1; // here"
     ),
+    "a counter reset by a block that may not be the last": wrong(
+        "race",
+        "`y[0, 0]`",
+        "y[1 + blockIdx.x] = atomicAdd(y, 1); // there\nif (blockIdx.x == 1) y[0] = 0; // here",
+        TWO_BLOCKS,
+    ),
     "null pointer": wrong("out_of_bounds", "null pointer", "*(int*)(size_t)x[0] = 1; // here"),
     "wild pointer": wrong("out_of_bounds", "no buffer", "*(int*)(0x7ffd12345678 + x[0]) = 1; // here"),
     "into the next shared array": wrong(
@@ -193,6 +199,11 @@ def test_the_fault_is_named_at_its_line(on_cpu, kind, says, example, mode):
     assert finding.thread is not None and finding.block is not None
     if others := example.marked("there"):
         assert {note.position.line for note in finding.notes} == others
+
+
+def test_a_fence_does_not_make_a_ticket_of_an_update_whose_result_is_unused(on_cpu):
+    body = "__threadfence(); atomicAdd(y, 1); if (blockIdx.x == 1) y[1] = y[0];"
+    assert on_cpu(wrong("", "", body, TWO_BLOCKS)[2]).findings[0].kind == "race"
 
 
 def test_a_finding_names_its_thread_block_and_index(on_cpu):

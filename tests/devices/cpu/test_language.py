@@ -47,6 +47,16 @@ EXAMPLES = {
         "grid: 1, block: 1",
         "y: [10, 11, 4]",
     ),
+    "builtins of GNU C++": Example(
+        """
+        __global__ void k(int* y) {
+          y[0] = __builtin_ctz(y[0]);
+          y[1] = __builtin_bswap32(y[1]);
+        }""",
+        "y: {type: i32, values: [96, 0x01020304]}",
+        "grid: 1, block: 1",
+        "y: [5, 0x04030201]",
+    ),
     "virtual calls and the heap": Example(
         """
         struct Shape { __device__ virtual int area(int n) { return n; } __device__ virtual ~Shape() {} };

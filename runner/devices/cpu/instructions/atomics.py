@@ -14,7 +14,7 @@ from specrun.devices.cpu.instructions.moves import joined
 from specrun.devices.cpu.ir import Value
 from specrun.devices.cpu.lowering import access
 from specrun.devices.cpu.op import Op, type_of
-from specrun.devices.cpu.runtime.state import IS_BLIND, UPDATES
+from specrun.devices.cpu.runtime.state import BEFORE_STORE, IS_BLIND, UPDATES
 from specrun.devices.cpu.table import Unsupported, instruction
 from specrun.ptx.syntax import names_in
 
@@ -63,11 +63,11 @@ def _looks_at_old(op: Op) -> bool:
     return op.opcode == "atom" and not op.frame.uses.read.isdisjoint(names_in(op.operand(0)))
 
 
-def _read_old(op: Op, which: int, count: int) -> tuple[Value, Value, list[Value]]:
+def _read_old(op: Op, which: int, count: int, flags: int = 0) -> tuple[Value, Value, list[Value]]:
     """The address in the instruction's space and as a generic one, and the values there."""
     memory.ignore_cache_hint(op)
     type, address = type_of(op.type), op.address(which)
-    flags = memory.ordering(op) | UPDATES | IS_BLIND * (not _looks_at_old(op))
+    flags |= memory.ordering(op) | UPDATES | IS_BLIND * (not _looks_at_old(op))
     values = access.load(op.frame, address, 0, type, count, op.space, flags)
     return address, op.frame.to_generic(address, op.space), values
 
@@ -86,9 +86,9 @@ def update(op: Op) -> None:
     given = op.read_vector(gives_old + 1)
     if len(given) != count:
         raise Unsupported(f"It takes {count} values, and is given {len(given)}.")
-    address, generic, old = _read_old(op, int(gives_old), count)
+    address, generic, old = _read_old(op, int(gives_old), count, BEFORE_STORE)
     new = joined([_updated(op, generic, *pair) for pair in zip(old, given, strict=True)])
-    access.store(op.frame, address, 0, new, op.space, memory.ordering(op))
+    access.store(op.frame, address, 0, new, op.space, memory.ordering(op) | UPDATES * _looks_at_old(op))
     op.frame.refresh_token()
     if gives_old:
         op.write_vector(0, old)

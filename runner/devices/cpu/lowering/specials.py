@@ -84,7 +84,6 @@ SPECIAL_REGISTERS: dict[str, Reader] = {
     "%dynamic_smem_size": _field(Machine, "dynamic_shared"),
     **dict.fromkeys(("%total_smem_size", "%aggr_smem_size"), _total_shared),
     **{f"%envreg{number}": _constant(0) for number in range(32)},
-    **{f"%pm{number}{wide}": _constant(0) for number in range(8) for wide in ("", "_64")},
     "%current_graph_exec": _constant(0),
     "%envreg1": lambda frame: _workspace(frame) >> 32,
     "%envreg2": _workspace,

@@ -6,6 +6,7 @@ from specrun.devices.cpu.native import Words, inlined, native
 from specrun.devices.cpu.primitives import fill
 from specrun.devices.cpu.runtime.clocks import before, plainly_before, warp_of
 from specrun.devices.cpu.runtime.state import (
+    ACQUIRES,
     ATOMIC,
     BEFORE_STORE,
     FLAGS,
@@ -15,6 +16,7 @@ from specrun.devices.cpu.runtime.state import (
     LONG_AGO,
     SETTLED,
     SIZE,
+    UPDATES,
     WRITES,
     Allocation,
     Machine,
@@ -130,6 +132,9 @@ def record_write(thread: Thread, allocation: Allocation, cell: int, access: int,
     if read & HAS_SECOND and _conflicts(thread, allocation.second_reads[cell], access):
         _race(thread, allocation, cell, access, allocation.second_reads[cell], 0)
     if access & IS_ATOMIC:
+        if access & UPDATES and (thread.fenced or thread.fenced_near or access & ACQUIRES):
+            # A ticket has seen the earlier updates of its counter, so whoever draws the last may reset it.
+            first, second = 0 if first & ATOMIC else first, 0 if second & ATOMIC else second
         _record_atomic_write(thread, allocation, cell, first, second)
         return
     allocation.writes[cell] = stamp

@@ -26,7 +26,7 @@ WITHIN_BLOCK = 1 << 11
 GLOBAL_ONLY = 1 << 12
 WRITES = 1 << 13
 BEFORE_STORE = 1 << 14  # A load whose thread is about to store to the same bytes, which is record enough.
-UPDATES = 1 << 15  # The load of an `atom` or a `red`.
+UPDATES = 1 << 15  # The load of an `atom` or a `red`, and its store if the thread looks at the old value.
 IS_BLIND = 1 << 16  # An update whose old value the thread never looks at, so that it learns nothing.
 SITE_SHIFT = 20
 
