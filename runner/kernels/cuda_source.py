@@ -107,7 +107,7 @@ class _Compilation:
                 self._selection = self._select()
                 return True
         missed = {
-            name for error in errors for name in standard_names_in(error.message)
+            name for error in errors for name in standard_names_in(error.message, self._line_of(error))
         } - self._standard_names
         if missed and "std" in self._selection.words:
             self._standard_names |= missed
@@ -123,6 +123,10 @@ class _Compilation:
             expression for expression in self._expressions if expression not in self._refusals
         ]
         return True
+
+    def _line_of(self, error: Diagnostic) -> str:
+        file = self._unit.files.get(error.file)
+        return file.text[file.offset(error.line, 1) :].partition("\n")[0] if file else ""
 
     def _absent(self, output: nvrtc.Output) -> list[str]:
         """The headers that the compiler reached, and that were stood in for."""

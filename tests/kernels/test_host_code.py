@@ -18,6 +18,7 @@ HOST_CODE = {
         __global__ void k(int* y);
         int main(int argc, char** argv) try { k<<<1, 1>>>(0); cout << "}" << '}'; } catch (...) { return 1; }
         """,
+    "a class of containers, named as the kernel's parameter": "struct y { std::vector<int> items; };",
     "globals": """
         static cublasHandle_t handle;
         std::vector<std::pair<int, int>> pairs = {{1, 2}, {3, 4}};
@@ -106,6 +107,7 @@ KEPT_FOR_THE_DEVICE = {
     "a dependent launch": "#(cudaGridDependencySynchronize(), cudaTriggerProgrammaticLaunchCompletion(), 7)",
     "a callback of cuFFT": "#include <cufft.h>\n#include <cufftXt.h>\n#sizeof(cufftCallbackLoadC) - 1",
     "the extremes of Thrust": "#include <thrust/extrema.h>\n#thrust::max(3, 7)",
+    "a field from the standard library": "#include <array>\nstruct S { std::array<char, 7> a; }; #sizeof(S)",
     "a constant in parentheses": "const int N(7); #N",
     "typedefs": """
         typedef struct { int a; } S, *P; using Q = P; typedef int (*F)(int); #sizeof(Q) + sizeof(F) - 9""",

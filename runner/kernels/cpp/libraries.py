@@ -108,10 +108,12 @@ def _cub_parts(words: set[str]) -> list[str]:
     return [header for part in parts if toolkit.has_header(header := f"cub/{part}.cuh")]
 
 
-def standard_names_in(message: str) -> set[str]:
+def standard_names_in(message: str, line: str) -> set[str]:
     """The names that a compiler's error misses, and that libcu++ has. It is too slow to include unasked."""
     quoted = re.findall(r'"(?:std::)?(\w+)"', message) + re.findall(r"^(\w+) is not a template", message)
-    return {name for name in quoted if _standard_header(name)}
+    # The error at a field of an unknown template does not name it.
+    written = re.findall(r"\bstd::(\w+)", line)
+    return {name for name in quoted + written if _standard_header(name)}
 
 
 def _standard_header(name: str) -> str | None:

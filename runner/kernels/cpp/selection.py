@@ -22,7 +22,7 @@ Fate = Literal["kept", "gone", "incomplete", "deleted", "empty"]
 _NEEDS_ABSENT_HEADER = re.compile(
     "is undefined|has no (tag )?member|is not a template|must be a class or namespace|must be a namespace"
     "|not a class or struct name|incomplete type|is not a type name|dynamic initialization"
-    "|explicit type is missing"
+    "|explicit type is missing|qualified name is not allowed"
 )
 _HOST_LIBRARY = re.compile(r"cout|cerr|endl|stderr|stdout|fprintf|fflush|puts|exit|abort|s?rand|cuda[A-Z]\w+")
 _STANDARD_INTEGER = re.compile(r"u?int(_least|_fast)?(8|16|32|64|ptr|max)_t|ssize_t")
