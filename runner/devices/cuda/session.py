@@ -86,7 +86,7 @@ class CudaSession:
                 self.handles[target] = texture_object(target, source, self.owner)
         return self.handles[target]
 
-    def _prepare(self, launch: Launch) -> ReadyLaunch:
+    def prepare(self, launch: Launch) -> ReadyLaunch:
         return self.modules[launch.module.key].prepare(launch, self._resolve)
 
     def launch(self, launch: Launch) -> None:
@@ -110,7 +110,7 @@ class CudaSession:
 
     def time(self, stopwatch: Stopwatch) -> float:
         """Make all the plan's launches back to back, with no look in between, and give their seconds."""
-        launches = [self._prepare(launch) for launch in self.plan.launches]
+        launches = [self.prepare(launch) for launch in self.plan.launches]
         try:
             with as_driver_errors():
                 return stopwatch.seconds(launches)
@@ -118,7 +118,7 @@ class CudaSession:
             raise launch_problem(error, self.plan.launches[-1], "") from None
 
     def _run(self, launch: Launch) -> None:
-        self._prepare(launch).start()
+        self.prepare(launch).start()
         cupy.cuda.runtime.deviceSynchronize()
 
     def _stop_if_reported(self, launch: Launch, fatal: bool) -> None:
