@@ -1,13 +1,13 @@
 """The commonest plain accesses, decided in a few instructions. Each hands any other case to `memory`.
 
-Optimised code has these inlined with a constant `access`, so that their loops over cells unroll.
+Optimised code has these inlined with a constant `access`, so that the tests of its size fall away.
 """
 
 from __future__ import annotations
 
 from specrun.devices.cpu.addresses import SHARED_BASE, WINDOW_SIZE
 from specrun.devices.cpu.native import inlined, native
-from specrun.devices.cpu.primitives import below, prefetch, rarely
+from specrun.devices.cpu.primitives import below, lowest_bit, prefetch, rarely
 from specrun.devices.cpu.runtime.memory import allocation_at, load, put, store
 from specrun.devices.cpu.runtime.state import BEFORE_STORE, SETTLED, SIZE, Allocation, Block, Thread
 
@@ -16,14 +16,22 @@ _AHEAD = 512
 
 
 @inlined
-def _is_in_words(allocation: Allocation, address: int, size: int) -> bool:
-    return (
-        size >= 4 and below(address - allocation.start, allocation.word_size) != 0 and not address & size - 1
-    )
+def _shift_for(size: int) -> int:
+    return lowest_bit(size | 4)
 
 
 @inlined
-def _read_word(thread: Thread, allocation: Allocation, cell: int, access: int) -> bool:
+def _is_in_cells(allocation: Allocation, address: int, size: int) -> bool:
+    """Whether the cells are of the size that suits an access, with nothing else to check."""
+    offset = address - allocation.start
+    if size >= 4:
+        return below(offset, allocation.word_size) != 0 and not address & size - 1
+    is_plain = allocation.shift == _shift_for(size) and allocation.is_ordinary != 0
+    return is_plain and below(offset, allocation.size & -size) != 0 and not address & size - 1
+
+
+@inlined
+def _read_cell(thread: Thread, allocation: Allocation, cell: int, access: int) -> bool:
     machine, written, read = thread.machine, allocation.writes[cell], allocation.reads[cell]
     if written >= machine.floor:
         return written == thread.stamp
@@ -45,25 +53,28 @@ def load_global(thread: Thread, origin: int, address: int, access: int) -> int:
     prefetch(allocation.data + offset + _AHEAD)
     if below(offset, allocation.free_size) and not address & size - 1:
         return allocation.data + offset
-    if rarely(not _is_in_words(allocation, address, size)):
+    if rarely(not _is_in_cells(allocation, address, size)):
         return load(thread, address, access)
-    for word in range(size >> 2):
-        if rarely(not _read_word(thread, allocation, (offset >> 2) + word, access)):
+    shift = _shift_for(size)
+    for place in range(size >> shift):
+        if rarely(not _read_cell(thread, allocation, (offset >> shift) + place, access)):
             return load(thread, address, access)
     return allocation.data + offset
 
 
 @inlined
-def _write_words(thread: Thread, allocation: Allocation, offset: int, size: int) -> bool:
+def _write_cells(thread: Thread, allocation: Allocation, offset: int, size: int) -> bool:
     floor, stamp = thread.machine.floor, thread.stamp
     writes, reads = allocation.writes, allocation.reads
-    prefetch(writes.address + offset + _AHEAD)
-    for word in range(size >> 2):
-        written, read = writes[(offset >> 2) + word], reads[(offset >> 2) + word]
+    shift = _shift_for(size)
+    first = offset >> shift
+    prefetch(writes.address + 4 * first + _AHEAD)
+    for place in range(size >> shift):
+        written, read = writes[first + place], reads[first + place]
         if rarely((written >= floor and written != stamp) or (read >= floor and read != stamp)):
             return False
-    for word in range(size >> 2):
-        writes[(offset >> 2) + word] = stamp
+    for place in range(size >> shift):
+        writes[first + place] = stamp
     return True
 
 
@@ -72,7 +83,7 @@ def store_global(thread: Thread, origin: int, address: int, access: int, low: in
     allocation, size = allocation_at(thread, origin), access & SIZE
     offset = address - allocation.start
     if rarely(
-        not _is_in_words(allocation, address, size) or not _write_words(thread, allocation, offset, size)
+        not _is_in_cells(allocation, address, size) or not _write_cells(thread, allocation, offset, size)
     ):
         store(thread, address, access, low, high)
     else:
