@@ -49,6 +49,7 @@ _ASSEMBLY = {
     ),
 }
 CACHE_LINE = 64
+_FRAME_LINES = 5
 PROCESSORS = tuple(_ASSEMBLY)
 
 
@@ -102,6 +103,13 @@ def prefetch(code: Code, address: Value) -> None:
 
 
 @Primitive
+def prefetch_frame(code: Code, stack: Value) -> None:
+    """Fetch what a waiting thread will first need of its stack."""
+    for line in range(_FRAME_LINES):
+        prefetch.emit(code, stack + line * CACHE_LINE)
+
+
+@Primitive
 def invoke(code: Code, function: Value, argument: Value) -> None:
     code.do(f"call void {_pointer(function).ref}({argument})")
 
@@ -125,6 +133,12 @@ def below(code: Code, number: Value, limit: Value) -> Value:
 @Primitive
 def rarely(code: Code, condition: Value) -> Value:
     return condition.ne(0).intrinsic("expect", 0).resize(I64)
+
+
+@Primitive
+def assume(code: Code, condition: Value) -> None:
+    """Tell LLVM something that always holds."""
+    code.call("llvm.assume", VOID, condition.ne(0))
 
 
 @Primitive

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from contextlib import nullcontext
 
-from specrun.devices.cpu import table
+from specrun.devices.cpu import table, translate
 from specrun.devices.cpu.addresses import MOST_LOCALS
 from specrun.devices.cpu.artefacts import ENTRY, KernelFacts
-from specrun.devices.cpu.ir import I1, I8, I64, PTR, VOID, Unit
+from specrun.devices.cpu.ir import I1, I8, I64, PTR, VOID, Unit, Value
 from specrun.devices.cpu.lowering.flow import BasicBlock, basic_blocks
 from specrun.devices.cpu.lowering.frame import Frame
 from specrun.devices.cpu.lowering.fusion import fuse
@@ -17,6 +17,7 @@ from specrun.devices.cpu.lowering.registers import Registers
 from specrun.devices.cpu.lowering.storage import set_up_storage
 from specrun.devices.cpu.lowering.uses import find_uses
 from specrun.devices.cpu.op import Op
+from specrun.devices.cpu.runtime.scheduler import run_lanes
 from specrun.devices.cpu.runtime.state import Block, Machine, Thread
 from specrun.devices.cpu.runtime.waits import refuel
 from specrun.ptx.syntax import Function, Instruction, Integer, Name, Program
@@ -26,6 +27,7 @@ _BYTES_A_VALUE = 16
 _RUNTIME_STACK = 8 << 10
 _MOST_INLINED_BYTES = 256
 _GROWING_STACK = 1 << 20
+_ONE_THREAD = "kernel.thread"
 
 
 class Refused(Exception):
@@ -44,6 +46,7 @@ def lower(program: Program, symbol: str, tuned: bool) -> tuple[Unit, KernelFacts
         _lower_function(kernel, function, reasons)
     if reasons:
         raise Refused(kernel, reasons)
+    _define_entry(kernel)
     codes = kernel.unit.functions.values()
     frames = sum(_BYTES_A_VALUE * code.count + code.reserved for code in codes) + _RUNTIME_STACK
     bodies = [function.body for function in kernel.functions.values() if function.body]
@@ -61,6 +64,14 @@ def lower(program: Program, symbol: str, tuned: bool) -> tuple[Unit, KernelFacts
     )
 
 
+def _define_entry(kernel: KernelLowering) -> None:
+    """With the loop over lanes around it, optimised code works out what they share only once."""
+    code = kernel.unit.define(ENTRY, VOID, [I64], "external")
+    one_thread = Value(code, PTR, f'@"{_ONE_THREAD}"').cast("ptrtoint", I64)
+    translate.call(code, run_lanes, [code.parameters[0], one_thread], inline=kernel.tuned)
+    code.do("ret void")
+
+
 def _lower_function(kernel: KernelLowering, function: Function, reasons: list[tuple[int, str]]) -> None:
     assert function.body
     blocks, declared = basic_blocks(function.body), dict(function.body.registers)
@@ -68,7 +79,7 @@ def _lower_function(kernel: KernelLowering, function: Function, reasons: list[tu
         for block in blocks:
             fuse(block, declared)
     if function is kernel.entry:
-        code = kernel.unit.define(ENTRY, VOID, [I64], "external")
+        code = kernel.unit.define(_ONE_THREAD, VOID, [I64])
     else:
         code = kernel.unit.define(symbol_for(function), VOID, [I64, PTR])
     results = {result.name for result in function.results}

@@ -8,14 +8,14 @@ from __future__ import annotations
 
 from specrun.devices.cpu.native import inlined, native
 from specrun.devices.cpu.primitives import (
-    CACHE_LINE,
+    assume,
     begin_stack,
     fill,
     invoke,
     lowest_bit,
     mask_signals,
     nanoseconds,
-    prefetch,
+    prefetch_frame,
     rarely,
     switch_stack,
 )
@@ -41,7 +41,6 @@ SIGNAL_SET_SIZE = 128
 # A spin wait may change memory as it waits, so after this many turns each, one more block starts anyway.
 _PATIENCE = 256
 _TURNS_BETWEEN_CLOCKS = 16
-_STACK_LINES = 4
 
 
 @inlined
@@ -53,8 +52,7 @@ def wait(thread: Thread) -> None:
         _wait_for_any(thread)
     else:
         warp.ready ^= following
-        for line in range(_STACK_LINES):
-            prefetch(thread.after(2).stack + line * CACHE_LINE)
+        prefetch_frame(thread.after(2).stack)
         switch_stack(thread, thread.after(1).stack)
 
 
@@ -82,25 +80,37 @@ def _enter(save_at: int, thread: Thread) -> None:
 @native
 def _run_threads(thread: Thread) -> None:
     """The bottom of a stack. Threads that never wait follow one another on it, with no switch."""
-    machine = thread.machine
+    machine, block = thread.machine, thread.block
     floor = thread.stack_top - machine.stack_growth
-    warp, lane = thread.warp, thread.lane
+    while True:
+        thread.stack_floor = floor
+        invoke(machine.code, thread)
+        other = _next_thread(machine, block)
+        if not other or not other.warp.unstarted >> other.lane & 1:
+            _switch_to(thread, other)
+        thread = other
+
+
+@inlined
+def run_lanes(thread: Thread, kernel: int) -> None:
+    """Run a thread, and then the next lanes for as long as it is their turn to start."""
+    machine, block, warp = thread.machine, thread.block, thread.warp
+    lane, floor = thread.lane, thread.stack_floor
     while True:
         bit = 1 << lane
         warp.unstarted &= ~bit
         thread.stamp, thread.stack_floor = warp.stamp + (lane << LANE_SHIFT), floor
         thread.clock = thread.common = thread.pending = thread.fenced = thread.fenced_near = Clock(0)
         thread.caller = thread.local_count = thread.polls = thread.cycles = thread.copy_count = 0
-        invoke(machine.code, thread)
+        # This lets optimised code read the launch's parameters and the block's place once for all lanes.
+        assume(thread.machine.address == machine.address)
+        assume(thread.block.address == block.address)
+        invoke(kernel, thread)
         warp.live &= ~bit
-        if rarely(warp.ready & -warp.ready & warp.unstarted != bit << 1):
-            other = _next_thread(machine, thread.block)
-            if not other or not other.warp.unstarted >> other.lane & 1:
-                _switch_to(thread, other)
-            thread, warp, lane = other, other.warp, other.lane
-        else:
-            warp.ready ^= bit << 1
-            thread, lane = thread.after(1), lane + 1
+        if warp.ready & -warp.ready & warp.unstarted != bit << 1:
+            return
+        warp.ready ^= bit << 1
+        thread, lane = thread.after(1), lane + 1
 
 
 @native
