@@ -25,6 +25,8 @@ from specrun.spec.cases import load
 
 PEERS = Path(__file__).parent / "cpu_device_peers"
 LENGTH, SIDE = 1 << 24, 512
+# What each kernel leaves in every element of its last buffer, in the order of the spec's cases.
+RESULTS = {"saxpy": np.float32(3), "matmul": np.float32(SIDE), "brighten": np.uint8(3), "smooth": np.uint8(2)}
 # The simulator takes hours at full size, so it is timed at these and scaled by the work.
 SIMULATED = {"saxpy": (1 << 13, LENGTH / (1 << 13)), "matmul": (32, (SIDE / 32) ** 3)}
 ROUNDS = 7
@@ -49,7 +51,7 @@ def on_device(device, plan, want):
             times.append(processor_seconds(lambda: session.launch(plan.launches[0])))
             added.append(resident_bytes() - before)
             output = list(plan.dataset.buffers)[-1]
-            assert np.all(session.show(output).view(np.float32) == want)
+            assert np.all(session.show(output).view(want.dtype) == want)
     return min(times), added[-1] / sum(buffer.nbytes for buffer in plan.dataset.buffers.values())
 
 
@@ -61,15 +63,20 @@ def in_c(folder):
     )
     library = ctypes.CDLL(str(folder / "loops.so"))
     arrays = [np.ones(size, np.float32) for size in (LENGTH, LENGTH, SIDE**2, SIDE**2, SIDE**2)]
-    x, y, a, b, c = (ctypes.c_void_p(array.ctypes.data) for array in arrays)
+    arrays += [np.ones(LENGTH, np.uint8) for _ in range(2)]
+    x, y, a, b, c, light, image = (ctypes.c_void_p(array.ctypes.data) for array in arrays)
     calls = {
         "saxpy": lambda: library.saxpy(LENGTH, ctypes.c_float(2), x, y),
         "matmul": lambda: library.matmul(SIDE, a, b, c),
+        "brighten": lambda: library.brighten(LENGTH, light, image),
+        "smooth": lambda: library.smooth(LENGTH, image),
     }
     return {name: min(processor_seconds(call) for _ in range(ROUNDS)) for name, call in calls.items()}
 
 
 def in_simulator(python, name):
+    if name not in SIMULATED:
+        return None
     size, scale = SIMULATED[name]
     run = subprocess.run([python, PEERS / "simulated.py", name, str(size)], capture_output=True, text=True)
     return None if run.returncode else float(run.stdout) * scale
@@ -84,7 +91,7 @@ def main():
     device = CpuDevice()
     print("| kernel | cpu device | gcc -O2 | times C | simulator, scaled | times faster | check state |")
     print("| --- | --- | --- | --- | --- | --- | --- |")
-    for case, name, want in zip(load(str(PEERS / "spec.yaml"), {}), SIMULATED, (3, SIDE), strict=True):
+    for case, (name, want) in zip(load(str(PEERS / "spec.yaml"), {}), RESULTS.items(), strict=True):
         seconds, state = on_device(device, plan_case(case, device.target), want)
         c, simulated = c_times.get(name), in_simulator(options.numba, name)
         cells = [name, f"{seconds * 1e3:.0f} ms"]

@@ -19,3 +19,18 @@ cases:
       - {kernel: matmul, threads: [side, side], args: [side, a, b, c]}
     expect:
       c: {fill: side}
+  - name: brighten
+    buffers:
+      x: {type: u8, shape: length, fill: 1}
+      y: {like: x, fill: 2}
+    launches:
+      - {kernel: brighten, threads: length, args: [length, x, y]}
+    expect:
+      y: 3
+  - name: smooth
+    buffers:
+      y: {type: u8, shape: length, fill: 2}
+    launches:
+      - {kernel: smooth, threads: length, block: 256, args: [y]}
+    expect:
+      y: 2
