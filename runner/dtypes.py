@@ -215,7 +215,7 @@ _ARRAY_SUFFIX = re.compile(r"(.*?)((?:\s*\[\s*\d{1,9}\s*\]){1,8})")
 
 
 def find_type(spelling: str, structs: Mapping[str, Struct] | None = None) -> DType | None:
-    """The type that a word names: a struct, or a scalar or vector in any spelling, with `[3]` for an array."""
+    """The type that a word names: a struct, scalar or vector in any spelling, with `[3]` for an array."""
     if structs and spelling in structs:
         return structs[spelling]
     if found := _SPELLINGS.get(" ".join(spelling.lower().split()).removeprefix("std::")):

@@ -27,7 +27,7 @@ class Data:
 
     def field(self, name: str) -> Data | None:
         found = self.type.field(name) if isinstance(self.type, Struct) else None
-        return found and Data(base_type(found.type), self.array[name])
+        return Data(base_type(found.type), self.array[name]) if found else None
 
 
 class Unfit(ValueError):
@@ -119,6 +119,7 @@ def _encode_small_float(scalar: Scalar, values: NDArray[np.float64]) -> NDArray[
 
 
 def _ml_dtype(scalar: Scalar) -> np.dtype[Any]:
-    import ml_dtypes  # about a second, so only when an f8 is met
+    import ml_dtypes
 
-    return np.dtype(getattr(ml_dtypes, _STORED_AS_BITS[scalar.name]))
+    dtype: np.dtype[Any] = np.dtype(getattr(ml_dtypes, _STORED_AS_BITS[scalar.name]))
+    return dtype

@@ -48,5 +48,7 @@ def test_an_installed_copy_runs_a_spec(origin, tmp_path, write):
         return subprocess.check_output([sys.executable, *arguments], **options)
 
     assert run("-c", "import specrun; print(specrun.__file__)").startswith(str(site))
-    assert "1 passed" in run(site / "bin/specrun", "apply", "spec.yaml", "--device", "cpu", "--html", "r.html")
+    assert "1 passed" in run(
+        site / "bin/specrun", "apply", "spec.yaml", "--device", "cpu", "--html", "r.html"
+    )
     assert "$schema" in run(site / "bin/specrun", "schema")

@@ -16,10 +16,10 @@ from specrun.checks.compare import Comparison
 from specrun.checks.patterns import places_pattern, values_pattern
 from specrun.checks.picture import Canvas
 from specrun.checks.rule import Rule, decimal_slack
-from specrun.checks.wording import rounded_up, share, show_bits, show_values, table
+from specrun.checks.wording import rounded_up, share, show_bits, show_values
 from specrun.plan.expected import Leeway
 from specrun.plan.model import Launch
-from specrun.results import Finding, Position, WrongValue, counted
+from specrun.results import Finding, Position, WrongValue, counted, table
 from specrun.tolerance import smallest_step, steps_between
 from specrun.values import decode
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from decimal import ROUND_CEILING, Context, Decimal
 from typing import Any
 
@@ -42,11 +41,6 @@ def show_bits(stored: NDArray[Any]) -> str:
 def rounded_up(number: float) -> str:
     """Two digits, and never less than the number, so that it can be copied into a spec as a tolerance."""
     return f"{float(Context(2, ROUND_CEILING).plus(Decimal(number * (1 + 1e-12)))):g}"
-
-
-def table(rows: Sequence[Sequence[str]]) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["   ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
 def share(count: int, total: int, name: str) -> str:

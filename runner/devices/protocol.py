@@ -20,7 +20,7 @@ class Poison:
     """What memory holds before anything writes it.
 
     Outputs start with their type's first poison, or with its `second`. Apart from that, a device that sees
-    `uninitialized` gives the loads named in `swapped` another value in place of bytes that were never written.
+    `uninitialized` gives the loads named in `swapped` another value for bytes that were never written.
     """
 
     second: bool = False
@@ -29,7 +29,7 @@ class Poison:
 
 
 class Fault(Problem):
-    """A launch went wrong, and the session is over. After a `fatal` one, so is the process's use of the GPU."""
+    """A launch went wrong, and the session is over. A `fatal` one ends the process's use of the GPU."""
 
     def __init__(self, *findings: Finding, fatal: bool = False) -> None:
         super().__init__(*findings)
@@ -47,7 +47,7 @@ class Session(Protocol):
         """Run a launch to its end, or raise `Fault`."""
 
     def show(self, name: str) -> Any:
-        """The bytes of a buffer or array as they are now: a flat uint8 NumPy or CuPy array, not to be changed.
+        """The bytes that a buffer or array has now: a flat uint8 NumPy or CuPy array, not to be changed.
 
         It holds until the next launch. Bytes under a relocation show as in the initial contents if they still
         hold what the device put there, so that addresses never reach a check.

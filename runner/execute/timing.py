@@ -60,7 +60,7 @@ class _Sampler:
         return samples
 
     def _bytes_moved(self) -> int:
-        """The least traffic that the case can have: each item that it reaches once, twice if read and changed."""
+        """Each item that the case reaches counts once, and an input that it changes twice."""
         launches = self.plan.launches
         with self.device.open(self.plan, self.contents, Poison()) as session:
             for launch in launches:

@@ -143,7 +143,7 @@ def _check_memory(dataset: Dataset, target: Target, limit: int | None) -> None:
 
 
 def _with_read_only(case: Case, dataset: Dataset, only_read: Iterable[str]) -> Dataset:
-    """Hold inputs that are only ever passed as `const` to ending unchanged, unless the spec says otherwise."""
+    """Inputs that are only ever passed as `const` must end unchanged, unless the spec says otherwise."""
     declared = case.body.buffers
     buffers = (dataset.buffers[name] for name in only_read if name in declared and not declared[name].access)
     inputs = [replace(buffer, read_only=True) for buffer in buffers if buffer.initial and not buffer.symbol]

@@ -88,7 +88,7 @@ class Linker:
         (module,) = having.values()
         variable = module.variables[symbol]
         if variable.type and (why := element_disagreement(buffer.type, variable.type)):
-            title = f"`{buffer.name}` holds {buffer.type.name}, but the variable `{symbol}` is {variable.type.name}"
+            title = f"`{buffer.name}` holds {buffer.type.name}, but `{symbol}` is {variable.type.name}"
             raise mistake(title, position, f"Give `{buffer.name}` the variable's type.", detail=why.detail)
         if buffer.nbytes > variable.size:
             title = f"`{buffer.name}` takes {format_size(buffer.nbytes)}, more than the variable `{symbol}`"

@@ -37,7 +37,7 @@ class Launch:
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """Checks to make between two launches. `label` names the pass that they follow, and is unique in a plan."""
+    """Checks to make between two launches. `label`, unique in a plan, names the pass before them."""
 
     label: str
     checks: tuple[Check, ...]

@@ -25,7 +25,7 @@ _MAX_CONSIDERED = 10 * MAX_LAUNCHES
 
 @dataclass(frozen=True)
 class Context:
-    """What surrounds a launch: its place among the launches, its loops' names, and what a template inherits."""
+    """What surrounds a launch: its place in the list, its loops' names, and what a template inherits."""
 
     number: tuple[int, ...] = ()
     turns: tuple[str, ...] = ()

@@ -33,7 +33,7 @@ def _part(formula: Formula, node: Node) -> Formula:
 
 
 def names_memory(formula: Formula, dataset: Dataset) -> bool:
-    """Whether it is a buffer or a run of one. A single element, `x[0]`, is a number unless a pointer is due."""
+    """Whether it is a buffer or a run of one. One element, `x[0]`, is a number unless a pointer is due."""
     if formula.as_name:
         return formula.as_name in dataset.items
     view = as_view(formula) if formula.names else None
@@ -65,7 +65,8 @@ def check_pointee(
 def _check_entry(table: Formula, entry: Pointer, theirs: DType, taker: str, dataset: Dataset) -> None:
     ours = dataset.items[entry.buffer].type
     if not _is_bytes_for_text(ours, theirs) and (why := element_disagreement(ours, theirs)):
-        title = f"`{table}` points at `{entry.buffer}`, which holds {ours.name}, but {taker} leads to {theirs.name}"
+        title = f"`{table}` points at `{entry.buffer}`, which holds {ours.name}, "
+        title += f"but {taker} leads to {theirs.name}"
         mend = f"Give `{entry.buffer}` the type {theirs.name}. If this is meant, write `{{cast: {table}}}`."
         raise mistake(title, table.position, mend, detail=why.detail)
 

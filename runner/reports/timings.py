@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 
 from specrun.reports.text import one_line
-from specrun.results import CaseResult, Timing
+from specrun.results import CaseResult, Timing, table
 
 _HEADINGS = ("case", "median", "spread", "bandwidth", "rank", "baseline")
 
@@ -19,12 +19,7 @@ def timing_table(cases: Iterable[CaseResult], before: Callable[[CaseResult], Tim
     """Empty if no case was timed. A column that says nothing is left out."""
     rows = [_HEADINGS, *_rows(cases, before)]
     columns = [column for column in zip(*rows, strict=True) if any(column[1:])]
-    widths = [max(map(len, column)) for column in columns]
-    lines = (
-        "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
-        for row in zip(*columns, strict=True)
-    )
-    return "\n".join(lines)
+    return "\n".join(table(list(zip(*columns, strict=True)))) if columns else ""
 
 
 def _rows(

@@ -8,7 +8,7 @@ from specrun.dtypes import DType, Series, Struct
 from specrun.kernels.compile import contents_of
 from specrun.kernels.module import HandleType, Kernel, Parameter, PointerType, Source
 from specrun.kernels.names import matches, split_name
-from specrun.results import Problem, counted
+from specrun.results import Problem, counted, table
 from specrun.scaffold.choice import choose_kernel
 from specrun.scaffold.draft import flow
 from specrun.scaffold.roles import Part, parts_of
@@ -36,7 +36,7 @@ def listing(source: Source, only: str | None) -> Iterator[str]:
         yield from () if is_shown else _example(source, template)
     if contents.variables:
         yield "\nVariables, for a buffer's `symbol`:"
-        yield from _table(
+        yield from _indented_table(
             [
                 (each.name, each.type.name if each.type else format_size(each.size))
                 for each in contents.variables
@@ -65,7 +65,7 @@ def _kernel(kernel: Kernel, ptx: str | None) -> Iterator[str]:
         (part.name, _in_words(part.parameter), _role(part, ptx), part.parameter.spelling) for part in parts
     ]
     yield from (
-        _table([("parameter", "takes", "looks like", "in the code"), *rows])
+        _indented_table([("parameter", "takes", "looks like", "in the code"), *rows])
         if rows
         else ["  It takes no arguments."]
     )
@@ -110,7 +110,5 @@ def _structs_in(dtype: DType | None) -> Iterator[Struct]:
         yield from _structs_in(dtype.element if isinstance(dtype, Series) else dtype.pointee)
 
 
-def _table(rows: list[tuple[str, ...]]) -> Iterator[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        yield "  " + "   ".join(map(str.ljust, row, widths)).rstrip()
+def _indented_table(rows: list[tuple[str, ...]]) -> Iterator[str]:
+    return (f"  {line}" for line in table(rows))

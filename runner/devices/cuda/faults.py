@@ -35,7 +35,7 @@ _REFUSALS: dict[str, tuple[Kind, str, str]] = {
     "OUT_OF_MEMORY": (
         "limit",
         "the GPU has too little free memory for this case",
-        "Make the buffers smaller, stop what else uses the GPU, or skip the case with `requires: {memory: ...}`.",
+        "Make the buffers smaller, stop what else uses the GPU, or skip the case with `requires`.",
     ),
     "LAUNCH_OUT_OF_RESOURCES": (
         "spec",
@@ -81,7 +81,7 @@ def as_driver_errors() -> Iterator[None]:
 
 
 def refusal(error: DriverError, position: Position) -> Problem:
-    """The problem with loading or starting something. An error that is not known may have cost the context."""
+    """The problem with loading or starting something. An unknown error may have cost the context."""
     if error.name not in _REFUSALS:
         return Fault(Finding("crash", f"the GPU's driver failed: {error}", position), fatal=True)
     kind, title, mend = _REFUSALS[error.name]

@@ -1,4 +1,4 @@
-"""What only a real GPU can show: guard zones, recovery from faults, clusters, large buffers, the sanitizer."""
+"""What only a real GPU can show: guard zones, recovery from faults, clusters, the sanitizer."""
 
 import shutil
 
