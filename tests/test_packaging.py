@@ -31,21 +31,22 @@ def wheel(folder):
 
 
 def git_url(folder):
-    if not (ROOT / ".git").exists():
-        pytest.skip("not a git checkout")
+    if not (ROOT / ".git").exists() or subprocess.run(["git", "rev-parse", "HEAD"], cwd=ROOT).returncode:
+        pytest.skip("needs a git checkout with a commit")
     return f"git+{ROOT.as_uri()}"
 
 
 @pytest.mark.parametrize("origin", [wheel, git_url])
-def test_an_installed_copy_runs_a_spec(origin, tmp_path, write):
+def test_an_installed_copy_runs_a_spec(origin, tmp_path, write, monkeypatch):
     pytest.importorskip("hatchling")
     site = tmp_path / "site"
     pip("install", origin(tmp_path), "--target", site)
     write("spec.yaml", SPEC)
 
+    monkeypatch.setenv("PYTHONPATH", str(site), prepend=os.pathsep)
+
     def run(*arguments):
-        options = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(site)}, "text": True}
-        return subprocess.check_output([sys.executable, *arguments], **options)
+        return subprocess.check_output([sys.executable, *arguments], cwd=tmp_path, text=True)
 
     assert run("-c", "import specrun; print(specrun.__file__)").startswith(str(site))
     assert "1 passed" in run(
