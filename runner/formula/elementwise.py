@@ -32,7 +32,7 @@ from specrun.formula.operators import binary, compare, select, unary
 from specrun.formula.scope import Value
 from specrun.values import Data, decode, encode
 
-_MAX_DECIMALS = 308
+MAX_DECIMALS = 308
 
 
 def on_floats(ufunc: Callable[[Array], Any]) -> Callable[[Value], Any]:
@@ -95,8 +95,8 @@ def erf(x: Array) -> Array:
 
 def round_(a: Value, decimals: Value = 0) -> Any:
     array, places = numbers(a), one_whole(decimals, "`decimals`")
-    if abs(places) > _MAX_DECIMALS:
-        raise Flaw(f"`decimals` must be within {_MAX_DECIMALS} of zero", "Use fewer places.")
+    if abs(places) > MAX_DECIMALS:
+        raise Flaw(f"`decimals` must be within {MAX_DECIMALS} of zero", "Use fewer places.")
     if not is_integer(array):
         return np.round(array, places)
     if places >= 0:

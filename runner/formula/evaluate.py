@@ -11,7 +11,7 @@ import numpy as np
 from specrun.dtypes import Scalar
 from specrun.formula import operands, rows
 from specrun.formula.interpreter import Interpreter
-from specrun.formula.nodes import Call, Constant, Flaw, Name
+from specrun.formula.nodes import MOMENTS, Call, Constant, Flaw, Name
 from specrun.formula.scope import Scope, Value
 from specrun.formula.syntax import Formula, parse, position_within
 from specrun.results import Position
@@ -19,7 +19,7 @@ from specrun.values import Data
 
 T = TypeVar("T")
 
-_PLACEHOLDER = re.compile(r"\{\{([^{}]*)\}\}")
+PLACEHOLDER = re.compile(r"\{\{([^{}]*)\}\}")
 _MAX_FILLED_VALUES = 10_000
 
 
@@ -55,7 +55,7 @@ def evaluate(formula: Formula, scope: Scope) -> Any:
 
 def _result(formula: Formula, value: Value) -> Value:
     root = formula.root
-    is_computed = isinstance(root, Call) and root.name not in ("final", "before")
+    is_computed = isinstance(root, Call) and root.name not in MOMENTS
     if isinstance(value, Data) and isinstance(value.type, Scalar) and is_computed:
         return operands.tidy(operands.numbers(value))
     if not isinstance(value, list):
@@ -123,7 +123,7 @@ def interpolate(text: str, scope: Scope, position: Position) -> str:
         value = evaluate(formula, scope)
         return guarded(formula, lambda: as_text(value))
 
-    return _PLACEHOLDER.sub(filled, text)
+    return PLACEHOLDER.sub(filled, text)
 
 
 def as_text(value: Value) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from specrun.formula import elementwise, products, reductions, shaping
-from specrun.formula.nodes import Flaw
+from specrun.formula.nodes import MOMENTS, Flaw
 from specrun.formula.operands import numbers
 from specrun.results import suggest
 
@@ -89,7 +89,7 @@ FUNCTIONS: Mapping[str, Function] = {
 }
 
 # These need the scope or the formula's tree, so the evaluator has them.
-SPECIAL = ("index", "final", "before", "sizeof", "close")
+SPECIAL = ("index", *MOMENTS, "sizeof", "close")
 
 _INSTEAD = {
     **{"pow": "a ** b", "power": "a ** b", "square": "x ** 2", "mod": "a % b", "dot": "a @ b"},

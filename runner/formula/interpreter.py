@@ -36,7 +36,7 @@ from specrun.results import suggest
 from specrun.values import Data
 
 _WORD_KEYWORDS = ("mode", "order", "kind")
-_MOMENTS = {"final": "in `expect` and `assert`", "before": "in `assert`"}
+_PLACES_OF_MOMENTS = {"final": "in `expect` and `assert`", "before": "in `assert`"}
 
 
 class Interpreter:
@@ -138,8 +138,9 @@ class Interpreter:
         return operators.compare(symbol, left, right)
 
     def _word_or_value(self, node: Node) -> Value:
-        is_word = isinstance(node, Name) and node.name != "i" and node.name not in self.scope.names
-        return node.name if is_word and isinstance(node, Name) else self.value(node)
+        if isinstance(node, Name) and node.name != "i" and node.name not in self.scope.names:
+            return node.name
+        return self.value(node)
 
     def _choice(self, node: Choice) -> Value:
         condition = self.value(node.condition)
@@ -270,7 +271,7 @@ def scope_at(moment: str, scope: Scope) -> Scope:
         mend = "Here, a buffer's name alone means its initial contents."
         if moment == "final":
             mend += " To check a result, write the whole formula in the check."
-        raise Flaw(f"`{moment}` only works {_MOMENTS[moment]}", mend)
+        raise Flaw(f"`{moment}` only works {_PLACES_OF_MOMENTS[moment]}", mend)
     return scope.with_names(contents)
 
 

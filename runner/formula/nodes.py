@@ -9,6 +9,9 @@ from specrun.results import ErrorKind
 
 Span = tuple[int, int]
 
+# The calls that choose which contents the names inside them stand for.
+MOMENTS = ("final", "before")
+
 
 class Flaw(Exception):
     """A mistake in a formula. Without a `span` of the text, it belongs to the node being worked on."""

@@ -10,6 +10,7 @@ from specrun.formula.functions import ELEMENTWISE, FUNCTIONS, SPECIAL
 from specrun.formula.indexing import raw, with_type_of
 from specrun.formula.interpreter import Interpreter
 from specrun.formula.nodes import (
+    MOMENTS,
     Attribute,
     Call,
     Chain,
@@ -26,13 +27,11 @@ from specrun.formula.nodes import (
 from specrun.formula.scope import Scope, Value
 from specrun.formula.syntax import uses_index
 
-_MOMENTS = ("final", "before")
-
 
 def _is_operand(node: Node) -> bool:
     """Whether a node is worked out whole, and then cut to the rows."""
     if isinstance(node, Call):
-        return node.name in _MOMENTS or measured(node) is not None
+        return node.name in MOMENTS or measured(node) is not None
     return isinstance(node, Index | Attribute) or (isinstance(node, Name) and node.name != "i")
 
 
@@ -58,7 +57,7 @@ def _is_cheap(operand: Node) -> bool:
 
 
 def _shape_of(operand: Node, scope: Scope) -> tuple[int, ...] | None:
-    if isinstance(operand, Call) and operand.name in _MOMENTS and len(operand.arguments) == 1:
+    if isinstance(operand, Call) and operand.name in MOMENTS and len(operand.arguments) == 1:
         operand = operand.arguments[0]
     try:
         value = Interpreter(scope).outline(operand)

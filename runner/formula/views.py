@@ -10,12 +10,22 @@ from typing import Any
 from specrun.formula import indexing
 from specrun.formula.evaluate import guarded
 from specrun.formula.interpreter import Interpreter, scope_at
-from specrun.formula.nodes import Attribute, Call, Flaw, Index, Name, Node, Span, measured, steps_of, walk
+from specrun.formula.nodes import (
+    MOMENTS,
+    Attribute,
+    Call,
+    Flaw,
+    Index,
+    Name,
+    Node,
+    Span,
+    measured,
+    steps_of,
+    walk,
+)
 from specrun.formula.scope import Scope, Value
 from specrun.formula.syntax import Formula
 from specrun.values import Data
-
-_MOMENTS = ("final", "before")
 
 
 @dataclass(frozen=True)
@@ -114,7 +124,7 @@ def _paths(node: Node, moment: str, is_read: bool = True) -> Iterator[_Path]:
         if isinstance(base, Index | Attribute):
             steps.insert(0, (moment, base))
             base = base.target
-        elif isinstance(base, Call) and base.name in _MOMENTS and len(base.arguments) == 1:
+        elif isinstance(base, Call) and base.name in MOMENTS and len(base.arguments) == 1:
             moment, base = base.name, base.arguments[0]
         else:
             break

@@ -9,8 +9,9 @@ from typing import TypeAlias
 
 import numpy as np
 
-from specrun.dtypes import Struct
-from specrun.formula.evaluate import evaluate, interpolate
+from specrun.dtypes import Struct, find_type
+from specrun.formula.evaluate import PLACEHOLDER, evaluate, interpolate
+from specrun.formula.functions import FUNCTIONS, SPECIAL
 from specrun.formula.scope import Scope
 from specrun.formula.syntax import Formula, parse
 from specrun.results import Position, Problem, Problems, mistake
@@ -45,11 +46,8 @@ def term_of(param: Param, name: str, params: Collection[str], structs: Collectio
             raise
         return text
     if formula.as_name:
-        return (
-            formula
-            if (text in params and text != name) or not (formula.names or formula.uses_index)
-            else text
-        )
+        is_other_param = text in params and text != name
+        return formula if is_other_param else text
     is_constant = all(other in structs for other in formula.names) and not formula.uses_index
     return formula if is_constant or any(other in params for other in formula.names) else text
 
@@ -88,14 +86,15 @@ class Resolver:
         if isinstance(term, list):
             return [self.value_of(item) for item in term]
         if isinstance(term, Text):
-            inside = " ".join(re.findall(r"\{\{([^{}]*)\}\}", term.text))
+            inside = " ".join(PLACEHOLDER.findall(term.text))
             return interpolate(term.text, self._scope_with(_NAME.findall(inside), term.at), term.at)
         if isinstance(term, Formula):
             return _plain(evaluate(term, self.scope_for(term)), term.position)
         return term
 
     def scope_for(self, formula: Formula) -> Scope:
-        return self._scope_with(sorted(formula.names), formula.position)
+        casts = (name for name in formula.calls if name in self._terms and not _is_built_in(name))
+        return self._scope_with(sorted(formula.names.union(casts)), formula.position)
 
     def _scope_with(self, names: Collection[str], at: Position) -> Scope:
         for name in names:
@@ -143,6 +142,11 @@ class Resolver:
         if len(self._waiting) > MAX_NESTING:
             title = f"more than {MAX_NESTING} params wait for each other"
             raise mistake(title, at, "Put each after those that it uses.", kind="limit")
+
+
+def _is_built_in(call: str) -> bool:
+    """Before a `(`, a function or a type hides the param of its name."""
+    return call in FUNCTIONS or call in SPECIAL or find_type(call) is not None
 
 
 def _plain(value: object, at: Position) -> ParamValue:

@@ -87,6 +87,11 @@ def test_text_is_a_formula_only_if_it_uses_a_param_or_is_constant(case, text, va
     assert (found, type(found)) == (value, type(value))
 
 
+def test_a_cast_waits_for_the_param_that_names_its_type(case):
+    params = case('params: {n: T(300), max: "max([n, 1])", T: U, U: u8}').params
+    assert (params["n"], params["max"]) == (44, 44)
+
+
 def test_a_word_used_as_a_number_is_a_mistake(findings):
     (finding,) = findings("params:\n  n: many\n  m: n * 2")
     assert finding.position.line == 3 and "word" in finding.message

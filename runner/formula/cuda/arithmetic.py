@@ -8,6 +8,7 @@ from functools import partial
 
 from specrun.dtypes import SCALARS, Scalar
 from specrun.formula.cuda.program import Builder, Kind, Term, integer_ctype
+from specrun.formula.elementwise import MAX_DECIMALS
 from specrun.formula.functions import ON_FLOATS
 from specrun.formula.integers import Range, hull, magnitude, result_range
 from specrun.formula.nodes import Flaw
@@ -163,7 +164,7 @@ class Arithmetic(Builder):
 
     def round(self, a: Term, decimals: Term | None = None) -> Term:
         places = decimals.known if decimals else 0
-        if not isinstance(places, int) or abs(places) > 308:
+        if not isinstance(places, int) or abs(places) > MAX_DECIMALS:
             raise Flaw("`decimals` must be one small whole number", "Write it as in `round(x, 2)`.")
         if not places or (a.is_integer and places > 0):
             return self.rounded(a, function="rint")

@@ -65,22 +65,11 @@ def _comma_in_number(page: Page, start: int, end: int) -> Slip | None:
         )
     number, first = found[0], found.start()
     title = f"YAML cuts `{number}` at its comma"
+    advice = "For two numbers, put a space after the comma. For one, write"
     if re.fullmatch(r"[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?", number):
-        return page.slip(
-            title,
-            first,
-            end,
-            "For two numbers, put a space after the comma. For one, write",
-            number.replace(",", ""),
-        )
+        return page.slip(title, first, end, advice, number.replace(",", ""))
     if number.count(",") == 1 and "." not in number:
-        return page.slip(
-            title,
-            first,
-            end,
-            "For two numbers, put a space after the comma. For one, write",
-            number.replace(",", "."),
-        )
+        return page.slip(title, first, end, advice, number.replace(",", "."))
     return page.slip(
         title, first, end, "Write numbers with no commas inside, and a comma and a space between them."
     )

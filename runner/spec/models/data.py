@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Annotated, ClassVar, Literal
 
+from specrun.formula.operands import MAX_AXES
 from specrun.formula.syntax import Formula
 from specrun.results import Problem, mistake
 from specrun.spec.document.nodes import Atom, Entries, Items, ListNode, MapNode, Node
@@ -82,7 +83,7 @@ def _read_pointer(node: Node, key: str) -> Formula | None:
 _VALUES = Form(_read_values, {"type": ["array", "string"]})
 _POINTERS = several(Form(_read_pointer, {"type": ["string", "null"]}))
 _FIELDS = named(Form(lambda node, key: Source.from_node(node, key), reference("Source")))
-_SHAPE = several(LENGTH, most=32)
+_SHAPE = several(LENGTH, most=MAX_AXES)
 
 
 class Source(Model):
@@ -240,7 +241,6 @@ class StructType(Model):
 
     @classmethod
     def expand(cls, node: Node, key: str) -> Node:
-        is_long = isinstance(node, MapNode) and isinstance(node.get("fields"), MapNode)
         if not isinstance(node, MapNode):
             raise wrong_form(node, key, "fields with their types", f"Write `{key}: {{id: u8, mass: f64}}`.")
-        return node if is_long else MapNode.of("fields", node)
+        return node if isinstance(node.get("fields"), MapNode) else MapNode.of("fields", node)
