@@ -23,6 +23,7 @@ from specrun.data.storing import Slot, contiguous, show_shape
 from specrun.data.textures import check_array
 from specrun.dtypes import ARRAY_FORMATS, DType, Series, base_type, leaves, vector
 from specrun.formula.evaluate import evaluate_numbers, whole
+from specrun.formula.operands import MAX_AXES
 from specrun.formula.syntax import constant
 from specrun.results import Position, Problem, Problems, mistake, suggest
 from specrun.target import format_size, host_memory
@@ -31,8 +32,6 @@ if TYPE_CHECKING:
     from specrun.formula.syntax import Formula
     from specrun.spec.case import Case
     from specrun.spec.models import data as models
-
-_MOST_AXES = 32
 
 
 def declare(
@@ -180,7 +179,7 @@ class _Draft:
             value = evaluate_numbers(formulas[0], self.scope)
             if type(value) is int and value >= 0:
                 return (value,)
-            if isinstance(value, np.ndarray) and value.ndim == 1 and len(value) <= _MOST_AXES:
+            if isinstance(value, np.ndarray) and value.ndim == 1 and len(value) <= MAX_AXES:
                 formulas = tuple(constant(length, formulas[0].position) for length in value.tolist())
         shape = tuple(whole(formula, self.scope, "a length in `shape`") for formula in formulas)
         for length, formula in zip(shape, formulas, strict=True):

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from specrun.data.items import Reference, Relocation
-from specrun.data.pointers import pointer_to
+from specrun.data.items import Reference, Relocation, Texture
+from specrun.data.pointers import POINTER_MEND, pointer_to
 from specrun.data.storing import array_for, show_shape, unfit_mistake
-from specrun.data.textures import SETTINGS, surface_of, texture_of
+from specrun.data.textures import check_texture, surface_of
 from specrun.dtypes import DType, Field, Scalar, Struct, base_type
 from specrun.formula.evaluate import evaluate
 from specrun.formula.syntax import Formula
@@ -130,8 +130,9 @@ class _Packer:
         if isinstance(value, TextureArgument | SurfaceArgument) and scalar.size == 8 and not scalar.is_float:
             if isinstance(value, SurfaceArgument):
                 return surface_of(value.surface, self.dataset, value.at)
-            settings = {setting: getattr(value, setting) for setting in SETTINGS}
-            return texture_of(value.texture, settings, self.dataset, value.at)
+            texture = Texture(value.texture, value.filter, value.address, value.coords, value.read)
+            check_texture(texture, self.dataset, value.at)
+            return texture
         if scalar.kind != "ptr":
             title = f"{what} takes {scalar.name} numbers, but is given {_kind_of(value)}"
             raise mistake(title, position, "Write a number, or a formula that gives one.")
@@ -140,8 +141,7 @@ class _Packer:
         if value is None or (isinstance(value, Formula) and value.text == "null"):
             return None
         if not isinstance(value, Formula):
-            mend = "Name a buffer, or a part of one such as `x[16:]`, or write `null`."
-            raise mistake(f"{what} takes a pointer, but is given {_kind_of(value)}", position, mend)
+            raise mistake(f"{what} takes a pointer, but is given {_kind_of(value)}", position, POINTER_MEND)
         return pointer_to(value, self.dataset, self.scope)[0]
 
     def _store_structs(self, entries: _Entries, struct: Struct, what: str) -> _Stored:

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from specrun.formula.scope import Scope
     from specrun.formula.syntax import Formula
 
+POINTER_MEND = "Name a buffer, or a part of one such as `x[16:]`, or write `null`."
+
 
 def pointer_to(formula: Formula, dataset: Declared, scope: Scope) -> tuple[Pointer, int, DType]:
     """The pointer, how many elements it points at, and their type."""
@@ -28,10 +30,8 @@ def pointer_to(formula: Formula, dataset: Declared, scope: Scope) -> tuple[Point
         return Pointer(buffer.name), prod(buffer.shape), buffer.type
     view = as_view(formula)
     if view is None:
-        mend = "Name a buffer, or a part of one such as `x[16:]`, or write `null`."
-        raise mistake(
-            f"a pointer is needed here, but `{formula.text}` is not a buffer", formula.position, mend
-        )
+        title = f"a pointer is needed here, but `{formula.text}` is not a buffer"
+        raise mistake(title, formula.position, POINTER_MEND)
     buffer = _buffer(view.name, formula, dataset)
     whole = _stand_in(buffer)
     part = view.apply(Data(base_type(buffer.type), whole), scope)

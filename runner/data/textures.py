@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from math import prod
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from specrun.data.items import Array, Buffer, Item, Surface, Texture
 from specrun.data.storing import show_shape
@@ -13,14 +12,6 @@ from specrun.results import Position, Problems, mistake, suggest
 
 if TYPE_CHECKING:
     from specrun.data.contents import Declared
-
-# The first choice of each is its default.
-SETTINGS: Mapping[str, tuple[str, ...]] = {
-    "filter": ("point", "linear"),
-    "address": ("clamp", "wrap", "mirror", "border"),
-    "coords": ("pixel", "normalized"),
-    "read": ("element", "normalized"),
-}
 
 # The largest shapes at compute capability 9.0, by whether layered and by the number of axes.
 _LARGEST = {
@@ -58,22 +49,14 @@ def buffer_format(buffer: Buffer) -> tuple[ArrayFormat, int]:
     return ARRAY_FORMATS[base_type(buffer.type).name], prod(buffer.type.storage.shape)
 
 
-def texture_of(source: str, settings: Mapping[str, Any], dataset: Declared, position: Position) -> Texture:
-    item = _item(source, "texture", dataset, position)
-    for setting, choice in settings.items():
-        if setting not in SETTINGS:
-            raise mistake(f"a texture has no `{setting}`", position, suggest(setting, SETTINGS, "settings"))
-        if choice not in SETTINGS[setting]:
-            mend = suggest(str(choice), SETTINGS[setting], "choices")
-            raise mistake(f"`{choice}` is not a choice for `{setting}`", position, mend)
-    texture = Texture(source, **settings)
+def check_texture(texture: Texture, dataset: Declared, position: Position) -> None:
+    item = _item(texture.source, "texture", dataset, position)
     if isinstance(item, Buffer):
         _check_over_buffer(texture, item, position)
     problems = Problems()
     for title, mend in _conflicts(texture, base_type(item.type).name):
         problems.add(mistake(title, position, mend))
     problems.stop_if_any()
-    return texture
 
 
 def surface_of(source: str, dataset: Declared, position: Position) -> Surface:
@@ -115,10 +98,11 @@ def _conflicts(texture: Texture, format_name: str) -> list[tuple[str, str]]:
 def _check_over_buffer(texture: Texture, buffer: Buffer, position: Position) -> None:
     name = buffer.name
     to_array = f"move `{name}` from `buffers` to `arrays`"
+    plain = Texture(name)
     for setting in ("filter", "address", "coords"):
         choice = getattr(texture, setting)
         # Outside a buffer a fetch gives zero, which is what `border` asks for.
-        if choice not in (SETTINGS[setting][0], "border"):
+        if choice not in (getattr(plain, setting), "border"):
             title = f"CUDA ignores `{setting}: {choice}` for a texture over a buffer such as `{name}`"
             raise mistake(title, position, f"Remove it, or {to_array}.")
     found = ARRAY_FORMATS.get(base_type(buffer.type).name)

@@ -1,26 +1,42 @@
+import json
+
 import pytest
 
 from specrun.data.items import Texture
-from specrun.data.textures import surface_of, texture_of
+from specrun.data.textures import surface_of
 from specrun.results import Position, Problem
 
 HERE = Position("spec.yaml", 1)
+ITEMS = """
+arrays:
+  floats: {format: f32, shape: 4}
+  bytes: {format: u8, shape: 4}
+  words: {format: i32, shape: 4}
+  doubles: {format: f64, shape: 4}
+buffers:
+  line: {type: f32, shape: 4}
+  triples: {type: f32x3, shape: 4}
+  longs: {type: i64, shape: 4}
+  empty: {type: f32, shape: 0}
+"""
 
 
 @pytest.fixture
 def dataset(contents_of):
-    return contents_of("""
-        arrays:
-          floats: {format: f32, shape: 4}
-          bytes: {format: u8, shape: 4}
-          words: {format: i32, shape: 4}
-          doubles: {format: f64, shape: 4}
-        buffers:
-          line: {type: f32, shape: 4}
-          triples: {type: f32x3, shape: 4}
-          longs: {type: i64, shape: 4}
-          empty: {type: f32, shape: 0}
-    """).dataset
+    return contents_of(ITEMS).dataset
+
+
+@pytest.fixture
+def texture_of(contents_of):
+    """The texture that a spec with these settings declares."""
+
+    def texture_of(source, settings):
+        handle = json.dumps({"texture": source, **settings})
+        dataset = contents_of(f"{ITEMS}  handle: {{type: u64, values: [{handle}]}}").dataset
+        (relocation,) = dataset.buffers["handle"].relocations
+        return relocation.target
+
+    return texture_of
 
 
 @pytest.mark.parametrize(
@@ -42,14 +58,14 @@ def dataset(contents_of):
         ("floats", {"filter": "liner"}, "Did you mean `linear`"),
     ],
 )
-def test_what_cuda_refuses_or_ignores_is_a_mistake(dataset, source, settings, words):
+def test_what_cuda_refuses_or_ignores_is_a_mistake(texture_of, source, settings, words):
     with pytest.raises(Problem, match=words):
-        texture_of(source, settings, dataset, HERE)
+        texture_of(source, settings)
 
 
-def test_small_integers_are_filtered_when_read_as_floats(dataset):
+def test_small_integers_are_filtered_when_read_as_floats(texture_of):
     settings = {"filter": "linear", "read": "normalized"}
-    assert texture_of("bytes", settings, dataset, HERE) == Texture("bytes", **settings)
+    assert texture_of("bytes", settings) == Texture("bytes", **settings)
 
 
 def test_a_surface_needs_an_array(dataset):
