@@ -55,10 +55,12 @@ def mutate(
 
 
 def _run(paths: list[str], settings: Settings, least: float, stream: TextIO) -> tuple[MutationResult, int]:
+    from specrun.devices.protocol import DeviceMissing
     from specrun.execute.run import apply
     from specrun.execute.settings import rerun_options
     from specrun.reports.mutants import MutationResult, MutationTerminal
     from specrun.reports.terminal import Terminal
+    from specrun.reports.text import harmless
 
     terminal, shown = Terminal(stream, rerun_options(settings)), MutationTerminal(stream)
     clean = apply(paths, settings, terminal)
@@ -73,6 +75,9 @@ def _run(paths: list[str], settings: Settings, least: float, stream: TextIO) -> 
     except KeyboardInterrupt:
         shown.write("Interrupted, so there is no score.")
         return MutationResult(notes=("Interrupted.",)), 130
+    except DeviceMissing as missing:
+        shown.write(f"error: {harmless(str(missing))}")
+        return MutationResult(notes=(str(missing),)), 3
     shown.ended(result, least)
     return result, result.exit_code(least)
 

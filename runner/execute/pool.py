@@ -106,6 +106,9 @@ class Pool:
             pass
         except DeviceMissing as missing:
             self._lose_lane(missing)
+        except Exception as error:
+            # If the thread just ended, the jobs that wait for it would wait for ever.
+            self._lose_lane(DeviceMissing(f"A worker could not be started: {error}"))
         finally:
             lane.close(self._keep_warm)
 

@@ -73,7 +73,7 @@ class Runner:
             yield self._next_result()
 
     def finished_out_of_turn(self) -> Iterator[CaseResult]:
-        """After an interruption: the results that were waiting behind an unfinished case."""
+        """For a run that is cut short: the results that are there, but have not had their turn."""
         for entry in filter(_is_done, self._pending):
             if isinstance(entry, CaseResult):
                 yield entry
@@ -162,6 +162,8 @@ def apply(
                     break
         except DeviceMissing as missing:
             run = RunResult(None, (), message=str(missing))
+            for result in runner.finished_out_of_turn():
+                report(result)
             for result in [result for result in broken if result not in results]:
                 report(result)
         except KeyboardInterrupt:

@@ -1,4 +1,6 @@
 import json
+import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -32,6 +34,7 @@ def test_the_parent_ends_a_launch_that_its_device_does_not_stop(write):
         running = executor.submit(specrun.apply, folder, device="cpu", jobs=1)
         eventually(lambda: worker.cpu_times().user > busy + 0.7)
         worker.suspend()
+    assert not running.result().message
     assert statuses(running.result()) == [("a", "passed"), ("b", "failed"), ("c", "passed")]
     assert running.result().cases[1].findings[0].kind == "timeout"
     assert not worker.is_running()
@@ -68,6 +71,23 @@ def test_a_crash_is_laid_to_its_own_case_in_the_middle_of_a_batch(write):
     assert "signal 6" in run.cases[3].findings[0].title
 
 
+def test_a_worker_that_cannot_be_replaced_ends_the_run_with_what_finished(write, monkeypatch):
+    write("ref.py", "import os, time\ndef dies(x):\n    time.sleep(1)\n    os.abort()\n")
+    folder = suite(write, a=specs.PASSES, b=specs.by_python("dies"), c=specs.PASSES, d=specs.SKIPS)
+    specrun.apply(folder / "a.yaml", device="cpu")
+    monkeypatch.setattr("sys.executable", shutil.which("false"))
+    run = specrun.apply(folder, device="cpu", jobs=1, allow_python=True)
+    assert statuses(run) == [("a", "passed"), ("b", "failed"), ("d", "skipped")]
+    assert "ended with status 1 at its start" in run.message
+
+
+def test_an_unforeseen_exception_at_a_workers_start_ends_the_run(write, monkeypatch):
+    monkeypatch.setattr("specrun.execute.lane.lease", lambda seat: 1 / 0)
+    run = specrun.apply(suite(write, a=specs.PASSES), device="cpu")
+    assert (run.exit_code, run.cases) == (3, ())
+    assert "could not be started" in run.message
+
+
 def test_results_and_their_order_do_not_depend_on_the_number_of_workers(write, device):
     slow_first = specs.sizes(500_000, *range(1, 30)).replace("x + 1}", "x + 1, exact: true}")
     folder = suite(write, a=slow_first, b=specs.sizes(3, 4, amount=2), c=specs.BROKEN, d=specs.SKIPS)
@@ -102,7 +122,7 @@ def test_a_warm_worker_that_died_is_not_blamed_on_a_case(write):
 
 
 def test_an_edited_module_beneath_a_python_reference_is_read_again(write, monkeypatch, tmp_path):
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
     write("ref.py", "import amounts\ndef plus(x):\n    return x + amounts.AMOUNT\n")
     folder = suite(write, a=specs.by_python("plus"))
     for amount, status in (("1", "passed"), ("20", "failed")):

@@ -3,6 +3,10 @@ import os
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
+
+from specrun.cli.app import app
+from specrun.devices.protocol import DeviceMissing
 
 SAXPY = """
 __global__ void saxpy(int n, float a, const float* x, float* y) {
@@ -204,3 +208,14 @@ def test_an_option_that_makes_no_sense_is_refused(command, option, value, messag
     done = command("mutate", "spec.yaml", option, value)
     assert done.returncode == 2
     assert message in done.stderr
+
+
+def test_losing_the_last_worker_gives_a_reason_and_no_score(write, monkeypatch):
+    def lose_it(*_):
+        raise DeviceMissing("No worker is left.")
+
+    monkeypatch.setattr("specrun.mutate.run.case_by_case", lose_it)
+    write("saxpy.cu", SAXPY)
+    done = CliRunner().invoke(app, ["mutate", str(write("spec.yaml", saxpy_spec("[1]"))), "--json", "-"])
+    assert (done.exit_code, json.loads(done.stdout)["score"]) == (3, None)
+    assert "error: No worker is left." in done.stderr
