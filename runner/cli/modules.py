@@ -1,4 +1,4 @@
-"""What `inspect` and `init` share: the options for compiling a file, and the showing of problems."""
+"""For commands that run no case: the options for compiling a file, and the showing of problems."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from specrun.cli.modules import showing_problems
+
 if TYPE_CHECKING:
     from specrun.kernels.templates.description import Declaration, Template
 
@@ -20,15 +22,10 @@ def templates(
 ) -> None:
     """List the built-in kernel templates, or show one with its settings and an example."""
     from specrun.kernels.templates.description import find_template
-    from specrun.reports.findings import Renderer
     from specrun.reports.text import harmless
-    from specrun.results import Problem
 
-    try:
+    with showing_problems():
         lines = list(_overview() if name is None else _page(find_template(name, Path(), None)))
-    except Problem as problem:
-        typer.echo("\n".join(map(Renderer().finding, problem.findings)), err=True)
-        raise typer.Exit(2) from None
     print(harmless("\n".join(lines)))
 
 
