@@ -193,7 +193,7 @@ class BodyParser:
             name = self._resolve(tokens.take())
             if tokens.accept("["):
                 return self._element(name)
-            return Name(name, offset=self._offset())
+            return Name(name, offset=tokens.offset())
         if tokens.accept("["):
             return self._address()
         if tokens.next == "{" or (in_call and tokens.next == "("):
@@ -208,9 +208,6 @@ class BodyParser:
             return Name(self._resolve(tokens.name()), negated=True)
         return tokens.constant()
 
-    def _offset(self) -> int:
-        return self._tokens.whole_expression() if self._tokens.next in ("+", "-") else 0
-
     def _element(self, name: str) -> Operand:
         """`array[3]` counts in elements, whose size only the declaration tells: `rest` holds the index."""
         index = self._operand()
@@ -220,7 +217,7 @@ class BodyParser:
     def _address(self) -> Address:
         tokens = self._tokens
         base = self._resolve(tokens.take()) if tokens.at_name else None
-        offset = self._offset() if base else tokens.whole_expression()
+        offset = tokens.offset() if base else tokens.whole_expression()
         rest = self._operands("]") if tokens.accept(",") else ()
         tokens.expect("]")
         return Address(base, offset, rest)

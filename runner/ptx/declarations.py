@@ -110,7 +110,7 @@ def _initial_value(tokens: Tokens) -> Initial:
         if name == "generic" and tokens.accept("("):
             name = tokens.name()
             tokens.expect(")")
-        return AddressOf(name, tokens.whole_expression() if tokens.next in ("+", "-") else 0)
+        return AddressOf(name, tokens.offset())
     found = tokens.constant()
     if not (isinstance(found, Integer) and found.value and tokens.accept("(")):
         return found

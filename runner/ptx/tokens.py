@@ -119,13 +119,16 @@ class Tokens:
 
     def integer(self) -> int:
         """One whole number, with no operators."""
-        found = self._literal()
-        if not isinstance(found, Integer):
-            raise PtxError("expected a whole number", self.line)
-        return found.value
+        return self._whole(self._literal())
 
     def whole_expression(self) -> int:
-        found = self.constant()
+        return self._whole(self.constant())
+
+    def offset(self) -> int:
+        """The `+8` that may follow a name, or zero."""
+        return self.whole_expression() if self.next in ("+", "-") else 0
+
+    def _whole(self, found: Integer | Float) -> int:
         if not isinstance(found, Integer):
             raise PtxError("expected a whole number", self.line)
         return found.value

@@ -93,15 +93,19 @@ def _constant(scene: Scene, machine: Machine) -> Finding:
     return _at(found(scene, machine.event, "out_of_bounds", title), spot)
 
 
-def other_thread(scene: Scene, machine: Machine) -> Who:
-    """The thread on the earlier side of a race, or the first owner."""
-    stamp = machine.detail >> 32 & 0xFFFFFFFF
+def earlier_stamp(machine: Machine) -> int:
+    """That of the earlier side of a race, or of the first owner."""
+    return machine.detail >> 32 & 0xFFFFFFFF
+
+
+def _other_thread(scene: Scene, machine: Machine) -> Who:
+    stamp = earlier_stamp(machine)
     block, warp = divmod(machine.ticks[stamp >> TICK_SHIFT], WARP_SIZE)
     return scene.who(warp * WARP_SIZE + (stamp >> LANE_SHIFT) % WARP_SIZE, block)
 
 
 def _race(scene: Scene, machine: Machine) -> Finding:
-    event, other = machine.event, other_thread(scene, machine)
+    event, other = machine.event, _other_thread(scene, machine)
     spot = scene.spot(event)
     assert spot
     detail = (
@@ -120,7 +124,7 @@ def _ownership(scene: Scene, machine: Machine) -> Finding:
     assert spot
     owner = getattr(spot.item, "owner", "")
     title = f"{spot.element} is written by two different {owner}s"
-    detail = f"{{Who}} writes it after {other_thread(scene, machine).text}, but it has `owner: {owner}`."
+    detail = f"{{Who}} writes it after {_other_thread(scene, machine).text}, but it has `owner: {owner}`."
     return _at(found(scene, machine.event, "ownership", title, detail), spot)
 
 

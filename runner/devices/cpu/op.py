@@ -20,8 +20,6 @@ from specrun.target import WARP_SIZE
 if TYPE_CHECKING:
     from specrun.devices.cpu.lowering.frame import Frame
 
-__all__ = ["Meeting", "Op", "type_of"]
-
 SPACES = ("global", "shared", "local", "const", "param")
 
 

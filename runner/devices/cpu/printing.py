@@ -48,9 +48,9 @@ class Printer:
         prefix, digits, may_fill = self._parts(kind, flags, precision, found["length"])
         if "-" in flags or width < 0:
             return (prefix + digits).ljust(abs(width))
-        return (prefix + digits.rjust(width - len(prefix) if may_fill and "0" in flags else 0, "0")).rjust(
-            width
-        )
+        if may_fill and "0" in flags:
+            digits = digits.rjust(width - len(prefix), "0")
+        return (prefix + digits).rjust(width)
 
     def _parts(
         self, kind: str, flags: str, precision: int | None, length: str | None

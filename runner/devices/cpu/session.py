@@ -214,10 +214,10 @@ class CpuSession:
         finding = findings.FAULTS[machine.stop](scene, machine)
         if machine.stop not in (Stop.RACE, Stop.OWNERSHIP):
             return finding
-        stamp = machine.detail >> 32 & 0xFFFFFFFF
-        return self._replay(
-            Watch(self._launched, machine.event.place, stamp, machine.detail & WRITES), finding
+        watch = Watch(
+            self._launched, machine.event.place, findings.earlier_stamp(machine), machine.detail & WRITES
         )
+        return self._replay(watch, finding)
 
 
 def _failed_assertion(condition: str) -> str:

@@ -129,9 +129,17 @@ def change_sign(op: Op) -> None:
     lower(op, 1, work)
 
 
-def in_order(value: Value, form: Format) -> Value:
+def _in_order(value: Value, form: Format) -> Value:
     """A signed integer that sorts as the float does, with -0 below +0."""
     return value.bits ^ value.bits.sar(form.bits - 1) & form.nan
+
+
+def extreme_of(name: str, form: Format, a: Value, b: Value, keeps_nan: bool = False) -> Value:
+    """The `min` or `max`. A NaN loses to a number, unless `keeps_nan`."""
+    a_wins = _in_order(a, form).compare("slt" if name == "min" else "sgt", _in_order(b, form))
+    if keeps_nan:
+        return (form.is_nan(a) | a_wins & ~form.is_nan(b)).select(a, b)
+    return (form.is_nan(b) | a_wins & ~form.is_nan(a)).select(a, b)
 
 
 @instruction(
@@ -145,10 +153,7 @@ def extreme(op: Op) -> None:
     form = format_of(op.type)
 
     def choose(a: Value, b: Value) -> Value:
-        a_wins = in_order(a, form).compare("slt" if op.opcode == "min" else "sgt", in_order(b, form))
-        if op.has("NaN"):
-            return (form.is_nan(a) | a_wins & ~form.is_nan(b)).select(a, b)
-        return (form.is_nan(b) | a_wins & ~form.is_nan(a)).select(a, b)
+        return extreme_of(op.opcode, form, a, b, keeps_nan=op.has("NaN"))
 
     def work(a: Value, b: Value) -> Value:
         if op.has("xorsign"):

@@ -68,9 +68,8 @@ def _truncated(value: Value, form: Format = SINGLE) -> Value:
 def _parts(value: Value) -> tuple[Value, Value]:
     """The exponent, and as much of the fraction as an f32 has."""
     form, bits = _format(value), value.bits.resize(I64)
-    return (
-        (bits & form.nan) >> form.fraction
-    ) - form.bias, bits >> form.fraction - SINGLE.fraction & _FRACTION
+    exponent = ((bits & form.nan) >> form.fraction) - form.bias
+    return exponent, bits >> form.fraction - SINGLE.fraction & _FRACTION
 
 
 def _is_positive_normal(value: Value) -> Value:

@@ -6,14 +6,14 @@ import operator
 from collections.abc import Callable
 
 from specrun.devices.cpu.addresses import NUMBER_SHIFT, SHARED
-from specrun.devices.cpu.arithmetic.floats import OPERATIONS, in_order, rounded
+from specrun.devices.cpu.arithmetic.floats import OPERATIONS, extreme_of, rounded
 from specrun.devices.cpu.arithmetic.formats import DOUBLE, SINGLE, format_of
-from specrun.devices.cpu.arithmetic.lanes import each_lane
+from specrun.devices.cpu.arithmetic.lanes import each_lane, join
 from specrun.devices.cpu.instructions import memory
-from specrun.devices.cpu.instructions.moves import joined
 from specrun.devices.cpu.ir import Value
 from specrun.devices.cpu.lowering import access
-from specrun.devices.cpu.op import Op, type_of
+from specrun.devices.cpu.lowering.registers import type_of
+from specrun.devices.cpu.op import Op
 from specrun.devices.cpu.runtime.state import BEFORE_STORE, IS_BLIND, UPDATES
 from specrun.devices.cpu.table import Unsupported, instruction
 from specrun.ptx.syntax import names_in
@@ -44,8 +44,7 @@ def _updated(op: Op, address: Value, old: Value, given: Value) -> Value:
         return rounded(OPERATIONS["add"], form, "rn", a, b)
 
     def extreme(a: Value, b: Value) -> Value:
-        a_wins = in_order(a, form).compare("slt" if name == "min" else "sgt", in_order(b, form))
-        return form.canonical((form.is_nan(b) | a_wins & ~form.is_nan(a)).select(a, b))
+        return form.canonical(extreme_of(name, form, a, b))
 
     is_shared = (address >> NUMBER_SHIFT).eq(SHARED)
     if form == DOUBLE:
@@ -87,7 +86,7 @@ def update(op: Op) -> None:
     if len(given) != count:
         raise Unsupported(f"It takes {count} values, and is given {len(given)}.")
     address, generic, old = _read_old(op, int(gives_old), count, BEFORE_STORE)
-    new = joined([_updated(op, generic, *pair) for pair in zip(old, given, strict=True)])
+    new = join([_updated(op, generic, *pair).bits for pair in zip(old, given, strict=True)])
     access.store(op.frame, address, 0, new, op.space, memory.ordering(op) | UPDATES * _looks_at_old(op))
     op.frame.refresh_token()
     if gives_old:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from specrun.devices.cpu.instructions.moves import VALUE_TYPES, joined
+from specrun.devices.cpu.arithmetic.lanes import join
+from specrun.devices.cpu.instructions.moves import VALUE_TYPES
 from specrun.devices.cpu.ir import I64, Value
 from specrun.devices.cpu.lowering import access
-from specrun.devices.cpu.op import Op, type_of
+from specrun.devices.cpu.lowering.registers import type_of
+from specrun.devices.cpu.op import Op
 from specrun.devices.cpu.runtime import fences, waits
 from specrun.devices.cpu.runtime.state import (
     ACQUIRES,
@@ -64,11 +66,9 @@ def _parameter(op: Op, which: int, size: int) -> tuple[Value, bool] | None:
     storage = op.frame.storage[operand.base]
     if operand.rest or not 0 <= operand.offset <= storage.variable.size - size:
         return None
-    return (
-        None
-        if storage.is_fixed and op.opcode == "st"
-        else (storage.host.at(operand.offset), storage.is_fixed)
-    )
+    if storage.is_fixed and op.opcode == "st":
+        return None
+    return storage.host.at(operand.offset), storage.is_fixed
 
 
 def _flags(op: Op) -> int:
@@ -118,7 +118,7 @@ def store(op: Op) -> None:
     values = op.read_vector(1)
     if len(values) != lane_count(op):
         raise Unsupported(f"It stores {lane_count(op)} values, and is given {len(values)}.")
-    bits, flags = joined(values), _flags(op)
+    bits, flags = join([value.bits for value in values]), _flags(op)
     if parameter := _parameter(op, 0, bits.type.bits // 8):
         parameter[0].store(bits)
         return

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from specrun.devices.cpu.addresses import FIRST_FREE, FUNCTION, NUMBER_SHIFT, PARAMETERS
-from specrun.devices.cpu.ir import I32, I64, Value, integer
+from specrun.devices.cpu.arithmetic.lanes import join, split
+from specrun.devices.cpu.ir import I32, I64
 from specrun.devices.cpu.lowering.frame import WINDOWS
 from specrun.devices.cpu.op import Op
 from specrun.devices.cpu.runtime.memory import is_constant
@@ -14,20 +13,6 @@ from specrun.ptx.syntax import TYPE_BITS, Address, Name
 
 VALUE_TYPES = "b8|b16|b32|b64|b128|u8|u16|u32|u64|s8|s16|s32|s64|f32|f64"
 _SPACES = "global|shared|shared::cta|shared::cluster|local|const|param|param::entry"
-
-
-def joined(parts: Sequence[Value]) -> Value:
-    """One integer, with the first part in its lowest bits."""
-    width = parts[0].type.bits
-    whole = parts[0].bits.resize(integer(width * len(parts)))
-    for place, part in enumerate(parts[1:], 1):
-        whole |= part.bits.resize(whole.type) << place * width
-    return whole
-
-
-def split(whole: Value, count: int) -> list[Value]:
-    part = integer(whole.type.bits // count)
-    return [(whole.bits >> place * part.bits).resize(part) for place in range(count)]
 
 
 @instruction(f"mov.{VALUE_TYPES}|pred|f16|f16x2|bf16|bf16x2")
@@ -39,9 +24,9 @@ def move(op: Op) -> None:
     elif min(targets, sources) != 1 or max(targets, sources) not in (2, 4) or bits < 8:
         raise Unsupported("It can pack or unpack 2 or 4 values.")
     elif targets == 1:
-        op.write(0, joined(op.read_vector(1, f"b{bits}")))
+        op.write(0, join(op.read_vector(1, f"b{bits}")))
     else:
-        op.write_vector(0, split(op.read(1), targets))
+        op.write_vector(0, split(op.read(1).bits, bits))
 
 
 @instruction(f"mov.v2|v4.{VALUE_TYPES}|f16|f16x2")

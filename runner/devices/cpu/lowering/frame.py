@@ -63,6 +63,7 @@ class Frame:
         self.token = code.cell(I32)
         self.refresh_token()
         self.storage: dict[str, Storage] = {}
+        # The address of each local array, by the stack pointer and the offset that lead to it.
         self.pieces: dict[tuple[str, int], Value] = {}
         self.bases: dict[str, str] = {}  # The register that each address was read from, by its IR name.
         self.labels: dict[str, str] = {}

@@ -144,12 +144,10 @@ def _lower_guarded(frame: Frame, instruction: Instruction) -> None:
 
 def _lower_instruction(frame: Frame, instruction: Instruction) -> None:
     match instruction:
-        case Instruction("add", _, (target, Name(pointer), Integer(offset))) if (
-            pointer,
-            offset,
-        ) in frame.pieces:
-            frame.registers.write(target, frame.pieces[pointer, offset])
-            return
+        case Instruction("add", _, (target, Name(pointer), Integer(offset))):
+            if (piece := frame.pieces.get((pointer, offset))) is not None:
+                frame.registers.write(target, piece)
+                return
     form = table.find(instruction.opcode, instruction.modifiers)
     if not form:
         raise table.Unsupported

@@ -24,15 +24,6 @@ DYNAMIC = "the dynamic shared memory"
 RESERVED = Variable("the reserved shared memory", "shared", "b8", shape=(1024,), align=1024)
 
 
-def packed(parameters: tuple[Variable, ...]) -> tuple[list[int], int]:
-    """Where each parameter lies in a block of them, and the block's size."""
-    offsets, end = [], 0
-    for parameter in parameters:
-        offsets.append(round_up(end, parameter.align))
-        end = offsets[-1] + parameter.size
-    return offsets, end
-
-
 class KernelLowering:
     """With `tuned`, the code has the runtime's shortcuts inlined, to be optimised."""
 

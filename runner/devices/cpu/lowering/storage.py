@@ -8,9 +8,9 @@ from itertools import pairwise
 from specrun.devices.cpu.addresses import LOCAL_ORIGIN, LOCAL_SHIFT, PARAMETERS, start_of
 from specrun.devices.cpu.ir import I1, I8, I64, PTR, VOID, Value
 from specrun.devices.cpu.lowering.frame import Frame, Storage
-from specrun.devices.cpu.lowering.kernel import packed
 from specrun.devices.cpu.runtime.memory import declare_local
 from specrun.devices.cpu.runtime.state import Machine
+from specrun.dtypes import round_up
 from specrun.ptx.syntax import Address, Instruction, Integer, Name, PtxError, Variable
 
 MOST_LOCAL_BYTES = (1 << LOCAL_SHIFT) - 2 * LOCAL_ORIGIN
@@ -41,9 +41,12 @@ def set_up_storage(frame: Frame, instructions: Sequence[Instruction]) -> None:
     assert function.body
     if function.is_kernel:
         block = frame.field(Machine, "parameters").get().cast("inttoptr", PTR)
-        for parameter, offset in zip(function.parameters, packed(function.parameters)[0], strict=True):
+        offset = 0
+        for parameter in function.parameters:
+            offset = round_up(offset, parameter.align)
             address = frame.code.constant(I64, start_of(PARAMETERS) + offset)
             frame.storage[parameter.name] = Storage(parameter, block.at(offset), address, is_fixed=True)
+            offset += parameter.size
     taken = _addresses_taken(instructions)
     for variable in (*function.results, *function.parameters, *function.body.variables.values()):
         if variable.name not in frame.storage and variable.space in ("param", "local"):

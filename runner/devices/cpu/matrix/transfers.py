@@ -10,8 +10,9 @@ from contextlib import contextmanager
 
 from specrun.devices.cpu.arithmetic.lanes import join, split
 from specrun.devices.cpu.ir import I16, I32, I64, I128, Type, Value, integer
+from specrun.devices.cpu.lowering.registers import type_of
 from specrun.devices.cpu.matrix.fragments import LAYOUT, WMMA_SHAPES, Fragment, shape_of
-from specrun.devices.cpu.op import Meeting, Op, type_of
+from specrun.devices.cpu.op import Meeting, Op
 from specrun.devices.cpu.table import Unsupported, instruction
 
 _SPACE = "global|shared|shared::cta?"

@@ -82,9 +82,8 @@ class Allocation(Record):
     narrow_writes: Words  # Where a shared array's cells go when they outgrow the window.
     narrow_reads: Words
     is_ordinary: int  # It has no owner, may be written, and is not being watched.
-    is_reserved: (
-        int  # CUDA's own scratch space, where it counts on an order that it does not promise to kernels.
-    )
+    # CUDA's own scratch space, where it counts on an order that it does not promise to kernels.
+    is_reserved: int
     is_constant: int
     is_read_only: int
     may_race: int
@@ -172,9 +171,8 @@ class Thread(Record):
     site: int
     caller: int  # The site of the innermost call made from the user's own code.
     clock: Clock
-    common: (
-        Clock  # Its clock when it last met other threads. They share it, and so what searches recall of it.
-    )
+    # Its clock when it last met other threads. They share it, and so what searches recall of it.
+    common: Clock
     pending: Clock  # What relaxed loads have seen, which the next fence acquires.
     fenced: Clock  # What this thread's atomic stores publish to the device,
     fenced_near: Clock  # and to its block.
