@@ -1,6 +1,7 @@
 """Keep track of the template line that each rendered line came from.
 
 Every line of a template's text is given a mark just before its end, and the marks are taken out afterwards.
+A rendered line whose end follows a tag, as after `{%- endfor %}`, goes by where it began instead.
 """
 
 from __future__ import annotations
@@ -12,13 +13,15 @@ from functools import lru_cache
 
 from jinja2 import Environment
 from jinja2.ext import Extension
-from jinja2.lexer import TOKEN_DATA, Token, TokenStream
+from jinja2.lexer import TOKEN_BLOCK_END, TOKEN_DATA, TOKEN_VARIABLE_BEGIN, Token, TokenStream
 
 from specrun.results import Position
 
 # Unicode keeps these two for a program's own use.
 _OPEN, _CLOSE = "\ufdd0", "\ufdd1"
-_MARK = re.compile(f"{_OPEN}(\\d+):(\\d+){_CLOSE}")
+# A mark's flags: only a tag stands before this line end; the next template line begins with output.
+_AFTER_TAG, _LEADS_ON = "t", "n"
+_MARK = re.compile(f"{_OPEN}(\\d+):(\\d+)({_AFTER_TAG}?)({_LEADS_ON}?){_CLOSE}")
 
 _files: list[str] = []
 _files_lock = threading.Lock()
@@ -28,15 +31,19 @@ def is_marked(file: str) -> bool:
     return file in _files
 
 
-def mark(text: str, file: str, first_line: int = 1) -> str:
+def mark(text: str, file: str, first_line: int = 1, before: str = "", after: str = "") -> str:
+    """`before` and `after` are the types of the tokens on either side of the text."""
     with _files_lock:
         if file not in _files:
             _files.append(file)
     *whole, rest = text.replace(_OPEN, "").split("\n")
-    number = _files.index(file)
-    return (
-        "".join(f"{line}{_OPEN}{number}:{at}{_CLOSE}\n" for at, line in enumerate(whole, first_line)) + rest
-    )
+    number, marked = _files.index(file), []
+    for index, line in enumerate(whole):
+        is_after_tag = index == 0 and before == TOKEN_BLOCK_END and not line.strip()
+        leads_on = index + 1 < len(whole) or bool(rest.strip()) or after == TOKEN_VARIABLE_BEGIN
+        flags = _AFTER_TAG * is_after_tag + _LEADS_ON * leads_on
+        marked.append(f"{line}{_OPEN}{number}:{first_line + index}{flags}{_CLOSE}\n")
+    return "".join(marked) + rest
 
 
 @lru_cache(maxsize=32)
@@ -54,9 +61,14 @@ class LineMarks(Extension):
     def filter_stream(self, stream: TokenStream) -> Iterator[Token]:
         file = stream.filename or ""
         mark("", file)
+        before = ""
         for token in stream:
-            is_text = token.type == TOKEN_DATA
-            yield Token(token.lineno, token.type, mark(token.value, file, token.lineno)) if is_text else token
+            if token.type == TOKEN_DATA:
+                text = mark(token.value, file, token.lineno, before, after=stream.current.type)
+                yield Token(token.lineno, token.type, text)
+            else:
+                yield token
+            before = token.type
 
 
 def _trim(text: object, chars: str | None = None) -> str:
@@ -74,11 +86,10 @@ def _trim(text: object, chars: str | None = None) -> str:
 def unmark(text: str, origin: Position) -> tuple[str, tuple[Position, ...]]:
     """The rendered code and each line's place, without the blank lines that tags leave behind."""
     found: list[tuple[str, Position]] = []
-    place = origin
+    place, marked = origin, text.split("\n")
     # A value with several lines has no marks of its own, and belongs to the line that it ends on.
-    for line in reversed(text.split("\n")):
-        if marks := _MARK.findall(line):
-            place = Position(_files[int(marks[-1][0])], int(marks[-1][1]))
+    for line, own in zip(reversed(marked), reversed(list(_places(marked))), strict=True):
+        place = own or place
         found.append((_MARK.sub("", line), place))
     kept: list[tuple[str, Position]] = []
     for line, place in reversed(found):
@@ -89,3 +100,16 @@ def unmark(text: str, origin: Position) -> tuple[str, tuple[Position, ...]]:
     if kept and not kept[-1][0]:
         kept.pop()
     return "".join(f"{line}\n" for line, _ in kept), tuple(place for _, place in kept)
+
+
+def _places(marked: list[str]) -> Iterator[Position | None]:
+    """The place of each line that has a mark."""
+    began = None
+    for line in marked:
+        if not (marks := _MARK.findall(line)):
+            yield None
+            continue
+        number, at, after_tag, leads_on = marks[-1]
+        ended = Position(_files[int(number)], int(at))
+        yield began if began and after_tag else ended
+        began = Position(ended.file, ended.line + 1) if leads_on else None

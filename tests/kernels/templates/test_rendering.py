@@ -87,6 +87,19 @@ def test_each_rendered_line_knows_its_template_line(own, write):
     ]
 
 
+@pytest.mark.parametrize(
+    ("text", "want"),
+    [
+        ("a\n{%- for k in range(2) %}\nk{{ k }};\n{%- endfor %}\nb", [1, 3, 3, 5]),
+        ("a\n{%- for k in range(2) %}\n  {{ k }}\n{%- endfor %}\nb", [1, 3, 3, 5]),
+        ("a\n{%- if not flag %}\nb\n{%- else %}\nc\nd\n{%- endif %}\ne", [1, 5, 6, 8]),
+        ("a\n{% if not flag %}\nb\n{% endif %}c{% if flag %};{% endif %}\n", [1, 4]),
+    ],
+)
+def test_a_line_before_a_tag_that_strips_white_space_keeps_its_own_place(own, text, want):
+    assert [at.line for at in own("//\n" + text).source.lines[1:]] == [line + 1 for line in want]
+
+
 def test_a_changed_template_is_read_again(own):
     assert [own(text).source.code for text in ("a\n", "b\n")] == ["a\n", "b\n"]
 
