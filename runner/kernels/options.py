@@ -136,10 +136,17 @@ def _split(source: Source) -> Iterator[tuple[str, str, str]]:
             yield written, joined[1], joined[2]
             continue
         name, equals, value = written.lstrip("-").partition("=")
-        takes_value = name in ("arch", "gpu-architecture", "Xcompiler", "compiler-options", "rdc")
-        if not equals and words and (takes_value or (name in _NAMES and _PASSED[_NAMES[name]][1])):
+        if not equals and words and _is_value(words[0], of=name):
             value = words.pop(0)
         yield written, name, value
+
+
+def _is_value(word: str, of: str) -> bool:
+    if of in ("rdc", "relocatable-device-code"):
+        return word in ("true", "false")
+    if of in _NAMES:
+        return bool(_PASSED[_NAMES[of]][1])
+    return of in ("arch", "gpu-architecture", "Xcompiler", "compiler-options")
 
 
 def _flag(written: str, name: str, value: str, source: Source) -> str:

@@ -27,6 +27,12 @@ def test_an_error_in_a_header_names_the_header(write):
     assert (position.file, position.line) == (str(header), 2)
 
 
+@pytest.mark.parametrize("name", ['a"b.cu', '27" screen/k.cu'])
+def test_a_quote_in_a_path_is_named_as_the_cause(name):
+    finding = refused("__global__ void k(int* y) { *y = 1; }", origin=Position(name, 1))
+    assert (name in finding.title, "Rename" in finding.mend) == (True, True)
+
+
 def test_an_error_inside_a_library_points_at_the_line_that_uses_it():
     finding = refused("struct S {};\n__global__ void k(S* y) {\n  *y = std::max(y[0], y[1]);\n}")
     assert (finding.position.file, finding.position.line) == ("kernel.cu", 3)
@@ -87,6 +93,12 @@ def test_subnormals_are_kept_unless_an_option_says_otherwise():
     code = "__global__ void k(float* y) { y[0] = y[1] * y[2]; }"
     assert ".ftz" not in compiled(code).ptx
     assert "mul.ftz" in compiled(code, options=("-O3", "--use_fast_math", "-Xptxas -v", "-std=c++20")).ptx
+
+
+@pytest.mark.parametrize("rdc", ["-rdc", "-rdc true", "-rdc=true", "--relocatable-device-code false"])
+def test_an_ignored_option_does_not_swallow_the_next(rdc):
+    code = "__global__ void k(float* y) { y[0] = y[1] * y[2]; }"
+    assert "mul.ftz" in compiled(code, options=(rdc, "--use_fast_math")).ptx
 
 
 def test_defines_may_have_names_that_cudas_headers_use():

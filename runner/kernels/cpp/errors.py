@@ -12,8 +12,8 @@ from specrun.kernels.cpp.tokens import words_in
 from specrun.kernels.diagnostics import Diagnostic, assembler_errors, diagnostics, in_backticks, problem_of
 from specrun.kernels.module import Source
 from specrun.kernels.names import demangle
-from specrun.kernels.ptx_entries import source_of_line, with_files_as_given
-from specrun.results import Finding, Note, Position, Problem
+from specrun.kernels.ptx_entries import line_files, source_of_line, with_files_as_given
+from specrun.results import Finding, Note, Position, Problem, mistake
 
 _UNKNOWN_NAME = re.compile(
     r'identifier "(\w+)" is undefined|has no member "(\w+)"|"[^"(]*?(\w+)[(<].*deleted function'
@@ -72,6 +72,12 @@ class Explainer:
 
     def late_problem(self, log: str, ptx: str) -> Problem:
         """For code that is good C++, and that the optimizer or the assembler refused."""
+        # The assembler cannot read the `\"` that the compiler writes in a `.file` line.
+        if path := next((path for path in line_files(ptx).values() if '"' in path), None):
+            title = f'the CUDA compiler cannot take the `"` in the path `{path}`'
+            return mistake(
+                title, Position(self.source.origin.file), "Rename that file or folder.", kind="compile"
+            )
         ptx = with_files_as_given(ptx, [*self.unit.files, *(line.file for line in self.source.lines)])
         findings = []
         for line, message in assembler_errors(log):
