@@ -44,7 +44,7 @@ def device_code(source: Source, expressions: Sequence[str], target: Target) -> t
     """A source's files, and which of their declarations a compile finds to be the device's."""
     compilation = _Compilation(source, settings_of(source), expressions, target, Reads())
     compilation.build()
-    return compilation._unit, compilation._selection
+    return compilation.unit, compilation.selection
 
 
 class _Compilation:
@@ -56,14 +56,14 @@ class _Compilation:
         self._expressions = list(expressions)
         self._refusals: dict[str, str] = {}
         self._standard_names: set[str] = set()
-        self._unit = Unit(source, settings.defines, reads)
-        self._selection = self._select()
+        self.unit = Unit(source, settings.defines, reads)
+        self.selection = self._select()
         macros = library_options(settings.defines)
         self._options = ["-default-device", "--device-int128", f"--pre-include={PRELUDE}", *macros]
 
     def build(self) -> Build:
         while True:
-            program, placed = device_programs(self._source, self._unit, self._selection, self._standard_names)
+            program, placed = device_programs(self._source, self.unit, self.selection, self._standard_names)
             beside = ThreadPoolExecutor(1)
             debugging = beside.submit(self._debug, program)
             beside.shutdown(wait=False)
@@ -73,14 +73,14 @@ class _Compilation:
                 return self._finish(full, debug)
             found = diagnostics(debug.log)
             if not self._learn_from([error for error in found if error.is_error]):
-                explainer = Explainer(self._source, self._unit, self._selection, self._absent(debug))
+                explainer = Explainer(self._source, self.unit, self.selection, self._absent(debug))
                 if debug.succeeded:
                     raise explainer.late_problem(full.log, self._full(placed, "compute").ptx)
                 raise explainer.problem(debug.log)
 
     def _select(self) -> Selection:
         default_device = _DEFAULT_DEVICE in self._settings.flags
-        return Selection(self._unit, words_in(" ".join(self._expressions)), default_device)
+        return Selection(self.unit, words_in(" ".join(self._expressions)), default_device)
 
     def _debug(self, program: nvrtc.Program) -> nvrtc.Output:
         flags = (flag for flag in self._flags(program) if not flag.startswith(("--dopt", "--device-debug")))
@@ -102,17 +102,17 @@ class _Compilation:
     def _learn_from(self, errors: list[Diagnostic]) -> bool:
         """Mend what is not the user's fault, and say whether another try is worth it."""
         for error in errors:
-            header, asked_by = _CANNOT_OPEN.match(error.message), self._unit.files.get(error.file)
-            if header and asked_by and self._unit.add_computed(header[1], asked_by):
-                self._selection = self._select()
+            header, asked_by = _CANNOT_OPEN.match(error.message), self.unit.files.get(error.file)
+            if header and asked_by and self.unit.add_computed(header[1], asked_by):
+                self.selection = self._select()
                 return True
         missed = {
             name for error in errors for name in standard_names_in(error.message, self._line_of(error))
         } - self._standard_names
-        if missed and "std" in self._selection.words:
+        if missed and "std" in self.selection.words:
             self._standard_names |= missed
             return True
-        if self._selection.give_up(errors):
+        if self.selection.give_up(errors):
             return True
         if not errors or any(error.file != _NAME_MAP for error in errors):
             return False
@@ -125,7 +125,7 @@ class _Compilation:
         return True
 
     def _line_of(self, error: Diagnostic) -> str:
-        file = self._unit.files.get(error.file)
+        file = self.unit.files.get(error.file)
         return file.text[file.offset(error.line, 1) :].partition("\n")[0] if file else ""
 
     def _absent(self, output: nvrtc.Output) -> list[str]:
@@ -142,11 +142,11 @@ class _Compilation:
                 replace(signatures.describe_kernel(kernel), position=self._place(files.get(file), line))
             )
         image = full.cubin if self._architecture.runs_natively_on(self._target) else full.ptx.encode()
-        declarations = self._selection.outermost
+        declarations = self.selection.outermost
         return Build(
             key=digest(image, full.ptx),
             ptx=with_files_as_given(
-                full.ptx, [*self._unit.files, *(line.file for line in self._source.lines)]
+                full.ptx, [*self.unit.files, *(line.file for line in self._source.lines)]
             ),
             image=image,
             kernels=tuple(sorted(kernels, key=_order)),
@@ -165,19 +165,19 @@ class _Compilation:
     def _is_own(self, variable: Variable, full: nvrtc.Output) -> bool:
         """libcu++ brings a thousand variables that no spec asks for."""
         return variable.symbol in full.symbols.values() or bool(
-            self._selection.named(variable.name.rpartition("::")[2])
+            self.selection.named(variable.name.rpartition("::")[2])
         )
 
     def _place(self, file: str | None, line: int) -> Position | None:
-        for path in self._unit.files if file else ():
+        for path in self.unit.files if file else ():
             if os.path.abspath(path) == os.path.abspath(file or ""):  # noqa: PTH100
-                return self._source.place(line) if path == self._unit.main.path else Position(path, line)
+                return self._source.place(line) if path == self.unit.main.path else Position(path, line)
         return None
 
     def _notes(self, absent: list[str]) -> tuple[str, ...]:
         """A header in quotes is the user's own, and may have been meant to set a macro."""
         quoted = {
-            include.name for file in self._unit.files.values() for include in file.includes if include.quoted
+            include.name for file in self.unit.files.values() for include in file.includes if include.quoted
         }
         own = (name for name in absent if name in quoted and not SYSTEM_HEADER.fullmatch(name))
         return tuple(f"`{name}` was not found, and the module was compiled without it." for name in own)

@@ -90,13 +90,10 @@ class _Drafter:
             raise mistake(title, self._chosen.kernel.position, mend)
         if part.role == "image":
             return Entry(part.name, self._image(part))
-        value = (
-            self._setting(part)
-            if part.role == "setting"
-            else 1
-            if self._row
-            else self._sizes.lengths[part.name]
-        )
+        if part.role == "setting":
+            value = self._setting(part)
+        else:
+            value = 1 if self._row else self._sizes.lengths[part.name]
         meaning = "1" if value == 1 else "the number of rows in the sheet"
         guess = f"`{part.name}` is {meaning}." if part.role == "length" and self._sheet else ""
         return Entry(part.name, {part.type.name: value} if part.doubt else value, guess=part.doubt or guess)
@@ -133,8 +130,7 @@ class _Drafter:
         short = sheet.short_length((given or answers)[0].column) if sheet and given + answers else None
         if sheet and given:
             columns = [match.column for match in given]
-            for column in columns:
-                sheet.numbers(column)
+            sheet.check(columns)
             source = sheet.source(columns if len(columns) > 1 else columns[0], self._draft)
             return ({"shape": short} if short else {}) | source, about, ""
         shape, guess = (short, "") if short else self._shape(part)
@@ -178,13 +174,9 @@ class _Drafter:
                 "buffers", Entry(name, {"type": part.type.name, **sheet.source(given[0].column, draft)})
             )
             return f"{name}[{self._row}]"
-        noted = (
-            None
-            if not sheet
-            else sheet.numbers(given[0].column)[0]
-            if given
-            else sheet.noted_value(part.name)
-        )
+        noted = None
+        if sheet:
+            noted = sheet.numbers(given[0].column)[0] if given else sheet.noted_value(part.name)
         if noted is None:
             value = setting(part.name, part.type, self._inner_buffer)
             draft.add(
@@ -229,5 +221,6 @@ class _Drafter:
 
 
 def _element_and_shape(dtype: DType) -> tuple[Scalar | Series | Struct, list[int]]:
-    is_array = isinstance(dtype, Series) and dtype.name.endswith("]")
-    return (dtype.element, list(dtype.shape)) if is_array and isinstance(dtype, Series) else (dtype, [1])
+    if isinstance(dtype, Series) and dtype.name.endswith("]"):
+        return dtype.element, list(dtype.shape)
+    return dtype, [1]

@@ -55,8 +55,8 @@ def draft_for_template(name: str, sheet: Sheet, formula: str | None, draft: Draf
     )
     # Doubles hold whatever a sheet does. Only a template that counts needs whole numbers.
     counts = example["buffers"][example["modules"]["main"]["with"]["to"]]["type"] == "u32"
+    sheet.check(columns)
     for buffer, column in zip(inputs, columns, strict=True):
-        sheet.numbers(column)
         draft.add("buffers", Entry(buffer, {"type": "f64", **sheet.source(column, draft)}, "An input."))
     dtype = SCALARS["u32" if counts else "f64"]
     value = {"type": dtype.name, "shape": sheet.short_length(answer) or f"len({inputs[0]})"}

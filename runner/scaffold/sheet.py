@@ -89,6 +89,11 @@ class Sheet:
         with self._reading():
             return read_columns(self._stamp, self._page, (column,), None, self.short_length(column)).numbers
 
+    def check(self, columns: Sequence[str]) -> None:
+        """Report a cell that is no number now, and not only when the spec is run."""
+        for column in columns:
+            self.numbers(column)
+
     def noted_value(self, name: str) -> Number | None:
         """A number that stands beside its name above the table, as in `rate | 0.2`."""
         for row in self._table.grid.rows[: len(self._table.grid.rows) - self.rows - 1]:
