@@ -9,13 +9,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from specrun.data.contents import no_initial_contents
 from specrun.data.sources import recipe_for, relocations_in
-from specrun.dtypes import base_type
 from specrun.formula.evaluate import condition, evaluate_numbers, interpolate, whole
-from specrun.formula.nodes import Attribute, steps_of
 from specrun.formula.scope import Scope
 from specrun.formula.syntax import Formula
 from specrun.formula.views import View, as_view, views_read
@@ -23,9 +19,9 @@ from specrun.plan import expected
 from specrun.plan.expected import Check, Expectation, Verdict, Wanted
 from specrun.plan.model import Plan
 from specrun.plan.naming import checkpoints_of, golden_folder
+from specrun.plan.outlines import outline_of, refuse_itself, results_decide
 from specrun.results import Problems, mistake, suggest
 from specrun.target import SANITIZER_SEES, Target
-from specrun.values import Data
 
 if TYPE_CHECKING:
     from specrun.data.dataset import Dataset
@@ -138,10 +134,10 @@ def _expectation(
         leeway, allowance = _leeway(model, scope), _allowance(model, scope)
     with problems.gather():
         target = _view(model.target, dataset, scope)
-        wanted = _wanted(model, target, dataset, scope)
+        wanted = _wanted(model, target, dataset, scope, names)
     problems.stop_if_any()
     views = (target, wanted.other) if isinstance(wanted, expected.SameAs) else (target,)
-    is_open = any(_is_open(view, dataset) for view in views)
+    is_open = any(results_decide(view, dataset) for view in views)
     position = model.target.position
     return Expectation(target, wanted, position, leeway, model.order == "any", allowance, is_open, names)
 
@@ -156,40 +152,23 @@ def _view(formula: Formula, dataset: Dataset, scope: Scope) -> View:
         raise mistake(f"`{view.name}` is not a buffer or an array", formula.position, mend)
     if not view.is_whole:
         _check_names(formula, dataset, scope, "final")
-        if not _is_open(view, dataset):
-            _outline(view, dataset, scope)
+        if not results_decide(view, dataset):
+            outline_of(view, dataset, scope)
     return view
 
 
-def _is_open(view: View, dataset: Dataset) -> bool:
-    reads = () if view.is_whole else views_read(view.formula)[1:]
-    return any(read.name in dataset.items and read.moment != "before" for read in reads)
-
-
-def _outline(view: View, dataset: Dataset, scope: Scope) -> Data:
-    """The type and shape of a view, over data that takes no memory. An open view's shape means nothing."""
-    item = dataset.items[view.name]
-    storage = item.type.storage
-    data = Data(base_type(item.type), np.broadcast_to(np.zeros((), storage), item.shape + storage.shape))
-    if view.is_whole:
-        return data
-    if _is_open(view, dataset):
-        for step in steps_of(view.formula.root)[1]:
-            data = (isinstance(step, Attribute) and data.field(step.name)) or data
-        return data
-    return view.apply(data, replace(scope, before=scope.names))
-
-
-def _wanted(model: written.Expectation, target: View, dataset: Dataset, scope: Scope) -> Wanted:
+def _wanted(
+    model: written.Expectation, target: View, dataset: Dataset, scope: Scope, names: Mapping[str, Any]
+) -> Wanted:
     if model.formula is not None:
         _check_names(model.formula, dataset, scope, "before")
-        if re.sub(r"\s|final\(|\)", "", model.formula.text) == target.name and "final" in model.formula.text:
-            raise _against_itself(model.formula, target)
+        for read in views_read(model.formula)[:1] if target.name in model.formula.names else ():
+            if read.moment == "final" and read.span == model.formula.root.span:
+                refuse_itself(target, read, model.order == "any", dataset, scope, names)
         return expected.Computed(model.formula)
     if model.same_as is not None:
         other = _view(model.same_as, dataset, scope)
-        if other.text.replace(" ", "") == target.text.replace(" ", ""):
-            raise _against_itself(model.same_as, target)
+        refuse_itself(target, other, model.order == "any", dataset, scope, names)
         return expected.SameAs(other)
     if model.python is not None:
         return _python(model, scope)
@@ -199,19 +178,14 @@ def _wanted(model: written.Expectation, target: View, dataset: Dataset, scope: S
         if dataset.items[target.name].initial is None:
             raise no_initial_contents(target.name, model.at)
         return expected.Unchanged()
-    outline = _outline(target, dataset, scope)
-    shape = None if _is_open(target, dataset) else outline.array.shape
+    outline = outline_of(target, dataset, scope)
+    shape = None if results_decide(target, dataset) else outline.array.shape
     recipe = recipe_for(model, target.text, outline.type, shape, dataset, scope)
     assert recipe is not None
     if relocations_in(recipe):
         mend = "Check the other fields one by one, or use `unchanged`."
         raise mistake("a buffer's address cannot be an expected value", model.at, mend)
     return expected.Given(recipe)
-
-
-def _against_itself(formula: Formula, target: View) -> Exception:
-    title = f"this compares `{target.text}` with itself, so it cannot fail"
-    return mistake(title, formula.position, "Name another buffer, or use `unchanged`.")
 
 
 def _python(model: written.Expectation, scope: Scope) -> expected.Python:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -112,8 +113,13 @@ class Unroller:
             yield context
             return
         (name, formula), *inner = loops
+        seen: Counter[str] = Counter()
         for value in _loop_values(name, formula, context.over(self.scope)):
-            turns, names = (*context.turns, f"{name}={value}"), (*context.names, (name, value))
+            # Rulings and goldens are kept by label, so a value that comes again needs one of its own.
+            turn = f"{name}={value}"
+            seen[turn] += 1
+            turn += f" (turn {seen[turn]})" if seen[turn] > 1 else ""
+            turns, names = (*context.turns, turn), (*context.names, (name, value))
             yield from self._loops(inner, replace(context, turns=turns, names=names))
 
 

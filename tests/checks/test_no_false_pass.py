@@ -157,3 +157,57 @@ def test_a_fault_that_an_unset_value_causes_is_blamed_on_its_load(launch):
 def test_adding_to_an_output_is_uninitialized(launch):
     source = "__global__ void mix(int* y, int* unchecked) { atomicAdd(y, 1); }"
     assert kinds(launch(source, MIX)) == ["uninitialized"]
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        'y: {same_as: "y[:]"}',
+        'y: {same_as: "y[0:size(x)]"}',
+        '"y[-2:]": {same_as: "y[6:8]"}',
+        '"y[3:4]": {same_as: "y[3]"}',
+        '"y[::2]": {same_as: "y[:7][::2]"}',
+        'y: {same_as: "y[::-1]", order: any}',
+        '"y[:x[0]]": {same_as: "y[0:x[0]]"}',
+        'y: {formula: "final(y)[:8]"}',
+        '"y[2:]": {formula: "final(y[2:8])"}',
+    ],
+)
+def test_a_target_is_not_compared_with_its_own_memory(leaves, entry):
+    case = leaves("type: i32, shape: 8, fill: 1", f"expect:\n  {entry}")
+    assert "this check cannot fail" in only(case, "spec").title
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        'y: {same_as: "y[::-1]"}',
+        'y: {same_as: "y[0]"}',
+        '"y[:4]": {same_as: "y[::2]"}',
+        '"y[1:]": {same_as: "y[:-1]"}',
+        '"y[1]": {same_as: "y[x[1]]"}',
+        'y: {formula: "final(y)[7 - i]"}',
+        '"y[:2]": {formula: "final(y)[[1, 7]]"}',
+    ],
+)
+def test_a_target_may_be_compared_with_another_part_of_its_buffer(leaves, entry):
+    passes(leaves("type: i32, shape: 8, fill: 1", f"expect:\n  {entry}"))
+    only(leaves("type: i32, shape: 8, formula: 7 - i", f"expect:\n  {entry}"), "mismatch")
+
+
+COUNT = "__global__ void count(int* calls, float* y) { if (++*calls >= FROM) y[0] = y[1] = 1; }"
+COUNTING = """
+buffers: {calls: {type: i32, values: [0]}, y: {type: f32, shape: 2}}
+launches: [{kernel: count, grid: 1, block: 1, args: [calls, y], %s}]
+"""
+
+
+def test_views_may_meet_on_one_pass_of_a_loop(launch):
+    loop = 'for: {k: range(2)}, expect: {"y[k]": {same_as: "y[0]"}}'
+    passes(launch(COUNT.replace("FROM", "1"), COUNTING % loop))
+
+
+def test_a_loop_value_that_comes_again_does_not_hide_its_first_pass(launch):
+    rest = COUNTING % "for: {k: [1, 1]}, assert: [not any(y > 2)]"
+    only(launch(COUNT.replace("FROM", "2"), rest), "unwritten")
+    passes(launch(COUNT.replace("FROM", "1"), rest))
