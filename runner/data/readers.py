@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import threading
 import warnings
 import zipfile
 import zlib
@@ -23,15 +24,18 @@ IMAGE_SUFFIXES = (".png", ".pgm", ".ppm")
 KEYED_SUFFIXES = (".npz", ".safetensors")
 _TENSOR_TYPES = {"F8_E4M3": "f8e4m3", "F8_E5M2": "f8e5m2"}
 _NUMPY_ERRORS = (ValueError, EOFError, SyntaxError, TokenError, zipfile.BadZipFile, zlib.error)
+# NumPy reads a header with `ast`, which Python 3.11 cannot run on two threads at once, as planning would.
+_ONE_HEADER_AT_A_TIME = threading.Lock()
 
 
 def _read_numpy(path: Path, key: str | None) -> NDArray[Any]:
     try:
-        loaded = np.load(path, mmap_mode="r", allow_pickle=False)
-        if isinstance(loaded, np.ndarray):
-            return np.asarray(loaded)
-        with loaded:
-            return np.asarray(loaded[_chosen_key(key, loaded.files, path)])
+        with _ONE_HEADER_AT_A_TIME:
+            loaded = np.load(path, mmap_mode="r", allow_pickle=False)
+            if isinstance(loaded, np.ndarray):
+                return np.asarray(loaded)
+            with loaded:
+                return np.asarray(loaded[_chosen_key(key, loaded.files, path)])
     except _NUMPY_ERRORS:
         raise Unreadable(
             f"`{path.name}` is cut short, is not a NumPy file, or holds pickled Python objects",
