@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
-from specrun.data.items import Buffer, Pointer
+from specrun.data.items import Buffer, Item, Pointer
 from specrun.dtypes import DType, base_type
 from specrun.formula.views import as_view
 from specrun.results import mistake, suggest
@@ -33,8 +33,8 @@ def pointer_to(formula: Formula, dataset: Declared, scope: Scope) -> tuple[Point
         title = f"a pointer is needed here, but `{formula.text}` is not a buffer"
         raise mistake(title, formula.position, POINTER_MEND)
     buffer = _buffer(view.name, formula, dataset)
-    whole = _stand_in(buffer)
-    part = view.apply(Data(base_type(buffer.type), whole), scope)
+    data = stand_in(buffer)
+    whole, part = data.array, view.apply(data, scope)
     offset = _address(part.array) - _address(whole)
     if not part.array.flags.c_contiguous or (part.array.size and not np.may_share_memory(whole, part.array)):
         raise mistake(
@@ -61,12 +61,12 @@ def _buffer(name: str, formula: Formula, dataset: Declared) -> Buffer:
     return item
 
 
-def _stand_in(buffer: Buffer) -> NDArray[Any]:
-    """An array with the buffer's shape and strides over one element of memory. It must never be read."""
-    storage = buffer.type.storage
-    shape = buffer.shape + storage.shape
+def stand_in(item: Item) -> Data:
+    """Data with an item's shape and strides over one element of memory. It must never be read."""
+    storage = item.type.storage
+    shape = item.shape + storage.shape
     strides = [storage.base.itemsize * prod(shape[axis + 1 :]) for axis in range(len(shape))]
-    return as_strided(np.empty(1, storage.base), shape, strides, writeable=False)
+    return Data(base_type(item.type), as_strided(np.empty(1, storage.base), shape, strides, writeable=False))
 
 
 def _address(array: NDArray[Any]) -> int:

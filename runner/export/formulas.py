@@ -34,7 +34,6 @@ _ON_ARRAYS = (
     *("concatenate", "stack", "tril", "triu", "matmul", *MEASURES),
 )
 TRANSLATED = frozenset((*ELEMENTWISE, *_ON_ARRAYS)) - {"real", "imag", "conj"}
-_MOMENTS = ("final", "before")
 _MEND = "Use it only on what is known before the launches, or leave this check out of the case to export."
 _MOST_OPERANDS = 200
 
@@ -184,7 +183,7 @@ class Translator:
         raise _beyond(f"`.{node.name}` of results")
 
     def _call(self, node: Call, scope: Scope, bare: str) -> Expr:
-        if node.name in _MOMENTS:
+        if node.name in nodes.MOMENTS:
             return self._node(only_argument(node, "x"), scope_at(node.name, scope), node.name)
         if node.name == "index":
             return op("index", self._operand(only_argument(node, "0"), scope, bare))

@@ -5,14 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Collection
 from dataclasses import replace
-from math import prod
 from typing import TYPE_CHECKING
 
-import numpy as np
-from numpy.lib.stride_tricks import as_strided
-
-from specrun.data.items import Item
-from specrun.dtypes import base_type
+from specrun.data.pointers import stand_in
 from specrun.formula.nodes import Attribute, steps_of
 from specrun.formula.scope import Scope
 from specrun.formula.views import View, views_read
@@ -31,7 +26,7 @@ def results_decide(view: View, dataset: Dataset) -> bool:
 
 def outline_of(view: View, dataset: Dataset, scope: Scope) -> Data:
     """The type and shape of a view. It must never be read, and if results decide, its shape means nothing."""
-    data = _stand_in(dataset.items[view.name])
+    data = stand_in(dataset.items[view.name])
     if view.is_whole:
         return data
     if results_decide(view, dataset):
@@ -62,7 +57,7 @@ def _spelling(view: View) -> str:
 
 
 def _coincide(target: View, other: View, any_order: bool, dataset: Dataset, scope: Scope) -> bool:
-    whole = _stand_in(dataset.items[target.name])
+    whole = stand_in(dataset.items[target.name])
     # No index here reads a result, so names mean the same at either moment.
     scope = replace(scope, before=scope.names, final=scope.names)
     try:
@@ -74,11 +69,3 @@ def _coincide(target: View, other: View, any_order: bool, dataset: Dataset, scop
         sides = [side[::-1] if side.ndim and side.strides[0] < 0 else side for side in sides]
     ours, theirs = (side.squeeze().__array_interface__ for side in sides)
     return ours == theirs and sides[0].size > 0
-
-
-def _stand_in(item: Item) -> Data:
-    """An item's shape and strides over one element of memory."""
-    storage = item.type.storage
-    shape = item.shape + storage.shape
-    strides = [storage.base.itemsize * prod(shape[axis + 1 :]) for axis in range(len(shape))]
-    return Data(base_type(item.type), as_strided(np.empty(1, storage.base), shape, strides, writeable=False))
