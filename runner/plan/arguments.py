@@ -46,10 +46,8 @@ class Packer:
     def pack(self, launch: Launch) -> None:
         problems = Problems()
         for argument, parameters in match_arguments(launch, self.kernel):
-            try:
+            with problems.gather():
                 self._argument(argument, parameters)
-            except Problem as problem:
-                problems.add(problem)
         problems.stop_if_any()
 
     def _argument(self, argument: Argument, parameters: Sequence[Parameter]) -> None:
@@ -105,20 +103,15 @@ class Packer:
     def _typed(self, argument: TypedArgument, parameter: Parameter) -> None:
         ours = self._named_type(argument, parameter)
         self._require_agreement(ours, parameter, argument.at)
-        if isinstance(ours, Scalar) and isinstance(argument.value, Formula) and ours.kind == "ptr":
-            self._formula(
-                argument.value, replace(parameter, type=parameter.type if _is_ptr(parameter) else None)
-            )
-        elif (
-            isinstance(ours, Scalar)
-            and isinstance(argument.value, Formula | int | float)
-            and ours.kind != "ptr"
-        ):
-            value, typed = argument.value, replace(parameter, spelling=ours.name, from_ptx=False)
+        value = argument.value
+        if isinstance(ours, Scalar) and ours.kind == "ptr" and isinstance(value, Formula):
+            self._formula(value, parameter if _is_ptr(parameter) else replace(parameter, type=None))
+        elif isinstance(ours, Scalar) and ours.kind != "ptr" and isinstance(value, Formula | int | float):
+            typed = replace(parameter, spelling=ours.name, from_ptx=False)
             number = evaluate(value, self.scope) if isinstance(value, Formula) else value
             self._put(parameter, pack_number(number, ours, typed, self.kernel, argument.value_at))
         else:
-            self._value(argument.value, ours, parameter, argument.value_at)
+            self._value(value, ours, parameter, argument.value_at)
 
     def _named_type(self, argument: TypedArgument, parameter: Parameter) -> DType:
         """A struct that the spec does not describe may go by its name in the kernel's source."""

@@ -23,6 +23,9 @@ from specrun.results import CaseResult, Problem, Problems, mistake
 from specrun.spec.case import Case
 from specrun.target import Target, format_size
 
+# One mistake in a loop can come out differently on every pass.
+_ENOUGH_MISTAKES = 20
+
 
 def plan_case(
     case: Case,
@@ -76,10 +79,6 @@ def _plan(case: Case, target: Target, given: Mapping[str, NDArray[Any]], memory_
     return Plan(
         case.id, case.spec, case.position, dataset, tuple(steps.steps), verdict, bindings, allow, notes
     )
-
-
-# One mistake in a loop can come out differently on every pass.
-_ENOUGH_MISTAKES = 20
 
 
 def prepare_modules(
