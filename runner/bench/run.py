@@ -14,7 +14,7 @@ from specrun.results import CaseResult, RunResult, Timing
 from specrun.target import Target
 
 
-class Bench(Observer):
+class TimedRun(Observer):
     """Raises `BadOption` for a baseline that cannot serve, before anything runs."""
 
     def __init__(self, shown: Observer, against: Path | None, threshold: float, save: Path | None) -> None:

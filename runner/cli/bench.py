@@ -32,7 +32,7 @@ def bench(
 ) -> None:
     """Time, on a GPU, the cases that pass their checks."""
     from specrun.bench.baseline import read_threshold
-    from specrun.bench.run import Bench
+    from specrun.bench.run import TimedRun
     from specrun.cli.outputs import Outputs
     from specrun.execute.settings import Settings, read_device, rerun_options
     from specrun.reports.terminal import Terminal
@@ -43,7 +43,7 @@ def bench(
         choice = options.read_choice(keywords, tags, shard, sets)
         settings = Settings(choice, read_device(device), allow_python=allow_python)
         terminal = Terminal(outputs.stream, rerun_options(settings))
-        timer = Bench(terminal, against, read_threshold(threshold), save)
+        timer = TimedRun(terminal, against, read_threshold(threshold), save)
         result = timer.run(paths, settings)
         if table := timing_table(result.cases, timer.before):
             print(f"\n{table}", file=outputs.stream)
