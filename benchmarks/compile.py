@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from cuda.bindings import nvrtc
 
 from specrun.kernels.compile import compile_module, forget
-from specrun.kernels.module import Source
+from specrun.kernels.module import ModuleSource
 from specrun.results import Position
 from specrun.target import cpu_target
 
@@ -26,7 +26,7 @@ __global__ void scale(const float* x, float* y, int n) {
 
 
 def with_specrun(code: str) -> None:
-    assert compile_module(Source("cuda", code, PLACE), {"scale": PLACE}, {}, TARGET).kernels
+    assert compile_module(ModuleSource("cuda", code, PLACE), {"scale": PLACE}, {}, TARGET).kernels
 
 
 def with_bare_nvrtc(code: str) -> None:

@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from specrun.devices.cuda.device import CudaDevice
-from specrun.execute.loop import Options, run_case
+from specrun.execute.case.run_case import CaseOptions, run_case
 from specrun.plan.build import plan_case
 from specrun.spec.cases import load
 
@@ -54,7 +54,7 @@ def time_specrun(device, case):
     def on_launch(launch):
         stops.clear() if launch else stops.append(time.perf_counter())
 
-    result = run_case(device, plan, Options(), on_launch).result
+    result = run_case(device, plan, CaseOptions(), on_launch).result
     assert result.status == "passed", result.findings
     return time.perf_counter() - stops[0]
 

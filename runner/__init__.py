@@ -39,17 +39,18 @@ def apply(
     """
     from pathlib import Path
 
-    from specrun.execute import run, settings
-    from specrun.execute.dlpack import to_host
-    from specrun.execute.observer import Silent
+    from specrun.data.dlpack import to_host
+    from specrun.execute import settings
+    from specrun.execute.suite import run
+    from specrun.execute.suite.observer import SilentObserver
 
-    choice = settings.Choice(
+    choice = settings.CaseFilter(
         keywords=(keywords,) if isinstance(keywords, str) else tuple(keywords),
         tags=(tags,) if isinstance(tags, str) else tuple(tags),
         shard=settings.read_shard(shard),
         sets={name: str(value) for name, value in (params or {}).items()},
     )
-    asked = settings.Settings(
+    asked = settings.RunSettings(
         choice=choice,
         device=settings.read_device(device),
         jobs=settings.read_jobs(jobs),
@@ -64,7 +65,7 @@ def apply(
         buffers={name: to_host(name, array) for name, array in (buffers or {}).items()},
     )
     listed = [paths] if isinstance(paths, str | os.PathLike) else paths
-    result = run.apply([os.fspath(path) for path in listed], asked, Silent())
+    result = run.apply([os.fspath(path) for path in listed], asked, SilentObserver())
     if result.interrupted:
         raise KeyboardInterrupt
     return result

@@ -19,18 +19,18 @@ _LOW_BITS = (1 << 64) - 1
 
 
 @dataclass(frozen=True, eq=False)
-class Data:
+class TypedArray:
     """Stored contents with their type. The array's shape includes the axes of vector lanes."""
 
     type: Scalar | Struct
     array: NDArray[Any]
 
-    def field(self, name: str) -> Data | None:
+    def field(self, name: str) -> TypedArray | None:
         found = self.type.field(name) if isinstance(self.type, Struct) else None
-        return Data(base_type(found.type), self.array[name]) if found else None
+        return TypedArray(base_type(found.type), self.array[name]) if found else None
 
 
-class Unfit(ValueError):
+class UnrepresentableValue(ValueError):
     """A number that a type cannot hold, at a flat index. The caller knows where the user wrote it."""
 
     def __init__(self, scalar: Scalar, index: int, value: object, reason: str) -> None:
@@ -65,7 +65,7 @@ def decode(scalar: Scalar, stored: NDArray[Any]) -> NDArray[Any]:
 
 
 def encode(scalar: Scalar, numbers: ArrayLike) -> NDArray[Any]:
-    """Floats round to nearest. A fraction or an overflow in an integer type raises `Unfit`."""
+    """Floats round to nearest. A fraction or an overflow in an integer type raises `UnrepresentableValue`."""
     values = np.asarray(numbers)
     if values.dtype.kind == "c" and scalar.kind != "complex":
         _refuse(scalar, values, values.imag != 0, "has an imaginary part")
@@ -104,7 +104,7 @@ def _check_whole(scalar: Scalar, values: NDArray[Any]) -> None:
 def _refuse(scalar: Scalar, values: NDArray[Any], unfit: Any, reason: str) -> None:
     if np.any(unfit):
         index = int(np.argmax(unfit))
-        raise Unfit(scalar, index, values.item(index), reason)
+        raise UnrepresentableValue(scalar, index, values.item(index), reason)
 
 
 def _encode_small_float(scalar: Scalar, values: NDArray[np.float64]) -> NDArray[Any]:

@@ -53,7 +53,7 @@ def test_each_part_imports_only_those_below_it():
     ("modules", "slow"),
     [
         ("specrun, specrun.cli.app", {"numpy", "pydantic", "cupy", "llvmlite", "jinja2"}),
-        ("specrun.execute.loop, specrun.devices.cpu.device", {"pydantic", "cupy", "ml_dtypes"}),
+        ("specrun.execute.case.run_case, specrun.devices.cpu.device", {"pydantic", "cupy", "ml_dtypes"}),
         ("specrun.plan.build", {"cupy", "llvmlite", "jinja2", "ml_dtypes"}),
     ],
 )

@@ -4,7 +4,7 @@ import pytest
 
 from specrun.dtypes import ARRAY_FORMATS, SCALARS, array_format_of, find_type
 from specrun.target import parse_size
-from specrun.values import Unfit, decode, encode
+from specrun.values import UnrepresentableValue, decode, encode
 
 
 @pytest.mark.parametrize(
@@ -61,7 +61,7 @@ def test_integers_keep_their_bounds_and_refuse_one_more(name):
     low, high = scalar.bounds
     assert decode(scalar, encode(scalar, np.array([low, high], object))).tolist() == [low, high]
     for unfit in (low - 1, high + 1, 0.5, float("nan")):
-        with pytest.raises(Unfit) as raised:
+        with pytest.raises(UnrepresentableValue) as raised:
             encode(scalar, np.array([0, unfit], object))
         assert raised.value.index == 1
 

@@ -100,7 +100,7 @@ def read_threshold(text: str) -> float:
     return value / 100 if is_percentage else value
 
 
-def held_to(baseline: Baseline, case: CaseResult, threshold: float) -> CaseResult:
+def compared_with(baseline: Baseline, case: CaseResult, threshold: float) -> CaseResult:
     """The case, failed if it is slower than its baseline by more than both the threshold and the noise."""
     now, before = case.timing, baseline.timing_of(case)
     if now is None:

@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from specrun.bench.baseline import Baseline, held_to, read_baseline, write_baseline
-from specrun.execute.observer import Observer
-from specrun.execute.run import apply
-from specrun.execute.settings import BadOption, Settings
+from specrun.bench.baseline import Baseline, compared_with, read_baseline, write_baseline
+from specrun.execute.settings import BadOption, RunSettings
+from specrun.execute.suite.observer import Observer
+from specrun.execute.suite.run import apply
 from specrun.results import CaseResult, RunResult, Timing
 from specrun.target import Target
 
@@ -24,7 +24,7 @@ class TimedRun(Observer):
         self._baselines: Mapping[Path, Baseline] = {path: read_baseline(path) for path in paths}
         self._cases: list[CaseResult] = []
 
-    def run(self, paths: Sequence[str], settings: Settings) -> RunResult:
+    def run(self, paths: Sequence[str], settings: RunSettings) -> RunResult:
         if settings.device == "cpu":
             raise BadOption(
                 "Times on the cpu device say nothing about a GPU. Run `bench` where there is one."
@@ -43,7 +43,7 @@ class TimedRun(Observer):
 
     def case_ended(self, result: CaseResult) -> None:
         if self._against:
-            result = held_to(self._baselines[self._against], result, self._threshold)
+            result = compared_with(self._baselines[self._against], result, self._threshold)
         self._cases.append(result)
         self._shown.case_ended(result)
 

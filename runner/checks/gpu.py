@@ -15,11 +15,11 @@ import cupy
 import numpy as np
 from numpy.typing import NDArray
 
-from specrun.checks.columns import CHUNK, Column
-from specrun.checks.rule import Rule, decimal_slack
+from specrun.checks.comparison.rule import ComparisonRule, decimal_slack
+from specrun.checks.outputs.chunked_arrays import CHUNK, ChunkedArray
 from specrun.dtypes import Scalar
 from specrun.kernels.compile import compile_module
-from specrun.kernels.module import Source
+from specrun.kernels.module import ModuleSource
 from specrun.results import Position, mistake
 from specrun.target import Target
 
@@ -35,7 +35,7 @@ _PIECE_BYTES = 4 << 20
 @cache
 def _kernels(target: Target) -> dict[str, Any]:
     origin = Position(str(_SOURCE), 1)
-    source = Source("cuda", _SOURCE.read_text("utf-8"), origin)
+    source = ModuleSource("cuda", _SOURCE.read_text("utf-8"), origin)
     compiled = compile_module(source, dict.fromkeys(_KERNELS, origin), {}, target)
     module = cupy.cuda.function.Module()
     module.load(compiled.image)
@@ -47,7 +47,7 @@ def _by_value(content: bytes) -> NDArray[Any]:
     return np.frombuffer(content, f"V{len(content)}")
 
 
-class DeviceColumn(Column):
+class DeviceArray(ChunkedArray):
     """Values in a CuPy array of bytes, from `offset` on and with the shape and strides of `layout`."""
 
     def __init__(
@@ -93,18 +93,18 @@ def _merged_axes(layout: NDArray[Any]) -> list[tuple[int, int]]:
     return axes or [(1, 0)]
 
 
-def chunks_that_hold(column: Column, pattern: bytes) -> list[int]:
+def chunks_that_hold(column: ChunkedArray, pattern: bytes) -> list[int]:
     """The starts of the chunks in which a value may be, or have a half that is, these bytes."""
-    assert isinstance(column, DeviceColumn)
+    assert isinstance(column, DeviceArray)
     flags, word = _flags(len(column.starts)), pattern[:8]
     bits = np.uint64(int.from_bytes(word, "little"))
     column.launch("find", min(column.size, CHUNK), column.size, bits, len(word), CHUNK, flags)
     return _flagged(column.starts, flags)
 
 
-def chunks_that_may_differ(got: Column, want: Column, rule: Rule) -> Iterator[int]:
+def chunks_that_may_differ(got: ChunkedArray, want: ChunkedArray, rule: ComparisonRule) -> Iterator[int]:
     """The starts of the chunks that are not surely right."""
-    assert isinstance(got, DeviceColumn)
+    assert isinstance(got, DeviceArray)
     # One chunk first: if it needs the default `atol`, the rest are read only once, with it.
     for starts in (got.starts[:1], got.starts[1:]):
         doubtful = _screen(got, want, rule, starts)
@@ -114,7 +114,7 @@ def chunks_that_may_differ(got: Column, want: Column, rule: Rule) -> Iterator[in
         yield from doubtful
 
 
-def _screen(got: DeviceColumn, want: Column, rule: Rule, starts: Sequence[int]) -> list[int]:
+def _screen(got: DeviceArray, want: ChunkedArray, rule: ComparisonRule, starts: Sequence[int]) -> list[int]:
     if not starts:
         return []
     flags, packed, device = _flags(len(got.starts)), packed_rule(rule), cupy.cuda.Device()
@@ -158,7 +158,7 @@ def _pieces(starts: Sequence[int], size: int, longest: int) -> list[tuple[int, i
     return pieces
 
 
-class _Slot(NamedTuple):
+class _ChunkSlot(NamedTuple):
     """The way of one piece to the GPU."""
 
     pinned: Any
@@ -167,14 +167,14 @@ class _Slot(NamedTuple):
 
 
 @cache
-def _slot(thread: int, turn: int, size: int) -> _Slot:
+def _slot(thread: int, turn: int, size: int) -> _ChunkSlot:
     """Kept for later cases, as pinning memory is slow."""
     staged = cupy.cuda.MemoryPointer(cupy.cuda.Memory(size), 0)
-    return _Slot(cupy.cuda.alloc_pinned_memory(size), staged, cupy.cuda.Stream(non_blocking=True))
+    return _ChunkSlot(cupy.cuda.alloc_pinned_memory(size), staged, cupy.cuda.Stream(non_blocking=True))
 
 
-def packed_rule(rule: Rule) -> NDArray[Any]:
-    """The `Rule` struct of compare.cu."""
+def packed_rule(rule: ComparisonRule) -> NDArray[Any]:
+    """The `ComparisonRule` struct of compare.cu."""
     scalar, tolerances = rule.scalar, rule.so_far
     halves = 2 if scalar.kind == "complex" else 1
     all_ones = (1 << 8 * scalar.size // halves - 1) - 1

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from specrun.checks.expectation import check_that_it_can_fail
-from specrun.checks.parts import Moment
-from specrun.checks.wanted import wanted_columns
+from specrun.checks.expected.expected_values import expected_arrays
+from specrun.checks.kinds.expectation import check_that_it_can_fail
+from specrun.checks.outputs.snapshot import Snapshot
 from specrun.data.contents import Contents
 from specrun.formula.evaluate import condition, evaluate
 from specrun.formula.views import views_read
-from specrun.plan.expected import Assertion, Computed, Expectation, Given, SameAs
+from specrun.plan.expected import Assertion, Expectation, ExpectedData, ExpectedFormula, SameAs
 from specrun.plan.model import Plan
 from specrun.plan.naming import checkpoints_of
 from specrun.results import Problem, Problems
@@ -24,7 +24,7 @@ def preflight(plan: Plan) -> None:
             contents.initial(name)
     problems.stop_if_any()
     # Zeros stand in for the results: they tell shapes and types, and nothing else is taken from them.
-    moment = Moment(lambda name: np.zeros(items[name].nbytes, np.uint8), contents, cpu_target())
+    moment = Snapshot(lambda name: np.zeros(items[name].nbytes, np.uint8), contents, cpu_target())
     for check in (check for checkpoint in checkpoints_of(plan) for check in checkpoint.checks):
         with problems.gather():
             if isinstance(check, Assertion):
@@ -34,7 +34,7 @@ def preflight(plan: Plan) -> None:
     problems.stop_if_any()
 
 
-def _assertion(check: Assertion, moment: Moment) -> None:
+def _assertion(check: Assertion, moment: Snapshot) -> None:
     scope = moment.scope_now(check.names)
     try:
         evaluate(check.formula, scope)
@@ -43,15 +43,15 @@ def _assertion(check: Assertion, moment: Moment) -> None:
     condition(check.formula, scope, strict=True)
 
 
-def _expectation(check: Expectation, moment: Moment) -> None:
+def _expectation(check: Expectation, moment: Snapshot) -> None:
     wanted = check.wanted
-    reads_results = isinstance(wanted, Computed) and any(
+    reads_results = isinstance(wanted, ExpectedFormula) and any(
         v.moment == "final" for v in views_read(wanted.formula)
     )
-    if reads_results or not isinstance(wanted, Given | Computed | SameAs):
+    if reads_results or not isinstance(wanted, ExpectedData | ExpectedFormula | SameAs):
         return
     target = moment.select(check.target.name, check.target, moment.scope_now(check.names))
-    columns = wanted_columns(check, target, moment)
+    columns = expected_arrays(check, target, moment)
     if isinstance(wanted, SameAs):
         return
     for column in columns:

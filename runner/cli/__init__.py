@@ -6,7 +6,7 @@ import os
 import sys
 from contextlib import suppress
 
-from specrun.cli.head_start import give_head_start
+from specrun.cli.prespawn import prespawn_worker
 
 
 def main() -> None:
@@ -19,7 +19,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    give_head_start(sys.argv[1:])
+    prespawn_worker(sys.argv[1:])
     from specrun.cli.app import app
 
     try:

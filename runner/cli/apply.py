@@ -11,8 +11,8 @@ import typer
 from specrun.cli import options
 
 if TYPE_CHECKING:
-    from specrun.cli.outputs import Outputs
-    from specrun.execute.settings import Choice, Settings
+    from specrun.cli.report_files import ReportFiles
+    from specrun.execute.settings import CaseFilter, RunSettings
 
 _SECONDS_TO_REPORT = 3
 
@@ -61,10 +61,10 @@ def apply(
     The exit code is 2 for a mistake in a spec or on the command line, 1 if a case failed, 3 if the device
     is missing or every case was skipped, and otherwise 0.
     """
-    from specrun.cli.outputs import Outputs
+    from specrun.cli.report_files import ReportFiles
     from specrun.execute.settings import (
         BadOption,
-        Settings,
+        RunSettings,
         read_device,
         read_jobs,
         read_memory_limit,
@@ -72,10 +72,10 @@ def apply(
     )
 
     with options.reading_options():
-        outputs = Outputs(json, junit, html)
+        outputs = ReportFiles(json, junit, html)
         if list_only and (json or junit or html):
             raise BadOption("--list runs nothing, so it has no report. Leave out one or the other.")
-        settings = Settings(
+        settings = RunSettings(
             choice=options.read_choice(keywords, tags, shard, sets),
             device=read_device(device),
             jobs=read_jobs(jobs),
@@ -98,9 +98,10 @@ def apply(
     raise typer.Exit(_run_once(paths, settings, outputs, verbose))
 
 
-def _run_once(paths: list[str], settings: Settings, outputs: Outputs, verbose: bool) -> int:
-    from specrun.execute import process, run
+def _run_once(paths: list[str], settings: RunSettings, outputs: ReportFiles, verbose: bool) -> int:
     from specrun.execute.settings import rerun_options
+    from specrun.execute.suite import run
+    from specrun.execute.workers import process
     from specrun.reports.terminal import Terminal
 
     terminal = Terminal(outputs.stream, rerun_options(settings), verbose=verbose)
@@ -110,14 +111,14 @@ def _run_once(paths: list[str], settings: Settings, outputs: Outputs, verbose: b
     return outputs.write(result, rerun_options(settings))
 
 
-def _list_cases(paths: list[str], choice: Choice) -> int:
-    from specrun.execute.choose import choose
-    from specrun.reports.findings import Renderer
+def _list_cases(paths: list[str], choice: CaseFilter) -> int:
+    from specrun.execute.suite.selection import select_cases
+    from specrun.reports.findings import FindingRenderer
     from specrun.reports.text import harmless, one_line, wants_colour
     from specrun.results import CaseResult
 
-    chosen = choose(paths, choice)
-    renderer = Renderer(wants_colour(sys.stderr))
+    chosen = select_cases(paths, choice)
+    renderer = FindingRenderer(wants_colour(sys.stderr))
     for case in chosen.cases:
         if isinstance(case, CaseResult):
             print(renderer.case(case), end="\n\n", file=sys.stderr)

@@ -33,15 +33,15 @@ def bench(
     """Time, on a GPU, the cases that pass their checks."""
     from specrun.bench.baseline import read_threshold
     from specrun.bench.run import TimedRun
-    from specrun.cli.outputs import Outputs
-    from specrun.execute.settings import Settings, read_device, rerun_options
+    from specrun.cli.report_files import ReportFiles
+    from specrun.execute.settings import RunSettings, read_device, rerun_options
     from specrun.reports.terminal import Terminal
     from specrun.reports.timings import timing_table
 
     with options.reading_options():
-        outputs = Outputs(json, junit)
+        outputs = ReportFiles(json, junit)
         choice = options.read_choice(keywords, tags, shard, sets)
-        settings = Settings(choice, read_device(device), allow_python=allow_python)
+        settings = RunSettings(choice, read_device(device), allow_python=allow_python)
         terminal = Terminal(outputs.stream, rerun_options(settings))
         timer = TimedRun(terminal, against, read_threshold(threshold), save)
         result = timer.run(paths, settings)

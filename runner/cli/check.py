@@ -21,14 +21,14 @@ def check(
 
     It reads the specs, compiles their kernels, binds the arguments and checks the shapes of the data.
     """
-    from specrun.cli.outputs import Outputs
-    from specrun.execute.check import check
-    from specrun.execute.settings import Settings, read_memory_limit, rerun_options
+    from specrun.cli.report_files import ReportFiles
+    from specrun.execute.settings import RunSettings, read_memory_limit, rerun_options
+    from specrun.execute.suite.check import check
     from specrun.reports.terminal import Terminal
 
     with options.reading_options():
-        outputs = Outputs(json, junit)
-        settings = Settings(
+        outputs = ReportFiles(json, junit)
+        settings = RunSettings(
             choice=options.read_choice(keywords, tags, shard, sets),
             memory_limit=read_memory_limit(memory_limit),
             allow_python=allow_python,

@@ -16,18 +16,18 @@ def explain(
     """Say in plain sentences what each case will do. It launches nothing."""
     import sys
 
-    from specrun.execute.choose import choose
+    from specrun.execute.suite.selection import select_cases
     from specrun.explain.case import explain_case
-    from specrun.reports.findings import Renderer
+    from specrun.reports.findings import FindingRenderer
     from specrun.reports.text import harmless, wants_colour
 
     with options.reading_options():
         choice = options.read_choice(keywords, tags, None, sets)
-    chosen = choose(paths, choice)
+    chosen = select_cases(paths, choice)
     if not chosen.cases:
         typer.echo(f"error: {harmless(chosen.why_none)}", err=True)
         raise typer.Exit(2)
-    renderer, code = Renderer(wants_colour(sys.stdout)), 0
+    renderer, code = FindingRenderer(wants_colour(sys.stdout)), 0
     with suppress(BrokenPipeError):
         for number, told in enumerate(map(explain_case, chosen.cases)):
             if not isinstance(told, str):

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from specrun.cli import options
-from specrun.cli.modules import showing_problems
+from specrun.cli.compile_options import showing_problems
 
 if TYPE_CHECKING:
-    from specrun.execute.choose import Chosen
+    from specrun.execute.suite.selection import SelectedCases
     from specrun.results import CaseResult
     from specrun.spec.case import Case
     from specrun.target import Target
@@ -36,7 +36,7 @@ def export(
     """Write one case as a CUDA program that needs only nvcc."""
     import shlex
 
-    from specrun.execute.choose import choose
+    from specrun.execute.suite.selection import select_cases
     from specrun.export.program import program_of
     from specrun.plan.build import plan_case
     from specrun.reports.text import one_line
@@ -45,7 +45,7 @@ def export(
     with options.reading_options():
         choice = options.read_choice(keywords, None, None, sets)
     with showing_problems():
-        case, target = _only_case(choose([spec], choice), keywords or []), _target(arch)
+        case, target = _only_case(select_cases([spec], choice), keywords or []), _target(arch)
         if isinstance(case, CaseResult):
             raise _cannot_run(case)
         if isinstance(plan := plan_case(case, target, allow_python=allow_python), CaseResult):
@@ -59,7 +59,7 @@ def export(
         print(f"  {one_line(line)}")
 
 
-def _only_case(chosen: Chosen, keywords: list[str]) -> Case | CaseResult:
+def _only_case(chosen: SelectedCases, keywords: list[str]) -> Case | CaseResult:
     from specrun.results import mistake
 
     if not chosen.cases:

@@ -11,7 +11,7 @@ import typer
 from specrun.cli import options
 
 if TYPE_CHECKING:
-    from specrun.checks.goldens.unused import Unused
+    from specrun.checks.goldens.unused import UnusedGoldens
     from specrun.results import CaseResult
 
 golden = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Look after recorded outputs.")
@@ -30,14 +30,15 @@ def review(
     allow_python: options.AllowPython = False,
 ) -> None:
     """Run the cases, show each golden that is missing or differs, and ask whether to record the new one."""
-    from specrun.execute import process, run
-    from specrun.execute.settings import Settings, read_device, rerun_options
+    from specrun.execute.settings import RunSettings, read_device, rerun_options
+    from specrun.execute.suite import run
+    from specrun.execute.workers import process
     from specrun.reports.terminal import Terminal
 
     reviewer = Reviewer()
     with options.reading_options():
         choice = options.read_choice(keywords, tags, None, sets)
-        settings = Settings(choice, read_device(device), decide=reviewer.decide, allow_python=allow_python)
+        settings = RunSettings(choice, read_device(device), decide=reviewer.decide, allow_python=allow_python)
 
     class ReviewTerminal(Terminal):
         def case_ended(self, result: CaseResult) -> None:
@@ -61,10 +62,10 @@ class Reviewer:
     def decide(self, result: CaseResult) -> bool:
         if self._for_the_rest is not None:
             return self._for_the_rest
-        from specrun.reports.findings import Renderer
+        from specrun.reports.findings import FindingRenderer
         from specrun.reports.text import wants_colour
 
-        print(f"\n{Renderer(wants_colour(sys.stdout)).case(result)}\n")
+        print(f"\n{FindingRenderer(wants_colour(sys.stdout)).case(result)}\n")
         answer = _ask()
         self._for_the_rest = {"all": True, "quit": False}.get(answer)
         self.declined = result if answer in ("no", "quit") else None
@@ -85,12 +86,12 @@ def _ask() -> str:
 @golden.command()
 def prune(paths: options.Paths, yes: Yes = False) -> None:
     """List the goldens that no case uses, and delete them with --yes. Nothing is launched."""
-    from specrun.checks.goldens.manifest import Damaged
+    from specrun.checks.goldens.manifest import DamagedGolden
     from specrun.reports.text import one_line
 
     try:
         code = _prune(paths, yes)
-    except (OSError, Damaged) as error:
+    except (OSError, DamagedGolden) as error:
         reason = f"`{error.filename}`: {error.strerror}" if isinstance(error, OSError) else str(error)
         print(f"error: {one_line(reason)}", file=sys.stderr)
         code = 2
@@ -99,17 +100,17 @@ def prune(paths: options.Paths, yes: Yes = False) -> None:
 
 def _prune(paths: list[str], yes: bool) -> int:
     from specrun.checks.goldens.unused import delete
-    from specrun.execute.pruning import survey_goldens
-    from specrun.reports.findings import Renderer
+    from specrun.execute.suite.unused_goldens import find_unused_goldens
+    from specrun.reports.findings import FindingRenderer
     from specrun.reports.text import one_line, wants_colour
     from specrun.results import counted
     from specrun.target import format_size
 
     for path in paths:
         Path(path).stat()
-    survey = survey_goldens(paths)
+    survey = find_unused_goldens(paths)
     for case in survey.broken:
-        print(Renderer(wants_colour(sys.stderr)).case(case), file=sys.stderr)
+        print(FindingRenderer(wants_colour(sys.stderr)).case(case), file=sys.stderr)
         print(f"The goldens of {one_line(case.spec)} are all kept until it is mended.\n", file=sys.stderr)
     files, size = sum(len(each.files) for each in survey.unused), sum(each.size for each in survey.unused)
     for unused in survey.unused:
@@ -124,6 +125,6 @@ def _prune(paths: list[str], yes: bool) -> int:
     return 2 if survey.broken else 0
 
 
-def _what(unused: Unused) -> str:
+def _what(unused: UnusedGoldens) -> str:
     names = ", ".join(f"`{key}`" for key in unused.keys) or "left-over files"
     return f"{names} of {unused.case_id}" if unused.case_id else names

@@ -5,12 +5,12 @@ from typing import Annotated
 
 import typer
 
-from specrun.cli import modules
+from specrun.cli import compile_options
 
 
 def init(
     file: Annotated[Path | None, typer.Argument(help="The file with the kernel.", show_default=False)] = None,
-    kernel: modules.Kernel = None,
+    kernel: compile_options.Kernel = None,
     sheet: Annotated[
         Path | None,
         typer.Option("--from", metavar="SHEET", help="A .csv, .tsv or .xlsx of inputs and right answers."),
@@ -26,15 +26,15 @@ def init(
         Path | None,
         typer.Option("-o", "--output", metavar="SPEC", help="Where to write it, or - to print it."),
     ] = None,
-    defines: modules.Defines = None,
-    include: modules.Include = None,
-    arch: modules.Arch = None,
+    defines: compile_options.Defines = None,
+    include: compile_options.Include = None,
+    arch: compile_options.Arch = None,
 ) -> None:
     """Write a first spec for a kernel or a template. It never overwrites a file."""
     from specrun.reports.text import harmless
-    from specrun.scaffold.choice import open_module
+    from specrun.scaffold.kernel_lookup import open_module
     from specrun.scaffold.start import Request, start
 
-    with modules.showing_problems():
+    with compile_options.showing_problems():
         source = open_module(file, defines or [], include or [], arch) if file else None
         print(harmless(start(Request(source, kernel, template, sheet, page, formula, output))))

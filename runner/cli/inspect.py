@@ -6,22 +6,22 @@ from typing import Annotated
 
 import typer
 
-from specrun.cli import modules
+from specrun.cli import compile_options
 
 
 def inspect(
     file: Annotated[Path, typer.Argument(help="A .cu, .cuh, .ptx, .cubin or .fatbin file.")],
-    kernel: modules.Kernel = None,
-    defines: modules.Defines = None,
-    include: modules.Include = None,
-    arch: modules.Arch = None,
+    kernel: compile_options.Kernel = None,
+    defines: compile_options.Defines = None,
+    include: compile_options.Include = None,
+    arch: compile_options.Arch = None,
 ) -> None:
     """List a file's kernels, with the name and type of each parameter. It needs no GPU."""
     from specrun.reports.text import harmless
-    from specrun.scaffold.choice import open_module
+    from specrun.scaffold.kernel_lookup import open_module
     from specrun.scaffold.listing import listing
 
-    with modules.showing_problems():
+    with compile_options.showing_problems():
         text = "\n".join(listing(open_module(file, defines or [], include or [], arch), kernel))
     with suppress(BrokenPipeError):
         print(harmless(text))

@@ -12,7 +12,7 @@ from specrun.cli import options
 if TYPE_CHECKING:
     from typing import TextIO
 
-    from specrun.execute.settings import Settings
+    from specrun.execute.settings import RunSettings
     from specrun.reports.mutants import MutationResult
 
 Device = Annotated[
@@ -42,22 +42,22 @@ def mutate(
     The exit code is 1 if a case fails as it is or the score is below --min-score, 2 for a mistake, 3 if
     there was nothing to test, and otherwise 0.
     """
-    from specrun.cli.outputs import Outputs
-    from specrun.execute.settings import Settings, read_jobs
+    from specrun.cli.report_files import ReportFiles
+    from specrun.execute.settings import RunSettings, read_jobs
     from specrun.reports.mutants import mutants_json
 
     with options.reading_options():
-        outputs, least = Outputs(json), _read_score(min_score)
+        outputs, least = ReportFiles(json), _read_score(min_score)
         choice = options.read_choice(keywords, tags, None, sets)
-        settings = Settings(choice, _read_device(device), read_jobs(jobs), allow_python=allow_python)
+        settings = RunSettings(choice, _read_device(device), read_jobs(jobs), allow_python=allow_python)
     result, code = _run(paths, settings, least, outputs.stream)
     raise typer.Exit(code if outputs.write_each(lambda _: mutants_json(result, code)) else 2)
 
 
-def _run(paths: list[str], settings: Settings, least: float, stream: TextIO) -> tuple[MutationResult, int]:
+def _run(paths: list[str], settings: RunSettings, least: float, stream: TextIO) -> tuple[MutationResult, int]:
     from specrun.devices.protocol import DeviceMissing
-    from specrun.execute.run import apply
     from specrun.execute.settings import rerun_options
+    from specrun.execute.suite.run import apply
     from specrun.reports.mutants import MutationResult, MutationTerminal
     from specrun.reports.terminal import Terminal
     from specrun.reports.text import harmless

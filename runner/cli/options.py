@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from specrun.execute.settings import Choice
+    from specrun.execute.settings import CaseFilter
 
 
 def _complete_device(incomplete: str) -> list[str]:
@@ -72,7 +72,7 @@ def reading_options() -> Iterator[None]:
         raise typer.Exit(2) from None
 
 
-def read_choice(keywords: Keywords, tags: Tags, shard: Shard, sets: Sets) -> Choice:
-    from specrun.execute.settings import Choice, read_sets, read_shard
+def read_choice(keywords: Keywords, tags: Tags, shard: Shard, sets: Sets) -> CaseFilter:
+    from specrun.execute.settings import CaseFilter, read_sets, read_shard
 
-    return Choice(tuple(keywords or ()), tuple(tags or ()), read_shard(shard), read_sets(sets or ()))
+    return CaseFilter(tuple(keywords or ()), tuple(tags or ()), read_shard(shard), read_sets(sets or ()))

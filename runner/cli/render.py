@@ -24,20 +24,20 @@ def render(
 
     A source that several cases share is printed once.
     """
-    from specrun.execute.choose import choose
-    from specrun.reports.findings import Renderer
+    from specrun.execute.suite.selection import select_cases
+    from specrun.reports.findings import FindingRenderer
     from specrun.reports.text import harmless
     from specrun.results import CaseResult
 
     with options.reading_options():
         choice = options.read_choice(keywords, tags, None, sets)
-    chosen = choose(paths, choice)
+    chosen = select_cases(paths, choice)
     printed: set[str] = set()
     has_errors = False
     for case in chosen.cases:
         sources = case if isinstance(case, CaseResult) else _sources(case)
         if isinstance(sources, CaseResult):
-            typer.echo(Renderer().case(sources), err=True)
+            typer.echo(FindingRenderer().case(sources), err=True)
             has_errors = True
             continue
         for name, code in sources.items():

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from specrun.cli.modules import showing_problems
+from specrun.cli.compile_options import showing_problems
 
 if TYPE_CHECKING:
-    from specrun.kernels.templates.description import Declaration, Template
+    from specrun.kernels.templates.description import SettingDeclaration, Template
 
 _WIDTH = 100
 
@@ -58,7 +58,7 @@ def _page(template: Template) -> Iterator[str]:
         yield textwrap.indent(description.example.rstrip(), "  ")
 
 
-def _terms(declared: Declaration) -> str:
+def _terms(declared: SettingDeclaration) -> str:
     from specrun.formula.evaluate import as_text
 
     default = "required" if declared.is_required else "optional"

@@ -6,10 +6,10 @@ import time
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from specrun.cli.outputs import Outputs
-from specrun.execute import run
-from specrun.execute.settings import Settings, rerun_options
-from specrun.execute.watched import Watched
+from specrun.cli.report_files import ReportFiles
+from specrun.execute.settings import RunSettings, rerun_options
+from specrun.execute.suite import run
+from specrun.execute.suite.watch import WatchedFiles
 from specrun.reports.findings import place
 from specrun.reports.terminal import Terminal
 from specrun.results import Position
@@ -18,9 +18,9 @@ if TYPE_CHECKING:
     from specrun.plan.model import Plan
 
 
-def watch_and_run(paths: list[str], settings: Settings, outputs: Outputs, verbose: bool) -> int:
+def watch_and_run(paths: list[str], settings: RunSettings, outputs: ReportFiles, verbose: bool) -> int:
     """Run after each save until Ctrl-C, and give the exit code of the last run."""
-    watched = Watched(paths, ignored=settings.save)
+    watched = WatchedFiles(paths, ignored=settings.save)
     code = 130
     with suppress(KeyboardInterrupt):
         while True:

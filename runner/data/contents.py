@@ -10,16 +10,16 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from numpy.typing import NDArray
 
-from specrun.data.items import Item
-from specrun.data.once import Once
-from specrun.data.recipes import Divisible, Recipe
-from specrun.data.storing import CHUNK
+from specrun.data.buffers import Item
+from specrun.data.conversion import CHUNK
+from specrun.data.lazy_values import LazyValues
+from specrun.data.recipes import ChunkedRecipe, Recipe
 from specrun.dtypes import DType, Struct, base_type
 from specrun.formula.evaluate import evaluate
 from specrun.formula.scope import Scope
 from specrun.results import Position, Problem, mistake
 from specrun.target import format_size, host_memory
-from specrun.values import Data
+from specrun.values import TypedArray
 
 if TYPE_CHECKING:
     from specrun.formula.syntax import Formula
@@ -50,16 +50,16 @@ class Contents:
     def __init__(self, dataset: Declared) -> None:
         self.dataset = dataset
         self.shortcut: Callable[[Recipe], NDArray[Any] | None] | None = None
-        self._values: Once[Any] = Once()
+        self._values: LazyValues[Any] = LazyValues()
         self._pages = _Pages()
 
-    def initial(self, name: str) -> Data:
+    def initial(self, name: str) -> TypedArray:
         """The contents of a buffer or array at the start of the case: C-contiguous, and not to be changed."""
         item = self.dataset.items[name]
         recipe = item.initial
         if recipe is None:
             raise no_initial_contents(name, item.position)
-        data: Data = self._values.get(name, recipe.position, lambda: self._make(recipe))
+        data: TypedArray = self._values.get(name, recipe.position, lambda: self._make(recipe))
         return data
 
     def is_paged(self, name: str) -> bool:
@@ -67,12 +67,12 @@ class Contents:
         item = self.dataset.items.get(name)
         if item is None or name in self._values.made:
             return False
-        return isinstance(item.initial, Divisible) and item.nbytes > _KEPT_BYTES
+        return isinstance(item.initial, ChunkedRecipe) and item.nbytes > _KEPT_BYTES
 
-    def rows(self, name: str, start: int, stop: int) -> Data:
+    def rows(self, name: str, start: int, stop: int) -> TypedArray:
         """The values of paged contents at a range of flat indices, in which each lane of a vector counts."""
         recipe = self.dataset.items[name].initial
-        assert isinstance(recipe, Divisible)
+        assert isinstance(recipe, ChunkedRecipe)
         lanes = prod(recipe.type.storage.shape)
         offset, page = self._pages.latest.get(name, (0, None))
         if page is None or not offset <= start <= stop <= offset + page.size:
@@ -81,7 +81,7 @@ class Contents:
                 last = max(last, min(first + _PAGE_ELEMENTS, prod(recipe.shape)))
             offset, page = first * lanes, self._make(recipe.piece(first, last)).array.reshape(-1)
             self._pages.latest[name] = offset, page
-        return Data(base_type(recipe.type), page[start - offset : stop - offset])
+        return TypedArray(base_type(recipe.type), page[start - offset : stop - offset])
 
     def let(self, name: str) -> Any:
         formula = self.dataset.lets[name]
@@ -98,13 +98,13 @@ class Contents:
 
         return fingerprint(self)
 
-    def _make(self, recipe: Recipe) -> Data:
+    def _make(self, recipe: Recipe) -> TypedArray:
         try:
             if recipe.nbytes > host_memory():
                 raise MemoryError
             if self.shortcut and (content := self.shortcut(recipe)) is not None:
                 stored = content.view(recipe.type.storage.base).reshape(recipe.data_shape)
-                return Data(base_type(recipe.type), stored)
+                return TypedArray(base_type(recipe.type), stored)
             return recipe.make(self.scope())
         except MemoryError:
             title = f"`{recipe.name}` takes {format_size(recipe.nbytes)}, which does not fit in memory"
@@ -147,7 +147,7 @@ class _Names(Mapping[str, Any]):
     def __len__(self) -> int:
         return len(self._dataset.params) + len(self._dataset.lets) + len(self._dataset.items)
 
-    def rows(self, name: str, start: int, stop: int) -> Data | None:
+    def rows(self, name: str, start: int, stop: int) -> TypedArray | None:
         return self._contents.rows(name, start, stop) if self._contents.is_paged(name) else None
 
     def describe(self, name: str) -> tuple[DType, tuple[int, ...]] | None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from specrun.data.items import Array, Buffer, Item
+from specrun.data.buffers import Buffer, CudaArray, Item
 from specrun.dtypes import Struct
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ class Dataset:
     structs: Mapping[str, Struct] = field(default_factory=dict)
     lets: Mapping[str, Formula] = field(default_factory=dict)
     buffers: Mapping[str, Buffer] = field(default_factory=dict)
-    arrays: Mapping[str, Array] = field(default_factory=dict)
+    arrays: Mapping[str, CudaArray] = field(default_factory=dict)
     scratch: frozenset[str] = frozenset()
     broken: Mapping[str, Problem] = field(default_factory=dict)
 

@@ -11,15 +11,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from specrun.data.buffers import Buffer, CudaArray, Item
 from specrun.data.contents import Contents
+from specrun.data.conversion import ConversionTarget, contiguous, show_shape
 from specrun.data.dataset import Dataset
-from specrun.data.foreign import convert
-from specrun.data.items import Array, Buffer, Item
-from specrun.data.once import Once
-from specrun.data.recipes import Given, Recipe
+from specrun.data.lazy_values import LazyValues
+from specrun.data.numpy_arrays import convert
+from specrun.data.recipes import ArrayRecipe, Recipe
 from specrun.data.references import check_references
-from specrun.data.sources import Sources, relocations_in
-from specrun.data.storing import Slot, contiguous, show_shape
+from specrun.data.sources import RecipeBuilder, relocations_in
 from specrun.data.textures import check_array
 from specrun.dtypes import ARRAY_FORMATS, DType, Series, base_type, leaves, vector
 from specrun.formula.evaluate import evaluate_numbers, whole
@@ -61,7 +61,7 @@ def declare(
     if gathered is None or any(finding.kind == "limit" for finding in problems.findings):
         problems.stop_if_any()
     buffers = {name: item for name, item in items.items() if isinstance(item, Buffer)}
-    arrays = {name: item for name, item in items.items() if isinstance(item, Array)}
+    arrays = {name: item for name, item in items.items() if isinstance(item, CudaArray)}
     return Dataset(case.params, case.structs, dict(case.body.let), buffers, arrays, broken=broken)
 
 
@@ -70,7 +70,7 @@ class _Items(Mapping[str, Item]):
 
     def __init__(self, draft: _Draft) -> None:
         self._draft, self._body = draft, draft.case.body
-        self._declared: Once[Item] = Once()
+        self._declared: LazyValues[Item] = LazyValues()
         self.outlines: dict[str, Buffer] = {}
 
     def __getitem__(self, name: str) -> Item:
@@ -100,9 +100,9 @@ class _Draft:
         self.params, self.structs, self.lets = case.params, case.structs, case.body.let
         self.items = _Items(self)
         self.scope = Contents(self).scope()
-        self.sources = Sources(self, self.scope)
+        self.sources = RecipeBuilder(self, self.scope)
 
-    def buffer(self, name: str, model: models.Buffer, position: Position) -> Buffer:
+    def buffer(self, name: str, model: models.BufferSpec, position: Position) -> Buffer:
         like = self._like(model)
         if model.type:
             dtype = self.case.type_named(model.type, model.where("type"))
@@ -110,7 +110,7 @@ class _Draft:
             assert like is not None
             dtype = like.type
         shape = self._shape(model.shape) if model.shape is not None else like.shape if like else None
-        shape, recipe = self._fill_buffer(model, Slot(name, dtype, shape, position))
+        shape, recipe = self._fill_buffer(model, ConversionTarget(name, dtype, shape, position))
         if model.access == "read" and recipe is None:
             title = f"`{name}` has `access: read`, but no contents to read"
             raise mistake(title, position, "Give it a source such as `values`, or remove `access`.")
@@ -127,7 +127,9 @@ class _Draft:
             allow=frozenset(model.allow),
         )
 
-    def _fill_buffer(self, model: models.Buffer, slot: Slot) -> tuple[tuple[int, ...], Recipe | None]:
+    def _fill_buffer(
+        self, model: models.BufferSpec, slot: ConversionTarget
+    ) -> tuple[tuple[int, ...], Recipe | None]:
         """Pointers may lead back to their own buffer, as in a linked list, so it shows them an outline."""
         shape, listed = slot.shape, model.values or model.pointers
         if shape is None and listed and not any(isinstance(item, list) for item in listed):
@@ -139,7 +141,7 @@ class _Draft:
         finally:
             self.items.outlines.pop(slot.name, None)
 
-    def array(self, name: str, model: models.Array, position: Position) -> Array:
+    def array(self, name: str, model: models.ArraySpec, position: Position) -> CudaArray:
         dtype = self.case.type_named(model.format, model.where("format"))
         scalar = base_type(dtype)
         if scalar.name not in ARRAY_FORMATS:
@@ -149,12 +151,14 @@ class _Draft:
         found = ARRAY_FORMATS[scalar.name]
         dtype = found.scalar if channels == 1 else vector(found.scalar, channels)
         shape = None if model.shape is None else self._shape(model.shape)
-        shape, recipe = self._fill(model, Slot(name, dtype, shape, position, is_array=True))
-        array = Array(name, found, channels, shape, position, recipe, model.layered, frozenset(model.allow))
+        shape, recipe = self._fill(model, ConversionTarget(name, dtype, shape, position, is_array=True))
+        array = CudaArray(
+            name, found, channels, shape, position, recipe, model.layered, frozenset(model.allow)
+        )
         check_array(array)
         return array
 
-    def _channels(self, model: models.Array, dtype: DType) -> int:
+    def _channels(self, model: models.ArraySpec, dtype: DType) -> int:
         lanes = prod(dtype.storage.shape)
         channels = whole(model.channels, self.scope, "`channels`") if model.channels else lanes
         position = model.where("channels" if model.channels else "format")
@@ -166,7 +170,7 @@ class _Draft:
             raise mistake(f"a CUDA array has 1, 2 or 4 channels, not {channels}", position, mend)
         return channels
 
-    def _like(self, model: models.Buffer) -> Item | None:
+    def _like(self, model: models.BufferSpec) -> Item | None:
         if model.like is None:
             return None
         if model.like not in self.items:
@@ -189,7 +193,9 @@ class _Draft:
                 )
         return shape or (1,)
 
-    def _fill(self, model: models.Source, slot: Slot) -> tuple[tuple[int, ...], Recipe | None]:
+    def _fill(
+        self, model: models.DataSourceSpec, slot: ConversionTarget
+    ) -> tuple[tuple[int, ...], Recipe | None]:
         if slot.shape is not None:
             self._check_size(slot, slot.shape)
         recipe = self._given(slot) if slot.name in self.given else self.sources.recipe(model, slot)
@@ -199,15 +205,15 @@ class _Draft:
             self._check_size(slot, recipe.shape)
         return recipe.shape, recipe
 
-    def _given(self, slot: Slot) -> Recipe:
+    def _given(self, slot: ConversionTarget) -> Recipe:
         array = self.given[slot.name]
         shape = slot.shape_for(array.shape)
         stored = contiguous(convert(array, base_type(slot.type), slot.name, slot.position))
-        return Given(
+        return ArrayRecipe(
             slot.name, slot.type, shape, slot.position, stored.reshape(shape + slot.type.storage.shape)
         )
 
-    def _check_size(self, slot: Slot, shape: tuple[int, ...]) -> None:
+    def _check_size(self, slot: ConversionTarget, shape: tuple[int, ...]) -> None:
         size = prod(length or 1 for length in shape) * slot.type.size
         if size > (self.memory if all(shape) else 2**62):
             shown = f" of shape {show_shape(shape)}" if size < 2**200 else ""

@@ -9,22 +9,29 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from specrun.data.randoms import Normal, Permutation, UniformFloats, UniformIntegers, drawn_type, stream_key
-from specrun.data.recipes import Fields, Recipe
-from specrun.data.storing import Slot, single_number
+from specrun.data.conversion import ConversionTarget, single_number
+from specrun.data.random_data import (
+    Normal,
+    Permutation,
+    UniformFloats,
+    UniformIntegers,
+    drawn_type,
+    stream_key,
+)
+from specrun.data.recipes import Recipe, StructRecipe
 from specrun.dtypes import Scalar, Struct, base_type
 from specrun.formula.evaluate import whole
 from specrun.results import mistake
 
 if TYPE_CHECKING:
     from specrun.formula.scope import Scope
-    from specrun.spec.models.data import Random, Source
+    from specrun.spec.models.data import DataSourceSpec, RandomSpec
 
 # The f8e4m3 type has no infinity, and uses most of its last exponent for numbers.
 _LARGEST_E4M3 = 448.0
 
 
-def random_recipe(source: Source, slot: Slot, scope: Scope) -> Recipe:
+def random_recipe(source: DataSourceSpec, slot: ConversionTarget, scope: Scope) -> Recipe:
     shape, base, settings = slot.needed_shape("`random`"), base_type(slot.type), source.random
     assert settings is not None
     if isinstance(base, Struct):
@@ -33,7 +40,7 @@ def random_recipe(source: Source, slot: Slot, scope: Scope) -> Recipe:
             part.name: replace(inner, name=f"{slot.name}.{part.name}", type=part.type) for part in base.fields
         }
         fields = {name: random_recipe(source, part, scope) for name, part in parts.items()}
-        return Fields(slot.name, slot.type, shape, slot.position, fields)
+        return StructRecipe(slot.name, slot.type, shape, slot.position, fields)
     if base.kind == "ptr":
         raise mistake(
             f"`{slot.name}` holds pointers, which cannot be random", slot.position, "Use `pointers`."
@@ -52,11 +59,11 @@ def random_recipe(source: Source, slot: Slot, scope: Scope) -> Recipe:
     return UniformIntegers(*head, int(low), int(high))
 
 
-def _setting(settings: Random, key: str, scope: Scope) -> Any:
+def _setting(settings: RandomSpec, key: str, scope: Scope) -> Any:
     return single_number(getattr(settings, key), scope, f"`{key}`")
 
 
-def _bell(settings: Random, scope: Scope) -> tuple[float, float]:
+def _bell(settings: RandomSpec, scope: Scope) -> tuple[float, float]:
     mean, std = _setting(settings, "mean", scope), _setting(settings, "std", scope)
     if std < 0:
         raise mistake(
@@ -65,7 +72,7 @@ def _bell(settings: Random, scope: Scope) -> tuple[float, float]:
     return float(mean), float(std)
 
 
-def _range(settings: Random, scalar: Scalar, scope: Scope) -> tuple[Any, Any]:
+def _range(settings: RandomSpec, scalar: Scalar, scope: Scope) -> tuple[Any, Any]:
     ends = {key: _setting(settings, key, scope) for key in ("min", "max")}
     least, greatest = _range_in_floats(scalar) if scalar.is_float else scalar.bounds
     for key, value in ends.items():
@@ -83,7 +90,7 @@ def _range(settings: Random, scalar: Scalar, scope: Scope) -> tuple[Any, Any]:
 
 
 def _even_spread(
-    scalar: Scalar, low: float, high: float, settings: Random
+    scalar: Scalar, low: float, high: float, settings: RandomSpec
 ) -> tuple[float, float, float, float]:
     """The least and greatest values, from `low` up to but not including `high`; the middle; and the step."""
     if low == high:
@@ -114,7 +121,7 @@ def _range_in_floats(scalar: Scalar) -> tuple[float, float]:
     return (-_LARGEST_E4M3, _LARGEST_E4M3) if scalar.name == "f8e4m3" else (-largest, largest)
 
 
-def _check_permutation(scalar: Scalar, count: int, slot: Slot) -> None:
+def _check_permutation(scalar: Scalar, count: int, slot: ConversionTarget) -> None:
     last = 2 ** (scalar.mantissa + 1) if scalar.is_float else scalar.bounds[1]
     if scalar.kind == "complex" or count - 1 > last:
         title = f"{scalar.name} cannot hold a permutation of 0 to {count - 1:,}"

@@ -13,16 +13,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from specrun.data.foreign import convert, scaled
+from specrun.data.conversion import ConversionTarget, array_for, fit, unfit_mistake
+from specrun.data.file_versions import FileVersion, UnreadableFile, version_of
+from specrun.data.numpy_arrays import convert, scaled
 from specrun.data.readers import IMAGE_SUFFIXES, KEYED_SUFFIXES, READERS, with_channels
-from specrun.data.recipes import Fields, Recipe, SheetValues
-from specrun.data.sheets.columns import Columns, read_columns
+from specrun.data.recipes import Recipe, SheetRecipe, StructRecipe
+from specrun.data.sheets.columns import SheetColumns, read_columns
 from specrun.data.sheets.grids import SUFFIXES as SHEET_SUFFIXES
-from specrun.data.stamps import Stamp, Unreadable, stamp_of
-from specrun.data.storing import Slot, array_for, fit, unfit_mistake
 from specrun.dtypes import Scalar, Struct, base_type
 from specrun.results import Finding, Note, Position, Problem, counted, mistake
-from specrun.values import Data, Unfit, encode
+from specrun.values import TypedArray, UnrepresentableValue, encode
 
 if TYPE_CHECKING:
     from specrun.formula.scope import Scope
@@ -44,7 +44,7 @@ class FileSource:
 
 
 @dataclass(frozen=True, eq=False)
-class FromFile(Recipe):
+class FileRecipe(Recipe):
     """`channels` is how many an image is to have."""
 
     path: Path
@@ -56,26 +56,26 @@ class FromFile(Recipe):
         base = base_type(self.type)
         with _reading(FileSource(self.path), self.position):
             source = self._read()
-            if isinstance(source, Data) and source.type == base and self.scale == 1:
+            if isinstance(source, TypedArray) and source.type == base and self.scale == 1:
                 stored = source.array
             else:
                 stored = convert(source, base, self.name, self.position, self.scale)
         return fit(stored, self.data_shape, self.name, self.position, spread=True)
 
-    def _read(self) -> NDArray[Any] | Data:
+    def _read(self) -> NDArray[Any] | TypedArray:
         if self.path.suffix.lower() == ".bin":
             base = base_type(self.type)
-            return Data(base, np.fromfile(self.path, base.storage))
+            return TypedArray(base, np.fromfile(self.path, base.storage))
         source = READERS[self.path.suffix.lower()](self.path, self.key)
         if self.channels and isinstance(source, np.ndarray):
             return with_channels(source, self.channels, self.path)
         return source
 
 
-def file_recipe(source: FileSource, slot: Slot) -> Recipe:
+def file_recipe(source: FileSource, slot: ConversionTarget) -> Recipe:
     suffix = source.path.suffix.lower()
     _check_settings(source, suffix, slot.position)
-    stamp = stamp_of(source.path, slot.position)
+    stamp = version_of(source.path, slot.position)
     with _reading(source, slot.position):
         if suffix in SHEET_SUFFIXES:
             return _sheet_recipe(source, stamp, slot)
@@ -84,7 +84,7 @@ def file_recipe(source: FileSource, slot: Slot) -> Recipe:
     if suffix in IMAGE_SUFFIXES and (channels := _channels_for(shape, slot)):
         shape = shape[:2] if channels == 1 else (*shape[:2], channels)
     shape = slot.shape_for(shape)
-    return FromFile(
+    return FileRecipe(
         slot.name, slot.type, shape, slot.position, stamp.path, source.key, source.scale, channels
     )
 
@@ -112,7 +112,7 @@ def _reading(source: FileSource, position: Position) -> Iterator[None]:
     path = source.path
     try:
         yield
-    except Unreadable as error:
+    except UnreadableFile as error:
         notes = (Note("It is on this line", Position(str(path), error.line)),) if error.line else ()
         place = source.places.get(error.key, position)
         raise Problem(Finding("spec", error.title, place, mend=error.mend, notes=notes)) from None
@@ -124,16 +124,16 @@ def _reading(source: FileSource, position: Position) -> Iterator[None]:
 
 
 @lru_cache(maxsize=1024)
-def _shape_in(stamp: Stamp, key: str | None) -> tuple[int, ...]:
+def _shape_in(stamp: FileVersion, key: str | None) -> tuple[int, ...]:
     source = READERS[stamp.path.suffix.lower()](stamp.path, key)
-    return source.array.shape if isinstance(source, Data) else source.shape
+    return source.array.shape if isinstance(source, TypedArray) else source.shape
 
 
-def _raw_shape(stamp: Stamp, slot: Slot) -> tuple[int, ...]:
+def _raw_shape(stamp: FileVersion, slot: ConversionTarget) -> tuple[int, ...]:
     count, spare = divmod(stamp.size, slot.type.size)
     if spare or (slot.shape is not None and count != prod(slot.shape)):
         needed = "a whole number of" if slot.shape is None else f"{prod(slot.shape):,}"
-        raise Unreadable(
+        raise UnreadableFile(
             f"`{stamp.path.name}` has {counted(stamp.size, 'byte')}, but `{slot.name}` needs {needed} "
             f"{slot.type.name} values of {counted(slot.type.size, 'byte')}",
             "A .bin file holds the values alone, little-endian. Check the type and the shape.",
@@ -141,7 +141,7 @@ def _raw_shape(stamp: Stamp, slot: Slot) -> tuple[int, ...]:
     return (count * prod(slot.type.storage.shape),)
 
 
-def _channels_for(image: tuple[int, ...], slot: Slot) -> int | None:
+def _channels_for(image: tuple[int, ...], slot: ConversionTarget) -> int | None:
     """How many channels the target has for each pixel, or None to take the image as it is."""
     lanes = prod(slot.type.storage.shape)
     if slot.shape is None:
@@ -150,7 +150,7 @@ def _channels_for(image: tuple[int, ...], slot: Slot) -> int | None:
     return channels if 1 <= channels <= 4 and not spare else None
 
 
-def _sheet_recipe(source: FileSource, stamp: Stamp, slot: Slot) -> Recipe:
+def _sheet_recipe(source: FileSource, stamp: FileVersion, slot: ConversionTarget) -> Recipe:
     base = base_type(slot.type)
     if isinstance(base, Struct):
         return _sheet_of_structs(source, stamp, slot, base)
@@ -158,13 +158,13 @@ def _sheet_recipe(source: FileSource, stamp: Stamp, slot: Slot) -> Recipe:
     found = read_columns(stamp, source.sheet, source.columns, source.label, size)
     width = len(found.names)
     if size is not None and size != len(found.numbers):
-        raise Unreadable(
+        raise UnreadableFile(
             f"`{slot.name}` has {counted(size, 'value')}, but {found.place} gives {len(found.numbers):,}, "
             f"in rows {found.rows[0]} to {found.rows[-1]}",
             "Add or delete rows, or change the shape. Left out, a buffer's shape is taken from the sheet.",
         )
     shape = slot.shape_for((len(found.rows), width) if width > 1 else (len(found.rows),))
-    return SheetValues(
+    return SheetRecipe(
         slot.name,
         slot.type,
         shape,
@@ -178,13 +178,13 @@ def _sheet_recipe(source: FileSource, stamp: Stamp, slot: Slot) -> Recipe:
     )
 
 
-def _encode_cells(found: Columns, scalar: Scalar, scale: float, slot: Slot) -> NDArray[Any]:
+def _encode_cells(found: SheetColumns, scalar: Scalar, scale: float, slot: ConversionTarget) -> NDArray[Any]:
     numbers = scaled(array_for(scalar, found.numbers), scale)
     if scale != 1 and not scalar.is_float:
         numbers = array_for(scalar, [_without_binary_error(number) for number in numbers])
     try:
         return encode(scalar, numbers)
-    except Unfit as unfit:
+    except UnrepresentableValue as unfit:
         raise unfit_mistake(unfit, f"`{slot.name}`, in {found.cell(unfit.index)}", slot.position) from None
 
 
@@ -194,17 +194,19 @@ def _without_binary_error(number: float) -> float:
     return round(number) if is_near else number
 
 
-def _sheet_of_structs(source: FileSource, stamp: Stamp, slot: Slot, struct: Struct) -> Recipe:
+def _sheet_of_structs(
+    source: FileSource, stamp: FileVersion, slot: ConversionTarget, struct: Struct
+) -> Recipe:
     """Each field takes the next of the columns, or else the column of its own name."""
     widths = [prod(member.type.storage.shape) for member in struct.fields]
     columns = source.columns or tuple(member.name for member in struct.fields)
     if len(columns) != sum(widths) or slot.type != struct:
         title = f"`{slot.name}` needs {counted(sum(widths), 'column')} for the fields of `{struct.name}`"
-        raise Unreadable(title, "List them in `column`, in the order of the fields.")
+        raise UnreadableFile(title, "List them in `column`, in the order of the fields.")
     fields: dict[str, Recipe] = {}
     for member, width in zip(struct.fields, widths, strict=True):
         part = replace(slot, name=f"{slot.name}.{member.name}", type=member.type)
         fields[member.name] = _sheet_recipe(replace(source, columns=columns[:width]), stamp, part)
         columns, slot = columns[width:], replace(slot, shape=fields[member.name].shape)
     assert slot.shape is not None
-    return Fields(slot.name, slot.type, slot.shape, slot.position, fields)
+    return StructRecipe(slot.name, slot.type, slot.shape, slot.position, fields)

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from specrun.data.items import Buffer
-from specrun.data.randoms import Random
-from specrun.data.recipes import Computed, Fields, Recipe
+from specrun.data.buffers import Buffer
+from specrun.data.random_data import RandomRecipe
+from specrun.data.recipes import FormulaRecipe, Recipe, StructRecipe
 from specrun.dtypes import leaves
 from specrun.values import bytes_of
 
@@ -27,7 +27,7 @@ def fingerprint(contents: Contents) -> str:
         links = [(relocation.offset, *vars(relocation.target).values()) for relocation in relocations]
         shape = item.shape + item.type.storage.shape
         digest.update(repr((name, layout, shape, links, item.initial is None)).encode())
-        if isinstance(item.initial, Random):
+        if isinstance(item.initial, RandomRecipe):
             digest.update(repr(item.initial.settings).encode())
         elif item.initial:
             for part in _steady_parts(item.initial, contents.initial(name).array):
@@ -36,9 +36,9 @@ def fingerprint(contents: Contents) -> str:
 
 
 def _steady_parts(recipe: Recipe, stored: NDArray[Any]) -> list[NDArray[Any]]:
-    if isinstance(recipe, Fields):
+    if isinstance(recipe, StructRecipe):
         return [part for name, field in recipe.fields.items() for part in _steady_parts(field, stored[name])]
-    if isinstance(recipe, Computed) and stored.dtype in (np.float64, np.complex128):
+    if isinstance(recipe, FormulaRecipe) and stored.dtype in (np.float64, np.complex128):
         # The last bits of `sin` or `exp` differ between machines, which must not make a golden stale.
         mantissa, exponent = np.frexp(bytes_of(stored).view(np.float64))
         rounded = np.ldexp(mantissa.astype(np.float32).astype(np.float64), exponent)

@@ -10,17 +10,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from specrun.data.items import Reference, Relocation, Texture
+from specrun.data.buffers import Reference, Relocation, Texture
+from specrun.data.conversion import array_for, show_shape, unfit_mistake
 from specrun.data.pointers import POINTER_MEND, pointer_to
-from specrun.data.storing import array_for, show_shape, unfit_mistake
 from specrun.data.textures import check_texture, surface_of
 from specrun.dtypes import DType, Field, Scalar, Struct, base_type
 from specrun.formula.evaluate import evaluate
 from specrun.formula.syntax import Formula
 from specrun.results import Position, counted, mistake, suggest
-from specrun.spec.document.nodes import Entries, Items
+from specrun.spec.document.nodes import PositionedDict, PositionedList
 from specrun.spec.models.arguments import SurfaceArgument, TextureArgument
-from specrun.values import Data, Unfit, bytes_of, decode, encode, zeros
+from specrun.values import TypedArray, UnrepresentableValue, bytes_of, decode, encode, zeros
 
 if TYPE_CHECKING:
     from specrun.data.contents import Declared
@@ -91,7 +91,7 @@ class _Packer:
             into.values.append(value)
             into.places.append(position)
             return ()
-        places = value.places if isinstance(value, Items) else [position] * len(value)
+        places = value.places if isinstance(value, PositionedList) else [position] * len(value)
         if set(map(type, value)) <= _NUMBERS:
             into.values += value
             into.places += places
@@ -107,7 +107,7 @@ class _Packer:
 
     def _worked_out(self, formula: Formula) -> Any:
         value = evaluate(formula, self.scope)
-        if isinstance(value, Data) and isinstance(value.type, Scalar):
+        if isinstance(value, TypedArray) and isinstance(value.type, Scalar):
             value = decode(value.type, value.array)
         return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
 
@@ -123,7 +123,7 @@ class _Packer:
                         relocations.append(Relocation(index * base.size, target))
         try:
             return encode(base, array_for(base, numbers)), relocations
-        except Unfit as unfit:
+        except UnrepresentableValue as unfit:
             raise unfit_mistake(unfit, what, entries.places[unfit.index]) from None
 
     def _reference(self, value: Any, scalar: Scalar, what: str, position: Position) -> Reference | None:
@@ -161,7 +161,7 @@ class _Packer:
     def _store_field(self, structs: _Entries, member: Field, what: str) -> _Stored:
         entries = _Entries()
         for value, place in zip(structs.values, structs.places, strict=True):
-            position = value.where(member.name) if isinstance(value, Entries) else place
+            position = value.where(member.name) if isinstance(value, PositionedDict) else place
             self.gather_one(value[member.name], member.type, what, position, entries)
         return self._store(entries, base_type(member.type), what)
 
@@ -176,7 +176,7 @@ def check_fields(given: Mapping[str, Any], struct: Struct, position: Position) -
     names = [member.name for member in struct.fields]
     for name in given:
         if name not in names:
-            place = given.where_key(name) if isinstance(given, Entries) else position
+            place = given.where_key(name) if isinstance(given, PositionedDict) else position
             raise mistake(f"`{struct.name}` has no field `{name}`", place, suggest(name, names, "fields"))
     if missing := [name for name in names if name not in given]:
         title = f"this `{struct.name}` lacks {', '.join(f'`{name}`' for name in missing)}"
@@ -194,6 +194,6 @@ def _kind_of(value: Any) -> str:
         return f"the word `{value}`"
     if isinstance(value, TextureArgument | SurfaceArgument):
         return "a texture or surface"
-    if isinstance(value, Mapping | Data):
+    if isinstance(value, Mapping | TypedArray):
         return "a struct"
     return "`null`" if value is None else f"`{str(value)[:40].lower()}`"

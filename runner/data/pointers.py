@@ -9,11 +9,11 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
-from specrun.data.items import Buffer, Item, Pointer
+from specrun.data.buffers import Buffer, Item, Pointer
 from specrun.dtypes import DType, base_type
 from specrun.formula.views import as_view
 from specrun.results import mistake, suggest
-from specrun.values import Data
+from specrun.values import TypedArray
 
 if TYPE_CHECKING:
     from specrun.data.contents import Declared
@@ -61,12 +61,14 @@ def _buffer(name: str, formula: Formula, dataset: Declared) -> Buffer:
     return item
 
 
-def stand_in(item: Item) -> Data:
+def stand_in(item: Item) -> TypedArray:
     """Data with an item's shape and strides over one element of memory. It must never be read."""
     storage = item.type.storage
     shape = item.shape + storage.shape
     strides = [storage.base.itemsize * prod(shape[axis + 1 :]) for axis in range(len(shape))]
-    return Data(base_type(item.type), as_strided(np.empty(1, storage.base), shape, strides, writeable=False))
+    return TypedArray(
+        base_type(item.type), as_strided(np.empty(1, storage.base), shape, strides, writeable=False)
+    )
 
 
 def _address(array: NDArray[Any]) -> int:

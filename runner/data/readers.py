@@ -15,10 +15,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from specrun.data.stamps import Unreadable
+from specrun.data.file_versions import UnreadableFile
 from specrun.dtypes import SCALARS
 from specrun.results import suggest
-from specrun.values import Data
+from specrun.values import TypedArray
 
 IMAGE_SUFFIXES = (".png", ".pgm", ".ppm")
 KEYED_SUFFIXES = (".npz", ".safetensors")
@@ -37,20 +37,20 @@ def _read_numpy(path: Path, key: str | None) -> NDArray[Any]:
             with loaded:
                 return np.asarray(loaded[_chosen_key(key, loaded.files, path)])
     except _NUMPY_ERRORS:
-        raise Unreadable(
+        raise UnreadableFile(
             f"`{path.name}` is cut short, is not a NumPy file, or holds pickled Python objects",
             "Save an array of numbers with `numpy.save` or `numpy.savez`.",
         ) from None
 
 
-def _read_safetensors(path: Path, key: str | None) -> Data:
+def _read_safetensors(path: Path, key: str | None) -> TypedArray:
     from safetensors import SafetensorError, safe_open
 
     try:
         with safe_open(path, "numpy") as tensors:
             key = _chosen_key(key, tensors.keys(), path)
     except SafetensorError:
-        raise Unreadable(
+        raise UnreadableFile(
             f"`{path.name}` is cut short or is not a safetensors file", "Save it again."
         ) from None
     # The library has checked the header, but cannot give NumPy a bf16 or f8 tensor.
@@ -60,18 +60,20 @@ def _read_safetensors(path: Path, key: str | None) -> Data:
     scalar = SCALARS.get(_TENSOR_TYPES.get(entry["dtype"], entry["dtype"].lower()))
     if scalar is None:
         title = f"`{key}` in `{path.name}` has the type {entry['dtype']}, which specrun does not know"
-        raise Unreadable(title, "Save it as float32.")
+        raise UnreadableFile(title, "Save it as float32.")
     content = np.asarray(np.memmap(path, np.uint8, "r"))[start:stop]
-    return Data(scalar, content.view(scalar.storage).reshape(entry["shape"]))
+    return TypedArray(scalar, content.view(scalar.storage).reshape(entry["shape"]))
 
 
 def _chosen_key(key: str | None, keys: Collection[str], path: Path) -> str:
     if key is None and len(keys) == 1:
         return next(iter(keys))
     if key is None:
-        raise Unreadable(f"say with `key` which array of `{path.name}` is meant", suggest("", keys, "keys"))
+        raise UnreadableFile(
+            f"say with `key` which array of `{path.name}` is meant", suggest("", keys, "keys")
+        )
     if key not in keys:
-        raise Unreadable(f"`{path.name}` has no array `{key}`", suggest(key, keys, "keys"), key="key")
+        raise UnreadableFile(f"`{path.name}` has no array `{key}`", suggest(key, keys, "keys"), key="key")
     return key
 
 
@@ -86,7 +88,7 @@ def _read_image(path: Path, key: str | None) -> NDArray[Any]:
         raise MemoryError from None
     except (OSError, ValueError, SyntaxError):
         title = f"`{path.name}` is cut short or is not an image"
-        raise Unreadable(title, "Save it again as a PNG or PGM file.") from None
+        raise UnreadableFile(title, "Save it again as a PNG or PGM file.") from None
 
 
 def _pixels(image: Any, path: Path) -> NDArray[Any]:
@@ -94,7 +96,7 @@ def _pixels(image: Any, path: Path) -> NDArray[Any]:
     maximum = tile.args[-1] if tile and tile.codec_name.startswith("ppm") and image.mode != "1" else None
     if image.mode in ("RGB", "RGBA") and tile and (";16" in str(tile.args) or (maximum or 0) > 255):
         title = f"`{path.name}` has 16 bits in each colour, and only 8 can be read"
-        raise Unreadable(title, "Save it with 8 bits a colour, or as .npy.")
+        raise UnreadableFile(title, "Save it with 8 bits a colour, or as .npy.")
     if image.mode not in ("L", "LA", "RGB", "RGBA", "I", "I;16", "F"):
         image = image.convert("L" if image.mode == "1" else "RGBA" if image.has_transparency_data else "RGB")
     pixels = np.asarray(image)
@@ -112,7 +114,7 @@ def with_channels(pixels: NDArray[Any], channels: int, path: Path) -> NDArray[An
     colour, alpha = (planes, opaque) if count % 2 else (planes[..., :-1], planes[..., -1:])
     is_coloured = channels < 3 and bool((colour != colour[..., :1]).any())
     if is_coloured or (channels % 2 and (alpha != opaque).any()):
-        raise Unreadable(
+        raise UnreadableFile(
             f"`{path.name}` has {'colour' if is_coloured else 'transparency'}, which needs more channels",
             "Write `channels: 4` for an array, or a type such as `u8x4` for a buffer; or save it as grey.",
         )
@@ -121,7 +123,7 @@ def with_channels(pixels: NDArray[Any], channels: int, path: Path) -> NDArray[An
     return joined[..., 0] if channels == 1 else joined
 
 
-READERS: Mapping[str, Callable[[Path, str | None], NDArray[Any] | Data]] = {
+READERS: Mapping[str, Callable[[Path, str | None], NDArray[Any] | TypedArray]] = {
     ".npy": _read_numpy,
     ".npz": _read_numpy,
     ".safetensors": _read_safetensors,

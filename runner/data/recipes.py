@@ -14,12 +14,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from specrun.data.items import Relocation
-from specrun.data.storing import CHUNK, fit, store, value_of
+from specrun.data.buffers import Relocation
+from specrun.data.conversion import CHUNK, fit, store, value_of
 from specrun.dtypes import DType, base_type
 from specrun.formula.evaluate import evaluate_rows, is_elementwise
 from specrun.results import Position
-from specrun.values import Data, zeros
+from specrun.values import TypedArray, zeros
 
 if TYPE_CHECKING:
     from specrun.formula.scope import Scope
@@ -44,15 +44,15 @@ class Recipe(ABC):
     def nbytes(self) -> int:
         return prod(self.shape) * self.type.size
 
-    def make(self, scope: Scope) -> Data:
+    def make(self, scope: Scope) -> TypedArray:
         """The contents, C-contiguous and not to be changed."""
-        return Data(base_type(self.type), self.stored(scope))
+        return TypedArray(base_type(self.type), self.stored(scope))
 
     @abstractmethod
     def stored(self, scope: Scope) -> NDArray[Any]: ...
 
 
-class Divisible(Recipe):
+class ChunkedRecipe(Recipe):
     """Any part of the contents can be made without the rest."""
 
     @abstractmethod
@@ -61,7 +61,7 @@ class Divisible(Recipe):
 
 
 @dataclass(frozen=True, eq=False)
-class Values(Recipe):
+class ValuesRecipe(Recipe):
     """Contents that are known already. The bytes under `relocations` are zero."""
 
     content: bytes
@@ -72,7 +72,7 @@ class Values(Recipe):
 
 
 @dataclass(frozen=True, eq=False)
-class SheetValues(Values):
+class SheetRecipe(ValuesRecipe):
     """Columns of a sheet. For each row of data, `rows` has its number in the file and `labels` its label."""
 
     file: str = ""
@@ -91,7 +91,7 @@ class SheetValues(Values):
 
 
 @dataclass(frozen=True, eq=False)
-class Given(Recipe):
+class ArrayRecipe(Recipe):
     """An array from the Python API, in the target's type and shape."""
 
     array: NDArray[Any]
@@ -101,12 +101,12 @@ class Given(Recipe):
 
 
 @dataclass(frozen=True, eq=False)
-class Fill(Divisible):
+class FillRecipe(ChunkedRecipe):
     """One element's bytes, repeated."""
 
     element: bytes
 
-    def piece(self, start: int, stop: int) -> Fill:
+    def piece(self, start: int, stop: int) -> FillRecipe:
         return replace(self, shape=(stop - start,))
 
     def stored(self, scope: Scope) -> NDArray[Any]:
@@ -117,7 +117,7 @@ class Fill(Divisible):
 
 
 @dataclass(frozen=True, eq=False)
-class Computed(Recipe):
+class FormulaRecipe(Recipe):
     """A formula's result. A large element-wise one is worked out in chunks, so it takes no more memory."""
 
     formula: Formula
@@ -138,7 +138,7 @@ class Computed(Recipe):
 
 
 @dataclass(frozen=True, eq=False)
-class Fields(Recipe):
+class StructRecipe(Recipe):
     """A recipe for each field of a struct. Padding is zero."""
 
     fields: Mapping[str, Recipe]

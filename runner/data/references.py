@@ -7,12 +7,12 @@ from graphlib import CycleError, TopologicalSorter
 from typing import TYPE_CHECKING
 
 from specrun.data.contents import Declared, no_initial_contents
-from specrun.data.once import circle
-from specrun.data.recipes import Computed, Fields, Recipe
+from specrun.data.lazy_values import circle
+from specrun.data.recipes import FormulaRecipe, Recipe, StructRecipe
 from specrun.results import Problems
 
 if TYPE_CHECKING:
-    from specrun.data.items import Item
+    from specrun.data.buffers import Item
     from specrun.formula.scope import Scope
 
 
@@ -37,7 +37,7 @@ def check_references(dataset: Declared, items: Mapping[str, Item], scope: Scope,
             raise circle(names, formulas[names[0]][0].position) from None
 
 
-def _check_names(recipe: Computed, dataset: Declared, items: Mapping[str, Item], scope: Scope) -> None:
+def _check_names(recipe: FormulaRecipe, dataset: Declared, items: Mapping[str, Item], scope: Scope) -> None:
     formula = recipe.formula
     for name in sorted(formula.reads):
         if name in items and items[name].initial is None:
@@ -51,9 +51,9 @@ def _is_known(name: str, dataset: Declared) -> bool:
     return name in dataset.params or name in dataset.items or name in dataset.lets or name in dataset.structs
 
 
-def _computed_in(recipe: Recipe | None) -> Iterator[Computed]:
-    if isinstance(recipe, Computed):
+def _computed_in(recipe: Recipe | None) -> Iterator[FormulaRecipe]:
+    if isinstance(recipe, FormulaRecipe):
         yield recipe
-    elif isinstance(recipe, Fields):
+    elif isinstance(recipe, StructRecipe):
         for part in recipe.fields.values():
             yield from _computed_in(part)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from math import prod
 from typing import TYPE_CHECKING
 
-from specrun.data.items import Array, Buffer, Item, Surface, Texture
-from specrun.data.storing import show_shape
+from specrun.data.buffers import Buffer, CudaArray, Item, Surface, Texture
+from specrun.data.conversion import show_shape
 from specrun.dtypes import ARRAY_FORMATS, ArrayFormat, base_type
 from specrun.results import Position, Problems, mistake, suggest
 
@@ -25,7 +25,7 @@ _LARGEST_SURFACE_1D = 32768
 _LARGEST_OVER_BUFFER = 1 << 28
 
 
-def check_array(array: Array) -> None:
+def check_array(array: CudaArray) -> None:
     name, shape, position = array.name, array.shape, array.position
     if array.channels * array.format.channels_each > 4:
         title = f"an f64 array has 1 or 2 channels, but `{name}` has {array.channels}"

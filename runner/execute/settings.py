@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Choice:
+class CaseFilter:
     """Which cases to take, and the params to replace in them. `shard` is (2, 8) for `2/8`."""
 
     keywords: tuple[str, ...] = ()
@@ -27,10 +27,10 @@ class Choice:
 
 
 @dataclass(frozen=True)
-class Settings:
+class RunSettings:
     """`decide` is asked, for each case whose goldens could be recorded, whether to record them."""
 
-    choice: Choice = field(default_factory=Choice)
+    choice: CaseFilter = field(default_factory=CaseFilter)
     device: str = "auto"
     jobs: int | None = None
     scheduler: str | None = None
@@ -45,7 +45,7 @@ class Settings:
     buffers: Mapping[str, NDArray[Any]] = field(default_factory=dict)
 
 
-def rerun_options(settings: Settings) -> list[str]:
+def rerun_options(settings: RunSettings) -> list[str]:
     """The options of a run that can change a case's verdict."""
     options = [word for name, value in settings.choice.sets.items() for word in ("--set", f"{name}={value}")]
     values = {

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from specrun.checks.preflight import preflight
-from specrun.data.randoms import Random
+from specrun.data.random_data import RandomRecipe
 from specrun.explain.checks import about_check, about_verdict
 from specrun.explain.data import about_item, joined
 from specrun.explain.launches import about_launch
@@ -17,7 +17,7 @@ from specrun.plan.model import Checkpoint, Launch, Plan
 from specrun.results import FAULT_KINDS, CaseResult, Position, Problem
 from specrun.spec.case import Case
 from specrun.spec.matrix import shown
-from specrun.spec.models.spec import Body
+from specrun.spec.models.spec import CaseBody
 from specrun.target import Target, format_size
 
 _WIDTH = 100
@@ -103,9 +103,9 @@ def _step(step: Launch | Checkpoint, plan: Plan) -> str:
     return "At this point, " + " ".join(about_check(check, plan.dataset) for check in step.checks)
 
 
-def _remarks(body: Body, plan: Plan) -> Iterator[str]:
+def _remarks(body: CaseBody, plan: Plan) -> Iterator[str]:
     yield from (f"{note}." for note in plan.notes)
-    if any(isinstance(item.initial, Random) for item in plan.dataset.items.values()):
+    if any(isinstance(item.initial, RandomRecipe) for item in plan.dataset.items.values()):
         yield "The random values are the same in every run."
     if len({_origin(step) for step in plan.steps}) < sum(1 for _ in groupby(plan.steps, _origin)):
         yield "The steps that are taken several times take turns, in a loop."
@@ -122,7 +122,7 @@ def _remarks(body: Body, plan: Plan) -> Iterator[str]:
             yield f"It {fate}{where}{when}: {mark.reason.rstrip('.')}."
 
 
-def _needs(body: Body) -> Iterator[str]:
+def _needs(body: CaseBody) -> Iterator[str]:
     if body.requires and body.requires.compute:
         yield "compute capability {}.{} or later".format(*body.requires.compute)
     if body.requires and (memory := body.requires.memory):

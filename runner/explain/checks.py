@@ -8,7 +8,7 @@ from specrun.data.dataset import Dataset
 from specrun.dtypes import Scalar, leaves
 from specrun.explain.data import contents, joined
 from specrun.plan import expected
-from specrun.plan.expected import Assertion, Check, Expectation, Leeway
+from specrun.plan.expected import Assertion, Check, Expectation, ToleranceSpec
 from specrun.results import counted
 from specrun.tolerance import DEFAULT_RTOL
 
@@ -24,7 +24,7 @@ _FAULTS = {
 }
 
 
-def about_verdict(verdict: expected.Verdict, dataset: Dataset) -> Iterator[str]:
+def about_verdict(verdict: expected.FinalChecks, dataset: Dataset) -> Iterator[str]:
     if fault := verdict.fault:
         where = f", in `{fault.buffer}`" if fault.buffer else ""
         yield f"The case passes only if a kernel {_FAULTS[fault.kind]}{where}."
@@ -57,9 +57,9 @@ def about_check(check: Check, dataset: Dataset) -> str:
 
 def _wanted(check: Expectation, dataset: Dataset) -> str:
     match check.wanted:
-        case expected.Given(recipe):
+        case expected.ExpectedData(recipe):
             return contents(recipe)
-        case expected.Computed(formula):
+        case expected.ExpectedFormula(formula):
             uses_data = formula.names & dataset.items.keys() and "final" not in formula.text
             return f"`{formula}`" + (", worked out from the data at the start" if uses_data else "")
         case expected.SameAs(other):
@@ -68,7 +68,7 @@ def _wanted(check: Expectation, dataset: Dataset) -> str:
             return "what it held at the start"
         case expected.Golden():
             return "the output that `--update` recorded"
-        case expected.Python(file, function):
+        case expected.PythonReference(file, function):
             return f"what `{function}` in {file} returns, which needs `--allow-python`"
 
 
@@ -91,11 +91,13 @@ def _scalars(check: Expectation, dataset: Dataset) -> list[Scalar]:
     ]
 
 
-def _rule(scalar: Scalar, leeway: Leeway) -> str:
+def _rule(scalar: Scalar, leeway: ToleranceSpec) -> str:
     if not scalar.is_float:
         return "must match exactly"
     if not leeway.is_given:
-        leeway = Leeway(DEFAULT_RTOL[scalar.name]) if scalar.name in DEFAULT_RTOL else Leeway(ulp=1)
+        leeway = (
+            ToleranceSpec(DEFAULT_RTOL[scalar.name]) if scalar.name in DEFAULT_RTOL else ToleranceSpec(ulp=1)
+        )
     ways = []
     if leeway.rtol:
         floor = "that share of a typical value" if leeway.atol is None else leeway.atol and f"{leeway.atol:g}"

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from specrun.checks.wording import show_values
-from specrun.data import randoms, recipes
-from specrun.data.files import FromFile
-from specrun.data.items import Array, Buffer, Item, Pointer, Reference, Texture
+from specrun.checks.diagnostics.formatting import show_values
+from specrun.data import random_data, recipes
+from specrun.data.buffers import Buffer, CudaArray, Item, Pointer, Reference, Texture
+from specrun.data.files import FileRecipe
 from specrun.dtypes import DType, Scalar, Series, base_type
 from specrun.results import counted
 
@@ -43,7 +43,7 @@ def about_item(item: Item) -> str:
 def _start(subject: str, recipe: recipes.Recipe | None) -> Iterator[str]:
     if recipe is None:
         yield "It starts empty, for a kernel to fill."
-    elif isinstance(recipe, recipes.Fields):
+    elif isinstance(recipe, recipes.StructRecipe):
         for field in recipe.fields.values():
             yield from _start(f"`{field.name}`", field)
     else:
@@ -63,7 +63,7 @@ def _amount(dtype: DType, shape: tuple[int, ...]) -> str:
 
 
 def _rules(item: Item) -> Iterator[str]:
-    if isinstance(item, Array):
+    if isinstance(item, CudaArray):
         layers = f" with {counted(item.shape[0], 'layer')}" if item.layered else ""
         yield f"It is a CUDA array{layers}."
     if isinstance(item, Buffer) and item.symbol:
@@ -77,34 +77,34 @@ def _rules(item: Item) -> Iterator[str]:
 def contents(recipe: recipes.Recipe) -> str:
     """A noun phrase, which serves initial and expected contents alike."""
     match recipe:
-        case recipes.SheetValues():
+        case recipes.SheetRecipe():
             columns = joined([f"`{column}`" for column in recipe.columns])
             noun = "column" if len(recipe.columns) == 1 else "columns"
             return f"the {noun} {columns} of {recipe.file} ({_preview(recipe.type, recipe.content)})"
-        case recipes.Values(relocations=()):
+        case recipes.ValuesRecipe(relocations=()):
             return _preview(recipe.type, recipe.content)
-        case recipes.Values():
+        case recipes.ValuesRecipe():
             return f"references to {_shortened([referred(each.target) for each in recipe.relocations])}"
-        case recipes.Fill():
+        case recipes.FillRecipe():
             everywhere = " everywhere" if prod(recipe.shape) != 1 else ""
             return value(recipe.type, recipe.element) + everywhere
-        case recipes.Computed():
+        case recipes.FormulaRecipe():
             counting = (
                 ", with `i` counting the elements from 0" if re.search(r"\bi\b", recipe.formula.text) else ""
             )
             return f"`{recipe.formula}`{counting}"
-        case FromFile():
+        case FileRecipe():
             entry = f"the entry `{recipe.key}`" if recipe.key else "the contents"
             return f"{entry} of {recipe.path}" + (f", times {recipe.scale:g}" if recipe.scale != 1 else "")
-        case randoms.Random():
+        case random_data.RandomRecipe():
             return _drawn(recipe)
     return "the data that the caller gives"
 
 
-def _drawn(recipe: randoms.Random) -> str:
-    if isinstance(recipe, randoms.Normal):
+def _drawn(recipe: random_data.RandomRecipe) -> str:
+    if isinstance(recipe, random_data.Normal):
         return f"random values around {recipe.mean:g} with a standard deviation of {recipe.std:g}"
-    if isinstance(recipe, randoms.Drawn):
+    if isinstance(recipe, random_data.Drawn):
         least, greatest = (
             f"{end:g}" if isinstance(end, float) else end for end in (recipe.least, recipe.greatest)
         )

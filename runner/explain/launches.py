@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from math import prod
 
+from specrun.data.buffers import Pointer, Reference
 from specrun.data.dataset import Dataset
-from specrun.data.items import Pointer, Reference
 from specrun.dtypes import DType, Struct
 from specrun.explain.data import by, joined, referred, value
 from specrun.kernels.module import Parameter, PointerType

@@ -9,17 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from specrun.checks.blame import counts_of
+from specrun.checks.diagnostics.evaluation_errors import counts_of
+from specrun.checks.expected.python_reference import call_reference
 from specrun.checks.goldens.changes import staleness
 from specrun.checks.goldens.files import open_golden, verify
-from specrun.checks.goldens.inputs import Inputs, inputs_of
-from specrun.checks.goldens.manifest import Damaged, read_manifest
-from specrun.checks.parts import Moment, Selection
-from specrun.checks.reference import call_reference
+from specrun.checks.goldens.fingerprint import InputFingerprint, inputs_of
+from specrun.checks.goldens.manifest import DamagedGolden, read_manifest
+from specrun.checks.outputs.snapshot import BufferView, Snapshot
+from specrun.data.buffers import Buffer
 from specrun.data.contents import Contents
-from specrun.data.items import Buffer
-from specrun.data.recipes import Fill
-from specrun.data.storing import store
+from specrun.data.conversion import store
+from specrun.data.recipes import FillRecipe
 from specrun.dtypes import Scalar, Struct, base_type, leaves
 from specrun.export.folder import Files
 from specrun.export.formulas import Expr, Translator, constant, field
@@ -27,12 +27,12 @@ from specrun.formula.evaluate import evaluate
 from specrun.formula.scope import Scope
 from specrun.formula.syntax import Formula
 from specrun.plan import expected
-from specrun.plan.expected import Allowance, Assertion, Expectation, Leeway
+from specrun.plan.expected import Assertion, Expectation, MismatchAllowance, ToleranceSpec
 from specrun.plan.model import Plan
 from specrun.plan.naming import golden_key
 from specrun.results import Finding, Position, mistake
 from specrun.target import cpu_target
-from specrun.values import Data
+from specrun.values import TypedArray
 
 
 @dataclass(frozen=True)
@@ -54,9 +54,9 @@ class Check:
     condition: Expr | None = None
     target: Expr | None = None
     parts: tuple[Part, ...] = ()
-    leeway: Leeway | None = None
+    leeway: ToleranceSpec | None = None
     any_order: bool = False
-    allowance: Allowance | None = None
+    allowance: MismatchAllowance | None = None
     spreads: bool = False
     is_open: bool = False
     element_size: int = 0
@@ -77,7 +77,9 @@ class Checks:
     def __init__(self, plan: Plan, contents: Contents, files: Files) -> None:
         self.plan, self.contents, self.files, self.items = plan, contents, files, plan.dataset.items
         # Zeros stand in for the results: they tell shapes and types, and nothing else is taken from them.
-        self.moment = Moment(lambda name: np.zeros(self.items[name].nbytes, np.uint8), contents, cpu_target())
+        self.moment = Snapshot(
+            lambda name: np.zeros(self.items[name].nbytes, np.uint8), contents, cpu_target()
+        )
 
     def translate(self, check: expected.Check, label: str) -> Check:
         reads: dict[str, Expr] = {}
@@ -93,7 +95,7 @@ class Checks:
         got = Expr("result", type=base_type(buffer.type), value=buffer.name)
         pairs = zip(_fields(buffer.name, got), _fields("", self._at_start(got)), strict=True)
         parts = tuple(Part(name, ours, theirs) for (name, ours), (_, theirs) in pairs)
-        return Check(buffer.name, buffer.position, "modified", parts=parts, leeway=Leeway(exact=True))
+        return Check(buffer.name, buffer.position, "modified", parts=parts, leeway=ToleranceSpec(exact=True))
 
     def _formula(self, formula: Formula, scope: Scope, bare: str, reads: dict[str, Expr]) -> Expr:
         return Translator(formula, self.moment, self.files, reads).translate(scope, bare)
@@ -135,8 +137,10 @@ class Checks:
             replace(part, want=want, start=self._at_start(part.got) if can_be_idle else None)
             for part, want in zip(parts, wants, strict=True)
         ]
-        uses_index = isinstance(check.wanted, expected.Computed) and check.wanted.formula.uses_index
-        is_fill = isinstance(check.wanted, expected.Given) and isinstance(check.wanted.recipe, Fill)
+        uses_index = isinstance(check.wanted, expected.ExpectedFormula) and check.wanted.formula.uses_index
+        is_fill = isinstance(check.wanted, expected.ExpectedData) and isinstance(
+            check.wanted.recipe, FillRecipe
+        )
         return replace(
             made,
             target=target if uses_index and check.is_open else None,
@@ -149,7 +153,7 @@ class Checks:
             element_size=0 if isinstance(item.type, Scalar) else item.type.size,
         )
 
-    def _outline(self, check: Expectation) -> Selection:
+    def _outline(self, check: Expectation) -> BufferView:
         return self.moment.select(check.target.name, check.target, self.moment.scope_now(check.names))
 
     def _wanted(self, check: Expectation, target: Expr, reads: dict[str, Expr]) -> Expr:
@@ -157,16 +161,16 @@ class Checks:
         assert dtype is not None
         value: Any
         match check.wanted:
-            case expected.Given(Fill(element=element)):
+            case expected.ExpectedData(FillRecipe(element=element)):
                 value = np.frombuffer(element, dtype.storage).reshape(())
-            case expected.Given(recipe):
+            case expected.ExpectedData(recipe):
                 value = recipe.make(scope).array
-            case expected.Python() as reference:
+            case expected.PythonReference() as reference:
                 value = store(call_reference(reference, scope), dtype, name, reference.position)
             case expected.SameAs(other):
                 now = self.moment.scope_now(check.names)
                 return _alike(self._formula(other.formula, now, "final", reads), target, check)
-            case expected.Computed(formula):
+            case expected.ExpectedFormula(formula):
                 scope = scope if check.is_open else scope.with_shape(self._outline(check).shape)
                 translator = Translator(formula, self.moment, self.files, reads)
                 if translator.depends(formula.root, scope, "before"):
@@ -174,10 +178,10 @@ class Checks:
                 value = store(evaluate(formula, scope), dtype, name, formula.position)
             case _:
                 return self._at_start(target)
-        return constant(Data(dtype, np.asarray(value)), f"{name}.expected", self.files)
+        return constant(TypedArray(dtype, np.asarray(value)), f"{name}.expected", self.files)
 
     @cached_property
-    def _inputs(self) -> Inputs:
+    def _inputs(self) -> InputFingerprint:
         return inputs_of(self.plan, self.contents)
 
     def _goldens(self, check: Expectation, label: str) -> list[Expr] | Finding:
@@ -192,10 +196,12 @@ class Checks:
                 if stale := staleness(check, entry, part, self._inputs):
                     return stale
                 verify(folder, entry, column := open_golden(folder, entry))
-            except Damaged as damage:
+            except DamagedGolden as damage:
                 title = f"the golden of `{part.name}` cannot be used: {damage}"
                 raise mistake(title, check.position, damage.mend) from None
-            wants.append(constant(Data(column.scalar, column.whole()), f"{part.name}.golden", self.files))
+            wants.append(
+                constant(TypedArray(column.scalar, column.whole()), f"{part.name}.golden", self.files)
+            )
         return wants
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from specrun.data.storing import contiguous
+from specrun.data.conversion import contiguous
 from specrun.files import replacing
 from specrun.results import mistake
 from specrun.values import bytes_of

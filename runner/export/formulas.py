@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from specrun.checks.parts import Moment
+from specrun.checks.outputs.snapshot import Snapshot
 from specrun.dtypes import SCALARS, Scalar, Struct, base_type
 from specrun.export.folder import Files
 from specrun.formula import elementwise, nodes
@@ -18,12 +18,12 @@ from specrun.formula.evaluate import guarded
 from specrun.formula.functions import ELEMENTWISE, FUNCTIONS, MEASURES, check_call
 from specrun.formula.indexing import LANES
 from specrun.formula.interpreter import Interpreter, only_argument, scope_at
-from specrun.formula.nodes import Attribute, Call, Flaw, Index, Name, Node
+from specrun.formula.nodes import Attribute, Call, FormulaError, Identifier, Index, Node
 from specrun.formula.operands import numbers
 from specrun.formula.scope import Scope
 from specrun.formula.syntax import Formula, uses_index
 from specrun.formula.views import views_read
-from specrun.values import Data, encode
+from specrun.values import TypedArray, encode
 
 Stored = Scalar | Struct
 
@@ -63,14 +63,14 @@ def whole(number: int) -> Expr:
 def constant(value: Any, name: str, files: Files) -> Expr:
     if value is None or value is Ellipsis:
         return NONE if value is None else op("...")
-    if not isinstance(value, Data):
+    if not isinstance(value, TypedArray):
         array = numbers(value)
         if not array.ndim and (plain := _plain_number(array.item())):
             return plain
         scalar = SCALARS[{"b": "bool", "f": "f64", "c": "c128", "i": "i64"}.get(array.dtype.kind, "i128")]
         if scalar.name == "i128" and array.size and max(-int(array.min()), int(array.max())) >> 127:
             raise _beyond("whole numbers of more than 127 bits")
-        value = Data(scalar, np.asarray(encode(scalar, array)))
+        value = TypedArray(scalar, np.asarray(encode(scalar, array)))
     return Expr("stored", (), value.type, value.array.shape, files.data(name, value.array))
 
 
@@ -89,21 +89,21 @@ def field(records: Expr, name: str) -> Expr | None:
     return Expr("field", (records,), base_type(found.type), found.type.storage.shape, found.offset)
 
 
-def _beyond(what: str, span: nodes.Span | None = None) -> Flaw:
-    return Flaw(f"an exported program cannot work out {what}", _MEND, span, "unsupported")
+def _beyond(what: str, span: nodes.Span | None = None) -> FormulaError:
+    return FormulaError(f"an exported program cannot work out {what}", _MEND, span, "unsupported")
 
 
 class Translator:
     """`reads` gathers the views of results that its formulas read. An `Expr` has a `type` if it is stored."""
 
-    def __init__(self, formula: Formula, moment: Moment, files: Files, reads: dict[str, Expr]) -> None:
+    def __init__(self, formula: Formula, moment: Snapshot, files: Files, reads: dict[str, Expr]) -> None:
         self.formula, self.moment, self.files, self.reads = formula, moment, files, reads
 
     def translate(self, scope: Scope, bare: str) -> Expr:
         """`bare` is the moment that a name alone means."""
         if bare == "final" and self.formula.uses_index:
             mend = "It needs the `formula` of an expectation. Try `range(n)`."
-            raise self.formula.problem(Flaw("`i` and `index` have no meaning here", mend))
+            raise self.formula.problem(FormulaError("`i` and `index` have no meaning here", mend))
         return guarded(self.formula, lambda: self._read(self.formula.root, scope, bare))
 
     def depends(self, node: Node, scope: Scope, bare: str) -> bool:
@@ -140,15 +140,15 @@ class Translator:
             if not self.depends(node, scope, bare):
                 return constant(Interpreter(scope).value(node), self._text(node), self.files)
             return self._dependent(node, scope, bare)
-        except Flaw as flaw:
+        except FormulaError as flaw:
             flaw.span = flaw.span or node.span
             raise
 
     def _dependent(self, node: Node, scope: Scope, bare: str) -> Expr:
         match node:
-            case Name(name="i"):
+            case Identifier(name="i"):
                 return op("i")
-            case Name(name=name):
+            case Identifier(name=name):
                 return Expr("result", type=base_type(self.moment.items_by_name[name].type), value=name)
             case Index():
                 target = self._node(node.target, scope, bare)
@@ -159,7 +159,7 @@ class Translator:
                 return self._attribute(node, scope, bare)
             case Call():
                 return self._call(node, scope, bare)
-            case nodes.Choice() if not self.depends(node.condition, scope, bare):
+            case nodes.Conditional() if not self.depends(node.condition, scope, bare):
                 known = numbers(Interpreter(scope).value(node.condition))
                 if not known.ndim:
                     return self._node(node.then if known else node.otherwise, scope, bare)
@@ -210,7 +210,7 @@ class Translator:
                 raise _beyond("`order` for results")
             if name in ("kind", "stable", "order"):
                 continue
-            if name == "arrays" and not isinstance(value, nodes.Items):
+            if name == "arrays" and not isinstance(value, nodes.ListLiteral):
                 raise _beyond(f"`{node.name}` of anything but a list that is written out")
             if name in ("arrays", "more"):
                 items = value.items if name == "arrays" else value
@@ -229,7 +229,7 @@ def _combined(node: Node, operands: list[Expr]) -> Expr:
             return op("+", whole(0), *operands)
         case nodes.Unary(operator=operator):
             return op("negative" if operator == "-" else operator, *operands)
-        case nodes.Comparison(operators=operators):
+        case nodes.ComparisonChain(operators=operators):
             tests = (op(symbol, *pair) for symbol, pair in zip(operators, pairwise(operands), strict=True))
             return reduce(lambda left, right: op("&", left, right), tests)
         case nodes.Chain(operators=operators):
@@ -237,7 +237,7 @@ def _combined(node: Node, operands: list[Expr]) -> Expr:
             for symbol, operand in zip(operators, operands[1:], strict=True):
                 result = op("matmul" if symbol == "@" else symbol, result, operand)
             return result
-        case nodes.Choice():
+        case nodes.Conditional():
             return op("if", *operands)
     return op("stack", whole(0), *operands)
 

@@ -14,11 +14,11 @@ from specrun.kernels.compile import digest_of, list_kernels
 from specrun.kernels.cpp import libraries
 from specrun.kernels.cpp.defines import shielded
 from specrun.kernels.cpp.dialect import has_designators
-from specrun.kernels.cpp.includes import File, Include, Unit
+from specrun.kernels.cpp.includes import File, Include, TranslationUnit
 from specrun.kernels.cpp.rewrite import device_text
-from specrun.kernels.cpp.selection import Selection
+from specrun.kernels.cpp.selection import DeviceCodeSelection
 from specrun.kernels.cuda_source import device_code
-from specrun.kernels.module import Kernel, Module, Source, Variable
+from specrun.kernels.module import Kernel, Module, ModuleSource, ModuleVariable
 from specrun.kernels.options import architecture_for, settings_of
 from specrun.plan.model import Plan
 from specrun.results import Position, mistake
@@ -52,10 +52,10 @@ class Modules:
     notes: list[str] = field(default_factory=list)
     _kernel_names: set[str] = field(default_factory=set)
 
-    def add_all(self, plan: Plan, sources: Mapping[str, Source]) -> None:
+    def add_all(self, plan: Plan, sources: Mapping[str, ModuleSource]) -> None:
         modules: dict[str, Module] = {}
-        used: dict[str, dict[str, Kernel | Variable]] = {}
-        uses: list[tuple[Module, Kernel | Variable]] = [
+        used: dict[str, dict[str, Kernel | ModuleVariable]] = {}
+        uses: list[tuple[Module, Kernel | ModuleVariable]] = [
             *((launch.module, launch.kernel) for launch in plan.launches),
             *((binding.module, binding.variable) for binding in plan.bindings.values()),
         ]
@@ -67,7 +67,9 @@ class Modules:
             name = by_digest[module.source_digest]
             self._add(name, sources[name], module, list(used[key].values()))
 
-    def _add(self, name: str, source: Source, module: Module, used: list[Kernel | Variable]) -> None:
+    def _add(
+        self, name: str, source: ModuleSource, module: Module, used: list[Kernel | ModuleVariable]
+    ) -> None:
         if source.language != "cuda":
             self._add_image(name, module, used)
             return
@@ -104,14 +106,14 @@ class Modules:
         self.sources.append(self.files.put(f"{folder}.cu", text))
         self.flags = flags
 
-    def _namesakes(self, source: Source) -> list[str]:
+    def _namesakes(self, source: ModuleSource) -> list[str]:
         """The kernels that an earlier module has too. One program cannot hold two of a name."""
         own = {names.split_name(name)[0].rpartition("::")[2] for name in list_kernels(source, self.target)}
         shared = own & self._kernel_names
         self._kernel_names |= own
         return sorted(shared)
 
-    def _add_image(self, name: str, module: Module, used: list[Kernel | Variable]) -> None:
+    def _add_image(self, name: str, module: Module, used: list[Kernel | ModuleVariable]) -> None:
         is_cubin, is_binary = module.image.startswith(cubin.MAGIC), b"\0" in module.image
         suffix = "cubin" if is_cubin else "fatbin" if is_binary else "ptx"
         path = self.files.put(self.files.reserve("kernels", f"{name}.{suffix}"), module.image)
@@ -119,10 +121,10 @@ class Modules:
             self.symbols[module.key, each.symbol] = Symbol(each.name, file=path, symbol=each.symbol)
 
 
-def _expression(each: Kernel | Variable) -> str:
+def _expression(each: Kernel | ModuleVariable) -> str:
     """How C++ names it. A spec may give its symbol, or leave out a template's arguments."""
     full = names.demangle(each.symbol)
-    if isinstance(each, Variable):
+    if isinstance(each, ModuleVariable):
         return f"&{full if each.name == each.symbol else each.name}"
     if each.name != each.symbol and (written := names.kernel_expression(each.name)):
         return written
@@ -130,7 +132,7 @@ def _expression(each: Kernel | Variable) -> str:
     return (each.name == each.symbol and parameters and names.kernel_expression(full)) or base + arguments
 
 
-def _flags(source: Source, unit: Unit, target: Target) -> tuple[str, ...]:
+def _flags(source: ModuleSource, unit: TranslationUnit, target: Target) -> tuple[str, ...]:
     settings = settings_of(source)
     flags = list(settings.flags)
     if any(has_designators(file.text) for file in unit.files.values()):
@@ -139,7 +141,7 @@ def _flags(source: Source, unit: Unit, target: Target) -> tuple[str, ...]:
     return (f"-arch=sm_{architecture_for(settings.architecture, source, target)}", *lines, *flags)
 
 
-def _file_name(name: str, source: Source) -> str:
+def _file_name(name: str, source: ModuleSource) -> str:
     own = PurePosixPath(source.origin.file)
     return own.name if not source.lines and own.suffix not in (".yaml", ".yml") else f"{name}.cu"
 
@@ -147,7 +149,9 @@ def _file_name(name: str, source: Source) -> str:
 class _Copier:
     """Copies a source and its headers to one folder, line for line, with the host code blanked out."""
 
-    def __init__(self, unit: Unit, selection: Selection, files: Files, folder: str) -> None:
+    def __init__(
+        self, unit: TranslationUnit, selection: DeviceCodeSelection, files: Files, folder: str
+    ) -> None:
         self.unit, self.selection, self.files, self.folder = unit, selection, files, folder
         self.paths: dict[str, str] = {}
         self.stand_ins: dict[str, str] = {}

@@ -9,8 +9,8 @@ from math import isfinite
 
 import numpy as np
 
+from specrun.data.buffers import Buffer, CudaArray, Item, Relocation, Surface
 from specrun.data.contents import Contents
-from specrun.data.items import Array, Buffer, Item, Relocation, Surface
 from specrun.data.poison import poison
 from specrun.dtypes import SCALARS, Scalar, Struct, base_type
 from specrun.export.checks import Check
@@ -80,7 +80,7 @@ def memory_of(item: Item, plan: model.Plan, contents: Contents, files: Files, mo
     file = files.data(item.name, contents.initial(item.name).array) if item.initial else None
     poisons = poison(item.type, False), poison(item.type, True)
     memory = Memory(item, base_type(item.type), item.shape + item.type.storage.shape, file, poisons)
-    if isinstance(item, Array):
+    if isinstance(item, CudaArray):
         width, height, depth = (*reversed(item.shape[item.layered :]), 0, 0)[:3]
         holders: list[model.Launch | Buffer] = [*plan.launches, *plan.dataset.buffers.values()]
         has_surface = any(each.target == Surface(item.name) for one in holders for each in one.relocations)

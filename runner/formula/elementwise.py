@@ -11,7 +11,7 @@ import numpy as np
 from specrun import tolerance
 from specrun.dtypes import Scalar
 from specrun.formula import integers
-from specrun.formula.nodes import Flaw
+from specrun.formula.nodes import FormulaError
 from specrun.formula.operands import (
     Array,
     bounds,
@@ -30,7 +30,7 @@ from specrun.formula.operands import (
 )
 from specrun.formula.operators import binary, compare, select, unary
 from specrun.formula.scope import Value
-from specrun.values import Data, decode, encode
+from specrun.values import TypedArray, decode, encode
 
 MAX_DECIMALS = 308
 
@@ -96,7 +96,7 @@ def erf(x: Array) -> Array:
 def round_(a: Value, decimals: Value = 0) -> Any:
     array, places = numbers(a), one_whole(decimals, "`decimals`")
     if abs(places) > MAX_DECIMALS:
-        raise Flaw(f"`decimals` must be within {MAX_DECIMALS} of zero", "Use fewer places.")
+        raise FormulaError(f"`decimals` must be within {MAX_DECIMALS} of zero", "Use fewer places.")
     if not is_integer(array):
         return np.round(array, places)
     if places >= 0:
@@ -129,38 +129,40 @@ def where(condition: Value, x: Value, y: Value) -> Value:
 
 
 def popcount(x: Value) -> Array:
-    is_stored = isinstance(x, Data) and isinstance(x.type, Scalar) and x.type.kind == "int"
+    is_stored = isinstance(x, TypedArray) and isinstance(x.type, Scalar) and x.type.kind == "int"
     array = numbers(bits(x) if is_stored else x)
     if not is_integer(array) or bounds(array)[0] < 0:
         mend = "Give it a width first: `popcount(u32(x))`, or `popcount(bits(x))` for floats."
-        raise Flaw("`popcount` needs a buffer of integers, or whole numbers from 0 up", mend)
+        raise FormulaError("`popcount` needs a buffer of integers, or whole numbers from 0 up", mend)
     count = np.frompyfunc(int.bit_count, 1, 1) if array.dtype == object else np.bitwise_count
     return np.asarray(count(array)).astype(np.int64)
 
 
 def bits(x: Value) -> Array:
-    if not isinstance(x, Data) or not isinstance(x.type, Scalar) or x.type.name == "c128":
+    if not isinstance(x, TypedArray) or not isinstance(x.type, Scalar) or x.type.name == "c128":
         mend = "Give it a buffer, a field or a cast, as in `bits(x)` or `bits(f32(x + 1))`."
-        raise Flaw("`bits` needs numbers of a known type", mend)
+        raise FormulaError("`bits` needs numbers of a known type", mend)
     if x.type.size > 8:
         return integers.wrapped(numbers(x), (0, 2**128 - 1))
     check_room(x.array.shape)
     return numbers(np.asarray(x.array).view(f"<u{x.type.size}"))
 
 
-def cast(scalar: Scalar, /, x: Value) -> Data:
+def cast(scalar: Scalar, /, x: Value) -> TypedArray:
     """Floats round to the type. For an integer type, fractions are cut off and the rest wraps."""
     if scalar.kind == "bool":
-        return Data(scalar, truth(x).astype(scalar.storage))
+        return TypedArray(scalar, truth(x).astype(scalar.storage))
     array = numbers(x) if scalar.kind == "complex" else reals(x)
     if scalar.is_float:
-        return Data(scalar, np.asarray(encode(scalar, array if array.dtype.kind in "iu" else floats(array))))
+        return TypedArray(
+            scalar, np.asarray(encode(scalar, array if array.dtype.kind in "iu" else floats(array)))
+        )
     if not is_integer(array):
         if not np.isfinite(array).all():
             mend = f"Replace such values first: `{scalar.name}(x if isfinite(x) else 0)`."
-            raise Flaw(f"`{scalar.name}` has no value for nan or inf", mend)
+            raise FormulaError(f"`{scalar.name}` has no value for nan or inf", mend)
         array = wholes(np.trunc(array), "this")
-    return Data(scalar, np.asarray(encode(scalar, integers.wrapped(array, scalar.bounds))))
+    return TypedArray(scalar, np.asarray(encode(scalar, integers.wrapped(array, scalar.bounds))))
 
 
 def close(
@@ -178,7 +180,7 @@ def close(
     broadcast(got, want)
     if is_integer(got) and is_integer(want) and all(given is None for given in (rtol, atol, ulp, decimals)):
         return compare("==", got, want)
-    if isinstance(a, Data) and a.type == scalar:
+    if isinstance(a, TypedArray) and a.type == scalar:
         want = np.asarray(decode(scalar, cast(scalar, want).array))
     got, want = common(floats(got), floats(want))
     steps = None if ulp is None else one_whole(ulp, "`ulp`")
@@ -192,5 +194,5 @@ def _slack(value: Value, what: str) -> float | None:
         return None
     slack = float(floats(reals(single(value, what))))
     if not 0 <= slack < math.inf:
-        raise Flaw(f"{what} cannot be {slack}", "Give a finite number from 0 up.")
+        raise FormulaError(f"{what} cannot be {slack}", "Give a finite number from 0 up.")
     return slack

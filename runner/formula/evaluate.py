@@ -11,11 +11,11 @@ import numpy as np
 from specrun.dtypes import Scalar
 from specrun.formula import operands, rows
 from specrun.formula.interpreter import Interpreter
-from specrun.formula.nodes import MOMENTS, Call, Constant, Flaw, Name
+from specrun.formula.nodes import MOMENTS, Call, Constant, FormulaError, Identifier
 from specrun.formula.scope import Scope, Value
 from specrun.formula.syntax import Formula, parse, position_within
 from specrun.results import Position
-from specrun.values import Data
+from specrun.values import TypedArray
 
 T = TypeVar("T")
 
@@ -28,21 +28,23 @@ def guarded(formula: Formula, work: Callable[[], T]) -> T:
     try:
         with np.errstate(all="ignore"):
             return work()
-    except Flaw as flaw:
+    except FormulaError as flaw:
         raise formula.problem(flaw) from None
     except MemoryError:
-        failure = Flaw("this formula does not fit in memory", "Use smaller data.", kind="limit")
+        failure = FormulaError("this formula does not fit in memory", "Use smaller data.", kind="limit")
     except RecursionError:
-        failure = Flaw("this formula rests on too long a chain of others", "Use fewer steps.", kind="limit")
+        failure = FormulaError(
+            "this formula rests on too long a chain of others", "Use fewer steps.", kind="limit"
+        )
     raise formula.problem(failure)
 
 
 def evaluate(formula: Formula, scope: Scope) -> Any:
-    """A Python scalar, a word, an array, a list of words, or `Data` for a buffer, view or field."""
+    """A Python scalar, a word, an array, a list of words, or `TypedArray` for a buffer, view or field."""
     root = formula.root
     if type(root) is Constant:
         return root.value
-    if type(root) is Name and root.name != "i":
+    if type(root) is Identifier and root.name != "i":
         try:
             value = scope.names[root.name]
         except KeyError:
@@ -56,13 +58,13 @@ def evaluate(formula: Formula, scope: Scope) -> Any:
 def _result(formula: Formula, value: Value) -> Value:
     root = formula.root
     is_computed = isinstance(root, Call) and root.name not in MOMENTS
-    if isinstance(value, Data) and isinstance(value.type, Scalar) and is_computed:
+    if isinstance(value, TypedArray) and isinstance(value.type, Scalar) and is_computed:
         return operands.tidy(operands.numbers(value))
     if not isinstance(value, list):
         return value
     try:
         return operands.numbers(value)
-    except Flaw as flaw:
+    except FormulaError as flaw:
         if flaw.kind == "limit":
             raise
         return value
@@ -90,16 +92,16 @@ def condition(formula: Formula, scope: Scope, *, strict: bool = False) -> bool:
 
 def _one_truth(value: Value, strict: bool) -> bool:
     if value is None or isinstance(value, str):
-        raise Flaw(
+        raise FormulaError(
             f"this must be true or false, and is {operands.describe(value)}", "Write `true` or `false`."
         )
     array = operands.numbers(value)
     if array.size != 1:
         title = f"this must be one true or false, and is {operands.describe(array)}"
-        raise Flaw(title, "Put it inside `all(...)` or `any(...)`.")
+        raise FormulaError(title, "Put it inside `all(...)` or `any(...)`.")
     if strict and array.dtype != bool:
         title = f"this must be true or false, and is the number {operands.show(array.item())}"
-        raise Flaw(title, "Compare it with something, as in `... == 1` or `close(..., 1.5)`.")
+        raise FormulaError(title, "Compare it with something, as in `... == 1` or `close(..., 1.5)`.")
     return bool(array.item())
 
 
@@ -128,10 +130,10 @@ def interpolate(text: str, scope: Scope, position: Position) -> str:
 
 def as_text(value: Value) -> str:
     """A value as C++ and YAML both read it: `true` and `64`, never `True` or `64.0`."""
-    if isinstance(value, Data | np.ndarray | np.generic):
+    if isinstance(value, TypedArray | np.ndarray | np.generic):
         array = operands.numbers(value)
         if array.size > _MAX_FILLED_VALUES:
-            raise Flaw(
+            raise FormulaError(
                 f"{operands.describe(array)} is too much to write into text", "Pick one value, as in `x[0]`."
             )
         value = array.tolist()

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from specrun.formula import elementwise, products, reductions, shaping
-from specrun.formula.nodes import MOMENTS, Flaw
+from specrun.formula.nodes import MOMENTS, FormulaError
 from specrun.formula.operands import numbers
 from specrun.results import suggest
 
@@ -104,10 +104,10 @@ _INSTEAD = {
 }
 
 
-def unknown_function(name: str) -> Flaw:
+def unknown_function(name: str) -> FormulaError:
     known = [*FUNCTIONS, *SPECIAL]
     mend = f"Write `{_INSTEAD[name]}`." if name in _INSTEAD else suggest(name, known, "functions")
-    return Flaw(f"`{name}` is not a function or a type", mend)
+    return FormulaError(f"`{name}` is not a function or a type", mend)
 
 
 @cache
@@ -119,7 +119,7 @@ def check_call(name: str, function: Function, count: int, keywords: Sequence[str
     usage = f"Write `{name}({', '.join(shown)})`."
     for keyword in keywords:
         if keyword not in (p.name for p in named):
-            raise Flaw(f"`{name}` has no argument `{keyword}`", usage)
+            raise FormulaError(f"`{name}` has no argument `{keyword}`", usage)
     try:
         inspect.Signature(parameters).bind(*range(count), **dict.fromkeys(keywords))
     except TypeError:
@@ -128,4 +128,4 @@ def check_call(name: str, function: Function, count: int, keywords: Sequence[str
             if name in ("min", "max") and count
             else usage
         )
-        raise Flaw(f"`{name}` cannot take these arguments", mend) from None
+        raise FormulaError(f"`{name}` cannot take these arguments", mend) from None

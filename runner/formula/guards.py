@@ -8,7 +8,7 @@ import numpy as np
 
 from specrun.formula.functions import ELEMENTWISE
 from specrun.formula.indexing import raw
-from specrun.formula.nodes import Call, Chain, Choice, Constant, Index, Node, Slice, Unary
+from specrun.formula.nodes import Call, Chain, Conditional, Constant, Index, Node, Slice, Unary
 from specrun.formula.operands import Array, broadcast, numbers
 from specrun.formula.scope import Value
 
@@ -44,4 +44,4 @@ def _spans_an_axis(key: Node) -> bool:
 def _keeps_places(node: Node) -> bool:
     if isinstance(node, Chain):
         return "@" not in node.operators
-    return isinstance(node, Unary | Choice) or (isinstance(node, Call) and node.name in ELEMENTWISE)
+    return isinstance(node, Unary | Conditional) or (isinstance(node, Call) and node.name in ELEMENTWISE)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from specrun.dtypes import Struct
-from specrun.formula.nodes import Flaw
+from specrun.formula.nodes import FormulaError
 from specrun.formula.operands import (
     Array,
     bounds,
@@ -22,7 +22,7 @@ from specrun.formula.operands import (
 )
 from specrun.formula.scope import Value
 from specrun.results import counted, suggest
-from specrun.values import Data
+from specrun.values import TypedArray
 
 LANES = ("x", "y", "z", "w")
 _PROPERTIES = ("T", "shape", "size", "ndim", "real", "imag")
@@ -30,16 +30,16 @@ _PROPERTIES = ("T", "shape", "size", "ndim", "real", "imag")
 
 def raw(value: Value) -> Array:
     """The array of a value, left as it is stored if it is a buffer's."""
-    return np.asarray(value.array) if isinstance(value, Data) else numbers(value)
+    return np.asarray(value.array) if isinstance(value, TypedArray) else numbers(value)
 
 
 def with_type_of(value: Value, array: Array) -> Value:
-    return Data(value.type, array) if isinstance(value, Data) else tidy(array)
+    return TypedArray(value.type, array) if isinstance(value, TypedArray) else tidy(array)
 
 
 def is_gather(key: object) -> bool:
     """Whether an index is an array, a list or a mask, which NumPy cannot give a view for."""
-    if isinstance(key, Data):
+    if isinstance(key, TypedArray):
         return bool(key.array.ndim) or key.type.name == "bool"
     return isinstance(key, np.ndarray | list | bool)
 
@@ -85,19 +85,19 @@ def _key(key: Any) -> Any:
 def _spare_axes(array: Array, keys: Sequence[Any]) -> int:
     """How many axes `...` stands for."""
     if sum(key is Ellipsis for key in keys) > 1:
-        raise Flaw("an index can have only one `...`", "Write `:` for the other axes.")
+        raise FormulaError("an index can have only one `...`", "Write `:` for the other axes.")
     named = [key for key in keys if key is not None and key is not Ellipsis]
     used = sum(key.ndim if isinstance(key, np.ndarray) and key.dtype == bool else 1 for key in named)
     if used > array.ndim:
         title = f"{describe(array)} cannot take {counted(used, 'index', 'indices')}"
-        raise Flaw(title, f"It has {counted(array.ndim, 'axis', 'axes')}.")
+        raise FormulaError(title, f"It has {counted(array.ndim, 'axis', 'axes')}.")
     check_room((1,) * (array.ndim + sum(key is None for key in keys)))
     return array.ndim - used
 
 
 def _picked_by(mask: Array, shape: tuple[int, ...]) -> Array:
     if mask.shape != shape:
-        raise Flaw(
+        raise FormulaError(
             f"a mask of shape {list(mask.shape)} cannot pick from {list(shape)}", "The two must be alike."
         )
     return np.broadcast_to(0, int(np.count_nonzero(mask)))
@@ -112,7 +112,7 @@ def _checked(key: Any, length: int) -> Any:
     return checked_indices(key, length)
 
 
-class Beyond(Flaw):
+class IndexOutOfRange(FormulaError):
     """An index outside its data."""
 
 
@@ -125,24 +125,24 @@ def checked_indices(indices: Array, length: int) -> Array:
 def _refuse_outside(place: int, length: int) -> None:
     if not -length <= place < length:
         mend = f"Indices run from 0 to {length - 1} here." if length else "There is nothing to pick."
-        raise Beyond(f"index {show(place)} is beyond {counted(length, 'value')}", mend)
+        raise IndexOutOfRange(f"index {show(place)} is beyond {counted(length, 'value')}", mend)
 
 
 def _checked_slice(key: slice, length: int) -> slice:
     if key.step == 0:
-        raise Flaw("a slice's step cannot be 0", "Leave it out, or use a step such as 2.")
+        raise FormulaError("a slice's step cannot be 0", "Leave it out, or use a step such as 2.")
     # `y[:-1]` and `y[1:]` pair neighbours, and must still work when a matrix makes `y` empty.
     only_trims = (key.start or 0) >= 0 and (key.stop is None or key.stop < 0)
     for end in (key.start, key.stop):
         if end is not None and abs(end) > length and (length or not only_trims):
             title = f"this slice reaches {show(end)}, beyond {counted(length, 'value')}"
-            raise Flaw(title, f"Keep its ends within 0 to {length}.")
+            raise FormulaError(title, f"Keep its ends within 0 to {length}.")
     return key
 
 
 def attribute(value: Value, name: str) -> Value:
     """A struct's field, a vector's lane, or a property such as `.T`."""
-    if isinstance(value, Data) and (field := value.field(name)):
+    if isinstance(value, TypedArray) and (field := value.field(name)):
         return field
     array = raw(value)
     if name == "T":
@@ -151,11 +151,11 @@ def attribute(value: Value, name: str) -> Value:
         return list(array.shape)
     if name in ("size", "ndim"):
         return array.size if name == "size" else array.ndim
-    if isinstance(value, Data) and isinstance(value.type, Struct):
+    if isinstance(value, TypedArray) and isinstance(value.type, Struct):
         fields = [field.name for field in value.type.fields]
-        raise Flaw(f"`{value.type.name}` has no field `{name}`", suggest(name, fields, "fields"))
+        raise FormulaError(f"`{value.type.name}` has no field `{name}`", suggest(name, fields, "fields"))
     if name in ("real", "imag"):
         return tidy(getattr(numbers(value), name))
     if name in LANES and array.ndim and LANES.index(name) < array.shape[-1] <= len(LANES):
         return with_type_of(value, array[..., LANES.index(name)])
-    raise Flaw(f"{describe(value)} has no `.{name}`", suggest(name, _PROPERTIES, "properties"))
+    raise FormulaError(f"{describe(value)} has no `.{name}`", suggest(name, _PROPERTIES, "properties"))

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from specrun.formula.nodes import Flaw
+from specrun.formula.nodes import FormulaError
 from specrun.formula.operands import (
     Array,
     as_integers,
@@ -67,7 +67,9 @@ def result_range(symbol: str, left: Range, right: Range) -> Range:
 
 def apply_to_scalars(symbol: str, left: int, right: int) -> int:
     if symbol in ("//", "%") and right == 0:
-        raise Flaw("this divides by zero", "Check the divisor, or guard it: `a // b if b != 0 else 0`.")
+        raise FormulaError(
+            "this divides by zero", "Check the divisor, or guard it: `a // b if b != 0 else 0`."
+        )
     if symbol in ("<<", ">>", "**"):
         _refuse_negative_shift(symbol, right)
         result_range(symbol, (left, left), (right, right))
@@ -123,4 +125,4 @@ def wrapped(array: Array, span: Range) -> Array:
 
 def _refuse_negative_shift(symbol: str, least: int) -> None:
     if symbol in ("<<", ">>") and least < 0:
-        raise Flaw("this shifts by a negative number of bits", "Shift the other way, by 0 or more.")
+        raise FormulaError("this shifts by a negative number of bits", "Shift the other way, by 0 or more.")

@@ -15,13 +15,13 @@ from specrun.formula.nodes import (
     Attribute,
     Call,
     Chain,
-    Choice,
-    Comparison,
+    ComparisonChain,
+    Conditional,
     Constant,
-    Flaw,
+    FormulaError,
+    Identifier,
     Index,
-    Items,
-    Name,
+    ListLiteral,
     Node,
     Slice,
     Unary,
@@ -33,7 +33,7 @@ from specrun.formula.nodes import (
 from specrun.formula.operands import axis_of, check_room, describe, one_whole, tidy, truth
 from specrun.formula.scope import Description, Scope, Value
 from specrun.results import suggest
-from specrun.values import Data
+from specrun.values import TypedArray
 
 _WORD_KEYWORDS = ("mode", "order", "kind")
 _PLACES_OF_MOMENTS = {"final": "in `expect` and `assert`", "before": "in `assert`"}
@@ -51,24 +51,24 @@ class Interpreter:
             return self.given[id(node)]
         try:
             return _VISITORS[type(node)](self, node)
-        except Flaw as flaw:
+        except FormulaError as flaw:
             if isinstance(flaw, WordAsNumber) and (holder := self._holder_of(flaw.word, node)):
                 raise flaw.held_by(holder) from None
             flaw.span = flaw.span or node.span
             raise
 
-    def _holder_of(self, word: str, node: Node) -> Name | None:
+    def _holder_of(self, word: str, node: Node) -> Identifier | None:
         names = (
             child
             for child in node.children
-            if isinstance(child, Name) and not self.scope.describe(child.name)
+            if isinstance(child, Identifier) and not self.scope.describe(child.name)
         )
         return next((child for child in names if self.scope.names.get(child.name) is word), None)
 
     def _constant(self, node: Constant) -> Any:
         return node.value
 
-    def _name(self, node: Name) -> Any:
+    def _name(self, node: Identifier) -> Any:
         if node.name == "i":
             return self.flat_index()
         try:
@@ -76,18 +76,18 @@ class Interpreter:
         except KeyError:
             raise self._unknown(node.name) from None
 
-    def _unknown(self, name: str) -> Flaw:
+    def _unknown(self, name: str) -> FormulaError:
         if name in FUNCTIONS and name not in self.scope.names:
-            return Flaw(f"`{name}` is a function", f"Give it something to work on: `{name}(x)`.")
+            return FormulaError(f"`{name}` is a function", f"Give it something to work on: `{name}(x)`.")
         mend = suggest(name, self.scope.names, "names")
         if not mend.startswith("Did"):
             mend = f"Define it under `params`, as in `{name}: 1`. {mend}"
-        return Flaw(f"`{name}` is not defined", mend)
+        return FormulaError(f"`{name}` is not defined", mend)
 
     def target_shape(self, what: str) -> tuple[int, ...]:
         if self.scope.shape is None:
             mend = "It needs the `formula` of an expectation, or of a buffer with a `shape`. Try `range(n)`."
-            raise Flaw(f"`{what}` has no meaning here", mend)
+            raise FormulaError(f"`{what}` has no meaning here", mend)
         return self.scope.shape
 
     def flat_index(self) -> Value:
@@ -110,12 +110,12 @@ class Interpreter:
             right = self.value(operand)
             try:
                 result = operators.binary(symbol, result, right)
-            except Flaw as flaw:
+            except FormulaError as flaw:
                 flaw.span = (node.span[0], _end_of(operand, node))
                 raise
         return result
 
-    def _comparison(self, node: Comparison) -> Value:
+    def _comparison(self, node: ComparisonChain) -> Value:
         if node.operators in (("==",), ("!=",)):
             return self._equality(node.operators[0], *node.operands)
         left = self.value(node.operands[0])
@@ -132,17 +132,17 @@ class Interpreter:
         right = self._word_or_value(second) if isinstance(left, str) else self.value(second)
         for word, other, written in ((right, left, second), (left, right, first)):
             is_meant = isinstance(written, Constant) or isinstance(other, str | list)
-            if isinstance(word, str) and is_meant and not isinstance(other, Data | np.ndarray):
+            if isinstance(word, str) and is_meant and not isinstance(other, TypedArray | np.ndarray):
                 same = operators.is_word(other, word)
                 return same if symbol == "==" else operators.unary("not", same)
         return operators.compare(symbol, left, right)
 
     def _word_or_value(self, node: Node) -> Value:
-        if isinstance(node, Name) and node.name != "i" and node.name not in self.scope.names:
+        if isinstance(node, Identifier) and node.name != "i" and node.name not in self.scope.names:
             return node.name
         return self.value(node)
 
-    def _choice(self, node: Choice) -> Value:
+    def _choice(self, node: Conditional) -> Value:
         condition = self.value(node.condition)
         if (known := _single_truth(condition)) is not None:
             return self.value(node.then if known else node.otherwise)
@@ -155,11 +155,11 @@ class Interpreter:
     def _branch(self, node: Node, condition: Value, taken_if: bool) -> Value:
         try:
             return self.value(node)
-        except indexing.Beyond:
+        except indexing.IndexOutOfRange:
             indices = guarded_indices(node, truth(condition) == taken_if, self.value)
         return Interpreter(self.scope, {**(self.given or {}), **indices}).value(node)
 
-    def _items(self, node: Items) -> Value:
+    def _items(self, node: ListLiteral) -> Value:
         return [self.value(item) for item in node.items]
 
     def _slice(self, node: Slice) -> Any:
@@ -172,7 +172,7 @@ class Interpreter:
 
     def _attribute(self, node: Attribute) -> Value:
         outline = self.outline(node.target) if measured(node) else None
-        is_field = isinstance(outline, Data) and outline.field(node.name)
+        is_field = isinstance(outline, TypedArray) and outline.field(node.name)
         return indexing.attribute(
             self.value(node.target) if outline is None or is_field else outline, node.name
         )
@@ -180,7 +180,7 @@ class Interpreter:
     def outline(self, node: Node) -> Value:
         """A value with the right shape and type, whose contents may be missing."""
         base, _ = steps_of(node)
-        if isinstance(base, Name) and (description := self.scope.describe(base.name)):
+        if isinstance(base, Identifier) and (description := self.scope.describe(base.name)):
             return Interpreter(self.scope, {id(base): stand_in(description)}).value(node)
         return self.value(node)
 
@@ -203,7 +203,7 @@ class Interpreter:
             return tidy(function(*hidden, *arguments, **keywords))
         except (ValueError, TypeError, IndexError, OverflowError):
             listed = ", ".join(map(describe, [*arguments, *keywords.values()]))
-            raise Flaw(
+            raise FormulaError(
                 f"`{node.name}` cannot work on {listed}", "Check the arguments and their shapes."
             ) from None
 
@@ -220,7 +220,7 @@ class Interpreter:
             return found
         flaw = unknown_function(node.name)
         if found:
-            flaw = Flaw(
+            flaw = FormulaError(
                 f"a formula cannot cast to `{found.name}`", "Cast to a type of single numbers, as `f32(x)`."
             )
         flaw.span = node.name_span
@@ -236,15 +236,15 @@ class Interpreter:
 
     def _sizeof(self, node: Call) -> int:
         argument = only_argument(node, "f32")
-        name = argument.name if isinstance(argument, Name) else ""
+        name = argument.name if isinstance(argument, Identifier) else ""
         if name and not self.scope.describe(name) and (found := self.named_type(name)):
             return found.size
         value = self.outline(argument)
-        if isinstance(value, Data):
+        if isinstance(value, TypedArray):
             return value.array.size * value.type.size
         if isinstance(value, str) and (found := find_type(value, self.scope.structs)):
             return found.size
-        raise Flaw(f"`sizeof` cannot measure {describe(value)}", "Give it a type or a buffer.")
+        raise FormulaError(f"`sizeof` cannot measure {describe(value)}", "Give it a type or a buffer.")
 
     def _close(self, node: Call) -> Value:
         return self._apply(node, elementwise.close, self.coarsest_float(node))
@@ -258,9 +258,9 @@ class Interpreter:
         found: DType | None = None
         if isinstance(node, Call) and node.name not in FUNCTIONS:
             found = self.named_type(node.name)
-        elif isinstance(node, Attribute) or (isinstance(node, Name) and node.name in self.scope.names):
+        elif isinstance(node, Attribute) or (isinstance(node, Identifier) and node.name in self.scope.names):
             value = self.outline(node)
-            found = value.type if isinstance(value, Data) else None
+            found = value.type if isinstance(value, TypedArray) else None
         return found if isinstance(found, Scalar) and found.is_float else None
 
 
@@ -271,24 +271,26 @@ def scope_at(moment: str, scope: Scope) -> Scope:
         mend = "Here, a buffer's name alone means its initial contents."
         if moment == "final":
             mend += " To check a result, write the whole formula in the check."
-        raise Flaw(f"`{moment}` only works {_PLACES_OF_MOMENTS[moment]}", mend)
+        raise FormulaError(f"`{moment}` only works {_PLACES_OF_MOMENTS[moment]}", mend)
     return scope.with_names(contents)
 
 
-def stand_in(description: Description) -> Data:
+def stand_in(description: Description) -> TypedArray:
     """Data of a buffer's type and shape that takes no memory."""
     dtype, shape = description
     base = base_type(dtype)
     lanes = dtype.storage.shape if isinstance(dtype, Series) else ()
     try:
-        return Data(base, np.broadcast_to(np.zeros((), base.storage), (*shape, *lanes)))
+        return TypedArray(base, np.broadcast_to(np.zeros((), base.storage), (*shape, *lanes)))
     except ValueError:
-        raise Flaw("this buffer is too large for any memory", "Use a smaller shape.", kind="limit") from None
+        raise FormulaError(
+            "this buffer is too large for any memory", "Use a smaller shape.", kind="limit"
+        ) from None
 
 
 def only_argument(node: Call, example: str) -> Node:
     if len(node.arguments) != 1 or node.keywords:
-        raise Flaw(f"`{node.name}` takes one argument", f"Write `{node.name}({example})`.")
+        raise FormulaError(f"`{node.name}` takes one argument", f"Write `{node.name}({example})`.")
     return node.arguments[0]
 
 
@@ -306,12 +308,12 @@ def _end_of(operand: Node, chain: Chain) -> int:
 
 _VISITORS: Mapping[type[Node], Callable[[Interpreter, Any], Value]] = {
     Constant: Interpreter._constant,
-    Name: Interpreter._name,
+    Identifier: Interpreter._name,
     Unary: Interpreter._unary,
     Chain: Interpreter._chain,
-    Comparison: Interpreter._comparison,
-    Choice: Interpreter._choice,
-    Items: Interpreter._items,
+    ComparisonChain: Interpreter._comparison,
+    Conditional: Interpreter._choice,
+    ListLiteral: Interpreter._items,
     Slice: Interpreter._slice,
     Index: Interpreter._index,
     Attribute: Interpreter._attribute,

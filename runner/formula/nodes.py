@@ -13,7 +13,7 @@ Span = tuple[int, int]
 MOMENTS = ("final", "before")
 
 
-class Flaw(Exception):
+class FormulaError(Exception):
     """A mistake in a formula. Without a `span` of the text, it belongs to the node being worked on."""
 
     def __init__(
@@ -23,16 +23,16 @@ class Flaw(Exception):
         self.title, self.mend, self.span, self.kind = title, mend, span, kind
 
 
-class WordAsNumber(Flaw):
+class WordAsNumber(FormulaError):
     def __init__(self, word: str) -> None:
         self.word = word
         self.shown = word if len(word) <= 40 else f"{word[:40]}..."
         mend = "Use a number here. If a param or buffer is meant, check its spelling."
         super().__init__(f"the word `{self.shown}` is not a number", mend)
 
-    def held_by(self, holder: Name) -> Flaw:
+    def held_by(self, holder: Identifier) -> FormulaError:
         mend = f"Give `{holder.name}` a number. If it is meant as a formula, check the spelling of its names."
-        return Flaw(f"`{holder.name}` is the word `{self.shown}`, not a number", mend, holder.span)
+        return FormulaError(f"`{holder.name}` is the word `{self.shown}`, not a number", mend, holder.span)
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +52,7 @@ class Constant(Node):
 
 
 @dataclass(frozen=True, slots=True)
-class Name(Node):
+class Identifier(Node):
     name: str
 
 
@@ -79,12 +79,12 @@ class Chain(Node):
 
 
 @dataclass(frozen=True, slots=True)
-class Comparison(Chain):
+class ComparisonChain(Chain):
     """`a < b <= c` holds where each neighbouring pair does."""
 
 
 @dataclass(frozen=True, slots=True)
-class Choice(Node):
+class Conditional(Node):
     """`then if condition else otherwise`."""
 
     condition: Node
@@ -109,7 +109,7 @@ class Call(Node):
 
 
 @dataclass(frozen=True, slots=True)
-class Items(Node):
+class ListLiteral(Node):
     """`[a, b]` or `(a, b)`."""
 
     items: tuple[Node, ...]

@@ -11,12 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from specrun.dtypes import Struct
-from specrun.formula.nodes import Flaw, WordAsNumber
+from specrun.formula.nodes import FormulaError, WordAsNumber
 from specrun.formula.scope import Value
 from specrun.formula.tokens import MAX_INTEGER_BITS
 from specrun.results import counted
 from specrun.target import format_size, host_memory
-from specrun.values import Data, decode
+from specrun.values import TypedArray, decode
 
 # bool, int64, uint64, float64, complex128, or Python ints as objects.
 Array: TypeAlias = NDArray[Any]
@@ -34,17 +34,17 @@ def _room() -> int:
 def check_room(shape: Sequence[int], bytes_each: int = 8) -> None:
     """Refuse an intermediate before it is made. Of an empty one, the other axes count."""
     if len(shape) > MAX_AXES:
-        raise Flaw(f"this would have more than {MAX_AXES} axes", "Use fewer axes.", kind="limit")
+        raise FormulaError(f"this would have more than {MAX_AXES} axes", "Use fewer axes.", kind="limit")
     size = prod(length or 1 for length in shape) * bytes_each
     if size > _room():
         title = f"this would take {format_size(size)} of memory, and a formula may use {format_size(_room())}"
-        raise Flaw(title, "Use smaller data, or a formula with smaller steps.", kind="limit")
+        raise FormulaError(title, "Use smaller data, or a formula with smaller steps.", kind="limit")
 
 
 def check_bits(bits: float) -> None:
     if bits > MAX_INTEGER_BITS:
         title = f"this would make an integer of more than {MAX_INTEGER_BITS:,} bits"
-        raise Flaw(title, "Use smaller numbers, or floats such as `2.0`.", kind="limit")
+        raise FormulaError(title, "Use smaller numbers, or floats such as `2.0`.", kind="limit")
 
 
 def integer_type(low: int, high: int) -> type:
@@ -77,19 +77,21 @@ def numbers(value: Value) -> Array:
         return np.asarray(value)
     if isinstance(value, int):
         return np.asarray(value, integer_type(value, value))
-    if isinstance(value, Data):
+    if isinstance(value, TypedArray):
         return _decoded(value)
     if isinstance(value, list | tuple):
         return _stacked(value)
     if isinstance(value, str):
         raise WordAsNumber(value)
-    raise Flaw(f"{describe(value)} is not a number", "Use a number here.")
+    raise FormulaError(f"{describe(value)} is not a number", "Use a number here.")
 
 
-def _decoded(data: Data) -> Array:
+def _decoded(data: TypedArray) -> Array:
     if isinstance(data.type, Struct):
         example = data.type.fields[0].name
-        raise Flaw(f"a `{data.type.name}` is a struct, not a number", f"Pick a field, such as `.{example}`.")
+        raise FormulaError(
+            f"a `{data.type.name}` is a struct, not a number", f"Pick a field, such as `.{example}`."
+        )
     check_room(data.array.shape, max(data.type.size, 8))
     return np.asarray(decode(data.type, np.asarray(data.array)))
 
@@ -100,7 +102,7 @@ def _stacked(items: Sequence[Value]) -> Array:
     arrays = list(gathered(items))
     if odd := [array for array in arrays if array.shape != arrays[0].shape]:
         title = f"this list mixes {describe(arrays[0])} and {describe(odd[0])}"
-        raise Flaw(title, "Give every row the same length.")
+        raise FormulaError(title, "Give every row the same length.")
     check_room((len(arrays), *arrays[0].shape))
     alike = common(*arrays)
     return np.stack(alike) if alike[0].ndim else np.array([array.item() for array in alike], alike[0].dtype)
@@ -124,13 +126,13 @@ def floats(value: Value) -> Array:
     try:
         return array.astype(np.float64)
     except OverflowError:
-        raise Flaw("this integer is too large to be a float", "Use smaller numbers.") from None
+        raise FormulaError("this integer is too large to be a float", "Use smaller numbers.") from None
 
 
 def reals(value: Value) -> Array:
     array = numbers(value)
     if array.dtype.kind == "c":
-        raise Flaw("this does not work on complex numbers", "Use `real(z)`, `imag(z)` or `abs(z)`.")
+        raise FormulaError("this does not work on complex numbers", "Use `real(z)`, `imag(z)` or `abs(z)`.")
     return array
 
 
@@ -170,7 +172,7 @@ def broadcast(*arrays: Array) -> tuple[int, ...]:
         if len(lengths) > 1:
             listed = " and ".join(str(list(shape)) for shape in shapes)
             mend = "Counted from the last axis, lengths must be equal or 1. `x[:, None]` adds an axis."
-            raise Flaw(f"the shapes {listed} do not go together", mend)
+            raise FormulaError(f"the shapes {listed} do not go together", mend)
         result.append(lengths.pop() if lengths else 1)
     check_room(result)
     return tuple(result)
@@ -191,15 +193,17 @@ def wholes(value: Value, what: str) -> Array:
     broken = ~np.isfinite(array) | (array != np.floor(array))
     if broken.any():
         mend = "`/` keeps the fraction: `cdiv(a, b)` rounds up, and `a // b` rounds down."
-        raise Flaw(f"{what} must be a whole number, and is {array[broken].flat[0]}", mend)
+        raise FormulaError(f"{what} must be a whole number, and is {array[broken].flat[0]}", mend)
     kind = integer_type(*bounds(array))
     return np.asarray(np.frompyfunc(int, 1, 1)(array), object) if kind is object else array.astype(kind)
 
 
 def single(value: Value, what: str, need: str = "one number") -> Array:
-    shape = value.array.shape if isinstance(value, Data) else numbers(value).shape
+    shape = value.array.shape if isinstance(value, TypedArray) else numbers(value).shape
     if prod(shape) != 1:
-        raise Flaw(f"{what} must be {need}, and is {describe(value)}", "Pick one value, as in `x[0]`.")
+        raise FormulaError(
+            f"{what} must be {need}, and is {describe(value)}", "Pick one value, as in `x[0]`."
+        )
     return numbers(value).reshape(())
 
 
@@ -207,7 +211,7 @@ def one_whole(value: Value, what: str) -> int:
     if type(value) is int:
         return value
     if value is None or isinstance(value, bool):
-        raise Flaw(
+        raise FormulaError(
             f"{what} must be a whole number, and is {describe(value)}", "Write a number or a param's name."
         )
     return int(wholes(single(value, what), what))
@@ -217,7 +221,7 @@ def some_wholes(value: Value, what: str) -> tuple[int, ...]:
     """One whole number or a short list of them, such as a shape."""
     array = wholes(value, what)
     if array.ndim > 1 or array.size > MAX_AXES:
-        raise Flaw(f"{what} cannot be {describe(array)}", "Give a number or a short list of numbers.")
+        raise FormulaError(f"{what} cannot be {describe(array)}", "Give a number or a short list of numbers.")
     return tuple(int(item) for item in array.flat)
 
 
@@ -225,14 +229,16 @@ def one_of(value: Value, what: str, choices: Sequence[str]) -> str:
     if isinstance(value, str) and value in choices:
         return value
     listed = ", ".join(f"`'{choice}'`" for choice in choices)
-    raise Flaw(f"{what} cannot be {describe(value)}", f"Write one of {listed}.")
+    raise FormulaError(f"{what} cannot be {describe(value)}", f"Write one of {listed}.")
 
 
 def axis_of(value: Value, axes: int) -> int:
     axis = one_whole(value, "`axis`")
     if not -axes <= axis < axes:
         mend = f"Axes count from 0 to {axes - 1}." if axes else "A single number has no axes."
-        raise Flaw(f"there is no axis {show(axis)}: the data has {counted(axes, 'axis', 'axes')}", mend)
+        raise FormulaError(
+            f"there is no axis {show(axis)}: the data has {counted(axes, 'axis', 'axes')}", mend
+        )
     return axis % axes
 
 
@@ -241,7 +247,7 @@ def axes_of(value: Value, axes: int) -> tuple[int, ...] | None:
         return None
     chosen = tuple(axis_of(axis, axes) for axis in some_wholes(value, "`axis`"))
     if len(set(chosen)) < len(chosen):
-        raise Flaw("an axis is named twice", "Name each axis once.")
+        raise FormulaError("an axis is named twice", "Name each axis once.")
     return chosen
 
 
@@ -254,7 +260,7 @@ def show(number: object) -> str:
 
 def describe(value: object) -> str:
     """A value in a few words, for a message."""
-    if isinstance(value, Data):
+    if isinstance(value, TypedArray):
         value = value.array
     if isinstance(value, np.ndarray):
         if value.ndim == 1:

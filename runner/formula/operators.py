@@ -10,7 +10,7 @@ import numpy as np
 
 from specrun.dtypes import find_type
 from specrun.formula import integers
-from specrun.formula.nodes import Flaw
+from specrun.formula.nodes import FormulaError
 from specrun.formula.operands import (
     bounds,
     broadcast,
@@ -65,11 +65,13 @@ def _stays_whole(symbol: str, least_right: int) -> bool:
     return symbol in integers.OPERATIONS and (symbol != "**" or least_right >= 0)
 
 
-def bits_of_floats(symbol: str) -> Flaw:
+def bits_of_floats(symbol: str) -> FormulaError:
     title = f"`{symbol}` works on the bits of whole numbers, and has a float here"
     if symbol == "^":
-        return Flaw(title, "For a power, write `**`, as in `x ** 2`.")
-    return Flaw(title, "To join conditions, use `and`, `or` and `not`. For a whole quotient, use `//`.")
+        return FormulaError(title, "For a power, write `**`, as in `x ** 2`.")
+    return FormulaError(
+        title, "To join conditions, use `and`, `or` and `not`. For a whole quotient, use `//`."
+    )
 
 
 def unary(symbol: str, operand: Value) -> Value:

@@ -13,13 +13,13 @@ from specrun.formula.nodes import (
     Attribute,
     Call,
     Chain,
-    Choice,
-    Comparison,
+    ComparisonChain,
+    Conditional,
     Constant,
-    Flaw,
+    FormulaError,
+    Identifier,
     Index,
-    Items,
-    Name,
+    ListLiteral,
     Node,
     Slice,
     Span,
@@ -58,7 +58,7 @@ T = TypeVar("T")
 
 def parse_tree(text: str) -> Node:
     if not text.strip():
-        raise Flaw("the formula is empty", "Write a number, a name or a calculation.", (0, len(text)))
+        raise FormulaError("the formula is empty", "Write a number, a name or a calculation.", (0, len(text)))
     parser = _Parser(tokenize(text))
     root = parser.expression()
     if parser.next.kind != "end":
@@ -92,27 +92,31 @@ class _Parser:
     def deepen(self) -> None:
         self.depth += 1
         if self.depth > _MAX_DEPTH or self.nesting > MAX_NESTING:
-            raise Flaw(
+            raise FormulaError(
                 "this formula is nested too deeply", "Name its parts under `let`.", self.next.span, "limit"
             )
 
-    def unexpected(self) -> Flaw:
+    def unexpected(self) -> FormulaError:
         token, previous = self.next, self.tokens[max(self.place - 1, 0)]
         if token.kind == "end":
-            return Flaw(f"the formula ends after `{previous.text}`", "Write what is missing.", previous.span)
+            return FormulaError(
+                f"the formula ends after `{previous.text}`", "Write what is missing.", previous.span
+            )
         if token.text in _CLOSERS.values() and not self.nesting:
-            return Flaw(f"this `{token.text}` closes nothing", "Remove it, or add its partner.", token.span)
+            return FormulaError(
+                f"this `{token.text}` closes nothing", "Remove it, or add its partner.", token.span
+            )
         if token.text == "=" and not self.place:
-            return Flaw("a formula does not start with `=`", "Leave out the `=`.", token.span)
+            return FormulaError("a formula does not start with `=`", "Leave out the `=`.", token.span)
         if not self.place:
-            return Flaw(
+            return FormulaError(
                 f"a formula cannot start with `{token.text}`", "Start with a number or a name.", token.span
             )
         is_value = token.kind != "symbol" or token.text == "("
         mend = (
             "Put an operator, such as `*`, between them." if is_value else "Check the formula at this place."
         )
-        return Flaw(
+        return FormulaError(
             f"`{token.text}` cannot follow `{previous.text}`", _MENDS.get(token.text, mend), token.span
         )
 
@@ -126,7 +130,7 @@ class _Parser:
             while _PRECEDENCE.get(self.next.text) == level:
                 operators.append(self.take().text)
                 operands.append(self.expression(level + 1))
-            kind = Comparison if level == _COMPARE else Chain
+            kind = ComparisonChain if level == _COMPARE else Chain
             node = kind(self.since(start), tuple(operators), tuple(operands))
         if least == _CHOICE and self.next.text == "if":
             node = self.choice(node, start)
@@ -139,9 +143,9 @@ class _Parser:
         if not self.accept("else"):
             if self.next.text == "=":
                 raise self.unexpected()
-            raise Flaw("this `if` has no `else`", "Write `a if condition else b`.", keyword.span)
+            raise FormulaError("this `if` has no `else`", "Write `a if condition else b`.", keyword.span)
         otherwise = self.expression()
-        return Choice(self.since(start), condition, then, otherwise)
+        return Conditional(self.since(start), condition, then, otherwise)
 
     def operand(self, least: int) -> Node:
         start = self.next.span[0]
@@ -163,7 +167,7 @@ class _Parser:
         if token.text in _CLOSERS:
             items = self.bracketed(self.expression)
             is_group = token.text == "(" and len(items) == 1 and self.tokens[self.place - 2].text != ","
-            return items[0] if is_group else Items(self.since(token.span[0]), tuple(items))
+            return items[0] if is_group else ListLiteral(self.since(token.span[0]), tuple(items))
         if token.kind in ("symbol", "end"):
             raise self.unexpected()
         self.take()
@@ -175,7 +179,7 @@ class _Parser:
             return self.call(token, token.span[0])
         if token.text in CONSTANTS:
             return Constant(token.span, CONSTANTS[token.text])
-        return Name(token.span, token.text)
+        return Identifier(token.span, token.text)
 
     def bracketed(self, item: Callable[[], T]) -> list[T]:
         opener = self.take()
@@ -183,7 +187,7 @@ class _Parser:
         self.nesting += 1
         while not self.accept(closer):
             if self.next.kind == "end" or self.next.text in _CLOSERS.values():
-                raise Flaw(
+                raise FormulaError(
                     f"this `{opener.text}` is never closed", f"Add the missing `{closer}`.", opener.span
                 )
             items.append(item())
@@ -198,12 +202,12 @@ class _Parser:
         token, comma = self.next, self.tokens[self.place - 1]
         if token.span[0] == comma.span[1] and token.text[:1] == "0" and token.text[1:2].isdigit():
             mend = "Write a number without commas, as `1000`, or put a space after the comma."
-            raise Flaw(f"the comma before `{token.text}` starts a new number", mend, token.span)
+            raise FormulaError(f"the comma before `{token.text}` starts a new number", mend, token.span)
 
     def index(self, target: Node, start: int) -> Node:
         indices = self.bracketed(self.subscript)
         if not indices:
-            raise Flaw("`[]` selects nothing", "Put an index or a slice in it.", self.since(start))
+            raise FormulaError("`[]` selects nothing", "Put an index or a slice in it.", self.since(start))
         return Index(self.since(start), target, tuple(indices))
 
     def subscript(self) -> Node:
@@ -228,9 +232,9 @@ class _Parser:
         name = self.take()
         if self.next.text != "(":
             return Attribute(self.since(start), target, name.text)
-        if isinstance(target, Name) and target.name in ("np", "numpy", "math", "cp", "torch"):
+        if isinstance(target, Identifier) and target.name in ("np", "numpy", "math", "cp", "torch"):
             mend = f"Write `{name.text}(...)`."
-            raise Flaw(f"functions need no `{target.name}.` before them", mend, self.since(start))
+            raise FormulaError(f"functions need no `{target.name}.` before them", mend, self.since(start))
         return self.call(name, start, target)
 
     def call(self, name: Token, start: int, receiver: Node | None = None) -> Node:
@@ -239,11 +243,13 @@ class _Parser:
         keywords: dict[str, Node] = {}
         for keyword, value in self.bracketed(self.argument):
             if keyword and keyword.text in keywords:
-                raise Flaw(f"`{keyword.text}` is given twice", "Keep one of them.", keyword.span)
+                raise FormulaError(f"`{keyword.text}` is given twice", "Keep one of them.", keyword.span)
             if keyword:
                 keywords[keyword.text] = value
             elif keywords:
-                raise Flaw("a plain argument follows a named one", "Put named arguments last.", value.span)
+                raise FormulaError(
+                    "a plain argument follows a named one", "Put named arguments last.", value.span
+                )
             else:
                 arguments.append(value)
         return Call(self.since(start), name.text, name.span, tuple(arguments), tuple(keywords.items()))

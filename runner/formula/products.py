@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from specrun.formula.integers import magnitude, narrowed, type_with_room
-from specrun.formula.nodes import Flaw
+from specrun.formula.nodes import FormulaError
 from specrun.formula.operands import (
     Array,
     as_integers,
@@ -57,17 +57,17 @@ def _sum_products(
 def _check_work(work: int, most: int) -> None:
     if work > most:
         title = f"this would take {work:,} multiplications, and a formula may take {most:,} at a time"
-        raise Flaw(title, "Use smaller data.", kind="limit")
+        raise FormulaError(title, "Use smaller data.", kind="limit")
 
 
 def matmul(a: Value, b: Value) -> Array:
     left, right = numbers(a), numbers(b)
     if not left.ndim or not right.ndim:
-        raise Flaw("`@` multiplies matrices, and has a single number here", "Use `*`.")
+        raise FormulaError("`@` multiplies matrices, and has a single number here", "Use `*`.")
     inner = right.shape[-2 if right.ndim > 1 else 0]
     if left.shape[-1] != inner:
         title = f"the shapes {list(left.shape)} and {list(right.shape)} cannot be multiplied as matrices"
-        raise Flaw(title, "The first needs as many columns as the second has rows. `b.T` transposes.")
+        raise FormulaError(title, "The first needs as many columns as the second has rows. `b.T` transposes.")
     batch = broadcast(*(np.broadcast_to(0, array.shape[:-2]) for array in (left, right)))
     shape = (*batch, *left.shape[-2:-1], *right.shape[1:][-1:])
     return _sum_products(np.matmul, (left, right), shape, inner, _MAX_BLAS_WORK)
@@ -77,7 +77,7 @@ def convolve(a: Value, v: Value, mode: Value = "full") -> Array:
     arrays = [np.atleast_1d(numbers(value)) for value in (a, v)]
     for array in arrays:
         if array.ndim > 1 or not array.size:
-            raise Flaw(
+            raise FormulaError(
                 f"`convolve` cannot take {describe(array)}", "Give it two flat lists that are not empty."
             )
     chosen: Any = one_of(mode, "`mode`", ("full", "same", "valid"))
@@ -90,17 +90,19 @@ def convolve(a: Value, v: Value, mode: Value = "full") -> Array:
 def einsum(subscripts: Value, *operands: Value) -> Array:
     found = _SUBSCRIPTS.fullmatch(subscripts.replace(" ", "")) if isinstance(subscripts, str) else None
     if not found:
-        raise Flaw("`einsum` starts with its subscripts in quotes", "Write `einsum('ij,jk->ik', a, b)`.")
+        raise FormulaError(
+            "`einsum` starts with its subscripts in quotes", "Write `einsum('ij,jk->ik', a, b)`."
+        )
     terms = found[1].split(",")
     if len(terms) != len(operands) or len(terms) > _MAX_OPERANDS:
         title = f"`{found[1]}` describes {len(terms)} operands, and there are {len(operands)}"
-        raise Flaw(title, f"Give one group of letters for each operand, {_MAX_OPERANDS} at most.")
+        raise FormulaError(title, f"Give one group of letters for each operand, {_MAX_OPERANDS} at most.")
     arrays = list(gathered(operands))
     lengths, batch = _letter_lengths(terms, arrays)
     once = [letter for letter in sorted(lengths) if found[1].count(letter) == 1]
     kept = once if found[2] is None else list(found[2].replace("...", ""))
     if len(set(kept)) < len(kept) or not set(kept) <= set(lengths):
-        raise Flaw(
+        raise FormulaError(
             f"`{found[2]}` cannot be the result", "Use letters from before the `->`, each at most once."
         )
     shape = (*batch, *(lengths[letter] for letter in kept))
@@ -122,13 +124,13 @@ def _letter_lengths(terms: list[str], arrays: list[Array]) -> tuple[dict[str, in
         head, dots, tail = term.partition("...")
         spare = array.ndim - len(head + tail)
         if spare < 0 or (spare and not dots):
-            raise Flaw(f"`{term}` does not fit {describe(array)}", "Give one letter for each axis.")
+            raise FormulaError(f"`{term}` does not fit {describe(array)}", "Give one letter for each axis.")
         batches.append(np.broadcast_to(0, array.shape[len(head) :][:spare]))
         named = array.shape[: len(head)] + array.shape[len(head) + spare :]
         for letter, length in zip(head + tail, named, strict=True):
             known = lengths.get(letter, 1)
             if 1 not in (known, length) and known != length:
-                raise Flaw(
+                raise FormulaError(
                     f"`{letter}` stands for both {known} and {length}", "Check the letters and shapes."
                 )
             lengths[letter] = length if known == 1 else known

@@ -9,7 +9,7 @@ import numpy as np
 
 from specrun.formula.indexing import checked_indices
 from specrun.formula.integers import magnitude, narrowed, summable, type_with_room
-from specrun.formula.nodes import Flaw
+from specrun.formula.nodes import FormulaError
 from specrun.formula.operands import (
     Array,
     as_integers,
@@ -44,7 +44,9 @@ def _lanes(array: Array, axis: Value) -> tuple[Array, int]:
 
 def _refuse_empty(name: str, array: Array, axes: tuple[int, ...] | None) -> None:
     if any(array.shape[axis] == 0 for axis in (range(array.ndim) if axes is None else axes)):
-        raise Flaw(f"`{name}` has no values to choose from", f"Guard it: `{name}(x) if size(x) > 0 else 0`.")
+        raise FormulaError(
+            f"`{name}` has no values to choose from", f"Guard it: `{name}(x) if size(x) > 0 else 0`."
+        )
 
 
 def sum_(a: Value, axis: Value = None, *, keepdims: Value = False) -> Array:
@@ -98,7 +100,7 @@ def extreme(name: str, ufunc: np.ufunc) -> Callable[..., Any]:
         array = reals(a)
         if axis is not None and _is_second_operand(array, numbers(axis)):
             title = f"`{name}` takes one list, and an axis to look along"
-            raise Flaw(title, f"To choose between two values, write `{ufunc.__name__}(a, b)`.")
+            raise FormulaError(title, f"To choose between two values, write `{ufunc.__name__}(a, b)`.")
         along = _along(array, axis, keepdims)
         if initial is None:
             _refuse_empty(name, array, along["axis"])
@@ -150,7 +152,7 @@ def bincount(x: Value, weights: Value = None, minlength: Value = 0) -> Array:
     bins = wholes(x, "a bin").reshape(-1)
     (low, high), least = bounds(bins), one_whole(minlength, "`minlength`")
     if min(low, least) < 0:
-        raise Flaw("`bincount` has no bins below 0", "Shift the values, or pick some: `x[x >= 0]`.")
+        raise FormulaError("`bincount` has no bins below 0", "Shift the values, or pick some: `x[x >= 0]`.")
     length = max(high + 1 if bins.size else 0, least)
     check_room((length,))
     if weights is None:
@@ -170,7 +172,7 @@ def scatter_add(a: Value, indices: Value, values: Value) -> Array:
     shape = (*places.shape, *start.shape[1:])
     check_room(shape)
     if broadcast(np.broadcast_to(0, shape), added) != shape:
-        raise Flaw(
+        raise FormulaError(
             f"the indices need values of shape {list(shape)}, not {describe(added)}", "Give one for each."
         )
     if is_integer(start) and is_integer(added):

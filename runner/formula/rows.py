@@ -15,10 +15,10 @@ from specrun.formula.nodes import (
     Call,
     Chain,
     Constant,
-    Flaw,
+    FormulaError,
+    Identifier,
     Index,
-    Items,
-    Name,
+    ListLiteral,
     Node,
     Unary,
     measured,
@@ -32,11 +32,15 @@ def _is_operand(node: Node) -> bool:
     """Whether a node is worked out whole, and then cut to the rows."""
     if isinstance(node, Call):
         return node.name in MOMENTS or measured(node) is not None
-    return isinstance(node, Index | Attribute) or (isinstance(node, Name) and node.name != "i")
+    return isinstance(node, Index | Attribute) or (isinstance(node, Identifier) and node.name != "i")
 
 
 def is_elementwise(node: Node, scope: Scope) -> bool:
-    if scope.shape is None or isinstance(node, Items) or (isinstance(node, Chain) and "@" in node.operators):
+    if (
+        scope.shape is None
+        or isinstance(node, ListLiteral)
+        or (isinstance(node, Chain) and "@" in node.operators)
+    ):
         return False
     if _is_operand(node):
         return _is_cheap(node) and not uses_index(node) and _shape_of(node, scope) in ((), scope.shape)
@@ -53,7 +57,7 @@ def is_elementwise(node: Node, scope: Scope) -> bool:
 
 def _is_cheap(operand: Node) -> bool:
     """Whether it only names, measures or views data, and so may be worked out again for each part."""
-    return all(isinstance(part, Constant | Name | Unary) or _is_operand(part) for part in walk(operand))
+    return all(isinstance(part, Constant | Identifier | Unary) or _is_operand(part) for part in walk(operand))
 
 
 def _shape_of(operand: Node, scope: Scope) -> tuple[int, ...] | None:
@@ -62,7 +66,7 @@ def _shape_of(operand: Node, scope: Scope) -> tuple[int, ...] | None:
     try:
         value = Interpreter(scope).outline(operand)
         return () if isinstance(value, str) else raw(value).shape
-    except Flaw:
+    except FormulaError:
         return None
 
 
@@ -75,7 +79,10 @@ class Rows(Interpreter):
     def value(self, node: Node) -> Value:
         if not _is_operand(node):
             return super().value(node)
-        if isinstance(node, Name) and (rows := self.scope.rows(node.name, self.start, self.stop)) is not None:
+        if (
+            isinstance(node, Identifier)
+            and (rows := self.scope.rows(node.name, self.start, self.stop)) is not None
+        ):
             return rows
         value = self.whole.value(node)
         if value is None or isinstance(value, int | float | str) or not (array := raw(value)).ndim:

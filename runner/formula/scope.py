@@ -9,10 +9,10 @@ from typing import Any, TypeAlias
 from numpy.typing import NDArray
 
 from specrun.dtypes import DType, Struct
-from specrun.values import Data
+from specrun.values import TypedArray
 
 Number: TypeAlias = bool | int | float | complex
-Value: TypeAlias = Number | str | list[Any] | NDArray[Any] | Data | None
+Value: TypeAlias = Number | str | list[Any] | NDArray[Any] | TypedArray | None
 Description: TypeAlias = tuple[DType, tuple[int, ...]]
 
 
@@ -41,7 +41,7 @@ class Scope:
     def describe(self, name: str) -> Description | None:
         return _describe(self.names, name)
 
-    def rows(self, name: str, start: int, stop: int) -> Data | None:
+    def rows(self, name: str, start: int, stop: int) -> TypedArray | None:
         return _rows(self.names, name, start, stop)
 
 
@@ -50,7 +50,7 @@ def _describe(names: Mapping[str, Any], name: str) -> Description | None:
     return describe(name) if describe else None
 
 
-def _rows(names: Mapping[str, Any], name: str, start: int, stop: int) -> Data | None:
+def _rows(names: Mapping[str, Any], name: str, start: int, stop: int) -> TypedArray | None:
     rows = getattr(names, "rows", None)
     return rows(name, start, stop) if rows else None
 
@@ -77,5 +77,5 @@ class _Layered(Mapping[str, Any]):
     def describe(self, name: str) -> Description | None:
         return _describe(self.top, name) or _describe(self.bottom, name)
 
-    def rows(self, name: str, start: int, stop: int) -> Data | None:
+    def rows(self, name: str, start: int, stop: int) -> TypedArray | None:
         return _rows(self.top if name in self.top else self.bottom, name, start, stop)

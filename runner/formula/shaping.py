@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from specrun.formula.indexing import raw, with_type_of
-from specrun.formula.nodes import Flaw
+from specrun.formula.nodes import FormulaError
 from specrun.formula.operands import (
     Array,
     axes_of,
@@ -44,7 +44,7 @@ def arange(start: Value, stop: Value = None, step: Value = 1) -> Value:
     given = (0, start, step) if stop is None else (start, stop, step)
     ends = [reals(single(value, "an end or step of a range")) for value in given]
     if ends[2] == 0:
-        raise Flaw("a range's step cannot be 0", "Use a step such as 1.")
+        raise FormulaError("a range's step cannot be 0", "Use a step such as 1.")
     if all(map(is_integer, ends)):
         first, end, stride = map(int, ends)
         count = max(-((first - end) // stride), 0)
@@ -54,7 +54,7 @@ def arange(start: Value, stop: Value = None, step: Value = 1) -> Value:
     else:
         steps = float((floats(ends[1]) - floats(ends[0])) / floats(ends[2]))
         if not isfinite(steps):
-            raise Flaw("this range has no end", "Use finite numbers.", kind="limit")
+            raise FormulaError("this range has no end", "Use finite numbers.", kind="limit")
         count = max(ceil(steps), 0)
         check_room((count,))
     return binary("+", ends[0], binary("*", np.arange(count), ends[2]))
@@ -63,7 +63,7 @@ def arange(start: Value, stop: Value = None, step: Value = 1) -> Value:
 def _lengths(shape: Value) -> tuple[int, ...]:
     lengths = some_wholes(shape, "a shape")
     if min(lengths, default=0) < 0:
-        raise Flaw("a length cannot be negative", "Use 0 or more.")
+        raise FormulaError("a length cannot be negative", "Use 0 or more.")
     check_room(lengths)
     return lengths
 
@@ -81,7 +81,7 @@ def reshape(a: Value, shape: Value, *more: Value, order: Value = "C") -> Value:
         lengths = tuple(array.size // known if length == -1 else length for length in lengths)
     if min(lengths, default=0) < 0 or prod(lengths) != array.size:
         title = f"{describe(array)} cannot take the shape [{', '.join(map(show, lengths))}]"
-        raise Flaw(
+        raise FormulaError(
             title, f"The lengths must multiply to {array.size:,}. One of them may be -1, for the rest."
         )
     check_room(lengths, array.itemsize)
@@ -93,7 +93,7 @@ def transpose(a: Value, axes: Value = None, *more: Value) -> Value:
     array = raw(a)
     order = axes_of([axes, *more] if more else axes, array.ndim)
     if order is not None and len(order) != array.ndim:
-        raise Flaw(f"these axes do not fit {describe(array)}", "Name every axis once.")
+        raise FormulaError(f"these axes do not fit {describe(array)}", "Name every axis once.")
     return with_type_of(a, array.transpose(order))
 
 
@@ -107,7 +107,7 @@ def roll(a: Value, shift: Value, axis: Value = None) -> Value:
     rolled = array.reshape(-1) if axis is None else array
     axes = [axis_of(one, rolled.ndim) for one in some_wholes(0 if axis is None else axis, "`axis`")]
     if 1 not in (len(shifts), len(axes)) and len(shifts) != len(axes):
-        raise Flaw("`shift` and `axis` differ in length", "Give one shift for each axis.")
+        raise FormulaError("`shift` and `axis` differ in length", "Give one shift for each axis.")
     for place in range(max(len(shifts), len(axes)) if shifts and axes else 0):
         along = axes[place % len(axes)]
         rolled = np.roll(rolled, shifts[place % len(shifts)] % max(rolled.shape[along], 1), along)
@@ -119,7 +119,7 @@ def pad(array: Value, pad_width: Value, mode: Value = "constant", *, constant_va
     fits = widths.ndim <= 2 and widths.shape[-1:] in ((), (1,), (2,))
     if not fits or widths.shape[:-1] not in ((), (1,), (inner.ndim,)) or bounds(widths)[0] < 0:
         mend = "Give a width from 0 up, `[before, after]`, or such a pair for each axis."
-        raise Flaw(f"this `pad_width` does not fit {describe(inner)}", mend)
+        raise FormulaError(f"this `pad_width` does not fit {describe(inner)}", mend)
     widths = np.broadcast_to(widths, (inner.ndim, 2))
     check_room(
         [
@@ -137,7 +137,7 @@ def pad(array: Value, pad_width: Value, mode: Value = "constant", *, constant_va
 def _parts(name: str, arrays: Value) -> list[Array]:
     parts = arrays if isinstance(arrays, list) else []
     if not parts:
-        raise Flaw(f"`{name}` joins a list of arrays", f"Write `{name}([a, b])`.")
+        raise FormulaError(f"`{name}` joins a list of arrays", f"Write `{name}([a, b])`.")
     return common(*gathered(parts))
 
 
@@ -145,7 +145,7 @@ def _refuse_unlike(parts: list[Array], shapes: list[tuple[int, ...]]) -> None:
     for part, shape in zip(parts, shapes, strict=True):
         if shape != shapes[0] or part.ndim != parts[0].ndim:
             title = f"{describe(parts[0])} and {describe(part)} cannot be joined"
-            raise Flaw(title, "They must agree on every axis but the one that they are joined along.")
+            raise FormulaError(title, "They must agree on every axis but the one that they are joined along.")
 
 
 def concatenate(arrays: Value, axis: Value = 0) -> Array:
@@ -185,7 +185,7 @@ def repeat(a: Value, repeats: Value, axis: Value = None) -> Value:
     along, counts = axis_of(0 if axis is None else axis, array.ndim), wholes(repeats, "`repeats`")
     low, high = bounds(counts)
     if low < 0 or counts.shape not in ((), (1,), (array.shape[along],)):
-        raise Flaw(
+        raise FormulaError(
             f"`repeats` does not fit {describe(array)}", "Give one count from 0 up, or one for each item."
         )
     check_room((high,))
@@ -205,5 +205,5 @@ def length(a: Value) -> int:
     if isinstance(a, list):
         return len(a)
     if not raw(a).ndim:
-        raise Flaw("a single number has no length", "Give `len` a buffer or a list.")
+        raise FormulaError("a single number has no length", "Give `len` a buffer or a list.")
     return len(raw(a))

@@ -11,8 +11,8 @@ from specrun.dtypes import find_type
 from specrun.formula.nodes import (
     Call,
     Constant,
-    Flaw,
-    Name,
+    FormulaError,
+    Identifier,
     Node,
     Span,
     WordAsNumber,
@@ -43,7 +43,7 @@ class Formula:
 
     @property
     def as_name(self) -> str | None:
-        return self.root.name if isinstance(self.root, Name) else None
+        return self.root.name if isinstance(self.root, Identifier) else None
 
     @property
     def calls(self) -> frozenset[str]:
@@ -58,8 +58,8 @@ class Formula:
     def where(self, span: Span) -> Position:
         return position_within(self.position, self.text, span)
 
-    def problem(self, flaw: Flaw) -> Problem:
-        if isinstance(flaw, WordAsNumber) and isinstance(self.root, Name):
+    def problem(self, flaw: FormulaError) -> Problem:
+        if isinstance(flaw, WordAsNumber) and isinstance(self.root, Identifier):
             flaw = flaw.held_by(self.root)
         return mistake(flaw.title, self.where(flaw.span or self.root.span), flaw.mend, kind=flaw.kind)
 
@@ -80,7 +80,7 @@ def parse(text: str, position: Position) -> Formula:
         raise mistake(title, position, "Keep long lists under `values` or in a file.", kind="limit")
     try:
         return Formula(text, position, *_parsed(text))
-    except Flaw as flaw:
+    except FormulaError as flaw:
         where = position_within(position, text, flaw.span or (0, len(text)))
         raise mistake(flaw.title, where, flaw.mend, kind=flaw.kind) from None
 
@@ -104,7 +104,8 @@ def position_within(position: Position, text: str, span: Span) -> Position:
 
 def uses_index(root: Node) -> bool:
     return any(
-        (isinstance(node, Name) and node.name == "i") or (isinstance(node, Call) and node.name == "index")
+        (isinstance(node, Identifier) and node.name == "i")
+        or (isinstance(node, Call) and node.name == "index")
         for node in walk(root)
     )
 
@@ -123,7 +124,7 @@ def _uses(root: Node) -> Iterator[tuple[str, bool]]:
         if subject := measured(node):
             only_measured.add(id(steps_of(subject)[0]))
         match node:
-            case Call(name="sizeof", arguments=(Name() as argument,)) if find_type(argument.name):
+            case Call(name="sizeof", arguments=(Identifier() as argument,)) if find_type(argument.name):
                 types.add(id(argument))
-            case Name() if id(node) not in types:
+            case Identifier() if id(node) not in types:
                 yield node.name, id(node) not in only_measured

@@ -6,7 +6,7 @@ import re
 import unicodedata
 from typing import Literal, NamedTuple
 
-from specrun.formula.nodes import Flaw, Span
+from specrun.formula.nodes import FormulaError, Span
 
 MAX_INTEGER_BITS = 8192
 
@@ -46,7 +46,7 @@ def _token(found: re.Match[str]) -> Token:
     if number := found["number"]:
         if suffix := found["suffix"]:
             mend = f"Write `{number}`, or `{number} * {suffix}` to multiply."
-            raise Flaw(f"`{text}` is not a number", mend, span)
+            raise FormulaError(f"`{text}` is not a number", mend, span)
         return Token("number", text, span)
     if found["name"]:
         return Token("symbol" if text in _KEYWORDS else "name", text, span)
@@ -57,17 +57,19 @@ def _token(found: re.Match[str]) -> Token:
     raise _stray(text, span)
 
 
-def _stray(text: str, span: Span) -> Flaw:
+def _stray(text: str, span: Span) -> FormulaError:
     if text in _SPELLINGS:
-        return Flaw(f"a formula has no `{text}`", f"Write `{_SPELLINGS[text]}`.", span)
+        return FormulaError(f"a formula has no `{text}`", f"Write `{_SPELLINGS[text]}`.", span)
     if text in "'\"":
-        return Flaw("this quote is never closed", f"End the word with `{text}`.", span)
+        return FormulaError("this quote is never closed", f"End the word with `{text}`.", span)
     if text in "{}":
-        return Flaw(f"a formula has no `{text}`", "Use names as they are: `n + 1`, with no braces.", span)
+        return FormulaError(
+            f"a formula has no `{text}`", "Use names as they are: `n + 1`, with no braces.", span
+        )
     if text.isascii() and text.isprintable():
-        return Flaw(f"a formula has no `{text}`", "Remove it.", span)
+        return FormulaError(f"a formula has no `{text}`", "Remove it.", span)
     name = unicodedata.name(text, "control character").lower()
-    return Flaw(f"a formula cannot hold the character U+{ord(text):04X} ({name})", "Remove it.", span)
+    return FormulaError(f"a formula cannot hold the character U+{ord(text):04X} ({name})", "Remove it.", span)
 
 
 def number_of(token: Token) -> int | float | complex:
@@ -79,5 +81,5 @@ def number_of(token: Token) -> int | float | complex:
     if not has_base and ("." in text or "e" in text):
         return float(text)
     if len(text) > MAX_INTEGER_BITS // 4:
-        raise Flaw("this number has too many digits", "Use a smaller number.", token.span, "limit")
+        raise FormulaError("this number has too many digits", "Use a smaller number.", token.span, "limit")
     return int(text, 0 if has_base else 10)

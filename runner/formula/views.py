@@ -14,9 +14,9 @@ from specrun.formula.nodes import (
     MOMENTS,
     Attribute,
     Call,
-    Flaw,
+    FormulaError,
+    Identifier,
     Index,
-    Name,
     Node,
     Span,
     measured,
@@ -25,7 +25,7 @@ from specrun.formula.nodes import (
 )
 from specrun.formula.scope import Scope, Value
 from specrun.formula.syntax import Formula
-from specrun.values import Data
+from specrun.values import TypedArray
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,9 @@ class View:
     def names(self) -> frozenset[str]:
         """The names in its indices."""
         keys = (key for _, step in self._steps for key in step.children[1:])
-        return frozenset(node.name for key in keys for node in walk(key) if isinstance(node, Name)) - {"i"}
+        return frozenset(node.name for key in keys for node in walk(key) if isinstance(node, Identifier)) - {
+            "i"
+        }
 
     @property
     def is_whole(self) -> bool:
@@ -64,38 +66,42 @@ class View:
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key != "_steps"}
 
-    def apply(self, data: Data, scope: Scope) -> Data:
+    def apply(self, data: TypedArray, scope: Scope) -> TypedArray:
         """This part of the buffer's data. `scope` gives the names in the indices."""
         return data if self.is_whole else guarded(self.formula, lambda: self._apply(data, scope))
 
-    def _apply(self, data: Data, scope: Scope) -> Data:
+    def _apply(self, data: TypedArray, scope: Scope) -> TypedArray:
         for moment, step in self._steps:
             try:
                 part = self._take(step, data, scope_at(moment, scope) if moment else scope)
-            except Flaw as flaw:
+            except FormulaError as flaw:
                 flaw.span = flaw.span or step.span
                 raise
-            if isinstance(part, Data):
+            if isinstance(part, TypedArray):
                 data = part
             elif self.gathers:
                 break
             else:
-                raise Flaw("this is not a part of the buffer", "Use an index, a slice or a field.", step.span)
+                raise FormulaError(
+                    "this is not a part of the buffer", "Use an index, a slice or a field.", step.span
+                )
         return data
 
-    def _take(self, step: Index | Attribute, data: Data, scope: Scope) -> Value:
+    def _take(self, step: Index | Attribute, data: TypedArray, scope: Scope) -> Value:
         if isinstance(step, Attribute):
             return indexing.attribute(data, step.name)
         keys = [Interpreter(scope).value(key) for key in step.indices]
         if not self.gathers and any(map(indexing.is_gather, keys)):
-            raise Flaw("a view cannot pick by a list or a mask", "Use indices and slices, as in `x[16:48]`.")
+            raise FormulaError(
+                "a view cannot pick by a list or a mask", "Use indices and slices, as in `x[16:48]`."
+            )
         return indexing.index(data, keys)
 
 
 def as_view(formula: Formula) -> View | None:
     """The view that a whole formula is, if it has that form. Its name may yet turn out to be no buffer's."""
     base, steps = steps_of(formula.root)
-    if not isinstance(base, Name) or base.name == "i":
+    if not isinstance(base, Identifier) or base.name == "i":
         return None
     if any(isinstance(step, Attribute) and step.name == "shape" for step in steps):
         return None
@@ -129,9 +135,9 @@ def _paths(node: Node, moment: str, is_read: bool = True) -> Iterator[_Path]:
         else:
             break
     is_read = is_read and not any(isinstance(step, Attribute) and step.name == "shape" for _, step in steps)
-    if isinstance(base, Name) and base.name != "i" and is_read:
+    if isinstance(base, Identifier) and base.name != "i" and is_read:
         yield node.span, (base.name, moment), steps
-    for child in [base] if steps and not isinstance(base, Name) else base.children:
+    for child in [base] if steps and not isinstance(base, Identifier) else base.children:
         yield from _paths(child, moment)
     for step_moment, step in steps:
         for key in step.children[1:]:

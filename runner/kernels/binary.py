@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from specrun.kernels import cubin
 from specrun.kernels.build import Build
 from specrun.kernels.cache import digest
-from specrun.kernels.module import Source
+from specrun.kernels.module import ModuleSource
 from specrun.kernels.options import Architecture, unsupported
 from specrun.kernels.ptx_entries import with_ptx_types
 from specrun.kernels.ptx_source import build_ptx
@@ -46,7 +46,7 @@ class _Member:
             raise ValueError("it is cut short or damaged") from None
 
 
-def build_binary(source: Source, target: Target) -> Build:
+def build_binary(source: ModuleSource, target: Target) -> Build:
     image = source.code if isinstance(source.code, bytes) else source.code.encode()
     try:
         return _build(image, source, target)
@@ -56,14 +56,14 @@ def build_binary(source: Source, target: Target) -> Build:
         raise mistake(title, source.declared or source.origin, mend, kind="compile") from None
 
 
-def _build(image: bytes, source: Source, target: Target) -> Build:
+def _build(image: bytes, source: ModuleSource, target: Target) -> Build:
     members = sorted(_members(image), key=lambda member: member.architecture.number, reverse=True)
     cubins = [member for member in members if member.kind == _CUBIN]
     native = [member for member in cubins if member.architecture.runs_natively_on(target)]
     texts = [member for member in members if member.kind == _PTX and member.architecture.compiles_for(target)]
     ptx = texts[0].content().rstrip(b"\0").decode("utf-8", "replace") if texts else None
     if ptx and not native:
-        build = build_ptx(Source("ptx", ptx, source.origin), target)
+        build = build_ptx(ModuleSource("ptx", ptx, source.origin), target)
         return Build(digest(image), ptx, image, build.kernels, build.variables)
     if not members:
         raise ValueError("it holds no code that a GPU can load")

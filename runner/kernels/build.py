@@ -12,9 +12,9 @@ from specrun.kernels.module import (
     CHAR,
     HandleType,
     Kernel,
+    ModuleVariable,
     Parameter,
     PointerType,
-    Variable,
     handle_type,
     pointer_type,
 )
@@ -33,7 +33,7 @@ class Build:
     ptx: str | None
     image: bytes
     kernels: tuple[Kernel, ...]
-    variables: tuple[Variable, ...]
+    variables: tuple[ModuleVariable, ...]
     symbols: Mapping[str, str] = field(default_factory=dict)
     refusals: Mapping[str, str] = field(default_factory=dict)
     templates: tuple[str, ...] = ()
@@ -56,7 +56,7 @@ def from_parts(parts: list[bytes]) -> Build:
     facts["ptx"] = parts[1].decode("utf-8", "surrogateescape") if facts["ptx"] else None
     facts["image"] = parts[2]
     facts["kernels"] = tuple(map(_kernel_from_json, facts["kernels"]))
-    facts["variables"] = tuple(Variable(**_with_type(variable)) for variable in facts["variables"])
+    facts["variables"] = tuple(ModuleVariable(**_with_type(variable)) for variable in facts["variables"])
     return Build(**facts)
 
 

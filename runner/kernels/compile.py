@@ -14,16 +14,16 @@ from typing import TypeVar
 from specrun.kernels import cache as disk
 from specrun.kernels import names, toolkit
 from specrun.kernels.build import Build, from_parts, to_parts
-from specrun.kernels.module import Kernel, Module, Source, Variable
-from specrun.kernels.options import Settings, settings_of
+from specrun.kernels.module import Kernel, Module, ModuleSource, ModuleVariable
+from specrun.kernels.options import CompileSettings, settings_of
 from specrun.results import Position, Problem, Problems, mistake
 from specrun.target import Target
 
-_Named = TypeVar("_Named", Kernel, Variable)
+_Named = TypeVar("_Named", Kernel, ModuleVariable)
 
 
 @dataclass
-class _Slot:
+class _CacheSlot:
     """One build in memory. Its lock makes the threads that want it wait for a single compile."""
 
     lock: threading.Lock = field(default_factory=threading.Lock)
@@ -31,12 +31,12 @@ class _Slot:
     reads: disk.Reads = field(default_factory=disk.Reads)
 
 
-_slots: dict[tuple[object, ...], _Slot] = {}
+_slots: dict[tuple[object, ...], _CacheSlot] = {}
 _modules: dict[tuple[object, ...], tuple[Module, disk.Reads]] = {}
 
 
 def compile_module(
-    source: Source, wanted: Mapping[str, Position], variables: Mapping[str, Position], target: Target
+    source: ModuleSource, wanted: Mapping[str, Position], variables: Mapping[str, Position], target: Target
 ) -> Module:
     """Compile a source, with the kernels and variables of these names. Names that it lacks are left out."""
     key = (source, tuple(wanted), tuple(variables), target.kind, target.compute)
@@ -45,7 +45,7 @@ def compile_module(
     return known[0]
 
 
-def list_kernels(source: Source, target: Target) -> tuple[str, ...]:
+def list_kernels(source: ModuleSource, target: Target) -> tuple[str, ...]:
     """The names by which a spec can launch the module's kernels, and those of its kernel templates."""
     build, _ = _build(source, (), target)
     templates = (names.split_name(template)[0] for template in build.templates)
@@ -54,7 +54,7 @@ def list_kernels(source: Source, target: Target) -> tuple[str, ...]:
     )
 
 
-def contents_of(source: Source, target: Target) -> Build:
+def contents_of(source: ModuleSource, target: Target) -> Build:
     """All that a module holds, with each kernel under the shortest name that finds it."""
     build, _ = _build(source, (), target)
     short = names.shortest_names([kernel.name for kernel in build.kernels])
@@ -63,7 +63,7 @@ def contents_of(source: Source, target: Target) -> Build:
     )
 
 
-def digest_of(source: Source) -> str:
+def digest_of(source: ModuleSource) -> str:
     return disk.digest(repr(replace(source, declared=None)))
 
 
@@ -79,7 +79,7 @@ def headers_read() -> set[str]:
 
 
 def _module(
-    source: Source, wanted: Mapping[str, Position], variables: Mapping[str, Position], target: Target
+    source: ModuleSource, wanted: Mapping[str, Position], variables: Mapping[str, Position], target: Target
 ) -> tuple[Module, disk.Reads]:
     is_cuda = source.language == "cuda"
     for_kernels = {name: names.kernel_expression(name) if is_cuda else None for name in wanted}
@@ -147,9 +147,9 @@ def _refuse_bad_instance(name: str, expression: str | None, build: Build, positi
         raise mistake(f"this module has no kernel `{name}`", position, f"It has {choices}.", detail=detail)
 
 
-def _build(source: Source, expressions: Sequence[str], target: Target) -> tuple[Build, disk.Reads]:
+def _build(source: ModuleSource, expressions: Sequence[str], target: Target) -> tuple[Build, disk.Reads]:
     settings = settings_of(source)
-    slot = _slots.setdefault((source, tuple(expressions), target.kind, target.compute), _Slot())
+    slot = _slots.setdefault((source, tuple(expressions), target.kind, target.compute), _CacheSlot())
     with slot.lock:
         if slot.outcome is None or not slot.reads.is_current():
             try:
@@ -162,7 +162,11 @@ def _build(source: Source, expressions: Sequence[str], target: Target) -> tuple[
 
 
 def _cached_build(
-    source: Source, settings: Settings, expressions: Sequence[str], target: Target, slot: _Slot
+    source: ModuleSource,
+    settings: CompileSettings,
+    expressions: Sequence[str],
+    target: Target,
+    slot: _CacheSlot,
 ) -> Build:
     if source.language == "binary":
         from specrun.kernels.binary import build_binary
@@ -182,7 +186,11 @@ def _cached_build(
 
 
 def _fresh_build(
-    source: Source, settings: Settings, expressions: Sequence[str], target: Target, reads: disk.Reads
+    source: ModuleSource,
+    settings: CompileSettings,
+    expressions: Sequence[str],
+    target: Target,
+    reads: disk.Reads,
 ) -> Build:
     if source.language == "ptx":
         from specrun.kernels.ptx_source import build_ptx

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from math import prod
 
-from specrun.kernels.module import Kernel, Parameter, Variable
+from specrun.kernels.module import Kernel, ModuleVariable, Parameter
 from specrun.kernels.names import demangle
 from specrun.kernels.options import Architecture
 
@@ -31,7 +31,7 @@ _RESERVED_SHARED = 1024
 class Cubin:
     architecture: Architecture
     kernels: tuple[Kernel, ...]
-    variables: tuple[Variable, ...]
+    variables: tuple[ModuleVariable, ...]
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ def _read(image: bytes) -> Cubin:
         if kind & 0xF == _FUNCTION and other & _ENTRY_FLAG:
             kernels.append(_kernel(symbol, sections, registers.get(index), architecture))
         elif kind & 0xF in (_OBJECT, _OLD_CUDA_OBJECT) and section in with_variables:
-            variables.append(Variable(demangle(symbol), symbol, size))
+            variables.append(ModuleVariable(demangle(symbol), symbol, size))
     return Cubin(architecture, tuple(kernels), tuple(variables))
 
 

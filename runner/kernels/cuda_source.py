@@ -14,15 +14,15 @@ from specrun.kernels.cache import Reads, digest
 from specrun.kernels.cpp.defines import library_options
 from specrun.kernels.cpp.dialect import has_designators
 from specrun.kernels.cpp.errors import Explainer
-from specrun.kernels.cpp.includes import Unit
+from specrun.kernels.cpp.includes import TranslationUnit
 from specrun.kernels.cpp.libraries import ABSENT, PRELUDE, SYSTEM_HEADER, standard_names_in
 from specrun.kernels.cpp.rewrite import device_programs
-from specrun.kernels.cpp.selection import Selection
+from specrun.kernels.cpp.selection import DeviceCodeSelection
 from specrun.kernels.cpp.tokens import words_in
 from specrun.kernels.cubin import read_cubin
 from specrun.kernels.diagnostics import Diagnostic, diagnostics
-from specrun.kernels.module import Kernel, Source, Variable
-from specrun.kernels.options import Settings, architecture_for, settings_of
+from specrun.kernels.module import Kernel, ModuleSource, ModuleVariable
+from specrun.kernels.options import CompileSettings, architecture_for, settings_of
 from specrun.kernels.ptx_entries import line_files, with_files_as_given, with_ptx_types
 from specrun.kernels.signatures import Signatures
 from specrun.results import Position
@@ -35,12 +35,14 @@ _CANNOT_OPEN = re.compile(r'cannot open source file "(.+)"')
 
 
 def build_cuda(
-    source: Source, settings: Settings, expressions: Sequence[str], target: Target, reads: Reads
+    source: ModuleSource, settings: CompileSettings, expressions: Sequence[str], target: Target, reads: Reads
 ) -> Build:
     return _Compilation(source, settings, expressions, target, reads).build()
 
 
-def device_code(source: Source, expressions: Sequence[str], target: Target) -> tuple[Unit, Selection]:
+def device_code(
+    source: ModuleSource, expressions: Sequence[str], target: Target
+) -> tuple[TranslationUnit, DeviceCodeSelection]:
     """A source's files, and which of their declarations a compile finds to be the device's."""
     compilation = _Compilation(source, settings_of(source), expressions, target, Reads())
     compilation.build()
@@ -49,14 +51,19 @@ def device_code(source: Source, expressions: Sequence[str], target: Target) -> t
 
 class _Compilation:
     def __init__(
-        self, source: Source, settings: Settings, expressions: Sequence[str], target: Target, reads: Reads
+        self,
+        source: ModuleSource,
+        settings: CompileSettings,
+        expressions: Sequence[str],
+        target: Target,
+        reads: Reads,
     ) -> None:
         self._source, self._settings, self._target = source, settings, target
         self._architecture = architecture_for(settings.architecture, source, target)
         self._expressions = list(expressions)
         self._refusals: dict[str, str] = {}
         self._standard_names: set[str] = set()
-        self.unit = Unit(source, settings.defines, reads)
+        self.unit = TranslationUnit(source, settings.defines, reads)
         self.selection = self._select()
         macros = library_options(settings.defines)
         self._options = ["-default-device", "--device-int128", f"--pre-include={PRELUDE}", *macros]
@@ -78,22 +85,22 @@ class _Compilation:
                     raise explainer.late_problem(full.log, self._full(placed, "compute").ptx)
                 raise explainer.problem(debug.log)
 
-    def _select(self) -> Selection:
+    def _select(self) -> DeviceCodeSelection:
         default_device = _DEFAULT_DEVICE in self._settings.flags
-        return Selection(self.unit, words_in(" ".join(self._expressions)), default_device)
+        return DeviceCodeSelection(self.unit, words_in(" ".join(self._expressions)), default_device)
 
-    def _debug(self, program: nvrtc.Program) -> nvrtc.Output:
+    def _debug(self, program: nvrtc.NvrtcProgram) -> nvrtc.NvrtcOutput:
         flags = (flag for flag in self._flags(program) if not flag.startswith(("--dopt", "--device-debug")))
         return nvrtc.run(program, [*flags, "-G", f"-arch=compute_{self._architecture}"], self._expressions)
 
-    def _full(self, program: nvrtc.Program, kind: str) -> nvrtc.Output:
+    def _full(self, program: nvrtc.NvrtcProgram, kind: str) -> nvrtc.NvrtcOutput:
         return nvrtc.run(
             program,
             [*self._flags(program), "-lineinfo", f"-arch={kind}_{self._architecture}"],
             self._expressions,
         )
 
-    def _flags(self, program: nvrtc.Program) -> list[str]:
+    def _flags(self, program: nvrtc.NvrtcProgram) -> list[str]:
         flags = [flag for flag in self._settings.flags if flag != _DEFAULT_DEVICE]
         if any(map(has_designators, program.headers.values())):
             flags = [flag for flag in flags if not flag.startswith("--std")] + ["--std=c++20"]
@@ -128,12 +135,12 @@ class _Compilation:
         file = self.unit.files.get(error.file)
         return file.text[file.offset(error.line, 1) :].partition("\n")[0] if file else ""
 
-    def _absent(self, output: nvrtc.Output) -> list[str]:
+    def _absent(self, output: nvrtc.NvrtcOutput) -> list[str]:
         """The headers that the compiler reached, and that were stood in for."""
         files = (found.file for found in diagnostics(output.log) if found.file.startswith(ABSENT))
         return list(dict.fromkeys(file.removeprefix(ABSENT) for file in files))
 
-    def _finish(self, full: nvrtc.Output, debug: nvrtc.Output) -> Build:
+    def _finish(self, full: nvrtc.NvrtcOutput, debug: nvrtc.NvrtcOutput) -> Build:
         cubin, signatures, files = read_cubin(full.cubin), Signatures(debug.ptx), line_files(debug.ptx)
         kernels = []
         for kernel in with_ptx_types(cubin.kernels, full.ptx):
@@ -162,7 +169,7 @@ class _Compilation:
             notes=self._notes(self._absent(full)) + self._overridden(full),
         )
 
-    def _is_own(self, variable: Variable, full: nvrtc.Output) -> bool:
+    def _is_own(self, variable: ModuleVariable, full: nvrtc.NvrtcOutput) -> bool:
         """libcu++ brings a thousand variables that no spec asks for."""
         return variable.symbol in full.symbols.values() or bool(
             self.selection.named(variable.name.rpartition("::")[2])
@@ -182,7 +189,7 @@ class _Compilation:
         own = (name for name in absent if name in quoted and not SYSTEM_HEADER.fullmatch(name))
         return tuple(f"`{name}` was not found, and the module was compiled without it." for name in own)
 
-    def _overridden(self, output: nvrtc.Output) -> tuple[str, ...]:
+    def _overridden(self, output: nvrtc.NvrtcOutput) -> tuple[str, ...]:
         """A `matrix` over a macro that the source sets itself would test one value again and again."""
         redefined = re.findall(r'incompatible redefinition of macro "(\w+)"', output.log)
         note = "The source sets `{}` itself, so its value in `defines` does not hold."

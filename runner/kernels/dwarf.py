@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 
 
-class Tag(IntEnum):
+class DwarfTag(IntEnum):
     ARRAY = 0x01
     CLASS = 0x02
     ENUMERATION = 0x04
@@ -27,7 +27,7 @@ class Tag(IntEnum):
     RESTRICT = 0x37
 
 
-class Attribute(IntEnum):
+class DwarfAttribute(IntEnum):
     NAME = 0x03
     SIZE = 0x0B
     BIT_SIZE = 0x0D
@@ -61,15 +61,15 @@ _UNIT_HEADER_SIZE = 11
 
 
 @dataclass
-class Entry:
+class DebugEntry:
     tag: int
     numbers: dict[int, int] = field(default_factory=dict)
     strings: dict[int, str] = field(default_factory=dict)
-    children: list[Entry] = field(default_factory=list)
+    children: list[DebugEntry] = field(default_factory=list)
 
     @property
     def name(self) -> str:
-        return self.strings.get(Attribute.NAME, "")
+        return self.strings.get(DwarfAttribute.NAME, "")
 
 
 class _Reader:
@@ -95,18 +95,18 @@ class _Reader:
         return self.take(self.content.index(0, self.at) + 1 - self.at)[:-1].decode("utf-8", "replace")
 
 
-def read_entries(ptx: str) -> dict[int, Entry]:
+def read_entries(ptx: str) -> dict[int, DebugEntry]:
     """Every entry, by the offset with which others refer to it."""
     layouts = _abbreviations(_Reader(_section(ptx, "debug_abbrev")))
     reader = _Reader(_section(ptx, "debug_info"), _UNIT_HEADER_SIZE)
-    entries, parents = {}, [Entry(0)]
+    entries, parents = {}, [DebugEntry(0)]
     while reader.at < len(reader.content) and parents:
         offset = reader.at
         if not (code := reader.leb128()):
             parents.pop()
             continue
         tag, has_children, attributes = layouts[code]
-        entry = entries[offset] = Entry(tag)
+        entry = entries[offset] = DebugEntry(tag)
         for attribute, form in attributes:
             _read_value(reader, entry, attribute, form)
         parents[-1].children.append(entry)
@@ -115,7 +115,7 @@ def read_entries(ptx: str) -> dict[int, Entry]:
     return entries
 
 
-def _read_value(reader: _Reader, entry: Entry, attribute: int, form: int) -> None:
+def _read_value(reader: _Reader, entry: DebugEntry, attribute: int, form: int) -> None:
     if form == _STRING_FORM:
         entry.strings[attribute] = reader.string()
     elif form in _FIXED_FORMS:

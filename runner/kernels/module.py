@@ -11,7 +11,7 @@ from specrun.results import Position, mistake
 
 
 @dataclass(frozen=True)
-class Source:
+class ModuleSource:
     """A module before compiling.
 
     `origin` is where its first line lies: line 1 of its own file, or a line of the spec that holds it.
@@ -106,7 +106,7 @@ class Kernel:
 
 
 @dataclass(frozen=True)
-class Variable:
+class ModuleVariable:
     """A `__constant__` or `__device__` variable."""
 
     name: str
@@ -130,7 +130,7 @@ class Module:
     ptx: str | None
     image: bytes
     kernels: Mapping[str, Kernel]
-    variables: Mapping[str, Variable] = field(default_factory=dict)
+    variables: Mapping[str, ModuleVariable] = field(default_factory=dict)
     ptx_origin: Position | None = None
     files: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()

@@ -30,7 +30,7 @@ _MAX_SERVERS = 16
 
 
 @dataclass(frozen=True)
-class Program:
+class NvrtcProgram:
     """A source text, and the headers that are handed over with it by name."""
 
     name: str
@@ -40,7 +40,7 @@ class Program:
 
 
 @dataclass(frozen=True)
-class Output:
+class NvrtcOutput:
     """`symbols` maps each name expression to its symbol. `cubin` is empty for a `compute_` architecture."""
 
     succeeded: bool
@@ -50,7 +50,7 @@ class Output:
     symbols: Mapping[str, str]
 
 
-def run(program: Program, options: Sequence[str], expressions: Sequence[str] = ()) -> Output:
+def run(program: NvrtcProgram, options: Sequence[str], expressions: Sequence[str] = ()) -> NvrtcOutput:
     # NVRTC's own cache would start the driver, and write below the home folder.
     options = ["--no-cache", *(f"-I{folder}" for folder in toolkit.include_folders()), *options]
     headers = {_encode(name): _encode(text) for name, text in program.headers.items()}
@@ -60,7 +60,7 @@ def run(program: Program, options: Sequence[str], expressions: Sequence[str] = (
         raise _stopped(answer, program.position)
     succeeded, log, ptx, cubin, symbols = answer
     lowered = dict(zip(expressions, map(_text, symbols), strict=True))
-    return Output(succeeded, _text(log), _text(ptx), cubin, lowered)
+    return NvrtcOutput(succeeded, _text(log), _text(ptx), cubin, lowered)
 
 
 def _encode(text: str) -> bytes:

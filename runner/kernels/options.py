@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from specrun.kernels import toolkit
-from specrun.kernels.module import Source
+from specrun.kernels.module import ModuleSource
 from specrun.results import Problem, mistake, suggest
 from specrun.target import Target
 
@@ -74,13 +74,13 @@ class Architecture:
 
 
 @dataclass(frozen=True)
-class Settings:
+class CompileSettings:
     flags: tuple[str, ...]
     defines: tuple[tuple[str, str], ...]
     architecture: Architecture | None
 
 
-def settings_of(source: Source) -> Settings:
+def settings_of(source: ModuleSource) -> CompileSettings:
     flags, defines, arch = [], list(source.defines), source.arch
     for written, name, value in _split(source):
         if name in ("arch", "gpu-architecture"):
@@ -94,7 +94,7 @@ def settings_of(source: Source) -> Settings:
         if not re.fullmatch(r"[A-Za-z_]\w*(\([\w, .]*\))?", macro):
             raise _refusal(f"`{macro}` cannot be the name of a macro", source, "Use letters, digits and `_`.")
     one_line_each = tuple((macro, " ".join(body.splitlines())) for macro, body in defines)
-    return Settings(tuple(flags), one_line_each, None if arch is None else _architecture(arch, source))
+    return CompileSettings(tuple(flags), one_line_each, None if arch is None else _architecture(arch, source))
 
 
 def parse_architecture(text: str) -> Architecture | None:
@@ -102,7 +102,7 @@ def parse_architecture(text: str) -> Architecture | None:
     return Architecture(int(match[1] + match[2]), match[3].lower()) if match else None
 
 
-def architecture_for(asked: Architecture | None, source: Source, target: Target) -> Architecture:
+def architecture_for(asked: Architecture | None, source: ModuleSource, target: Target) -> Architecture:
     """The one asked for or else the device's, moved to the nearest that this NVRTC knows."""
     if asked and not asked.compiles_for(target):
         raise unsupported(
@@ -114,19 +114,19 @@ def architecture_for(asked: Architecture | None, source: Source, target: Target)
     return wanted if nearest == wanted.number else Architecture(nearest)
 
 
-def unsupported(architecture: Architecture, source: Source, target: Target, mend: str) -> Problem:
+def unsupported(architecture: Architecture, source: ModuleSource, target: Target, mend: str) -> Problem:
     title = f"this module is built for `sm_{architecture}`, which this device cannot run"
     detail = f"The device has compute capability {target.compute[0]}.{target.compute[1]}."
     return mistake(title, source.declared or source.origin, mend, detail=detail, kind="unsupported")
 
 
-def _architecture(text: str, source: Source) -> Architecture:
+def _architecture(text: str, source: ModuleSource) -> Architecture:
     if found := parse_architecture(text):
         return found
     raise _refusal(f"`{text}` is not a GPU architecture", source, "Write it like `sm_80` or `sm_90a`.")
 
 
-def _split(source: Source) -> Iterator[tuple[str, str, str]]:
+def _split(source: ModuleSource) -> Iterator[tuple[str, str, str]]:
     """Each option as written, its name and its value, which may follow an `=` or be the next word."""
     pieces = (option.split() if not option.startswith("-D") else [option] for option in source.options)
     words = [word for piece in pieces for word in piece]
@@ -149,7 +149,7 @@ def _is_value(word: str, of: str) -> bool:
     return of in ("arch", "gpu-architecture", "Xcompiler", "compiler-options")
 
 
-def _flag(written: str, name: str, value: str, source: Source) -> str:
+def _flag(written: str, name: str, value: str, source: ModuleSource) -> str:
     if name in _HAS_ITS_KEY:
         raise _refusal(f"`{written}` does not belong in `options`", source, _HAS_ITS_KEY[name])
     if name not in _NAMES and _WRITES_FILES.fullmatch(name):
@@ -171,5 +171,5 @@ def _flag(written: str, name: str, value: str, source: Source) -> str:
     return f"--{name}={value}" if pattern else f"--{name}"
 
 
-def _refusal(title: str, source: Source, mend: str) -> Problem:
+def _refusal(title: str, source: ModuleSource, mend: str) -> Problem:
     return mistake(title, source.declared or source.origin, mend)

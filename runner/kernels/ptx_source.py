@@ -12,7 +12,7 @@ from specrun.kernels.build import Build
 from specrun.kernels.cache import digest
 from specrun.kernels.cubin import Cubin, read_cubin
 from specrun.kernels.diagnostics import assembler_errors, in_backticks, problem_of
-from specrun.kernels.module import Source, source_text
+from specrun.kernels.module import ModuleSource, source_text
 from specrun.kernels.options import Architecture, architecture_for, parse_architecture
 from specrun.kernels.ptx_entries import entries, with_ptx_types, without_comments
 from specrun.results import Finding, Position, mistake
@@ -28,7 +28,7 @@ _RETIRED = re.compile(r"without '\.sync' is not supported")
 _WRAPPER = Path(__file__).with_name("assemble.cu")
 
 
-def build_ptx(source: Source, target: Target) -> Build:
+def build_ptx(source: ModuleSource, target: Target) -> Build:
     ptx = source_text(source.code, source.origin)
     plain = without_comments(ptx)
     body, architecture = _body(plain, source)
@@ -54,14 +54,14 @@ def build_ptx(source: Source, target: Target) -> Build:
 
 def machine_code(ptx: str, origin: Position, target: Target) -> bytes | None:
     """The optimised cubin of some PTX, which holds no names of registers and no line numbers."""
-    source = Source("ptx", ptx, origin)
+    source = ModuleSource("ptx", ptx, origin)
     body, architecture = _body(without_comments(ptx), source)
     architecture = architecture_for(architecture if architecture.suffix else None, source, target)
     output = nvrtc.run(_wrapped(body, source), [f"-arch=sm_{architecture}"])
     return output.cubin if output.succeeded else None
 
 
-def _body(plain: str, source: Source) -> tuple[str, Architecture]:
+def _body(plain: str, source: ModuleSource) -> tuple[str, Architecture]:
     header, architecture = _header(plain, source)
     body = _DEBUG_LINES.sub(lambda match: _blank(match[0]), plain[header.end() :])
     return _blank(header[0]) + body, architecture
@@ -71,7 +71,7 @@ def _blank(text: str) -> str:
     return "\n" * text.count("\n")
 
 
-def _header(ptx: str, source: Source) -> tuple[re.Match[str], Architecture]:
+def _header(ptx: str, source: ModuleSource) -> tuple[re.Match[str], Architecture]:
     header = _HEADER.match(ptx)
     architecture = parse_architecture(header["target"].split(",")[0]) if header else None
     if header and header["bits"] == "32":
@@ -90,13 +90,13 @@ def _header(ptx: str, source: Source) -> tuple[re.Match[str], Architecture]:
     return header, architecture
 
 
-def _wrapped(body: str, source: Source) -> nvrtc.Program:
+def _wrapped(body: str, source: ModuleSource) -> nvrtc.NvrtcProgram:
     """The wheels have no assembler of their own, but NVRTC passes inline PTX on to the one that it holds."""
     literal = json.dumps(body.encode("ascii", "replace").decode().replace("\f", " "))
-    return nvrtc.Program(_WRAPPER.name, _WRAPPER.read_text("utf-8"), source.place(1), {"ptx": literal})
+    return nvrtc.NvrtcProgram(_WRAPPER.name, _WRAPPER.read_text("utf-8"), source.place(1), {"ptx": literal})
 
 
-def _assemble(body: str, architecture: Architecture, source: Source) -> Cubin | None:
+def _assemble(body: str, architecture: Architecture, source: ModuleSource) -> Cubin | None:
     program = _wrapped(body, source)
     output = nvrtc.run(program, [f"-arch=sm_{architecture}"])
     if output.succeeded:

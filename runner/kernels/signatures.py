@@ -6,13 +6,13 @@ import re
 from dataclasses import replace
 
 from specrun.dtypes import SCALARS, DType, Field, Struct, c_array, find_type, round_up
-from specrun.kernels.dwarf import Attribute, Entry, Tag, read_entries
-from specrun.kernels.module import CHAR, Kernel, Variable, handle_type, pointer_type
+from specrun.kernels.dwarf import DebugEntry, DwarfAttribute, DwarfTag, read_entries
+from specrun.kernels.module import CHAR, Kernel, ModuleVariable, handle_type, pointer_type
 from specrun.kernels.names import demangle
 
 _BASE_PREFIXES = {4: "f", 5: "i", 6: "i", 7: "u", 8: "u", 16: "u"}
 _BOOLEAN_ENCODING = 2
-_QUALIFIERS = (Tag.CONST, Tag.VOLATILE, Tag.RESTRICT)
+_QUALIFIERS = (DwarfTag.CONST, DwarfTag.VOLATILE, DwarfTag.RESTRICT)
 _TYPEDEFS: dict[str, DType] = {
     "cudaTextureObject_t": handle_type("texture"),
     "cudaSurfaceObject_t": handle_type("surface"),
@@ -35,20 +35,21 @@ class Signatures:
     def __init__(self, debug_ptx: str) -> None:
         self._entries = read_entries(debug_ptx)
         self._by_symbol = {
-            entry.strings.get(Attribute.SYMBOL, entry.name): entry
+            entry.strings.get(DwarfAttribute.SYMBOL, entry.name): entry
             for entry in self._entries.values()
-            if entry.tag == Tag.FUNCTION or (entry.tag == Tag.VARIABLE and Attribute.SYMBOL in entry.strings)
+            if entry.tag == DwarfTag.FUNCTION
+            or (entry.tag == DwarfTag.VARIABLE and DwarfAttribute.SYMBOL in entry.strings)
         }
         self._types: dict[tuple[int, int], DType | None] = {}
 
     def line_of(self, kernel: Kernel) -> tuple[int, int]:
         """The number of the kernel's `.file`, and its line there; zeros if unknown."""
-        numbers = self._by_symbol.get(kernel.symbol, Entry(0)).numbers
-        return numbers.get(Attribute.FILE, 0), numbers.get(Attribute.LINE, 0)
+        numbers = self._by_symbol.get(kernel.symbol, DebugEntry(0)).numbers
+        return numbers.get(DwarfAttribute.FILE, 0), numbers.get(DwarfAttribute.LINE, 0)
 
     def describe_kernel(self, kernel: Kernel) -> Kernel:
-        children = self._by_symbol.get(kernel.symbol, Entry(0)).children
-        entries = [child for child in children if child.tag == Tag.PARAMETER]
+        children = self._by_symbol.get(kernel.symbol, DebugEntry(0)).children
+        entries = [child for child in children if child.tag == DwarfTag.PARAMETER]
         if len(entries) != len(kernel.parameters):
             return kernel
         names = [entry.name for entry in entries]
@@ -62,114 +63,123 @@ class Signatures:
             parameters.append(replace(parameter, name=name, spelling=spelling, type=dtype, from_ptx=False))
         return replace(kernel, parameters=tuple(parameters))
 
-    def describe_variable(self, variable: Variable) -> Variable:
+    def describe_variable(self, variable: ModuleVariable) -> ModuleVariable:
         entry = self._by_symbol.get(variable.symbol)
         return replace(variable, type=self._sized(self._target(entry), variable.size)) if entry else variable
 
-    def _sized(self, entry: Entry | None, size: int) -> DType | None:
+    def _sized(self, entry: DebugEntry | None, size: int) -> DType | None:
         dtype = self._type(entry, 0)
         return dtype if dtype and dtype.size == size else None
 
-    def _target(self, entry: Entry) -> Entry | None:
-        return self._entries.get(entry.numbers.get(Attribute.TYPE, -1))
+    def _target(self, entry: DebugEntry) -> DebugEntry | None:
+        return self._entries.get(entry.numbers.get(DwarfAttribute.TYPE, -1))
 
-    def _unqualified(self, entry: Entry | None, tags: tuple[Tag, ...]) -> Entry | None:
+    def _unqualified(self, entry: DebugEntry | None, tags: tuple[DwarfTag, ...]) -> DebugEntry | None:
         while entry and entry.tag in tags:
             entry = self._target(entry)
         return entry
 
-    def _is_const(self, entry: Entry | None) -> bool:
-        inner = self._unqualified(entry, (Tag.VOLATILE, Tag.RESTRICT, Tag.TYPEDEF, Tag.ARRAY))
-        return inner is not None and inner.tag == Tag.CONST
+    def _is_const(self, entry: DebugEntry | None) -> bool:
+        inner = self._unqualified(
+            entry, (DwarfTag.VOLATILE, DwarfTag.RESTRICT, DwarfTag.TYPEDEF, DwarfTag.ARRAY)
+        )
+        return inner is not None and inner.tag == DwarfTag.CONST
 
-    def _type(self, entry: Entry | None, depth: int) -> DType | None:
+    def _type(self, entry: DebugEntry | None, depth: int) -> DType | None:
         if entry is None or depth > _MAX_INDIRECTION:
             return None
         if (id(entry), depth) not in self._types:
             self._types[id(entry), depth] = self._new_type(entry, depth)
         return self._types[id(entry), depth]
 
-    def _new_type(self, entry: Entry, depth: int) -> DType | None:
-        target, bits = self._target(entry), 8 * entry.numbers.get(Attribute.SIZE, 0)
+    def _new_type(self, entry: DebugEntry, depth: int) -> DType | None:
+        target, bits = self._target(entry), 8 * entry.numbers.get(DwarfAttribute.SIZE, 0)
         match entry.tag:
-            case Tag.TYPEDEF if entry.name in _TYPEDEFS:
+            case DwarfTag.TYPEDEF if entry.name in _TYPEDEFS:
                 return _TYPEDEFS[entry.name]
-            case Tag.TYPEDEF:
+            case DwarfTag.TYPEDEF:
                 dtype = self._type(target, depth)
                 is_unnamed = isinstance(dtype, Struct) and not dtype.name
                 return replace(dtype, name=_type_name(entry)) if dtype and is_unnamed else dtype
-            case Tag.CONST | Tag.VOLATILE | Tag.RESTRICT:
+            case DwarfTag.CONST | DwarfTag.VOLATILE | DwarfTag.RESTRICT:
                 return self._type(target, depth)
-            case Tag.POINTER | Tag.REFERENCE:
+            case DwarfTag.POINTER | DwarfTag.REFERENCE:
                 return pointer_type(self._type(target, depth + 1), self._is_const(target))
-            case Tag.BASE if entry.numbers.get(Attribute.ENCODING) == _BOOLEAN_ENCODING:
+            case DwarfTag.BASE if entry.numbers.get(DwarfAttribute.ENCODING) == _BOOLEAN_ENCODING:
                 return SCALARS["bool"]
-            case Tag.BASE if entry.name == "char":
+            case DwarfTag.BASE if entry.name == "char":
                 return CHAR
-            case Tag.BASE:
-                return SCALARS.get(f"{_BASE_PREFIXES.get(entry.numbers.get(Attribute.ENCODING, 0))}{bits}")
-            case Tag.ENUMERATION:
+            case DwarfTag.BASE:
+                return SCALARS.get(
+                    f"{_BASE_PREFIXES.get(entry.numbers.get(DwarfAttribute.ENCODING, 0))}{bits}"
+                )
+            case DwarfTag.ENUMERATION:
                 # The DWARF leaves out an enum's underlying type, so only its values tell of its sign.
-                values = (child.numbers.get(Attribute.VALUE, 0) for child in entry.children)
+                values = (child.numbers.get(DwarfAttribute.VALUE, 0) for child in entry.children)
                 return SCALARS.get(f"{'u' if 2 * max(values, default=0) >= 1 << bits else 'i'}{bits}")
-            case Tag.ARRAY:
+            case DwarfTag.ARRAY:
                 element, shape = self._type(target, depth), _shape(entry)
                 return c_array(element, shape) if element and all(shape) else None
-            case Tag.STRUCT | Tag.CLASS:
+            case DwarfTag.STRUCT | DwarfTag.CLASS:
                 return _known_struct(entry) or self._struct(entry, depth)
         return None
 
-    def _struct(self, entry: Entry, depth: int) -> Struct | None:
+    def _struct(self, entry: DebugEntry, depth: int) -> Struct | None:
         fields: list[Field] = []
-        for member in (child for child in entry.children if child.tag in (Tag.MEMBER, Tag.INHERITANCE)):
-            dtype, offset = self._type(self._target(member), depth), member.numbers.get(Attribute.LOCATION, 0)
-            if dtype is None or Attribute.BIT_SIZE in member.numbers or member.name == "__vptr":
+        for member in (
+            child for child in entry.children if child.tag in (DwarfTag.MEMBER, DwarfTag.INHERITANCE)
+        ):
+            dtype, offset = (
+                self._type(self._target(member), depth),
+                member.numbers.get(DwarfAttribute.LOCATION, 0),
+            )
+            if dtype is None or DwarfAttribute.BIT_SIZE in member.numbers or member.name == "__vptr":
                 return None
-            is_base = member.tag == Tag.INHERITANCE or member.name.startswith("__b_") or not member.name
+            is_base = member.tag == DwarfTag.INHERITANCE or member.name.startswith("__b_") or not member.name
             if is_base and isinstance(dtype, Struct):
                 fields += [replace(field, offset=offset + field.offset) for field in dtype.fields]
             elif not member.name.startswith("__nv_no_debug_dummy"):
                 fields.append(Field(member.name, dtype, offset))
-        size = entry.numbers.get(Attribute.SIZE, 0)
+        size = entry.numbers.get(DwarfAttribute.SIZE, 0)
         if not size or len({field.name for field in fields}) < len(fields):
             return None
         return Struct(_type_name(entry), tuple(fields), size, _alignment(fields, size))
 
-    def _spelling(self, entry: Entry | None) -> str:
+    def _spelling(self, entry: DebugEntry | None) -> str:
         if entry is None:
             return "void"
         target = self._target(entry)
         match entry.tag:
-            case Tag.POINTER | Tag.REFERENCE:
-                return self._spelling(target) + ("*" if entry.tag == Tag.POINTER else "&")
-            case Tag.CONST:
+            case DwarfTag.POINTER | DwarfTag.REFERENCE:
+                return self._spelling(target) + ("*" if entry.tag == DwarfTag.POINTER else "&")
+            case DwarfTag.CONST:
                 inner = self._spelling(target)
                 return f"{inner} const" if inner.endswith("*") else f"const {inner}"
-            case Tag.VOLATILE | Tag.RESTRICT:
+            case DwarfTag.VOLATILE | DwarfTag.RESTRICT:
                 return self._spelling(target)
-            case Tag.BASE if entry.name.startswith("**"):
+            case DwarfTag.BASE if entry.name.startswith("**"):
                 return "unsigned __int128" if "UNSIGNED" in entry.name else "__int128"
-            case Tag.ARRAY:
+            case DwarfTag.ARRAY:
                 return self._spelling(target) + "".join(f"[{length}]" for length in _shape(entry))
         return _type_name(entry) or "an unnamed type"
 
 
-def _shape(array: Entry) -> tuple[int, ...]:
-    return tuple(child.numbers.get(Attribute.COUNT, 0) for child in array.children)
+def _shape(array: DebugEntry) -> tuple[int, ...]:
+    return tuple(child.numbers.get(DwarfAttribute.COUNT, 0) for child in array.children)
 
 
-def _type_name(entry: Entry) -> str:
+def _type_name(entry: DebugEntry) -> str:
     return re.sub(r"^(\w+::)+", "", demangle(entry.name))
 
 
-def _known_struct(entry: Entry) -> DType | None:
+def _known_struct(entry: DebugEntry) -> DType | None:
     name = _type_name(entry)
     if vector := _VECTOR.fullmatch(name):
         dtype = find_type(vector[1])
     else:
         dtype = find_type(_STRUCTS[name]) if name in _STRUCTS else None
     # A struct that the code never looks into has no size in the DWARF.
-    fits = dtype is not None and entry.numbers.get(Attribute.SIZE, 0) in (0, dtype.size)
+    fits = dtype is not None and entry.numbers.get(DwarfAttribute.SIZE, 0) in (0, dtype.size)
     return dtype if fits else None
 
 

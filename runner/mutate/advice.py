@@ -10,7 +10,7 @@ import numpy as np
 from specrun.data.contents import Contents
 from specrun.dtypes import Scalar
 from specrun.mutate.bugs import Bug
-from specrun.mutate.operations import Operation, is_literal
+from specrun.mutate.operations import MutableOperation, is_literal
 from specrun.plan.model import Plan
 from specrun.values import decode
 
@@ -53,7 +53,7 @@ def _about_races(plans: Sequence[Plan]) -> str:
     return "No race came of it. Either no case has threads meet at the same data here, or it is not needed."
 
 
-def _about_test(bug: Bug, operation: Operation, facts: Collection[str]) -> _Advice | None:
+def _about_test(bug: Bug, operation: MutableOperation, facts: Collection[str]) -> _Advice | None:
     words, seen, holds = bug.words, _ORDERS.intersection(facts), _HOLDS_WHEN[operation.kind]
     origins = operation.origins[0] | operation.origins[1]
     is_last_block_full = "block" in origins and "data" not in origins and seen == {"less"}
@@ -68,7 +68,7 @@ def _about_test(bug: Bug, operation: Operation, facts: Collection[str]) -> _Advi
     return evidence, _RAGGED if is_last_block_full else "A case that does"
 
 
-def _about_choice(bug: Bug, operation: Operation, facts: Collection[str]) -> _Advice | None:
+def _about_choice(bug: Bug, operation: MutableOperation, facts: Collection[str]) -> _Advice | None:
     words = bug.words
     is_against_zero = "right not 0" not in facts or "left not 0" not in facts
     if is_against_zero and "left negative" not in facts and "right negative" not in facts:
@@ -79,7 +79,7 @@ def _about_choice(bug: Bug, operation: Operation, facts: Collection[str]) -> _Ad
     return None
 
 
-def _about_operands(bug: Bug, operation: Operation, facts: Collection[str]) -> _Advice | None:
+def _about_operands(bug: Bug, operation: MutableOperation, facts: Collection[str]) -> _Advice | None:
     if bug.mutation == "constant" and operation.kind in ("+", "-"):
         return None
     for place, side in reversed(list(enumerate(("left", "right")[: len(operation.operands)]))):
@@ -93,7 +93,7 @@ def _about_operands(bug: Bug, operation: Operation, facts: Collection[str]) -> _
     return None
 
 
-def _mend_for_zero(bug: Bug, operation: Operation, place: int) -> str:
+def _mend_for_zero(bug: Bug, operation: MutableOperation, place: int) -> str:
     origins = operation.origins[place]
     if place == 0 and bug.words.sign.endswith("=") and "[" not in bug.words.left:
         return "A size at which a thread comes here more than once"

@@ -10,14 +10,14 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-from specrun.execute.discover import SPEC_SUFFIXES
+from specrun.execute.suite.discovery import SPEC_SUFFIXES
 from specrun.kernels import toolkit
 from specrun.kernels.module import Module
 from specrun.mutate.edits import Edit
 from specrun.mutate.expressions import goes_on, is_complete
 from specrun.mutate.mutations import mutations_of
-from specrun.mutate.operations import Operation, Reader, reachable
-from specrun.mutate.wording import Words, in_ptx_terms, in_source_terms
+from specrun.mutate.operations import MutableOperation, OperationFinder, reachable
+from specrun.mutate.source_mapping import OperationText, in_ptx_terms, in_source_terms
 from specrun.ptx.parser import parse
 from specrun.ptx.syntax import Function, Instruction, Location
 from specrun.resources import TEMPLATES
@@ -34,8 +34,8 @@ class Bug:
 
     mutation: str
     description: str
-    words: Words
-    operations: dict[str, list[Operation]] = field(default_factory=lambda: defaultdict(list))
+    words: OperationText
+    operations: dict[str, list[MutableOperation]] = field(default_factory=lambda: defaultdict(list))
     edits: dict[str, list[Edit]] = field(default_factory=lambda: defaultdict(list))
 
     @property
@@ -118,11 +118,11 @@ class _Code:
 
     def operations_of(
         self, function: Function, lines: dict[Instruction, Position]
-    ) -> Iterator[tuple[Position, Operation, Words]]:
+    ) -> Iterator[tuple[Position, MutableOperation, OperationText]]:
         is_compiled = not self._module.ptx_origin
-        statements: dict[Position, list[Operation]] = defaultdict(list)
+        statements: dict[Position, list[MutableOperation]] = defaultdict(list)
         own = list(lines)
-        for operation in Reader(self.program, function, is_compiled).operations():
+        for operation in OperationFinder(self.program, function, is_compiled).operations():
             if line := lines.get(operation.instruction):
                 statements[self._first_line(line)].append(operation)
             elif operation.kind == "barrier":
@@ -131,7 +131,7 @@ class _Code:
                 statements[lines[own[max(before - 1, 0)]]].append(replace(operation, callee="sync"))
         starts = set(map(self._first_line, set(lines.values())))
         for line, operations in statements.items():
-            worded: Iterable[tuple[Operation, Words]]
+            worded: Iterable[tuple[MutableOperation, OperationText]]
             if is_compiled:
                 worded = in_source_terms(operations, self._statement(line, starts), line)
             else:

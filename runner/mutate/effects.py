@@ -9,22 +9,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from specrun.checks.parts import Moment
+from specrun.checks.outputs.snapshot import Snapshot
 from specrun.data.contents import Contents
 from specrun.devices.protocol import Device, Fault, Poison
-from specrun.execute.loop import Outcome
-from specrun.execute.trial import OnLaunch
+from specrun.execute.case.plan_runner import OnLaunch
+from specrun.execute.case.run_case import CaseOutcome
 from specrun.kernels.cache import storing_nothing
 from specrun.mutate.edits import Edits, with_edits
-from specrun.mutate.tasks import announcing, try_edits
-from specrun.plan.expected import Allowance, Check, Expectation, Leeway
+from specrun.mutate.worker_tasks import announcing, try_edits
+from specrun.plan.expected import Check, Expectation, MismatchAllowance, ToleranceSpec
 from specrun.plan.model import Checkpoint, Plan
 from specrun.results import CaseResult, counted
 from specrun.values import decode
 
 
 @dataclass(frozen=True)
-class Effect(Outcome):
+class Effect(CaseOutcome):
     """`advice` is empty if every buffer ended as it does without the bug."""
 
     advice: str = ""
@@ -72,7 +72,7 @@ def _ending(device: Device, plan: Plan, edits: Edits, on_launch: OnLaunch) -> _E
             announce(launch)
             session.launch(launch)
         announce(None)
-        moment = Moment(session.show, contents, device.target)
+        moment = Snapshot(session.show, contents, device.target)
         values = {
             (name, part.name): np.array(decode(part.column.scalar, part.column.whole())).ravel()
             for name in plan.dataset.items
@@ -114,14 +114,14 @@ def _stricter_check(device: Device, plan: Plan, edits: Edits, change: _Change, o
 def _stricter_settings(plan: Plan, change: _Change) -> Iterator[tuple[str, dict[str, Any]]]:
     checks = _expectations(plan, change.buffer)
     if any(check.allowance.amount for check in checks):
-        yield "Leaving out `allow_mismatch`", {"allowance": Allowance()}
+        yield "Leaving out `allow_mismatch`", {"allowance": MismatchAllowance()}
     if any(check.leeway.is_given for check in checks):
-        yield "A tighter tolerance, such as the default one,", {"leeway": Leeway()}
+        yield "A tighter tolerance, such as the default one,", {"leeway": ToleranceSpec()}
     if checks and change.is_float and np.isfinite(change.largest):
         atol = float(f"{change.largest / 3:.0e}")
         yield (
             f"A tighter tolerance, such as `rtol: 0, atol: {atol:g}`,",
-            {"leeway": Leeway(rtol=0, atol=atol)},
+            {"leeway": ToleranceSpec(rtol=0, atol=atol)},
         )
 
 

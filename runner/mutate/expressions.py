@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from specrun.kernels.cpp.tokens import Token, partners
+from specrun.kernels.cpp.tokens import CppToken, partners
 
 _TOKEN = re.compile(
     r"""(?P<skipped>//[^\n]*|/\*.*?\*/|^[ \t]*\#[^\n]*|\{%.*?%\}|\{\#.*?\#\})
@@ -77,8 +77,8 @@ def expressions_in(text: str) -> list[Expression]:
     return _Statement(text).expressions()
 
 
-def _tokens(text: str) -> list[Token]:
-    return [Token(found[0], found.start()) for found in _TOKEN.finditer(text) if not found["skipped"]]
+def _tokens(text: str) -> list[CppToken]:
+    return [CppToken(found[0], found.start()) for found in _TOKEN.finditer(text) if not found["skipped"]]
 
 
 def _words(text: str) -> list[str]:

@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from specrun.mutate.edits import Edit
-from specrun.mutate.operations import SIGNS, TESTS, Operation, is_literal, spelled
-from specrun.mutate.wording import Words
+from specrun.mutate.operations import SIGNS, TESTS, MutableOperation, is_literal, spelled
+from specrun.mutate.source_mapping import OperationText
 from specrun.ptx.syntax import Float
 from specrun.ptx.tokens import Tokens, double, number_of
 
@@ -33,11 +33,11 @@ _SLIGHTLY_MORE = 1.01
 
 @dataclass(frozen=True)
 class Mutation:
-    """`says` is filled in from the operation's `Words`."""
+    """`says` is filled in from the operation's `OperationText`."""
 
     name: str
     kinds: tuple[str, ...]
-    code: Callable[[Operation], Code]
+    code: Callable[[MutableOperation], Code]
     says: str
 
 
@@ -45,11 +45,11 @@ def _do(mnemonic: str, *operands: str) -> str:
     return f"{mnemonic} {', '.join(operands)};"
 
 
-def _copy(operation: Operation, source: str) -> list[str]:
+def _copy(operation: MutableOperation, source: str) -> list[str]:
     return [_do(f"mov.{operation.type}", operation.result, source)]
 
 
-def _mnemonic(opcode: str, operation: Operation) -> str:
+def _mnemonic(opcode: str, operation: MutableOperation) -> str:
     """Bitwise instructions take only `.b` types, and arithmetic takes none."""
     bits, kind = operation.type[1:], operation.type[0].replace("b", "u")
     if opcode in ("and", "or", "xor", "shl"):
@@ -57,56 +57,56 @@ def _mnemonic(opcode: str, operation: Operation) -> str:
     return f"{opcode}{'.lo' if opcode == 'mul' and not operation.is_float else ''}.{kind}{bits}"
 
 
-def _swapped(operation: Operation) -> Code:
+def _swapped(operation: MutableOperation) -> Code:
     mnemonic = _mnemonic(_OPCODES[_OTHER[operation.kind]], operation)
     return [_do(mnemonic, operation.result, *operation.operands)]
 
 
-def _off_by_one(operation: Operation) -> Code:
+def _off_by_one(operation: MutableOperation) -> Code:
     mnemonic = f"setp.{_TEST_NAMES[_OTHER[operation.kind]]}.{operation.type}"
     return None if operation.is_float else [_do(mnemonic, operation.result, *operation.operands)]
 
 
-def _always(operation: Operation) -> Code:
+def _always(operation: MutableOperation) -> Code:
     return None if operation.steers_loop else [_do("mov.pred", operation.result, "-1")]
 
 
-def _never(operation: Operation) -> Code:
+def _never(operation: MutableOperation) -> Code:
     return [_do("mov.pred", operation.result, "0")]
 
 
-def _is_on_data(operation: Operation) -> bool:
+def _is_on_data(operation: MutableOperation) -> bool:
     return operation.is_float or any("data" in origins for origins in operation.origins)
 
 
-def _first_only(operation: Operation) -> Code:
+def _first_only(operation: MutableOperation) -> Code:
     return _copy(operation, operation.operands[0])
 
 
-def _left_only(operation: Operation) -> Code:
+def _left_only(operation: MutableOperation) -> Code:
     return _first_only(operation) if _is_on_data(operation) else None
 
 
-def _right_only(operation: Operation) -> Code:
+def _right_only(operation: MutableOperation) -> Code:
     is_worth_it = _is_on_data(operation) or (operation.kind == "+" and "block" in operation.origins[0])
     return _copy(operation, operation.operands[1]) if is_worth_it else None
 
 
-def _product_only(operation: Operation) -> Code:
+def _product_only(operation: MutableOperation) -> Code:
     return [_do(_mnemonic("mul", operation), operation.result, *operation.operands[:2])]
 
 
-def _addend_only(operation: Operation) -> Code:
+def _addend_only(operation: MutableOperation) -> Code:
     return _copy(operation, operation.operands[2])
 
 
-def _literal(operation: Operation, value: float) -> str:
+def _literal(operation: MutableOperation, value: float) -> str:
     if operation.type == "f32":
         return spelled(Float(int.from_bytes(struct.pack("<f", value), "little"), 32))
     return spelled(double(value)) if operation.is_float else str(int(value))
 
 
-def _constant_in(operation: Operation) -> tuple[int, float, float] | None:
+def _constant_in(operation: MutableOperation) -> tuple[int, float, float] | None:
     """The place of the first constant operand, its value, and the wrong value for it."""
     for place, operand in enumerate(operation.operands):
         if is_literal(operand):
@@ -119,7 +119,7 @@ def _constant_in(operation: Operation) -> tuple[int, float, float] | None:
     return None
 
 
-def _constant_changed(operation: Operation) -> Code:
+def _constant_changed(operation: MutableOperation) -> Code:
     if not (found := _constant_in(operation)):
         return None
     operands = list(operation.operands)
@@ -127,11 +127,11 @@ def _constant_changed(operation: Operation) -> Code:
     return [_do(operation.mnemonic, operation.result, *operands)]
 
 
-def _nothing(operation: Operation) -> Code:
+def _nothing(operation: MutableOperation) -> Code:
     return _copy(operation, _literal(operation, 0)) if operation.result else []
 
 
-def _inexact(operation: Operation) -> Code:
+def _inexact(operation: MutableOperation) -> Code:
     address, value = operation.operands
     if operation.type not in ("f32", "f64") or value.startswith("{"):
         return None
@@ -142,7 +142,7 @@ def _inexact(operation: Operation) -> Code:
     ]
 
 
-def _not_atomic(operation: Operation) -> Code:
+def _not_atomic(operation: MutableOperation) -> Code:
     (step, *space), (address, value) = operation.mnemonic.split("."), operation.operands
     access = ".".join([*space, operation.type])
     return [
@@ -178,7 +178,7 @@ MUTATIONS = (
 )
 
 
-def mutations_of(operation: Operation, words: Words) -> Iterator[tuple[str, str, list[Edit]]]:
+def mutations_of(operation: MutableOperation, words: OperationText) -> Iterator[tuple[str, str, list[Edit]]]:
     """The name, the description and the edits of each bug that fits an operation."""
     for mutation in MUTATIONS:
         if mutation.name == "left" and words.left == words.right:
@@ -192,13 +192,13 @@ def mutations_of(operation: Operation, words: Words) -> Iterator[tuple[str, str,
             yield mutation.name, said, _edits(operation, code)
 
 
-def _other_sign(operation: Operation, words: Words) -> str:
+def _other_sign(operation: MutableOperation, words: OperationText) -> str:
     if words.sign == "--":
         return "++"
     return words.sign.replace(operation.kind, _OTHER.get(operation.kind, ""))
 
 
-def _constant_words(operation: Operation, words: Words) -> str:
+def _constant_words(operation: MutableOperation, words: OperationText) -> str:
     if not (found := _constant_in(operation)):
         return ""
     value, wrong = (f"{number:.7g}" if operation.is_float else str(number) for number in found[1:])
@@ -207,7 +207,7 @@ def _constant_words(operation: Operation, words: Words) -> str:
     return f"{words.whole} has {wrong} in place of {value}"
 
 
-def _edits(operation: Operation, code: list[str]) -> list[Edit]:
+def _edits(operation: MutableOperation, code: list[str]) -> list[Edit]:
     guard = f"@{spelled(operation.instruction.guard)} " if operation.instruction.guard else ""
     text = " ".join(line if line.startswith(".") else guard + line for line in code)
     edits = [Edit(*operation.instruction.span, f"{{ {text} }}")]

@@ -6,8 +6,18 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from specrun.mutate.dataflow import Dataflow, Origin
-from specrun.ptx.syntax import Address, Float, Function, Instruction, Integer, Name, Operand, Program, Vector
+from specrun.ptx.analysis.dataflow import Dataflow, Origin
+from specrun.ptx.syntax import (
+    Address,
+    Float,
+    Function,
+    Instruction,
+    Integer,
+    Name,
+    Operand,
+    PtxModule,
+    Vector,
+)
 
 Span = tuple[int, int]
 
@@ -37,7 +47,7 @@ _NAME_LENGTH = re.compile(r"[NKL]*(\d+)")
 
 
 @dataclass(frozen=True)
-class Operation:
+class MutableOperation:
     """`kind` is a C operator or a word. `result` and `operands` are as PTX spells them.
 
     New code takes the place of `instruction`, and then the `call` before it, if there is one, must go.
@@ -79,7 +89,7 @@ def is_literal(operand: str) -> bool:
     return operand.lstrip("-")[0].isdigit()
 
 
-def reachable(program: Program, symbols: Sequence[str]) -> list[Function]:
+def reachable(program: PtxModule, symbols: Sequence[str]) -> list[Function]:
     """These functions, and all that they name."""
     found: dict[str, Function] = {}
     waiting = list(symbols)
@@ -108,15 +118,15 @@ def source_name(symbol: str) -> str:
     return name
 
 
-class Reader:
+class OperationFinder:
     """In `compiled` code, the work that no operator of the source asked for is passed over."""
 
-    def __init__(self, program: Program, function: Function, compiled: bool) -> None:
+    def __init__(self, program: PtxModule, function: Function, compiled: bool) -> None:
         self._program, self._compiled = program, compiled
         self._instructions = list(function.body.instructions) if function.body else []
         self._flow = Dataflow(self._instructions, function.is_kernel)
 
-    def operations(self) -> Iterator[Operation]:
+    def operations(self) -> Iterator[MutableOperation]:
         arguments: dict[str | None, list[Instruction]] = {}
         for place, instruction in enumerate(self._instructions):
             match instruction:
@@ -132,8 +142,8 @@ class Reader:
 
     def _operation(
         self, kind: str, instruction: Instruction, result: Operand | None, operands: Sequence[Operand]
-    ) -> Operation:
-        return Operation(
+    ) -> MutableOperation:
+        return MutableOperation(
             kind,
             instruction.modifiers[-1] if instruction.modifiers else "",
             instruction.mnemonic,
@@ -143,7 +153,7 @@ class Reader:
             tuple(self._flow.origins(each.name if isinstance(each, Name) else "") for each in operands),
         )
 
-    def _plain(self, instruction: Instruction) -> Operation | None:
+    def _plain(self, instruction: Instruction) -> MutableOperation | None:
         match instruction:
             case Instruction("bar" | "barrier", words) if "sync" in words:
                 return self._operation("barrier", instruction, None, ())
@@ -155,7 +165,7 @@ class Reader:
                 return self._numeric(instruction)
         return None
 
-    def _numeric(self, instruction: Instruction) -> Operation | None:
+    def _numeric(self, instruction: Instruction) -> MutableOperation | None:
         match instruction:
             case Instruction("atom" | "red", words, (*result, Address() as address, value)):
                 found = self._operation(
@@ -183,7 +193,7 @@ class Reader:
                 return result in self._flow.offsets
         return False
 
-    def _call(self, place: int, stored: Mapping[str | None, list[Instruction]]) -> Operation | None:
+    def _call(self, place: int, stored: Mapping[str | None, list[Instruction]]) -> MutableOperation | None:
         call = self._instructions[place]
         match call.operands:
             case (Name(symbol), *_):
@@ -197,7 +207,9 @@ class Reader:
                     return found and replace(found, call=call.span, callee=source_name(symbol))
         return None
 
-    def _valued_call(self, symbol: str, stores: list[Instruction], load: Instruction) -> Operation | None:
+    def _valued_call(
+        self, symbol: str, stores: list[Instruction], load: Instruction
+    ) -> MutableOperation | None:
         name, arguments = source_name(symbol), [store.operands[1] for store in stores]
         if len(load.modifiers) != 2 or not _NUMBER_TYPE.fullmatch(load.modifiers[-1]):
             return None

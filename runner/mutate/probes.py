@@ -9,7 +9,7 @@ from typing import Literal
 
 from specrun.kernels.module import Module
 from specrun.mutate.edits import Edit, edited
-from specrun.mutate.operations import Operation, Span
+from specrun.mutate.operations import MutableOperation, Span
 
 Fact = Literal[
     "less",
@@ -39,14 +39,16 @@ _UNPROBED = ("store", "atomic", "barrier", "call", "constant", "wide", "<<", ">>
 _MARK = re.compile(r"/\*probe (\d+) ([\w ]+)\*/")
 
 
-def can_probe(operation: Operation) -> bool:
+def can_probe(operation: MutableOperation) -> bool:
     return operation.kind not in _UNPROBED and not operation.instruction.guard
 
 
 class Probes:
     """Probes for some operations, which are given by their module's key."""
 
-    def __init__(self, operations: Iterable[tuple[str, Operation]], modules: Mapping[str, Module]) -> None:
+    def __init__(
+        self, operations: Iterable[tuple[str, MutableOperation]], modules: Mapping[str, Module]
+    ) -> None:
         self.edits: dict[str, list[Edit]] = defaultdict(list)
         for key, operation in operations:
             if can_probe(operation):
@@ -70,7 +72,7 @@ class Probes:
         return {fact for place in places for fact in self._facts[place]}
 
 
-def _probe(operation: Operation) -> str:
+def _probe(operation: MutableOperation) -> str:
     type, start, parts = operation.type.replace("b", "u"), operation.instruction.span[0], []
     for fact, (test, *sides) in _TESTS.items():
         if all(isinstance(side, str) or side < len(operation.operands) for side in sides):

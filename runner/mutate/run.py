@@ -10,20 +10,20 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 
-from specrun.execute.choose import choose
-from specrun.execute.loop import Outcome
-from specrun.execute.machine import Machine
-from specrun.execute.planning import plan_each, plan_one
-from specrun.execute.settings import Settings
+from specrun.execute.case.run_case import CaseOutcome
+from specrun.execute.settings import RunSettings
+from specrun.execute.suite.planning import plan_each, plan_one
+from specrun.execute.suite.selection import select_cases
+from specrun.execute.workers.local_backend import LocalBackend
 from specrun.kernels.module import Module
 from specrun.mutate.advice import advise
 from specrun.mutate.bugs import Catalogue
 from specrun.mutate.builds import alters_nothing, unoptimised, without_debug_data
 from specrun.mutate.edits import modules_of, with_launches
 from specrun.mutate.effects import Effect, examine
-from specrun.mutate.hunt import Fate, Mutant, Witness, case_by_case, job_for
+from specrun.mutate.mutant_runner import CoveringCase, Fate, Mutant, case_by_case, job_for
 from specrun.mutate.probes import Probes
-from specrun.mutate.tasks import Survey, survey, try_edits
+from specrun.mutate.worker_tasks import CaseCoverage, survey, try_edits
 from specrun.plan.model import Plan
 from specrun.reports.mutants import MutationResult, MutationTerminal, Survivor, Tally
 from specrun.results import CaseResult, RunResult
@@ -33,11 +33,11 @@ _SLOWDOWN = 10
 
 
 def mutate(
-    paths: Sequence[str], settings: Settings, clean: RunResult, shown: MutationTerminal
+    paths: Sequence[str], settings: RunSettings, clean: RunResult, shown: MutationTerminal
 ) -> MutationResult:
     """Only the cases that passed in `clean` take part: one that is known to fail can catch nothing."""
     started = time.monotonic()
-    with closing(Machine(settings)) as machine:
+    with closing(LocalBackend(settings)) as machine:
         campaign = _Campaign(machine, settings, shown)
         campaign.enlist(paths, {(case.spec, case.id) for case in clean.cases if case.status == "passed"})
         campaign.try_each()
@@ -46,9 +46,9 @@ def mutate(
 
 
 class _Campaign:
-    def __init__(self, machine: Machine, settings: Settings, shown: MutationTerminal) -> None:
+    def __init__(self, machine: LocalBackend, settings: RunSettings, shown: MutationTerminal) -> None:
         self._machine, self._settings, self._shown = machine, settings, shown
-        self._witnesses: list[Witness] = []
+        self._witnesses: list[CoveringCase] = []
         self._modules: dict[str, Module] = {}
         self._catalogue = Catalogue()
         self._mutants: list[Mutant] = []
@@ -56,7 +56,9 @@ class _Campaign:
 
     def enlist(self, paths: Sequence[str], passed: set[tuple[str, str]]) -> None:
         machine, settings = self._machine, self._settings
-        cases = [case for case in choose(paths, settings.choice).cases if (case.spec, case.id) in passed]
+        cases = [
+            case for case in select_cases(paths, settings.choice).cases if (case.spec, case.id) in passed
+        ]
         pending = []
         for planned in plan_each(cases, lambda case: plan_one(unoptimised(case), machine.target, settings)):
             if isinstance(planned, CaseResult):
@@ -66,8 +68,8 @@ class _Campaign:
             pending.append((plan, [machine.submit(job_for(plan, task, {})) for task in (survey, try_edits)]))
         for plan, futures in pending:
             surveyed, tried = (future.result() for future in futures)
-            if isinstance(surveyed, Survey) and tried.result.status == "passed":
-                self._witnesses.append(Witness.of(plan, surveyed))
+            if isinstance(surveyed, CaseCoverage) and tried.result.status == "passed":
+                self._witnesses.append(CoveringCase.of(plan, surveyed))
             else:
                 self._left_out.append(surveyed.result if surveyed.result.findings else tried.result)
         self._witnesses.sort(key=lambda witness: witness.seconds)
@@ -109,7 +111,7 @@ class _Campaign:
         probes = Probes(((key, each) for key, operations in copies for each in operations), self._modules)
         plans = {id(each): _with_more_time(each.plan) for mutant in mutants for each in mutant.witnesses}
         futures = [self._machine.submit(job_for(plan, survey, probes.edits)) for plan in plans.values()]
-        surveys = [outcome for future in futures if isinstance(outcome := future.result(), Survey)]
+        surveys = [outcome for future in futures if isinstance(outcome := future.result(), CaseCoverage)]
         # "Never" can be said only if every case has answered.
         for each in surveys if len(surveys) == len(futures) else ():
             probes.learn(each.executed)
@@ -152,7 +154,7 @@ def _why_left_out(case: CaseResult) -> str:
     return f"{case.id} is left out, since it does not pass when compiled with -G: {why}"
 
 
-def _take_advice(mutant: Mutant, outcome: Outcome) -> bool:
+def _take_advice(mutant: Mutant, outcome: CaseOutcome) -> bool:
     mutant.advice = outcome.advice if isinstance(outcome, Effect) else ""
     return bool(mutant.advice)
 

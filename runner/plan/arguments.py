@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from specrun.data.buffers import Pointer, Relocation
 from specrun.data.dataset import Dataset
-from specrun.data.items import Pointer, Relocation
 from specrun.data.packing import pack
 from specrun.data.pointers import pointer_to
 from specrun.dtypes import SCALARS, DType, Scalar, Struct, find_type, named_type, scalars_in
@@ -14,10 +14,10 @@ from specrun.formula.evaluate import evaluate, evaluate_numbers
 from specrun.formula.scope import Scope
 from specrun.formula.syntax import Formula
 from specrun.kernels.module import HandleType, Kernel, Parameter, PointerType
-from specrun.plan.agreement import SAME_STRUCT, value_disagreement
-from specrun.plan.matching import called, match_arguments
-from specrun.plan.numbers import in_words, pack_number, type_for_number
-from specrun.plan.references import check_pointee, chosen, names_memory
+from specrun.plan.argument_matching import called, match_arguments
+from specrun.plan.buffer_arguments import check_pointee, chosen, names_memory
+from specrun.plan.scalar_arguments import in_words, pack_number, type_for_number
+from specrun.plan.type_checks import SAME_STRUCT, value_disagreement
 from specrun.results import Position, Problem, Problems, mistake
 from specrun.spec.models.arguments import (
     Argument,
@@ -30,10 +30,10 @@ from specrun.spec.models.arguments import (
     TypedArgument,
     Value,
 )
-from specrun.spec.models.launches import Launch
+from specrun.spec.models.launches import LaunchSpec
 
 
-class Packer:
+class ArgumentPacker:
     """Fills `block` and `relocations`. `read` and `writable` name the buffers passed as `const`, and not."""
 
     def __init__(self, kernel: Kernel, dataset: Dataset, scope: Scope) -> None:
@@ -43,7 +43,7 @@ class Packer:
         self.read: set[str] = set()
         self.writable: set[str] = set()
 
-    def pack(self, launch: Launch) -> None:
+    def pack(self, launch: LaunchSpec) -> None:
         problems = Problems()
         for argument, parameters in match_arguments(launch, self.kernel):
             with problems.gather():

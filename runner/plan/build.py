@@ -16,9 +16,9 @@ from specrun.plan.conditions import reason_to_skip
 from specrun.plan.expectations import bind_verdict, finish_plan, unseen_fault
 from specrun.plan.linking import Linker
 from specrun.plan.model import Binding, Plan
-from specrun.plan.passes import Context, Pass, Unroller
-from specrun.plan.sources import Prepared, prepare
-from specrun.plan.steps import Steps
+from specrun.plan.sources import PreparedModule, prepare
+from specrun.plan.steps import StepBuilder
+from specrun.plan.unrolling import Iteration, LoopContext, Unroller
 from specrun.results import CaseResult, Problem, Problems, mistake
 from specrun.spec.case import Case
 from specrun.target import Target, format_size
@@ -65,7 +65,7 @@ def _plan(case: Case, target: Target, given: Mapping[str, NDArray[Any]], memory_
     passes = _unroll(case, prepared, scope, problems)
     linker = Linker(prepared, passes, dataset.buffers.values(), target, problems)
     bindings = _bind_symbols(dataset, linker, problems)
-    steps = Steps(dataset, scope, target, linker)
+    steps = StepBuilder(dataset, scope, target, linker)
     for each in passes:
         with problems.gather():
             steps.add(each)
@@ -83,7 +83,7 @@ def _plan(case: Case, target: Target, given: Mapping[str, NDArray[Any]], memory_
 
 def prepare_modules(
     case: Case, dataset: Dataset, scope: Scope, target: Target, problems: Problems
-) -> dict[str, Prepared]:
+) -> dict[str, PreparedModule]:
     """Stops at any problem, since launches make no sense without their modules."""
     if not case.body.modules:
         mend = "Add `modules`, as in `modules: {main: {file: saxpy.cu}}`."
@@ -97,13 +97,15 @@ def prepare_modules(
     return prepared
 
 
-def _unroll(case: Case, prepared: Mapping[str, Prepared], scope: Scope, problems: Problems) -> list[Pass]:
+def _unroll(
+    case: Case, prepared: Mapping[str, PreparedModule], scope: Scope, problems: Problems
+) -> list[Iteration]:
     unroller = Unroller(prepared, scope, problems)
     (name, module), *others = prepared.items()
     if case.body.launches:
-        unroller.unroll(case.body.launches, Context())
+        unroller.unroll(case.body.launches, LoopContext())
     elif module.launches is not None and not others:
-        unroller.unroll_template(name, module.position, Context())
+        unroller.unroll_template(name, module.position, LoopContext())
     else:
         example = f"{{module: {name}}}" if module.launches else "{kernel: NAME, threads: 1000, args: [x, y]}"
         mend = f"Add `launches`, with a line such as `- {example}`."

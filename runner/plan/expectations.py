@@ -16,10 +16,10 @@ from specrun.formula.scope import Scope
 from specrun.formula.syntax import Formula
 from specrun.formula.views import View, as_view, views_read
 from specrun.plan import expected
-from specrun.plan.expected import Check, Expectation, Verdict, Wanted
+from specrun.plan.expected import Check, Expectation, FinalChecks, Wanted
 from specrun.plan.model import Plan
 from specrun.plan.naming import checkpoints_of, golden_folder
-from specrun.plan.outlines import outline_of, refuse_itself, results_decide
+from specrun.plan.view_shapes import outline_of, refuse_itself, results_decide
 from specrun.results import Problems, mistake, suggest
 from specrun.target import SANITIZER_SEES, Target
 
@@ -27,13 +27,13 @@ if TYPE_CHECKING:
     from specrun.data.dataset import Dataset
     from specrun.spec.case import Case
     from specrun.spec.models import expectations as written
-    from specrun.spec.models.launches import Launch
-    from specrun.spec.models.spec import Body
+    from specrun.spec.models.launches import LaunchSpec
+    from specrun.spec.models.spec import CaseBody
 
 _MOST_DECIMALS = 300
 
 
-def bind_verdict(case: Case, dataset: Dataset, scope: Scope, target: Target) -> Verdict:
+def bind_verdict(case: Case, dataset: Dataset, scope: Scope, target: Target) -> FinalChecks:
     body, problems = case.body, Problems()
     xfail = awaited = lines = None
     checks: tuple[Check, ...] = ()
@@ -56,7 +56,7 @@ def bind_verdict(case: Case, dataset: Dataset, scope: Scope, target: Target) -> 
         with problems.gather():
             checks = bind_checks(body, dataset, scope, {})
     problems.stop_if_any()
-    return Verdict(checks=checks, fault=awaited, printed=lines, xfail=xfail)
+    return FinalChecks(checks=checks, fault=awaited, printed=lines, xfail=xfail)
 
 
 def unseen_fault(case: Case, target: Target) -> str | None:
@@ -83,7 +83,7 @@ def finish_plan(plan: Plan, allow_python: bool) -> Plan:
         raise mistake(title, position, "Add an `expect`, or assert something such as `all(y >= 0)`.")
     forms = [check.wanted for check in checks if isinstance(check, Expectation)]
     for form in forms:
-        if isinstance(form, expected.Python) and not allow_python:
+        if isinstance(form, expected.PythonReference) and not allow_python:
             mend = "If you trust this spec, run it with `--allow-python`."
             problems.add(mistake("a `python` reference runs code on this computer", form.position, mend))
     problems.stop_if_any()
@@ -99,7 +99,7 @@ def _reads_a_result(check: Check, dataset: Dataset) -> bool:
 
 
 def bind_checks(
-    owner: Body | Launch, dataset: Dataset, scope: Scope, names: Mapping[str, Any]
+    owner: CaseBody | LaunchSpec, dataset: Dataset, scope: Scope, names: Mapping[str, Any]
 ) -> tuple[Check, ...]:
     problems = Problems()
     checks: list[Check] = []
@@ -114,11 +114,11 @@ def bind_checks(
     return tuple(checks)
 
 
-def _has_checks(launches: Iterable[Launch]) -> bool:
+def _has_checks(launches: Iterable[LaunchSpec]) -> bool:
     return any(launch.expect or launch.assert_ or _has_checks(launch.launches or ()) for launch in launches)
 
 
-def _known_failure(body: Body, scope: Scope, target: Target) -> expected.KnownFailure | None:
+def _known_failure(body: CaseBody, scope: Scope, target: Target) -> expected.KnownFailure | None:
     xfail = body.xfail
     if xfail is None or (xfail.if_ and not condition(xfail.if_, scope)):
         return None
@@ -127,7 +127,7 @@ def _known_failure(body: Body, scope: Scope, target: Target) -> expected.KnownFa
 
 
 def _expectation(
-    model: written.Expectation, dataset: Dataset, scope: Scope, names: Mapping[str, Any]
+    model: written.ExpectationSpec, dataset: Dataset, scope: Scope, names: Mapping[str, Any]
 ) -> Expectation:
     problems = Problems()
     with problems.gather():
@@ -158,14 +158,14 @@ def _view(formula: Formula, dataset: Dataset, scope: Scope) -> View:
 
 
 def _wanted(
-    model: written.Expectation, target: View, dataset: Dataset, scope: Scope, names: Mapping[str, Any]
+    model: written.ExpectationSpec, target: View, dataset: Dataset, scope: Scope, names: Mapping[str, Any]
 ) -> Wanted:
     if model.formula is not None:
         _check_names(model.formula, dataset, scope, "before")
         for read in views_read(model.formula)[:1] if target.name in model.formula.names else ():
             if read.moment == "final" and read.span == model.formula.root.span:
                 refuse_itself(target, read, model.order == "any", dataset, scope, names)
-        return expected.Computed(model.formula)
+        return expected.ExpectedFormula(model.formula)
     if model.same_as is not None:
         other = _view(model.same_as, dataset, scope)
         refuse_itself(target, other, model.order == "any", dataset, scope, names)
@@ -185,10 +185,10 @@ def _wanted(
     if relocations_in(recipe):
         mend = "Check the other fields one by one, or use `unchanged`."
         raise mistake("a buffer's address cannot be an expected value", model.at, mend)
-    return expected.Given(recipe)
+    return expected.ExpectedData(recipe)
 
 
-def _python(model: written.Expectation, scope: Scope) -> expected.Python:
+def _python(model: written.ExpectationSpec, scope: Scope) -> expected.PythonReference:
     assert model.python is not None
     position = model.python.at
     file, _, function = interpolate(model.python.text, scope, position).rpartition(":")
@@ -197,7 +197,7 @@ def _python(model: written.Expectation, scope: Scope) -> expected.Python:
     path = model.python.folder / file.strip()
     if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
         raise mistake(f"there is no file `{path}`", position, "Paths start from the spec's own folder.")
-    return expected.Python(path, function.strip(), position)
+    return expected.PythonReference(path, function.strip(), position)
 
 
 def _check_names(formula: Formula, dataset: Dataset, scope: Scope, moment: str) -> None:
@@ -222,8 +222,8 @@ def _mend_for(name: str, formula: Formula, scope: Scope) -> str:
     return f"Define it under `params`, as in `{name}: 1`. {suggest(name, scope.names, 'names')}"
 
 
-def _leeway(model: written.Expectation, scope: Scope) -> expected.Leeway:
-    leeway = expected.Leeway(
+def _leeway(model: written.ExpectationSpec, scope: Scope) -> expected.ToleranceSpec:
+    leeway = expected.ToleranceSpec(
         rtol=_amount(model.rtol, scope, "rtol") if model.rtol else None,
         atol=_amount(model.atol, scope, "atol") if model.atol else None,
         ulp=_count(model.ulp, scope, "ulp", 2**63) if model.ulp else None,
@@ -233,10 +233,10 @@ def _leeway(model: written.Expectation, scope: Scope) -> expected.Leeway:
     return replace(leeway, exact=True) if model.unchanged and not leeway.is_given else leeway
 
 
-def _allowance(model: written.Expectation, scope: Scope) -> expected.Allowance:
+def _allowance(model: written.ExpectationSpec, scope: Scope) -> expected.MismatchAllowance:
     given = model.allow_mismatch
     if given is None:
-        return expected.Allowance()
+        return expected.MismatchAllowance()
     amount = _amount(given.amount, scope, "allow_mismatch")
     if given.percent and amount >= 100:
         title = "if every value may be wrong, this check cannot fail"
@@ -246,7 +246,7 @@ def _allowance(model: written.Expectation, scope: Scope) -> expected.Allowance:
         raise mistake(
             f"`allow_mismatch` counts values, and {amount:g} is no count", given.amount.position, mend
         )
-    return expected.Allowance(amount, given.percent)
+    return expected.MismatchAllowance(amount, given.percent)
 
 
 def _amount(formula: Formula, scope: Scope, key: str) -> float:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Leeway:
+class ToleranceSpec:
     """How near a float must be, as far as the spec says. The type's defaults fill in the rest."""
 
     rtol: float | None = None
@@ -31,7 +31,7 @@ class Leeway:
 
 
 @dataclass(frozen=True)
-class Allowance:
+class MismatchAllowance:
     """How many values may be wrong: a count, or a percentage of them."""
 
     amount: float = 0
@@ -43,14 +43,14 @@ class Allowance:
 
 
 @dataclass(frozen=True)
-class Given:
+class ExpectedData:
     """Data written in the spec or kept in a file."""
 
     recipe: Recipe
 
 
 @dataclass(frozen=True)
-class Computed:
+class ExpectedFormula:
     formula: Formula
 
 
@@ -70,13 +70,13 @@ class Golden:
 
 
 @dataclass(frozen=True)
-class Python:
+class PythonReference:
     file: Path
     function: str
     position: Position
 
 
-Wanted = Given | Computed | SameAs | Unchanged | Golden | Python
+Wanted = ExpectedData | ExpectedFormula | SameAs | Unchanged | Golden | PythonReference
 
 
 @dataclass(frozen=True)
@@ -89,9 +89,9 @@ class Expectation:
     target: View
     wanted: Wanted
     position: Position
-    leeway: Leeway = Leeway()
+    leeway: ToleranceSpec = ToleranceSpec()
     any_order: bool = False
-    allowance: Allowance = Allowance()
+    allowance: MismatchAllowance = MismatchAllowance()
     is_open: bool = False
     names: Mapping[str, Any] = field(default_factory=dict)
 
@@ -131,7 +131,7 @@ class KnownFailure:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class FinalChecks:
     """What is judged when a case ends. `goldens` is its own folder, if it needs one, made or not."""
 
     checks: tuple[Check, ...] = ()

@@ -14,7 +14,7 @@ from specrun.formula.syntax import Formula, constant
 from specrun.kernels.module import Kernel
 from specrun.plan.model import Dim3
 from specrun.results import Problems, counted, mistake
-from specrun.spec.models.launches import Launch
+from specrun.spec.models.launches import LaunchSpec
 from specrun.target import MAX_BLOCK, MAX_GRID, MAX_THREADS_PER_BLOCK, WARP_SIZE, Target, format_size
 
 _DEFAULT_BLOCKS: dict[int, Dim3] = {1: (256, 1, 1), 2: (16, 16, 1), 3: (8, 8, 4)}
@@ -26,14 +26,14 @@ _RESERVED_SHARED = 1024
 
 
 @dataclass(frozen=True)
-class Geometry:
+class LaunchGeometry:
     grid: Dim3
     block: Dim3
     shared: int
     cluster: Dim3 | None
 
 
-def geometry_of(launch: Launch, kernel: Kernel, scope: Scope, target: Target) -> Geometry:
+def geometry_of(launch: LaunchSpec, kernel: Kernel, scope: Scope, target: Target) -> LaunchGeometry:
     if launch.threads is None:
         grid, block = (
             _padded(_lengths(launch, "grid", scope, 0)),
@@ -47,7 +47,7 @@ def geometry_of(launch: Launch, kernel: Kernel, scope: Scope, target: Target) ->
         grid = _padded([-(-count // each) for count, each in zip(_padded(threads), block, strict=True)])
     shared = whole(launch.shared, scope, "`shared`") if launch.shared else 0
     cluster = _padded(_lengths(launch, "cluster", scope, 1)) if launch.cluster else None
-    geometry = Geometry(grid, block, shared, cluster)
+    geometry = LaunchGeometry(grid, block, shared, cluster)
     problems = Problems()
     for check in (_check_block, _check_grid, _check_shared, _check_cluster):
         with problems.gather():
@@ -58,7 +58,7 @@ def geometry_of(launch: Launch, kernel: Kernel, scope: Scope, target: Target) ->
     return geometry
 
 
-def _lengths(launch: Launch, key: str, scope: Scope, least: int) -> list[int]:
+def _lengths(launch: LaunchSpec, key: str, scope: Scope, least: int) -> list[int]:
     formulas: tuple[Formula, ...] = getattr(launch, key)
     if len(formulas) == 1:
         formulas = _items_of(formulas[0], key, scope)
@@ -93,7 +93,7 @@ def _shown(lengths: list[int] | Dim3) -> str:
     return str(kept[0] if len(kept) == 1 else kept)
 
 
-def _check_block(geometry: Geometry, launch: Launch, kernel: Kernel, target: Target) -> None:
+def _check_block(geometry: LaunchGeometry, launch: LaunchSpec, kernel: Kernel, target: Target) -> None:
     block, position = geometry.block, launch.where("block")
     threads = prod(block)
     if threads > MAX_THREADS_PER_BLOCK:
@@ -122,7 +122,7 @@ def _registers(block: Dim3, kernel: Kernel) -> int:
     return round_up(prod(block), WARP_SIZE) * round_up(kernel.registers or 1, 8)
 
 
-def _check_grid(geometry: Geometry, launch: Launch, kernel: Kernel, target: Target) -> None:
+def _check_grid(geometry: LaunchGeometry, launch: LaunchSpec, kernel: Kernel, target: Target) -> None:
     for axis, blocks, most in zip("xyz", geometry.grid, MAX_GRID, strict=True):
         if blocks > most:
             title = f"a grid has at most {most:,} blocks along {axis}, and this one has {blocks:,}"
@@ -132,7 +132,7 @@ def _check_grid(geometry: Geometry, launch: Launch, kernel: Kernel, target: Targ
             raise mistake(title, launch.where("threads" if launch.threads else "grid"), mend)
 
 
-def _check_shared(geometry: Geometry, launch: Launch, kernel: Kernel, target: Target) -> None:
+def _check_shared(geometry: LaunchGeometry, launch: LaunchSpec, kernel: Kernel, target: Target) -> None:
     most = target.max_shared - kernel.static_shared
     if not 0 <= geometry.shared <= most:
         detail = f"A block can have {target.max_shared:,} bytes ({format_size(target.max_shared)})"
@@ -145,7 +145,7 @@ def _check_shared(geometry: Geometry, launch: Launch, kernel: Kernel, target: Ta
         raise mistake(title, launch.where("shared"), f"Give 0 to {most:,}.", detail=detail)
 
 
-def _check_cluster(geometry: Geometry, launch: Launch, kernel: Kernel, target: Target) -> None:
+def _check_cluster(geometry: LaunchGeometry, launch: LaunchSpec, kernel: Kernel, target: Target) -> None:
     cluster, position = geometry.cluster or kernel.required_cluster, launch.where("cluster")
     if cluster is None:
         return
@@ -165,7 +165,7 @@ def _check_cluster(geometry: Geometry, launch: Launch, kernel: Kernel, target: T
         raise mistake(title, position, "Skip it here with `requires: {compute: 9.0}`.", kind="unsupported")
 
 
-def _check_cooperative(geometry: Geometry, launch: Launch, kernel: Kernel, target: Target) -> None:
+def _check_cooperative(geometry: LaunchGeometry, launch: LaunchSpec, kernel: Kernel, target: Target) -> None:
     each = min(
         _BLOCKS_PER_MULTIPROCESSOR,
         target.threads_per_multiprocessor // round_up(prod(geometry.block), WARP_SIZE),

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from specrun.data.items import Buffer
+from specrun.data.buffers import Buffer
 from specrun.kernels.compile import compile_module, list_kernels
 from specrun.kernels.module import Kernel, Module
-from specrun.plan.agreement import element_disagreement
 from specrun.plan.model import Binding
-from specrun.plan.passes import Pass
-from specrun.plan.sources import Prepared
+from specrun.plan.sources import PreparedModule
+from specrun.plan.type_checks import element_disagreement
+from specrun.plan.unrolling import Iteration
 from specrun.results import Position, Problems, mistake, suggest
 from specrun.target import Target, format_size
 
@@ -21,8 +21,8 @@ class Linker:
 
     def __init__(
         self,
-        prepared: Mapping[str, Prepared],
-        passes: Iterable[Pass],
+        prepared: Mapping[str, PreparedModule],
+        passes: Iterable[Iteration],
         buffers: Iterable[Buffer],
         target: Target,
         problems: Problems,
@@ -46,12 +46,12 @@ class Linker:
             return module
         return replace(module, key=f"{module.key}-{len(self.modules)}")
 
-    def _candidates(self, launch_pass: Pass) -> list[str]:
+    def _candidates(self, launch_pass: Iteration) -> list[str]:
         if chosen := launch_pass.context.module or launch_pass.launch.module:
             return [chosen]
         return list(self.prepared)
 
-    def kernel(self, launch_pass: Pass) -> tuple[Module, Kernel] | None:
+    def kernel(self, launch_pass: Iteration) -> tuple[Module, Kernel] | None:
         """None if the module that would tell did not compile."""
         name, position = str(launch_pass.kernel), launch_pass.launch.where("kernel")
         candidates = self._candidates(launch_pass)

@@ -6,13 +6,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from specrun.data.items import Relocation
-from specrun.kernels.module import Kernel, Module, Variable
+from specrun.data.buffers import Relocation
+from specrun.kernels.module import Kernel, Module, ModuleVariable
 from specrun.results import Position
 
 if TYPE_CHECKING:
     from specrun.data.dataset import Dataset
-    from specrun.plan.expected import Check, Verdict
+    from specrun.plan.expected import Check, FinalChecks
 
 Dim3 = tuple[int, int, int]
 
@@ -48,7 +48,7 @@ class Binding:
     """The module variable that a `symbol` buffer lives in."""
 
     module: Module
-    variable: Variable
+    variable: ModuleVariable
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class Plan:
     position: Position
     dataset: Dataset
     steps: tuple[Launch | Checkpoint, ...]
-    verdict: Verdict
+    verdict: FinalChecks
     bindings: Mapping[str, Binding] = field(default_factory=dict)
     allow: frozenset[str] = frozenset()
     notes: tuple[str, ...] = ()

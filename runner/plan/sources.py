@@ -8,15 +8,15 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
+from specrun.data.buffers import Buffer
 from specrun.data.dataset import Dataset
-from specrun.data.items import Buffer
 from specrun.formula.evaluate import interpolate
 from specrun.formula.scope import Scope
-from specrun.kernels.module import Source
+from specrun.kernels.module import ModuleSource
 from specrun.results import Position, mistake, suggest
 from specrun.spec.models.forms import Text
-from specrun.spec.models.launches import Launch
-from specrun.spec.models.modules import Module
+from specrun.spec.models.launches import LaunchSpec
+from specrun.spec.models.modules import ModuleSpec
 from specrun.target import Target
 
 _LANGUAGES: dict[str, Literal["cuda", "ptx", "binary"]] = {
@@ -28,16 +28,16 @@ _LANGUAGES: dict[str, Literal["cuda", "ptx", "binary"]] = {
 
 
 @dataclass(frozen=True)
-class Prepared:
+class PreparedModule:
     """A module ready to compile. A template may bring scratch buffers and launches of its own."""
 
-    source: Source
+    source: ModuleSource
     position: Position
     scratch: tuple[Buffer, ...] = ()
-    launches: tuple[Launch, ...] | None = None
+    launches: tuple[LaunchSpec, ...] | None = None
 
 
-def prepare(name: str, module: Module, dataset: Dataset, scope: Scope, target: Target) -> Prepared:
+def prepare(name: str, module: ModuleSpec, dataset: Dataset, scope: Scope, target: Target) -> PreparedModule:
     prepared = _origin(name, module, dataset, scope, target)
     if not (module.defines or module.include or module.arch or module.options):
         return prepared
@@ -54,29 +54,29 @@ def prepare(name: str, module: Module, dataset: Dataset, scope: Scope, target: T
     return replace(prepared, source=source)
 
 
-def _origin(name: str, module: Module, dataset: Dataset, scope: Scope, target: Target) -> Prepared:
+def _origin(name: str, module: ModuleSpec, dataset: Dataset, scope: Scope, target: Target) -> PreparedModule:
     if module.source:
-        return Prepared(Source("cuda", module.source.text, module.source.at), module.at)
+        return PreparedModule(ModuleSource("cuda", module.source.text, module.source.at), module.at)
     if module.ptx:
-        return Prepared(Source("ptx", module.ptx.text, module.ptx.at), module.at)
+        return PreparedModule(ModuleSource("ptx", module.ptx.text, module.ptx.at), module.at)
     if module.file:
-        return Prepared(read_source(_path(module.file, scope), module.file.at), module.at)
+        return PreparedModule(read_source(_path(module.file, scope), module.file.at), module.at)
     for problem in dataset.broken.values():
         raise problem  # A template sees every buffer.
     from specrun.kernels.templates.render import render
 
     rendered = render(name, module, dataset, scope, target)
-    return Prepared(rendered.source, module.at, rendered.scratch, rendered.launches)
+    return PreparedModule(rendered.source, module.at, rendered.scratch, rendered.launches)
 
 
-def read_source(path: Path, position: Position | None) -> Source:
+def read_source(path: Path, position: Position | None) -> ModuleSource:
     language = _LANGUAGES.get(path.suffix.lower())
     if language is None:
         mend = "Write `template:` in place of `file:`." if path.suffix == ".j2" else _ENDINGS
         raise mistake(f"specrun cannot tell what kind of module `{path.name}` is", position, mend)
     try:
         with path.open("rb", buffering=0) as file:  # each case reads it anew
-            return Source(language, file.readall(), Position(str(path), 1))
+            return ModuleSource(language, file.readall(), Position(str(path), 1))
     except (OSError, ValueError) as error:
         if path.parent.is_dir() and not os.path.lexists(path):
             others = (file.name for file in path.parent.iterdir() if file.suffix.lower() in _LANGUAGES)

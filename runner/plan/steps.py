@@ -5,17 +5,17 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 
+from specrun.data.buffers import Pointer
 from specrun.data.dataset import Dataset
-from specrun.data.items import Pointer
 from specrun.formula.evaluate import evaluate
 from specrun.formula.scope import Scope
 from specrun.formula.syntax import Formula
-from specrun.plan.arguments import Packer
+from specrun.plan.arguments import ArgumentPacker
 from specrun.plan.expectations import bind_checks
 from specrun.plan.geometry import geometry_of
 from specrun.plan.linking import Linker
 from specrun.plan.model import Checkpoint, Launch
-from specrun.plan.passes import Pass
+from specrun.plan.unrolling import Iteration
 from specrun.results import Problems, mistake
 from specrun.target import Target
 
@@ -23,14 +23,14 @@ from specrun.target import Target
 _LONGEST_TIMEOUT = 3.2e7
 
 
-class Steps:
+class StepBuilder:
     def __init__(self, dataset: Dataset, scope: Scope, target: Target, linker: Linker) -> None:
         self.dataset, self.scope, self.target, self.linker = dataset, scope, target, linker
         self.steps: list[Launch | Checkpoint] = []
         self.notes: dict[str, None] = {}
         self._read: set[str] = set()
         self._writable: set[str] = set()
-        self._last: tuple[Pass, Launch] | None = None
+        self._last: tuple[Iteration, Launch] | None = None
 
     @property
     def only_read(self) -> list[str]:
@@ -40,7 +40,7 @@ class Steps:
             self._read - self._writable - {each.buffer for each in held if isinstance(each, Pointer)}
         )
 
-    def add(self, launch_pass: Pass) -> None:
+    def add(self, launch_pass: Iteration) -> None:
         context = launch_pass.context
         if launch_pass.kernel is None:
             scope = context.over(self.scope)
@@ -53,7 +53,7 @@ class Steps:
             else:
                 self.notes[f"`{launch.kernel.name}` has zero threads, so it was not launched"] = None
 
-    def _repeated(self, launch_pass: Pass) -> Launch | None:
+    def _repeated(self, launch_pass: Iteration) -> Launch | None:
         """The last launch again, if this pass only repeats it."""
         if self._last is None:
             return None
@@ -62,13 +62,13 @@ class Steps:
             return replace(launch, label=_label(launch_pass))
         return None
 
-    def _bind(self, launch_pass: Pass) -> Launch | None:
+    def _bind(self, launch_pass: Iteration) -> Launch | None:
         found = self.linker.kernel(launch_pass)
         if found is None:
             return None
         (module, kernel), written, context = found, launch_pass.launch, launch_pass.context
         scope, problems = context.over(self.scope), Problems()
-        packer = Packer(kernel, self.dataset, scope)
+        packer = ArgumentPacker(kernel, self.dataset, scope)
         with problems.gather():
             geometry = geometry_of(written, kernel, scope, self.target)
         with problems.gather():
@@ -103,5 +103,5 @@ class Steps:
         return float(min(seconds, _LONGEST_TIMEOUT))
 
 
-def _label(launch_pass: Pass) -> str:
+def _label(launch_pass: Iteration) -> str:
     return f"{launch_pass.kernel} ({launch_pass.context.label})"

@@ -9,7 +9,7 @@ from specrun.ptx.declarations import LASTING_SPACES, LINKAGES, SPACES, declarati
 from specrun.ptx.syntax import (
     Address,
     AddressOf,
-    Body,
+    FunctionBody,
     Instruction,
     Label,
     Location,
@@ -58,12 +58,12 @@ class BodyParser:
         self._location: Location | None = None
         self._locations: dict[tuple[int, int, int], Location] = {}
 
-    def parse(self) -> Body:
+    def parse(self) -> FunctionBody:
         try:
             self._block()
         except RecursionError:
             raise PtxError("this is nested too deeply", self._tokens.line) from None
-        return Body(tuple(self._statements), self._registers, self._variables, self._targets)
+        return FunctionBody(tuple(self._statements), self._registers, self._variables, self._targets)
 
     def _block(self) -> None:
         tokens = self._tokens

@@ -15,13 +15,13 @@ from specrun.ptx.declarations import (
     parameter_list,
     skip_parentheses,
 )
-from specrun.ptx.syntax import Body, Function, Program, PtxError, Variable
+from specrun.ptx.syntax import Function, FunctionBody, PtxError, PtxModule, Variable
 from specrun.ptx.tokens import Tokens
 
 _DECLARES_LASTING = re.compile(r"\.(?<![\w:]\.)(global|const)\b")
 
 
-def parse(text: str) -> Program:
+def parse(text: str) -> PtxModule:
     """Raises `PtxError` for text that is not PTX."""
     parser = _ModuleParser(Tokens(text))
     try:
@@ -30,7 +30,7 @@ def parse(text: str) -> Program:
         raise PtxError("this is nested too deeply", parser.tokens.line) from None
 
 
-def _read_body(text: str, start: int, line: int, name: str, parameters: tuple[Variable, ...]) -> Body:
+def _read_body(text: str, start: int, line: int, name: str, parameters: tuple[Variable, ...]) -> FunctionBody:
     return BodyParser(Tokens(text, start, line), name, parameters).parse()
 
 
@@ -45,14 +45,14 @@ class _ModuleParser:
         self._functions: dict[str, Function] = {}
         self._aliases: dict[str, str] = {}
 
-    def parse(self) -> Program:
+    def parse(self) -> PtxModule:
         while self.tokens.next:
             self._statement()
         for alias, name in self._aliases.items():
             if name in self._functions:
                 self._functions[alias] = replace(self._functions[name], name=alias)
         target = tuple(self._target)
-        return Program(
+        return PtxModule(
             self._version, target, self._address_size, self._files, self._variables, self._functions
         )
 
@@ -119,7 +119,7 @@ class _ModuleParser:
         else:
             self._functions.setdefault(name, function)
 
-    def _adopt_variables(self, body: Body) -> None:
+    def _adopt_variables(self, body: FunctionBody) -> None:
         self._variables |= {
             name: found for name, found in body.variables.items() if found.space in LASTING_SPACES
         }

@@ -157,7 +157,7 @@ class Variable:
 
 
 @dataclass(frozen=True)
-class Body:
+class FunctionBody:
     """`registers` holds only those in use. `targets` are the `.branchtargets` lists, by their labels."""
 
     statements: tuple[Instruction | Label, ...]
@@ -180,16 +180,16 @@ class Function:
     results: tuple[Variable, ...]
     directives: Mapping[str, tuple[int, ...]]
     line: int
-    read_body: Callable[[], Body] | None = field(default=None, repr=False, compare=False)
+    read_body: Callable[[], FunctionBody] | None = field(default=None, repr=False, compare=False)
 
     @cached_property
-    def body(self) -> Body | None:
+    def body(self) -> FunctionBody | None:
         """None for a function that is only declared. It is parsed on first use, and may raise `PtxError`."""
         return self.read_body() if self.read_body else None
 
 
 @dataclass(frozen=True)
-class Program:
+class PtxModule:
     version: tuple[int, int]
     target: tuple[str, ...]
     address_size: int

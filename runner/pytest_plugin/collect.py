@@ -13,10 +13,10 @@ import pytest
 
 from specrun.devices.protocol import DeviceMissing
 from specrun.execute import settings
-from specrun.execute.choose import load_spec, unknown_params
-from specrun.execute.discover import SPEC_SUFFIXES, is_passed_over
-from specrun.execute.run import Runner
-from specrun.reports.findings import Renderer
+from specrun.execute.suite.discovery import SPEC_SUFFIXES, is_ignored
+from specrun.execute.suite.run import SuiteRunner
+from specrun.execute.suite.selection import load_spec, unknown_params
+from specrun.reports.findings import FindingRenderer
 from specrun.reports.rerun import rerun_command
 from specrun.reports.text import harmless, one_line
 from specrun.results import CaseResult
@@ -30,8 +30,8 @@ class SpecPlugin:
     def __init__(self, config: pytest.Config) -> None:
         option = config.option
         try:
-            self.settings = settings.Settings(
-                choice=settings.Choice(sets=settings.read_sets(option.specrun_set or ())),
+            self.settings = settings.RunSettings(
+                choice=settings.CaseFilter(sets=settings.read_sets(option.specrun_set or ())),
                 device=settings.read_device(option.specrun_device),
                 decide=settings.record_all if option.specrun_update else None,
                 sanitize=option.specrun_sanitize,
@@ -44,8 +44,8 @@ class SpecPlugin:
         self._config = config
 
     @cached_property
-    def runner(self) -> Runner:
-        runner = Runner(self.settings)
+    def runner(self) -> SuiteRunner:
+        runner = SuiteRunner(self.settings)
         self._config.add_cleanup(runner.close)
         return runner
 
@@ -73,7 +73,7 @@ def _is_hidden(path: Path, session: pytest.Session) -> bool:
     for part in (path, *path.parents):
         if session.isinitpath(part):
             return False
-        if is_passed_over(part.name):
+        if is_ignored(part.name):
             return True
     return False
 
@@ -116,7 +116,7 @@ class CaseItem(pytest.Item):
             pytest.xfail(one_line(result.reason))
         if result.status != "passed":
             rerun = rerun_command(result, settings.rerun_options(self._plugin.settings))
-            pytest.fail(f"{Renderer().case(result)}\n  rerun: {rerun}", pytrace=False)
+            pytest.fail(f"{FindingRenderer().case(result)}\n  rerun: {rerun}", pytrace=False)
 
     def reportinfo(self) -> tuple[Path, int, str]:
         line = 0 if isinstance(self._case, CaseResult) else max(0, self._case.position.line - 1)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from pathlib import Path
 
-from specrun.reports.sources import Sources, width
+from specrun.reports.source_lines import SourceFiles, width
 from specrun.reports.text import Style, harmless, one_line, paint
 from specrun.results import ERROR_KINDS, CaseResult, Finding, Position, counted
 
@@ -14,10 +14,10 @@ _MAX_PRINTED_LINES = 20
 _MAX_CARET_LINE = 120
 
 
-class Renderer:
+class FindingRenderer:
     def __init__(self, colour: bool = False) -> None:
         self._colour = colour
-        self._sources = Sources()
+        self._sources = SourceFiles()
 
     def case(self, result: CaseResult) -> str:
         """Every finding of a case, and the end of what its kernels printed."""

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from itertools import groupby
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from specrun.reports.findings import Renderer
+from specrun.reports.findings import FindingRenderer
 from specrun.reports.rerun import rerun_command
 from specrun.reports.text import harmless, one_line
 from specrun.results import CaseResult, Finding, RunResult
 
 
 def junit_report(run: RunResult, options: Sequence[str] = ()) -> str:
-    renderer = Renderer()
+    renderer = FindingRenderer()
     cases = (*run.cases, *_case_for_the_run(run))
     root = Element("testsuites", _totals(cases), name="specrun")
     for spec, group in groupby(cases, lambda case: case.spec):
@@ -43,7 +43,7 @@ def _totals(cases: Sequence[CaseResult]) -> dict[str, str]:
     }
 
 
-def _testcase(case: CaseResult, renderer: Renderer, options: Sequence[str]) -> Element:
+def _testcase(case: CaseResult, renderer: FindingRenderer, options: Sequence[str]) -> Element:
     spec = one_line(case.spec)
     # Jenkins takes what follows a class name's last dot for the class, and the rest for its package.
     classname = spec.removesuffix(".yaml").removesuffix(".yml").replace("/", ".").lstrip(".")

@@ -9,9 +9,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import TextIO
 
-from specrun.reports.findings import Renderer, place
+from specrun.reports.findings import FindingRenderer, place
 from specrun.reports.progress import ProgressBar
-from specrun.reports.sources import Sources
+from specrun.reports.source_lines import SourceFiles
 from specrun.reports.text import Style, is_terminal, one_line, paint, wants_colour
 from specrun.results import Position, counted
 
@@ -107,7 +107,7 @@ def _counts(tally: Tally) -> dict[str, object]:
 class MutationTerminal:
     def __init__(self, stream: TextIO) -> None:
         self._stream, self._colour = stream, wants_colour(stream)
-        self._renderer, self._sources = Renderer(self._colour), Sources()
+        self._renderer, self._sources = FindingRenderer(self._colour), SourceFiles()
 
     @contextmanager
     def progress(self, doing: str, noun: str, total: int) -> Iterator[Callable[[bool], None]]:

@@ -7,7 +7,7 @@ from collections.abc import Hashable, Sequence
 from contextlib import nullcontext, suppress
 from typing import TextIO
 
-from specrun.reports.findings import Renderer
+from specrun.reports.findings import FindingRenderer
 from specrun.reports.progress import ProgressBar
 from specrun.reports.rerun import rerun_command
 from specrun.reports.text import Style, harmless, is_terminal, one_line, paint, wants_colour
@@ -42,7 +42,7 @@ class Terminal:
         self._stream, self._options = stream, options
         self._verbose, self._progress, self._checking = verbose, progress, checking
         self._colour = wants_colour(stream)
-        self._renderer = Renderer(self._colour)
+        self._renderer = FindingRenderer(self._colour)
         self._bar: ProgressBar | None = None
         self._total = 0
         self._after_gap = True

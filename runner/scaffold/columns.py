@@ -7,21 +7,21 @@ from dataclasses import dataclass, field
 
 from specrun.dtypes import Scalar, Series, Struct
 from specrun.results import mistake
-from specrun.scaffold.roles import Part
+from specrun.scaffold.roles import ParameterRole
 from specrun.scaffold.sheet import Match, Sheet
 
 
 @dataclass
-class Pairing:
+class ColumnPairing:
     """By parameter: the columns of what it holds at the start, and of what it should hold at the end."""
 
     given: dict[str, list[Match]] = field(default_factory=dict)
     answers: dict[str, list[Match]] = field(default_factory=dict)
 
 
-def pair_columns(parts: list[Part], sheet: Sheet) -> Pairing:
+def pair_columns(parts: list[ParameterRole], sheet: Sheet) -> ColumnPairing:
     """The surest matches come first, so that a weaker one cannot take another parameter's column."""
-    pairing = Pairing()
+    pairing = ColumnPairing()
     inputs, both, outputs = (
         [part for part in parts if part.role == role] for role in ("input", "both", "output")
     )
@@ -40,7 +40,9 @@ def pair_columns(parts: list[Part], sheet: Sheet) -> Pairing:
     return pairing
 
 
-def _pair(parts: list[Part], take: Callable[[str], Match | None], into: dict[str, list[Match]]) -> None:
+def _pair(
+    parts: list[ParameterRole], take: Callable[[str], Match | None], into: dict[str, list[Match]]
+) -> None:
     for part in parts:
         if part.name not in into:
             matches = [take(name) for name in _column_names(part)]
@@ -48,7 +50,7 @@ def _pair(parts: list[Part], take: Callable[[str], Match | None], into: dict[str
                 into[part.name] = list(filter(None, matches))
 
 
-def _column_names(part: Part) -> list[str]:
+def _column_names(part: ParameterRole) -> list[str]:
     """A struct has a column for each field, and a vector one for each lane, as in `position x`."""
     if isinstance(part.type, Struct):
         return [field.name for field in part.type.fields]
@@ -58,7 +60,11 @@ def _column_names(part: Part) -> list[str]:
 
 
 def _pair_the_rest(
-    inputs: list[Part], both: list[Part], outputs: list[Part], sheet: Sheet, pairing: Pairing
+    inputs: list[ParameterRole],
+    both: list[ParameterRole],
+    outputs: list[ParameterRole],
+    sheet: Sheet,
+    pairing: ColumnPairing,
 ) -> None:
     open_inputs = [part.name for part in inputs if part.name not in pairing.given]
     open_starts = [part.name for part in both if part.name not in pairing.given]

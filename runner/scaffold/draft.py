@@ -29,14 +29,14 @@ _SECTIONS = {
 
 
 @dataclass(frozen=True)
-class Entry:
+class DraftEntry:
     """A key with its value, or with the entries `below` it. `is_item` makes it begin an item of a list."""
 
     key: str
     value: object = None
     about: str = ""
     guess: str = ""
-    below: tuple[Entry, ...] = ()
+    below: tuple[DraftEntry, ...] = ()
     is_item: bool = False
 
 
@@ -46,11 +46,11 @@ class Draft:
 
     title: str
     folder: Path
-    sections: dict[str, list[Entry]] = field(default_factory=lambda: {name: [] for name in _SECTIONS})
+    sections: dict[str, list[DraftEntry]] = field(default_factory=lambda: {name: [] for name in _SECTIONS})
     has_goldens: bool = False
     _names: set[str] = field(default_factory=lambda: set(RESERVED))
 
-    def add(self, section: str, entry: Entry) -> None:
+    def add(self, section: str, entry: DraftEntry) -> None:
         self.sections[section].append(entry)
 
     def new_name(self, wanted: str) -> str:
@@ -98,13 +98,13 @@ def _sentence(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
-def _guesses(entries: list[Entry] | tuple[Entry, ...]) -> Iterator[str]:
+def _guesses(entries: list[DraftEntry] | tuple[DraftEntry, ...]) -> Iterator[str]:
     for entry in entries:
         yield from filter(None, [_sentence(entry.guess)])
         yield from _guesses(entry.below)
 
 
-def _lines(entry: Entry, indent: str) -> Iterator[str]:
+def _lines(entry: DraftEntry, indent: str) -> Iterator[str]:
     yield from comment(entry.about, indent)
     yield from comment(entry.guess and f"GUESS: {_sentence(entry.guess)}", indent)
     dash = "-" if entry.is_item else ""

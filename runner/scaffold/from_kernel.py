@@ -6,29 +6,29 @@ from dataclasses import replace
 
 from specrun.dtypes import SCALARS, DType, Scalar, Series, Struct
 from specrun.kernels.module import HandleType, PointerType
+from specrun.ptx.analysis.parameter_usage import usage_of
 from specrun.results import mistake
-from specrun.scaffold.choice import Chosen
-from specrun.scaffold.columns import Pairing, pair_columns
-from specrun.scaffold.draft import Draft, Entry
-from specrun.scaffold.roles import Part, parts_of
+from specrun.scaffold.columns import ColumnPairing, pair_columns
+from specrun.scaffold.draft import Draft, DraftEntry
+from specrun.scaffold.kernel_lookup import FoundKernel
+from specrun.scaffold.roles import ParameterRole, roles_of
 from specrun.scaffold.sheet import Match, Sheet
 from specrun.scaffold.sizes import Sizes, guess_sizes, sheet_sizes
-from specrun.scaffold.usage import usage_of
 from specrun.scaffold.values import random_source, setting, type_name
 
 _IMAGE_SIDE = 64
 
 
-def draft_for_kernel(chosen: Chosen, sheet: Sheet | None, draft: Draft) -> None:
+def draft_for_kernel(chosen: FoundKernel, sheet: Sheet | None, draft: Draft) -> None:
     _Drafter(chosen, sheet, draft).write()
 
 
 class _Drafter:
-    def __init__(self, chosen: Chosen, sheet: Sheet | None, draft: Draft) -> None:
+    def __init__(self, chosen: FoundKernel, sheet: Sheet | None, draft: Draft) -> None:
         self._chosen, self._sheet, self._draft = chosen, sheet, draft
         self._usage = usage_of(chosen.ptx, chosen.kernel.symbol)
-        self._parts = parts_of(chosen.kernel, self._usage)
-        self._pairing = pair_columns(self._parts, sheet) if sheet else Pairing()
+        self._parts = roles_of(chosen.kernel, self._usage)
+        self._pairing = pair_columns(self._parts, sheet) if sheet else ColumnPairing()
         self._names = {part.name: draft.new_name(part.name) for part in self._parts if part.role != "length"}
         # A setting that differs from row to row needs a launch for each row, and this is the loop's counter.
         self._row = draft.new_name("row") if any(map(self._varies, self._parts)) else ""
@@ -36,29 +36,30 @@ class _Drafter:
 
     def write(self) -> None:
         chosen, draft = self._chosen, self._draft
-        draft.add("modules", Entry("main", chosen.module_entry(draft)))
+        draft.add("modules", DraftEntry("main", chosen.module_entry(draft)))
         arguments = [self._argument(part) for part in self._parts]
         self._add_constants()
         geometry = self._sizes.launch
         if self._row:
-            each_row = Entry(
+            each_row = DraftEntry(
                 "for", {self._row: f"range({self._sizes.shape})"}, "One launch for each row of the sheet."
             )
-            geometry = (each_row, Entry("threads", 1), Entry("block", 1))
+            geometry = (each_row, DraftEntry("threads", 1), DraftEntry("block", 1))
         below = (*geometry, *self._args_entry(arguments))
         draft.add(
-            "launches", Entry("kernel", chosen.kernel.name, guess=chosen.guess, below=below, is_item=True)
+            "launches",
+            DraftEntry("kernel", chosen.kernel.name, guess=chosen.guess, below=below, is_item=True),
         )
         if not draft.sections["expect"]:
             mend = "A test needs something to compare, so choose a kernel that writes through a pointer."
             raise mistake(f"`{chosen.kernel.name}` has no output", chosen.kernel.position, mend)
 
-    def _args_entry(self, arguments: list[Entry]) -> list[Entry]:
+    def _args_entry(self, arguments: list[DraftEntry]) -> list[DraftEntry]:
         if all(part.parameter.name for part in self._parts):
-            return [Entry("args", below=tuple(arguments))] if arguments else []
-        return [Entry("args", below=tuple(replace(entry, key="", is_item=True) for entry in arguments))]
+            return [DraftEntry("args", below=tuple(arguments))] if arguments else []
+        return [DraftEntry("args", below=tuple(replace(entry, key="", is_item=True) for entry in arguments))]
 
-    def _varies(self, part: Part) -> bool:
+    def _varies(self, part: ParameterRole) -> bool:
         given = self._pairing.given.get(part.name)
         return bool(
             part.role == "setting"
@@ -78,40 +79,42 @@ class _Drafter:
         count = f"len({self._names[full.name]})" if full else str(sheet.rows)
         return sheet_sizes(kernel, self._usage, lengths, count, sheet.rows)
 
-    def _argument(self, part: Part) -> Entry:
+    def _argument(self, part: ParameterRole) -> DraftEntry:
         """Add what the parameter needs to the draft, and give its line under `args`."""
         if part.is_buffer:
             self._add_buffer(part)
             name = self._names[part.name]
-            return Entry(part.name, f"{name}[{self._row}:{self._row} + 1]" if self._row else name)
+            return DraftEntry(part.name, f"{name}[{self._row}:{self._row} + 1]" if self._row else name)
         if part.role == "opaque":
             title = f"the module tells of `{part.name}` only that it has {part.parameter.size} bytes"
             mend = "Write this spec by hand, with the struct under `types`. docs/launches.md shows how."
             raise mistake(title, self._chosen.kernel.position, mend)
         if part.role == "image":
-            return Entry(part.name, self._image(part))
+            return DraftEntry(part.name, self._image(part))
         if part.role == "setting":
             value = self._setting(part)
         else:
             value = 1 if self._row else self._sizes.lengths[part.name]
         meaning = "1" if value == 1 else "the number of rows in the sheet"
         guess = f"`{part.name}` is {meaning}." if part.role == "length" and self._sheet else ""
-        return Entry(part.name, {part.type.name: value} if part.doubt else value, guess=part.doubt or guess)
+        return DraftEntry(
+            part.name, {part.type.name: value} if part.doubt else value, guess=part.doubt or guess
+        )
 
-    def _add_buffer(self, part: Part) -> None:
+    def _add_buffer(self, part: ParameterRole) -> None:
         name, sheet = self._names[part.name], self._sheet
         if isinstance(part.type, PointerType):
             rows = self._inner_buffer(f"{name}_row", part.type)
             self._draft.add(
                 "buffers",
-                Entry(name, {"type": "ptr", "pointers": [rows]}, guess=f"`{name}` holds one pointer."),
+                DraftEntry(name, {"type": "ptr", "pointers": [rows]}, guess=f"`{name}` holds one pointer."),
             )
             return
         given, answers = self._pairing.given.get(part.name, []), self._pairing.answers.get(part.name, [])
         source, about, guess = self._contents(part, given, answers)
         guesses = (part.doubt, guess, *(match.guess for match in given + answers))
         value = {"type": type_name(part.type, self._draft), **source}
-        self._draft.add("buffers", Entry(name, value, about, " ".join(filter(None, guesses))))
+        self._draft.add("buffers", DraftEntry(name, value, about, " ".join(filter(None, guesses))))
         if sheet and answers:
             self._draft.add(
                 "expect", sheet.expectation(name, [match.column for match in answers], part.type, self._draft)
@@ -120,7 +123,7 @@ class _Drafter:
             self._expect_golden(name)
 
     def _contents(
-        self, part: Part, given: list[Match], answers: list[Match]
+        self, part: ParameterRole, given: list[Match], answers: list[Match]
     ) -> tuple[dict[str, object], str, str]:
         """A buffer's shape and source, a comment, and the guess in them if there is one."""
         sheet, name = self._sheet, part.name
@@ -144,7 +147,7 @@ class _Drafter:
             f"{guess} Random numbers suit `{name}`.".strip(),
         )
 
-    def _shape(self, part: Part) -> tuple[object, str]:
+    def _shape(self, part: ParameterRole) -> tuple[object, str]:
         indices = {origin.partition(".")[0] for origin in part.use.stored_by if isinstance(origin, str)}
         steps = any(
             isinstance(origin, int) and self._parts[origin].role == "length" for origin in part.use.stored_by
@@ -161,9 +164,9 @@ class _Drafter:
             f"`{name}` must equal what `--update` recorded. If you know the answer, write `{{formula: ...}}`."
         )
         guess = f"the sheet has no right answers for `{name}`." if self._sheet else ""
-        self._draft.add("expect", Entry(name, "golden", about, guess))
+        self._draft.add("expect", DraftEntry(name, "golden", about, guess))
 
-    def _setting(self, part: Part) -> object:
+    def _setting(self, part: ParameterRole) -> object:
         name, sheet, draft = self._names[part.name], self._sheet, self._draft
         if not isinstance(part.type, Scalar):
             value = setting(part.name, part.type, self._inner_buffer)
@@ -171,7 +174,7 @@ class _Drafter:
         given = self._pairing.given.get(part.name)
         if sheet and given and self._varies(part):
             draft.add(
-                "buffers", Entry(name, {"type": part.type.name, **sheet.source(given[0].column, draft)})
+                "buffers", DraftEntry(name, {"type": part.type.name, **sheet.source(given[0].column, draft)})
             )
             return f"{name}[{self._row}]"
         noted = None
@@ -180,22 +183,23 @@ class _Drafter:
         if noted is None:
             value = setting(part.name, part.type, self._inner_buffer)
             draft.add(
-                "params", Entry(name, value, guess=f"`{name}` is {str(value).lower()}. Write its real value.")
+                "params",
+                DraftEntry(name, value, guess=f"`{name}` is {str(value).lower()}. Write its real value."),
             )
         else:
-            draft.add("params", Entry(name, noted, "As in the sheet."))
+            draft.add("params", DraftEntry(name, noted, "As in the sheet."))
         return name
 
     def _inner_buffer(self, wanted: str, pointer: PointerType) -> str:
         """A buffer for a pointer that lies in a struct or a table."""
         name, dtype = self._draft.new_name(wanted), pointer.pointee or SCALARS["f32"]
         value = {"type": type_name(dtype, self._draft), "shape": self._sizes.shape, **random_source(dtype)}
-        self._draft.add("buffers", Entry(name, value, guess=f"random numbers suit `{name}`."))
+        self._draft.add("buffers", DraftEntry(name, value, guess=f"random numbers suit `{name}`."))
         if not pointer.const:
             self._expect_golden(name)
         return name
 
-    def _image(self, part: Part) -> dict[str, str]:
+    def _image(self, part: ParameterRole) -> dict[str, str]:
         assert isinstance(part.parameter.type, HandleType)
         name, kind = self._names[part.name], part.parameter.type.of
         element = part.type.name if part.type.size <= 4 else "f32"
@@ -204,7 +208,9 @@ class _Drafter:
             "shape": [_IMAGE_SIDE] * (part.use.image_axes or 2),
             **random_source(SCALARS[element]),
         }
-        self._draft.add("arrays", Entry(name, value, guess=f"the {kind} `{name}` has this format and shape."))
+        self._draft.add(
+            "arrays", DraftEntry(name, value, guess=f"the {kind} `{name}` has this format and shape.")
+        )
         if part.use.written:
             self._expect_golden(name)
         return {kind: name}
@@ -217,7 +223,7 @@ class _Drafter:
                 value = {"type": type_name(element, self._draft), "shape": shape, "symbol": variable.name}
                 guess = f"random numbers suit the constant `{variable.name}`. Write its real `values`."
                 name = self._draft.new_name(variable.name)
-                self._draft.add("buffers", Entry(name, value | random_source(element), guess=guess))
+                self._draft.add("buffers", DraftEntry(name, value | random_source(element), guess=guess))
 
 
 def _element_and_shape(dtype: DType) -> tuple[Scalar | Series | Struct, list[int]]:

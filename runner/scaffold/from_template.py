@@ -9,7 +9,7 @@ import yaml
 from specrun.dtypes import SCALARS
 from specrun.kernels.templates.description import Description, built_in_names, find_template
 from specrun.results import mistake, suggest
-from specrun.scaffold.draft import Draft, Entry, comment, flow, heading
+from specrun.scaffold.draft import Draft, DraftEntry, comment, flow, heading
 from specrun.scaffold.sheet import Sheet
 
 
@@ -51,24 +51,27 @@ def draft_for_template(name: str, sheet: Sheet, formula: str | None, draft: Draf
     settings = _settings(description, example["modules"]["main"]["with"], inputs, output, formula)
     draft.add(
         "modules",
-        Entry("main", below=(Entry("template", name, description.about), Entry("with", below=settings))),
+        DraftEntry(
+            "main",
+            below=(DraftEntry("template", name, description.about), DraftEntry("with", below=settings)),
+        ),
     )
     # Doubles hold whatever a sheet does. Only a template that counts needs whole numbers.
     counts = example["buffers"][example["modules"]["main"]["with"]["to"]]["type"] == "u32"
     sheet.check(columns)
     for buffer, column in zip(inputs, columns, strict=True):
-        draft.add("buffers", Entry(buffer, {"type": "f64", **sheet.source(column, draft)}, "An input."))
+        draft.add("buffers", DraftEntry(buffer, {"type": "f64", **sheet.source(column, draft)}, "An input."))
     dtype = SCALARS["u32" if counts else "f64"]
     value = {"type": dtype.name, "shape": sheet.short_length(answer) or f"len({inputs[0]})"}
     draft.add(
-        "buffers", Entry(output, value, "The output.", f"the column `{answer}` holds the right answers.")
+        "buffers", DraftEntry(output, value, "The output.", f"the column `{answer}` holds the right answers.")
     )
     draft.add("expect", sheet.expectation(output, [answer], dtype, draft))
 
 
 def _settings(
     description: Description, example: dict[str, object], inputs: list[str], output: str, formula: str | None
-) -> tuple[Entry, ...]:
+) -> tuple[DraftEntry, ...]:
     from_the_sheet = {
         "input": inputs[0],
         "inputs": inputs,
@@ -81,5 +84,5 @@ def _settings(
         value = from_the_sheet.get(declared.kind, value)
         is_known = declared.kind in from_the_sheet and (declared.kind != "formula" or formula)
         guess = "" if is_known else f"`{key}` is {flow(value)}. Write what you mean to test."
-        entries.append(Entry(key, value, declared.about, guess))
+        entries.append(DraftEntry(key, value, declared.about, guess))
     return tuple(entries)

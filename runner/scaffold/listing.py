@@ -6,19 +6,19 @@ from collections.abc import Iterator
 
 from specrun.dtypes import DType, Series, Struct
 from specrun.kernels.compile import contents_of
-from specrun.kernels.module import HandleType, Kernel, Parameter, PointerType, Source
+from specrun.kernels.module import HandleType, Kernel, ModuleSource, Parameter, PointerType
 from specrun.kernels.names import matches, split_name
+from specrun.ptx.analysis.parameter_usage import usage_of
 from specrun.results import Problem, counted, table
-from specrun.scaffold.choice import choose_kernel
 from specrun.scaffold.draft import flow
-from specrun.scaffold.roles import Part, parts_of
-from specrun.scaffold.usage import usage_of
+from specrun.scaffold.kernel_lookup import choose_kernel
+from specrun.scaffold.roles import ParameterRole, roles_of
 from specrun.target import cpu_target, format_size
 
 _ROLES = {"input": "input", "output": "output", "both": "input and output", "length": "a length"}
 
 
-def listing(source: Source, only: str | None) -> Iterator[str]:
+def listing(source: ModuleSource, only: str | None) -> Iterator[str]:
     contents = contents_of(source, cpu_target())
     if only:
         chosen = choose_kernel(source, only)
@@ -47,7 +47,7 @@ def listing(source: Source, only: str | None) -> Iterator[str]:
     yield from (f"\nnote: {note}" for note in contents.notes)
 
 
-def _example(source: Source, template: str) -> list[str]:
+def _example(source: ModuleSource, template: str) -> list[str]:
     """A template has parameter types only once it has arguments, and made-up ones may not compile."""
     try:
         chosen = choose_kernel(source, split_name(template)[0])
@@ -60,7 +60,7 @@ def _example(source: Source, template: str) -> list[str]:
 def _kernel(kernel: Kernel, ptx: str | None) -> Iterator[str]:
     position = kernel.position
     yield kernel.name + (f"  ({position.file}:{position.line})" if position else "")
-    parts = parts_of(kernel, usage_of(ptx, kernel.symbol))
+    parts = roles_of(kernel, usage_of(ptx, kernel.symbol))
     rows = [
         (part.name, _in_words(part.parameter), _role(part, ptx), part.parameter.spelling) for part in parts
     ]
@@ -78,7 +78,7 @@ def _kernel(kernel: Kernel, ptx: str | None) -> Iterator[str]:
     yield from (f"  {what}: {value}" for what, value in limits.items() if value)
 
 
-def _role(part: Part, ptx: str | None) -> str:
+def _role(part: ParameterRole, ptx: str | None) -> str:
     return _ROLES.get(part.role, "") if ptx else ""
 
 

@@ -8,7 +8,7 @@ from typing import Literal
 
 from specrun.dtypes import SCALARS, DType, Scalar
 from specrun.kernels.module import HandleType, Kernel, Parameter, PointerType, pointer_type
-from specrun.scaffold.usage import Usage, Use
+from specrun.ptx.analysis.parameter_usage import Usage, Use
 
 Role = Literal["input", "output", "both", "length", "setting", "image", "opaque"]
 
@@ -21,7 +21,7 @@ _DIMENSION = re.compile(
 
 
 @dataclass(frozen=True)
-class Part:
+class ParameterRole:
     """`type` is what a pointer points to, or a value's own. `doubt` is set where that had to be guessed."""
 
     name: str
@@ -36,7 +36,7 @@ class Part:
         return self.role in ("input", "output", "both")
 
 
-def parts_of(kernel: Kernel, usage: Usage) -> list[Part]:
+def roles_of(kernel: Kernel, usage: Usage) -> list[ParameterRole]:
     parts = [
         _part(parameter.name or f"argument{index + 1}", parameter, usage.uses[index])
         for index, parameter in enumerate(kernel.parameters)
@@ -45,23 +45,23 @@ def parts_of(kernel: Kernel, usage: Usage) -> list[Part]:
     return [replace(part, role="length") if part in lengths else part for part in parts]
 
 
-def _part(name: str, parameter: Parameter, use: Use) -> Part:
+def _part(name: str, parameter: Parameter, use: Use) -> ParameterRole:
     dtype, doubt = parameter.type, ""
     untold = parameter.from_ptx or dtype is None
     if untold and parameter.size == 8 and (use.read or use.written or not parameter.from_ptx):
         dtype = pointer_type(None)
     if isinstance(dtype, HandleType):
-        return Part(name, "image", use.element or SCALARS["f32"], parameter, use)
+        return ParameterRole(name, "image", use.element or SCALARS["f32"], parameter, use)
     if isinstance(dtype, PointerType):
         element = dtype.pointee or use.element or SCALARS["f32"]
         if dtype.pointee is None:
             doubt = f"`{name}` holds {element.name} values: the module does not say what it points to."
-        return Part(name, _direction(dtype, use), element, parameter, use, doubt)
+        return ParameterRole(name, _direction(dtype, use), element, parameter, use, doubt)
     if dtype is None:
         if not (dtype := SCALARS.get(f"i{8 * parameter.size}")):
-            return Part(name, "opaque", SCALARS["u8"], parameter, use)
+            return ParameterRole(name, "opaque", SCALARS["u8"], parameter, use)
         doubt = f"`{name}` is an {dtype.name}: the module tells only that it has {parameter.size} bytes."
-    return Part(name, "setting", dtype, parameter, use, doubt)
+    return ParameterRole(name, "setting", dtype, parameter, use, doubt)
 
 
 def _direction(pointer: PointerType, use: Use) -> Role:
@@ -77,7 +77,7 @@ def _is_whole(dtype: DType) -> bool:
     return isinstance(dtype, Scalar) and dtype.kind in ("int", "uint") and dtype.size >= 2
 
 
-def _lengths(wholes: list[Part], usage: Usage) -> list[Part]:
+def _lengths(wholes: list[ParameterRole], usage: Usage) -> list[ParameterRole]:
     """Those that threads compare their index with, and those that both end a loop and step through memory."""
     named = [part for part in wholes if _LENGTH.fullmatch(part.name.lower())]
     likely = named + [part for part in wholes if _DIMENSION.fullmatch(part.name.lower())]

@@ -10,15 +10,15 @@ from itertools import pairwise
 from pathlib import Path
 from statistics import median
 
+from specrun.data.file_versions import UnreadableFile, version_of
 from specrun.data.sheets import cells
 from specrun.data.sheets.cells import Number
 from specrun.data.sheets.columns import read_columns
 from specrun.data.sheets.grids import text_of
 from specrun.data.sheets.tables import find_table, plain
-from specrun.data.stamps import Unreadable, stamp_of
 from specrun.dtypes import DType, Scalar, base_type
 from specrun.results import Position, mistake
-from specrun.scaffold.draft import Draft, Entry
+from specrun.scaffold.draft import Draft, DraftEntry
 from specrun.tolerance import DEFAULT_RTOL
 
 _SUFFIXES = (".csv", ".tsv", ".xlsx")
@@ -47,7 +47,7 @@ class Sheet:
         if path.suffix.lower() not in _SUFFIXES:
             mend = "Save it as `.xlsx`, or as `CSV UTF-8`."
             raise mistake(f"`{path}` is not a .csv, .tsv or .xlsx file", None, mend)
-        self.path, self._page, self._stamp = path, page, stamp_of(path, Position(str(path)))
+        self.path, self._page, self._stamp = path, page, version_of(path, Position(str(path)))
         with self._reading():
             self._table = find_table(self._stamp, page)
         self.free = [name for name in self._table.names if self._has_numbers(name)]
@@ -60,7 +60,7 @@ class Sheet:
     def _reading(self) -> Iterator[None]:
         try:
             yield
-        except Unreadable as error:
+        except UnreadableFile as error:
             mend = re.sub(r"`sheet: (.*)`", r'`--sheet "\1"`', error.mend).replace("`sheet`", "`--sheet`")
             raise mistake(
                 error.title, Position(str(self.path), error.line) if error.line else None, mend
@@ -172,7 +172,7 @@ class Sheet:
         page = {"sheet": self._page} if self._page else {}
         return {"file": draft.path_to(self.path), **page, "column": columns}
 
-    def expectation(self, name: str, columns: list[str], dtype: DType, draft: Draft) -> Entry:
+    def expectation(self, name: str, columns: list[str], dtype: DType, draft: Draft) -> DraftEntry:
         numbers = [number for column in columns for number in self.numbers(column)]
         value = self.source(columns if len(columns) > 1 else columns[0], draft)
         labels = self._texts + [column for column in self.free if _ROW_NAMES.fullmatch(plain(column))]
@@ -182,7 +182,7 @@ class Sheet:
         scalar = base_type(dtype)
         rounding = _rounding(numbers, scalar) if isinstance(scalar, Scalar) and scalar.is_float else {}
         guess = f"the answers for `{name}` were rounded to {rounding.get('decimals')} decimals."
-        return Entry(name, value | rounding, guess=guess if rounding else "")
+        return DraftEntry(name, value | rounding, guess=guess if rounding else "")
 
 
 def _rounding(numbers: list[Number], scalar: Scalar) -> dict[str, object]:

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from math import prod
 
 from specrun.kernels.module import Kernel
+from specrun.ptx.analysis.parameter_usage import Usage
 from specrun.results import mistake
-from specrun.scaffold.draft import Draft, Entry
-from specrun.scaffold.roles import Part
-from specrun.scaffold.usage import Usage
+from specrun.scaffold.draft import Draft, DraftEntry
+from specrun.scaffold.roles import ParameterRole
 from specrun.target import MAX_THREADS_PER_BLOCK
 
 # Not a whole number of blocks, so that a kernel which forgets to check its index is caught.
@@ -26,24 +26,26 @@ class Sizes:
     lengths: dict[str, str | int]
     shape: str | list[str]
     blocks: str
-    launch: tuple[Entry, ...]
+    launch: tuple[DraftEntry, ...]
 
 
-def guess_sizes(kernel: Kernel, usage: Usage, lengths: list[Part], draft: Draft) -> Sizes:
+def guess_sizes(kernel: Kernel, usage: Usage, lengths: list[ParameterRole], draft: Draft) -> Sizes:
     """With no sheet, the sizes are params."""
     axes = len(usage.axes)
     if axes == 1 and len(lengths) <= 1:
         name = draft.new_name(lengths[0].name if lengths else "n")
         block = _block(kernel, usage, 1)
         count = _length(usage, bool(lengths), prod(block))
-        draft.add("params", Entry(name, count, guess=f"`{name}` is the number of elements in each buffer."))
+        draft.add(
+            "params", DraftEntry(name, count, guess=f"`{name}` is the number of elements in each buffer.")
+        )
         return _in_a_row(kernel, usage, name, {part.name: name for part in lengths}, block)
     names = {part.name: draft.new_name(part.name) for part in lengths}
     block = _block(kernel, usage, axes)
     side = min(block) if usage.uses_threads and not usage.uses_blocks else _SIDE[axes]
     sides = list(names.values()) or [draft.new_name("side")]
     for name in sides:
-        draft.add("params", Entry(name, side, guess=f"`{name}` is the length of one side of the data."))
+        draft.add("params", DraftEntry(name, side, guess=f"`{name}` is the length of one side of the data."))
     along = [
         next((names[part.name] for part in lengths if part.use.bounds_axes == {axis}), sides[0])
         for axis in usage.axes
@@ -60,7 +62,7 @@ def _length(usage: Usage, is_told: bool, block: int) -> int:
     return _RAGGED_LENGTH if is_told else 4 * block
 
 
-def sheet_sizes(kernel: Kernel, usage: Usage, lengths: list[Part], count: str, rows: int) -> Sizes:
+def sheet_sizes(kernel: Kernel, usage: Usage, lengths: list[ParameterRole], count: str, rows: int) -> Sizes:
     """With a sheet, the data is one row of `count` elements, and any further length is 1."""
     first = next((part for part in lengths if "x" in part.use.bounds_axes), lengths[0] if lengths else None)
     block = _block(kernel, usage, 1)
@@ -95,17 +97,17 @@ def _block(kernel: Kernel, usage: Usage, axes: int) -> list[int]:
 
 def _launch(
     kernel: Kernel, usage: Usage, threads: str | list[str], block: list[int], guess: str
-) -> tuple[Entry, ...]:
-    entries = [Entry("threads", threads, guess=guess)]
+) -> tuple[DraftEntry, ...]:
+    entries = [DraftEntry("threads", threads, guess=guess)]
     if not usage.uses_blocks:
         entries = [
-            Entry("grid", 1, guess="one block does it all, since the kernel never looks at `blockIdx`.")
+            DraftEntry("grid", 1, guess="one block does it all, since the kernel never looks at `blockIdx`.")
         ]
     if block != _BLOCKS[len(block)] or not usage.uses_blocks:
-        entries.append(Entry("block", block if len(block) > 1 else block[0]))
+        entries.append(DraftEntry("block", block if len(block) > 1 else block[0]))
     if usage.dynamic_shared:
         entries.append(
-            Entry(
+            DraftEntry(
                 "shared", 16 * prod(block), guess="a block needs 16 bytes of shared memory for each thread."
             )
         )

@@ -8,12 +8,12 @@ import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
-from specrun.kernels.module import Source
+from specrun.kernels.module import ModuleSource
 from specrun.kernels.names import split_name
 from specrun.results import Problem, mistake
-from specrun.scaffold.choice import choose_kernel
 from specrun.scaffold.draft import Draft
 from specrun.scaffold.from_kernel import draft_for_kernel
+from specrun.scaffold.kernel_lookup import choose_kernel
 from specrun.scaffold.sheet import Sheet
 
 
@@ -21,7 +21,7 @@ from specrun.scaffold.sheet import Sheet
 class Request:
     """`page` is a sheet within the workbook `sheet`."""
 
-    source: Source | None
+    source: ModuleSource | None
     kernel: str | None
     template: str | None
     sheet: Path | None

@@ -9,7 +9,7 @@ import numpy as np
 
 from specrun.dtypes import DType, Scalar, Series, Struct, base_type, lay_out
 from specrun.kernels.module import PointerType
-from specrun.scaffold.draft import Draft, Entry
+from specrun.scaffold.draft import Draft, DraftEntry
 
 # The number for a setting, by its name. Any other is 2, which unlike 0 or 1 shows in the results.
 _BY_NAME = {r".*(offset|start|begin|first|base)": 0, r".*(stride|step|inc.?)": 1, r".*eps(ilon)?": 1e-5}
@@ -52,5 +52,7 @@ def type_name(dtype: DType, draft: Draft) -> str:
     if all(entry.key != name for entry in draft.sections["types"]):
         fields = {field.name: type_name(field.type, draft) for field in dtype.fields}
         is_natural = lay_out(name, [(field.name, field.type) for field in dtype.fields]).size == dtype.size
-        draft.add("types", Entry(name, fields if is_natural else {"fields": fields, "align": dtype.align}))
+        draft.add(
+            "types", DraftEntry(name, fields if is_natural else {"fields": fields, "align": dtype.align})
+        )
     return name

@@ -10,7 +10,7 @@ from specrun.dtypes import DType, Struct, named_type
 from specrun.results import Position
 
 if TYPE_CHECKING:
-    from specrun.spec.models.spec import Body
+    from specrun.spec.models.spec import CaseBody
 
 # A string is a word.
 ParamValue: TypeAlias = "bool | int | float | complex | str | list[ParamValue]"
@@ -26,7 +26,7 @@ class Case:
     tags: tuple[str, ...]
     params: Mapping[str, ParamValue]
     structs: Mapping[str, Struct]
-    body: Body
+    body: CaseBody
 
     def type_named(self, spelling: str, position: Position | None) -> DType:
         """The type that a word names, itself or through a param."""

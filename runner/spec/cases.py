@@ -13,7 +13,7 @@ from specrun.spec.document.builder import MAX_MISTAKES
 from specrun.spec.document.nodes import Node
 from specrun.spec.files import documents_in, name_of, spec_of
 from specrun.spec.matrix import Matrix, matrix_of, shown
-from specrun.spec.models.spec import Body
+from specrun.spec.models.spec import CaseBody
 from specrun.spec.names import check_names
 from specrun.spec.params import Resolver
 
@@ -28,7 +28,7 @@ class _Family:
     spec: str
     name: str
     entry: tuple[str, ...]
-    body: Body
+    body: CaseBody
     matrix: Matrix
 
     def id_for(self, values: Mapping[str, object]) -> str:
@@ -110,7 +110,7 @@ def _check_count(families: Iterable[_Family]) -> None:
             raise _too_many(family.body)
 
 
-def _too_many(body: Body) -> Problem:
+def _too_many(body: CaseBody) -> Problem:
     mend = "Shorten the lists under `matrix`: their lengths multiply."
     return mistake(f"this file gives more than {MAX_CASES:,} cases", body.where("matrix"), mend, kind="limit")
 

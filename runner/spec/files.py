@@ -7,7 +7,7 @@ from pathlib import Path
 
 from specrun.results import Finding, Position, Problem, mistake
 from specrun.spec.document.builder import MAX_NESTING
-from specrun.spec.document.nodes import Atom, MapNode, Node
+from specrun.spec.document.nodes import MapNode, Node, ScalarNode
 from specrun.spec.document.reader import read_file
 from specrun.spec.models.forms import Text, pairs_mend, shown
 from specrun.spec.models.spec import Spec
@@ -26,7 +26,7 @@ def documents_in(file: str, named_at: Position | None = None) -> list[Node]:
 def name_of(document: Node, file: str) -> str:
     """A spec's name, which is needed also when it has mistakes. It is not inherited."""
     name = document.get("name") if isinstance(document, MapNode) else None
-    return (isinstance(name, Atom) and name.text.strip()) or Path(file).stem
+    return (isinstance(name, ScalarNode) and name.text.strip()) or Path(file).stem
 
 
 def spec_of(document: Node, extended_by: tuple[Path, ...] = ()) -> Spec:

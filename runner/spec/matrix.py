@@ -10,12 +10,12 @@ from typing import cast
 
 from specrun.formula.syntax import Formula
 from specrun.results import Position, Problem, Problems, mistake
-from specrun.spec.document.atoms import meaning
-from specrun.spec.document.nodes import Atom, Items
+from specrun.spec.document.nodes import PositionedList, ScalarNode
 from specrun.spec.document.reader import read_text
+from specrun.spec.document.scalars import meaning
 from specrun.spec.models.forms import Text
 from specrun.spec.models.params import PARAM, Param
-from specrun.spec.models.spec import Body
+from specrun.spec.models.spec import CaseBody
 from specrun.spec.params import Resolver, Term, term_of
 
 
@@ -36,7 +36,7 @@ class Matrix:
             yield {**self.fixed, **dict(zip(self.axes, values, strict=True))}
 
 
-def matrix_of(body: Body, entry: Body | None, sets: Mapping[str, str]) -> Matrix:
+def matrix_of(body: CaseBody, entry: CaseBody | None, sets: Mapping[str, str]) -> Matrix:
     """An axis replaces a param. The case's own params, and then `--set`, replace either."""
     names = {*body.params, *body.matrix}
     chosen = {name: _read_setting(name, text) for name, text in sets.items() if name in names}
@@ -44,7 +44,7 @@ def matrix_of(body: Body, entry: Body | None, sets: Mapping[str, str]) -> Matrix
     axes = {name: values for name, values in body.matrix.items() if name not in pinned}
     fixed = {name: value for name, value in body.params.items() if name not in axes}
     for name, value in chosen.items():
-        if name in axes and _depth(value) >= _depth(axes[name]) and not isinstance(value, Atom):
+        if name in axes and _depth(value) >= _depth(axes[name]) and not isinstance(value, ScalarNode):
             axes[name] = value
         else:
             axes.pop(name, None)
@@ -59,10 +59,12 @@ def matrix_of(body: Body, entry: Body | None, sets: Mapping[str, str]) -> Matrix
 
 
 def _depth(param: Param) -> int:
-    return 1 + _depth(param[0]) if isinstance(param, Items) and param else 0
+    return 1 + _depth(param[0]) if isinstance(param, PositionedList) and param else 0
 
 
-def _axis_values(name: str, axis: Term, at: Position, fixed: Mapping[str, Term], body: Body) -> list[Term]:
+def _axis_values(
+    name: str, axis: Term, at: Position, fixed: Mapping[str, Term], body: CaseBody
+) -> list[Term]:
     if isinstance(axis, Formula):
         if name == "where":
             raise mistake("`where` is not part of `matrix`", at, "Move it to the left edge, beside `matrix`.")
@@ -87,7 +89,7 @@ def _read_setting(name: str, text: str) -> Param:
     if not text:
         raise mistake(f"`{source}=` has no value", None, f"Write it straight after the sign: `{source}=5`.")
     if not text.startswith(("[", '"', "'")):
-        return PARAM.read(Atom(text, meaning(text), Position(source)), name)
+        return PARAM.read(ScalarNode(text, meaning(text), Position(source)), name)
     reading = read_text(text, source)
     if reading.findings:
         raise Problem(*reading.findings)

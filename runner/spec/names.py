@@ -5,18 +5,18 @@ from typing import Any
 
 from specrun.formula.syntax import RESERVED
 from specrun.results import Finding, Position, Problem, suggest
-from specrun.spec.document.nodes import Entries
+from specrun.spec.document.nodes import PositionedDict
 from specrun.spec.models.base import keys_of
-from specrun.spec.models.expectations import Expectation
-from specrun.spec.models.launches import Launch
-from specrun.spec.models.spec import Body
+from specrun.spec.models.expectations import ExpectationSpec
+from specrun.spec.models.launches import LaunchSpec
+from specrun.spec.models.spec import CaseBody
 
 # Each name with what it is, and where.
 _Taken = Mapping[str, tuple[str, Position]]
 
 
-def check_names(body: Body) -> None:
-    groups: dict[str, Entries[Any]] = {
+def check_names(body: CaseBody) -> None:
+    groups: dict[str, PositionedDict[Any]] = {
         "a param": body.params.overridden_by(body.matrix),
         "a `let`": body.let,
         "a buffer": body.buffers,
@@ -34,16 +34,16 @@ def check_names(body: Body) -> None:
         raise Problem(*findings)
 
 
-def _stray_settings(body: Body, taken: _Taken) -> Iterator[Finding]:
+def _stray_settings(body: CaseBody, taken: _Taken) -> Iterator[Finding]:
     """A tolerance in line with the buffers under `expect`, and so taken for one of them."""
     for key in body.expect:
-        if key in keys_of(Expectation) and key not in taken:
+        if key in keys_of(ExpectationSpec) and key not in taken:
             mend = "Put it under the buffer's name, as in `y: {values: [1, 2], atol: 0.01}`."
             title = f"`{key}` belongs to the expectation of one buffer"
             yield Finding("spec", title, body.expect.where_key(key), mend=mend)
 
 
-def _misspelt_words(body: Body, taken: _Taken) -> Iterator[Finding]:
+def _misspelt_words(body: CaseBody, taken: _Taken) -> Iterator[Finding]:
     """`y: goldn` is read as a formula."""
     for expectation in body.expect.values():
         formula = expectation.formula
@@ -52,18 +52,18 @@ def _misspelt_words(body: Body, taken: _Taken) -> Iterator[Finding]:
             yield Finding("spec", f"`{formula.as_name}` is not defined", formula.position, mend=mend)
 
 
-def _with(taken: _Taken, entries: Entries[Any], noun: str) -> _Taken:
+def _with(taken: _Taken, entries: PositionedDict[Any], noun: str) -> _Taken:
     return {**taken, **{name: (noun, entries.where_key(name)) for name in entries}} if entries else taken
 
 
-def _unfit_loop_names(launches: Iterable[Launch], taken: _Taken) -> Iterator[Finding]:
+def _unfit_loop_names(launches: Iterable[LaunchSpec], taken: _Taken) -> Iterator[Finding]:
     for launch in launches:
         yield from _unfit_names(launch.for_, "a loop's counter", taken)
         if launch.launches:
             yield from _unfit_loop_names(launch.launches, _with(taken, launch.for_, "a loop's counter"))
 
 
-def _unfit_names(entries: Entries[Any], noun: str, taken: _Taken) -> Iterator[Finding]:
+def _unfit_names(entries: PositionedDict[Any], noun: str, taken: _Taken) -> Iterator[Finding]:
     for name in entries:
         at = entries.where_key(name)
         if name in RESERVED:

@@ -17,7 +17,7 @@ from specrun.formula.syntax import Formula, parse
 from specrun.results import Position, Problem, Problems, mistake
 from specrun.spec.case import ParamValue
 from specrun.spec.document.builder import MAX_NESTING, MAX_NODES
-from specrun.spec.document.nodes import Atom, Entries
+from specrun.spec.document.nodes import PositionedDict, ScalarNode
 from specrun.spec.models.data import StructType
 from specrun.spec.models.forms import Text
 from specrun.spec.models.params import Param
@@ -31,7 +31,7 @@ _NAME = re.compile(r"[^\W\d]\w*")
 
 def term_of(param: Param, name: str, params: Collection[str], structs: Collection[str]) -> Term:
     """Text that uses no param and is no constant is a word."""
-    if not isinstance(param, Atom):
+    if not isinstance(param, ScalarNode):
         return [term_of(item, name, params, structs) for item in param]
     if not isinstance(param.value, str):
         assert param.value is not None
@@ -55,7 +55,7 @@ def term_of(param: Param, name: str, params: Collection[str], structs: Collectio
 class Resolver:
     """Works each param and struct out once, when it is first needed."""
 
-    def __init__(self, terms: Mapping[str, Term], types: Entries[StructType]) -> None:
+    def __init__(self, terms: Mapping[str, Term], types: PositionedDict[StructType]) -> None:
         self._terms, self._types = terms, types
         self._values: dict[str, ParamValue] = {
             name: term for name, term in terms.items() if isinstance(term, int | float | str)

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from specrun.dtypes import ARRAY_FORMATS, SCALARS
-from specrun.spec.models.base import Key, Model, keys_of, required_keys_of
+from specrun.spec.models.base import Key, SpecModel, keys_of, required_keys_of
 from specrun.spec.models.forms import Schema, any_of
-from specrun.spec.models.spec import Body, Spec
+from specrun.spec.models.spec import CaseBody, Spec
 
 # Editors offer examples as completions. These keys may also name a param, so they have no fixed choices.
 _COMPLETIONS = {"type": tuple(SCALARS), "format": tuple(ARRAY_FORMATS)}
@@ -27,7 +27,7 @@ def spec_schema() -> Schema:
     }
 
 
-def spec_models(parent: type[Model] = Model) -> Iterator[type[Model]]:
+def spec_models(parent: type[SpecModel] = SpecModel) -> Iterator[type[SpecModel]]:
     """Templates describe themselves with models too, which are no part of a spec."""
     for model in sorted(parent.__subclasses__(), key=lambda model: model.__name__):
         if model.__module__.startswith("specrun.spec."):
@@ -35,7 +35,7 @@ def spec_models(parent: type[Model] = Model) -> Iterator[type[Model]]:
             yield from spec_models(model)
 
 
-def _definition(model: type[Model]) -> Schema:
+def _definition(model: type[SpecModel]) -> Schema:
     long_form: dict[str, Any] = {
         "type": "object",
         "properties": {key: _property(key, about) for key, about in keys_of(model).items()},
@@ -43,7 +43,7 @@ def _definition(model: type[Model]) -> Schema:
     }
     if required := required_keys_of(model):
         long_form["required"] = list(required)
-    if issubclass(model, Body):
+    if issubclass(model, CaseBody):
         long_form["patternProperties"] = {"^x-": {"description": "Ignored: a home for anchors."}}
     return any_of(long_form, model.SHORT_FORM) if model.SHORT_FORM else long_form
 

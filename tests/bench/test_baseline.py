@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from specrun.bench.baseline import held_to, read_baseline, read_threshold, write_baseline
+from specrun.bench.baseline import compared_with, read_baseline, read_threshold, write_baseline
 from specrun.execute.settings import BadOption
 from specrun.reports.timings import timing_table
 from specrun.results import CaseResult, Timing
@@ -30,7 +30,7 @@ def timed(case, median, spec="a.yaml"):
     ],
 )
 def test_a_slowdown_must_exceed_both_the_threshold_and_the_noise(case, status):
-    assert held_to(read_baseline(VERSION_1), case, 0.05).status == status
+    assert compared_with(read_baseline(VERSION_1), case, 0.05).status == status
 
 
 def test_saving_keeps_the_cases_that_did_not_run(tmp_path):

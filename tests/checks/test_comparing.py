@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from specrun.checks.columns import CHUNK, HostColumn
-from specrun.checks.compare import wrong_values
-from specrun.checks.ordering import in_order_of
-from specrun.checks.rule import Rule
+from specrun.checks.comparison.any_order import in_order_of
+from specrun.checks.comparison.compare import wrong_values
+from specrun.checks.comparison.rule import ComparisonRule
+from specrun.checks.outputs.chunked_arrays import CHUNK, HostArray
 from specrun.dtypes import SCALARS
-from specrun.plan.expected import Leeway
+from specrun.plan.expected import ToleranceSpec
 from tests.checks.outcomes import only, passes
 
 PARTICLES = 'types:\n  P: {id: u8, mass: f64, pos: "f32[2]"}\n'
@@ -190,8 +190,8 @@ def test_any_order_passes_just_when_some_permutation_does(rows):
     exists = any(
         (abs(got - want[list(order)]) <= 1).all() for order in itertools.permutations(range(len(rows)))
     )
-    ours, theirs = HostColumn(SCALARS["f32"], got.copy()), HostColumn(SCALARS["f32"], want.copy())
-    rule = Rule(Leeway(atol=1), theirs)
+    ours, theirs = HostArray(SCALARS["f32"], got.copy()), HostArray(SCALARS["f32"], want.copy())
+    rule = ComparisonRule(ToleranceSpec(atol=1), theirs)
     (moved,) = in_order_of([ours], [theirs], [rule])
     assert sorted(moved.whole().tolist()) == sorted(want.tolist())
     assert bool(wrong_values(ours, moved, rule)) != exists

@@ -15,11 +15,11 @@ import numpy as np
 import pytest
 
 import specrun
-from specrun.checks.columns import HostColumn
 from specrun.checks.goldens.files import open_golden, write_golden
-from specrun.checks.goldens.inputs import Inputs
+from specrun.checks.goldens.fingerprint import InputFingerprint
 from specrun.checks.goldens.manifest import read_manifest
-from specrun.checks.goldens.record import Recording, Staged, commit
+from specrun.checks.goldens.record import Recording, StagedGolden, commit
+from specrun.checks.outputs.chunked_arrays import HostArray
 from specrun.dtypes import SCALARS
 from tests.checks.outcomes import kinds, only, passes
 
@@ -229,9 +229,9 @@ def test_choosing_cases_leaves_the_goldens_of_the_others(run_spec, write, comman
 
 def recording_of(value, stage, size=100):
     stage.mkdir(exist_ok=True)
-    column = HostColumn(SCALARS["i32"], np.full(size, value, np.int32))
-    entry = write_golden(stage, "y", column, "cpu", Inputs("", "", "", ""))
-    return Recording("", "case", (Staged("y", entry, stage / entry.file, ""),))
+    column = HostArray(SCALARS["i32"], np.full(size, value, np.int32))
+    entry = write_golden(stage, "y", column, "cpu", InputFingerprint("", "", "", ""))
+    return Recording("", "case", (StagedGolden("y", entry, stage / entry.file, ""),))
 
 
 def value_in(folder):
@@ -291,13 +291,15 @@ def test_runs_at_once_lose_nothing(tmp_path):
         other = write_golden(
             golden.file.parent,
             f"k{value}",
-            HostColumn(SCALARS["u8"], np.zeros(1, "u1")),
+            HostArray(SCALARS["u8"], np.zeros(1, "u1")),
             "cpu",
             golden.entry.inputs,
         )
         commit(
             folder,
-            replace(recording, goldens=(Staged(f"k{value}", other, golden.file.with_name(other.file), ""),)),
+            replace(
+                recording, goldens=(StagedGolden(f"k{value}", other, golden.file.with_name(other.file), ""),)
+            ),
         )
 
     with ThreadPoolExecutor(8) as pool:

@@ -3,24 +3,24 @@
 import numpy as np
 import pytest
 
-from specrun.checks.columns import CHUNK, HostColumn
-from specrun.checks.compare import poisoned_values, wrong_values
-from specrun.checks.parts import offset_in
-from specrun.checks.rule import Rule
+from specrun.checks.comparison.compare import poisoned_values, wrong_values
+from specrun.checks.comparison.rule import ComparisonRule
+from specrun.checks.outputs.chunked_arrays import CHUNK, HostArray
+from specrun.checks.outputs.snapshot import offset_in
 from specrun.data.poison import poison
 from specrun.dtypes import SCALARS
-from specrun.plan.expected import Leeway
+from specrun.plan.expected import ToleranceSpec
 from specrun.values import bytes_of, encode
 
 pytestmark = pytest.mark.gpu
 
 LEEWAYS = [
-    Leeway(),
-    Leeway(exact=True),
-    Leeway(ulp=2),
-    Leeway(atol=0.01),
-    Leeway(rtol=0.01),
-    Leeway(decimals=2),
+    ToleranceSpec(),
+    ToleranceSpec(exact=True),
+    ToleranceSpec(ulp=2),
+    ToleranceSpec(atol=0.01),
+    ToleranceSpec(rtol=0.01),
+    ToleranceSpec(decimals=2),
 ]
 FLOATS = [name for name, scalar in SCALARS.items() if scalar.is_float]
 
@@ -28,11 +28,11 @@ FLOATS = [name for name, scalar in SCALARS.items() if scalar.is_float]
 def on_gpu(scalar, root, view=None):
     import cupy
 
-    from specrun.checks.gpu import DeviceColumn
+    from specrun.checks.gpu import DeviceArray
     from specrun.devices.cuda.probe import gpus
 
     view = root if view is None else view
-    return DeviceColumn(scalar, cupy.asarray(bytes_of(root)), offset_in(root, view), view, gpus()[0])
+    return DeviceArray(scalar, cupy.asarray(bytes_of(root)), offset_in(root, view), view, gpus()[0])
 
 
 def indices(marks):
@@ -54,7 +54,7 @@ def test_the_screen_passes_no_pair_that_the_host_fails_and_most_that_it_passes(n
     got = encode(scalar, np.concatenate([nearby, np.tile(edges, len(edges))]))
     column, expected = on_gpu(scalar, got), cupy.asarray(bytes_of(want))
     for leeway in LEEWAYS:
-        rule, flags = Rule(leeway, HostColumn(scalar, want)), cupy.zeros(want.size, np.bool_)
+        rule, flags = ComparisonRule(leeway, HostArray(scalar, want)), cupy.zeros(want.size, np.bool_)
         rule.settled()
         column.launch("screen", want.size, expected, 0, want.size, packed_rule(rule), 1, flags)
         flagged, wrong = flags.get(), rule.wrong(got, want)
@@ -69,8 +69,8 @@ def test_a_wrong_value_and_a_poisoned_one_are_found_in_any_chunk(name):
     want = np.zeros(size, scalar.storage)
     got, places = want.copy(), [3, CHUNK, size - 1]
     got[places] = np.frombuffer(poison(scalar), scalar.storage)
-    column, expected = on_gpu(scalar, got), HostColumn(scalar, want)
-    assert indices(wrong_values(column, expected, Rule(Leeway(), expected))) == places
+    column, expected = on_gpu(scalar, got), HostArray(scalar, want)
+    assert indices(wrong_values(column, expected, ComparisonRule(ToleranceSpec(), expected))) == places
     assert indices(poisoned_values(column, second=False)) == places
     assert not poisoned_values(column, second=True)
 
@@ -82,8 +82,10 @@ def test_a_view_with_gaps_reads_as_it_does_on_the_host(key):
     column, want = on_gpu(scalar, root, root[key]), root[key].copy()
     assert np.array_equal(column.whole(), want)
     want.flat[-1] += 1
-    expected = HostColumn(scalar, want)
-    assert indices(wrong_values(column, expected, Rule(Leeway(), expected))) == [want.size - 1]
+    expected = HostArray(scalar, want)
+    assert indices(wrong_values(column, expected, ComparisonRule(ToleranceSpec(), expected))) == [
+        want.size - 1
+    ]
 
 
 def test_noise_within_the_default_atol_of_each_lane_stays_on_the_gpu():
@@ -91,7 +93,11 @@ def test_noise_within_the_default_atol_of_each_lane_stays_on_the_gpu():
 
     scalar, scales = SCALARS["f32"], np.float32([1, 1000, 0.001])
     want = np.random.default_rng(2).normal(size=(4 * CHUNK, 3)).astype(np.float32) * scales
-    got, expected = want + 2e-6 * scales, HostColumn(scalar, want)
-    assert not list(chunks_that_may_differ(on_gpu(scalar, got), expected, Rule(Leeway(), expected, 3)))
+    got, expected = want + 2e-6 * scales, HostArray(scalar, want)
+    assert not list(
+        chunks_that_may_differ(on_gpu(scalar, got), expected, ComparisonRule(ToleranceSpec(), expected, 3))
+    )
     got[-1, 2] += 2e-6
-    assert indices(wrong_values(on_gpu(scalar, got), expected, Rule(Leeway(), expected, 3))) == [got.size - 1]
+    assert indices(
+        wrong_values(on_gpu(scalar, got), expected, ComparisonRule(ToleranceSpec(), expected, 3))
+    ) == [got.size - 1]

@@ -8,7 +8,7 @@ from pathlib import Path
 import cupy
 import numpy as np
 
-from specrun.devices.cpu.arithmetic.special_unit import (
+from specrun.devices.cpu.isa.arithmetic.special_unit import (
     COEFFICIENTS,
     OFFSET_BITS,
     SUM_BITS,

@@ -5,8 +5,8 @@ import tracemalloc
 import numpy as np
 import pytest
 
+from specrun.data.buffers import Buffer, Pointer, Relocation, Surface, Texture
 from specrun.data.contents import Contents
-from specrun.data.items import Buffer, Pointer, Relocation, Surface, Texture
 from specrun.data.poison import poison
 from specrun.dtypes import SCALARS, find_type, lay_out
 from specrun.results import Problem

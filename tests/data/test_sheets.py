@@ -3,8 +3,8 @@ import datetime
 import openpyxl
 import pytest
 
+from specrun.data.conversion import ConversionTarget
 from specrun.data.files import FileSource, file_recipe
-from specrun.data.storing import Slot
 from specrun.dtypes import SCALARS
 from specrun.results import Position
 
@@ -141,5 +141,5 @@ def test_a_workbook_is_searched_for_the_sheet_with_the_column(tmp_path, numbers_
 
 def test_values_know_their_row_label_and_decimals(write):
     source = FileSource(write("a.csv", "Title\n\n" + CLEAN), columns=("Price",), label="item")
-    recipe = file_recipe(source, Slot("x", SCALARS["f32"], None, Position("spec.yaml")))
+    recipe = file_recipe(source, ConversionTarget("x", SCALARS["f32"], None, Position("spec.yaml")))
     assert (recipe.place(1), recipe.decimals) == ("row 5 (nut)", 3)

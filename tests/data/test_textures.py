@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from specrun.data.items import Texture
+from specrun.data.buffers import Texture
 from specrun.data.textures import surface_of
 from specrun.results import Position, Problem
 

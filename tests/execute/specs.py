@@ -66,7 +66,7 @@ def workers_of(pid=None):
 
 def _is_worker(process):
     try:
-        return "specrun.execute.worker" in process.cmdline()
+        return "specrun.execute.workers.main" in process.cmdline()
     except psutil.NoSuchProcess:
         return False
 

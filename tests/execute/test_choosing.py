@@ -1,8 +1,8 @@
 import pytest
 
-from specrun.execute.choose import choose
-from specrun.execute.discover import find_specs
-from specrun.execute.settings import Choice
+from specrun.execute.settings import CaseFilter
+from specrun.execute.suite.discovery import find_specs
+from specrun.execute.suite.selection import select_cases
 from tests.execute import specs
 from tests.execute.specs import suite
 
@@ -13,7 +13,7 @@ def _in_the_folder(tmp_path, monkeypatch):
 
 
 def ids(*paths, **choice):
-    return [case.id for case in choose(paths, Choice(**choice)).cases]
+    return [case.id for case in select_cases(paths, CaseFilter(**choice)).cases]
 
 
 def test_a_folder_gives_its_specs_in_order_but_for_hidden_ones(write, tmp_path):
@@ -44,11 +44,11 @@ def test_no_filter_hides_a_spec_that_cannot_be_read(write):
 
 
 def test_an_empty_choice_says_why(write):
-    assert "no case in ." in choose(["."], Choice()).why_none
+    assert "no case in ." in select_cases(["."], CaseFilter()).why_none
     suite(write, a="tags: [slow]\n" + specs.PASSES)
-    assert "Did you mean `slow`?" in choose(["."], Choice(tags=("slwo",))).why_none
-    assert "`zzz`" in choose(["."], Choice(keywords=("zzz",))).why_none
-    assert "only 1 case" in choose(["."], Choice(shard=(2, 2))).why_none
+    assert "Did you mean `slow`?" in select_cases(["."], CaseFilter(tags=("slwo",))).why_none
+    assert "`zzz`" in select_cases(["."], CaseFilter(keywords=("zzz",))).why_none
+    assert "only 1 case" in select_cases(["."], CaseFilter(shard=(2, 2))).why_none
 
 
 def test_shards_are_even_complete_and_independent_of_how_paths_are_given(write, tmp_path):
@@ -62,5 +62,5 @@ def test_shards_are_even_complete_and_independent_of_how_paths_are_given(write, 
 def test_a_set_must_name_a_param_of_some_spec(write):
     suite(write, a=specs.PASSES, b=specs.spins(1))
     assert ids(".", sets={"amount": "3"}) == ["a[amount=3]", "b"]
-    (error,) = choose(["."], Choice(sets={"amuont": "3"})).cases
+    (error,) = select_cases(["."], CaseFilter(sets={"amuont": "3"})).cases
     assert error.status == "error" and "Did you mean `amount`?" in error.findings[0].message

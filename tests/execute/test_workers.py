@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import specrun
-from specrun.execute.process import end_warm_workers
+from specrun.execute.workers.process import end_warm_workers
 from tests.execute import specs
 from tests.execute.specs import eventually, is_running, statuses, suite, workers_of
 
@@ -82,7 +82,7 @@ def test_a_worker_that_cannot_be_replaced_ends_the_run_with_what_finished(write,
 
 
 def test_an_unforeseen_exception_at_a_workers_start_ends_the_run(write, monkeypatch):
-    monkeypatch.setattr("specrun.execute.lane.lease", lambda seat: 1 / 0)
+    monkeypatch.setattr("specrun.execute.workers.channel.lease", lambda seat: 1 / 0)
     run = specrun.apply(suite(write, a=specs.PASSES), device="cpu")
     assert (run.exit_code, run.cases) == (3, ())
     assert "could not be started" in run.message
@@ -131,7 +131,7 @@ def test_an_edited_module_beneath_a_python_reference_is_read_again(write, monkey
 
 
 def test_an_unforeseen_exception_in_planning_becomes_a_result(write, monkeypatch):
-    monkeypatch.setattr("specrun.execute.planning.plan_case", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr("specrun.execute.suite.planning.plan_case", lambda *_, **__: 1 / 0)
     run = specrun.apply(suite(write, a=specs.sizes(1, 2)), device="cpu")
     assert [case.findings[0].kind for case in run.cases] == ["crash", "crash"]
     assert run.exit_code == 1

@@ -11,7 +11,7 @@ from specrun.formula.operands import numbers
 from specrun.formula.scope import Scope
 from specrun.formula.views import as_view, views_read
 from specrun.results import Position, Problem
-from specrun.values import Data
+from specrun.values import TypedArray
 from tests.formula.working import formula, stored, value
 
 
@@ -58,7 +58,7 @@ def test_words_compare_with_words():
 
 def test_a_view_shares_its_buffer():
     particle = lay_out("Particle", [("id", SCALARS["u8"]), ("pos", find_type("f32[3]"))])
-    data = Data(particle, np.zeros(8, particle.storage))
+    data = TypedArray(particle, np.zeros(8, particle.storage))
     view = as_view(formula("p[2:count[0]].pos.y"))
     part = view.apply(data, Scope({"count": stored("i32", [5])}))
     part.array[...] = 1

@@ -7,7 +7,7 @@ from specrun.formula.evaluate import evaluate_numbers
 from specrun.formula.scope import Scope
 from specrun.formula.syntax import parse
 from specrun.results import Position, Problem
-from specrun.values import Data, encode
+from specrun.values import TypedArray, encode
 
 
 def formula(text):
@@ -15,7 +15,7 @@ def formula(text):
 
 
 def stored(type, numbers):
-    return Data(SCALARS[type], encode(SCALARS[type], numbers))
+    return TypedArray(SCALARS[type], encode(SCALARS[type], numbers))
 
 
 def value(text, shape=None, **names):

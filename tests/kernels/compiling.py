@@ -6,7 +6,7 @@ import textwrap
 import pytest
 
 from specrun.kernels.compile import compile_module
-from specrun.kernels.module import Source
+from specrun.kernels.module import ModuleSource
 from specrun.results import Position, Problem
 from specrun.target import cpu_target
 
@@ -15,9 +15,9 @@ IN_THE_SPEC = Position("spec.yaml", 99, 5)
 
 def source_of(code, language="cuda", origin=None, **settings):
     if hasattr(code, "read_bytes"):
-        return Source(language, code.read_bytes(), Position(str(code), 1), **settings)
+        return ModuleSource(language, code.read_bytes(), Position(str(code), 1), **settings)
     code = textwrap.dedent(code).lstrip("\n") if isinstance(code, str) else code
-    return Source(language, code, origin or Position("kernel.cu", 1), **settings)
+    return ModuleSource(language, code, origin or Position("kernel.cu", 1), **settings)
 
 
 def compiled(code, *kernels, variables=(), target=None, **settings):

@@ -4,9 +4,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from specrun.kernels.cache import Reads
-from specrun.kernels.cpp.includes import Unit
+from specrun.kernels.cpp.includes import TranslationUnit
 from specrun.kernels.cpp.rewrite import device_programs
-from specrun.kernels.cpp.selection import Selection
+from specrun.kernels.cpp.selection import DeviceCodeSelection
 from tests.kernels.compiling import source_of
 from tests.kernels.test_host_code import HOST_CODE, KEPT_FOR_THE_DEVICE, STORES_SEVEN
 
@@ -31,6 +31,6 @@ def test_any_text_is_sorted_without_losing_a_line(text, edits, cut_short):
         at = int(share * len(text))
         text = text[:at] + piece + ("" if cut_short else text[at + removed :])
     source = source_of(text.encode())
-    unit = Unit(source, (), Reads())
-    program, _ = device_programs(source, unit, Selection(unit, set(), default_device=False), set())
+    unit = TranslationUnit(source, (), Reads())
+    program, _ = device_programs(source, unit, DeviceCodeSelection(unit, set(), default_device=False), set())
     assert program.text.count("\n") == text.count("\n") + 2

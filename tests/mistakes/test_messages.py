@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import specrun
-from specrun.reports.findings import Renderer
+from specrun.reports.findings import FindingRenderer
 
 FOLDER = Path(__file__).with_name("specs")
 SPECS = sorted(path.name for path in FOLDER.glob("[!_]*.yaml"))
@@ -19,7 +19,7 @@ SPECS = sorted(path.name for path in FOLDER.glob("[!_]*.yaml"))
 @pytest.fixture(scope="module")
 def told():
     with contextlib.chdir(FOLDER):
-        cases, renderer = specrun.apply(SPECS, device="cpu").cases, Renderer()
+        cases, renderer = specrun.apply(SPECS, device="cpu").cases, FindingRenderer()
         return {
             spec: "".join(f"{renderer.case(case)}\n" for case in cases if case.spec == spec) for spec in SPECS
         }

@@ -1,13 +1,13 @@
 import pytest
 
-from specrun.execute.loop import Outcome
+from specrun.execute.case.run_case import CaseOutcome
 from specrun.kernels.compile import compile_module
-from specrun.kernels.module import Source
+from specrun.kernels.module import ModuleSource
 from specrun.kernels.ptx_source import machine_code
 from specrun.mutate.bugs import Catalogue
 from specrun.mutate.edits import edited
 from specrun.mutate.expressions import expressions_in
-from specrun.mutate.hunt import Mutant
+from specrun.mutate.mutant_runner import Mutant
 from specrun.mutate.mutations import MUTATIONS
 from specrun.results import CaseResult, Finding, Position, status_of
 from specrun.target import cpu_target
@@ -17,7 +17,7 @@ from specrun.target import cpu_target
 def bugs_in(write):
     def bugs_in(text, *kernels, language="cuda"):
         origin = Position(str(write("k.txt", text)), 1)
-        source = Source(language, text.lstrip("\n"), origin, options=("-G",))
+        source = ModuleSource(language, text.lstrip("\n"), origin, options=("-G",))
         module = compile_module(source, dict.fromkeys(kernels or ["k"], origin), {}, cpu_target())
         catalogue = Catalogue()
         catalogue.add(module, [kernel.symbol for kernel in module.kernels.values()])
@@ -142,5 +142,5 @@ def test_ptx_is_described_as_it_was_written_and_keeps_its_guards(bugs_in):
 )
 def test_a_mutant_that_cannot_run_is_not_caught(kind, fate):
     mutant, findings = Mutant(None, [None]), (Finding(kind, ""),)
-    mutant.judge(Outcome(CaseResult("", "", status_of(findings), findings)))
+    mutant.judge(CaseOutcome(CaseResult("", "", status_of(findings), findings)))
     assert mutant.fate == fate

@@ -1,7 +1,7 @@
 import io
 import subprocess
 
-from specrun.reports.findings import Renderer
+from specrun.reports.findings import FindingRenderer
 from specrun.reports.rerun import rerun_command
 from specrun.reports.terminal import Terminal
 from specrun.results import CaseResult, Finding, Note, Position, RunResult
@@ -21,7 +21,7 @@ def test_a_mistake_shows_its_line_a_caret_and_the_mend(write, tmp_path, monkeypa
     monkeypatch.chdir(tmp_path)
     file = write("add.yaml", b"\xef\xbb\xbfargs:\r\n  amount: 257\r\n")
     finding = Finding("spec", "257 does not fit", Position(str(file), 2, 11, 3), mend="Give 0 to 255.")
-    assert Renderer().finding(finding).split("\n") == [
+    assert FindingRenderer().finding(finding).split("\n") == [
         "error: 257 does not fit",
         "  --> add.yaml:2:11",
         "   |",
@@ -34,14 +34,16 @@ def test_the_caret_stays_under_its_word_after_tabs_wide_letters_and_a_long_start
     for start, columns in (("\t", 4), ("名前 ", 5), ("x" * 5000, 43)):
         file = write("a.yaml", f"{start}bad {'y' * 5000}".encode())
         *_, line, caret = (
-            Renderer().finding(Finding("spec", "t", Position(str(file), 1, len(start) + 1, 3))).split("\n")
+            FindingRenderer()
+            .finding(Finding("spec", "t", Position(str(file), 1, len(start) + 1, 3)))
+            .split("\n")
         )
         assert caret == f"   | {' ' * columns}^^^" and len(line) < 200
 
 
 def test_a_finding_in_a_file_that_is_gone_keeps_its_mend_and_notes():
     note = Note("The other side", Position("gone.cu", 9))
-    text = Renderer().finding(
+    text = FindingRenderer().finding(
         Finding("race", "a race", Position("gone.cu", 4, 2), mend="Sync.", notes=(note,)), "a"
     )
     assert text == "FAILED a: a race\n  --> gone.cu:4:2\n  The other side\n  --> gone.cu:9\n  Sync."

@@ -7,7 +7,7 @@ import yaml
 import specrun
 from specrun.kernels.templates.description import built_in_names
 from specrun.results import Problem
-from specrun.scaffold.choice import open_module
+from specrun.scaffold.kernel_lookup import open_module
 from specrun.scaffold.start import Request, start
 
 INDEX = "int i = blockIdx.x * blockDim.x + threadIdx.x;"

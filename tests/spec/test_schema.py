@@ -5,7 +5,7 @@ import pytest
 from jsonschema import Draft7Validator
 
 from specrun.resources import SCHEMAS
-from specrun.spec.document.nodes import Atom, MapNode
+from specrun.spec.document.nodes import MapNode, ScalarNode
 from specrun.spec.document.reader import read_file, read_text
 from specrun.spec.models.base import keys_of
 from specrun.spec.schema import schema_text, spec_models, spec_schema
@@ -16,7 +16,7 @@ VALIDATOR = Draft7Validator(SCHEMA)
 
 
 def plain(node):
-    if isinstance(node, Atom):
+    if isinstance(node, ScalarNode):
         return node.value
     if isinstance(node, MapNode):
         return {key: plain(value) for key, value in node.items()}

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-from specrun.checks.compare import Comparison
-from specrun.checks.goldens.inputs import Inputs
-from specrun.checks.goldens.manifest import Entry
-from specrun.checks.parts import Part
-from specrun.data.storing import show_shape
+from specrun.checks.comparison.compare import Comparison
+from specrun.checks.goldens.fingerprint import InputFingerprint
+from specrun.checks.goldens.manifest import ManifestEntry
+from specrun.checks.outputs.snapshot import FieldView
+from specrun.data.conversion import show_shape
 from specrun.plan.expected import Expectation
 from specrun.results import Finding, counted
 
 
-def is_alike(entry: Entry, part: Part) -> bool:
+def is_alike(entry: ManifestEntry, part: FieldView) -> bool:
     return (entry.type, entry.shape) == (part.column.scalar.name, part.column.shape)
 
 
-def staleness(check: Expectation, entry: Entry, part: Part, inputs: Inputs) -> Finding | None:
+def staleness(
+    check: Expectation, entry: ManifestEntry, part: FieldView, inputs: InputFingerprint
+) -> Finding | None:
     """Where results decide a view's length, another length is the kernel's doing, and so not stale."""
     changed, detail, column = inputs.change_from(entry.inputs), "", part.column
     is_same_kind = (entry.type, len(entry.shape)) == (column.scalar.name, len(column.shape))
@@ -30,7 +32,9 @@ def staleness(check: Expectation, entry: Entry, part: Part, inputs: Inputs) -> F
     return Finding("golden_stale", title, check.position, detail, mend, buffer=part.item.name)
 
 
-def change_made(finding: Finding, entry: Entry, part: Part, comparison: Comparison | None) -> str:
+def change_made(
+    finding: Finding, entry: ManifestEntry, part: FieldView, comparison: Comparison | None
+) -> str:
     """What recording the entry does about a finding, in words that follow the golden's name."""
     size = counted(part.column.size, f"{entry.type} value")
     if finding.kind == "golden_missing":
@@ -40,7 +44,7 @@ def change_made(finding: Finding, entry: Entry, part: Part, comparison: Comparis
         return f"{verb}: now {size}"
     if not comparison.wrong:
         return f"{verb}: the same values" if finding.kind == "golden_stale" else "renewed with its struct"
-    from specrun.checks.mismatch import survey
+    from specrun.checks.diagnostics.mismatch import survey
 
     largest = survey(comparison).largest
     amount = f"by at most {largest:.3g}" if largest < float("inf") else "some of them NaN or infinite"

@@ -9,11 +9,11 @@ from typing import BinaryIO
 
 import numpy as np
 
-from specrun.checks.columns import CHUNK, Column
-from specrun.checks.goldens.inputs import Inputs
-from specrun.checks.goldens.manifest import Damaged, Entry, check_not_a_pointer
-from specrun.checks.npy import FileColumn, write_npy
-from specrun.checks.wording import show_values
+from specrun.checks.diagnostics.formatting import show_values
+from specrun.checks.goldens.fingerprint import InputFingerprint
+from specrun.checks.goldens.manifest import DamagedGolden, ManifestEntry, check_not_a_pointer
+from specrun.checks.outputs.chunked_arrays import CHUNK, ChunkedArray
+from specrun.checks.outputs.npy import FileArray, write_npy
 from specrun.dtypes import SCALARS
 from specrun.plan.naming import file_name
 from specrun.values import decode
@@ -23,16 +23,18 @@ _PER_LINE = 8
 _HEAD, _TAIL = 48, 16
 
 
-def write_golden(folder: Path, key: str, column: Column, device: str, inputs: Inputs) -> Entry:
+def write_golden(
+    folder: Path, key: str, column: ChunkedArray, device: str, inputs: InputFingerprint
+) -> ManifestEntry:
     """The file is named for its contents, so that new data never overwrites what a manifest still lists."""
     scalar, unnamed = column.scalar, folder / "unnamed"
     checksum = write_npy(unnamed, scalar.storage, column.shape, column.chunks())
     name = file_name(key, repr((key, scalar.name, column.shape, checksum))) + ".npy"
     unnamed.replace(folder / name)
-    return Entry(name, scalar.name, column.shape, checksum, device, inputs, _preview(column))
+    return ManifestEntry(name, scalar.name, column.shape, checksum, device, inputs, _preview(column))
 
 
-def _preview(column: Column) -> tuple[str, ...]:
+def _preview(column: ChunkedArray) -> tuple[str, ...]:
     """The range of the values, and the first and the last of them, each line led by its index."""
     size = column.size
     spans = [(0, size)] if size <= _HEAD + _TAIL else [(0, _HEAD), (size - _TAIL, size)]
@@ -45,7 +47,7 @@ def _preview(column: Column) -> tuple[str, ...]:
     return tuple(lines)
 
 
-def _summary(column: Column) -> str:
+def _summary(column: ChunkedArray) -> str:
     low, high, total, finite = np.inf, -np.inf, 0.0, 0
     with np.errstate(all="ignore"):
         for chunk in column.chunks():
@@ -60,37 +62,37 @@ def _summary(column: Column) -> str:
     return ", ".join(facts) or "empty"
 
 
-def open_golden(folder: Path, entry: Entry) -> FileColumn:
-    """Raises `Damaged`. Only a small file's checksum is tested here: a large one's, once it differs."""
+def open_golden(folder: Path, entry: ManifestEntry) -> FileArray:
+    """Raises `DamagedGolden`. Only a small file's checksum is tested here: a large one's, once it differs."""
     path = folder / entry.file
     try:
         with path.open("rb") as file:
             offset = _start_of_values(path, file, entry)
-            column = FileColumn(SCALARS[entry.type], entry.shape, os.dup(file.fileno()), offset)
+            column = FileArray(SCALARS[entry.type], entry.shape, os.dup(file.fileno()), offset)
     except FileNotFoundError:
-        raise Damaged(path, "is not there, though the manifest lists it") from None
+        raise DamagedGolden(path, "is not there, though the manifest lists it") from None
     except OSError as error:
-        raise Damaged(path, f"cannot be read: {error.strerror}") from None
+        raise DamagedGolden(path, f"cannot be read: {error.strerror}") from None
     if column.size <= CHUNK:
         verify(folder, entry, column)
     return column
 
 
-def verify(folder: Path, entry: Entry, column: FileColumn) -> None:
+def verify(folder: Path, entry: ManifestEntry, column: FileArray) -> None:
     if column.checksum() != entry.sha256:
-        raise Damaged(folder / entry.file, "is damaged: its checksum is not the one in the manifest")
+        raise DamagedGolden(folder / entry.file, "is damaged: its checksum is not the one in the manifest")
 
 
-def _start_of_values(path: Path, file: BinaryIO, entry: Entry) -> int:
+def _start_of_values(path: Path, file: BinaryIO, entry: ManifestEntry) -> int:
     start = file.read(64)
     check_not_a_pointer(path, start)
     offset = 10 + int.from_bytes(start[8:10], "little")
     whole = offset + math.prod(entry.shape) * SCALARS[entry.type].size
     size = os.fstat(file.fileno()).st_size
     if not _MAGIC.startswith(start[: len(_MAGIC)]):
-        raise Damaged(path, "is damaged: it is not a .npy file")
+        raise DamagedGolden(path, "is damaged: it is not a .npy file")
     if size < whole:
-        raise Damaged(path, f"is truncated: it has {size:,} bytes, and should have {whole:,}")
+        raise DamagedGolden(path, f"is truncated: it has {size:,} bytes, and should have {whole:,}")
     if size > whole:
-        raise Damaged(path, f"is damaged: it has {size:,} bytes, and should have {whole:,}")
+        raise DamagedGolden(path, f"is damaged: it has {size:,} bytes, and should have {whole:,}")
     return offset

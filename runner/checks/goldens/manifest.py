@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from specrun.checks.goldens.inputs import Inputs
+from specrun.checks.goldens.fingerprint import InputFingerprint
 from specrun.dtypes import SCALARS
 
 FORMAT = 1
@@ -18,7 +18,7 @@ _LFS_POINTER = b"version https://git-lfs"
 _FILE_NAME = re.compile(r"[a-z0-9_][a-z0-9_-]{0,200}\.npy")
 
 
-class Damaged(Exception):
+class DamagedGolden(Exception):
     """A file of the store cannot be used. `reason` follows the file's name in a sentence."""
 
     def __init__(self, path: Path, reason: str, mend: str = "") -> None:
@@ -26,12 +26,12 @@ class Damaged(Exception):
         self.mend = mend or "Restore it from version control, or record it again with `--update`."
 
 
-class TooNew(Damaged):
+class NewerGoldenFormat(DamagedGolden):
     """It is left alone, even by `--update`."""
 
 
 @dataclass(frozen=True)
-class Entry:
+class ManifestEntry:
     """One golden. `sha256` is that of its values, without the file's header."""
 
     file: str
@@ -39,17 +39,17 @@ class Entry:
     shape: tuple[int, ...]
     sha256: str
     device: str
-    inputs: Inputs
+    inputs: InputFingerprint
     preview: tuple[str, ...]
 
 
 def check_not_a_pointer(path: Path, start: bytes) -> None:
     if start.startswith(_LFS_POINTER):
         mend = "Run `git lfs pull`. In GitHub Actions, check out with `lfs: true`."
-        raise Damaged(path, "is a Git LFS pointer, and not the data that it stands for", mend)
+        raise DamagedGolden(path, "is a Git LFS pointer, and not the data that it stands for", mend)
 
 
-def read_manifest(folder: Path) -> dict[str, Entry]:
+def read_manifest(folder: Path) -> dict[str, ManifestEntry]:
     """The entries by key. A case with no goldens yet has none."""
     path = folder / MANIFEST
     try:
@@ -57,20 +57,20 @@ def read_manifest(folder: Path) -> dict[str, Entry]:
     except (FileNotFoundError, NotADirectoryError):
         return {}
     except OSError as error:
-        raise Damaged(path, f"cannot be read: {error.strerror}") from None
+        raise DamagedGolden(path, f"cannot be read: {error.strerror}") from None
     check_not_a_pointer(path, content)
     if re.search(rb"^<{7} ", content, re.MULTILINE):
-        raise Damaged(
+        raise DamagedGolden(
             path, "has a merge conflict in it", "Take one side, or record it again with `--update`."
         )
     try:
         document = json.loads(content)
         if document["format"] > FORMAT:
             reason = f"is in format {document['format']}, and this specrun reads format {FORMAT}"
-            raise TooNew(path, reason, "Install a newer specrun.")
+            raise NewerGoldenFormat(path, reason, "Install a newer specrun.")
         return {key: _entry(fields) for key, fields in document["goldens"].items()}
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
-        raise Damaged(path, "is cut short or damaged") from None
+        raise DamagedGolden(path, "is cut short or damaged") from None
 
 
 def recorded_case(folder: Path) -> str:
@@ -81,16 +81,18 @@ def recorded_case(folder: Path) -> str:
         return ""
 
 
-def _entry(fields: Mapping[str, Any]) -> Entry:
+def _entry(fields: Mapping[str, Any]) -> ManifestEntry:
     shape = tuple(fields["shape"])
     is_shape = all(type(length) is int and length >= 0 for length in shape)
     if not (is_shape and fields["type"] in SCALARS and _FILE_NAME.fullmatch(fields["file"])):
         raise ValueError(fields)
-    inputs, preview = Inputs(**fields["inputs"]), tuple(fields["preview"])
-    return Entry(fields["file"], fields["type"], shape, fields["sha256"], fields["device"], inputs, preview)
+    inputs, preview = InputFingerprint(**fields["inputs"]), tuple(fields["preview"])
+    return ManifestEntry(
+        fields["file"], fields["type"], shape, fields["sha256"], fields["device"], inputs, preview
+    )
 
 
-def manifest_text(case_id: str, entries: Mapping[str, Entry]) -> str:
+def manifest_text(case_id: str, entries: Mapping[str, ManifestEntry]) -> str:
     """The same entries always give the same text."""
     goldens = {key: asdict(entries[key]) for key in sorted(entries)}
     text = json.dumps({"format": FORMAT, "case": case_id, "goldens": goldens}, indent=2)

@@ -10,7 +10,14 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from specrun.checks.goldens.manifest import MANIFEST, Damaged, Entry, TooNew, manifest_text, read_manifest
+from specrun.checks.goldens.manifest import (
+    MANIFEST,
+    DamagedGolden,
+    ManifestEntry,
+    NewerGoldenFormat,
+    manifest_text,
+    read_manifest,
+)
 from specrun.files import replacing
 from specrun.results import CaseResult, Finding, Position
 
@@ -18,11 +25,11 @@ _MOST_NOTES = 20
 
 
 @dataclass(frozen=True)
-class Staged:
+class StagedGolden:
     """A golden that waits in `file`. `change` says how it differs from the one that it would replace."""
 
     key: str
-    entry: Entry
+    entry: ManifestEntry
     file: Path
     change: str
 
@@ -31,7 +38,7 @@ class Staged:
 class Recording:
     folder: str
     case_id: str
-    goldens: tuple[Staged, ...]
+    goldens: tuple[StagedGolden, ...]
 
 
 def accept(result: CaseResult, recording: Recording, folder: Path | None = None) -> CaseResult:
@@ -39,7 +46,7 @@ def accept(result: CaseResult, recording: Recording, folder: Path | None = None)
     folder = folder or Path(recording.folder)
     try:
         commit(folder, recording)
-    except (OSError, Damaged) as error:
+    except (OSError, DamagedGolden) as error:
         title = f"`{folder}` cannot be written: {getattr(error, 'strerror', None) or error}"
         failure = Finding("limit", title, Position(result.spec), mend="The old goldens are as they were.")
         return replace(result, status="error", findings=(failure, *result.findings))
@@ -58,9 +65,9 @@ def commit(folder: Path, recording: Recording) -> None:
     with locked(folder):
         try:
             old = read_manifest(folder)
-        except TooNew:
+        except NewerGoldenFormat:
             raise
-        except Damaged:
+        except DamagedGolden:
             old = {}
         entries = old | {golden.key: golden.entry for golden in recording.goldens}
         added = [
@@ -77,7 +84,7 @@ def commit(folder: Path, recording: Recording) -> None:
         _remove(folder, {entry.file for entry in old.values()} - {entry.file for entry in entries.values()})
 
 
-def write_manifest(folder: Path, case_id: str, entries: Mapping[str, Entry]) -> None:
+def write_manifest(folder: Path, case_id: str, entries: Mapping[str, ManifestEntry]) -> None:
     """The folder must be `locked`."""
     with replacing(folder / MANIFEST) as file:
         file.write(manifest_text(case_id, entries).encode())
@@ -87,7 +94,7 @@ def write_manifest(folder: Path, case_id: str, entries: Mapping[str, Entry]) -> 
 def locked(folder: Path) -> Iterator[None]:
     """Keeps other runs from writing a case's folder. The system lets go of it if this process is killed."""
     if folder.is_symlink():
-        raise Damaged(folder, "is a link, and could lead outside the golden folder")
+        raise DamagedGolden(folder, "is a link, and could lead outside the golden folder")
     descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX)

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from specrun.checks.goldens.manifest import MANIFEST, Damaged, read_manifest, recorded_case
+from specrun.checks.goldens.manifest import MANIFEST, DamagedGolden, read_manifest, recorded_case
 from specrun.checks.goldens.record import locked, write_manifest
 from specrun.dtypes import leaves
 from specrun.files import UNFINISHED_SUFFIX
@@ -18,7 +18,7 @@ from specrun.plan.naming import checkpoints_of, golden_key
 
 
 @dataclass(frozen=True)
-class Unused:
+class UnusedGoldens:
     """Files of one case's folder. `keys` are their entries in its manifest; without `is_in_use`, all goes."""
 
     folder: Path
@@ -46,7 +46,7 @@ def keys_used(plan: Plan) -> frozenset[str]:
     return frozenset(keys)
 
 
-def unused_in(store: Path, used: Mapping[str, frozenset[str] | None]) -> Iterator[Unused]:
+def unused_in(store: Path, used: Mapping[str, frozenset[str] | None]) -> Iterator[UnusedGoldens]:
     """`used` gives the keys of each case's folder by its name, or None if they are not known."""
     for folder in sorted(store.iterdir()):
         keys = used.get(folder.name, frozenset())
@@ -55,7 +55,7 @@ def unused_in(store: Path, used: Mapping[str, frozenset[str] | None]) -> Iterato
         ours = [file for file in sorted(folder.iterdir()) if _is_ours(file)]
         try:
             entries = read_manifest(folder)
-        except Damaged:
+        except DamagedGolden:
             if keys:
                 continue
             entries = {}
@@ -64,7 +64,7 @@ def unused_in(store: Path, used: Mapping[str, frozenset[str] | None]) -> Iterato
             file for file in ours if file.name not in kept and not (kept and file.name == MANIFEST)
         ):
             stale = tuple(key for key in entries if key not in keys)
-            yield Unused(folder, recorded_case(folder), stale, files, bool(kept))
+            yield UnusedGoldens(folder, recorded_case(folder), stale, files, bool(kept))
 
 
 def _is_ours(file: Path) -> bool:
@@ -73,7 +73,7 @@ def _is_ours(file: Path) -> bool:
     return file.is_file() and bool(is_data or file.name == MANIFEST or file.name.endswith(UNFINISHED_SUFFIX))
 
 
-def delete(unused: Unused) -> None:
+def delete(unused: UnusedGoldens) -> None:
     """The manifest changes first, so that it never lists a file that is gone."""
     folder = unused.folder
     with locked(folder):

@@ -6,17 +6,17 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from math import isclose
 
+from specrun.data.file_versions import FileVersion, UnreadableFile
 from specrun.data.sheets import cells
 from specrun.data.sheets.cells import Number
 from specrun.data.sheets.grids import Row, column_letters, text_of
 from specrun.data.sheets.tables import Table, find_table, plain
-from specrun.data.stamps import Stamp, Unreadable
 
 _TOTAL_WORDS = {"total", "totals", "sum", "grand total"}
 
 
 @dataclass(frozen=True)
-class Columns:
+class SheetColumns:
     """`numbers` go row by row, and `rows` holds the number that a spreadsheet program shows for each row."""
 
     place: str
@@ -37,18 +37,18 @@ class Columns:
 
 @lru_cache(maxsize=64)
 def read_columns(
-    stamp: Stamp, sheet: str | None, names: tuple[str, ...], label: str | None, size: int | None
-) -> Columns:
+    stamp: FileVersion, sheet: str | None, names: tuple[str, ...], label: str | None, size: int | None
+) -> SheetColumns:
     """With no `names`, the whole table. Columns may end early if that leaves them with `size` numbers."""
     table = find_table(stamp, sheet, names)
     indices = [table.index_of(name) for name in names] or _every_column(table)
     rows = _without_blank_end(table.rows, indices, size)
     if not rows:
-        raise Unreadable(f"{table.place} has no rows under its header", "Add a row of numbers.")
+        raise UnreadableFile(f"{table.place} has no rows under its header", "Add a row of numbers.")
     columns = [_Column(table, index).numbers(rows) for index in indices]
     _refuse_totals(table, rows[-1], columns)
     labelled = None if label is None else table.index_of(label, "label")
-    return Columns(
+    return SheetColumns(
         table.place,
         tuple(table.header[index] for index in indices),
         tuple(map(column_letters, indices)),
@@ -62,7 +62,7 @@ def _every_column(table: Table) -> list[int]:
     indices = [index for index, name in enumerate(table.header) if name]
     is_bare = len(table.rows) == len(table.grid.rows)
     if len(indices) > 1 and not is_bare:
-        raise Unreadable(
+        raise UnreadableFile(
             f"{table.place} has several columns: {', '.join(f'`{name}`' for name in table.names[:20])}",
             f"Choose one, as in `column: {table.names[0]}`, or give a list of them.",
         )
@@ -93,7 +93,7 @@ def _refuse_totals(table: Table, last: Row, columns: list[list[Number]]) -> None
     floats = ([float(min(max(number, -1e300), 1e300)) for number in column] for column in columns)
     if all(isclose(sum(column[:-1]), column[-1], rel_tol=1e-3) for column in floats):
         title = f"row {last.number} of {table.place} is a total of the rows above it, not data"
-        raise Unreadable(title, "Delete that row. If it is data, give it another label.", last.line)
+        raise UnreadableFile(title, "Delete that row. If it is data, give it another label.", last.line)
 
 
 class _Column:
@@ -140,7 +140,7 @@ class _Column:
         in_column = cells.proven_marks(own)
         return {mark: mark if in_column == {mark} else None for mark in ".,"}
 
-    def _not_a_number(self, row: Row, text: str) -> Unreadable:
+    def _not_a_number(self, row: Row, text: str) -> UnreadableFile:
         if text:
             shown = " ".join(text.split())[:60]
             mend = "Write a plain number there. Under the header, keep no units, notes or totals."
@@ -154,7 +154,7 @@ class _Column:
             mend += " If this column is meant to be shorter than the others, give its length as `shape`."
         return self._refusal(row, "is blank", mend)
 
-    def _refusal(self, row: Row, cause: str, mend: str) -> Unreadable:
+    def _refusal(self, row: Row, cause: str, mend: str) -> UnreadableFile:
         name = self.table.header[self.index]
         cell = _cell_name(column_letters(self.index), name, row.number, self.table.place)
-        return Unreadable(f"{cell} {cause}", mend, row.line)
+        return UnreadableFile(f"{cell} {cause}", mend, row.line)

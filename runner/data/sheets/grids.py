@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-from specrun.data.stamps import Stamp, Unreadable
+from specrun.data.file_versions import FileVersion, UnreadableFile
 from specrun.target import host_memory
 
 TEXT_SUFFIXES = (".csv", ".tsv")
@@ -37,11 +37,11 @@ class Grid:
     rows: list[Row]
     sheet: str | None = None
     delimiter: str | None = None
-    flaw: Unreadable | None = None
+    flaw: UnreadableFile | None = None
 
 
 @lru_cache(maxsize=4)
-def grids_of(stamp: Stamp) -> list[Grid]:
+def grids_of(stamp: FileVersion) -> list[Grid]:
     if stamp.size * _GROWTH > host_memory():
         raise MemoryError
     if stamp.path.suffix.lower() in TEXT_SUFFIXES:
@@ -55,7 +55,7 @@ def _text_of(path: Path) -> str:
         return path.read_text("utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise Unreadable(
+        raise UnreadableFile(
             f"`{path.name}` is not UTF-8 text: line {line} has the byte 0x{error.object[error.start]:02X}",
             "In Excel, save it as `CSV UTF-8`, or as a workbook named .xlsx.",
         ) from None
@@ -73,7 +73,7 @@ def _split(text: str, delimiter: str, path: Path) -> Grid:
     except csv.Error:
         title = f"line {line} of `{path.name}` has a quotation mark that is not closed at the end of its cell"
         mend = 'Close the quotation, or remove the mark. Inside a quoted cell, write it twice: `""`.'
-        return Grid(rows, delimiter=delimiter, flaw=Unreadable(title, mend, line))
+        return Grid(rows, delimiter=delimiter, flaw=UnreadableFile(title, mend, line))
     return Grid(rows, delimiter=delimiter)
 
 
@@ -85,7 +85,7 @@ def _sheets_of(path: Path) -> list[Grid]:
             book = CalamineWorkbook.from_filelike(file)
             sheets = [book.get_sheet_by_name(name) for name in book.sheet_names]
     except CalamineError:
-        raise Unreadable(
+        raise UnreadableFile(
             f"`{path.name}` is not an Excel workbook, or is damaged or protected by a password",
             "Open it in your spreadsheet program, and save it again as .xlsx with no password.",
         ) from None

@@ -6,9 +6,9 @@ import unicodedata
 from dataclasses import dataclass
 from functools import lru_cache
 
+from specrun.data.file_versions import FileVersion, UnreadableFile
 from specrun.data.sheets.cells import readings
 from specrun.data.sheets.grids import Grid, Row, column_letters, grids_of, text_of
-from specrun.data.stamps import Stamp, Unreadable
 from specrun.results import suggest
 
 # How far down a header is looked for, in rows that are not empty.
@@ -38,11 +38,11 @@ class Table:
         if len(exact) == 1 or len(alike) == 1:
             return (exact or alike)[0]
         if not alike:
-            raise Unreadable(
+            raise UnreadableFile(
                 f"{self.place} has no column `{name}`", suggest(name, self.names, "columns"), key=key
             )
         letters = " and ".join(column_letters(index) for index in alike)
-        raise Unreadable(
+        raise UnreadableFile(
             f"columns {letters} of {self.place} are each called `{name}`", "Give each its own name."
         )
 
@@ -54,7 +54,7 @@ def plain(name: str) -> str:
     return " ".join("".join(visible).casefold().split())
 
 
-def find_table(stamp: Stamp, sheet: str | None, wanted: tuple[str, ...] = ()) -> Table:
+def find_table(stamp: FileVersion, sheet: str | None, wanted: tuple[str, ...] = ()) -> Table:
     """The table that has the wanted columns, or else the likeliest one."""
     file = stamp.path.name
     grids = _chosen(grids_of(stamp), sheet, file)
@@ -62,7 +62,9 @@ def find_table(stamp: Stamp, sheet: str | None, wanted: tuple[str, ...] = ()) ->
     tables = tables or [_likeliest_table(grid, file) for grid in grids if grid.rows]
     if not tables:
         flaws = (grid.flaw for grid in grids if grid.flaw)
-        raise next(flaws, Unreadable(f"`{file}` is empty", "Give it a row of names, and rows of numbers."))
+        raise next(
+            flaws, UnreadableFile(f"`{file}` is empty", "Give it a row of names, and rows of numbers.")
+        )
     table = _only_sheet(tables, wanted) if tables[0].grid.sheet else max(tables, key=_tidiness)
     if table.grid.flaw:
         raise table.grid.flaw
@@ -77,7 +79,7 @@ def _chosen(grids: list[Grid], sheet: str | None, file: str) -> list[Grid]:
     names = [grid.sheet for grid in grids if grid.sheet]
     if found := [grid for grid in grids if plain(grid.sheet or "") == plain(sheet)]:
         return found
-    raise Unreadable(f"`{file}` has no sheet `{sheet}`", suggest(sheet, names, "sheets"), key="sheet")
+    raise UnreadableFile(f"`{file}` has no sheet `{sheet}`", suggest(sheet, names, "sheets"), key="sheet")
 
 
 def _only_sheet(tables: list[Table], wanted: tuple[str, ...]) -> Table:
@@ -85,7 +87,7 @@ def _only_sheet(tables: list[Table], wanted: tuple[str, ...]) -> Table:
     fitting = [table for table in fitting if any(map(_has_number, table.rows))] or fitting
     if len(fitting) > 1:
         names = [f"`{table.grid.sheet}`" for table in fitting]
-        raise Unreadable(
+        raise UnreadableFile(
             f"the sheets {' and '.join(names)} of `{fitting[0].file}` could each be meant",
             f"Choose one, as in `sheet: {fitting[0].grid.sheet}`.",
         )
@@ -126,7 +128,7 @@ def _check_widths(table: Table) -> None:
     is_even = len({len(row.cells) for row in table.rows}) == 1
     for row in table.rows:
         if len(row.cells) > width and (any(row.cells[width:]) or not is_even):
-            raise Unreadable(
+            raise UnreadableFile(
                 f"row {row.number} of {table.place} has {len(row.cells)} cells, but the header has {width}",
                 f"A `{table.grid.delimiter}` inside a cell splits it in two. Write numbers like `1000` and "
                 '`2.5`, not `1,000` or `2,5`, and put "quotation marks" around text.',

@@ -9,9 +9,9 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from specrun.data.items import Item
+from specrun.data.buffers import Item
 from specrun.devices.cpu.addresses import FIRST_FREE, MOST_ALLOCATIONS, NUMBER_SHIFT, start_of
-from specrun.devices.cpu.native import Pages, Words
+from specrun.devices.cpu.codegen.native import Pages, Words
 from specrun.devices.cpu.runtime.state import LONG_AGO, Allocation
 
 Role = Literal["item", "variable", "heap", "freed", "parameters", "internal"]

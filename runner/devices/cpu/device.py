@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from specrun.data.contents import Contents
-from specrun.devices.cpu import jit
+from specrun.devices.cpu.codegen import jit
+from specrun.devices.cpu.codegen.primitives import PROCESSORS
 from specrun.devices.cpu.host import Host
-from specrun.devices.cpu.primitives import PROCESSORS
 from specrun.devices.cpu.programs import NEEDS_GPU, LoadedModule
 from specrun.devices.cpu.session import CpuSession, Watch
 from specrun.devices.protocol import DeviceMissing, Poison

@@ -7,7 +7,7 @@ from collections import OrderedDict
 from math import prod
 
 from specrun.devices.cpu.allocations import Allocations, age_cells
-from specrun.devices.cpu.native import Bytes, Longs, Pages
+from specrun.devices.cpu.codegen.native import Bytes, Longs, Pages
 from specrun.devices.cpu.programs import LoadedKernel
 from specrun.devices.cpu.residents import Resident
 from specrun.devices.cpu.runtime import clocks

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 from numpy.typing import NDArray
 
+from specrun.data.buffers import Buffer, Item, Pointer, Reference, Relocation
 from specrun.data.contents import Contents
-from specrun.data.items import Buffer, Item, Pointer, Reference, Relocation
 from specrun.data.poison import poison
 from specrun.devices.cpu.addresses import start_of
 from specrun.devices.cpu.allocations import Allocations, Region
@@ -86,7 +86,7 @@ class Memory:
         if isinstance(reference, Pointer):
             return self.items[reference.buffer].address + reference.offset
         if reference not in self._handles:
-            from specrun.devices.cpu.images.descriptors import describe
+            from specrun.devices.cpu.isa.images.descriptors import describe
 
             source = self.items[reference.source]
             descriptor = describe(reference, self._plan.dataset.items[reference.source], source.address)

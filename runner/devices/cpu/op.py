@@ -6,13 +6,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from specrun.devices.cpu.ir import I32, I64, PTR, Cell, Type, Value
+from specrun.devices.cpu.codegen.ir import I32, I64, PTR, Cell, Type, Value
+from specrun.devices.cpu.isa.table import Unsupported
 from specrun.devices.cpu.lowering import access
 from specrun.devices.cpu.lowering.registers import type_of
 from specrun.devices.cpu.runtime import waits
 from specrun.devices.cpu.runtime.state import MOST_ITEMS, Stop, Thread, Warp
 from specrun.devices.cpu.runtime.stops import fault
-from specrun.devices.cpu.table import Unsupported
 from specrun.ptx.syntax import TYPE_BITS, Instruction, Operand, Pair, Vector
 from specrun.results import FaultKind
 from specrun.target import WARP_SIZE

@@ -7,7 +7,7 @@ from math import prod
 
 import numpy as np
 
-from specrun.data.items import Item
+from specrun.data.buffers import Item
 from specrun.devices.cpu.addresses import (
     LOCAL,
     LOCAL_ORIGIN,

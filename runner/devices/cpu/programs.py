@@ -11,14 +11,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from specrun.devices.cpu import jit
 from specrun.devices.cpu.artefacts import ENTRY, KernelFacts, ModuleVariable, Site, encode
+from specrun.devices.cpu.codegen import jit
 from specrun.kernels import cache as disk
 from specrun.kernels.module import Module
 from specrun.results import Finding, Position, Problem, mistake
 
 if TYPE_CHECKING:
-    from specrun.ptx.syntax import Program
+    from specrun.ptx.syntax import PtxModule
 
 NEEDS_GPU = "Run it on a GPU. To skip the case where there is none, add `requires: {device: cuda}`."
 _MOST_REFUSALS = 5
@@ -42,7 +42,7 @@ class LoadedModule:
         self._kernels: dict[str, LoadedKernel] = {}
 
     @cached_property
-    def _program(self) -> Program:
+    def _program(self) -> PtxModule:
         from specrun.ptx.parser import parse
 
         program = parse(self._text)

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from specrun.devices.cpu import jit
 from specrun.devices.cpu.addresses import SHARED_BASE, WINDOW_SLACK
 from specrun.devices.cpu.allocations import cells_size, give_cells
 from specrun.devices.cpu.artefacts import KernelFacts, shared_window
-from specrun.devices.cpu.native import Pages, Words
-from specrun.devices.cpu.primitives import CACHE_LINE
+from specrun.devices.cpu.codegen import jit
+from specrun.devices.cpu.codegen.native import Pages, Words
+from specrun.devices.cpu.codegen.primitives import CACHE_LINE
 from specrun.devices.cpu.runtime.residents import BOX_SIZE, add_block
 from specrun.devices.cpu.runtime.state import (
     BARRIERS,

@@ -12,11 +12,12 @@ from numpy.typing import NDArray
 
 from specrun.data.contents import Contents
 from specrun.devices.assertions import message_in
-from specrun.devices.cpu import findings, jit
+from specrun.devices.cpu import findings
 from specrun.devices.cpu.addresses import GRID_WORKSPACE, PARAMETERS
+from specrun.devices.cpu.codegen import jit
+from specrun.devices.cpu.codegen.native import Bytes, Pages
 from specrun.devices.cpu.host import Host
 from specrun.devices.cpu.loading import Memory
-from specrun.devices.cpu.native import Bytes, Pages
 from specrun.devices.cpu.places import Scene
 from specrun.devices.cpu.programs import LoadedKernel, LoadedModule
 from specrun.devices.cpu.runtime import scheduler

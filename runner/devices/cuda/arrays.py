@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from specrun.data.items import Array, Texture
+from specrun.data.buffers import CudaArray, Texture
 from specrun.data.textures import buffer_format
 from specrun.devices.cuda.driver import call, driver
 from specrun.devices.cuda.memory import GpuBuffer
 
 
 class GpuArray:
-    def __init__(self, array: Array, has_surface: bool, owner: ExitStack) -> None:
+    def __init__(self, array: CudaArray, has_surface: bool, owner: ExitStack) -> None:
         self.array = array
         planes = array.shape[1:] if array.layered else array.shape
         width, height, depth = (*reversed(planes), 0, 0)[:3]

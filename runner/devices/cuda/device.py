@@ -13,11 +13,11 @@ from specrun.data.contents import Contents
 from specrun.devices.cuda.driver import DriverError, call, driver
 from specrun.devices.cuda.faults import as_driver_errors, refusal
 from specrun.devices.cuda.generate import on_host
-from specrun.devices.cuda.modules import LoadedModule
+from specrun.devices.cuda.modules import GpuModule
 from specrun.devices.cuda.probe import usable_gpu
 from specrun.devices.cuda.sanitizer import SanitizerLog
 from specrun.devices.cuda.session import CudaSession
-from specrun.devices.cuda.stopwatch import Stopwatch
+from specrun.devices.cuda.timer import LaunchTimer
 from specrun.devices.protocol import DeviceMissing, Fault, Poison
 from specrun.kernels.module import Module
 from specrun.plan.model import Plan
@@ -36,7 +36,7 @@ class CudaDevice:
         self.sanitizer = SanitizerLog() if sanitize else None
         if sanitize:
             self.target = replace(self.target, sees=SANITIZER_SEES)
-        self.modules: dict[str, LoadedModule] = {}
+        self.modules: dict[str, GpuModule] = {}
         self.has_printf_buffer = False
         self._on_host = partial(on_host, cupy.cuda.Device(ordinal))
         try:
@@ -50,8 +50,8 @@ class CudaDevice:
             ) from None
 
     @cached_property
-    def stopwatch(self) -> Stopwatch:
-        return Stopwatch()
+    def stopwatch(self) -> LaunchTimer:
+        return LaunchTimer()
 
     @contextmanager
     def open(self, plan: Plan, contents: Contents, poison: Poison) -> Iterator[CudaSession]:
@@ -76,10 +76,10 @@ class CudaDevice:
             if not is_lost:
                 self._trim()
 
-    def _load(self, module: Module, owner: ExitStack) -> LoadedModule:
+    def _load(self, module: Module, owner: ExitStack) -> GpuModule:
         if kept := self.modules.get(module.key):
             return kept
-        loaded = LoadedModule(module)
+        loaded = GpuModule(module)
         if loaded.prints and not self.has_printf_buffer:
             call(driver.cuCtxSetLimit(driver.CUlimit.CU_LIMIT_PRINTF_FIFO_SIZE, _PRINTF_BYTES))
             self.has_printf_buffer = True

@@ -12,11 +12,11 @@ import cupy
 import numpy as np
 from numpy.typing import NDArray
 
-from specrun.data.randoms import Drawn, Normal, UniformFloats, drawn_type
-from specrun.data.recipes import Fill, Recipe
+from specrun.data.random_data import Drawn, Normal, UniformFloats, drawn_type
+from specrun.data.recipes import FillRecipe, Recipe
 from specrun.devices.cuda.probe import gpus
 from specrun.kernels.compile import compile_module
-from specrun.kernels.module import Source
+from specrun.kernels.module import ModuleSource
 from specrun.results import Position
 
 _SOURCE = Path(__file__).with_suffix(".cu")
@@ -32,7 +32,7 @@ _runtime = cupy.cuda.runtime
 
 def generate(recipe: Recipe, out: Any) -> bool:
     """Fill a CuPy array of bytes with a recipe's contents, or give False if only the host can make them."""
-    if isinstance(recipe, Fill):
+    if isinstance(recipe, FillRecipe):
         repeat(recipe.element, out)
     elif isinstance(recipe, Drawn) and _has_twin(recipe):
         _draw(recipe, out)
@@ -102,7 +102,7 @@ def _by_value(layout: str, *fields: float) -> NDArray[Any]:
 @cache
 def _kernels(ordinal: int) -> dict[str, Any]:
     origin = Position(str(_SOURCE), 1)
-    source = Source("cuda", _SOURCE.read_text("utf-8"), origin)
+    source = ModuleSource("cuda", _SOURCE.read_text("utf-8"), origin)
     compiled = compile_module(source, dict.fromkeys(_KERNELS, origin), {}, gpus()[ordinal])
     module = cupy.cuda.function.Module()
     module.load(compiled.image)

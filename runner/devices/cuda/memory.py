@@ -9,11 +9,11 @@ import cupy
 import numpy as np
 from numpy.typing import NDArray
 
+from specrun.data.buffers import Buffer, Reference
 from specrun.data.contents import Contents
-from specrun.data.items import Buffer, Reference
 from specrun.data.poison import poison
 from specrun.devices.cuda.generate import generate, repeat
-from specrun.devices.cuda.guards import GUARD_BYTES, pattern, stray_writes
+from specrun.devices.cuda.guard_zones import GUARD_BYTES, pattern, stray_writes
 from specrun.plan.model import Launch
 from specrun.results import Finding
 from specrun.values import bytes_of

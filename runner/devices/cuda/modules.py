@@ -9,9 +9,9 @@ from typing import Any
 
 import cupy
 
-from specrun.data.items import Reference
+from specrun.data.buffers import Reference
 from specrun.devices.cuda.driver import call, driver
-from specrun.kernels.module import Kernel, Module, Variable
+from specrun.kernels.module import Kernel, Module, ModuleVariable
 from specrun.plan.model import Launch
 from specrun.results import mistake
 
@@ -22,7 +22,7 @@ _PORTABLE_CLUSTER = 8
 _DECLARES_VARIABLE = re.compile(r"(?<![\w.:])\.(?:global|const)\b")
 
 
-class LoadedModule:
+class GpuModule:
     """`has_state` and `prints` say what a module may do; a binary may do anything."""
 
     def __init__(self, module: Module) -> None:
@@ -34,7 +34,7 @@ class LoadedModule:
     def unload(self) -> None:
         driver.cuModuleUnload(self.handle)
 
-    def variable(self, variable: Variable) -> Any:
+    def variable(self, variable: ModuleVariable) -> Any:
         address, size = call(driver.cuModuleGetGlobal(self.handle, variable.symbol.encode()))
         return cupy.cuda.MemoryPointer(cupy.cuda.UnownedMemory(int(address), size, self), 0)
 

@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING, Any
 
 import cupy
 
+from specrun.data.buffers import Buffer, Pointer, Reference, Surface
 from specrun.data.contents import Contents
-from specrun.data.items import Buffer, Pointer, Reference, Surface
 from specrun.data.poison import poison
 from specrun.devices.cuda.arrays import GpuArray, surface_object, texture_object
 from specrun.devices.cuda.driver import DriverError
 from specrun.devices.cuda.faults import as_driver_errors, launch_problem
-from specrun.devices.cuda.guards import GUARD_BYTES
+from specrun.devices.cuda.guard_zones import GUARD_BYTES
 from specrun.devices.cuda.memory import GpuBuffer, poisoned
-from specrun.devices.cuda.modules import LoadedModule, ReadyLaunch
-from specrun.devices.cuda.printed import captured
-from specrun.devices.cuda.stopwatch import Stopwatch
+from specrun.devices.cuda.modules import GpuModule, ReadyLaunch
+from specrun.devices.cuda.output_capture import captured
+from specrun.devices.cuda.timer import LaunchTimer
 from specrun.devices.protocol import Fault
 from specrun.plan.model import Launch, Plan
 from specrun.results import Finding
@@ -37,7 +37,7 @@ class CudaSession:
     def __init__(
         self,
         plan: Plan,
-        modules: Mapping[str, LoadedModule],
+        modules: Mapping[str, GpuModule],
         owner: ExitStack,
         sanitizer: SanitizerLog | None,
     ) -> None:
@@ -108,7 +108,7 @@ class CudaSession:
         if self.launched <= _WATCHED_LAUNCHES:
             self._check_guards(launch)
 
-    def time(self, stopwatch: Stopwatch) -> float:
+    def time(self, stopwatch: LaunchTimer) -> float:
         """Make all the plan's launches back to back, with no look in between, and give their seconds."""
         launches = [self.prepare(launch) for launch in self.plan.launches]
         try:

@@ -7,11 +7,11 @@ from dataclasses import replace
 from functools import partial
 
 from specrun.dtypes import SCALARS, Scalar
-from specrun.formula.cuda.program import Builder, Kind, Term, integer_ctype
+from specrun.formula.cuda.program import CudaFormulaBuilder, Kind, Term, integer_ctype
 from specrun.formula.elementwise import MAX_DECIMALS
 from specrun.formula.functions import ON_FLOATS
 from specrun.formula.integers import Range, hull, magnitude, result_range
-from specrun.formula.nodes import Flaw
+from specrun.formula.nodes import FormulaError
 from specrun.formula.operators import bits_of_floats
 
 # A shift or a power by a buffer's value has no useful bound, so the kernel asserts these.
@@ -36,7 +36,7 @@ _BITWISE = {
 _COMPARISONS = {"<": "less", "<=": "less_equal", ">": "greater", ">=": "greater_equal", "==": "equal"}
 
 
-class Arithmetic(Builder):
+class Arithmetic(CudaFormulaBuilder):
     """`wants_floats` tells that the result is stored as floats."""
 
     def __init__(self, wants_floats: bool) -> None:
@@ -62,7 +62,7 @@ class Arithmetic(Builder):
     def real(self, term: Term) -> Term:
         if term.kind == "complex":
             mend = "Use `real(z)`, `imag(z)` or `abs(z)`."
-            raise Flaw("a kernel's formula cannot do this with complex numbers", mend)
+            raise FormulaError("a kernel's formula cannot do this with complex numbers", mend)
         return term
 
     def on_floats(self, function: str, *terms: Term, gives: Kind = "float") -> Term:
@@ -88,7 +88,9 @@ class Arithmetic(Builder):
         reach = right.range
         if symbol in ("<<", ">>"):
             if reach[1] < 0:
-                raise Flaw("this shifts by a negative number of bits", "Shift the other way, by 0 or more.")
+                raise FormulaError(
+                    "this shifts by a negative number of bits", "Shift the other way, by 0 or more."
+                )
             is_capped = symbol == "<<" and right.known is None
             reach = (0, min(reach[1], _MOST_SHIFT)) if is_capped else (max(reach[0], 0), reach[1])
             right = self.exact("checked_shift", reach, right, self.constant(reach[1]))
@@ -165,7 +167,7 @@ class Arithmetic(Builder):
     def round(self, a: Term, decimals: Term | None = None) -> Term:
         places = decimals.known if decimals else 0
         if not isinstance(places, int) or abs(places) > MAX_DECIMALS:
-            raise Flaw("`decimals` must be one small whole number", "Write it as in `round(x, 2)`.")
+            raise FormulaError("`decimals` must be one small whole number", "Write it as in `round(x, 2)`.")
         if not places or (a.is_integer and places > 0):
             return self.rounded(a, function="rint")
         if a.is_integer:
@@ -187,14 +189,14 @@ class Arithmetic(Builder):
     def bits(self, x: Term) -> Term:
         if not x.stored or x.stored[1].name == "c128":
             mend = "Give it a buffer, a field or a cast, as in `bits(x)` or `bits(f32(x + 1))`."
-            raise Flaw("`bits` needs numbers of a known type", mend)
+            raise FormulaError("`bits` needs numbers of a known type", mend)
         name, scalar = x.stored
         unsigned = SCALARS[f"u{8 * scalar.size}"]
         return self.from_stored(self.step(unsigned.ctype, "bit_cast", name, generic=True), unsigned)
 
     def popcount(self, x: Term) -> Term:
         if not x.is_integer:
-            raise Flaw("`popcount` needs whole numbers", "For floats, write `popcount(bits(x))`.")
+            raise FormulaError("`popcount` needs whole numbers", "For floats, write `popcount(bits(x))`.")
         x = self.bits(x) if x.stored else x
         return self.exact("popcount", (0, magnitude(x.range).bit_length()), x)
 

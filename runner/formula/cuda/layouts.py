@@ -10,9 +10,9 @@ from typing import Any
 from specrun.dtypes import Scalar, Struct, base_type
 from specrun.formula import indexing
 from specrun.formula.interpreter import stand_in
-from specrun.formula.nodes import Flaw
+from specrun.formula.nodes import FormulaError
 from specrun.formula.scope import Description
-from specrun.values import Data
+from specrun.values import TypedArray
 
 
 @dataclass(frozen=True)
@@ -64,11 +64,11 @@ class Layout:
         if name == "T":
             return Layout(self.type, self.shape[::-1], self.strides[::-1], self.offset)
         if name in ("real", "imag"):
-            raise Flaw(f"a kernel's formula has no `.{name}`", f"Write `{name}(z)`.")
+            raise FormulaError(f"a kernel's formula has no `.{name}`", f"Write `{name}(z)`.")
         indexing.attribute(self._stand_in(), name)  # refuses all but a lane
         return self.index([Ellipsis, indexing.LANES.index(name)])
 
-    def _stand_in(self) -> Data:
+    def _stand_in(self) -> TypedArray:
         return stand_in((self.type, self.shape))
 
 

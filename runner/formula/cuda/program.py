@@ -12,8 +12,8 @@ from typing import Literal
 
 from specrun.dtypes import SCALARS, Scalar
 from specrun.formula.integers import Range, magnitude
-from specrun.formula.nodes import Flaw
-from specrun.values import Data
+from specrun.formula.nodes import FormulaError
+from specrun.values import TypedArray
 
 Kind = Literal["bool", "int", "float", "complex"]
 
@@ -34,13 +34,13 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Program:
+class CudaFormula:
     """The steps read `i`, `thread`, and the `inputs` as `in0`, `in1` and so on.
 
     An input is a buffer's name, or data from the host that must be put in a buffer.
     """
 
-    inputs: tuple[str | Data, ...]
+    inputs: tuple[str | TypedArray, ...]
     steps: tuple[Step, ...]
     result: str
 
@@ -72,11 +72,11 @@ def integer_ctype(span: Range) -> str:
     bits = magnitude(span).bit_length() + 1
     if bits > MAX_BITS:
         title = f"this could make an integer of more than {MAX_BITS:,} bits, too many for a kernel"
-        raise Flaw(title, "Narrow it with a cast such as `u64(...)`, or use floats.", kind="limit")
+        raise FormulaError(title, "Narrow it with a cast such as `u64(...)`, or use floats.", kind="limit")
     return f"Wide<{-(-bits // 32)}>"
 
 
-class Builder:
+class CudaFormulaBuilder:
     """Gathers steps, each only once."""
 
     def __init__(self) -> None:

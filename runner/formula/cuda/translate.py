@@ -15,7 +15,7 @@ from specrun.dtypes import SCALARS, Scalar
 from specrun.formula import functions, indexing, operands
 from specrun.formula.cuda.arithmetic import FUNCTIONS, Arithmetic
 from specrun.formula.cuda.layouts import Layout, dense_strides
-from specrun.formula.cuda.program import Program, Term, stored_ctype
+from specrun.formula.cuda.program import CudaFormula, Term, stored_ctype
 from specrun.formula.elementwise import cast
 from specrun.formula.evaluate import guarded
 from specrun.formula.interpreter import Interpreter, only_argument
@@ -23,12 +23,12 @@ from specrun.formula.nodes import (
     Attribute,
     Call,
     Chain,
-    Choice,
-    Comparison,
+    ComparisonChain,
+    Conditional,
     Constant,
-    Flaw,
+    FormulaError,
+    Identifier,
     Index,
-    Name,
     Node,
     Slice,
     Unary,
@@ -38,7 +38,7 @@ from specrun.formula.nodes import (
 from specrun.formula.operands import Array
 from specrun.formula.scope import Scope
 from specrun.formula.syntax import Formula
-from specrun.values import Data, Unfit, encode
+from specrun.values import TypedArray, UnrepresentableValue, encode
 
 _INDEX_CTYPE = SCALARS["i64"].ctype
 _OTHER_TEMPLATES = {
@@ -57,7 +57,7 @@ class Destination:
     shape: tuple[int, ...]
 
 
-def translate(formula: Formula, scope: Scope, to: Destination, *, has_thread: bool = False) -> Program:
+def translate(formula: Formula, scope: Scope, to: Destination, *, has_thread: bool = False) -> CudaFormula:
     """`scope` must describe its buffers. With `has_thread`, the formula may use the name `thread`."""
     return guarded(formula, lambda: _Translator(scope, to, has_thread).program(formula.root))
 
@@ -67,7 +67,7 @@ class _Translator:
         self.scope, self.to = scope, to
         self.host = Interpreter(scope)
         self.build = Arithmetic(to.scalar.is_float)
-        self.inputs: list[str | Data] = []
+        self.inputs: list[str | TypedArray] = []
         # Both branches of an `if` are worked out, and an index in the one not taken must do no harm.
         self.guards: list[Term] = []
         # Two bounds serve every size, so that most sizes share one compiled kernel.
@@ -75,23 +75,27 @@ class _Translator:
         names = ("i", "thread") if has_thread else ("i",)
         self.counters = {name: Term(name, "int", _INDEX_CTYPE, reach) for name in names}
 
-    def program(self, root: Node) -> Program:
+    def program(self, root: Node) -> CudaFormula:
         result = self.term(root)
         if result.known is not None:
             try:
                 encode(self.to.scalar, operands.numbers(result.known))
-            except Unfit as unfit:
+            except UnrepresentableValue as unfit:
                 title = f"{operands.show(unfit.value)} does not fit `{self.to.name}`: it {unfit.reason}"
-                raise Flaw(title, f"Change the type of `{self.to.name}`, or the formula.") from None
+                raise FormulaError(title, f"Change the type of `{self.to.name}`, or the formula.") from None
         stored = self.build.step(stored_ctype(self.to.scalar), "exactly", result.name, generic=True)
-        return Program(tuple(self.inputs), self.build.steps, stored)
+        return CudaFormula(tuple(self.inputs), self.build.steps, stored)
 
     def varies(self, node: Node) -> bool:
         """Whether a node can only be known in the kernel."""
-        if isinstance(node, Name):
+        if isinstance(node, Identifier):
             return node.name in self.counters or self.scope.describe(node.name) is not None
         subject = measured(node)
-        if subject and isinstance(base := steps_of(subject)[0], Name) and base.name not in self.counters:
+        if (
+            subject
+            and isinstance(base := steps_of(subject)[0], Identifier)
+            and base.name not in self.counters
+        ):
             return isinstance(node, Attribute) and self._is_field(node)
         return (isinstance(node, Call) and node.name == "index") or any(map(self.varies, node.children))
 
@@ -103,7 +107,7 @@ class _Translator:
     def term(self, node: Node) -> Term:
         try:
             return self._varying(node) if self.varies(node) else self._constant(node)
-        except Flaw as flaw:
+        except FormulaError as flaw:
             flaw.span = flaw.span or node.span
             raise
 
@@ -119,19 +123,19 @@ class _Translator:
 
     def _varying(self, node: Node) -> Term:
         match node:
-            case Name(name=name) if name in self.counters:
+            case Identifier(name=name) if name in self.counters:
                 return self.counters[name]
-            case Name() | Index() | Attribute():
+            case Identifier() | Index() | Attribute():
                 return self._load(node)
             case Unary():
                 return self.build.unary(node.operator, self.term(node.operand))
-            case Comparison():
+            case ComparisonChain():
                 terms = [self.term(operand) for operand in node.operands]
                 truths = map(self.build.compare, node.operators, terms, terms[1:])
                 return reduce(lambda first, second: self.build.binary("&", first, second), truths)
             case Chain():
                 return self._chain(node)
-            case Choice():
+            case Conditional():
                 condition = self.term(node.condition)
                 if condition.known is not None:
                     return self.term(node.then if condition.known else node.otherwise)
@@ -167,7 +171,7 @@ class _Translator:
             named = {name: self._argument(node, value) for name, value in node.keywords}
             return FUNCTIONS[node.name](self.build, *arguments, **named)
         if node.name in ("min", "max") and len(node.arguments) > 1:
-            raise Flaw(
+            raise FormulaError(
                 f"`{node.name}` works on a whole list", f"For each element, write `{node.name}imum(a, b)`."
             )
         if node.name in functions.FUNCTIONS or node.name in functions.SPECIAL:
@@ -198,26 +202,26 @@ class _Translator:
                 layout = layout.index([self._key(key) for key in step.indices])
         if offsets and layout.shape:
             mend = "Give one index for each axis."
-            raise Flaw("this picks whole rows, and a kernel's formula picks single values", mend)
+            raise FormulaError("this picks whole rows, and a kernel's formula picks single values", mend)
         if source == self.to.name and (offsets or layout != whole):
             title = f"this reads other elements of `{self.to.name}` while they are being written"
-            raise Flaw(title, "Write the result to another buffer.")
+            raise FormulaError(title, "Write the result to another buffer.")
         return self._fetch(source, layout, offsets)
 
-    def _source(self, base: Node) -> tuple[str | Data, Layout]:
-        if isinstance(base, Name) and (description := self.scope.describe(base.name)):
+    def _source(self, base: Node) -> tuple[str | TypedArray, Layout]:
+        if isinstance(base, Identifier) and (description := self.scope.describe(base.name)):
             return base.name, Layout.of(description)
         if self.varies(base):
             mend = "Index the buffers themselves, as in `x[k] + y[k]`."
-            raise Flaw("a kernel's formula cannot index the result of a calculation", mend, base.span)
+            raise FormulaError("a kernel's formula cannot index the result of a calculation", mend, base.span)
         table = _table(self._on_host(base))
         return table, Layout.of((table.type, table.array.shape))
 
-    def _fetch(self, source: str | Data, layout: Layout, offsets: list[Term]) -> Term:
+    def _fetch(self, source: str | TypedArray, layout: Layout, offsets: list[Term]) -> Term:
         """The value at these offsets, or with none, the one that broadcasting gives this element."""
         if not isinstance(layout.type, Scalar):
             mend = f"Pick a field, such as `.{layout.type.fields[0].name}`."
-            raise Flaw(f"a `{layout.type.name}` is a struct, not a number", mend)
+            raise FormulaError(f"a `{layout.type.name}` is a struct, not a number", mend)
         address = reduce(lambda a, b: self.build.binary("+", a, b), offsets or self._spread(layout))
         if layout.offset:
             address = self.build.binary("+", address, self.build.constant(layout.offset))
@@ -232,7 +236,9 @@ class _Translator:
         if key is None or key is Ellipsis or isinstance(key, slice):
             return key
         if indexing.is_gather(key):
-            raise Flaw("a kernel's formula cannot pick by a list on the host", "Put the list in a buffer.")
+            raise FormulaError(
+                "a kernel's formula cannot pick by a list on the host", "Put the list in a buffer."
+            )
         return operands.one_whole(key, "an index")
 
     def _gather(self, layout: Layout, step: Index, offsets: list[Term]) -> Layout:
@@ -240,11 +246,13 @@ class _Translator:
         count = len(step.indices)
         if count > len(layout.shape) or any(isinstance(key, Slice) for key in step.indices):
             mend = "Give one whole number for each axis, as in `x[index(0), k]`."
-            raise Flaw("a kernel's formula cannot index like this", mend, step.span)
+            raise FormulaError("a kernel's formula cannot index like this", mend, step.span)
         for key, length, stride in zip(step.indices, layout.shape, layout.strides, strict=False):
             place = self.term(key)
             if place.kind == "bool":
-                raise Flaw("a kernel's formula cannot pick by a mask", "Use `a if mask else b`.", key.span)
+                raise FormulaError(
+                    "a kernel's formula cannot pick by a mask", "Use `a if mask else b`.", key.span
+                )
             for is_taken in self.guards:
                 place = self.build.where(is_taken, place, self.build.constant(0))
             whole = self.build.step(_INDEX_CTYPE, "exactly", place.name, generic=True)
@@ -265,7 +273,7 @@ class _Translator:
             length not in (1, shape[first + axis]) for axis, length in enumerate(layout.shape)
         ):
             title = f"this has the shape {list(layout.shape)}, and `{self.to.name}` has {list(shape)}"
-            raise Flaw(title, f"Give them the same shape, as with `like: {self.to.name}`.")
+            raise FormulaError(title, f"Give them the same shape, as with `like: {self.to.name}`.")
         moving = [axis for axis, length in enumerate(layout.shape) if length != 1]
         offsets = [
             build.binary("*", self._axis_index(first + a), build.constant(layout.strides[a])) for a in moving
@@ -273,20 +281,22 @@ class _Translator:
         return offsets or [build.constant(0)]
 
 
-def _table(array: Array) -> Data:
+def _table(array: Array) -> TypedArray:
     """Numbers from the host, in the narrowest type that holds them exactly."""
     if not operands.is_integer(array):
         scalar = SCALARS["c128" if array.dtype.kind == "c" else "f64"]
-        return Data(scalar, encode(scalar, array))
+        return TypedArray(scalar, encode(scalar, array))
     low, high = operands.bounds(array)
     for name in ("bool",) if array.dtype == bool else ("i32", "i64", "u64", "i128", "u128"):
         scalar = SCALARS[name]
         if scalar.bounds[0] <= low and high <= scalar.bounds[1]:
-            return Data(scalar, encode(scalar, array))
-    raise Flaw("these integers are too large for a buffer", "Narrow them with a cast such as `u64(...)`.")
+            return TypedArray(scalar, encode(scalar, array))
+    raise FormulaError(
+        "these integers are too large for a buffer", "Narrow them with a cast such as `u64(...)`."
+    )
 
 
-def _not_elementwise(what: str) -> Flaw:
+def _not_elementwise(what: str) -> FormulaError:
     other = _OTHER_TEMPLATES.get(what)
     mend = (
         f"Use the `{other}` template for that step."
@@ -294,4 +304,4 @@ def _not_elementwise(what: str) -> Flaw:
         else "Work that part out in a buffer's `formula`."
     )
     shown = what if " " in what else f"`{what}`"
-    return Flaw(f"{shown} is not element-wise, so it cannot be in a kernel's formula", mend)
+    return FormulaError(f"{shown} is not element-wise, so it cannot be in a kernel's formula", mend)

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from specrun.kernels.cpp.includes import File, Unit
+from specrun.kernels.cpp.includes import File, TranslationUnit
 from specrun.kernels.cpp.outline import Outline, Outliner
-from specrun.kernels.cpp.tokens import Token
+from specrun.kernels.cpp.tokens import CppToken
 
 Kind = Literal["device", "function", "prototype", "variable", "class", "field", "macro", "shared"]
 
@@ -35,7 +35,7 @@ class Declaration:
     kind: Kind
     start: int
     end: int
-    names: tuple[Token, ...]
+    names: tuple[CppToken, ...]
     words: frozenset[str]
     members: tuple[Declaration, ...] = ()
     body: int | None = None
@@ -55,11 +55,11 @@ class Declaration:
             yield from member.with_members()
 
 
-def declarations_of(file: File, unit: Unit) -> list[Declaration]:
+def declarations_of(file: File, unit: TranslationUnit) -> list[Declaration]:
     return _Sorter(file, file.scan.tokens, unit).declarations()
 
 
-def host_functions_in_macros(calls: Iterable[Declaration], unit: Unit) -> Iterator[Declaration]:
+def host_functions_in_macros(calls: Iterable[Declaration], unit: TranslationUnit) -> Iterator[Declaration]:
     """The launchers in macros that write a kernel together with its launcher."""
     words = unit.macros.expand(word for call in calls if call.is_kernel for word in call.words)
     for macro in (macro for word in sorted(words) for macro in unit.macros.named(word) if macro.file):
@@ -69,7 +69,7 @@ def host_functions_in_macros(calls: Iterable[Declaration], unit: Unit) -> Iterat
 
 
 class _Sorter:
-    def __init__(self, file: File, tokens: list[Token], unit: Unit) -> None:
+    def __init__(self, file: File, tokens: list[CppToken], unit: TranslationUnit) -> None:
         self._file, self._tokens, self._macros = file, tokens, unit.macros
         self._outliner = Outliner(file.text, tokens, unit.macros)
         self._texts = self._outliner.texts

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from specrun.kernels.cpp.includes import File, Unit
+from specrun.kernels.cpp.includes import File, TranslationUnit
 
 Defines = tuple[tuple[str, str], ...]
 
@@ -25,7 +25,7 @@ def own_definitions(defines: Defines) -> str:
     return "".join(f"#define {name} {value}\n" for name, value in defines if not is_for_a_library(name))
 
 
-def shielded(text: str, unit: Unit) -> str:
+def shielded(text: str, unit: TranslationUnit) -> str:
     """A header's text, with the macros set aside while it is read, but for those that the source changes."""
     changed = {name for file in unit.files.values() for name in _changed_in(file)}
     kept = tuple(define for define in unit.defines if define[0].partition("(")[0] not in changed)

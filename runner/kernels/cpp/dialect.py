@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from specrun.kernels.cpp.declarations import Declaration
-from specrun.kernels.cpp.tokens import Token
+from specrun.kernels.cpp.tokens import CppToken
 
 _BEFORE_A_VALUE = ("=", "(", ",", "{", "?", ":", "return")
 _DESIGNATOR = re.compile(r"\{\s*\.[A-Za-z_]\w*\s*=")
@@ -16,7 +16,7 @@ _CONST_NUMBER = re.compile(
 )
 
 
-def compound_literal_brackets(tokens: list[Token]) -> Iterator[Token]:
+def compound_literal_brackets(tokens: list[CppToken]) -> Iterator[CppToken]:
     """The parentheses of each `(float2){x, y}`, which is standard C++ without them."""
     texts = [token.text for token in tokens]
     for at in range(4, len(texts)):
@@ -25,12 +25,12 @@ def compound_literal_brackets(tokens: list[Token]) -> Iterator[Token]:
             yield from (tokens[at - 3], tokens[at - 1])
 
 
-def const_of_number(declaration: Declaration) -> Token | None:
+def const_of_number(declaration: Declaration) -> CppToken | None:
     """The `const` of `const float tau = 2 * pi;`. GNU C++ takes such a float as `constexpr`."""
     if declaration.kind != "shared" or not declaration.words.isdisjoint(("constexpr", "extern")):
         return None
     match = _CONST_NUMBER.fullmatch(declaration.file.text, declaration.start, declaration.end)
-    return Token("const", match.start("const")) if match else None
+    return CppToken("const", match.start("const")) if match else None
 
 
 def has_designators(text: str) -> bool:

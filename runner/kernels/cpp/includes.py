@@ -14,7 +14,7 @@ from specrun.kernels import toolkit
 from specrun.kernels.cache import Reads
 from specrun.kernels.cpp.macros import Macros
 from specrun.kernels.cpp.tokens import Directive, Scan, scan
-from specrun.kernels.module import Source, source_text
+from specrun.kernels.module import ModuleSource, source_text
 from specrun.results import Position
 
 _HEADER_NAME = re.compile(r'"([^"\n]+)"|<([^>\n]+)>')
@@ -54,10 +54,10 @@ class File:
         return Position(self.path, line, offset - self.line_starts[line - 1] + 1, length)
 
 
-class Unit:
+class TranslationUnit:
     """A source and all the headers of the user's that it may include."""
 
-    def __init__(self, source: Source, defines: tuple[tuple[str, str], ...], reads: Reads) -> None:
+    def __init__(self, source: ModuleSource, defines: tuple[tuple[str, str], ...], reads: Reads) -> None:
         self._folders = source.include
         self._reads = reads
         self.defines = defines

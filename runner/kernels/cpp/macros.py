@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from specrun.kernels.cpp.tokens import Directive, Token, scan
+from specrun.kernels.cpp.tokens import CppToken, Directive, scan
 
 
 @dataclass(frozen=True)
@@ -14,7 +14,7 @@ class Macro:
 
     file: str
     takes_arguments: bool
-    body: list[Token]
+    body: list[CppToken]
 
 
 class Macros:
@@ -26,7 +26,7 @@ class Macros:
 
     def define(self, file: str, directive: Directive) -> None:
         name, *body = directive.tokens
-        takes_arguments = bool(body) and body[0] == Token("(", name.end)
+        takes_arguments = bool(body) and body[0] == CppToken("(", name.end)
         if takes_arguments:
             body = body[next((at + 1 for at, token in enumerate(body) if token.text == ")"), len(body)) :]
         self._definitions.setdefault(name.text, []).append(Macro(file, takes_arguments, body))

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from specrun.kernels.cpp.macros import Macros
-from specrun.kernels.cpp.tokens import Token, partners
+from specrun.kernels.cpp.tokens import CppToken, partners
 
 # Words whose parentheses are no parameter list.
 _ATTRIBUTES = re.compile(
@@ -45,7 +45,7 @@ class Outline:
 
 
 class Outliner:
-    def __init__(self, text: str, tokens: list[Token], macros: Macros) -> None:
+    def __init__(self, text: str, tokens: list[CppToken], macros: Macros) -> None:
         self._text, self._tokens, self._macros = text, tokens, macros
         self.texts = [token.text for token in tokens]
         self._partners = partners(self.texts)

@@ -15,11 +15,11 @@ from specrun.kernels.cpp import libraries
 from specrun.kernels.cpp.declarations import Declaration
 from specrun.kernels.cpp.defines import own_definitions, shielded
 from specrun.kernels.cpp.dialect import compound_literal_brackets, const_of_number
-from specrun.kernels.cpp.includes import File, Include, Unit
-from specrun.kernels.cpp.selection import Fate, Selection
-from specrun.kernels.cpp.tokens import Token
-from specrun.kernels.module import Source
-from specrun.kernels.nvrtc import Program
+from specrun.kernels.cpp.includes import File, Include, TranslationUnit
+from specrun.kernels.cpp.selection import DeviceCodeSelection, Fate
+from specrun.kernels.cpp.tokens import CppToken
+from specrun.kernels.module import ModuleSource
+from specrun.kernels.nvrtc import NvrtcProgram
 from specrun.results import Position
 
 Edit = tuple[int, int, str]
@@ -35,8 +35,8 @@ _DEVICE_SUFFIXES = (".cuh", ".cu", ".inc", ".inl")
 
 
 def device_programs(
-    source: Source, unit: Unit, selection: Selection, standard_names: set[str]
-) -> tuple[Program, Program]:
+    source: ModuleSource, unit: TranslationUnit, selection: DeviceCodeSelection, standard_names: set[str]
+) -> tuple[NvrtcProgram, NvrtcProgram]:
     """The device code twice: with the main file's own line numbers, and with the spec's or template's."""
     headers: dict[str, str] = {}
 
@@ -56,7 +56,7 @@ def device_programs(
     headers[libraries.PRELUDE] += own_definitions(unit.defines)
     name = _alias(unit.main.path)
     placed = _at_true_lines(texts[unit.main.path], source, unit.main)
-    program = Program(name, headers[name], source.place(1), headers)
+    program = NvrtcProgram(name, headers[name], source.place(1), headers)
     return program, replace(program, text=placed)
 
 
@@ -70,7 +70,7 @@ def _line(place: Position) -> str:
     return f'#line {max(place.line, 1)} "{name}"\n'
 
 
-def _at_true_lines(text: str, source: Source, main: File) -> str:
+def _at_true_lines(text: str, source: ModuleSource, main: File) -> str:
     lines = text.split("\n")
     indent = " " * max(source.origin.column - 1, 0)
     for number, start in enumerate(main.line_starts):
@@ -80,7 +80,7 @@ def _at_true_lines(text: str, source: Source, main: File) -> str:
     return "\n".join(lines)
 
 
-def _as_under_nvcc(file: File, selection: Selection) -> Iterator[Edit]:
+def _as_under_nvcc(file: File, selection: DeviceCodeSelection) -> Iterator[Edit]:
     """The edits that only NVRTC needs, with the macros of prelude.h."""
     for directive in file.scan.directives:
         if directive.name in ("if", "elif", "ifdef", "ifndef"):
@@ -92,7 +92,10 @@ def _as_under_nvcc(file: File, selection: Selection) -> Iterator[Edit]:
 
 
 def device_text(
-    file: File, selection: Selection, header: Callable[[Include, File], str], more: Iterable[Edit] = ()
+    file: File,
+    selection: DeviceCodeSelection,
+    header: Callable[[Include, File], str],
+    more: Iterable[Edit] = (),
 ) -> str:
     """A file without its host code. `header` gives what to write for a header's name, quotes and all."""
     tokens = sorted(file.scan.tokens + file.scan.alternatives, key=lambda token: token.start)
@@ -113,11 +116,11 @@ def device_text(
     return _apply(file.text, sorted(edits.values()))
 
 
-def _lies_in_macro(file: File, selection: Selection, start: int, end: int) -> bool:
+def _lies_in_macro(file: File, selection: DeviceCodeSelection, start: int, end: int) -> bool:
     return any(found.file is file and start < found.start < end for found in selection.launchers)
 
 
-def _removal(declaration: Declaration, fate: Fate, tokens: list[Token]) -> Iterator[Edit]:
+def _removal(declaration: Declaration, fate: Fate, tokens: list[CppToken]) -> Iterator[Edit]:
     start = declaration.start if fate == "gone" else declaration.head_end or declaration.start
     first, last = (bisect_left(tokens, at, key=lambda token: token.start) for at in (start, declaration.end))
     for token in tokens[first:last]:
@@ -128,7 +131,7 @@ def _removal(declaration: Declaration, fate: Fate, tokens: list[Token]) -> Itera
             yield include.start, include.end, f'"{libraries.NOTHING}"'
 
 
-def _header(include: Include, file: File, selection: Selection, headers: dict[str, str]) -> str:
+def _header(include: Include, file: File, selection: DeviceCodeSelection, headers: dict[str, str]) -> str:
     """The name under which NVRTC finds what serves for this header."""
     if include.path:
         return _alias(include.path)

@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator
 from typing import Literal
 
 from specrun.kernels.cpp.declarations import Declaration, declarations_of, host_functions_in_macros
-from specrun.kernels.cpp.includes import File, Unit
+from specrun.kernels.cpp.includes import File, TranslationUnit
 from specrun.kernels.diagnostics import Diagnostic
 
 # `incomplete` leaves a class's name, `deleted` a function that must not be called, and `empty` a virtual one.
@@ -28,8 +28,8 @@ _HOST_LIBRARY = re.compile(r"cout|cerr|endl|stderr|stdout|fprintf|fflush|puts|ex
 _STANDARD_INTEGER = re.compile(r"u?int(_least|_fast)?(8|16|32|64|ptr|max)_t|ssize_t")
 
 
-class Selection:
-    def __init__(self, unit: Unit, roots: set[str], default_device: bool) -> None:
+class DeviceCodeSelection:
+    def __init__(self, unit: TranslationUnit, roots: set[str], default_device: bool) -> None:
         """`roots` are words used from outside. With `default_device`, unmarked functions are the device's."""
         self._unit, self._default_device = unit, default_device
         self.outermost, fragments = _split(unit)
@@ -173,7 +173,7 @@ class Selection:
         return "deleted" if functions and not is_constructor else "gone"
 
 
-def _split(unit: Unit) -> tuple[list[Declaration], list[File]]:
+def _split(unit: TranslationUnit) -> tuple[list[Declaration], list[File]]:
     """All outermost declarations, and the files that are included in the middle of one and so have none."""
     by_file = {file: declarations_of(file, unit) for file in unit.files.values()}
     fragments: list[File] = []

@@ -20,7 +20,7 @@ _TOKEN = re.compile(
 CLOSERS = {"(": ")", "[": "]", "{": "}"}
 
 
-class Token(NamedTuple):
+class CppToken(NamedTuple):
     text: str
     start: int
 
@@ -34,7 +34,7 @@ class Directive:
     """`tokens` are those after the directive's name."""
 
     name: str
-    tokens: list[Token]
+    tokens: list[CppToken]
     start: int
     end: int
 
@@ -48,8 +48,8 @@ class Scan:
     the offsets of the lines before which a directive may stand.
     """
 
-    tokens: list[Token] = field(default_factory=list)
-    alternatives: list[Token] = field(default_factory=list)
+    tokens: list[CppToken] = field(default_factory=list)
+    alternatives: list[CppToken] = field(default_factory=list)
     directives: list[Directive] = field(default_factory=list)
     line_starts: set[int] = field(default_factory=lambda: {0})
 
@@ -67,7 +67,7 @@ class _Conditional:
 def scan(text: str) -> Scan:
     found = Scan()
     conditionals: list[_Conditional] = []
-    line: list[Token] = []
+    line: list[CppToken] = []
     for match in _TOKEN.finditer(text + "\n"):
         if match.lastgroup == "newline":
             if len(line) > 1 and line[0].text == "#":
@@ -79,7 +79,7 @@ def scan(text: str) -> Scan:
             found.line_starts.add(match.end())
             line = []
         elif match.lastgroup != "space":
-            line.append(Token(match[0], match.start()))
+            line.append(CppToken(match[0], match.start()))
     return found
 
 
@@ -100,7 +100,7 @@ def _follow_conditional(directive: Directive, conditionals: list[_Conditional], 
             conditionals.pop()
 
 
-def _depth_after(tokens: list[Token]) -> int:
+def _depth_after(tokens: list[CppToken]) -> int:
     return sum((token.text in CLOSERS) - (token.text in CLOSERS.values()) for token in tokens)
 
 

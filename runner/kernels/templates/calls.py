@@ -14,7 +14,7 @@ from specrun.formula.cuda.translate import Destination, translate
 from specrun.formula.syntax import Formula
 from specrun.kernels.templates import lines
 from specrun.kernels.templates.facts import BufferFacts, TypeFacts, type_facts
-from specrun.kernels.templates.settings import Settings
+from specrun.kernels.templates.settings import TemplateSettings
 from specrun.results import Position, mistake
 
 
@@ -31,7 +31,7 @@ class Translation:
 class Calls:
     """`formulas` holds the formula settings, which stay on this side of the sandbox."""
 
-    def __init__(self, settings: Settings, formulas: dict[str, Formula]) -> None:
+    def __init__(self, settings: TemplateSettings, formulas: dict[str, Formula]) -> None:
         self._settings, self._formulas = settings, formulas
         self._parts, self._scope = settings.parts, settings.scope
 

@@ -11,11 +11,11 @@ from pydantic import Field
 
 from specrun.resources import TEMPLATES
 from specrun.results import Position, Problem, mistake, suggest
-from specrun.spec.document.nodes import Entries, MapNode, Node
+from specrun.spec.document.nodes import MapNode, Node, PositionedDict
 from specrun.spec.document.reader import read_text
-from specrun.spec.models.base import Key, Model, keys_of, nested, nothing
-from specrun.spec.models.forms import FLAG, PROSE, WORD, Form, choice, named, several
-from specrun.spec.models.modules import Module
+from specrun.spec.models.base import Key, SpecModel, keys_of, nested, nothing
+from specrun.spec.models.forms import FLAG, PROSE, WORD, ValueForm, choice, named, several
+from specrun.spec.models.modules import ModuleSpec
 from specrun.target import format_size
 
 SUFFIX = ".cu.j2"
@@ -30,13 +30,13 @@ _FRONT = re.compile(r"\s*\{#---(.*?\n)\s*---#\}", re.DOTALL)
 
 def _read_value(node: Node, key: str) -> object:
     """A value as it would be read under `with`."""
-    return keys_of(Module)["with"].form.read(MapNode.of(key, node), key)[key]
+    return keys_of(ModuleSpec)["with"].form.read(MapNode.of(key, node), key)[key]
 
 
-_VALUE = Form(_read_value, {})
+_VALUE = ValueForm(_read_value, {})
 
 
-class Declaration(Model):
+class SettingDeclaration(SpecModel):
     NOUN = "a template's setting"
 
     kind: Annotated[str, Key(choice(*KINDS), "What the setting takes.", "whole")]
@@ -68,13 +68,13 @@ class Declaration(Model):
                 yield mistake(f"`{key}` takes a plain number", node.where(key), f"Write it as in `{key}: 1`.")
 
 
-class Description(Model):
+class Description(SpecModel):
     NOUN = "a template's description"
 
     about: Annotated[str, Key(PROSE, "What the template does, in a line.", "Adds two buffers.")] = ""
     settings: Annotated[
-        Entries[Declaration],
-        Key(named(nested(Declaration)), "What `with` takes.", {"to": {"kind": "output"}}),
+        PositionedDict[SettingDeclaration],
+        Key(named(nested(SettingDeclaration)), "What `with` takes.", {"to": {"kind": "output"}}),
     ] = Field(default_factory=nothing)
     example: Annotated[str, Key(PROSE, "A spec that uses the template.", "modules: ...")] = ""
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from math import prod
 
-from specrun.data.items import Array, Item
+from specrun.data.buffers import CudaArray, Item
 from specrun.dtypes import DType, Scalar, Series, Struct, base_type
 
 
@@ -113,7 +113,7 @@ def _field_facts(name: str, dtype: DType, offset: int) -> FieldFacts:
 
 
 def buffer_facts(item: Item) -> BufferFacts:
-    is_array = isinstance(item, Array)
+    is_array = isinstance(item, CudaArray)
     return BufferFacts(
         item.name,
         type_facts(item.type),
@@ -121,5 +121,5 @@ def buffer_facts(item: Item) -> BufferFacts:
         type_facts(base_type(item.type)),
         item.type.storage.shape,
         is_aligned=not is_array and not getattr(item, "symbol", None),
-        is_layered=isinstance(item, Array) and item.layered,
+        is_layered=isinstance(item, CudaArray) and item.layered,
     )

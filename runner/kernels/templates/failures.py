@@ -10,7 +10,7 @@ from jinja2 import TemplateError, TemplateNotFound, TemplateSyntaxError, Undefin
 from jinja2.exceptions import SecurityError
 
 from specrun.kernels.templates import lines
-from specrun.kernels.templates.sandbox import TooMuch
+from specrun.kernels.templates.sandbox import LimitExceeded
 from specrun.results import Position, Problem, mistake, suggest
 
 _BRACES = "If these braces are C++, put a space between them, or wrap them in `{% raw %}` and `{% endraw %}`."
@@ -34,7 +34,7 @@ def explain(error: Exception, origin: Position, names: Iterable[str]) -> Problem
         case TemplateNotFound():
             mend = "The name is relative to the template's folder, and cannot leave it."
             return mistake(f"there is no template `{error.name}` to take in", at, mend)
-        case TooMuch():
+        case LimitExceeded():
             return mistake(str(error), at, _SIMPLER, kind="limit")
         case RecursionError():
             return mistake("this template nests or calls itself too deeply", at, _SIMPLER, kind="limit")

@@ -7,15 +7,15 @@ import zlib
 from collections.abc import Mapping
 from math import prod
 
+from specrun.data.buffers import Buffer
 from specrun.data.dataset import Dataset
-from specrun.data.items import Buffer
-from specrun.data.recipes import Values
+from specrun.data.recipes import ValuesRecipe
 from specrun.dtypes import DType
 from specrun.kernels.templates.facts import BufferFacts, buffer_facts
 from specrun.results import Position, mistake
-from specrun.spec.document.nodes import Atom, ListNode, MapNode, Node
-from specrun.spec.models.launches import Launch
-from specrun.values import Data
+from specrun.spec.document.nodes import ListNode, MapNode, Node, ScalarNode
+from specrun.spec.models.launches import LaunchSpec
+from specrun.values import TypedArray
 
 MAX_PARTS = 10_000
 
@@ -26,7 +26,7 @@ class Parts:
     def __init__(self, module: str, dataset: Dataset, position: Position) -> None:
         self.module, self.dataset, self.position = module, dataset, position
         self.scratch: dict[str, Buffer] = {}
-        self.launches: list[Launch] = []
+        self.launches: list[LaunchSpec] = []
         self.read: dict[BufferFacts, BufferFacts] = {}
         self.written: dict[BufferFacts, BufferFacts] = {}
 
@@ -39,10 +39,10 @@ class Parts:
         self.scratch[name] = Buffer(self._unused_name(name), dtype, shape, position)
         return buffer_facts(self.scratch[name])
 
-    def add_table(self, data: Data) -> BufferFacts:
+    def add_table(self, data: TypedArray) -> BufferFacts:
         """A scratch buffer that starts with data from the host."""
         name, shape = self._unused_name(f"table_{len(self.scratch)}"), data.array.shape
-        initial = Values(name, data.type, shape, self.position, data.array.tobytes())
+        initial = ValuesRecipe(name, data.type, shape, self.position, data.array.tobytes())
         self.scratch[name] = Buffer(name, data.type, shape, self.position, initial)
         return buffer_facts(self.scratch[name])
 
@@ -69,9 +69,9 @@ class Parts:
 
     def add_launch(self, keys: Mapping[str, object], position: Position) -> None:
         self._check_count(position)
-        self.launches.append(Launch.from_node(_node({**keys, "module": self.module}, position), "launch"))
+        self.launches.append(LaunchSpec.from_node(_node({**keys, "module": self.module}, position), "launch"))
 
-    def take_launches(self) -> list[Launch]:
+    def take_launches(self) -> list[LaunchSpec]:
         taken, self.launches = self.launches, []
         return taken
 
@@ -94,5 +94,5 @@ def _node(value: object, at: Position) -> Node:
         # A template may walk the lanes of these one by one.
         return _node({"cast": value.name}, at)
     if value is None or isinstance(value, int | float):
-        return Atom(str(value).lower(), value, at)
-    return Atom(str(value), str(value), at)
+        return ScalarNode(str(value).lower(), value, at)
+    return ScalarNode(str(value), str(value), at)

@@ -12,24 +12,24 @@ from typing import Any
 from jinja2 import BaseLoader, Environment, TemplateNotFound
 from jinja2.loaders import split_template_path
 
+from specrun.data.buffers import Buffer
 from specrun.data.dataset import Dataset
-from specrun.data.items import Buffer
 from specrun.dtypes import SCALARS
 from specrun.formula.evaluate import interpolate
 from specrun.formula.scope import Scope
 from specrun.formula.syntax import Formula
-from specrun.kernels.module import Source
+from specrun.kernels.module import ModuleSource
 from specrun.kernels.templates import failures, lines
 from specrun.kernels.templates.calls import Calls
 from specrun.kernels.templates.description import Template, find_template, read_file
 from specrun.kernels.templates.facts import buffer_facts, type_facts
 from specrun.kernels.templates.parts import Parts
 from specrun.kernels.templates.sandbox import Sandbox, budget
-from specrun.kernels.templates.settings import Settings
+from specrun.kernels.templates.settings import TemplateSettings
 from specrun.resources import TEMPLATES
 from specrun.results import Position, Problem
-from specrun.spec.models.launches import Launch
-from specrun.spec.models.modules import Module
+from specrun.spec.models.launches import LaunchSpec
+from specrun.spec.models.modules import ModuleSpec
 from specrun.target import Target
 
 _ARRAY_COPIES = "parts/array_copies.cu.j2"
@@ -40,18 +40,18 @@ _HEADERS = "parts/headers.cu.j2"
 class Rendered:
     """`source.include` adds to the module's own folders. `launches` is None if the template brings none."""
 
-    source: Source
+    source: ModuleSource
     scratch: tuple[Buffer, ...]
-    launches: tuple[Launch, ...] | None
+    launches: tuple[LaunchSpec, ...] | None
 
 
-def render(name: str, module: Module, dataset: Dataset, scope: Scope, target: Target) -> Rendered:
+def render(name: str, module: ModuleSpec, dataset: Dataset, scope: Scope, target: Target) -> Rendered:
     """`name` is the module's, and `scope` the case's params, lets and initial contents."""
     assert module.template
     at = module.template.at
     template = find_template(interpolate(module.template.text, scope, at), module.template.folder, at)
     parts = Parts(name, dataset, at)
-    settings = Settings(template, module, scope, parts)
+    settings = TemplateSettings(template, module, scope, parts)
     names = _names(template, settings, dataset, target)
     origin = Position(str(template.path), 1)
     try:
@@ -63,11 +63,13 @@ def render(name: str, module: Module, dataset: Dataset, scope: Scope, target: Ta
         raise failures.explain(error, origin, names) from None
     code, places = lines.unmark(text, origin)
     language: Any = "ptx" if template.path.name.lower().endswith(".ptx.j2") else "cuda"
-    source = Source(language, code, origin, places, include=tuple(settings.folders))
+    source = ModuleSource(language, code, origin, places, include=tuple(settings.folders))
     return Rendered(source, tuple(parts.scratch.values()), tuple(launches) or None)
 
 
-def _names(template: Template, settings: Settings, dataset: Dataset, target: Target) -> dict[str, Any]:
+def _names(
+    template: Template, settings: TemplateSettings, dataset: Dataset, target: Target
+) -> dict[str, Any]:
     values = settings.values()
     formulas = {key: value for key, value in values.items() if isinstance(value, Formula)}
     values |= {key: " ".join(formula.text.split()) for key, formula in formulas.items()}
@@ -85,7 +87,7 @@ def _names(template: Template, settings: Settings, dataset: Dataset, target: Tar
     return {"specrun": calls, **calls, **fixed, **({} if template.is_built_in else params), **values}
 
 
-def _render_all(template: Template, parts: Parts, names: dict[str, Any]) -> tuple[str, list[Launch]]:
+def _render_all(template: Template, parts: Parts, names: dict[str, Any]) -> tuple[str, list[LaunchSpec]]:
     """The template between the copies from and to its arrays, below the headers for its types."""
     text = _environment(template.path.parent).get_template(template.path.name).render(names)
     launches = parts.take_launches()

@@ -41,7 +41,7 @@ _LONG_WIDTH = re.compile(r"%[^a-zA-Z%]*(?:\d{6}|\*)|\{[^{}]*:[^{}]*(?:\d{6}|\{)"
 _GROWING_NODES = (nodes.Add, nodes.Concat, nodes.Filter, nodes.List, nodes.Tuple, nodes.Dict)
 
 
-class TooMuch(Exception):
+class LimitExceeded(Exception):
     """A template passed one of the limits."""
 
 
@@ -66,12 +66,12 @@ def budget() -> Iterator[None]:
 
 def _check_time() -> None:
     if time.thread_time() > _BUDGET.get().deadline:
-        raise TooMuch(f"this template takes more than {MAX_SECONDS} seconds to render")
+        raise LimitExceeded(f"this template takes more than {MAX_SECONDS} seconds to render")
 
 
 def _check_size(size: float) -> None:
     if size > MAX_SIZE:
-        raise TooMuch(f"this template makes more than {format_size(MAX_SIZE)} of text")
+        raise LimitExceeded(f"this template makes more than {format_size(MAX_SIZE)} of text")
 
 
 def _size(value: object) -> int:
@@ -98,7 +98,7 @@ def _check_arguments(name: str, arguments: Iterable[object]) -> None:
     if name in _MULTIPLYING and len(sizes) > 1:
         _check_size(sizes[-1] * sizes[-2] / 16)
     if name in _FORMATTING and any(isinstance(text, str) and _LONG_WIDTH.search(text) for text in given):
-        raise TooMuch("this format asks for a field that may be too wide")
+        raise LimitExceeded("this format asks for a field that may be too wide")
 
 
 def _guarded(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
@@ -204,7 +204,7 @@ class Sandbox(SandboxedEnvironment):
             grows = operator == "*" or abs(left) > 1
             bits = left.bit_length() + right.bit_length() if operator == "*" else left.bit_length() * right
             if grows and bits > MAX_INTEGER_BITS:
-                raise TooMuch(f"this makes an integer of more than {MAX_INTEGER_BITS:,} bits")
+                raise LimitExceeded(f"this makes an integer of more than {MAX_INTEGER_BITS:,} bits")
         elif isinstance(left, int) or isinstance(right, int):
             _check_size(_size(left) * right if isinstance(right, int) else _size(right) * left)
         return super().call_binop(context, operator, left, right)

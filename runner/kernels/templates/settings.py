@@ -25,7 +25,7 @@ from specrun.formula.evaluate import (
 from specrun.formula.scope import Scope
 from specrun.formula.syntax import Formula, parse
 from specrun.kernels.templates import lines
-from specrun.kernels.templates.description import Declaration, Template, read_file
+from specrun.kernels.templates.description import SettingDeclaration, Template, read_file
 from specrun.kernels.templates.facts import (
     BufferFacts,
     FileFacts,
@@ -36,10 +36,10 @@ from specrun.kernels.templates.facts import (
 )
 from specrun.kernels.templates.parts import Parts
 from specrun.results import Position, Problem, Problems, mistake, suggest
-from specrun.spec.document.atoms import meaning
-from specrun.spec.document.nodes import Entries, Items
+from specrun.spec.document.nodes import PositionedDict, PositionedList
+from specrun.spec.document.scalars import meaning
 from specrun.spec.models.forms import listed
-from specrun.spec.models.modules import Module
+from specrun.spec.models.modules import ModuleSpec
 
 MAX_NUMBERS = 65_536
 
@@ -59,10 +59,10 @@ class _Given:
         return mistake(f"`{self.key}` takes {wanted}, not {shown}", self.at, mend)
 
 
-class Settings:
+class TemplateSettings:
     """`folders` gathers those of the files that the settings name, which may hold further headers."""
 
-    def __init__(self, template: Template, module: Module, scope: Scope, parts: Parts) -> None:
+    def __init__(self, template: Template, module: ModuleSpec, scope: Scope, parts: Parts) -> None:
         self.template, self.module, self.scope, self.parts = template, module, scope, parts
         self.given = module.with_
         self.folders: list[str] = []
@@ -89,7 +89,7 @@ class Settings:
         problems.stop_if_any()
         return values
 
-    def _value(self, key: str, declared: Declaration) -> Any:
+    def _value(self, key: str, declared: SettingDeclaration) -> Any:
         if key not in self.given and declared.is_required:
             title = f"the template `{self.template.name}` needs `{key}`"
             mend = f"Add it under `with`. `specrun templates {self.template.name}` shows every setting."
@@ -116,7 +116,7 @@ class Settings:
         return parse(self._formula_text(given), given.at)
 
     def _formula_text(self, given: _Given) -> str:
-        if isinstance(given.value, Items):
+        if isinstance(given.value, PositionedList):
             return f"[{', '.join(map(self._formula_text, _items(given)))}]"
         if given.value is None or isinstance(given.value, dict):
             raise given.wrong(
@@ -225,9 +225,9 @@ class Settings:
 
     def _any(self, given: _Given) -> Any:
         """The value as written. Text that is one `{{ formula }}` takes the formula's value."""
-        if isinstance(given.value, Items):
+        if isinstance(given.value, PositionedList):
             return [self._any(item) for item in _items(given)]
-        if isinstance(entries := given.value, Entries):
+        if isinstance(entries := given.value, PositionedDict):
             return {key: self._any(_Given(key, value, entries.where(key))) for key, value in entries.items()}
         if not isinstance(given.value, str):
             return given.value
@@ -242,29 +242,29 @@ class Settings:
 
 
 def _items(given: _Given) -> list[_Given]:
-    if not isinstance(items := given.value, Items):
+    if not isinstance(items := given.value, PositionedList):
         return [given]
     return [_Given(given.key, value, items.where(place)) for place, value in enumerate(items)]
 
 
-def _check_bounds(given: _Given, declared: Declaration) -> None:
+def _check_bounds(given: _Given, declared: SettingDeclaration) -> None:
     low, high = declared.min, declared.max
     if (low is not None and given.value < low) or (high is not None and given.value > high):
         raise given.wrong(f"a number {declared.bounds}", "")
 
 
-_READERS: Mapping[str, Callable[[Settings, _Given], Any]] = {
-    "input": Settings._input,
-    "output": Settings._output,
-    "inputs": Settings._inputs,
-    "array": Settings._array,
-    "formula": Settings._formula,
-    "whole": Settings._whole,
-    "number": Settings._number,
-    "numbers": Settings._numbers,
-    "flag": Settings._flag,
-    "type": Settings._type,
-    "identifier": Settings._identifier,
-    "file": Settings._file,
-    "any": Settings._any,
+_READERS: Mapping[str, Callable[[TemplateSettings, _Given], Any]] = {
+    "input": TemplateSettings._input,
+    "output": TemplateSettings._output,
+    "inputs": TemplateSettings._inputs,
+    "array": TemplateSettings._array,
+    "formula": TemplateSettings._formula,
+    "whole": TemplateSettings._whole,
+    "number": TemplateSettings._number,
+    "numbers": TemplateSettings._numbers,
+    "flag": TemplateSettings._flag,
+    "type": TemplateSettings._type,
+    "identifier": TemplateSettings._identifier,
+    "file": TemplateSettings._file,
+    "any": TemplateSettings._any,
 }

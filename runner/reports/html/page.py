@@ -13,7 +13,7 @@ from jinja2 import Environment
 
 from specrun.reports.findings import place
 from specrun.reports.rerun import rerun_command
-from specrun.reports.sources import Sources
+from specrun.reports.source_lines import SourceFiles
 from specrun.reports.text import harmless, one_line
 from specrun.results import CaseResult, Finding, Picture, Position, RunResult
 
@@ -50,7 +50,7 @@ class _Gatherer:
     def __init__(self, run: RunResult, options: Sequence[str]) -> None:
         self.excerpts: list[dict[str, object]] = []
         self._numbers: dict[Position, int] = {}
-        self._sources = Sources()
+        self._sources = SourceFiles()
         self._options = options
         self._pictured = _pictures_to_show(run)
 

@@ -9,12 +9,12 @@ from typing import Any
 import yaml
 
 from specrun.results import Finding, Position, Problem, mistake, suggest
-from specrun.spec.document import slips
-from specrun.spec.document.atoms import meaning
-from specrun.spec.document.nodes import Atom, Broken, ListNode, MapNode, Node
-from specrun.spec.document.page import Page
-from specrun.spec.document.refusals import explain_refusal
-from specrun.spec.document.traps import check_plain_text
+from specrun.spec.document import syntax_hints
+from specrun.spec.document.nodes import InvalidNode, ListNode, MapNode, Node, ScalarNode
+from specrun.spec.document.parser_errors import explain_refusal
+from specrun.spec.document.scalars import meaning
+from specrun.spec.document.source_text import SourceText
+from specrun.spec.document.yaml_pitfalls import check_plain_text
 
 MAX_NODES = 2_000_000
 MAX_NESTING = 64
@@ -33,7 +33,7 @@ class _Open:
     node: ListNode | MapNode
     start: Any
     nodes_before: int
-    key: Atom | None = None
+    key: ScalarNode | None = None
     height: int = 1
 
 
@@ -44,10 +44,10 @@ class _Anchored:
     height: int
 
 
-class Builder:
+class NodeBuilder:
     """`findings` are the mistakes that reading could go on from. Any other raises `Slip` or `Problem`."""
 
-    def __init__(self, page: Page) -> None:
+    def __init__(self, page: SourceText) -> None:
         self.page = page
         self.documents: list[Node] = []
         self.findings: list[Finding] = []
@@ -93,7 +93,7 @@ class Builder:
             self._blank(event)
             return
         is_plain = not style and event.tag not in _TEXT_TAGS
-        atom = Atom(text, meaning(text) if is_plain else text, self._place_of_text(event), style)
+        atom = ScalarNode(text, meaning(text) if is_plain else text, self._place_of_text(event), style)
         parent = self._open[-1] if self._open else None
         if parent and not style:
             key = parent.key.text if parent.key else None
@@ -123,8 +123,8 @@ class Builder:
             mend = "Fill it in, or remove it."
         self._report(Finding("spec", f"{name} has no value", at, mend=mend))
         if event.anchor:
-            self._anchors[event.anchor] = _Anchored(Broken(at), 1, 0)
-        self._attach(Broken(at), 0)
+            self._anchors[event.anchor] = _Anchored(InvalidNode(at), 1, 0)
+        self._attach(InvalidNode(at), 0)
 
     def _alias(self, event: Any) -> None:
         at = self._place(event.start_mark, event.end_mark)
@@ -141,7 +141,9 @@ class Builder:
             self._check_tag(event)
         parent = self._open[-1] if self._open else None
         in_brackets = bool(parent and parent.start.flow_style)
-        if event.flow_style and (slip := slips.placeholder(self.page, event.start_mark.index, in_brackets)):
+        if event.flow_style and (
+            slip := syntax_hints.placeholder(self.page, event.start_mark.index, in_brackets)
+        ):
             raise slip
         at = self._place(event.start_mark, event.end_mark)
         self._check_nesting(1, at)
@@ -179,14 +181,14 @@ class Builder:
         elif parent.key:
             self._add_entry(parent.node, parent.key, node)
             parent.key = None
-        elif isinstance(node, Atom):
+        elif isinstance(node, ScalarNode):
             parent.key = node
         else:
             raise mistake(
                 "a key must be a name", node.at, "Put a name before the colon, in quotes if it has brackets."
             )
 
-    def _add_entry(self, mapping: MapNode, key: Atom, value: Node) -> None:
+    def _add_entry(self, mapping: MapNode, key: ScalarNode, value: Node) -> None:
         if key.text not in mapping:
             mapping.add(key.text, value, key.at, value.at)
             return
@@ -215,7 +217,7 @@ class Builder:
         if len(mapping) != 1 or not self._open or self._open[-1].key or self.page.text[offset] in "{&":
             return ""
         ((key, value),) = mapping.items()
-        if not isinstance(value, Atom) or value.style or value.at.line != mapping.where_key(key).line:
+        if not isinstance(value, ScalarNode) or value.style or value.at.line != mapping.where_key(key).line:
             return ""
         return self.page.text[
             offset : offset + value.at.column - 1 - start.start_mark.column + len(value.text)

@@ -12,7 +12,7 @@ T = TypeVar("T")
 
 
 @dataclass(slots=True)
-class Atom:
+class ScalarNode:
     """A single value. `text` is as typed, and `at` is where that text begins: inside quotes, or below `|`."""
 
     text: str
@@ -22,13 +22,13 @@ class Atom:
 
 
 @dataclass(slots=True)
-class Broken:
+class InvalidNode:
     """Stands for a value whose mistake has been reported already, so that it causes no second one."""
 
     at: Position
 
 
-class Items(list[T]):
+class PositionedList(list[T]):
     """A list that knows where it and each of its items were written."""
 
     def __init__(self, at: Position, items: Iterable[T] = (), places: Iterable[Position] = ()) -> None:
@@ -44,7 +44,7 @@ class Items(list[T]):
         return self.places[index]
 
 
-class Entries(dict[str, T]):
+class PositionedDict(dict[str, T]):
     """A mapping that knows where it and each of its keys and values were written."""
 
     def __init__(self, at: Position) -> None:
@@ -63,18 +63,18 @@ class Entries(dict[str, T]):
         """The place of a key's value, or of the whole mapping if it lacks the key."""
         return self.places[key][1] if key in self.places else self.at
 
-    def overridden_by(self, other: Entries[T]) -> Self:
+    def overridden_by(self, other: PositionedDict[T]) -> Self:
         merged = type(self)(other.at)
         merged.update(self | other)
         merged.places = self.places | other.places
         return merged
 
 
-class ListNode(Items["Node"]):
+class ListNode(PositionedList["Node"]):
     """A list as it stands in the document."""
 
 
-class MapNode(Entries["Node"]):
+class MapNode(PositionedDict["Node"]):
     """A mapping as it stands in the document. `typed` is its text, if it is a list's lone `key: value`."""
 
     typed = ""
@@ -87,4 +87,4 @@ class MapNode(Entries["Node"]):
         return node
 
 
-Node = Atom | Broken | ListNode | MapNode
+Node = ScalarNode | InvalidNode | ListNode | MapNode

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from specrun.results import Finding, Position, Problem, mistake, suggest
-from specrun.spec.document.builder import Builder
+from specrun.spec.document.builder import NodeBuilder
 from specrun.spec.document.nodes import Node
-from specrun.spec.document.page import Page, Slip
+from specrun.spec.document.source_text import SourceText, Typo
 from specrun.target import format_size
 
 MAX_BYTES = 16 * 2**20
@@ -21,14 +21,14 @@ _SAVE_AS_UTF8 = "Save it again as plain text, with the encoding UTF-8."
 
 
 @dataclass(frozen=True)
-class Reading:
+class ParsedFile:
     """With `findings`, the documents serve only to find further mistakes."""
 
     documents: list[Node]
     findings: list[Finding]
 
 
-def read_file(file: str, named_at: Position | None = None) -> Reading:
+def read_file(file: str, named_at: Position | None = None) -> ParsedFile:
     """`named_at` is where another spec asks for this file."""
     path, at = Path(file), named_at or Position(file)
     try:
@@ -45,24 +45,24 @@ def read_file(file: str, named_at: Position | None = None) -> Reading:
         raise mistake(f"`{file}` cannot be read: {(error.strerror or '').lower()}", at) from None
 
 
-def read_text(text: str, file: str) -> Reading:
+def read_text(text: str, file: str) -> ParsedFile:
     # YAML 1.2 allows a tab on an empty line, and libyaml does not.
-    page = Page(file, re.sub(r"(?m)^ *+\t[ \t]*+$", "", text.lstrip("\ufeff")))
+    page = SourceText(file, re.sub(r"(?m)^ *+\t[ \t]*+$", "", text.lstrip("\ufeff")))
     _check_printable(page)
     slips: list[Finding] = []
     while True:
-        builder = Builder(page)
+        builder = NodeBuilder(page)
         try:
             builder.build()
-        except Slip as slip:
+        except Typo as slip:
             slips.append(slip.finding)
             if slip.mended is None or len(slips) >= min(_MOST_SLIPS, _MOST_READ_AGAIN // (len(text) + 1)):
-                return Reading([], slips)
+                return ParsedFile([], slips)
             page = slip.mended
         except Problem as problem:
-            return Reading([], [*slips, *builder.findings, *problem.findings])
+            return ParsedFile([], [*slips, *builder.findings, *problem.findings])
         else:
-            return Reading(builder.documents, [*slips, *builder.findings])
+            return ParsedFile(builder.documents, [*slips, *builder.findings])
 
 
 def _no_file(path: Path, at: Position) -> Problem:
@@ -73,7 +73,7 @@ def _no_file(path: Path, at: Position) -> Problem:
     return mistake(f"there is no file `{path}`", at, mend)
 
 
-def _check_printable(page: Page) -> None:
+def _check_printable(page: SourceText) -> None:
     if found := _UNPRINTABLE.search(page.text):
         title = f"here is an invisible character (U+{ord(found[0]):04X}) that a spec cannot hold"
         mend = _SAVE_AS_UTF8 if found[0] == "\0" else "Delete it, or type the line again."

@@ -7,12 +7,12 @@ from typing import Annotated, Literal, TypeAlias
 
 from specrun.formula.syntax import Formula, parse
 from specrun.results import Position, mistake
-from specrun.spec.document.nodes import Atom, Entries, Items, ListNode, MapNode, Node
-from specrun.spec.models.base import Key, Model, keys_of, reference
+from specrun.spec.document.nodes import ListNode, MapNode, Node, PositionedDict, PositionedList, ScalarNode
+from specrun.spec.models.base import Key, SpecModel, keys_of, reference
 from specrun.spec.models.forms import (
     FORMULA,
     WORD,
-    Form,
+    ValueForm,
     any_of,
     choice,
     read_entries,
@@ -45,13 +45,13 @@ class TypedArgument:
     value_at: Position
 
 
-class CastArgument(Model):
+class CastArgument(SpecModel):
     NOUN = "a cast"
 
     cast: Annotated[Formula, Key(FORMULA, "A buffer or view to pass although its type differs.", "x")]
 
 
-class SliceArgument(Model):
+class SliceArgument(SpecModel):
     NOUN = "a slice"
 
     slice: Annotated[
@@ -59,7 +59,7 @@ class SliceArgument(Model):
     ]
 
 
-class TextureArgument(Model):
+class TextureArgument(SpecModel):
     NOUN = "a texture"
 
     texture: Annotated[str, Key(WORD, "The array, or the buffer, that the texture reads.", "img")]
@@ -81,7 +81,7 @@ class TextureArgument(Model):
     ] = "element"
 
 
-class SurfaceArgument(Model):
+class SurfaceArgument(SpecModel):
     NOUN = "a surface"
 
     surface: Annotated[str, Key(WORD, "The array that the surface reads and writes.", "img")]
@@ -97,7 +97,7 @@ Argument = (
     | SurfaceArgument
 )
 
-# None is a null pointer, `Items` a list and `Entries` a struct. Text is a formula, as a buffer's name is.
+# None is a null pointer, a list is an array and a mapping is a struct. Text is a formula or a buffer name.
 Value: TypeAlias = (
     bool
     | int
@@ -105,8 +105,8 @@ Value: TypeAlias = (
     | Formula
     | TextureArgument
     | SurfaceArgument
-    | Items["Value"]
-    | Entries["Value"]
+    | PositionedList["Value"]
+    | PositionedDict["Value"]
     | None
 )
 
@@ -120,7 +120,7 @@ _BY_KEY: dict[str, type[CastArgument | SliceArgument | TextureArgument | Surface
 
 
 def read_value(node: Node, key: str) -> Value:
-    if isinstance(node, Atom):
+    if isinstance(node, ScalarNode):
         return _read_text_value(node) if isinstance(node.value, str) else node.value
     if isinstance(node, ListNode):
         return read_items(node, key, read_value)
@@ -133,7 +133,7 @@ def read_value(node: Node, key: str) -> Value:
     return read_entries(node, read_value)
 
 
-def _read_text_value(node: Atom) -> Formula:
+def _read_text_value(node: ScalarNode) -> Formula:
     if _NUMBERS_IN_A_ROW.match(node.text):
         raise mistake("these numbers have no commas between them", node.at, "Write a list as `[1, 2, 3]`.")
     return parse(node.text, node.at)
@@ -142,14 +142,16 @@ def _read_text_value(node: Atom) -> Formula:
 def _is_handle(node: MapNode, key: str, keys: Collection[str]) -> bool:
     """A struct may have a field called `texture` too."""
     name = node.get(key)
-    return isinstance(name, Atom) and isinstance(name.value, str) and all(other in keys for other in node)
+    return (
+        isinstance(name, ScalarNode) and isinstance(name.value, str) and all(other in keys for other in node)
+    )
 
 
 def _read_argument(node: Node, key: str) -> Argument:
     if isinstance(node, ListNode):
         mend = "For a vector, name its type, as in `{f32x2: [1, 2]}`. For data, pass the name of a buffer."
         raise mistake("an argument cannot be a bare list", node.at, mend)
-    if isinstance(node, Atom) and node.value is None:
+    if isinstance(node, ScalarNode) and node.value is None:
         return NullArgument(node.at)
     if not isinstance(node, MapNode):
         return FormulaArgument(read_formula(node, key), node.at)
@@ -163,12 +165,12 @@ def _read_argument(node: Node, key: str) -> Argument:
     return TypedArgument(name, content, node.at, value.at)
 
 
-def _read_arguments(node: Node, key: str) -> Items[Argument] | Entries[Argument]:
+def _read_arguments(node: Node, key: str) -> PositionedList[Argument] | PositionedDict[Argument]:
     if isinstance(node, MapNode):
         return read_entries(node, _read_argument)
     if isinstance(node, ListNode):
         return read_items(node, key, _read_argument)
-    mend = f"Put square brackets around them: `args: [{node.text}]`." if isinstance(node, Atom) else ""
+    mend = f"Put square brackets around them: `args: [{node.text}]`." if isinstance(node, ScalarNode) else ""
     raise wrong_form(node, key, "a list", mend)
 
 
@@ -177,8 +179,8 @@ _ARGUMENT = any_of(
     *(reference(model.__name__) for model in _BY_KEY.values()),
     {"type": "object", "minProperties": 1, "maxProperties": 1},
 )
-ARGUMENTS = Form(
+ARGUMENTS = ValueForm(
     _read_arguments,
     any_of({"type": "array", "items": _ARGUMENT}, {"type": "object", "additionalProperties": _ARGUMENT}),
 )
-VALUE = Form(read_value, {})
+VALUE = ValueForm(read_value, {})

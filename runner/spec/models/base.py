@@ -10,8 +10,8 @@ from pydantic_core import CoreSchema, core_schema
 
 from specrun.results import Position, Problem, mistake
 from specrun.spec.document.builder import MAX_MISTAKES
-from specrun.spec.document.nodes import Entries, MapNode, Node
-from specrun.spec.models.forms import Form, Schema, listed, pairs_mend, wrong_form
+from specrun.spec.document.nodes import MapNode, Node, PositionedDict
+from specrun.spec.models.forms import Schema, ValueForm, listed, pairs_mend, wrong_form
 from specrun.spec.models.unknown_keys import unknown_key
 
 
@@ -19,7 +19,7 @@ from specrun.spec.models.unknown_keys import unknown_key
 class Key:
     """Annotates a field with its form, and with what the schema and messages say of it."""
 
-    form: Form[Any]
+    form: ValueForm[Any]
     description: str
     example: object
 
@@ -38,7 +38,7 @@ def key_of(field: str) -> str:
     return field.removesuffix("_")
 
 
-class Model(BaseModel):
+class SpecModel(BaseModel):
     """A mapping of a spec. `at` is where it stands, and `places` where its keys and values do."""
 
     model_config = ConfigDict(
@@ -103,11 +103,11 @@ class Model(BaseModel):
         return mistake(f"{cls.NOUN} needs `{key}`", node.at, mend, detail=about.description)
 
 
-M = TypeVar("M", bound=Model)
+M = TypeVar("M", bound=SpecModel)
 
 
 @cache
-def keys_of(model: type[Model]) -> Mapping[str, Key]:
+def keys_of(model: type[SpecModel]) -> Mapping[str, Key]:
     return {
         key_of(name): about
         for name, field in model.model_fields.items()
@@ -117,7 +117,7 @@ def keys_of(model: type[Model]) -> Mapping[str, Key]:
 
 
 @cache
-def required_keys_of(model: type[Model]) -> tuple[str, ...]:
+def required_keys_of(model: type[SpecModel]) -> tuple[str, ...]:
     required = (key_of(name) for name, field in model.model_fields.items() if field.is_required())
     return tuple(key for key in required if key in keys_of(model))
 
@@ -126,8 +126,8 @@ def reference(name: str) -> Schema:
     return {"$ref": f"#/definitions/{name}"}
 
 
-def nested(model: type[M]) -> Form[M]:
-    return Form(model.from_node, reference(model.__name__))
+def nested(model: type[M]) -> ValueForm[M]:
+    return ValueForm(model.from_node, reference(model.__name__))
 
 
 def only_one(node: MapNode, keys: tuple[str, ...], noun: str) -> Iterator[Problem]:
@@ -144,6 +144,6 @@ def only_with(node: MapNode, keys: tuple[str, ...], needed: str) -> Iterator[Pro
             yield mistake(f"`{key}` has no meaning without `{needed}`", node.where_key(key), mend)
 
 
-def nothing() -> Entries[Any]:
+def nothing() -> PositionedDict[Any]:
     """The default of a mapping that a spec leaves out."""
-    return Entries(Position(""))
+    return PositionedDict(Position(""))

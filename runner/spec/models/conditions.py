@@ -5,15 +5,15 @@ from typing import Annotated, ClassVar, Literal, get_args
 
 from specrun.formula.syntax import Formula
 from specrun.results import FAULT_KINDS, FailureKind, mistake
-from specrun.spec.document.nodes import Atom, MapNode, Node
-from specrun.spec.models.base import Key, Model
+from specrun.spec.document.nodes import MapNode, Node, ScalarNode
+from specrun.spec.models.base import Key, SpecModel
 from specrun.spec.models.forms import (
     ANY_SCALAR,
     FORMULA,
     SIZE,
     WORD,
-    Form,
     Schema,
+    ValueForm,
     choice,
     several,
     wrong_form,
@@ -25,7 +25,7 @@ _NO_REASONS = ("no", "n", "off", "false", "yes", "y", "on", "true", "null", "~",
 
 
 def _read_compute(node: Node, key: str) -> tuple[int, int]:
-    text = node.text if isinstance(node, Atom) else ""
+    text = node.text if isinstance(node, ScalarNode) else ""
     if found := re.fullmatch(r"(\d\d?)(?:\.(\d))?", text) or re.fullmatch(r"sm_(\d\d?)(\d)", text):
         major, minor = int(found[1]), int(found[2] or 0)
         if major < 30:
@@ -33,7 +33,7 @@ def _read_compute(node: Node, key: str) -> tuple[int, int]:
     raise wrong_form(node, key, "a compute capability", "Write it with a point, as in `compute: 9.0`.")
 
 
-class Requirements(Model):
+class Requirements(SpecModel):
     """`memory` gives bytes."""
 
     NOUN = "`requires`"
@@ -42,12 +42,13 @@ class Requirements(Model):
         None
     )
     compute: Annotated[
-        tuple[int, int] | None, Key(Form(_read_compute, ANY_SCALAR), "The least compute capability.", 9.0)
+        tuple[int, int] | None,
+        Key(ValueForm(_read_compute, ANY_SCALAR), "The least compute capability.", 9.0),
     ] = None
     memory: Annotated[Formula | None, Key(SIZE, "The least memory.", "4GiB")] = None
 
 
-class Skip(Model):
+class Skip(SpecModel):
     NOUN = "`skip`"
     SHORT_FORM: ClassVar[Schema | None] = {"type": "string"}
 
@@ -59,10 +60,10 @@ class Skip(Model):
 
     @classmethod
     def expand(cls, node: Node, key: str) -> Node:
-        if isinstance(node, Atom) and node.text.strip().lower() in _NO_REASONS:
+        if isinstance(node, ScalarNode) and node.text.strip().lower() in _NO_REASONS:
             mend = f"Say why, as in `{key}: waits for a fix`. To run the case as usual, remove `{key}`."
             raise mistake(f"`{key}` takes a reason, and `{node.text}` is none", node.at, mend)
-        return MapNode.of("reason", node) if isinstance(node, Atom) else node
+        return MapNode.of("reason", node) if isinstance(node, ScalarNode) else node
 
 
 class ExpectedFailure(Skip):

@@ -6,9 +6,9 @@ from typing import Annotated, ClassVar, Literal
 from specrun.formula.operands import MAX_AXES
 from specrun.formula.syntax import Formula
 from specrun.results import Problem, mistake
-from specrun.spec.document.nodes import Atom, Entries, Items, ListNode, MapNode, Node
+from specrun.spec.document.nodes import ListNode, MapNode, Node, PositionedDict, PositionedList, ScalarNode
 from specrun.spec.models.arguments import VALUE, Value, read_value
-from specrun.spec.models.base import Key, Model, nested, only_one, only_with, reference
+from specrun.spec.models.base import Key, SpecModel, nested, only_one, only_with, reference
 from specrun.spec.models.forms import (
     ANY_SCALAR,
     FILE_NAME,
@@ -17,9 +17,9 @@ from specrun.spec.models.forms import (
     FORMULA_OR_LIST,
     LENGTH,
     WORD,
-    Form,
     Schema,
     Text,
+    ValueForm,
     any_of,
     choice,
     named,
@@ -33,7 +33,7 @@ SOURCES = ("values", "fill", "formula", "random", "file", "fields", "pointers")
 ALLOW = several(choice("race", "uninitialized", "nondeterministic"))
 
 
-class Random(Model):
+class RandomSpec(SpecModel):
     """Either `permutation`, or `min` with `max`, or `mean` with `std`."""
 
     NOUN = "`random`"
@@ -48,15 +48,17 @@ class Random(Model):
 
     @classmethod
     def expand(cls, node: Node, key: str) -> Node:
-        if isinstance(node, Atom) and node.text == "permutation":
-            return MapNode.of("permutation", Atom("true", True, node.at))
+        if isinstance(node, ScalarNode) and node.text == "permutation":
+            return MapNode.of("permutation", ScalarNode("true", True, node.at))
         if not isinstance(node, MapNode):
             raise wrong_form(node, key, "a range, a bell curve or `permutation`", _RANDOM_MEND)
         return node
 
     @classmethod
     def conflicts(cls, node: MapNode) -> Iterator[Problem]:
-        given = {key for key, value in node.items() if not (isinstance(value, Atom) and value.value is False)}
+        given = {
+            key for key, value in node.items() if not (isinstance(value, ScalarNode) and value.value is False)
+        }
         given.discard("seed")
         for pair in ({"min", "max"}, {"mean", "std"}):
             if given and given < pair:
@@ -77,23 +79,23 @@ def _read_values(node: Node, key: str) -> Value:
 
 
 def _read_pointer(node: Node, key: str) -> Formula | None:
-    return None if isinstance(node, Atom) and node.value is None else read_formula(node, key)
+    return None if isinstance(node, ScalarNode) and node.value is None else read_formula(node, key)
 
 
-_VALUES = Form(_read_values, {"type": ["array", "string"]})
-_POINTERS = several(Form(_read_pointer, {"type": ["string", "null"]}))
-_FIELDS = named(Form(lambda node, key: Source.from_node(node, key), reference("Source")))
+_VALUES = ValueForm(_read_values, {"type": ["array", "string"]})
+_POINTERS = several(ValueForm(_read_pointer, {"type": ["string", "null"]}))
+_FIELDS = named(ValueForm(lambda node, key: DataSourceSpec.from_node(node, key), reference("DataSourceSpec")))
 _SHAPE = several(LENGTH, most=MAX_AXES)
 
 
-class Source(Model):
+class DataSourceSpec(SpecModel):
     """Where contents come from. `kind` says which of the sources is given."""
 
     NOUN = "a source of data"
     SHORT_FORM: ClassVar[Schema | None] = {"type": ["string", "number", "boolean", "array"]}
 
     values: Annotated[
-        Items[Value] | None,
+        PositionedList[Value] | None,
         Key(_VALUES, "The values: a list, flat or nested; mappings for structs.", [1, 2, 3]),
     ] = None
     fill: Annotated[Value, Key(VALUE, "One value for every element.", 0)] = None
@@ -101,7 +103,8 @@ class Source(Model):
         Formula | None, Key(FORMULA_OR_LIST, "A formula for the values; `i` counts the elements.", "i / 10")
     ] = None
     random: Annotated[
-        Random | None, Key(nested(Random), "Random values, the same in every run.", {"min": -1, "max": 1})
+        RandomSpec | None,
+        Key(nested(RandomSpec), "Random values, the same in every run.", {"min": -1, "max": 1}),
     ] = None
     seed: Annotated[Formula | None, Key(FORMULA, "With `random`: another seed gives other values.", 7)] = None
     file: Annotated[
@@ -118,7 +121,7 @@ class Source(Model):
     sheet: Annotated[str | None, Key(WORD, "Which sheet of an .xlsx file.", "Results")] = None
     scale: Annotated[Formula | None, Key(FORMULA, "Multiplies the values of a file.", "1 / 255")] = None
     fields: Annotated[
-        "Entries[Source] | None",
+        "PositionedDict[DataSourceSpec] | None",
         Key(_FIELDS, "A source for each field of a struct.", {"id": {"formula": "i"}}),
     ] = None
     pointers: Annotated[
@@ -141,7 +144,7 @@ class Source(Model):
             return _with_named_values(node)
         if cls.SHORT_FORM is None:
             return node
-        is_text = isinstance(node, Atom) and isinstance(node.value, str)
+        is_text = isinstance(node, ScalarNode) and isinstance(node.value, str)
         return MapNode.of("values" if isinstance(node, ListNode) else "formula" if is_text else "fill", node)
 
     @classmethod
@@ -151,14 +154,14 @@ class Source(Model):
         yield from only_with(node, ("seed",), "random")
         if "seed" in node and isinstance(inner := node.get("random"), MapNode) and "seed" in inner:
             yield mistake("`seed` is given twice", node.where_key("seed"), "Keep one of them.")
-        if cls is Source and not any(source in node for source in SOURCES):
+        if cls is DataSourceSpec and not any(source in node for source in SOURCES):
             yield mistake("this field has no values", node.at, "Give it a source, as in `{fill: 0}`.")
 
 
 def _with_named_values(node: MapNode) -> MapNode:
     """`values: weights` names a list, and so is a formula."""
     values = node.get("values")
-    if "formula" in node or not (isinstance(values, Atom) and values.text.isidentifier()):
+    if "formula" in node or not (isinstance(values, ScalarNode) and values.text.isidentifier()):
         return node
     renamed = MapNode(node.at)
     for key, value in node.items():
@@ -166,7 +169,7 @@ def _with_named_values(node: MapNode) -> MapNode:
     return renamed
 
 
-class Buffer(Source):
+class BufferSpec(DataSourceSpec):
     """One formula in `shape` may give a whole list. `access: write` lifts the rule for `const` pointers."""
 
     NOUN = "a buffer"
@@ -211,7 +214,7 @@ class Buffer(Source):
             yield cls.lacks(node, "type")
 
 
-class Array(Source):
+class ArraySpec(DataSourceSpec):
     NOUN = "an array"
     SHORT_FORM = None
     WITHOUT = ("fields", "pointers")
@@ -227,12 +230,12 @@ class Array(Source):
     allow: Annotated[tuple[str, ...], Key(ALLOW, "Findings to tolerate in this array.", ["race"])] = ()
 
 
-class StructType(Model):
+class StructType(SpecModel):
     NOUN = "a struct"
     SHORT_FORM: ClassVar[Schema | None] = {"type": "object", "additionalProperties": any_of(ANY_SCALAR)}
 
     fields: Annotated[
-        Entries[str],
+        PositionedDict[str],
         Key(named(WORD), "Each field's type, in the order of the C struct.", {"a": "f32", "b": "u8"}),
     ]
     align: Annotated[Formula | None, Key(FORMULA, "The alignment in bytes, as `alignas` gives it.", 16)] = (

@@ -9,18 +9,18 @@ from pydantic import InstanceOf
 
 from specrun.formula.syntax import Formula, parse
 from specrun.results import FAULT_KINDS, FaultKind, Problem, mistake
-from specrun.spec.document.nodes import Atom, Entries, MapNode, Node
-from specrun.spec.models.base import Key, Model, nested, only_one, only_with
-from specrun.spec.models.data import Source
+from specrun.spec.document.nodes import MapNode, Node, PositionedDict, ScalarNode
+from specrun.spec.models.base import Key, SpecModel, nested, only_one, only_with
+from specrun.spec.models.data import DataSourceSpec
 from specrun.spec.models.forms import (
     ANY_SCALAR,
     FILE_NAME,
     FLAG,
     FORMULA,
     WORD,
-    Form,
     Schema,
     Text,
+    ValueForm,
     choice,
     named,
     read_all,
@@ -35,26 +35,26 @@ _FORMS = ("values", "fill", "formula", "file", "same_as", "python", *_FLAGS)
 
 
 @dataclass(frozen=True)
-class Allowance:
+class AllowanceSpec:
     """How many values may be wrong: a count, or a percentage of them all."""
 
     amount: Formula
     percent: bool
 
 
-def _read_allowance(node: Node, key: str) -> Allowance:
-    if isinstance(node, Atom) and node.text.endswith("%"):
-        return Allowance(parse(node.text[:-1].strip(), node.at), percent=True)
-    return Allowance(read_formula(node, key), percent=False)
+def _read_allowance(node: Node, key: str) -> AllowanceSpec:
+    if isinstance(node, ScalarNode) and node.text.endswith("%"):
+        return AllowanceSpec(parse(node.text[:-1].strip(), node.at), percent=True)
+    return AllowanceSpec(read_formula(node, key), percent=False)
 
 
 def _read_rtol(node: Node, key: str) -> Formula:
-    if isinstance(node, Atom) and (found := re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?%", node.text)):
+    if isinstance(node, ScalarNode) and (found := re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?%", node.text)):
         raise wrong_form(node, key, "a fraction", f"Write `{key}: {float(found[1]) / 100:g}`.")
     return read_formula(node, key)
 
 
-class Expectation(Source):
+class ExpectationSpec(DataSourceSpec):
     """`target` is the key that it stands under, and `kind` says which of the forms is given."""
 
     NOUN = "an expectation"
@@ -73,7 +73,8 @@ class Expectation(Source):
     ] = None
     label: Annotated[str | None, Key(WORD, "The sheet's column that names a failing row.", "Sample")] = None
     rtol: Annotated[
-        Formula | None, Key(Form(_read_rtol, ANY_SCALAR), "The allowed error, relative to the value.", 0.001)
+        Formula | None,
+        Key(ValueForm(_read_rtol, ANY_SCALAR), "The allowed error, relative to the value.", 0.001),
     ] = None
     atol: Annotated[Formula | None, Key(FORMULA, "The allowed error, as a plain amount.", 0.001)] = None
     ulp: Annotated[Formula | None, Key(FORMULA, "The allowed error, in steps of the float type.", 2)] = None
@@ -83,9 +84,11 @@ class Expectation(Source):
         Literal["same", "any"], Key(choice("same", "any"), "`any` lets the items come in any order.", "any")
     ] = "same"
     allow_mismatch: Annotated[
-        Allowance | None,
+        AllowanceSpec | None,
         Key(
-            Form(_read_allowance, ANY_SCALAR), "How many values may be wrong: a count or a percentage.", "1%"
+            ValueForm(_read_allowance, ANY_SCALAR),
+            "How many values may be wrong: a count or a percentage.",
+            "1%",
         ),
     ] = None
 
@@ -95,8 +98,8 @@ class Expectation(Source):
 
     @classmethod
     def expand(cls, node: Node, key: str) -> Node:
-        if isinstance(node, Atom) and node.text in _FLAGS:
-            return MapNode.of(node.text, Atom("true", True, node.at))
+        if isinstance(node, ScalarNode) and node.text in _FLAGS:
+            return MapNode.of(node.text, ScalarNode("true", True, node.at))
         return super().expand(node, key)
 
     @classmethod
@@ -113,10 +116,10 @@ class Expectation(Source):
 
 def _is(node: MapNode, key: str, flag: bool) -> bool:
     value = node.get(key)
-    return isinstance(value, Atom) and value.value is flag
+    return isinstance(value, ScalarNode) and value.value is flag
 
 
-class ExpectedFault(Model):
+class ExpectedFaultSpec(SpecModel):
     NOUN = "`expect_fault`"
     SHORT_FORM: ClassVar[Schema | None] = {"enum": list(FAULT_KINDS)}
 
@@ -131,12 +134,12 @@ class ExpectedFault(Model):
         return MapNode.of("kind", node)
 
 
-_BY_TARGET = named(nested(Expectation))
+_BY_TARGET = named(nested(ExpectationSpec))
 
 
-def _read_expectations(node: Node, key: str) -> Entries[Expectation]:
+def _read_expectations(node: Node, key: str) -> PositionedDict[ExpectationSpec]:
     entries = _BY_TARGET.read(node, key)
-    keys = [(Atom(target, target, entries.where_key(target)), key) for target in entries]
+    keys = [(ScalarNode(target, target, entries.where_key(target)), key) for target in entries]
     for name, target in zip(list(entries), read_all(keys, read_formula), strict=True):
         entries[name] = entries[name].model_copy(update={"target": target})
     return entries
@@ -147,6 +150,8 @@ def _read_printed_line(node: Node, key: str) -> str:
     return node.typed if isinstance(node, MapNode) and node.typed else read_text(node, key).text
 
 
-EXPECTATIONS = Form(_read_expectations, _BY_TARGET.schema)
-ASSERTIONS = several(Form(read_formula, {"type": ["string", "number", "boolean", "object"]}))
-PRINTED_LINES = several(Form(_read_printed_line, {"type": ["string", "number", "boolean", "object", "null"]}))
+EXPECTATIONS = ValueForm(_read_expectations, _BY_TARGET.schema)
+ASSERTIONS = several(ValueForm(read_formula, {"type": ["string", "number", "boolean", "object"]}))
+PRINTED_LINES = several(
+    ValueForm(_read_printed_line, {"type": ["string", "number", "boolean", "object", "null"]})
+)

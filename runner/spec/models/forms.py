@@ -12,7 +12,15 @@ from typing import Any, Generic, TypeVar
 from specrun.formula.syntax import Formula, constant, parse
 from specrun.results import Position, Problem, mistake, suggest
 from specrun.spec.document.builder import MAX_MISTAKES
-from specrun.spec.document.nodes import Atom, Broken, Entries, Items, ListNode, MapNode, Node
+from specrun.spec.document.nodes import (
+    InvalidNode,
+    ListNode,
+    MapNode,
+    Node,
+    PositionedDict,
+    PositionedList,
+    ScalarNode,
+)
 from specrun.target import parse_size
 
 T = TypeVar("T")
@@ -36,14 +44,14 @@ class Text:
 
 
 @dataclass(frozen=True)
-class Form(Generic[T]):
+class ValueForm(Generic[T]):
     """`reader` takes a node and the key that it stands under, which messages name."""
 
     reader: Callable[[Node, str], T]
     schema: Schema
 
     def read(self, node: Node, key: str) -> T:
-        if isinstance(node, Broken):
+        if isinstance(node, InvalidNode):
             raise Problem()
         return self.reader(node, key)
 
@@ -54,14 +62,14 @@ def any_of(*schemas: Schema) -> Schema:
 
 def shown(node: Node) -> str:
     """A node as a message speaks of it."""
-    if isinstance(node, Atom):
+    if isinstance(node, ScalarNode):
         text = " ".join(node.text.split())
         return f"`{text[:40]}{'...' if len(text) > 40 else ''}`" if text else "empty text"
     return "a list" if isinstance(node, ListNode) else "`name: value` pairs"
 
 
 def wrong_form(node: Node, key: str, wanted: str, mend: str = "") -> Problem:
-    if isinstance(node, Broken):
+    if isinstance(node, InvalidNode):
         return Problem()
     return mistake(f"`{key}` takes {wanted}, not {shown(node)}", node.at, mend)
 
@@ -70,7 +78,7 @@ def pairs_mend(node: Node) -> str:
     """How text or a list may have been meant as `key: value` pairs."""
     if isinstance(node, ListNode) and any(isinstance(item, MapNode) for item in node):
         return "Remove the `-` before each entry: here, each has a name and none has a dash."
-    found = isinstance(node, Atom) and re.match(r"(\w+) *[:=] *(\S{1,60})", node.text)
+    found = isinstance(node, ScalarNode) and re.match(r"(\w+) *[:=] *(\S{1,60})", node.text)
     return f"Write a colon and then a space, as in `{found[1]}: {found[2]}`." if found else ""
 
 
@@ -89,19 +97,19 @@ def read_all(nodes: Iterable[tuple[Node, str]], read: Callable[[Node, str], T]) 
     return values
 
 
-def read_items(node: ListNode, key: str, read: Callable[[Node, str], T]) -> Items[T]:
-    return Items(node.at, read_all(((item, key) for item in node), read), node.places)
+def read_items(node: ListNode, key: str, read: Callable[[Node, str], T]) -> PositionedList[T]:
+    return PositionedList(node.at, read_all(((item, key) for item in node), read), node.places)
 
 
-def read_entries(node: MapNode, read: Callable[[Node, str], T]) -> Entries[T]:
-    entries: Entries[T] = Entries(node.at)
+def read_entries(node: MapNode, read: Callable[[Node, str], T]) -> PositionedDict[T]:
+    entries: PositionedDict[T] = PositionedDict(node.at)
     entries.update(zip(node, read_all(((value, name) for name, value in node.items()), read), strict=True))
     entries.places = node.places
     return entries
 
 
 def read_text(node: Node, key: str) -> Text:
-    if isinstance(node, Atom):
+    if isinstance(node, ScalarNode):
         return Text(node.text, node.at)
     mend = "If it is meant as text, put quotes around it."
     raise wrong_form(node, key, "text", mend)
@@ -109,7 +117,7 @@ def read_text(node: Node, key: str) -> Text:
 
 def _read_word(node: Node, key: str) -> str:
     text = read_text(node, key).text.strip()
-    if text and isinstance(node, Atom) and node.value is not None:
+    if text and isinstance(node, ScalarNode) and node.value is not None:
         return text
     raise mistake(f"`{key}` is empty", node.at, f"Fill it in, or remove `{key}`.")
 
@@ -123,9 +131,9 @@ def _read_file_name(node: Node, key: str) -> Text:
 
 
 def _read_flag(node: Node, key: str) -> bool:
-    if isinstance(node, Atom) and isinstance(node.value, bool):
+    if isinstance(node, ScalarNode) and isinstance(node.value, bool):
         return node.value
-    denies = isinstance(node, Atom) and node.text.lower() in ("no", "n", "off", "false", "0")
+    denies = isinstance(node, ScalarNode) and node.text.lower() in ("no", "n", "off", "false", "0")
     raise wrong_form(node, key, "`true` or `false`", f"Write `{key}: {'false' if denies else 'true'}`.")
 
 
@@ -133,7 +141,7 @@ def read_formula(node: Node, key: str) -> Formula:
     if isinstance(node, MapNode) and "[" in node.typed.partition(": ")[0]:
         # YAML takes the list item `all(x[1: 3] > 0)` for a mapping.
         return parse(node.typed, replace(node.at, length=len(node.typed)))
-    if not isinstance(node, Atom) or node.value is None:
+    if not isinstance(node, ScalarNode) or node.value is None:
         raise wrong_form(node, key, "a number or a formula")
     if isinstance(node.value, str):
         return parse(node.text, node.at)
@@ -141,7 +149,7 @@ def read_formula(node: Node, key: str) -> Formula:
 
 
 def _read_length(node: Node, key: str) -> Formula:
-    if isinstance(node, Atom) and re.fullmatch(
+    if isinstance(node, ScalarNode) and re.fullmatch(
         r"[1-9]\d*(?: ?[x\u00d7] ?\d+)+|\(\w+(?:, ?\w+)+\)", node.text
     ):
         lengths = re.findall(r"\w+" if "," in node.text else r"\d+", node.text)
@@ -150,7 +158,7 @@ def _read_length(node: Node, key: str) -> Formula:
 
 
 def _read_size(node: Node, key: str) -> Formula:
-    size = parse_size(node.text) if isinstance(node, Atom) and isinstance(node.value, str) else None
+    size = parse_size(node.text) if isinstance(node, ScalarNode) and isinstance(node.value, str) else None
     return read_formula(node, key) if size is None else constant(size, node.at)
 
 
@@ -162,16 +170,16 @@ def _read_formula_or_list(node: Node, key: str) -> Formula:
     return parse(f"[{', '.join(part.text.strip() for part in parts)}]", node.at)
 
 
-def choice(*words: str) -> Form[str]:
+def choice(*words: str) -> ValueForm[str]:
     def read(node: Node, key: str) -> str:
-        if isinstance(node, Atom) and node.text in words:
+        if isinstance(node, ScalarNode) and node.text in words:
             return node.text
-        mend = suggest(node.text, words, "choices") if isinstance(node, Atom) else ""
+        mend = suggest(node.text, words, "choices") if isinstance(node, ScalarNode) else ""
         if mend.startswith("Did"):
             raise mistake(f"`{key}` cannot be {shown(node)}", node.at, mend)
         raise wrong_form(node, key, listed(words, "or"))
 
-    return Form(read, {"enum": list(words)})
+    return ValueForm(read, {"enum": list(words)})
 
 
 def listed(words: Iterable[str], conjunction: str) -> str:
@@ -180,7 +188,7 @@ def listed(words: Iterable[str], conjunction: str) -> str:
     return f"{', '.join(others)} {conjunction} {last}" if others else last
 
 
-def several(form: Form[T], least: int = 0, most: int | None = None) -> Form[tuple[T, ...]]:
+def several(form: ValueForm[T], least: int = 0, most: int | None = None) -> ValueForm[tuple[T, ...]]:
     """A list, or a single item that stands for a list of one."""
 
     def read(node: Node, key: str) -> tuple[T, ...]:
@@ -193,40 +201,40 @@ def several(form: Form[T], least: int = 0, most: int | None = None) -> Form[tupl
         return tuple(read_items(node, key, form.read))
 
     bounds = ({"minItems": least} if least else {}) | ({"maxItems": most} if most else {})
-    return Form(read, any_of(form.schema, {"type": "array", "items": form.schema, **bounds}))
+    return ValueForm(read, any_of(form.schema, {"type": "array", "items": form.schema, **bounds}))
 
 
-def named(form: Form[T]) -> Form[Entries[T]]:
+def named(form: ValueForm[T]) -> ValueForm[PositionedDict[T]]:
     """A mapping from names of the user's choice."""
 
     def read_entry(parent: MapNode, node: Node, name: str) -> T:
         try:
             return form.read(node, name)
         except Problem:
-            if name not in _SECTIONS or isinstance(node, Atom | Broken):
+            if name not in _SECTIONS or isinstance(node, ScalarNode | InvalidNode):
                 raise
             title = f"`{name}` is indented as if it were one of the entries above it"
             raise mistake(
                 title, parent.where_key(name), "Move it left, in line with their heading."
             ) from None
 
-    def read(node: Node, key: str) -> Entries[T]:
+    def read(node: Node, key: str) -> PositionedDict[T]:
         if isinstance(node, MapNode):
             return read_entries(node, partial(read_entry, node))
         raise wrong_form(node, key, "`name: value` pairs", pairs_mend(node))
 
-    return Form(read, {"type": "object", "additionalProperties": form.schema})
+    return ValueForm(read, {"type": "object", "additionalProperties": form.schema})
 
 
 ANY_SCALAR: Schema = {"type": ["string", "number", "boolean"]}
 _AS_TYPED: Schema = {"type": ["string", "number", "boolean", "null"]}
 
-TEXT = Form(read_text, _AS_TYPED)
-WORD = Form(_read_word, ANY_SCALAR)
-PROSE = Form(lambda node, key: read_text(node, key).text, _AS_TYPED)
-FILE_NAME = Form(_read_file_name, ANY_SCALAR)
-FLAG = Form(_read_flag, {"type": "boolean"})
-FORMULA = Form(read_formula, ANY_SCALAR)
-SIZE = Form(_read_size, ANY_SCALAR)
-LENGTH = Form(_read_length, ANY_SCALAR)
-FORMULA_OR_LIST = Form(_read_formula_or_list, {"type": ["string", "number", "boolean", "array"]})
+TEXT = ValueForm(read_text, _AS_TYPED)
+WORD = ValueForm(_read_word, ANY_SCALAR)
+PROSE = ValueForm(lambda node, key: read_text(node, key).text, _AS_TYPED)
+FILE_NAME = ValueForm(_read_file_name, ANY_SCALAR)
+FLAG = ValueForm(_read_flag, {"type": "boolean"})
+FORMULA = ValueForm(read_formula, ANY_SCALAR)
+SIZE = ValueForm(_read_size, ANY_SCALAR)
+LENGTH = ValueForm(_read_length, ANY_SCALAR)
+FORMULA_OR_LIST = ValueForm(_read_formula_or_list, {"type": ["string", "number", "boolean", "array"]})

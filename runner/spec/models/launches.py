@@ -8,22 +8,34 @@ from pydantic import Field
 
 from specrun.formula.syntax import Formula
 from specrun.results import Position, Problem, mistake
-from specrun.spec.document.nodes import Atom, Entries, Items, MapNode, Node
+from specrun.spec.document.nodes import MapNode, Node, PositionedDict, PositionedList, ScalarNode
 from specrun.spec.models.arguments import ARGUMENTS, Argument
-from specrun.spec.models.base import Key, Model, nothing, only_one, only_with, reference
-from specrun.spec.models.expectations import ASSERTIONS, EXPECTATIONS, Expectation
-from specrun.spec.models.forms import FLAG, FORMULA, FORMULA_OR_LIST, LENGTH, SIZE, WORD, Form, named, several
+from specrun.spec.models.base import Key, SpecModel, nothing, only_one, only_with, reference
+from specrun.spec.models.expectations import ASSERTIONS, EXPECTATIONS, ExpectationSpec
+from specrun.spec.models.forms import (
+    FLAG,
+    FORMULA,
+    FORMULA_OR_LIST,
+    LENGTH,
+    SIZE,
+    WORD,
+    ValueForm,
+    named,
+    several,
+)
 
 # 1 to 3 formulas, x first. A single one may give a whole list.
 Dims = tuple[Formula, ...]
 
 _DIMS = several(LENGTH, least=1, most=3)
-_BYTES = Form(lambda node, key: _read_bytes(node, key), SIZE.schema)
+_BYTES = ValueForm(lambda node, key: _read_bytes(node, key), SIZE.schema)
 _OF_A_KERNEL = ("threads", "grid", "block", "args", "shared", "cluster", "cooperative")
-LAUNCHES = several(Form(lambda node, key: Launch.from_node(node, key), reference("Launch")), least=1)
+LAUNCHES = several(
+    ValueForm(lambda node, key: LaunchSpec.from_node(node, key), reference("LaunchSpec")), least=1
+)
 
 
-class Launch(Model):
+class LaunchSpec(SpecModel):
     """It has `kernel` with `threads` or with `grid` and `block`; or `module` alone; or `launches`."""
 
     NOUN = "a launch"
@@ -38,28 +50,30 @@ class Launch(Model):
     grid: Annotated[Dims | None, Key(_DIMS, "How many blocks: a number, [x, y] or [x, y, z].", 4)] = None
     block: Annotated[Dims | None, Key(_DIMS, "How many threads in each block.", 256)] = None
     args: Annotated[
-        Items[Argument] | Entries[Argument],
+        PositionedList[Argument] | PositionedDict[Argument],
         Key(
             ARGUMENTS, "The kernel's arguments: a list, or a mapping by parameter name.", ["n", 2.5, "x", "y"]
         ),
-    ] = Field(default_factory=lambda: Items(Position("")))
+    ] = Field(default_factory=lambda: PositionedList(Position("")))
     shared: Annotated[Formula | None, Key(_BYTES, "Dynamic shared memory, in bytes.", "256 * 4")] = None
     cluster: Annotated[Dims | None, Key(_DIMS, "How many blocks in each cluster.", 2)] = None
     cooperative: Annotated[bool, Key(FLAG, "Lets the whole grid synchronise.", True)] = False
     timeout: Annotated[Formula | None, Key(FORMULA, "Seconds after which the launch fails.", 5)] = None
     repeat: Annotated[Formula | None, Key(FORMULA, "How many times to launch.", 3)] = None
     for_: Annotated[
-        Entries[Formula], Key(named(FORMULA_OR_LIST), "Launch once for each value.", {"step": "range(4)"})
+        PositionedDict[Formula],
+        Key(named(FORMULA_OR_LIST), "Launch once for each value.", {"step": "range(4)"}),
     ] = Field(default_factory=nothing)
     if_: Annotated[Formula | None, Key(FORMULA, "Launch only when this is true.", "n > 0")] = None
     launches: Annotated[
-        "tuple[Launch, ...] | None",
+        "tuple[LaunchSpec, ...] | None",
         Key(
             LAUNCHES, "A group, which `repeat`, `for` and `if` apply to.", [{"kernel": "step", "threads": 64}]
         ),
     ] = None
     expect: Annotated[
-        Entries[Expectation], Key(EXPECTATIONS, "Contents to check after each pass.", {"y": [1, 2, 3]})
+        PositionedDict[ExpectationSpec],
+        Key(EXPECTATIONS, "Contents to check after each pass.", {"y": [1, 2, 3]}),
     ] = Field(default_factory=nothing)
     assert_: Annotated[
         tuple[Formula, ...], Key(ASSERTIONS, "Formulas that must be true after each pass.", ["all(y >= 0)"])
@@ -88,7 +102,7 @@ def _missing_geometry(node: MapNode) -> Iterator[Problem]:
 
 def _read_bytes(node: Node, key: str) -> Formula:
     """CUDA's manuals say KB for 1,024 bytes, where `requires` means 1,000."""
-    if isinstance(node, Atom) and (found := re.fullmatch(r"(\d+) ?kb?", node.text, re.IGNORECASE)):
+    if isinstance(node, ScalarNode) and (found := re.fullmatch(r"(\d+) ?kb?", node.text, re.IGNORECASE)):
         title = f"`{node.text}` may count in thousands or in 1,024s"
         raise mistake(title, node.at, f"Write `{key}: {found[1]}KiB`, or the number of bytes.")
     return SIZE.read(node, key)

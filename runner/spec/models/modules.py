@@ -6,14 +6,14 @@ from typing import Annotated, TypeAlias
 from pydantic import Field
 
 from specrun.results import Problem, mistake
-from specrun.spec.document.nodes import Atom, Entries, Items, ListNode, MapNode, Node
-from specrun.spec.models.base import Key, Model, nothing, only_one, only_with
+from specrun.spec.document.nodes import ListNode, MapNode, Node, PositionedDict, PositionedList, ScalarNode
+from specrun.spec.models.base import Key, SpecModel, nothing, only_one, only_with
 from specrun.spec.models.forms import (
     FILE_NAME,
     TEXT,
     WORD,
-    Form,
     Text,
+    ValueForm,
     any_of,
     named,
     read_entries,
@@ -24,14 +24,14 @@ from specrun.spec.models.forms import (
 )
 
 # A template gives its settings their meaning, so text stays text here.
-Setting: TypeAlias = bool | int | float | str | Items["Setting"] | Entries["Setting"] | None
+Setting: TypeAlias = bool | int | float | str | PositionedList["Setting"] | PositionedDict["Setting"] | None
 
 _ORIGINS = ("file", "source", "ptx", "template")
 _MACROS = named(TEXT)
 
 
 def _read_setting(node: Node, key: str) -> Setting:
-    if isinstance(node, Atom):
+    if isinstance(node, ScalarNode):
         return node.value
     if isinstance(node, ListNode):
         return read_items(node, key, _read_setting)
@@ -40,21 +40,21 @@ def _read_setting(node: Node, key: str) -> Setting:
     raise wrong_form(node, key, "a setting")
 
 
-def _read_defines(node: Node, key: str) -> Entries[Text]:
+def _read_defines(node: Node, key: str) -> PositionedDict[Text]:
     """A list holds `NAME` or `NAME=value`, as a compiler's `-D` does."""
     if not isinstance(node, ListNode):
         return _MACROS.read(node, key)
-    defines: Entries[Text] = Entries(node.at)
+    defines: PositionedDict[Text] = PositionedDict(node.at)
     for item in read_items(node, key, read_text):
         name, equals, value = item.text.partition("=")
         defines.add(name.strip(), Text(value if equals else "1", item.at), item.at, item.at)
     return defines
 
 
-_DEFINES = Form(_read_defines, any_of(_MACROS.schema, {"type": "array", "items": {"type": "string"}}))
+_DEFINES = ValueForm(_read_defines, any_of(_MACROS.schema, {"type": "array", "items": {"type": "string"}}))
 
 
-class Module(Model):
+class ModuleSpec(SpecModel):
     """Exactly one of `file`, `source`, `ptx` and `template` is given."""
 
     NOUN = "a module"
@@ -71,12 +71,12 @@ class Module(Model):
         None
     )
     with_: Annotated[
-        Entries[Setting],
-        Key(named(Form(_read_setting, {})), "The template's settings.", {"to": "y", "formula": "2 * x"}),
+        PositionedDict[Setting],
+        Key(named(ValueForm(_read_setting, {})), "The template's settings.", {"to": "y", "formula": "2 * x"}),
     ] = Field(default_factory=nothing)
-    defines: Annotated[Entries[Text], Key(_DEFINES, "Macros, with their text as typed.", {"TILE": 16})] = (
-        Field(default_factory=nothing)
-    )
+    defines: Annotated[
+        PositionedDict[Text], Key(_DEFINES, "Macros, with their text as typed.", {"TILE": 16})
+    ] = Field(default_factory=nothing)
     include: Annotated[
         tuple[Text, ...], Key(several(FILE_NAME), "Folders that hold headers.", ["include"])
     ] = ()
@@ -87,7 +87,7 @@ class Module(Model):
 
     @classmethod
     def expand(cls, node: Node, key: str) -> Node:
-        if isinstance(node, Atom):
+        if isinstance(node, ScalarNode):
             name = "main" if key in _ORIGINS else key
             mend = f"Write `{name}: {{{key if key in _ORIGINS else 'file'}: {node.text.strip()[:60]}}}`."
             raise mistake("a module needs a name, and under it `file`, `source` or `template`", node.at, mend)

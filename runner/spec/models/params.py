@@ -4,19 +4,19 @@ import re
 from typing import TypeAlias
 
 from specrun.results import mistake
-from specrun.spec.document.nodes import Atom, Items, ListNode, Node
-from specrun.spec.models.forms import Form, read_items, wrong_form
+from specrun.spec.document.nodes import ListNode, Node, PositionedList, ScalarNode
+from specrun.spec.models.forms import ValueForm, read_items, wrong_form
 
-Param: TypeAlias = Atom | Items["Param"]
+Param: TypeAlias = ScalarNode | PositionedList["Param"]
 
 
 def _read_param(node: Node, key: str) -> Param:
     if isinstance(node, ListNode):
         return read_items(node, key, _read_param)
-    if isinstance(node, Atom) and not node.style and re.fullmatch(r"-?[\d.]+(?:, ?[\d.]+)+", node.text):
+    if isinstance(node, ScalarNode) and not node.style and re.fullmatch(r"-?[\d.]+(?:, ?[\d.]+)+", node.text):
         mend = "Write a number without commas, as `1000` or `1.5`, and a list in brackets, as `[1, 2]`."
         raise mistake(f"`{node.text[:40]}` is neither a number nor a list", node.at, mend)
-    if isinstance(node, Atom) and node.value is not None:
+    if isinstance(node, ScalarNode) and node.value is not None:
         return node
     raise wrong_form(node, key, "a number, a formula, a word or a list")
 
@@ -27,5 +27,5 @@ def _read_axis(node: Node, key: str) -> Param:
     return _read_param(node, key)
 
 
-PARAM = Form(_read_param, {"type": ["string", "number", "boolean", "array"]})
-AXIS = Form(_read_axis, {"type": ["array", "string"], "minItems": 1})
+PARAM = ValueForm(_read_param, {"type": ["string", "number", "boolean", "array"]})
+AXIS = ValueForm(_read_axis, {"type": ["array", "string"], "minItems": 1})

@@ -6,16 +6,16 @@ from pydantic import Field
 
 from specrun.formula.syntax import Formula
 from specrun.results import mistake
-from specrun.spec.document.nodes import Atom, Entries, MapNode, Node
-from specrun.spec.models.base import Key, M, Model, nested, nothing
+from specrun.spec.document.nodes import MapNode, Node, PositionedDict, ScalarNode
+from specrun.spec.models.base import Key, M, SpecModel, nested, nothing
 from specrun.spec.models.conditions import ExpectedFailure, Requirements, Skip
-from specrun.spec.models.data import ALLOW, Array, Buffer, StructType
+from specrun.spec.models.data import ALLOW, ArraySpec, BufferSpec, StructType
 from specrun.spec.models.expectations import (
     ASSERTIONS,
     EXPECTATIONS,
     PRINTED_LINES,
-    Expectation,
-    ExpectedFault,
+    ExpectationSpec,
+    ExpectedFaultSpec,
 )
 from specrun.spec.models.forms import (
     FILE_NAME,
@@ -23,20 +23,20 @@ from specrun.spec.models.forms import (
     FORMULA_OR_LIST,
     PROSE,
     WORD,
-    Form,
     Text,
+    ValueForm,
     named,
     several,
     wrong_form,
 )
-from specrun.spec.models.launches import LAUNCHES, Launch
-from specrun.spec.models.modules import Module
+from specrun.spec.models.launches import LAUNCHES, LaunchSpec
+from specrun.spec.models.modules import ModuleSpec
 from specrun.spec.models.params import AXIS, PARAM, Param
 
 VERSION = 1
 
 
-class Body(Model):
+class CaseBody(SpecModel):
     """What one case does. `launches` is empty where a spec leaves it out."""
 
     NOUN = "a case"
@@ -47,17 +47,17 @@ class Body(Model):
         tuple[str, ...], Key(several(WORD), "Words that `--tag` chooses cases by.", ["slow"])
     ] = ()
     params: Annotated[
-        Entries[Param], Key(named(PARAM), "Named numbers, formulas, lists and words.", {"n": 1000})
+        PositionedDict[Param], Key(named(PARAM), "Named numbers, formulas, lists and words.", {"n": 1000})
     ] = Field(default_factory=nothing)
     matrix: Annotated[
-        Entries[Param],
+        PositionedDict[Param],
         Key(named(AXIS), "Lists of values: one case for each combination.", {"n": [1, 1000]}),
     ] = Field(default_factory=nothing)
     where_: Annotated[
         Formula | None, Key(FORMULA, "Keeps only the combinations for which it is true.", "rows <= columns")
     ] = None
     types: Annotated[
-        Entries[StructType],
+        PositionedDict[StructType],
         Key(
             named(nested(StructType)),
             "Structs, with their fields in order.",
@@ -65,38 +65,42 @@ class Body(Model):
         ),
     ] = Field(default_factory=nothing)
     let: Annotated[
-        Entries[Formula],
+        PositionedDict[Formula],
         Key(named(FORMULA_OR_LIST), "Named formulas that stay on the host.", {"total": "sum(x)"}),
     ] = Field(default_factory=nothing)
     modules: Annotated[
-        Entries[Module], Key(named(nested(Module)), "Where the kernels are.", {"main": {"file": "saxpy.cu"}})
+        PositionedDict[ModuleSpec],
+        Key(named(nested(ModuleSpec)), "Where the kernels are.", {"main": {"file": "saxpy.cu"}}),
     ] = Field(default_factory=nothing)
     buffers: Annotated[
-        Entries[Buffer],
-        Key(named(nested(Buffer)), "The data on the device.", {"x": {"type": "f32", "values": [1, 2, 3]}}),
+        PositionedDict[BufferSpec],
+        Key(
+            named(nested(BufferSpec)), "The data on the device.", {"x": {"type": "f32", "values": [1, 2, 3]}}
+        ),
     ] = Field(default_factory=nothing)
     arrays: Annotated[
-        Entries[Array],
+        PositionedDict[ArraySpec],
         Key(
-            named(nested(Array)),
+            named(nested(ArraySpec)),
             "CUDA arrays, for textures and surfaces.",
             {"img": {"format": "u8", "shape": 8}},
         ),
     ] = Field(default_factory=nothing)
     launches: Annotated[
-        tuple[Launch, ...],
+        tuple[LaunchSpec, ...],
         Key(LAUNCHES, "The kernels to run, in order.", [{"kernel": "twice", "threads": 3, "args": ["x"]}]),
     ] = ()
     expect: Annotated[
-        Entries[Expectation], Key(EXPECTATIONS, "What each buffer must hold at the end.", {"x": [2, 4, 6]})
+        PositionedDict[ExpectationSpec],
+        Key(EXPECTATIONS, "What each buffer must hold at the end.", {"x": [2, 4, 6]}),
     ] = Field(default_factory=nothing)
     assert_: Annotated[
         tuple[Formula, ...],
         Key(ASSERTIONS, "Formulas that must be true at the end.", ["all(y[:-1] <= y[1:])"]),
     ] = ()
     expect_fault: Annotated[
-        ExpectedFault | None,
-        Key(nested(ExpectedFault), "The case passes only on this fault.", "out_of_bounds"),
+        ExpectedFaultSpec | None,
+        Key(nested(ExpectedFaultSpec), "The case passes only on this fault.", "out_of_bounds"),
     ] = None
     expect_printed: Annotated[
         tuple[str, ...] | None,
@@ -123,16 +127,16 @@ class Body(Model):
                 kept.add(name, value, *node.places[name])
         return kept
 
-    def overridden_by(self, other: "Body") -> Self:
+    def overridden_by(self, other: "CaseBody") -> Self:
         return _merge(self, other)
 
 
-def _merge(base: M, other: Model) -> M:
+def _merge(base: M, other: SpecModel) -> M:
     """Mappings merge by name, one level down. An entry or a list is replaced whole."""
     changes = {}
     for field in other.model_fields_set:
         old, new = getattr(base, field), getattr(other, field)
-        if isinstance(new, Entries):
+        if isinstance(new, PositionedDict):
             new = old.overridden_by(new)
         elif isinstance(new, Requirements) and old:
             new = _merge(old, new)
@@ -141,7 +145,11 @@ def _merge(base: M, other: Model) -> M:
 
 
 def _read_version(node: Node, key: str) -> int:
-    if not isinstance(node, Atom) or isinstance(node.value, str | bool | None) or not node.value >= VERSION:
+    if (
+        not isinstance(node, ScalarNode)
+        or isinstance(node.value, str | bool | None)
+        or not node.value >= VERSION
+    ):
         raise wrong_form(node, key, f"the number {VERSION}", "Remove the line: it is not needed.")
     if node.value > VERSION:
         title = f"this spec is of version {node.text}, and this specrun reads version {VERSION}"
@@ -149,17 +157,19 @@ def _read_version(node: Node, key: str) -> int:
     return VERSION
 
 
-class Spec(Body):
+class Spec(CaseBody):
     NOUN = "a spec"
 
-    version: Annotated[int, Key(Form(_read_version, {"const": VERSION}), "The format's version.", 1)] = (
+    version: Annotated[int, Key(ValueForm(_read_version, {"const": VERSION}), "The format's version.", 1)] = (
         VERSION
     )
     extends: Annotated[Text | None, Key(FILE_NAME, "Another spec file to start from.", "_base.yaml")] = None
     cases: Annotated[
-        tuple[Body, ...],
+        tuple[CaseBody, ...],
         Key(
-            several(nested(Body), least=1), "Variations of this spec.", [{"name": "one", "params": {"n": 1}}]
+            several(nested(CaseBody), least=1),
+            "Variations of this spec.",
+            [{"name": "one", "params": {"n": 1}}],
         ),
     ] = ()
 
@@ -169,7 +179,7 @@ class Spec(Body):
             # A later version has keys of its own, which would only bury this message.
             version = node["version"]
             if (
-                isinstance(version, Atom)
+                isinstance(version, ScalarNode)
                 and isinstance(version.value, int | float)
                 and version.value > VERSION
             ):

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from itertools import takewhile
 
 from specrun.results import Problem, mistake, suggest
-from specrun.spec.document.nodes import Broken, MapNode
+from specrun.spec.document.nodes import InvalidNode, MapNode
 from specrun.spec.models.forms import listed
 
 # Words that people bring from other tools, which no likeness of spelling would find.
@@ -57,7 +57,7 @@ def _misplaced(node: MapNode, key: str, known: Collection[str]) -> str:
         return f"Put a space after the dash: `- {key[1:]}`."
     earlier = takewhile(lambda other: other != key, node)
     heading = next((other for other in reversed(list(earlier)) if other in known), None)
-    if heading and isinstance(node[heading], Broken):
+    if heading and isinstance(node[heading], InvalidNode):
         return f"If it belongs under `{heading}`, indent it further than `{heading}`."
     return ""
 

@@ -8,7 +8,7 @@ import yaml
 
 from specrun.devices.cpu import programs
 from specrun.devices.cpu.device import CpuDevice
-from specrun.execute.loop import Options, run_case
+from specrun.execute.case.run_case import CaseOptions, run_case
 from specrun.plan.build import plan_case
 from specrun.plan.model import Plan
 from specrun.spec.cases import load
@@ -72,7 +72,7 @@ def on_cpu(write, monkeypatch):
         device = CpuDevice()
         plan = plan_case(case, device.target)
         assert isinstance(plan, Plan), [finding.message for finding in plan.findings]
-        return run_case(device, plan, Options(), lambda launch: None).result
+        return run_case(device, plan, CaseOptions(), lambda launch: None).result
 
     return on_cpu
 

@@ -3,7 +3,7 @@
 import pytest
 
 from specrun.data.contents import Contents
-from specrun.devices.cpu import jit
+from specrun.devices.cpu.codegen import jit
 from specrun.devices.cpu.device import CpuDevice
 from specrun.devices.protocol import Poison
 from specrun.plan.build import plan_case

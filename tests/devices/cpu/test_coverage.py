@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from specrun.devices.cpu import table
+from specrun.devices.cpu.isa import table
 from specrun.devices.cpu.lowering.specials import SPECIAL_REGISTERS
 
 PAGE = Path(__file__).parents[3] / "docs" / "ptx-coverage.md"

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from specrun.devices.cuda.guards import pattern
+from specrun.devices.cuda.guard_zones import pattern
 from specrun.dtypes import SCALARS
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from specrun.devices.cpu.addresses import WINDOW_SLACK
 from specrun.devices.cpu.artefacts import shared_window
-from specrun.devices.cpu.ir import I32, I64, PTR, Type, Value
+from specrun.devices.cpu.codegen.ir import I32, I64, PTR, Type, Value
 from specrun.devices.cpu.runtime import memory, shortcuts
 from specrun.devices.cpu.runtime.state import GLOBAL_ONLY, IS_ATOMIC, SITE_SHIFT, SIZE, WRITES
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from specrun.devices.cpu import translate
 from specrun.devices.cpu.addresses import (
     LOCAL_BASE,
     NUMBER_SHIFT,
@@ -14,15 +13,16 @@ from specrun.devices.cpu.addresses import (
     SHORT_ORIGIN,
     SHORT_SHIFT,
 )
-from specrun.devices.cpu.ir import I1, I32, I64, Cell, Code, Type, Value, integer
+from specrun.devices.cpu.codegen import python_subset
+from specrun.devices.cpu.codegen.ir import I1, I32, I64, Cell, Code, Type, Value, integer
+from specrun.devices.cpu.codegen.native import Record
+from specrun.devices.cpu.isa.table import Unsupported
 from specrun.devices.cpu.lowering.kernel import KernelLowering
 from specrun.devices.cpu.lowering.registers import Registers, bits_of, convert
 from specrun.devices.cpu.lowering.specials import special_register
-from specrun.devices.cpu.lowering.uses import Uses
-from specrun.devices.cpu.native import Record
 from specrun.devices.cpu.runtime.memory import unset_value
 from specrun.devices.cpu.runtime.state import Block, Machine, Thread, Warp
-from specrun.devices.cpu.table import Unsupported
+from specrun.ptx.analysis.uses import Uses
 from specrun.ptx.syntax import (
     TYPE_BITS,
     Address,
@@ -85,7 +85,7 @@ class Frame:
 
     def field(self, kind: type[Record], name: str) -> Cell:
         """A field of this thread, or of its warp, its block or the machine."""
-        return translate.field(self._records[kind], kind, name, in_kernel=True)
+        return python_subset.field(self._records[kind], kind, name, in_kernel=True)
 
     def call(self, function: Callable[..., object], *arguments: Value | int) -> Value:
         """Call a function of the runtime that neither waits nor orders memory."""
@@ -93,7 +93,7 @@ class Frame:
             given.bits.resize(I64) if isinstance(given, Value) else self.code.constant(I64, given)
             for given in arguments
         ]
-        return translate.call(self.code, function, [self.thread, *wide], inline=self.kernel.tuned)
+        return python_subset.call(self.code, function, [self.thread, *wide], inline=self.kernel.tuned)
 
     def run(self, function: Callable[..., object], *arguments: Value | int) -> Value:
         result = self.call(function, *arguments)

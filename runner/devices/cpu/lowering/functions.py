@@ -4,23 +4,24 @@ from __future__ import annotations
 
 from contextlib import nullcontext
 
-from specrun.devices.cpu import table, translate
 from specrun.devices.cpu.addresses import MOST_LOCALS
 from specrun.devices.cpu.artefacts import ENTRY, KernelFacts
-from specrun.devices.cpu.ir import I1, I8, I64, PTR, VOID, Unit, Value
-from specrun.devices.cpu.lowering.flow import BasicBlock, basic_blocks
+from specrun.devices.cpu.codegen import python_subset
+from specrun.devices.cpu.codegen.ir import I1, I8, I64, PTR, VOID, Unit, Value
+from specrun.devices.cpu.isa import table
 from specrun.devices.cpu.lowering.frame import Frame
 from specrun.devices.cpu.lowering.fusion import fuse
 from specrun.devices.cpu.lowering.kernel import KernelLowering
 from specrun.devices.cpu.lowering.passing import give_results, symbol_for, take_parameters
 from specrun.devices.cpu.lowering.registers import Registers
 from specrun.devices.cpu.lowering.storage import set_up_storage
-from specrun.devices.cpu.lowering.uses import find_uses
 from specrun.devices.cpu.op import Op
 from specrun.devices.cpu.runtime.scheduler import run_lanes
 from specrun.devices.cpu.runtime.state import Block, Machine, Thread
 from specrun.devices.cpu.runtime.waits import refuel
-from specrun.ptx.syntax import Function, Instruction, Integer, Name, Program
+from specrun.ptx.analysis.control_flow import BasicBlock, basic_blocks
+from specrun.ptx.analysis.uses import find_uses
+from specrun.ptx.syntax import Function, Instruction, Integer, Name, PtxModule
 
 # Unoptimised code gives each value a place of its own on the stack.
 _BYTES_A_VALUE = 16
@@ -38,7 +39,7 @@ class Refused(Exception):
         self.reasons = [(kernel.sites[site], reason) for site, reason in reasons]
 
 
-def lower(program: Program, symbol: str, tuned: bool) -> tuple[Unit, KernelFacts]:
+def lower(program: PtxModule, symbol: str, tuned: bool) -> tuple[Unit, KernelFacts]:
     """The facts are the same whether the code is `tuned` or not, but for the stack's size."""
     kernel = KernelLowering(program, program.functions[symbol], tuned)
     reasons: list[tuple[int, str]] = []
@@ -68,7 +69,7 @@ def _define_entry(kernel: KernelLowering) -> None:
     """With the loop over lanes around it, optimised code works out what they share only once."""
     code = kernel.unit.define(ENTRY, VOID, [I64], "external")
     one_thread = Value(code, PTR, f'@"{_ONE_THREAD}"').cast("ptrtoint", I64)
-    translate.call(code, run_lanes, [code.parameters[0], one_thread], inline=kernel.tuned)
+    python_subset.call(code, run_lanes, [code.parameters[0], one_thread], inline=kernel.tuned)
     code.do("ret void")
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from specrun.devices.cpu.lowering.flow import BasicBlock, read_by, written_by
+from specrun.ptx.analysis.control_flow import BasicBlock, read_by, written_by
 from specrun.ptx.syntax import Instruction, Name, Operand, Variable
 
 _HOLDERS = {"f32": "f32", "f64": "f64", "f16": "b16", "bf16": "b16", "f16x2": "b32", "bf16x2": "b32"}

@@ -8,11 +8,11 @@ from functools import cached_property
 
 from specrun.devices.cpu.addresses import SHARED_ORIGIN, SHARED_SHIFT
 from specrun.devices.cpu.artefacts import SharedVariable, Site
-from specrun.devices.cpu.ir import Unit
+from specrun.devices.cpu.codegen.ir import Unit
 from specrun.devices.cpu.lowering.variables import function_addresses, stored_variables
 from specrun.devices.cpu.runtime.meetings import ORDERS_MEMORY, PURPOSE_SHIFT
 from specrun.dtypes import round_up
-from specrun.ptx.syntax import Function, Instruction, Location, Program, Variable, names_in
+from specrun.ptx.syntax import Function, Instruction, Location, PtxModule, Variable, names_in
 from specrun.results import FaultKind
 
 # CUDA's headers, from the wheels or a toolkit, and those that specrun supplies.
@@ -27,7 +27,7 @@ RESERVED = Variable("the reserved shared memory", "shared", "b8", shape=(1024,),
 class KernelLowering:
     """With `tuned`, the code has the runtime's shortcuts inlined, to be optimised."""
 
-    def __init__(self, program: Program, entry: Function, tuned: bool) -> None:
+    def __init__(self, program: PtxModule, entry: Function, tuned: bool) -> None:
         self.program, self.entry, self.tuned = program, entry, tuned
         self.unit = Unit()
         self.variable_numbers = {found.name: place for place, found in enumerate(stored_variables(program))}

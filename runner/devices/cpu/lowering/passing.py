@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from specrun.devices.cpu.ir import Value, integer
+from specrun.devices.cpu.codegen.ir import Value, integer
+from specrun.devices.cpu.isa.table import Unsupported
 from specrun.devices.cpu.lowering.frame import Frame
 from specrun.devices.cpu.lowering.registers import type_of
 from specrun.devices.cpu.lowering.storage import copy
-from specrun.devices.cpu.table import Unsupported
 from specrun.dtypes import round_up
 from specrun.ptx.syntax import Function, Name, Operand, Variable
 

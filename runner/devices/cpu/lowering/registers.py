@@ -6,8 +6,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from specrun.devices.cpu.ir import F32, F64, I1, Cell, Code, Type, Value, integer
-from specrun.devices.cpu.table import Unsupported
+from specrun.devices.cpu.codegen.ir import F32, F64, I1, Cell, Code, Type, Value, integer
+from specrun.devices.cpu.isa.table import Unsupported
 from specrun.ptx.syntax import TYPE_BITS, Float, Integer, Name, Operand, Variable
 from specrun.ptx.tokens import number_of
 

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from specrun.devices.cpu.addresses import GRID_WORKSPACE, start_of
-from specrun.devices.cpu.ir import I64, Value
+from specrun.devices.cpu.codegen.ir import I64, Value
+from specrun.devices.cpu.codegen.native import Record
+from specrun.devices.cpu.isa.table import Unsupported
 from specrun.devices.cpu.lowering.kernel import RESERVED
-from specrun.devices.cpu.native import Record
 from specrun.devices.cpu.runtime.state import Block, Machine, Thread
-from specrun.devices.cpu.table import Unsupported
 from specrun.target import WARP_SIZE, cpu_target
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from specrun.devices.cpu.addresses import LOCAL_ORIGIN, LOCAL_SHIFT, PARAMETERS, start_of
-from specrun.devices.cpu.ir import I1, I8, I64, PTR, VOID, Value
+from specrun.devices.cpu.codegen.ir import I1, I8, I64, PTR, VOID, Value
 from specrun.devices.cpu.lowering.frame import Frame, Storage
 from specrun.devices.cpu.runtime.memory import declare_local
 from specrun.devices.cpu.runtime.state import Machine

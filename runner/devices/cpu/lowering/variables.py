@@ -5,10 +5,10 @@ from __future__ import annotations
 from specrun.devices.cpu.addresses import FUNCTION_BASE
 from specrun.devices.cpu.artefacts import ModuleVariable, Patch
 from specrun.devices.cpu.lowering.registers import bits_of, type_of
-from specrun.ptx.syntax import TYPE_BITS, AddressOf, Program, PtxError, Variable
+from specrun.ptx.syntax import TYPE_BITS, AddressOf, PtxError, PtxModule, Variable
 
 
-def stored_variables(program: Program) -> list[Variable]:
+def stored_variables(program: PtxModule) -> list[Variable]:
     """In the order of their allocations."""
     return [
         variable
@@ -17,11 +17,11 @@ def stored_variables(program: Program) -> list[Variable]:
     ]
 
 
-def function_addresses(program: Program) -> dict[str, int]:
+def function_addresses(program: PtxModule) -> dict[str, int]:
     return {name: FUNCTION_BASE + 16 * place for place, name in enumerate(program.functions, 1)}
 
 
-def module_variables(program: Program) -> list[ModuleVariable]:
+def module_variables(program: PtxModule) -> list[ModuleVariable]:
     variables = stored_variables(program)
     numbers = {variable.name: number for number, variable in enumerate(variables)}
     functions = function_addresses(program)

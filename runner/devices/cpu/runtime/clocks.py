@@ -6,8 +6,8 @@ joining two sets of accesses takes one node, and which is searched only when two
 
 from __future__ import annotations
 
-from specrun.devices.cpu.native import inlined, native
-from specrun.devices.cpu.primitives import lowest_bit, rarely
+from specrun.devices.cpu.codegen.native import inlined, native
+from specrun.devices.cpu.codegen.primitives import lowest_bit, rarely
 from specrun.devices.cpu.runtime.state import (
     BARRIERS,
     FLAGS,

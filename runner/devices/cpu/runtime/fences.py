@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from specrun.devices.cpu.addresses import NUMBER_SHIFT, SHARED
-from specrun.devices.cpu.native import inlined, native
-from specrun.devices.cpu.primitives import lowest_bit
+from specrun.devices.cpu.codegen.native import inlined, native
+from specrun.devices.cpu.codegen.primitives import lowest_bit
 from specrun.devices.cpu.runtime.clocks import (
     PUBLISHED_BITS,
     forget,

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from specrun.devices.cpu.native import inlined, native
-from specrun.devices.cpu.primitives import lowest_bit
+from specrun.devices.cpu.codegen.native import inlined, native
+from specrun.devices.cpu.codegen.primitives import lowest_bit
 from specrun.devices.cpu.runtime.clocks import snapshot, tick
 from specrun.devices.cpu.runtime.fences import gather, spread
 from specrun.devices.cpu.runtime.state import LANE_SHIFT, Thread, Warp

@@ -13,8 +13,8 @@ from specrun.devices.cpu.addresses import (
     SHARED_BASE,
     SHARED_SHIFT,
 )
-from specrun.devices.cpu.native import Bytes, Halves, Longs, Words, inlined, native
-from specrun.devices.cpu.primitives import below, fill, lowest_bit
+from specrun.devices.cpu.codegen.native import Bytes, Halves, Longs, Words, inlined, native
+from specrun.devices.cpu.codegen.primitives import below, fill, lowest_bit
 from specrun.devices.cpu.runtime.fences import acquire, release
 from specrun.devices.cpu.runtime.shadow import narrow, quieten, record_owner, record_read, record_write
 from specrun.devices.cpu.runtime.state import (

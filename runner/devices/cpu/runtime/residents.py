@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from specrun.devices.cpu.native import Longs, Words, native
-from specrun.devices.cpu.primitives import fill
+from specrun.devices.cpu.codegen.native import Longs, Words, native
+from specrun.devices.cpu.codegen.primitives import fill
 from specrun.devices.cpu.runtime.shadow import narrow
 from specrun.devices.cpu.runtime.state import LONG_AGO, MOST_ITEMS, Allocation, Block, Copy, Local, Machine
 from specrun.target import WARP_SIZE

@@ -6,8 +6,8 @@ until it ends or only spins. More blocks start only when those that have started
 
 from __future__ import annotations
 
-from specrun.devices.cpu.native import inlined, native
-from specrun.devices.cpu.primitives import (
+from specrun.devices.cpu.codegen.native import inlined, native
+from specrun.devices.cpu.codegen.primitives import (
     assume,
     begin_stack,
     fill,

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from specrun.devices.cpu.native import Words, inlined, native
-from specrun.devices.cpu.primitives import fill
+from specrun.devices.cpu.codegen.native import Words, inlined, native
+from specrun.devices.cpu.codegen.primitives import fill
 from specrun.devices.cpu.runtime.clocks import before, plainly_before, warp_of
 from specrun.devices.cpu.runtime.state import (
     ACQUIRES,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from enum import IntEnum
 
-from specrun.devices.cpu.native import Bytes, Fixed, Longs, Record, Words
+from specrun.devices.cpu.codegen.native import Bytes, Fixed, Longs, Record, Words
 
 # A stamp says who made an access and when: a tick, which belongs to one warp, then the lane, then flags.
 # Ticks only grow, so stamps compare as times. Zero stands for no access.

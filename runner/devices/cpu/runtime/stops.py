@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from specrun.devices.cpu.addresses import LOCAL, LOCAL_SHIFT, NUMBER_SHIFT, WINDOW_SIZE
-from specrun.devices.cpu.native import native
-from specrun.devices.cpu.primitives import below, stack_pointer, switch_stack
+from specrun.devices.cpu.codegen.native import native
+from specrun.devices.cpu.codegen.primitives import below, stack_pointer, switch_stack
 from specrun.devices.cpu.runtime.state import SITE_SHIFT, Event, Stop, Thread
 
 

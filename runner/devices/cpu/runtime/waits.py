@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from specrun.devices.cpu.native import inlined, native
-from specrun.devices.cpu.primitives import nanoseconds, rarely
+from specrun.devices.cpu.codegen.native import inlined, native
+from specrun.devices.cpu.codegen.primitives import nanoseconds, rarely
 from specrun.devices.cpu.runtime.barriers import IS_ALIGNED
 from specrun.devices.cpu.runtime.clocks import make_room
 from specrun.devices.cpu.runtime.meetings import ORDERS_MEMORY

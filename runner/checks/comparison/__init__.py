@@ -1,0 +1,1 @@
+"""Compares results with expected values, within a tolerance."""

@@ -1,0 +1,1 @@
+"""Explains a failed check: which values are wrong, and the likely cause."""

@@ -1,0 +1,1 @@
+"""Computes the expected values of a check."""

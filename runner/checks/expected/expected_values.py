@@ -1,0 +1,133 @@
+"""The expected values of each form of expectation, as a column for each part of the target."""
+
+from __future__ import annotations
+
+from math import prod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from specrun.checks.outputs.chunked_arrays import CHUNK, ChunkedArray, ConstantArray
+from specrun.checks.outputs.snapshot import BufferView, Snapshot, field_arrays, leaf_of
+from specrun.data import conversion
+from specrun.data.conversion import check_shape, show_shape, store
+from specrun.data.recipes import FillRecipe
+from specrun.dtypes import Scalar, leaves
+from specrun.formula.evaluate import evaluate, evaluate_rows, is_elementwise
+from specrun.formula.scope import Scope
+from specrun.formula.syntax import Formula
+from specrun.plan.expected import Expectation, ExpectedData, ExpectedFormula, PythonReference, SameAs
+from specrun.results import Finding, Position, Problem, counted, mistake
+from specrun.values import TypedArray
+
+
+def expected_arrays(check: Expectation, target: BufferView, moment: Snapshot) -> list[ChunkedArray]:
+    """For every form but a golden."""
+    match check.wanted:
+        case ExpectedData(recipe) if isinstance(recipe, FillRecipe):
+            return _repeated(np.frombuffer(recipe.element, target.type.storage), target)
+        case ExpectedData(recipe):
+            return _fitted(recipe.make(moment.scope_at_start(check.names)).array, check, target)
+        case ExpectedFormula(formula):
+            return _computed(
+                formula, check, target, moment.scope_at_start(check.names).with_shape(target.shape)
+            )
+        case SameAs(view):
+            return _same_as(moment.select(view.name, view, moment.scope_now(check.names)), check, target)
+        case PythonReference() as reference:
+            from specrun.checks.expected.python_reference import call_reference
+
+            value = call_reference(reference, moment.scope_at_start(check.names))
+            return _fitted(store(value, target.type, target.name, reference.position), check, target)
+        case _:
+            return moment.initial_columns(check.target.name, check.target, moment.scope_now(check.names))
+
+
+def check_sizes_agree(shape: tuple[int, ...], check: Expectation, target: BufferView) -> None:
+    """Where results decide the target's size, a wrong size is the kernel's doing and not the spec's."""
+    try:
+        check_shape(shape, target.shape, target.name, check.position)
+    except Problem:
+        if not check.is_open:
+            raise
+        sizes = prod(target.shape), prod(shape)
+        title = f"`{target.name}` has {counted(sizes[0], 'value')}, and should have {sizes[1]:,}"
+        detail = f"Its shape is {show_shape(target.shape)}, and the expected one {show_shape(shape)}."
+        raise Problem(Finding("mismatch", title, check.position, detail, buffer=check.target.name)) from None
+
+
+def _repeated(element: NDArray[Any], target: BufferView) -> list[ChunkedArray]:
+    fields = zip(leaves(target.type), target.parts, strict=True)
+    return [
+        ConstantArray(scalar, part.column.shape, leaf_of(element, path)) for (path, scalar), part in fields
+    ]
+
+
+def _fitted(stored: NDArray[Any], check: Expectation, target: BufferView) -> list[ChunkedArray]:
+    if not stored.ndim:
+        return _repeated(stored, target)
+    check_sizes_agree(stored.shape, check, target)
+    return field_arrays(TypedArray(target.type, stored.reshape(target.shape)))
+
+
+def _computed(formula: Formula, check: Expectation, target: BufferView, scope: Scope) -> list[ChunkedArray]:
+    if target.size > CHUNK and isinstance(target.type, Scalar) and is_elementwise(formula, scope):
+        return [FormulaArray(target.type, target, formula, scope)]
+    stored = store(evaluate(formula, scope), target.type, target.name, formula.position)
+    if stored.shape != target.shape and stored.ndim and formula.uses_index:
+        # `index(0)` stands for the whole target, though it is worked out along one axis only.
+        stored = conversion.fit(stored, target.shape, target.name, formula.position, spread=True)
+    return _fitted(stored, check, target)
+
+
+class FormulaArray(ChunkedArray):
+    """An element-wise formula, worked out for just the values that are asked for."""
+
+    def __init__(self, scalar: Scalar, target: BufferView, formula: Formula, scope: Scope) -> None:
+        super().__init__(scalar, target.shape)
+        self._name, self._formula, self._scope = target.name, formula, scope
+
+    def rows(self, start: int, stop: int) -> NDArray[Any]:
+        out = np.empty(stop - start, self.scalar.storage)
+        self.read_into(out, start)
+        return out
+
+    def read_into(self, out: NDArray[Any], start: int) -> None:
+        # Smaller steps would suit the cache, but several threads read at once and would fight for the GIL.
+        for first in range(start, start + out.size, CHUNK):
+            last = min(first + CHUNK, start + out.size)
+            value = evaluate_rows(self._formula, self._scope, first, last)
+            stored = store(value, self.scalar, self._name, self._formula.position, first)
+            out[first - start : last - start] = stored
+
+
+def _same_as(other: BufferView, check: Expectation, target: BufferView) -> list[ChunkedArray]:
+    if [path for path, _ in leaves(other.type)] != [path for path, _ in leaves(target.type)]:
+        title = f"`{target.name}` holds {target.type.name}, and `{other.name}` holds {other.type.name}"
+        raise mistake(title, check.position, "Compare one field with another, as in `p.mass`.")
+    if not other.shape and isinstance(other.type, Scalar):
+        value = TypedArray(other.type, other.parts[0].column.whole())
+        return _repeated(store(value, target.type, target.name, check.position), target)
+    check_sizes_agree(other.shape, check, target)
+    pairs = [(ours.column, theirs.column) for ours, theirs in zip(target.parts, other.parts, strict=True)]
+    for ours, theirs in pairs:
+        check_shape((theirs.size,), (ours.size,), target.name, check.position)
+    return [
+        theirs
+        if ours.scalar == theirs.scalar
+        else ConvertedArray(ours.scalar, theirs, target.name, check.position)
+        for ours, theirs in pairs
+    ]
+
+
+class ConvertedArray(ChunkedArray):
+    """Another column's values, rounded to a type."""
+
+    def __init__(self, scalar: Scalar, source: ChunkedArray, name: str, position: Position) -> None:
+        super().__init__(scalar, source.shape)
+        self._source, self._name, self._position = source, name, position
+
+    def rows(self, start: int, stop: int) -> NDArray[Any]:
+        data = TypedArray(self._source.scalar, self._source.rows(start, stop))
+        return store(data, self.scalar, self._name, self._position, start)

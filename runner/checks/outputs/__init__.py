@@ -1,0 +1,1 @@
+"""Reads a case's buffers in chunks, from the host, a GPU or a file."""

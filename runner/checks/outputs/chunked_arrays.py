@@ -1,0 +1,163 @@
+"""Values of one scalar type that can be read a chunk at a time, wherever they are kept."""
+
+from __future__ import annotations
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from math import prod
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from specrun.dtypes import Scalar
+
+CHUNK = 1 << 19
+Indices = NDArray[np.int64]
+T = TypeVar("T")
+R = TypeVar("R")
+
+# Reading one value on its own costs about as much as reading this many in a row.
+_RUN_PER_READ = 4096
+_MOST_THREADS = 8
+
+
+class ChunkedArray(ABC):
+    """An array in row-major order. All that it gives is storage, and not to be changed."""
+
+    def __init__(self, scalar: Scalar, shape: tuple[int, ...]) -> None:
+        self.scalar, self.shape, self.size = scalar, shape, prod(shape)
+
+    @abstractmethod
+    def rows(self, start: int, stop: int) -> NDArray[Any]:
+        """The values at a range of flat indices, contiguous."""
+
+    def read_into(self, out: NDArray[Any], start: int) -> None:
+        out[:] = self.rows(start, start + out.size)
+
+    @property
+    def starts(self) -> range:
+        return range(0, self.size, CHUNK)
+
+    def chunk(self, start: int) -> NDArray[Any]:
+        return self.rows(start, min(start + CHUNK, self.size))
+
+    def chunks(self) -> Iterator[NDArray[Any]]:
+        return map(self.chunk, self.starts)
+
+    def whole(self) -> NDArray[Any]:
+        return self.rows(0, self.size).reshape(self.shape)
+
+    def at(self, indices: Indices) -> NDArray[Any]:
+        """The values at flat indices, in any order."""
+        if indices.size and (last := int(indices.max())) - (first := int(indices.min())) < CHUNK:
+            return self.rows(first, last + 1)[indices - first]
+        found = np.empty(indices.size, self.scalar.storage)
+        order = np.argsort(indices, kind="stable")
+        ascending = indices[order]
+        breaks = (np.diff(ascending) > _RUN_PER_READ) | (np.diff(ascending // CHUNK) > 0)
+        for places in np.split(order, np.flatnonzero(breaks) + 1) if indices.size else ():
+            run = indices[places]
+            found[places] = self.rows(int(run[0]), int(run[-1]) + 1)[run - run[0]]
+        return found
+
+
+class HostArray(ChunkedArray):
+    def __init__(self, scalar: Scalar, array: NDArray[Any]) -> None:
+        super().__init__(scalar, array.shape)
+        self._array = array
+
+    def rows(self, start: int, stop: int) -> NDArray[Any]:
+        array = self._array
+        if array.flags.c_contiguous or array.ndim == 1 or not any(array.strides):
+            return np.ascontiguousarray(array.reshape(-1)[start:stop])
+        return array.flat[start:stop]
+
+    def at(self, indices: Indices) -> NDArray[Any]:
+        return self._array.flat[indices]
+
+
+class ConstantArray(ChunkedArray):
+    """One element's values, repeated: a single number, or the lanes of a vector."""
+
+    def __init__(self, scalar: Scalar, shape: tuple[int, ...], element: NDArray[Any]) -> None:
+        super().__init__(scalar, shape)
+        self._element = element.reshape(-1)
+
+    def rows(self, start: int, stop: int) -> NDArray[Any]:
+        lanes = self._element.size
+        if lanes == 1:
+            return self._element.repeat(stop - start)
+        return np.tile(self._element, (stop - start) // lanes + 2)[start % lanes :][: stop - start]
+
+    def at(self, indices: Indices) -> NDArray[Any]:
+        return self._element[indices % self._element.size]
+
+
+class IndexSet:
+    """A set of flat indices in a column, at one bit each, for just the chunks that have any."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._chunks: dict[int, NDArray[np.uint8]] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._chunks)
+
+    def add(self, start: int, marked: NDArray[np.bool_]) -> None:
+        """Chunks are added in ascending order."""
+        if count := int(np.count_nonzero(marked)):
+            self.count += count
+            self._chunks[start] = np.packbits(marked)
+
+    def mask(self, start: int, size: int) -> NDArray[np.bool_]:
+        if start not in self._chunks:
+            return np.zeros(size, np.bool_)
+        return np.unpackbits(self._chunks[start], count=size).view(np.bool_)
+
+    def __and__(self, other: IndexSet) -> IndexSet:
+        both = IndexSet()
+        for start, bits in self._chunks.items():
+            both.add(start, self.mask(start, 8 * bits.size) & other.mask(start, 8 * bits.size))
+        return both
+
+    def __iter__(self) -> Iterator[Indices]:
+        """The indices, a chunk at a time."""
+        return map(self._indices, self._chunks)
+
+    @property
+    def first(self) -> int:
+        return int(self._indices(next(iter(self._chunks)))[0])
+
+    @property
+    def last(self) -> int:
+        return int(self._indices(next(reversed(self._chunks)))[-1])
+
+    def sample(self, most: int) -> Indices:
+        """All the indices, or about `most` that are evenly spread."""
+        step = -(-self.count // most)
+        return np.concatenate([indices[::step].copy() for indices in self])
+
+    def _indices(self, start: int) -> Indices:
+        return np.flatnonzero(np.unpackbits(self._chunks[start])) + start
+
+
+def in_turn(work: Callable[[T], R], chunks: Iterable[T]) -> Iterator[R]:
+    """`map` on several threads, never far ahead. The first runs alone, to make what is made lazily."""
+    left = iter(chunks)
+    yield from map(work, islice(left, 1))
+    if batch := list(islice(left, _MOST_THREADS)):
+        from concurrent.futures import ThreadPoolExecutor
+
+        with ThreadPoolExecutor(min(_MOST_THREADS, len(os.sched_getaffinity(0)))) as pool:
+            while batch:
+                yield from pool.map(work, batch)
+                batch = list(islice(left, _MOST_THREADS))
+
+
+def bits_of(stored: NDArray[Any]) -> NDArray[Any]:
+    """A view of contiguous values whose `==` compares their bits."""
+    size = stored.dtype.itemsize
+    return stored.view(f"u{size}" if size <= 8 else f"V{size}")

@@ -1,0 +1,84 @@
+"""Where a command's reports go."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TextIO
+
+from specrun.execute.settings import BadOption
+from specrun.execute.suite.discovery import SPEC_SUFFIXES
+from specrun.reports.text import one_line
+from specrun.results import RunResult
+
+_STANDARD_OUTPUT = Path("-")
+
+
+@dataclass(frozen=True)
+class ReportFiles:
+    """The report files asked for. Making one raises `BadOption` for a file that is plainly a slip."""
+
+    json: Path | None = None
+    junit: Path | None = None
+    html: Path | None = None
+
+    def __post_init__(self) -> None:
+        for name, path in self._files().items():
+            if path.suffix.lower() in SPEC_SUFFIXES:
+                raise BadOption(
+                    f"--{name} would write over `{path}`, a spec. Put the report's name after it."
+                )
+            if path.is_dir():
+                raise BadOption(f"--{name} needs the name of a file, and `{path}` is a folder.")
+        if len(set(self._files().values())) < len(self._files()):
+            raise BadOption("Two reports would go to the same place. Give each its own file.")
+
+    @property
+    def stream(self) -> TextIO:
+        """Where text for people goes: a report on standard output has it to itself."""
+        return sys.stderr if _STANDARD_OUTPUT in self._files().values() else sys.stdout
+
+    def write(self, run: RunResult, options: Sequence[str] = ()) -> int:
+        """Write the reports, and give the command's exit code."""
+        return run.exit_code if self.write_each(lambda name: _report(name, run, options)) else 2
+
+    def write_each(self, report: Callable[[str], str]) -> bool:
+        """`report` gives the text for an option's name. Says whether every file could be written."""
+        written = True
+        for name, path in self._files().items():
+            try:
+                _write(path, report(name))
+            except OSError as error:
+                print(f"error: cannot write {one_line(str(path))}: {error.strerror}", file=sys.stderr)
+                written = False
+        return written
+
+    def _files(self) -> dict[str, Path]:
+        return {name: path for name, path in vars(self).items() if path}
+
+
+def _report(name: str, run: RunResult, options: Sequence[str]) -> str:
+    if name == "junit":
+        from specrun.reports.junit import junit_report
+
+        return junit_report(run, options)
+    if name == "html":
+        from specrun.reports.html.page import html_report
+
+        return html_report(run, options)
+    from specrun.reports.json_report import json_report
+
+    return json_report(run)
+
+
+def _write(path: Path, text: str) -> None:
+    if path == _STANDARD_OUTPUT:
+        with suppress(BrokenPipeError):
+            sys.stdout.buffer.write(text.encode())
+            sys.stdout.buffer.flush()
+    else:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, "utf-8")

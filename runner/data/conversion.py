@@ -1,0 +1,186 @@
+"""Put values into a target's type and shape, or say why they do not go."""
+
+from __future__ import annotations
+
+import sys
+from contextlib import suppress
+from dataclasses import dataclass
+from math import prod
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from specrun.dtypes import DType, Scalar, Struct
+from specrun.formula.evaluate import evaluate, evaluate_numbers
+from specrun.results import Position, Problem, counted, mistake
+from specrun.values import TypedArray, UnrepresentableValue, decode, encode
+
+if TYPE_CHECKING:
+    from specrun.formula.scope import Scope
+    from specrun.formula.syntax import Formula
+
+# Entries worked on at a time: their f64 intermediates stay in the processor's cache.
+CHUNK = 1 << 17
+
+
+def store(value: Any, base: Scalar | Struct, name: str, position: Position, start: int = 0) -> NDArray[Any]:
+    """A formula's value as storage. `start` is the flat index in the target of its first entry."""
+    if isinstance(value, TypedArray):
+        if value.type == base:
+            return value.array
+        if isinstance(value.type, Struct):
+            raise mistake(
+                f"`{name}` holds {base.name} values, but is given `{value.type.name}` structs",
+                position,
+                f"Name one field, such as `.{value.type.fields[0].name}`.",
+            )
+        value = decode(value.type, value.array)
+    if isinstance(base, Struct):
+        raise mistake(
+            f"`{name}` holds `{base.name}` structs, but is given plain numbers",
+            position,
+            f"Give each field a source: `fields: {{{base.fields[0].name}: {{...}}}}`.",
+        )
+    numbers = np.asarray(value)
+    if numbers.dtype.kind in "US":
+        raise mistake(f"`{name}` needs numbers, but `{value}` is a word", position, "Write a number here.")
+    try:
+        return encode(base, numbers)
+    except UnrepresentableValue as unfit:
+        where = f" at index {start + unfit.index:,}" if numbers.ndim else ""
+        raise unfit_mistake(unfit, f"`{name}`{where}", position) from None
+
+
+def array_for(scalar: Scalar, numbers: list[Any]) -> NDArray[Any]:
+    """Python's numbers with no loss: left alone, NumPy makes floats of 2**63 + 1 beside 0.5 or -1."""
+    with suppress(OverflowError, TypeError):
+        if scalar.is_float:
+            return np.array(numbers, np.complex128 if scalar.kind == "complex" else np.float64)
+    return np.array(numbers, None if complex in set(map(type, numbers)) else object)
+
+
+def unfit_mistake(unfit: UnrepresentableValue, target: str, position: Position) -> Problem:
+    value, scalar = unfit.value, unfit.scalar
+    shown = "a huge number" if isinstance(value, int) and value.bit_length() > 256 else str(value)
+    if "whole" in unfit.reason:
+        mend = "Use a float type such as `f32`, or make it whole with `round(...)` or `//`."
+    elif scalar.is_float or isinstance(value, complex):
+        mend = "Use a type that holds it."
+    else:
+        mend = f"Use a wider type, or write `{scalar.name}(...)` to wrap around as C does."
+    detail = f"The type is {scalar.name}, and {shown} {unfit.reason}."
+    return mistake(f"{shown} does not fit {target}", position, mend, detail=detail)
+
+
+def value_of(formula: Formula, scope: Scope) -> Any:
+    """As `evaluate`, but a list param becomes an array."""
+    value = evaluate(formula, scope)
+    return evaluate_numbers(formula, scope) if isinstance(value, list) else value
+
+
+def single_number(formula: Formula, scope: Scope, what: str) -> int | float:
+    value: Any = evaluate(formula, scope)
+    if isinstance(value, TypedArray) and isinstance(value.type, Scalar):
+        value = decode(value.type, value.array)
+    if isinstance(value, np.ndarray) and value.size == 1:
+        value = value.item()
+    if not isinstance(value, int | float) or not abs(value) <= sys.float_info.max:
+        title = f"{what} must be one finite number, and `{formula.text[:60]}` is not"
+        raise mistake(title, formula.position, "Write a number, or a formula that gives one.")
+    return value
+
+
+def show_shape(shape: tuple[int, ...]) -> str:
+    return f"[{', '.join(map(str, shape))}]"
+
+
+def check_shape(given: tuple[int, ...], wanted: tuple[int, ...], name: str, position: Position) -> None:
+    """Data suits a shape if it has that shape, or is flat and of that size."""
+    if given == wanted or (len(given) <= 1 and prod(given) == prod(wanted)):
+        return
+    if len(given) == len(wanted) == 1:
+        title = f"`{name}` has {counted(wanted[0], 'value')}, but is given {given[0]:,}"
+    else:
+        title = f"`{name}` has shape {show_shape(wanted)}, but is given data of shape {show_shape(given)}"
+    if given == wanted[::-1]:
+        mend = "The axes are the other way round: a shape is [rows, columns]."
+    elif prod(given) == 1:
+        mend = "To repeat one value, write `fill:` with it."
+    elif len(wanted) == 1:
+        mend = f"Give a flat list of {counted(wanted[0], 'value')}, or change `shape`."
+    else:
+        mend = f"Give {counted(prod(wanted), 'value')}, flat or in that shape, or change the shape."
+    raise mistake(title, position, mend)
+
+
+def fit(
+    stored: NDArray[Any], shape: tuple[int, ...], name: str, position: Position, *, spread: bool = False
+) -> NDArray[Any]:
+    """Contiguous data of a shape. With `spread`, it may broadcast, or be flattened."""
+    if stored.shape != shape:
+        if spread and _broadcasts(stored.shape, shape):
+            stored = np.broadcast_to(stored, shape)
+        elif not (spread and shape == (stored.size,)):
+            check_shape(stored.shape, shape, name, position)
+    return contiguous(stored).reshape(shape)
+
+
+def contiguous(stored: NDArray[Any]) -> NDArray[Any]:
+    if stored.flags.c_contiguous:
+        return stored
+    # NumPy copies structs field by field, which would leave the padding unset.
+    content = np.zeros(stored.shape, stored.dtype)
+    content[...] = stored
+    return content
+
+
+def _broadcasts(given: tuple[int, ...], wanted: tuple[int, ...]) -> bool:
+    pairs = zip(reversed(given), reversed(wanted), strict=False)
+    return len(given) <= len(wanted) and all(length in (1, other) for length, other in pairs)
+
+
+def shape_from_data(given: tuple[int, ...], dtype: DType, name: str, position: Position) -> tuple[int, ...]:
+    """The shape in elements of data whose last axes, if it is not flat, are the lanes of `dtype`."""
+    lanes = dtype.storage.shape
+    if not lanes or given[-len(lanes) :] == lanes:
+        return given[: len(given) - len(lanes)] or (1,)
+    if len(given) == 1 and given[0] % prod(lanes) == 0:
+        return (given[0] // prod(lanes),)
+    raise mistake(
+        f"each element of `{name}` has {prod(lanes)} values, but its data has shape {show_shape(given)}",
+        position,
+        f"Give data whose shape ends in {', '.join(map(str, lanes))}, or change the type or channels.",
+    )
+
+
+@dataclass(frozen=True)
+class ConversionTarget:
+    """What a source is to fill. With no `shape`, the data decides it.
+
+    Data with several axes may fill a flat buffer, but is not compared with one: that takes `is_strict`.
+    """
+
+    name: str
+    type: DType
+    shape: tuple[int, ...] | None
+    position: Position
+    is_strict: bool = False
+    is_array: bool = False
+
+    def shape_for(self, given: tuple[int, ...]) -> tuple[int, ...]:
+        """The slot's shape, if data of the given shape suits it."""
+        if self.shape is None:
+            return shape_from_data(given, self.type, self.name, self.position)
+        wanted = self.shape + self.type.storage.shape
+        if self.is_strict or len(self.shape) > 1 or prod(given) != prod(wanted):
+            check_shape(given, wanted, self.name, self.position)
+        elif self.type.storage.shape:
+            shape_from_data(given, self.type, self.name, self.position)
+        return self.shape
+
+    def needed_shape(self, source: str) -> tuple[int, ...]:
+        if self.shape is None:
+            title = f"`{self.name}` needs a `shape`, since {source} does not tell its size"
+            raise mistake(title, self.position, "Add one, such as `shape: 1000` or `shape: [rows, cols]`.")
+        return self.shape

@@ -1,0 +1,49 @@
+"""One version of a data file, as the key of what is remembered about it."""
+
+from __future__ import annotations
+
+import stat
+from dataclasses import dataclass
+from pathlib import Path
+
+from specrun.results import Position, mistake, suggest
+
+
+@dataclass(frozen=True)
+class FileVersion:
+    path: Path
+    changed: tuple[int, int]
+    size: int
+
+
+class UnreadableFile(Exception):
+    """What is wrong with a data file, at which of its lines, and which key of the spec is to blame."""
+
+    def __init__(self, title: str, mend: str = "", line: int = 0, key: str = "file") -> None:
+        super().__init__(title, mend, line, key)
+        self.title, self.mend, self.line, self.key = title, mend, line, key
+
+
+def version_of(path: Path, position: Position) -> FileVersion:
+    try:
+        status = path.stat()
+    except (FileNotFoundError, NotADirectoryError):
+        raise mistake(f"there is no file `{path}`", position, _near(path)) from None
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", None) or "that is not a file name"
+        raise mistake(f"`{path}` cannot be read: {reason.lower()}", position) from None
+    if not stat.S_ISREG(status.st_mode):
+        raise mistake(f"`{path}` is not an ordinary file", position, "Name a data file, not a folder.")
+    return FileVersion(path.absolute(), (status.st_mtime_ns, status.st_ctime_ns), status.st_size)
+
+
+def _near(path: Path) -> str:
+    advice = "A file name is relative to the folder of the spec that holds it."
+    if "\\" in path.name:
+        return "Write `/` between folders, not `\\`."
+    try:
+        names = sorted(other.name for other in path.parent.iterdir() if other.is_file())
+    except OSError:
+        return advice
+    nearest = suggest(path.name, names, "files")
+    return nearest if nearest.startswith("Did") else advice

@@ -1,0 +1,83 @@
+"""Arrays that NumPy describes, from a file or from Python, as the stored contents of a buffer."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from specrun.data.conversion import CHUNK, show_shape, store
+from specrun.dtypes import Scalar, Struct, base_type, find_type
+from specrun.results import Position, mistake
+from specrun.values import TypedArray, decode, zeros
+
+
+def convert(
+    source: NDArray[Any] | TypedArray, base: Scalar | Struct, name: str, position: Position, scale: float = 1
+) -> NDArray[Any]:
+    """Storage of the source's shape. Data that has the type already is not copied, and keeps every bit."""
+    if isinstance(base, Struct):
+        return _convert_struct(source, base, name, position, scale)
+    data = source if isinstance(source, TypedArray) else _typed(source, base, name, position)
+    assert isinstance(data.type, Scalar)
+    if data.type == base and scale == 1:
+        return data.array
+    numbers = data.array.reshape(-1)
+    flat = np.empty(numbers.size, base.storage)
+    for start in range(0, numbers.size, CHUNK):
+        chunk = scaled(decode(data.type, numbers[start : start + CHUNK]), scale)
+        flat[start : start + CHUNK] = store(chunk, base, name, position, start)
+    return flat.reshape(data.array.shape)
+
+
+def scaled(numbers: NDArray[Any], scale: float) -> NDArray[Any]:
+    if scale == 1:
+        return numbers
+    if isinstance(scale, int) and numbers.dtype.kind in "biuO":
+        return np.asarray(numbers.astype(object) * scale)
+    with np.errstate(all="ignore"):
+        product: NDArray[Any] = numbers * float(scale)
+    return product
+
+
+def _typed(array: NDArray[Any], wanted: Scalar, name: str, position: Position) -> TypedArray:
+    dtype = array.dtype
+    scalar = find_type(dtype.name)
+    is_stored_as_bits = wanted.is_float and wanted.storage.kind == "u"
+    if isinstance(scalar, Scalar):
+        if is_stored_as_bits and dtype.name == wanted.storage.name:
+            raise mistake(
+                f"the {dtype.name} data for `{name}` could be numbers, or the bits of {wanted.name} values",
+                position,
+                "Save numbers as float32, and bits as a raw .bin file.",
+            )
+        return TypedArray(scalar, array.astype(dtype.newbyteorder("="), copy=False).view(scalar.storage))
+    # NumPy saves the types of ml_dtypes as nameless bytes.
+    if dtype == wanted.storage or (is_stored_as_bits and dtype == np.dtype((np.void, wanted.size))):
+        return TypedArray(wanted, array.view(wanted.storage))
+    if dtype.names:
+        title = f"`{name}` holds {wanted.name} values, but its data has the fields {', '.join(dtype.names)}"
+        raise mistake(title, position, "Give it a struct from `types` with those fields.")
+    title = f"`{name}` needs numbers, but its data holds {'text' if dtype.kind in 'US' else dtype.name}"
+    raise mistake(title, position, "Save it as an array of integers or floats of at most 64 bits.")
+
+
+def _convert_struct(
+    source: NDArray[Any] | TypedArray, struct: Struct, name: str, position: Position, scale: float
+) -> NDArray[Any]:
+    array = source.array if isinstance(source, TypedArray) else source
+    content = zeros(struct, array.shape)
+    for field in struct.fields:
+        if field.name not in (array.dtype.names or ()):
+            raise mistake(
+                f"`{name}` holds `{struct.name}` structs, but its data has no field `{field.name}`",
+                position,
+                "Use a structured array with the same field names, or give each a source with `fields`.",
+            )
+        part, label = array[field.name], f"{name}.{field.name}"
+        if part.shape != content[field.name].shape:
+            lanes = show_shape(part.shape[array.ndim :])
+            raise mistake(f"`{label}` is {field.type.name}, but has the shape {lanes} in its data", position)
+        content[field.name] = convert(part, base_type(field.type), label, position, scale)
+    return content

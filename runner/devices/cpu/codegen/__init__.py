@@ -1,0 +1,1 @@
+"""Builds LLVM IR, compiles it to machine code, and compiles the runtime's Python subset."""

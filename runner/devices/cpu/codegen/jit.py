@@ -1,0 +1,99 @@
+"""From LLVM IR to machine code in this process, with the object code cached on disk."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import llvmlite
+import llvmlite.binding as llvm
+
+from specrun import ptx
+from specrun.devices.cpu.codegen.native import FUNCTIONS, symbol_of
+from specrun.devices.cpu.runtime import copies, residents, shortcuts, waits
+from specrun.kernels import cache as disk
+
+SECTION = "cpu"
+# Importing these marks every function of the runtime.
+_RUNTIME = (copies, residents, shortcuts, waits)
+
+
+@cache
+def _host() -> tuple[Any, str, str]:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    llvm.initialize_native_asmparser()
+    target = llvm.Target.from_triple(llvm.get_process_triple())
+    return target, llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+
+
+def _target_machine(level: int) -> Any:
+    target, name, features = _host()
+    return target.create_target_machine(name, features, opt=level, jit=True)
+
+
+@cache
+def version() -> str:
+    """Changes with anything that could change the machine code: the processor, LLVM, or this package."""
+    sources = sorted((*Path(__file__).parents[1].rglob("*.py"), *Path(ptx.__file__).parent.rglob("*.py")))
+    return disk.digest(llvmlite.__version__, *_host()[1:], *(source.read_bytes() for source in sources))
+
+
+def object_code(text: str, optimise: bool) -> bytes:
+    machine = _target_machine(2 if optimise else 0)
+    module = llvm.parse_assembly(text, llvm.create_context())
+    module.triple, module.data_layout = machine.triple, str(machine.target_data)
+    options = llvm.create_pipeline_tuning_options(speed_level=2 if optimise else 0)
+    options.loop_vectorization = options.slp_vectorization = options.loop_unrolling = False
+    builder = llvm.create_pass_builder(machine, options)
+    if optimise:
+        passes = builder.getModulePassManager()
+    else:
+        passes = llvm.create_new_module_pass_manager()
+        passes.add_sroa_pass()
+    passes.run(module, builder)
+    return bytes(machine.emit_object(module))
+
+
+class Loaded:
+    """Object code, linked to the runtime and the C library. It stays in memory as long as this does."""
+
+    def __init__(self, code: bytes) -> None:
+        self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target_machine(0))
+        self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+        self._engine.finalize_object()
+
+    def address(self, symbol: str) -> int:
+        return int(self._engine.get_function_address(symbol))
+
+
+def _compile_runtime() -> bytes:
+    from specrun.devices.cpu.codegen import python_subset
+    from specrun.devices.cpu.codegen.ir import Unit
+
+    unit = Unit()
+    for function in FUNCTIONS:
+        python_subset.define(unit, function, "external")
+    return object_code(str(unit), optimise=True)
+
+
+@cache
+def runtime() -> Loaded:
+    key = disk.digest(version(), "runtime")
+    if not (parts := disk.load(SECTION, key)):
+        parts = [_compile_runtime()]
+        disk.store(SECTION, key, parts)
+    loaded = Loaded(parts[0])
+    for symbol in map(symbol_of, FUNCTIONS):
+        llvm.add_symbol(symbol, loaded.address(symbol))
+    return loaded
+
+
+@cache
+def compiled(function: Callable[..., Any]) -> Callable[..., int]:
+    """A function of the runtime, for Python to call with integers and addresses."""
+    parameters = [ctypes.c_int64] * function.__code__.co_argcount
+    return ctypes.CFUNCTYPE(ctypes.c_int64, *parameters)(runtime().address(symbol_of(function)))

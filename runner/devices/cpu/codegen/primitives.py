@@ -1,0 +1,160 @@
+"""The few operations of the runtime that are written in IR, above all the switch between threads' stacks."""
+
+from __future__ import annotations
+
+import platform
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from specrun.devices.cpu.codegen.ir import I1, I8, I32, I64, PTR, VOID, Code, Value
+
+
+def _numbered(stem: str, start: int, stop: int) -> tuple[str, ...]:
+    return tuple(f"{stem}{number}" for number in range(start, stop))
+
+
+@dataclass(frozen=True)
+class _Assembly:
+    """How a processor leaves a stack.
+
+    `save` pushes the registers that LLVM cannot be told to give up, and the address of label 1, where
+    `restore` pops them. A jump goes there, since a return to another thread's caller would be mispredicted.
+    """
+
+    save: str
+    resume: str
+    begin: str
+    restore: str
+    arguments: tuple[str, ...]
+    lost: tuple[str, ...]
+
+
+_ASSEMBLY = {
+    "x86_64": _Assembly(
+        "push %rbp; push %rbx; lea 1f(%rip), %rax; push %rax; mov %rsp, (%rdi); mov %rsi, %rsp",
+        "pop %rax; jmp *%rax",
+        "mov %rcx, %rdi; call *%rdx",
+        "1: pop %rbx; pop %rbp",
+        ("rdi", "rsi", "rdx", "rcx"),
+        ("rax", "flags", *_numbered("r", 8, 16), *_numbered("xmm", 0, 32), *_numbered("k", 0, 8)),
+    ),
+    "aarch64": _Assembly(
+        "adr x9, 1f; stp x19, x29, [sp, #-16]!; stp x9, x18, [sp, #-16]!; "
+        "mov x9, sp; str x9, [x0]; mov sp, x1",
+        "ldp x9, x18, [sp], #16; br x9",
+        "mov x0, x3; blr x2",
+        "1: ldp x19, x29, [sp], #16",
+        _numbered("x", 0, 4),
+        ("lr", "cc", *_numbered("x", 4, 18), *_numbered("x", 20, 29), *_numbered("v", 0, 32)),
+    ),
+}
+CACHE_LINE = 64
+_FRAME_LINES = 5
+PROCESSORS = tuple(_ASSEMBLY)
+
+
+@dataclass(frozen=True)
+class Primitive:
+    """`emit` takes the function in the making and the arguments, all i64."""
+
+    emit: Callable[..., Value | None]
+
+    def __call__(self, *arguments: object) -> int:
+        raise TypeError("a primitive runs only as machine code")
+
+
+def _pointer(address: Value) -> Value:
+    return address.cast("inttoptr", PTR)
+
+
+def _leave_stack(code: Code, begins: bool, *arguments: Value) -> None:
+    assembly = _ASSEMBLY[platform.machine()]
+    text = "; ".join((assembly.save, assembly.begin if begins else assembly.resume, assembly.restore))
+    used, unused = assembly.arguments[: len(arguments)], assembly.arguments[len(arguments) :]
+    # An argument's register is given as a result too, which tells LLVM that it does not keep its value.
+    constraints = [f"={{{name}}}" for name in used] + [f"{{{name}}}" for name in used]
+    constraints += [f"~{{{name}}}" for name in (*unused, *assembly.lost, "memory")]
+    results, lines = ", ".join("i64" for _ in used), text.replace("; ", "\\0A")
+    passed = ", ".join(map(str, arguments))
+    code.emit(VOID, f'call {{{results}}} asm sideeffect "{lines}", "{",".join(constraints)}"({passed})')
+
+
+@Primitive
+def switch_stack(code: Code, save_at: Value, stack: Value) -> None:
+    """Leave this stack, and go on where another one was left."""
+    _leave_stack(code, False, save_at, stack)
+
+
+@Primitive
+def begin_stack(code: Code, save_at: Value, top: Value, function: Value, argument: Value) -> None:
+    """Leave this stack, and call on a new one a function that never returns."""
+    _leave_stack(code, True, save_at, top, function, argument)
+
+
+@Primitive
+def stack_pointer(code: Code) -> Value:
+    return code.call("llvm.stacksave.p0", PTR).cast("ptrtoint", I64)
+
+
+@Primitive
+def prefetch(code: Code, address: Value) -> None:
+    to_read, to_keep, is_data = (code.constant(I32, number) for number in (0, 3, 1))
+    code.call("llvm.prefetch.p0", VOID, _pointer(address), to_read, to_keep, is_data)
+
+
+@Primitive
+def prefetch_frame(code: Code, stack: Value) -> None:
+    """Fetch what a waiting thread will first need of its stack."""
+    for line in range(_FRAME_LINES):
+        prefetch.emit(code, stack + line * CACHE_LINE)
+
+
+@Primitive
+def invoke(code: Code, function: Value, argument: Value) -> None:
+    code.do(f"call void {_pointer(function).ref}({argument})")
+
+
+@Primitive
+def lowest_bit(code: Code, bits: Value) -> Value:
+    return bits.intrinsic("cttz", code.constant(I1, 1))
+
+
+@Primitive
+def count_bits(code: Code, bits: Value) -> Value:
+    return bits.intrinsic("ctpop")
+
+
+@Primitive
+def below(code: Code, number: Value, limit: Value) -> Value:
+    """`0 <= number < limit`, in one comparison."""
+    return (number < limit).resize(I64)
+
+
+@Primitive
+def rarely(code: Code, condition: Value) -> Value:
+    return condition.ne(0).intrinsic("expect", 0).resize(I64)
+
+
+@Primitive
+def assume(code: Code, condition: Value) -> None:
+    """Tell LLVM something that always holds."""
+    code.call("llvm.assume", VOID, condition.ne(0))
+
+
+@Primitive
+def fill(code: Code, address: Value, byte: Value, size: Value) -> None:
+    code.call("llvm.memset.p0.i64", VOID, _pointer(address), byte.resize(I8), size, code.constant(I1, 0))
+
+
+@Primitive
+def mask_signals(code: Code, signals: Value, previous: Value) -> None:
+    set_mask = code.constant(I32, 2)
+    code.call("pthread_sigmask", I32, set_mask, _pointer(signals), _pointer(previous))
+
+
+@Primitive
+def nanoseconds(code: Code) -> Value:
+    """The clock of `time.monotonic_ns`."""
+    time = code.reserve(16)
+    code.call("clock_gettime", I32, code.constant(I32, 1), time)
+    return time.load(I64) * 10**9 + time.at(8).load(I64)

@@ -1,0 +1,84 @@
+"""The `[handle, {coordinates}]` of a texture or surface instruction, and moving the bytes of one texel."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from specrun.devices.cpu.codegen.ir import I8, I16, I32, I64, Value
+from specrun.devices.cpu.isa.images.descriptors import GEOMETRIES, Geometry, Image, read_image
+from specrun.devices.cpu.isa.table import Unsupported
+from specrun.devices.cpu.runtime import stops
+from specrun.devices.cpu.runtime.state import SITE_SHIFT, Stop
+from specrun.ptx.syntax import Address, Name
+from specrun.results import FaultKind
+
+if TYPE_CHECKING:
+    from specrun.devices.cpu.op import Op
+
+ANY_GEOMETRY = "|".join(GEOMETRIES)
+_AXES = {Geometry.LINE: 1, Geometry.LINES: 1, Geometry.PLANE: 2, Geometry.PLANES: 2, Geometry.VOLUME: 3}
+_NEEDS = {
+    Geometry.BUFFER: "a buffer",
+    Geometry.LINE: "an array with one axis",
+    Geometry.PLANE: "an array with two axes",
+    Geometry.VOLUME: "an array with three axes that is not `layered`",
+    Geometry.LINES: "an array with `layered: true` and the shape [layers, width]",
+    Geometry.PLANES: "an array with `layered: true` and the shape [layers, height, width]",
+}
+
+
+@dataclass(frozen=True)
+class Place:
+    """`coordinates` has x, y and z, with zero for those that the geometry lacks."""
+
+    image: Image
+    geometry: Geometry
+    layer: Value
+    coordinates: tuple[Value, ...]
+
+
+def image_at(op: Op, which: int, kind: str) -> Image:
+    operand = op.operand(which)
+    if not isinstance(operand, Address) or operand.base is None or len(operand.rest) > 1:
+        raise Unsupported(f"It needs a {kind} object, not a reference or a separate sampler.")
+    return read_image(op, op.read(Name(operand.base), "u64"), kind)
+
+
+def place_at(op: Op, which: int, kind: str, type: str) -> Place:
+    image, geometry = image_at(op, which, kind), GEOMETRIES[op.pick(*GEOMETRIES)]
+    operand, is_layered = op.operand(which), geometry in (Geometry.LINES, Geometry.PLANES)
+    items = op.items(operand.rest[0]) if isinstance(operand, Address) and operand.rest else ()
+    if len(items) < is_layered + _AXES[geometry]:
+        raise Unsupported("It has too few coordinates.")
+    given = [op.read(item, type) for item in items[is_layered:][: _AXES[geometry]]]
+    layer = op.read(items[0], "u32") if is_layered else op.code.constant(I32, 0)
+    return Place(image, geometry, layer, (*given, *[given[0].like(0)] * (3 - len(given))))
+
+
+def require(op: Op, image: Image, *accepted: Geometry) -> None:
+    """A GPU gives zeros, with no error, for an image of another geometry."""
+    is_accepted = (sum(1 << geometry for geometry in accepted) >> image["geometry"]) & 1
+    kind = "surface" if op.opcode.startswith("su") else "texture"
+    title = f"this access needs a {kind} over {_NEEDS[accepted[0]]}"
+    fault_in(op, image, is_accepted.eq(0), "out_of_bounds", title)
+
+
+def fault_in(op: Op, image: Image, condition: Value, kind: FaultKind, title: str) -> None:
+    """As `Op.fault`, with the image's address, by which the finding names its array."""
+    with op.code.when(condition, rarely=True):
+        stated = op.frame.kernel.state_fault(kind, title)
+        op.run(stops.stop, Stop.STATED, op.site << SITE_SHIFT, image.address, stated)
+
+
+def move_bytes(op: Op, address: Value, host: Value, size: Value, unit: Value, is_store: bool) -> None:
+    """Copy between an image and scratch memory, in checked pieces of 1, 2 or 4 bytes."""
+    with op.code.repeat(size // unit) as piece:
+        start = piece * unit
+        there, here = address + start.resize(I64), host.at(start)
+        for type in (I8, I16, I32):
+            with op.code.when(unit.eq(type.bits // 8)):
+                if is_store:
+                    op.store(there, here.load(type), "global")
+                else:
+                    here.store(op.load(there, type, "global"))

@@ -1,0 +1,105 @@
+"""`atom` and `red`. One thread runs at a time, so a load and a store with nothing between them are atomic."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+
+from specrun.devices.cpu.addresses import NUMBER_SHIFT, SHARED
+from specrun.devices.cpu.codegen.ir import Value
+from specrun.devices.cpu.isa.arithmetic.floats import OPERATIONS, extreme_of, rounded
+from specrun.devices.cpu.isa.arithmetic.formats import DOUBLE, SINGLE, format_of
+from specrun.devices.cpu.isa.arithmetic.lanes import each_lane, join
+from specrun.devices.cpu.isa.instructions import memory
+from specrun.devices.cpu.isa.table import Unsupported, instruction
+from specrun.devices.cpu.lowering import access
+from specrun.devices.cpu.lowering.registers import type_of
+from specrun.devices.cpu.op import Op
+from specrun.devices.cpu.runtime.state import BEFORE_STORE, IS_BLIND, UPDATES
+from specrun.ptx.syntax import names_in
+
+_ON_INTEGERS: dict[str, Callable[[Value, Value], Value]] = {
+    "and": operator.and_,
+    "or": operator.or_,
+    "xor": operator.xor,
+    "add": operator.add,
+    "exch": lambda old, given: given,
+    "inc": lambda old, limit: (old >= limit).select(0, old + 1),
+    "dec": lambda old, limit: (old.eq(0) | (old > limit)).select(limit, old - 1),
+}
+_HOW = f"relaxed|acquire|release|acq_rel?.{memory.SCOPES}?.global|{memory.SHARED}?.L2::cache_hint?"
+
+
+def _updated(op: Op, address: Value, old: Value, given: Value) -> Value:
+    name = op.pick(*_ON_INTEGERS, "min", "max")
+    if "f" not in op.type:
+        return (
+            _ON_INTEGERS[name](old, given)
+            if name in _ON_INTEGERS
+            else old.intrinsic(op.type[0] + name, given)
+        )
+    form = format_of(op.type)
+
+    def add(a: Value, b: Value) -> Value:
+        return rounded(OPERATIONS["add"], form, "rn", a, b)
+
+    def extreme(a: Value, b: Value) -> Value:
+        return form.canonical(extreme_of(name, form, a, b))
+
+    is_shared = (address >> NUMBER_SHIFT).eq(SHARED)
+    if form == DOUBLE:
+        # Global memory does its own sums, and hands a NaN on without making it quiet.
+        in_global = form.is_nan(given).select(given, form.is_nan(old).select(old, add(old, given)))
+        return is_shared.select(add(given, old), in_global)
+    if form != SINGLE:
+        return each_lane(op.type, add if name == "add" else extreme, old, given)
+    # An f32 sum flushes subnormals in global memory, and keeps them in shared memory.
+    flushed = form.flush(add(form.flush(old), form.flush(given)))
+    return is_shared.select(add(old, given), flushed)
+
+
+def _looks_at_old(op: Op) -> bool:
+    return op.opcode == "atom" and not op.frame.uses.read.isdisjoint(names_in(op.operand(0)))
+
+
+def _read_old(op: Op, which: int, count: int, flags: int = 0) -> tuple[Value, Value, list[Value]]:
+    """The address in the instruction's space and as a generic one, and the values there."""
+    memory.ignore_cache_hint(op)
+    type, address = type_of(op.type), op.address(which)
+    flags |= memory.ordering(op) | UPDATES | IS_BLIND * (not _looks_at_old(op))
+    values = access.load(op.frame, address, 0, type, count, op.space, flags)
+    return address, op.frame.to_generic(address, op.space), values
+
+
+@instruction(
+    f"atom|red.{_HOW}.and|or|xor.b32|b64",
+    f"atom.{_HOW}.exch.b32|b64|b128",
+    f"atom|red.{_HOW}.add|min|max.u32|s32|u64|s64",
+    f"atom|red.{_HOW}.inc|dec.u32",
+    f"atom|red.{_HOW}.add.f64",
+    f"atom|red.{_HOW}.add.v2|v4?.f32",
+    f"atom|red.{_HOW}.add|min|max.noftz.v2|v4|v8?.f16|bf16|f16x2|bf16x2",
+)
+def update(op: Op) -> None:
+    gives_old, count = op.opcode == "atom", memory.lane_count(op)
+    given = op.read_vector(gives_old + 1)
+    if len(given) != count:
+        raise Unsupported(f"It takes {count} values, and is given {len(given)}.")
+    address, generic, old = _read_old(op, int(gives_old), count, BEFORE_STORE)
+    new = join([_updated(op, generic, *pair).bits for pair in zip(old, given, strict=True)])
+    access.store(op.frame, address, 0, new, op.space, memory.ordering(op) | UPDATES * _looks_at_old(op))
+    op.frame.refresh_token()
+    if gives_old:
+        op.write_vector(0, old)
+    if _looks_at_old(op):
+        memory.poll(op, address, old[0])
+
+
+@instruction(f"atom.{_HOW}.cas.b16|b32|b64|b128")
+def compare_and_swap(op: Op) -> None:
+    expected, new = op.read(2), op.read(3)
+    address, _, (old,) = _read_old(op, 1, 1)
+    with op.code.when(old.eq(expected)):
+        access.store(op.frame, address, 0, new, op.space, memory.ordering(op))
+    op.write(0, old)
+    memory.poll(op, address, old)

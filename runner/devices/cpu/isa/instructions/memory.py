@@ -1,0 +1,167 @@
+"""Loads, stores, fences and the hints that change nothing."""
+
+from __future__ import annotations
+
+from specrun.devices.cpu.codegen.ir import I64, Value
+from specrun.devices.cpu.isa.arithmetic.lanes import join
+from specrun.devices.cpu.isa.instructions.moves import VALUE_TYPES
+from specrun.devices.cpu.isa.table import Unsupported, instruction
+from specrun.devices.cpu.lowering import access
+from specrun.devices.cpu.lowering.registers import type_of
+from specrun.devices.cpu.op import Op
+from specrun.devices.cpu.runtime import fences, waits
+from specrun.devices.cpu.runtime.state import (
+    ACQUIRES,
+    BEFORE_STORE,
+    IS_ATOMIC,
+    RELEASES,
+    WITHIN_BLOCK,
+    Thread,
+)
+from specrun.ptx.syntax import TYPE_BITS, Address, Integer, names_in
+
+SCOPES = "cta|cluster|gpu|sys"
+SHARED = "shared|shared::cta|shared::cluster"
+_SPACES = f"global|{SHARED}|local|const|param|param::entry|param::func"
+_EVICTION = (
+    "L1::evict_normal|L1::evict_unchanged|L1::evict_first|L1::evict_last|L1::no_allocate?"
+    ".L2::evict_normal|L2::evict_first|L2::evict_last?.L2::cache_hint?"
+)
+PREFETCH_SIZES = "L2::64B|L2::128B|L2::256B"
+_WHAT = f"v2|v4|v8?.{VALUE_TYPES}|f16|f16x2|bf16|bf16x2"
+
+
+def ordering(op: Op) -> int:
+    """The flags of an access that is atomic."""
+    return (
+        IS_ATOMIC
+        | ACQUIRES * op.has("acquire", "acq_rel")
+        | RELEASES * op.has("release", "acq_rel")
+        | WITHIN_BLOCK * op.has("cta", "cluster")
+    )
+
+
+def ignore_cache_hint(op: Op) -> None:
+    if op.has("L2::cache_hint"):
+        op.operand(op.count - 1)
+
+
+def poll(op: Op, address: Value, seen: Value) -> None:
+    op.frame.kernel.interleaves = True
+    op.run(waits.poll, address * 31 + seen.bits.resize(I64), op.site)
+
+
+def lane_count(op: Op) -> int:
+    count = int(op.pick("v2", "v4", "v8", default="v1")[1:])
+    if count * TYPE_BITS[op.type] > 128:
+        raise Unsupported("It moves more than 16 bytes at once.")
+    return count
+
+
+def _parameter(op: Op, which: int, size: int) -> tuple[Value, bool] | None:
+    """For a parameter that is named outright, and so is checked here: its host pointer and if it is fixed."""
+    operand = op.operand(which)
+    if op.space != "param" or not isinstance(operand, Address) or operand.base not in op.frame.storage:
+        return None
+    storage = op.frame.storage[operand.base]
+    if operand.rest or not 0 <= operand.offset <= storage.variable.size - size:
+        return None
+    if storage.is_fixed and op.opcode == "st":
+        return None
+    return storage.host.at(operand.offset), storage.is_fixed
+
+
+def _flags(op: Op) -> int:
+    """Volatile accesses of a warp run in step, as they do on a GPU and as older code counts on."""
+    if op.has("volatile") and op.space != "local":
+        op.frame.kernel.interleaves = True
+        op.run(waits.converge, op.site)
+    return ordering(op) if op.has("volatile", "relaxed", "acquire", "release") else 0
+
+
+@instruction(
+    f"ld.weak?.{_SPACES}?.ca|cg|cs|lu|cv?.nc?.{_EVICTION}.{PREFETCH_SIZES}?.{_WHAT}",
+    f"ld.volatile.{_SPACES}?.{PREFETCH_SIZES}?.{_WHAT}",
+    f"ld.relaxed|acquire.mmio?.{SCOPES}.{_SPACES}?.{_EVICTION}.{PREFETCH_SIZES}?.{_WHAT}",
+    f"ldu.global?.{_WHAT}",
+)
+def load(op: Op) -> None:
+    ignore_cache_hint(op)
+    type, count = type_of(op.type), lane_count(op)
+    signed = op.type.startswith("s")
+    if parameter := _parameter(op, 1, count * type.bits // 8):
+        host, is_fixed = parameter
+        op.write_vector(0, access.values_at(host, type, count, is_fixed), signed)
+        return
+    flags = _flags(op)
+    base, offset = op.frame.address(op.operand(1), op.space)
+    values = access.load(op.frame, base, offset, type, count, op.space, flags or _purpose_of_load(op))
+    op.write_vector(0, values, signed)
+    if flags:
+        poll(op, base + offset, values[0])
+
+
+def _purpose_of_load(op: Op) -> int:
+    # A compare-and-swap loop starts from a plain load, and copes with whatever that gives.
+    if op.frame.uses.compared.intersection(names_in(op.operand(0))):
+        return IS_ATOMIC
+    return BEFORE_STORE * (op.instruction.span in op.frame.uses.overwritten)
+
+
+@instruction(
+    f"st.weak?.{_SPACES}?.wb|cg|cs|wt?.{_EVICTION}.{_WHAT}",
+    f"st.volatile.{_SPACES}?.{_WHAT}",
+    f"st.relaxed|release.mmio?.{SCOPES}.{_SPACES}?.{_EVICTION}.{_WHAT}",
+)
+def store(op: Op) -> None:
+    ignore_cache_hint(op)
+    values = op.read_vector(1)
+    if len(values) != lane_count(op):
+        raise Unsupported(f"It stores {lane_count(op)} values, and is given {len(values)}.")
+    bits, flags = join([value.bits for value in values]), _flags(op)
+    if parameter := _parameter(op, 0, bits.type.bits // 8):
+        parameter[0].store(bits)
+        return
+    access.store(op.frame, *op.frame.address(op.operand(0), op.space), bits, op.space, flags)
+    if flags:
+        op.frame.field(Thread, "polls").set(0)
+        op.frame.refresh_token()
+
+
+@instruction("membar.cta|gl|sys", f"fence.sc|acq_rel|acquire|release?.{SCOPES}")
+def fence(op: Op) -> None:
+    op.frame.kernel.interleaves = True
+    op.run(fences.fence, op.has("cta", "cluster"))
+
+
+@instruction("nanosleep.u32")
+def sleep(op: Op) -> None:
+    cycles = op.frame.field(Thread, "cycles")
+    cycles.set(cycles.get() + op.read(0).resize(I64))
+    op.frame.kernel.interleaves = True
+    op.run(waits.give_way, op.site)
+
+
+@instruction(
+    "prefetch.global|local?.L1|L2|L2::evict_last|L2::evict_normal",
+    "prefetchu.L1",
+    "applypriority.global?.L2::evict_normal",
+    "discard.global?.L2",
+    "fence|membar.proxy.alias|async.global|shared::cta|shared::cluster?",
+    "fence.mbarrier_init.release.cluster",
+    "griddepcontrol.launch_dependents|wait",
+    "pmevent.mask?",
+    "setmaxnreg.inc|dec.sync.aligned.u32",
+)
+def hint(op: Op) -> None:
+    op.unseen.clear()
+
+
+@instruction(
+    "createpolicy.fractional|range?.global?.L2::evict_last|L2::evict_normal|L2::evict_first|L2::evict_unchanged"
+    ".L2::evict_first|L2::evict_unchanged?.b64",
+    "createpolicy.cvt.L2.b64",
+)
+def create_policy(op: Op) -> None:
+    op.write(0, op.read(Integer(0)))
+    op.unseen.clear()

@@ -1,0 +1,1 @@
+"""Runs one case on a device. This code runs in a worker process."""

@@ -1,0 +1,110 @@
+"""The connection to a Dask scheduler, and which of its workers have a device that fits the run."""
+
+from __future__ import annotations
+
+import threading
+import time
+import warnings
+from collections import Counter
+from collections.abc import Callable
+from importlib.metadata import version
+from typing import Any
+
+from distributed import Client
+
+from specrun.devices.protocol import DeviceMissing
+from specrun.execute.dask import remote_worker
+from specrun.execute.settings import RunSettings
+from specrun.target import Target
+
+_CONNECT_SECONDS = 5
+# Workers that were started together with the run, or restarted by their nanny, take a moment to join.
+_JOIN_SECONDS = 5
+
+
+class SchedulerConnection:
+    """Making one connects and settles on `target`, or raises `DeviceMissing`."""
+
+    def __init__(self, address: str, settings: RunSettings) -> None:
+        self.address, self._settings = address, settings
+        self.client = _connect(address)
+        self._devices: dict[str, Target | str] = {}
+        self._claimed: set[str] = set()
+        self._lock = threading.Lock()
+        try:
+            self.target = self._choose_target()
+        except BaseException:
+            self.client.close()
+            raise
+
+    def present(self) -> list[str]:
+        try:
+            return list(self.client.nthreads())
+        except Exception as error:  # Dask has no one class for a lost connection
+            raise DeviceMissing(
+                f"The connection to the Dask scheduler at {self.address} was lost."
+            ) from error
+
+    def unclaimed(self) -> list[str]:
+        devices = self._survey()
+        return [
+            worker for worker in devices if devices[worker] == self.target and worker not in self._claimed
+        ]
+
+    def claim(self, tick: Callable[[], None]) -> str:
+        """A fitting worker that no lane has had yet."""
+        deadline = time.monotonic() + _JOIN_SECONDS
+        while time.monotonic() < deadline:
+            with self._lock:
+                if free := self.unclaimed():
+                    self._claimed.add(free[0])
+                    return free[0]
+            tick()
+            time.sleep(0.1)
+        raise DeviceMissing(f"The Dask cluster at {self.address} has no worker with a fitting device left.")
+
+    def _survey(self) -> dict[str, Target | str]:
+        present = self.present()
+        if new := [worker for worker in present if worker not in self._devices]:
+            asked = (self._settings.device, self._settings.sanitize, version("specrun"))
+            answers = self.client.run(remote_worker.describe, *asked, workers=new, on_error="return")
+            self._devices |= {worker: _read_answer(answers.get(worker)) for worker in new}
+        return {worker: self._devices[worker] for worker in present}
+
+    def _choose_target(self) -> Target:
+        """The commonest kind of GPU, and a CPU only if no worker has a GPU, usable or not."""
+        deadline = time.monotonic() + _JOIN_SECONDS
+        while not (devices := self._survey()):
+            if time.monotonic() > deadline:
+                raise DeviceMissing(
+                    f"The Dask cluster at {self.address} has no workers. "
+                    f"Start one for each GPU with `dask worker {self.address}`."
+                )
+            time.sleep(0.1)
+        targets = Counter(device for device in devices.values() if isinstance(device, Target))
+        complaints = [
+            f"  {worker}: {device}" for worker, device in devices.items() if isinstance(device, str)
+        ]
+        best = max(targets, key=lambda target: (target.kind == "cuda", targets[target]), default=None)
+        if not best or (complaints and best.kind == "cpu" and self._settings.device == "auto"):
+            title = f"The Dask cluster at {self.address} cannot serve --device {self._settings.device}."
+            raise DeviceMissing("\n".join([title, *complaints[:10]]))
+        return best
+
+
+def _connect(address: str) -> Any:
+    # Its advice, to let workers load the data, is for workers that share a disk.
+    warnings.filterwarnings("ignore", "Sending large graph")
+    try:
+        return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False, direct_to_workers=False)  # type: ignore[no-untyped-call]
+    except Exception as error:  # Dask raises OSError, ValueError, RuntimeError or TypeError
+        raise DeviceMissing(
+            f"No Dask scheduler answers at {address} ({error}). "
+            "Give the address that `dask scheduler` prints, such as tcp://HOST:8786."
+        ) from error
+
+
+def _read_answer(answer: object) -> Target | str:
+    if isinstance(answer, Target | str):
+        return answer
+    return f"It cannot run specrun ({answer}). Install specrun[dask] there, in the same version as here."

@@ -1,0 +1,83 @@
+"""Plan cases in order, and compile for several at once when the cache is cold."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections import deque
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+from specrun.execute.case.internal_errors import result_of_exception
+from specrun.execute.settings import RunSettings
+from specrun.plan.build import plan_case
+from specrun.plan.model import Plan
+from specrun.results import CaseResult
+from specrun.spec.case import Case
+from specrun.target import Target
+
+T = TypeVar("T")
+
+# Planning that idles this long has been waiting for the compiler. Otherwise threads only cost.
+_COMPILING_SECONDS = 0.02
+_MAX_THREADS = 8
+_MAX_RUN = 32
+
+
+def plan_one(
+    case: Case, target: Target, settings: RunSettings, any_device: bool = False
+) -> Plan | CaseResult:
+    try:
+        return plan_case(
+            case,
+            target,
+            settings.buffers,
+            settings.memory_limit,
+            settings.allow_python,
+            any_device=any_device,
+        )
+    except Exception as error:
+        return result_of_exception(error, case.id, case.spec, case.position)
+
+
+def plan_each(
+    cases: Sequence[Case | CaseResult], plan: Callable[[Case], T]
+) -> Generator[T | CaseResult, None, None]:
+    """Apply `plan` to each case that is not a result already."""
+
+    def settle(case: Case | CaseResult) -> T | CaseResult:
+        return case if isinstance(case, CaseResult) else plan(case)
+
+    slow = 0
+    for index, case in enumerate(cases):
+        if slow == 2:  # one may be the single file that was edited
+            yield from _on_threads(cases[index:], settle)
+            return
+        started = _idle_seconds()
+        planned = settle(case)
+        slow += _idle_seconds() - started > _COMPILING_SECONDS
+        yield planned
+
+
+def _idle_seconds() -> float:
+    return time.monotonic() - time.process_time()
+
+
+def _on_threads(
+    cases: Sequence[Case | CaseResult], settle: Callable[[Case | CaseResult], T]
+) -> Generator[T, None, None]:
+    """Neighbouring cases tend to share their modules, so each thread takes a run of them."""
+    threads = min(_MAX_THREADS, len(os.sched_getaffinity(0)))
+    length = max(1, min(_MAX_RUN, len(cases) // (4 * threads)))
+    executor = ThreadPoolExecutor(threads)
+    ahead: deque[Future[list[T]]] = deque()
+    try:
+        for start in range(0, len(cases), length):
+            ahead.append(executor.submit(list, map(settle, cases[start : start + length])))
+            if len(ahead) > 4 * threads:
+                yield from ahead.popleft().result()
+        while ahead:
+            yield from ahead.popleft().result()
+    finally:
+        executor.shutdown(wait=False, cancel_futures=True)

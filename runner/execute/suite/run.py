@@ -1,0 +1,173 @@
+"""A whole run, from paths to a result: what the command, the Python API and the pytest plugin share."""
+
+from __future__ import annotations
+
+import time
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from specrun.devices.protocol import DeviceMissing
+from specrun.execute.settings import RunSettings
+from specrun.execute.suite.observer import Observer
+from specrun.execute.workers.jobs import Backend, Job
+from specrun.execute.workers.local_backend import LocalBackend
+from specrun.results import CaseResult, Finding, Position, RunResult
+from specrun.target import Target, cpu_target
+
+if TYPE_CHECKING:
+    from specrun.execute.case.run_case import CaseOutcome
+    from specrun.plan.model import Plan
+    from specrun.spec.case import Case
+
+# How far planning may run ahead of the oldest case without a result.
+_MAX_PENDING = 4096
+
+
+def open_backend(settings: RunSettings) -> Backend:
+    if settings.scheduler:
+        from specrun.execute.dask.client import DaskBackend
+
+        return DaskBackend(settings.scheduler, settings)
+    return LocalBackend(settings)
+
+
+class SuiteRunner:
+    """Runs cases on a backend, which starts up before anything slow is imported. Close it after use."""
+
+    def __init__(self, settings: RunSettings, on_plan: Callable[[Plan], None] | None = None) -> None:
+        self.backend = open_backend(settings)
+        self._on_plan = on_plan
+        self._settings = settings
+        self._pending: deque[CaseResult | Future[CaseOutcome]] = deque()
+        self._cleanup = ExitStack()
+        self._stage: Path | None = None
+        if settings.decide:
+            from tempfile import TemporaryDirectory
+
+            self._stage = Path(self._cleanup.enter_context(TemporaryDirectory(prefix="specrun-")))
+        self._cleanup.callback(self.backend.close)
+
+    def expect(self, cases: int) -> None:
+        """Use the wait for the device: start workers for so many cases, and import the planner."""
+        self.backend.expect(cases)
+        import specrun.execute.case.run_case
+        import specrun.execute.suite.planning  # noqa: F401
+
+    def run(self, cases: Sequence[Case | CaseResult]) -> Generator[CaseResult, None, None]:
+        """The results, in the order of the cases. Later cases are planned while earlier ones run."""
+        from specrun.execute.suite.planning import plan_each, plan_one
+
+        settings, target, pending = self._settings, self.backend.target, self._pending
+        pending.clear()
+        with closing(plan_each(cases, lambda case: plan_one(case, target, settings))) as plans:
+            for plan in plans:
+                pending.append(plan if isinstance(plan, CaseResult) else self._submit(plan))
+                while pending and (len(pending) > _MAX_PENDING or _is_done(pending[0])):
+                    yield self._next_result()
+        while pending:
+            yield self._next_result()
+
+    def finished_out_of_turn(self) -> Iterator[CaseResult]:
+        """For a run that is cut short: the results that are there, but have not had their turn."""
+        for entry in filter(_is_done, self._pending):
+            if isinstance(entry, CaseResult):
+                yield entry
+            elif not entry.exception():
+                yield entry.result().result
+
+    def close(self) -> None:
+        self._cleanup.close()
+
+    def _submit(self, plan: Plan) -> Future[CaseOutcome]:
+        from specrun.execute.case.run_case import CaseOptions, run_case
+
+        if self._on_plan:
+            self._on_plan(plan)
+        task = run_case
+        if self._settings.timed:
+            from specrun.execute.case.timing import time_case
+
+            task = time_case
+        return self.backend.submit(Job(plan, task, CaseOptions(stage=self._stage, save=self._settings.save)))
+
+    def _next_result(self) -> CaseResult:
+        entry = self._pending[0]
+        result = entry if isinstance(entry, CaseResult) else self._record(entry.result())
+        self._pending.popleft()
+        return _forbid_skip(result) if self._settings.fail_on_skip else result
+
+    def _record(self, outcome: CaseOutcome) -> CaseResult:
+        decide = self._settings.decide
+        if not (outcome.recording and decide and decide(outcome.result)):
+            return outcome.result
+        from specrun.checks.goldens.record import accept
+
+        return accept(outcome.result, outcome.recording)
+
+
+def _is_done(entry: CaseResult | Future[CaseOutcome]) -> bool:
+    return isinstance(entry, CaseResult) or entry.done()
+
+
+def _forbid_skip(result: CaseResult) -> CaseResult:
+    if result.status != "skipped":
+        return result
+    title = f"it was skipped, and --fail-on-skip allows no skips: {result.reason}"
+    return replace(result, status="failed", findings=(Finding("assertion", title, Position(result.spec)),))
+
+
+def _target_or_cpu(backend: Backend) -> Target:
+    """An empty choice outranks a missing device, so it is reported as `check` would report it."""
+    try:
+        return backend.target
+    except DeviceMissing:
+        return cpu_target()
+
+
+def apply(
+    paths: Sequence[str],
+    settings: RunSettings,
+    observer: Observer,
+    on_plan: Callable[[Plan], None] | None = None,
+) -> RunResult:
+    """Never raises for a spec, a device or Ctrl-C: the result says what happened."""
+    started = time.monotonic()
+    run = RunResult(None, ())
+    results: list[CaseResult] = []
+    broken: tuple[CaseResult, ...] = ()
+
+    def report(result: CaseResult) -> None:
+        results.append(result)
+        observer.case_ended(result)
+
+    with closing(SuiteRunner(settings, on_plan)) as runner:
+        try:
+            from specrun.execute.suite.selection import select_cases
+
+            chosen = select_cases(paths, settings.choice)
+            if not chosen.cases:
+                return RunResult(_target_or_cpu(runner.backend), (), message=chosen.why_none)
+            broken = chosen.broken
+            runner.expect(len(chosen.cases) - len(broken))
+            run = RunResult(runner.backend.target, ())
+            observer.run_began(runner.backend.target, len(chosen.cases))
+            for result in runner.run(chosen.cases):
+                report(result)
+                if settings.fail_fast and result.status in ("failed", "error"):
+                    break
+        except DeviceMissing as missing:
+            run = RunResult(None, (), message=str(missing))
+            for result in runner.finished_out_of_turn():
+                report(result)
+            for result in [result for result in broken if result not in results]:
+                report(result)
+        except KeyboardInterrupt:
+            run = replace(run, interrupted=True)
+            for result in runner.finished_out_of_turn():
+                report(result)
+    return replace(run, cases=tuple(results), seconds=time.monotonic() - started)

@@ -1,0 +1,129 @@
+"""How a parent and its worker talk: pickles over a socket, and a clock in shared memory."""
+
+from __future__ import annotations
+
+import copyreg
+import io
+import mmap
+import os
+import pickle
+import select
+import struct
+import time
+from collections.abc import Hashable
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from specrun.kernels.module import Module
+
+_LENGTH = struct.Struct("Q")
+_CLOCK = struct.Struct("qqd")
+
+
+class Connection:
+    """One end of the socket. It reads whatever has come in one call, since each call gives up the GIL."""
+
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor = descriptor
+        self._received = bytearray()
+        self._poll = select.poll()
+        self._poll.register(descriptor, select.POLLIN)
+        self.modules_sent: set[Hashable] = set()
+
+    def send(self, message: object) -> None:
+        self._write(pickle.dumps(message, pickle.HIGHEST_PROTOCOL))
+
+    def send_plans(self, message: object) -> None:
+        """As `send`, but a module that has gone through before goes by name."""
+        from specrun.kernels.module import Module
+
+        stream = io.BytesIO()
+        pickler = pickle.Pickler(stream, pickle.HIGHEST_PROTOCOL)
+        pickler.dispatch_table = {**copyreg.dispatch_table, Module: self._reduce_module}
+        pickler.dump(message)
+        self._write(stream.getvalue())
+
+    def receive(self) -> Any:
+        """Raises EOFError once the other end is gone."""
+        while not self.wait(None):
+            pass
+        end = self._end_of_message()
+        message = pickle.loads(self._received[_LENGTH.size : end])
+        del self._received[:end]
+        return message
+
+    @property
+    def has_message(self) -> bool:
+        return len(self._received) >= self._end_of_message()
+
+    def wait(self, seconds: float | None) -> bool:
+        """Whether a whole message is there, before the other end has been silent for so long."""
+        while not self.has_message:
+            if not self._poll.poll(None if seconds is None else seconds * 1000):
+                return False
+            if not (data := os.read(self._descriptor, 1 << 16)):
+                raise EOFError
+            self._received += data
+        return True
+
+    def close(self) -> None:
+        os.close(self._descriptor)
+
+    def _end_of_message(self) -> int:
+        length: int = _LENGTH.unpack_from(self._received)[0] if len(self._received) >= _LENGTH.size else 0
+        return _LENGTH.size + length
+
+    def _write(self, payload: bytes) -> None:
+        rest = memoryview(_LENGTH.pack(len(payload)) + payload)
+        while rest:
+            rest = rest[os.write(self._descriptor, rest) :]
+
+    def _reduce_module(self, module: Module) -> tuple[Any, ...]:
+        name = module_name(module)
+        if name in self.modules_sent:
+            return _recall_module, (name,)
+        self.modules_sent.add(name)
+        return _learn_module, (name, type(module), vars(module))
+
+
+def module_name(module: Module) -> Hashable:
+    """More than the key: an image can be asked for other kernels, and the same text can lie in two specs."""
+    places = tuple(kernel.position for kernel in module.kernels.values())
+    return (module.key, tuple(module.kernels), tuple(module.variables), places, module.ptx_origin)
+
+
+_modules_received: dict[Hashable, Module] = {}
+
+
+def _learn_module(name: Hashable, build: type[Module], fields: dict[str, Any]) -> Module:
+    return _modules_received.setdefault(name, build(**fields))
+
+
+def _recall_module(name: Hashable) -> Module:
+    return _modules_received[name]
+
+
+class LaunchDeadline:
+    """The launch that a worker is in, and its deadline. Announcing a launch here costs no system call."""
+
+    def __init__(self, descriptor: int) -> None:
+        os.ftruncate(descriptor, _CLOCK.size)
+        self._memory = mmap.mmap(descriptor, _CLOCK.size)
+
+    def start(self, job: int, step: int, timeout: float) -> None:
+        _CLOCK.pack_into(self._memory, 0, job, step, time.monotonic() + timeout)
+
+    def stop(self) -> None:
+        _CLOCK.pack_into(self._memory, 0, 0, 0, 0.0)
+
+    def step(self, job: int) -> int | None:
+        """The step of this job's plan that is being launched, if any is."""
+        running, step, deadline = _CLOCK.unpack_from(self._memory)
+        return step if deadline and running == job else None
+
+    def is_overdue(self, job: int) -> bool:
+        running, _, deadline = _CLOCK.unpack_from(self._memory)
+        return bool(running == job and 0 < deadline < time.monotonic())
+
+    def close(self) -> None:
+        self._memory.close()

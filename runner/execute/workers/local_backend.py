@@ -1,0 +1,128 @@
+"""This machine as a backend: which of its devices a run takes, and how many workers sit at them."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import cycle, islice
+from typing import TYPE_CHECKING
+
+from specrun.devices.cuda import probe
+from specrun.execute.settings import RunSettings
+from specrun.execute.workers.channel import LocalChannel
+from specrun.execute.workers.jobs import Job
+from specrun.execute.workers.pool import WorkerPool
+from specrun.execute.workers.process import DeviceSlot, warm_up
+from specrun.target import SANITIZER_SEES, Target, cpu_target
+
+if TYPE_CHECKING:
+    from specrun.execute.case.run_case import CaseOutcome
+
+# The cpu device's check state and the expected values take several times the memory of a case's data.
+_HOST_BYTES_PER_DATA_BYTE = 12
+_HOST_BYTES_PER_WORKER = 512 << 20
+# Many cases tend to be small ones, whose time goes on the host. Then several workers share one GPU.
+_CASES_PER_WORKER = 250
+_DEVICE_BYTES_PER_WORKER = 4 << 30
+# The planner cannot keep more of them busy.
+_MOST_AT_ONCE = 4
+
+
+@dataclass(frozen=True)
+class DeviceGroup:
+    """A kind of device, and the numbers of those of that kind."""
+
+    target: Target
+    ordinals: tuple[int, ...] = (0,)
+
+
+def find_devices(device: str, sanitize: bool) -> DeviceGroup:
+    """Without a number, `cuda` is the first GPU and all that are like it, so that any can run any plan."""
+    if device == "cpu" or (device == "auto" and not probe.gpus()):
+        return DeviceGroup(cpu_target())
+    target = probe.usable_gpu(_ordinal(device))
+    ordinals = _chosen(device, probe.gpus())
+    return DeviceGroup(replace(target, sees=SANITIZER_SEES) if sanitize else target, ordinals)
+
+
+def _find_hardware_by_worker(device: str, sanitize: bool) -> DeviceGroup:
+    """The first worker knows the GPUs, which spares this process the driver's slow start and end."""
+    if device == "cpu" or sanitize or not probe.has_gpu_hardware():
+        return find_devices(device, sanitize)
+    lane = LocalChannel(DeviceSlot("cuda", _ordinal(device)), tick=lambda: None)
+    gpus = lane.prepare().gpus
+    lane.close(keep=True)
+    return DeviceGroup(gpus[_ordinal(device)], _chosen(device, gpus))
+
+
+def _chosen(device: str, gpus: Sequence[Target]) -> tuple[int, ...]:
+    if ":" in device:
+        return (_ordinal(device),)
+    return tuple(number for number, gpu in enumerate(gpus) if gpu == gpus[0])
+
+
+def _ordinal(device: str) -> int:
+    return int(device.partition(":")[2] or 0)
+
+
+class LocalBackend:
+    """The first worker starts at once, in the background, while the caller reads specs."""
+
+    def __init__(self, settings: RunSettings) -> None:
+        self._settings = settings
+        self._pools: list[WorkerPool] = []
+        self._at_once = 1
+        if not settings.sanitize:
+            warm_up(settings.device)
+        executor = ThreadPoolExecutor(1)
+        self._hardware = executor.submit(_find_hardware_by_worker, settings.device, settings.sanitize)
+        executor.shutdown(wait=False)
+
+    @property
+    def target(self) -> Target:
+        return self._hardware.result().target
+
+    def expect(self, cases: int) -> None:
+        settings = self._settings
+        wanted = min(cases // _CASES_PER_WORKER, _MOST_AT_ONCE, len(os.sched_getaffinity(0)) // 2)
+        if wanted > 1 and not (self._pools or settings.sanitize or settings.timed):
+            self._at_once = min(wanted, self.target.memory // _DEVICE_BYTES_PER_WORKER)
+            self._pools = [self._open_pool(None)]
+            self._pools[0].open_lanes(self._at_once)
+
+    def submit(self, job: Job) -> Future[CaseOutcome]:
+        self._pools = self._pools or [self._open_pool(tool) for tool in self._tools()]
+        if len(self._pools) == 1:
+            return self._pools[0].submit(job)
+        from specrun.execute.workers.sanitize import submit_to_each
+
+        return submit_to_each(self._pools, job)
+
+    def close(self) -> None:
+        for pool in self._pools:
+            pool.close()
+
+    def _tools(self) -> tuple[str | None, ...]:
+        if not self._settings.sanitize or self.target.kind == "cpu":
+            return (None,)
+        from specrun.devices.cuda.sanitizer import TOOLS
+
+        return TOOLS
+
+    def _open_pool(self, tool: str | None) -> WorkerPool:
+        ordinals, target, jobs = self._hardware.result().ordinals, self.target, self._settings.jobs
+        if target.kind == "cpu":
+            cores = len(os.sched_getaffinity(0))
+            count = jobs or max(1, min(cores, target.memory // _HOST_BYTES_PER_WORKER))
+            budget = target.memory / _HOST_BYTES_PER_DATA_BYTE
+        else:
+            count = jobs or max(len(ordinals), self._at_once)
+            budget = target.memory / 2 if count > len(ordinals) else math.inf
+        seats = (DeviceSlot(target.kind, ordinal, tool) for ordinal in islice(cycle(ordinals), count))
+        lanes = [partial(LocalChannel, seat) for seat in seats]
+        # A worker that has run the user's Python holds modules that may have been edited by the next run.
+        return WorkerPool(lanes, eager=bool(jobs), budget=budget, keep_warm=not self._settings.allow_python)

@@ -1,0 +1,111 @@
+"""The worker process: it opens one device, then runs the batches of jobs that its parent sends.
+
+Its first message is the GPUs that it sees, or else why the device cannot be used. It answers each job with
+the outcome and whether it goes on with the batch, and None with None. It never imports pydantic or
+`specrun.spec`.
+"""
+
+from __future__ import annotations
+
+import gc
+import os
+import signal
+import sys
+import threading
+import time
+from typing import TYPE_CHECKING
+
+from specrun.devices.cuda.context_warmup import warm_up_context
+from specrun.devices.cuda.probe import gpus
+from specrun.devices.protocol import Device, DeviceMissing
+from specrun.execute.case.internal_errors import result_of_exception
+from specrun.execute.workers.ipc import Connection, LaunchDeadline
+
+if TYPE_CHECKING:
+    from specrun.execute.case.run_case import CaseOutcome
+    from specrun.execute.workers.jobs import Job
+    from specrun.plan.model import Launch
+
+# After this long a worker hands back the rest of its batch, so that idle workers can take it.
+_BATCH_SECONDS = 0.2
+# The cpu device stops a launch itself, and names the loop that it was in. The parent's clock backs it up.
+_CPU_GRACE_SECONDS = 10
+
+
+def main(kind: str, ordinal: int, sanitize: bool, socket: int, memory: int, lifeline: int) -> None:
+    threading.Thread(target=_die_with_parent, args=(lifeline,), daemon=True).start()
+    channel, clock = Connection(socket), LaunchDeadline(memory)
+    gc.disable()
+    try:
+        device = _open_device(kind, ordinal, sanitize)
+    except DeviceMissing as missing:
+        channel.send(str(missing))
+        return
+    # Freeing one large block raises glibc's thresholds, so NumPy's temporaries stop taking fresh pages.
+    bytes(24 << 20)
+    gc.freeze()
+    gc.enable()
+    channel.send(gpus() if kind == "cuda" else ())
+    while True:
+        while batch := channel.receive():
+            folder, jobs = batch
+            os.chdir(folder)
+            _run_batch(device, jobs, channel, clock)
+        channel.send(None)
+
+
+def _die_with_parent(lifeline: int) -> None:
+    """Nothing is ever written to this pipe, and it closes however the parent ends."""
+    os.read(lifeline, 1)
+    os.killpg(0, signal.SIGKILL)
+
+
+def _open_device(kind: str, ordinal: int, sanitize: bool) -> Device:
+    if kind == "cuda":
+        warm_up_context(ordinal)
+    import specrun.execute.case.run_case  # noqa: F401 (now, while the parent is still planning)
+
+    if kind == "cuda":
+        from specrun.devices.cuda.device import CudaDevice
+
+        return CudaDevice(ordinal, sanitize=sanitize)
+    from specrun.devices.cpu.device import CpuDevice
+
+    return CpuDevice()
+
+
+def _run_batch(device: Device, jobs: list[Job], channel: Connection, clock: LaunchDeadline) -> None:
+    deadline = time.monotonic() + _BATCH_SECONDS
+    for number, job in enumerate(jobs):
+        outcome = _run_job(device, job, number, clock)
+        goes_on = number + 1 < len(jobs) and not outcome.fatal and time.monotonic() < deadline
+        channel.send((outcome, goes_on))
+        if not goes_on:
+            return
+
+
+def _run_job(device: Device, job: Job, number: int, clock: LaunchDeadline) -> CaseOutcome:
+    plan = job.plan
+    steps = {id(step): index for index, step in enumerate(plan.steps)}
+    grace = _CPU_GRACE_SECONDS if device.target.kind == "cpu" else 0
+
+    def on_launch(launch: Launch | None) -> None:
+        if launch is None:
+            clock.stop()
+        else:
+            clock.start(number, steps[id(launch)], launch.timeout + grace)
+
+    try:
+        return job.task(device, plan, job.options, on_launch)
+    except Exception as error:
+        from specrun.execute.case.run_case import CaseOutcome
+
+        # The device may have been left in any state.
+        return CaseOutcome(result_of_exception(error, plan.id, plan.spec, plan.position), fatal=True)
+    finally:
+        clock.stop()
+
+
+if __name__ == "__main__":
+    ordinal, sanitize, socket, memory, lifeline = map(int, sys.argv[2:])
+    main(sys.argv[1], ordinal, bool(sanitize), socket, memory, lifeline)

@@ -1,0 +1,157 @@
+"""Unroll `repeat`, `for`, `if` and groups into the passes that a case makes, in order."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from specrun.dtypes import Scalar
+from specrun.formula.evaluate import condition, evaluate, interpolate, whole
+from specrun.formula.nodes import Identifier, ListLiteral
+from specrun.formula.scope import Scope
+from specrun.formula.syntax import Formula
+from specrun.plan.sources import PreparedModule
+from specrun.results import Position, Problem, Problems, mistake, suggest
+from specrun.spec.models.launches import LaunchSpec
+from specrun.values import TypedArray, decode
+
+MAX_LAUNCHES = 100_000
+# Passes that `if` leaves out launch nothing, but each still takes time to consider.
+_MAX_CONSIDERED = 10 * MAX_LAUNCHES
+
+
+@dataclass(frozen=True)
+class LoopContext:
+    """What surrounds a launch: its place in the list, its loops' names, and what a template inherits."""
+
+    number: tuple[int, ...] = ()
+    turns: tuple[str, ...] = ()
+    names: tuple[tuple[str, Any], ...] = ()
+    module: str | None = None
+    timeout: Formula | None = None
+
+    @property
+    def label(self) -> str:
+        return ", ".join((f"launch {'.'.join(map(str, self.number))}", *self.turns))
+
+    def over(self, scope: Scope) -> Scope:
+        return scope.with_names(dict(self.names)) if self.names else scope
+
+
+@dataclass(frozen=True)
+class Iteration:
+    """One turn of a launch: of its `kernel`, or with None, of the checks that follow it."""
+
+    launch: LaunchSpec
+    context: LoopContext
+    kernel: str | None
+
+
+class Unroller:
+    def __init__(self, modules: Mapping[str, PreparedModule], scope: Scope, problems: Problems) -> None:
+        self.modules, self.scope, self.problems = modules, scope, problems
+        self.passes: list[Iteration] = []
+        self.launched = self.considered = 0
+
+    def unroll(self, launches: Sequence[LaunchSpec], outer: LoopContext) -> None:
+        for number, launch in enumerate(launches, 1):
+            try:
+                for context in self._turns(launch, replace(outer, number=(*outer.number, number))):
+                    self._add(launch, context)
+            except Problem as problem:
+                if outer.number or problem.findings[0].kind == "limit":
+                    raise
+                self.problems.add(problem)
+
+    def unroll_template(self, name: str, position: Position, context: LoopContext) -> None:
+        module = self.modules[name]
+        if module.launches is None:
+            raise mistake(
+                f"`{name}` does not bring its own launches", position, "Add the `kernel` to launch."
+            )
+        self.unroll(module.launches, replace(context, module=name))
+
+    def _add(self, launch: LaunchSpec, context: LoopContext) -> None:
+        if launch.module is not None and launch.module not in self.modules:
+            mend = suggest(launch.module, self.modules, "modules")
+            raise mistake(f"there is no module called `{launch.module}`", launch.where("module"), mend)
+        if launch.launches is not None:
+            self.unroll(launch.launches, context)
+        elif launch.kernel is not None:
+            self.launched += 1
+            if self.launched > MAX_LAUNCHES:
+                raise _too_many(launch.at)
+            kernel = interpolate(launch.kernel, context.over(self.scope), launch.where("kernel"))
+            self.passes.append(Iteration(launch, context, kernel))
+        elif launch.module is not None:
+            self.unroll_template(launch.module, launch.at, replace(context, timeout=launch.timeout))
+        if launch.expect or launch.assert_:
+            self.passes.append(Iteration(launch, context, None))
+
+    def _turns(self, launch: LaunchSpec, outer: LoopContext) -> Iterator[LoopContext]:
+        for context in self._loops(list(launch.for_.items()), outer):
+            self.considered += 1
+            if self.considered > _MAX_CONSIDERED:
+                raise _too_many(launch.at)
+            scope = context.over(self.scope)
+            if launch.if_ is not None and not condition(launch.if_, scope):
+                continue
+            if launch.repeat is None:
+                yield context
+                continue
+            times = _times(launch.repeat, scope)
+            self.considered += times
+            for turn in range(1, times + 1):
+                yield replace(context, turns=(*context.turns, f"pass {turn}"))
+
+    def _loops(self, loops: list[tuple[str, Formula]], context: LoopContext) -> Iterator[LoopContext]:
+        if not loops:
+            yield context
+            return
+        (name, formula), *inner = loops
+        seen: Counter[str] = Counter()
+        for value in _loop_values(name, formula, context.over(self.scope)):
+            # Rulings and goldens are kept by label, so a value that comes again needs one of its own.
+            turn = f"{name}={value}"
+            seen[turn] += 1
+            turn += f" (turn {seen[turn]})" if seen[turn] > 1 else ""
+            turns, names = (*context.turns, turn), (*context.names, (name, value))
+            yield from self._loops(inner, replace(context, turns=turns, names=names))
+
+
+def _times(repeat: Formula, scope: Scope) -> int:
+    times = whole(repeat, scope, "`repeat`")
+    if times < 0:
+        raise mistake(f"a launch cannot repeat {times} times", repeat.position, "Give 0 or more.")
+    if times > MAX_LAUNCHES:
+        raise _too_many(repeat.position)
+    return times
+
+
+def _loop_values(name: str, formula: Formula, scope: Scope) -> list[Any]:
+    values = _words_in(formula, scope) or evaluate(formula, scope)
+    if isinstance(values, TypedArray) and isinstance(values.type, Scalar):
+        values = decode(values.type, values.array)
+    if not (isinstance(values, list) or (isinstance(values, np.ndarray) and values.ndim)):
+        mend = f"Write `{name}: range({formula})` to count from 0, or list the values."
+        raise mistake(f"`for` needs a list of values for `{name}`", formula.position, mend)
+    if len(values) > MAX_LAUNCHES:
+        raise _too_many(formula.position)
+    return values if isinstance(values, list) else list(values.tolist())
+
+
+def _words_in(formula: Formula, scope: Scope) -> list[str]:
+    """The items of a list of names that stand for no value, such as those of types, kernels or buffers."""
+    items = formula.root.items if isinstance(formula.root, ListLiteral) else ()
+    names = [item.name for item in items if isinstance(item, Identifier) and item.name != "i"]
+    words = [name for name in names if name not in scope.names or scope.describe(name)]
+    return words if len(words) == len(items) else []
+
+
+def _too_many(position: Position) -> Problem:
+    title = f"this case has more than {MAX_LAUNCHES:,} launches"
+    return mistake(title, position, "Launch fewer times, or move the loop into the kernel.", kind="limit")

@@ -1,0 +1,71 @@
+"""What can be told of a checked view without data: its type, its shape, and which memory it names."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from specrun.data.pointers import stand_in
+from specrun.formula.nodes import Attribute, steps_of
+from specrun.formula.scope import Scope
+from specrun.formula.views import View, views_read
+from specrun.results import Problem, mistake
+from specrun.values import TypedArray
+
+if TYPE_CHECKING:
+    from specrun.data.dataset import Dataset
+
+
+def results_decide(view: View, dataset: Dataset) -> bool:
+    """Whether its indices read results, as in `kept[:count[0]]`."""
+    reads = () if view.is_whole else views_read(view.formula)[1:]
+    return any(read.name in dataset.items and read.moment != "before" for read in reads)
+
+
+def outline_of(view: View, dataset: Dataset, scope: Scope) -> TypedArray:
+    """The type and shape of a view. It must never be read, and if results decide, its shape means nothing."""
+    data = stand_in(dataset.items[view.name])
+    if view.is_whole:
+        return data
+    if results_decide(view, dataset):
+        for step in steps_of(view.formula.root)[1]:
+            data = (isinstance(step, Attribute) and data.field(step.name)) or data
+        return data
+    return view.apply(data, replace(scope, before=scope.names))
+
+
+def refuse_itself(
+    target: View, other: View, any_order: bool, dataset: Dataset, scope: Scope, loop_names: Collection[str]
+) -> None:
+    """A target that is compared with its own memory passes whatever a kernel does."""
+    if other.name != target.name:
+        return
+    # Views that move with results or with a loop may meet now and then, as `y[k]` and `y[0]` do.
+    can_move = any(results_decide(view, dataset) or view.names & {*loop_names} for view in (target, other))
+    is_spelt_alike = _spelling(target) == _spelling(other)
+    if is_spelt_alike or (not can_move and _coincide(target, other, any_order, dataset, scope)):
+        title = f"this check cannot fail: it compares `{target.text}` with itself"
+        raise mistake(title, other.formula.position, "Name another buffer, or use `unchanged`.")
+
+
+def _spelling(view: View) -> str:
+    """The text without what is idle: spaces, `final` around it, a slice's start of 0, a last `[:]`."""
+    text = re.sub(r"(?<=[\[,])0(?=:)", "", "".join(view.text.split()))
+    return re.sub(r"^final\(([^()]*)\)", r"\1", text).removesuffix("[:]")
+
+
+def _coincide(target: View, other: View, any_order: bool, dataset: Dataset, scope: Scope) -> bool:
+    whole = stand_in(dataset.items[target.name])
+    # No index here reads a result, so names mean the same at either moment.
+    scope = replace(scope, before=scope.names, final=scope.names)
+    try:
+        # Without `gathers`, an index array is refused before it could read the stand-in.
+        sides = [replace(view, gathers=False).apply(whole, scope).array for view in (target, other)]
+    except Problem:
+        return False
+    if any_order:
+        sides = [side[::-1] if side.ndim and side.strides[0] < 0 else side for side in sides]
+    ours, theirs = (side.squeeze().__array_interface__ for side in sides)
+    return ours == theirs and sides[0].size > 0

@@ -1,0 +1,1 @@
+"""Analyses of parsed PTX: control flow, the uses of registers, and data flow."""
