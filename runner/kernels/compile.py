@@ -201,12 +201,19 @@ def _fresh_build(
     return build_cuda(source, settings, expressions, target, reads)
 
 
+_SOURCE_FOLDERS = ("builders", "compiler", "cpp", "cpp/include", "reflection")
+
+
 @cache
 def _version() -> str:
     """Changes with the compiler, and with the code and headers here that shape what it is given."""
     folder = Path(__file__).parent
-    places = (folder, folder / "cpp", folder / "cpp" / "include")
+    places = (folder, *(folder / name for name in _SOURCE_FOLDERS), folder.with_name("ptx"))
     files = sorted(
-        (entry.path, entry.stat()) for place in places for entry in os.scandir(place) if entry.is_file()
+        (entry.path, entry.stat())
+        for place in places
+        if place.is_dir()
+        for entry in os.scandir(place)
+        if entry.is_file()
     )
     return toolkit.identity() + repr([(name, stat.st_size, stat.st_mtime_ns) for name, stat in files])

@@ -7,6 +7,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+from specrun import kernels as package
 from specrun.kernels import nvrtc
 from specrun.kernels.build import Build
 from specrun.kernels.cache import digest
@@ -25,7 +26,7 @@ _HEADER = re.compile(
 _DEBUG_LINES = re.compile(r"\.(file|loc)\s.*|\.section\s+\.debug\w+\s*\{[^}]*\}")
 # The driver still takes these in PTX of an old version, and NVRTC can only check against its own.
 _RETIRED = re.compile(r"without '\.sync' is not supported")
-_WRAPPER = Path(__file__).with_name("assemble.cu")
+_WRAPPER = Path(package.__file__).parent / "builders" / "assemble.cu"
 
 
 def build_ptx(source: ModuleSource, target: Target) -> Build:
