@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from specrun.devices.cpu.isa.table import all_forms
+from specrun.devices.cpu.lowering.table import all_forms
 from specrun.ptx.syntax import TYPE_BITS
 from tests.conformance.suite import FAMILIES, RECORDINGS, recorded
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from specrun.data.contents import Contents
-from specrun.devices.cpu import programs
 from specrun.devices.cpu.device import CpuDevice
+from specrun.devices.cpu.host import programs
 from specrun.devices.protocol import Poison
 from specrun.plan.build import plan_case
 from specrun.plan.model import Plan
@@ -65,14 +65,14 @@ def differences(cpu, write):
 
 @pytest.mark.parametrize(("family", "program"), PROGRAMS)
 def test_quick_code_matches_the_recording(differences, family, program, monkeypatch):
-    monkeypatch.setattr(programs, "_LEAST_SECONDS_TO_TUNE", float("inf"))
+    monkeypatch.setattr(programs, "_MIN_SECONDS_TO_OPTIMIZE", float("inf"))
     found = differences(family, program, program.ptx)
     assert not found, "\n".join(found)
 
 
 @pytest.mark.parametrize(("family", "program"), OPTIMISED)
 def test_optimised_code_matches_the_recording(differences, family, program, monkeypatch):
-    monkeypatch.setattr(programs, "_LEAST_SECONDS_TO_TUNE", -float("inf"))
+    monkeypatch.setattr(programs, "_MIN_SECONDS_TO_OPTIMIZE", -float("inf"))
     found = differences(family, program, program.ptx + "// optimised\n")
     assert not found, "\n".join(found)
 

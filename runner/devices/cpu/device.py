@@ -9,11 +9,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from specrun.data.contents import Contents
-from specrun.devices.cpu.codegen import jit
 from specrun.devices.cpu.codegen.primitives import PROCESSORS
-from specrun.devices.cpu.host import Host
-from specrun.devices.cpu.programs import NEEDS_GPU, LoadedModule
-from specrun.devices.cpu.session import CpuSession, Watch
+from specrun.devices.cpu.host.programs import NEEDS_GPU, LoadedModule
+from specrun.devices.cpu.host.runtime_host import RuntimeHost
+from specrun.devices.cpu.runtime import library
+from specrun.devices.cpu.session import CpuSession, Watchpoint
 from specrun.devices.protocol import DeviceMissing, Poison
 from specrun.kernels.module import Module
 from specrun.plan.model import Plan
@@ -29,17 +29,17 @@ class CpuDevice:
             raise DeviceMissing("The cpu device needs Linux, on an x86-64 or a 64-bit Arm processor.")
         self.target = cpu_target()
         self._modules: OrderedDict[object, LoadedModule] = OrderedDict()
-        self._idle: list[Host] = []
-        jit.runtime()
+        self._idle: list[RuntimeHost] = []
+        library.load()
 
     @contextmanager
     def open(self, plan: Plan, contents: Contents, poison: Poison) -> Iterator[CpuSession]:
-        def replay(watch: Watch, finding: Finding) -> Finding:
+        def replay(watch: Watchpoint, finding: Finding) -> Finding:
             with self.open(plan, contents, poison) as again:
                 return again.witness(watch, finding)
 
         modules = self._load_modules(plan)
-        host = self._idle.pop() if self._idle else Host(self.target)
+        host = self._idle.pop() if self._idle else RuntimeHost(self.target)
         host.begin_session()
         try:
             yield CpuSession(host, modules, plan, contents, poison, replay)

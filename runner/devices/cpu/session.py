@@ -12,17 +12,17 @@ from numpy.typing import NDArray
 
 from specrun.data.contents import Contents
 from specrun.devices.assertions import message_in
-from specrun.devices.cpu import findings
-from specrun.devices.cpu.addresses import GRID_WORKSPACE, PARAMETERS
-from specrun.devices.cpu.codegen import jit
-from specrun.devices.cpu.codegen.native import Bytes, Pages
-from specrun.devices.cpu.host import Host
-from specrun.devices.cpu.loading import Memory
-from specrun.devices.cpu.places import Scene
-from specrun.devices.cpu.programs import LoadedKernel, LoadedModule
-from specrun.devices.cpu.runtime import scheduler
-from specrun.devices.cpu.runtime.state import SITE_SHIFT, WRITES, Event, Stop
-from specrun.devices.cpu.services import BadPointer, Services
+from specrun.devices.cpu.codegen.native import HostPages, U8Array
+from specrun.devices.cpu.diagnostics import findings
+from specrun.devices.cpu.diagnostics.locations import LaunchContext
+from specrun.devices.cpu.host.loading import PlanMemory
+from specrun.devices.cpu.host.programs import LoadedKernel, LoadedModule
+from specrun.devices.cpu.host.runtime_host import RuntimeHost
+from specrun.devices.cpu.host.services import BadPointer, DriverServices
+from specrun.devices.cpu.runtime import library
+from specrun.devices.cpu.runtime.addresses import GRID_WORKSPACE, PARAMETERS
+from specrun.devices.cpu.runtime.sched import scheduler
+from specrun.devices.cpu.runtime.state import SITE_SHIFT, WRITES, AccessEvent, ExitReason
 from specrun.devices.protocol import Fault, Poison
 from specrun.plan.model import Launch, Plan
 from specrun.results import Finding
@@ -36,7 +36,7 @@ _WORKSPACE_SIZE = 64
 
 
 @dataclass(frozen=True)
-class Watch:
+class Watchpoint:
     """The earlier side of a race: an access with this stamp to this address, in the last of some launches."""
 
     launches: Sequence[Launch]
@@ -45,17 +45,17 @@ class Watch:
     kind: int
 
 
-class _KernelState:
+class _KernelSessionState:
     """What a session keeps for each instruction and each basic block of one kernel."""
 
     def __init__(self, kernel: LoadedKernel, number: int, poison: Poison) -> None:
         self.kernel, self.number = kernel, number
         sites, blocks = len(kernel.facts.sites), len(kernel.facts.blocks)
-        self._pages = Pages(sites * (Event.SIZE + 2) + blocks)
-        self.unset = Event(self._pages.address)
-        self.noted = Bytes(self.unset.after(sites).address)
-        self.swapped = Bytes(self.noted.address + sites)
-        self.covered = Bytes(self.swapped.address + sites)
+        self._pages = HostPages(sites * (AccessEvent.SIZE + 2) + blocks)
+        self.unset = AccessEvent(self._pages.address)
+        self.noted = U8Array(self.unset.after(sites).address)
+        self.swapped = U8Array(self.noted.address + sites)
+        self.covered = U8Array(self.swapped.address + sites)
         for load in poison.swapped:
             if load >> _SITE_BITS == number and load % (1 << _SITE_BITS) < sites:
                 self.swapped[load % (1 << _SITE_BITS)] = True
@@ -66,21 +66,23 @@ class CpuSession:
 
     def __init__(
         self,
-        host: Host,
+        host: RuntimeHost,
         modules: Mapping[str, LoadedModule],
         plan: Plan,
         contents: Contents,
         poison: Poison,
-        replay: Callable[[Watch, Finding], Finding],
+        replay: Callable[[Watchpoint, Finding], Finding],
     ) -> None:
         self._host, self._machine, self._contents, self._replay = host, host.machine, contents, replay
-        self._kernels: dict[tuple[str, str], _KernelState] = {}
+        self._kernels: dict[tuple[str, str], _KernelSessionState] = {}
         for launch in plan.launches:
             if (key := (launch.module.key, launch.kernel.symbol)) not in self._kernels:
-                self._kernels[key] = _KernelState(modules[key[0]].kernel(key[1]), len(self._kernels), poison)
-        self._memory = Memory(host.allocations, plan, contents)
+                self._kernels[key] = _KernelSessionState(
+                    modules[key[0]].kernel(key[1]), len(self._kernels), poison
+                )
+        self._memory = PlanMemory(host.allocations, plan, contents)
         self._memory.load(modules, poison.second)
-        self._services = Services(host.allocations, "race" in plan.allow)
+        self._services = DriverServices(host.allocations, "race" in plan.allow)
         self._machine.may_race, self._machine.swap_byte = "race" in plan.allow, _SWAP_BYTES[poison.swap]
         self._launched: list[Launch] = []
         self._changes: list[Finding] = []
@@ -112,10 +114,10 @@ class CpuSession:
 
     def launch(self, launch: Launch) -> None:
         self._launched.append(launch)
-        if self._run(launch) != Stop.DONE:
+        if self._run(launch) != ExitReason.DONE:
             raise Fault(self._fault(self._scene(launch)))
 
-    def witness(self, watch: Watch, finding: Finding) -> Finding:
+    def witness(self, watch: Watchpoint, finding: Finding) -> Finding:
         """Add to a finding the line of the access that is watched for."""
         for launch in watch.launches[:-1]:
             self._run(launch)
@@ -130,8 +132,8 @@ class CpuSession:
             return finding
         return findings.with_other_side(finding, self._scene(watch.launches[-1]), machine.witness)
 
-    def _scene(self, launch: Launch) -> Scene:
-        return Scene(
+    def _scene(self, launch: Launch) -> LaunchContext:
+        return LaunchContext(
             launch, self._kernels[launch.module.key, launch.kernel.symbol].kernel, self._host.allocations
         )
 
@@ -160,7 +162,7 @@ class CpuSession:
 
     def _drive(self, launch: Launch, kernel: LoadedKernel) -> int:
         """Time spent on compiling does not count against the launch."""
-        machine, run, seconds = self._machine, jit.compiled(scheduler.run), 0.0
+        machine, run, seconds = self._machine, library.compiled(scheduler.run), 0.0
         while True:
             started = time.monotonic_ns()
             machine.code, machine.deadline = kernel.entry, started + _SLICE_NANOSECONDS
@@ -169,9 +171,9 @@ class CpuSession:
             taken = (time.monotonic_ns() - started) / 1e9
             seconds += taken
             if goes_on and seconds > launch.timeout:
-                stop = machine.stop = Stop.CLOCK
+                stop = machine.stop = ExitReason.CLOCK
                 return stop
-            kernel.has_run(taken if stop in (Stop.CLOCK, Stop.DONE) else 0)
+            kernel.has_run(taken if stop in (ExitReason.CLOCK, ExitReason.DONE) else 0)
             if not goes_on:
                 return stop
 
@@ -180,27 +182,27 @@ class CpuSession:
         machine, event = self._machine, self._machine.event
         try:
             match stop:
-                case Stop.NEEDS_BLOCK:
+                case ExitReason.NEEDS_BLOCK:
                     self._host.add_resident(launch, kernel)
-                case Stop.OUT_OF_STAMPS:
+                case ExitReason.OUT_OF_STAMPS:
                     self._host.restart_stamps()
-                case Stop.PRINTF:
+                case ExitReason.PRINTF:
                     machine.answer = self._services.printf(machine.paused, event.place, machine.detail)
-                case Stop.MALLOC:
+                case ExitReason.MALLOC:
                     machine.answer = self._services.malloc(event.place)
-                case Stop.FREE:
+                case ExitReason.FREE:
                     self._services.free(event.place)
-                case Stop.ASSERT:
+                case ExitReason.ASSERT:
                     text = self._services.read_text(machine.paused, event.place).encode("latin-1")
                     title = _failed_assertion(text.decode("utf-8", "replace"))
                     raise Fault(findings.found(self._scene(launch), event, "trap", title))
                 case _:
-                    return stop == Stop.CLOCK
+                    return stop == ExitReason.CLOCK
         except BadPointer as error:
             raise Fault(findings.found(self._scene(launch), event, "out_of_bounds", str(error))) from None
         return True
 
-    def _collect(self, launch: Launch, state: _KernelState) -> None:
+    def _collect(self, launch: Launch, state: _KernelSessionState) -> None:
         machine = self._machine
         for event in map(state.unset.after, range(machine.unset_count)):
             load = state.number << _SITE_BITS | event.access >> SITE_SHIFT
@@ -208,14 +210,14 @@ class CpuSession:
         for event in map(machine.changes.after, range(machine.change_count)):
             self._changes.append(findings.modified(self._scene(launch), event))
 
-    def _fault(self, scene: Scene) -> Finding:
+    def _fault(self, scene: LaunchContext) -> Finding:
         machine = self._machine
-        if machine.stop == Stop.CLOCK:
+        if machine.stop == ExitReason.CLOCK:
             return findings.timeout(scene, machine)
         finding = findings.FAULTS[machine.stop](scene, machine)
-        if machine.stop not in (Stop.RACE, Stop.OWNERSHIP):
+        if machine.stop not in (ExitReason.RACE, ExitReason.OWNERSHIP):
             return finding
-        watch = Watch(
+        watch = Watchpoint(
             self._launched, machine.event.place, findings.earlier_stamp(machine), machine.detail & WRITES
         )
         return self._replay(watch, finding)

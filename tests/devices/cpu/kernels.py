@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 import pytest
 import yaml
 
-from specrun.devices.cpu import programs
 from specrun.devices.cpu.device import CpuDevice
+from specrun.devices.cpu.host import programs
 from specrun.execute.case.run_case import CaseOptions, run_case
 from specrun.plan.build import plan_case
 from specrun.plan.model import Plan
 from specrun.spec.cases import load
 
-MODES = ("quick", "tuned", "debug")
+MODES = ("unoptimized", "optimized", "debug")
 
 
 @dataclass
@@ -43,7 +43,7 @@ class Example:
             number for number, line in enumerate(self.text.splitlines(), 1) if line.endswith(f"// {mark}")
         }
 
-    def write(self, write, mode="quick"):
+    def write(self, write, mode="unoptimized"):
         source = write("k.ptx" if self.is_ptx else "k.cu", self.text)
         options = self.options + ["-G"] * (mode == "debug")
         module = {"file": source.name} | ({"options": options} if options and not self.is_ptx else {})
@@ -65,8 +65,10 @@ def each(examples):
 def on_cpu(write, monkeypatch):
     """Run an example in this process, and give its result."""
 
-    def on_cpu(example, mode="quick"):
-        monkeypatch.setattr(programs, "_LEAST_SECONDS_TO_TUNE", float("-inf" if mode == "tuned" else "inf"))
+    def on_cpu(example, mode="unoptimized"):
+        monkeypatch.setattr(
+            programs, "_MIN_SECONDS_TO_OPTIMIZE", float("-inf" if mode == "optimized" else "inf")
+        )
         monkeypatch.setattr(programs.LoadedModule, "stored", lambda module, name: None)
         (case,) = load(str(example.write(write, mode)), {})
         device = CpuDevice()

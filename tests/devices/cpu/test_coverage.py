@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from specrun.devices.cpu.isa import table
-from specrun.devices.cpu.lowering.specials import SPECIAL_REGISTERS
+from specrun.devices.cpu.lowering import table
+from specrun.devices.cpu.lowering.special_registers import SPECIAL_REGISTERS
 
 PAGE = Path(__file__).parents[3] / "docs" / "ptx-coverage.md"
 SECTIONS = {

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from specrun.devices.cpu import host
-from specrun.devices.cpu.runtime import clocks
+from specrun.devices.cpu.host import runtime_host
+from specrun.devices.cpu.runtime.check import clocks
 from specrun.devices.cpu.runtime.state import TICK
 from tests.devices.cpu import test_correct_kernels
 from tests.devices.cpu.kernels import MODES, Example, messages
@@ -226,7 +226,7 @@ def test_an_owner_may_be_a_whole_warp(on_cpu):
 
 @pytest.mark.parametrize(
     ("module", "limit", "value"),
-    [(host, "LAST_STAMP", 400 * TICK), (clocks, "SPARE_CLOCKS", clocks.MOST_CLOCKS - 200)],
+    [(runtime_host, "LAST_STAMP", 400 * TICK), (clocks, "SPARE_CLOCKS", clocks.MOST_CLOCKS - 200)],
 )
 @pytest.mark.parametrize("name", ["spin lock", "cooperative grid", "last block finishes", "barrier objects"])
 def test_running_out_of_stamps_or_clocks_blames_nothing(on_cpu, monkeypatch, module, limit, value, name):

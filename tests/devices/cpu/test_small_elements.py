@@ -5,7 +5,10 @@ import pytest
 from tests.devices.cpu.kernels import Example, messages
 
 TYPES = {"u8": "unsigned char", "u16": "unsigned short"}
-pytestmark = [pytest.mark.parametrize("type", TYPES), pytest.mark.parametrize("mode", ["quick", "tuned"])]
+pytestmark = [
+    pytest.mark.parametrize("type", TYPES),
+    pytest.mark.parametrize("mode", ["unoptimized", "optimized"]),
+]
 
 # A buffer's first access makes its cells small, so each fault comes from a later thread.
 FAULTS = {

@@ -56,7 +56,7 @@ class Value:
 
     __slots__ = ("any_nan", "code", "ref", "type")
 
-    def __init__(self, code: Code, type: Type, ref: str) -> None:
+    def __init__(self, code: FunctionBuilder, type: Type, ref: str) -> None:
         self.code, self.type, self.ref = code, type, ref
         # A cheaper value that is the same but for the bits of a NaN, if there is one.
         self.any_nan: Value | None = None
@@ -160,16 +160,18 @@ class Cell:
         )
 
 
-class Unit:
+class IrModule:
     """An LLVM module in the making."""
 
     def __init__(self) -> None:
-        self.functions: dict[str, Code] = {}
+        self.functions: dict[str, FunctionBuilder] = {}
         self.declarations: dict[str, str] = {}
-        self.shared: dict[Hashable, tuple[Code, tuple[Type, ...], bool]] = {}
+        self.shared: dict[Hashable, tuple[FunctionBuilder, tuple[Type, ...], bool]] = {}
 
-    def define(self, name: str, result: Type, parameters: Sequence[Type], linkage: str = "internal") -> Code:
-        self.functions[name] = Code(self, name, result, parameters, linkage)
+    def define(
+        self, name: str, result: Type, parameters: Sequence[Type], linkage: str = "internal"
+    ) -> FunctionBuilder:
+        self.functions[name] = FunctionBuilder(self, name, result, parameters, linkage)
         return self.functions[name]
 
     def declare(self, name: str, result: Type, parameters: Sequence[Type]) -> None:
@@ -183,10 +185,12 @@ class Unit:
         return "\n".join((*declared, *map(str, self.functions.values())))
 
 
-class Code:
+class FunctionBuilder:
     """One function in the making. Instructions go to the end of its last block."""
 
-    def __init__(self, unit: Unit, name: str, result: Type, parameters: Sequence[Type], linkage: str) -> None:
+    def __init__(
+        self, unit: IrModule, name: str, result: Type, parameters: Sequence[Type], linkage: str
+    ) -> None:
         self.unit, self.name, self.result, self.linkage = unit, name, result, linkage
         self.parameters = [Value(self, type, f"%p{place}") for place, type in enumerate(parameters)]
         # A switch of stacks pushes below the stack pointer.
@@ -322,7 +326,9 @@ def shared(build: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Resu
     return call
 
 
-def _finish(code: Code, result: Value | tuple[Value, ...]) -> tuple[Code, tuple[Type, ...], bool]:
+def _finish(
+    code: FunctionBuilder, result: Value | tuple[Value, ...]
+) -> tuple[FunctionBuilder, tuple[Type, ...], bool]:
     results = result if isinstance(result, tuple) else (result,)
     code.result = Type(f"{{{', '.join(value.type.name for value in results)}}}", 0)
     packed = Value(code, code.result, "undef")

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
-from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,13 +10,9 @@ import llvmlite
 import llvmlite.binding as llvm
 
 from specrun import ptx
-from specrun.devices.cpu.codegen.native import FUNCTIONS, symbol_of
-from specrun.devices.cpu.runtime import copies, residents, shortcuts, waits
 from specrun.kernels import cache as disk
 
 SECTION = "cpu"
-# Importing these marks every function of the runtime.
-_RUNTIME = (copies, residents, shortcuts, waits)
 
 
 @cache
@@ -42,14 +36,14 @@ def version() -> str:
     return disk.digest(llvmlite.__version__, *_host()[1:], *(source.read_bytes() for source in sources))
 
 
-def object_code(text: str, optimise: bool) -> bytes:
-    machine = _target_machine(2 if optimise else 0)
+def object_code(text: str, optimize: bool) -> bytes:
+    machine = _target_machine(2 if optimize else 0)
     module = llvm.parse_assembly(text, llvm.create_context())
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
-    options = llvm.create_pipeline_tuning_options(speed_level=2 if optimise else 0)
+    options = llvm.create_pipeline_tuning_options(speed_level=2 if optimize else 0)
     options.loop_vectorization = options.slp_vectorization = options.loop_unrolling = False
     builder = llvm.create_pass_builder(machine, options)
-    if optimise:
+    if optimize:
         passes = builder.getModulePassManager()
     else:
         passes = llvm.create_new_module_pass_manager()
@@ -58,7 +52,7 @@ def object_code(text: str, optimise: bool) -> bytes:
     return bytes(machine.emit_object(module))
 
 
-class Loaded:
+class LoadedObject:
     """Object code, linked to the runtime and the C library. It stays in memory as long as this does."""
 
     def __init__(self, code: bytes) -> None:
@@ -68,32 +62,3 @@ class Loaded:
 
     def address(self, symbol: str) -> int:
         return int(self._engine.get_function_address(symbol))
-
-
-def _compile_runtime() -> bytes:
-    from specrun.devices.cpu.codegen import python_subset
-    from specrun.devices.cpu.codegen.ir import Unit
-
-    unit = Unit()
-    for function in FUNCTIONS:
-        python_subset.define(unit, function, "external")
-    return object_code(str(unit), optimise=True)
-
-
-@cache
-def runtime() -> Loaded:
-    key = disk.digest(version(), "runtime")
-    if not (parts := disk.load(SECTION, key)):
-        parts = [_compile_runtime()]
-        disk.store(SECTION, key, parts)
-    loaded = Loaded(parts[0])
-    for symbol in map(symbol_of, FUNCTIONS):
-        llvm.add_symbol(symbol, loaded.address(symbol))
-    return loaded
-
-
-@cache
-def compiled(function: Callable[..., Any]) -> Callable[..., int]:
-    """A function of the runtime, for Python to call with integers and addresses."""
-    parameters = [ctypes.c_int64] * function.__code__.co_argcount
-    return ctypes.CFUNCTYPE(ctypes.c_int64, *parameters)(runtime().address(symbol_of(function)))

@@ -16,7 +16,7 @@ _LEAST_MAPPED = 128 << 10
 _NO_RESERVE = getattr(mmap, "MAP_NORESERVE", 0x4000)
 
 
-class Pages:
+class HostPages:
     """Zeroed host memory that costs nothing until it is touched. `dense` says that most of it will be."""
 
     def __init__(self, size: int, dense: bool = False) -> None:
@@ -35,7 +35,7 @@ _madvise = ctypes.CDLL(None).madvise
 _madvise.argtypes = (ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int)
 
 
-class Reference:
+class HostPointer:
     """A host address, which is false when it is zero."""
 
     __slots__ = ("address",)
@@ -47,7 +47,7 @@ class Reference:
         return self.address != 0
 
 
-class Numbers(Reference):
+class IntArray(HostPointer):
     """An array of integers of one width."""
 
     ITEM: ClassVar[Any]
@@ -59,23 +59,23 @@ class Numbers(Reference):
         self.ITEM.from_address(self.address + index * ctypes.sizeof(self.ITEM)).value = value
 
 
-class Bytes(Numbers):
+class U8Array(IntArray):
     ITEM = ctypes.c_uint8
 
 
-class Halves(Numbers):
+class U16Array(IntArray):
     ITEM = ctypes.c_uint16
 
 
-class Words(Numbers):
+class U32Array(IntArray):
     ITEM = ctypes.c_uint32
 
 
-class Longs(Numbers):
+class I64Array(IntArray):
     ITEM = ctypes.c_int64
 
 
-KINDS: dict[str, type] = {kind.__name__: kind for kind in (int, Bytes, Halves, Words, Longs)}
+KINDS: dict[str, type] = {kind.__name__: kind for kind in (int, U8Array, U16Array, U32Array, I64Array)}
 
 
 _Kind = TypeVar("_Kind")
@@ -83,7 +83,7 @@ _Kind = TypeVar("_Kind")
 Fixed = Annotated[_Kind, "fixed"]
 
 
-class Record(Reference):
+class NativeStruct(HostPointer):
     """A struct whose fields are the class's annotations."""
 
     OFFSETS: ClassVar[dict[str, int]]
@@ -110,10 +110,10 @@ class Record(Reference):
 def _field(offset: int, kind: str) -> property:
     at = ctypes.c_int64.from_address
 
-    def read(record: Record) -> Any:
+    def read(record: NativeStruct) -> Any:
         return KINDS[kind](at(record.address + offset).value)
 
-    def write(record: Record, value: Any) -> None:
+    def write(record: NativeStruct, value: Any) -> None:
         at(record.address + offset).value = value if kind == "int" else value.address
 
     return property(read, write)

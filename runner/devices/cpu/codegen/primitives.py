@@ -6,7 +6,7 @@ import platform
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from specrun.devices.cpu.codegen.ir import I1, I8, I32, I64, PTR, VOID, Code, Value
+from specrun.devices.cpu.codegen.ir import I1, I8, I32, I64, PTR, VOID, FunctionBuilder, Value
 
 
 def _numbered(stem: str, start: int, stop: int) -> tuple[str, ...]:
@@ -14,7 +14,7 @@ def _numbered(stem: str, start: int, stop: int) -> tuple[str, ...]:
 
 
 @dataclass(frozen=True)
-class _Assembly:
+class _StackSwitchAssembly:
     """How a processor leaves a stack.
 
     `save` pushes the registers that LLVM cannot be told to give up, and the address of label 1, where
@@ -30,7 +30,7 @@ class _Assembly:
 
 
 _ASSEMBLY = {
-    "x86_64": _Assembly(
+    "x86_64": _StackSwitchAssembly(
         "push %rbp; push %rbx; lea 1f(%rip), %rax; push %rax; mov %rsp, (%rdi); mov %rsi, %rsp",
         "pop %rax; jmp *%rax",
         "mov %rcx, %rdi; call *%rdx",
@@ -38,7 +38,7 @@ _ASSEMBLY = {
         ("rdi", "rsi", "rdx", "rcx"),
         ("rax", "flags", *_numbered("r", 8, 16), *_numbered("xmm", 0, 32), *_numbered("k", 0, 8)),
     ),
-    "aarch64": _Assembly(
+    "aarch64": _StackSwitchAssembly(
         "adr x9, 1f; stp x19, x29, [sp, #-16]!; stp x9, x18, [sp, #-16]!; "
         "mov x9, sp; str x9, [x0]; mov sp, x1",
         "ldp x9, x18, [sp], #16; br x9",
@@ -67,7 +67,7 @@ def _pointer(address: Value) -> Value:
     return address.cast("inttoptr", PTR)
 
 
-def _leave_stack(code: Code, begins: bool, *arguments: Value) -> None:
+def _leave_stack(code: FunctionBuilder, begins: bool, *arguments: Value) -> None:
     assembly = _ASSEMBLY[platform.machine()]
     text = "; ".join((assembly.save, assembly.begin if begins else assembly.resume, assembly.restore))
     used, unused = assembly.arguments[: len(arguments)], assembly.arguments[len(arguments) :]
@@ -80,80 +80,80 @@ def _leave_stack(code: Code, begins: bool, *arguments: Value) -> None:
 
 
 @Primitive
-def switch_stack(code: Code, save_at: Value, stack: Value) -> None:
+def switch_stack(code: FunctionBuilder, save_at: Value, stack: Value) -> None:
     """Leave this stack, and go on where another one was left."""
     _leave_stack(code, False, save_at, stack)
 
 
 @Primitive
-def begin_stack(code: Code, save_at: Value, top: Value, function: Value, argument: Value) -> None:
+def begin_stack(code: FunctionBuilder, save_at: Value, top: Value, function: Value, argument: Value) -> None:
     """Leave this stack, and call on a new one a function that never returns."""
     _leave_stack(code, True, save_at, top, function, argument)
 
 
 @Primitive
-def stack_pointer(code: Code) -> Value:
+def stack_pointer(code: FunctionBuilder) -> Value:
     return code.call("llvm.stacksave.p0", PTR).cast("ptrtoint", I64)
 
 
 @Primitive
-def prefetch(code: Code, address: Value) -> None:
+def prefetch(code: FunctionBuilder, address: Value) -> None:
     to_read, to_keep, is_data = (code.constant(I32, number) for number in (0, 3, 1))
     code.call("llvm.prefetch.p0", VOID, _pointer(address), to_read, to_keep, is_data)
 
 
 @Primitive
-def prefetch_frame(code: Code, stack: Value) -> None:
+def prefetch_frame(code: FunctionBuilder, stack: Value) -> None:
     """Fetch what a waiting thread will first need of its stack."""
     for line in range(_FRAME_LINES):
         prefetch.emit(code, stack + line * CACHE_LINE)
 
 
 @Primitive
-def invoke(code: Code, function: Value, argument: Value) -> None:
+def invoke(code: FunctionBuilder, function: Value, argument: Value) -> None:
     code.do(f"call void {_pointer(function).ref}({argument})")
 
 
 @Primitive
-def lowest_bit(code: Code, bits: Value) -> Value:
+def lowest_bit(code: FunctionBuilder, bits: Value) -> Value:
     return bits.intrinsic("cttz", code.constant(I1, 1))
 
 
 @Primitive
-def count_bits(code: Code, bits: Value) -> Value:
+def count_bits(code: FunctionBuilder, bits: Value) -> Value:
     return bits.intrinsic("ctpop")
 
 
 @Primitive
-def below(code: Code, number: Value, limit: Value) -> Value:
+def below(code: FunctionBuilder, number: Value, limit: Value) -> Value:
     """`0 <= number < limit`, in one comparison."""
     return (number < limit).resize(I64)
 
 
 @Primitive
-def rarely(code: Code, condition: Value) -> Value:
+def rarely(code: FunctionBuilder, condition: Value) -> Value:
     return condition.ne(0).intrinsic("expect", 0).resize(I64)
 
 
 @Primitive
-def assume(code: Code, condition: Value) -> None:
+def assume(code: FunctionBuilder, condition: Value) -> None:
     """Tell LLVM something that always holds."""
     code.call("llvm.assume", VOID, condition.ne(0))
 
 
 @Primitive
-def fill(code: Code, address: Value, byte: Value, size: Value) -> None:
+def fill(code: FunctionBuilder, address: Value, byte: Value, size: Value) -> None:
     code.call("llvm.memset.p0.i64", VOID, _pointer(address), byte.resize(I8), size, code.constant(I1, 0))
 
 
 @Primitive
-def mask_signals(code: Code, signals: Value, previous: Value) -> None:
+def mask_signals(code: FunctionBuilder, signals: Value, previous: Value) -> None:
     set_mask = code.constant(I32, 2)
     code.call("pthread_sigmask", I32, set_mask, _pointer(signals), _pointer(previous))
 
 
 @Primitive
-def nanoseconds(code: Code) -> Value:
+def nanoseconds(code: FunctionBuilder) -> Value:
     """The clock of `time.monotonic_ns`."""
     time = code.reserve(16)
     code.call("clock_gettime", I32, code.constant(I32, 1), time)

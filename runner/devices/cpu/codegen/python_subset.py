@@ -14,8 +14,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from specrun.devices.cpu.codegen.ir import I64, PTR, Cell, Code, Unit, Value, integer
-from specrun.devices.cpu.codegen.native import FUNCTIONS, KINDS, Record, symbol_of
+from specrun.devices.cpu.codegen.ir import I64, PTR, Cell, FunctionBuilder, IrModule, Value, integer
+from specrun.devices.cpu.codegen.native import FUNCTIONS, KINDS, NativeStruct, symbol_of
 from specrun.devices.cpu.codegen.primitives import Primitive
 
 _OPERATORS: dict[type, Callable[[Value, Value], Value]] = {
@@ -26,7 +26,7 @@ _OPERATORS: dict[type, Callable[[Value, Value], Value]] = {
 _PREDICATES = {ast.Eq: "eq", ast.NotEq: "ne", ast.Lt: "slt", ast.LtE: "sle", ast.Gt: "sgt", ast.GtE: "sge"}
 
 
-class _Typed(NamedTuple):
+class _TypedValue(NamedTuple):
     value: Value
     kind: Any = int
 
@@ -37,27 +37,29 @@ def _definitions(file: str) -> dict[str, ast.FunctionDef]:
     return {node.name: node for node in tree.body if isinstance(node, ast.FunctionDef)}
 
 
-def define(unit: Unit, function: Callable[..., Any], linkage: str) -> None:
+def define(unit: IrModule, function: Callable[..., Any], linkage: str) -> None:
     """Add a function to a unit. One that is `internal` brings along the inlined functions that it calls."""
     if symbol_of(function) not in unit.functions:
         definition = _definitions(function.__code__.co_filename)[function.__name__]
         code = unit.define(symbol_of(function), I64, [I64] * len(definition.args.args), linkage)
         code.attributes += f" {FUNCTIONS[function]}"
-        _Translator(code, function).translate(definition)
+        _SubsetCompiler(code, function).translate(definition)
 
 
-def call(code: Code, function: Callable[..., Any], arguments: Sequence[Value], inline: bool) -> Value:
+def call(
+    code: FunctionBuilder, function: Callable[..., Any], arguments: Sequence[Value], inline: bool
+) -> Value:
     if inline and FUNCTIONS[function] == "alwaysinline":
         define(code.unit, function, "internal")
     return code.call(symbol_of(function), I64, *arguments)
 
 
-def field(record: Value, kind: type[Record], name: str, in_kernel: bool) -> Cell:
+def field(record: Value, kind: type[NativeStruct], name: str, in_kernel: bool) -> Cell:
     return Cell(I64, record.cast("inttoptr", PTR).at(kind.OFFSETS[name]), in_kernel and name in kind.FIXED)
 
 
-class _Translator:
-    def __init__(self, code: Code, function: Callable[..., Any]) -> None:
+class _SubsetCompiler:
+    def __init__(self, code: FunctionBuilder, function: Callable[..., Any]) -> None:
         self._code, self._function = code, function
         self._variables: dict[str, tuple[Cell, Any]] = {}
         self._in_kernel = code.linkage == "internal"
@@ -66,7 +68,7 @@ class _Translator:
     def translate(self, definition: ast.FunctionDef) -> None:
         for argument, value in zip(definition.args.args, self._code.parameters, strict=True):
             kind = KINDS.get(self._function.__annotations__[argument.arg], int)
-            self._assign(ast.Name(argument.arg), _Typed(value, kind))
+            self._assign(ast.Name(argument.arg), _TypedValue(value, kind))
         self._statements(definition.body[1:] if ast.get_docstring(definition) else definition.body)
         self._code.do("ret i64 0")
 
@@ -146,7 +148,7 @@ class _Translator:
         step = ast.AugAssign(counter, ast.Add(), ast.Constant(1))
         self._loop(ast.Compare(counter, [ast.Lt()], [end]), body, step)
 
-    def _assign(self, target: ast.expr, typed: _Typed) -> None:
+    def _assign(self, target: ast.expr, typed: _TypedValue) -> None:
         if isinstance(target, ast.Name):
             if target.id not in self._variables:
                 self._variables[target.id] = (self._code.cell(I64), typed.kind)
@@ -174,33 +176,33 @@ class _Translator:
     def _value(self, node: ast.expr) -> Value:
         return self._typed(node).value
 
-    def _typed(self, node: ast.expr) -> _Typed:
+    def _typed(self, node: ast.expr) -> _TypedValue:
         code = self._code
         known = node.value if isinstance(node, ast.Constant) else self._global(node)
         if isinstance(known, int):
-            return _Typed(code.constant(I64, known))
+            return _TypedValue(code.constant(I64, known))
         if known is not None:
             assert callable(known)
             symbol, parameters = symbol_of(known), [I64] * known.__code__.co_argcount
             code.unit.declare(symbol, I64, parameters)
-            return _Typed(Value(code, PTR, f'@"{symbol}"').cast("ptrtoint", I64))
+            return _TypedValue(Value(code, PTR, f'@"{symbol}"').cast("ptrtoint", I64))
         match node:
             case ast.Attribute(holder, "address"):
-                return _Typed(self._value(holder))
+                return _TypedValue(self._value(holder))
             case ast.Name() | ast.Attribute() | ast.Subscript():
                 cell, kind = self._variables[node.id] if isinstance(node, ast.Name) else self._place(node)
-                return _Typed(cell.get().resize(I64), kind)
+                return _TypedValue(cell.get().resize(I64), kind)
             case ast.BinOp(left, sign, right):
-                return _Typed(_OPERATORS[type(sign)](self._value(left), self._value(right)))
+                return _TypedValue(_OPERATORS[type(sign)](self._value(left), self._value(right)))
             case ast.UnaryOp(ast.Not(), operand):
-                return _Typed(self._value(operand).eq(0).resize(I64))
+                return _TypedValue(self._value(operand).eq(0).resize(I64))
             case ast.UnaryOp(unary, operand):
-                return _Typed(
+                return _TypedValue(
                     ~self._value(operand) if isinstance(unary, ast.Invert) else -self._value(operand)
                 )
             case ast.Compare(left, [comparison], [right]):
                 holds = self._value(left).compare(_PREDICATES[type(comparison)], self._value(right))
-                return _Typed(holds.resize(I64))
+                return _TypedValue(holds.resize(I64))
             case ast.BoolOp():
                 return self._typed(ast.IfExp(node, ast.Constant(1), ast.Constant(0)))
             case ast.IfExp(test, yes, no):
@@ -215,18 +217,18 @@ class _Translator:
                 return self._call(callee, [self._value(argument) for argument in arguments])
         raise SyntaxError(f"not in the runtime's subset of Python: {ast.unparse(node)}")
 
-    def _call(self, callee: ast.expr, arguments: list[Value]) -> _Typed:
+    def _call(self, callee: ast.expr, arguments: list[Value]) -> _TypedValue:
         code, known = self._code, self._global(callee)
         if known is None:
             assert isinstance(callee, ast.Attribute) and callee.attr == "after"
             record, kind = self._typed(callee.value)
-            return _Typed(record + arguments[0] * kind.SIZE, kind)
+            return _TypedValue(record + arguments[0] * kind.SIZE, kind)
         if isinstance(known, type):
-            return _Typed(arguments[0], known)
+            return _TypedValue(arguments[0], known)
         if isinstance(known, Primitive):
             result = known.emit(code, *arguments)
-            return _Typed(code.constant(I64, 0) if result is None else result)
+            return _TypedValue(code.constant(I64, 0) if result is None else result)
         if known in (min, max):
-            return _Typed(arguments[0].intrinsic(f"s{known.__name__}", arguments[1]))
+            return _TypedValue(arguments[0].intrinsic(f"s{known.__name__}", arguments[1]))
         result = call(code, known, arguments, inline=self._in_kernel)
-        return _Typed(result, KINDS.get(known.__annotations__["return"], int))
+        return _TypedValue(result, KINDS.get(known.__annotations__["return"], int))

@@ -6,10 +6,10 @@ from functools import reduce
 from operator import or_
 from typing import TYPE_CHECKING
 
-from specrun.devices.cpu.addresses import WINDOW_SLACK
-from specrun.devices.cpu.artefacts import shared_window
 from specrun.devices.cpu.codegen.ir import I32, I64, PTR, Type, Value
-from specrun.devices.cpu.runtime import memory, shortcuts
+from specrun.devices.cpu.lowering.metadata import shared_window
+from specrun.devices.cpu.runtime.addresses import WINDOW_SLACK
+from specrun.devices.cpu.runtime.check import fast_paths, memory
 from specrun.devices.cpu.runtime.state import GLOBAL_ONLY, IS_ATOMIC, SITE_SHIFT, SIZE, WRITES
 
 if TYPE_CHECKING:
@@ -23,7 +23,9 @@ def describe(frame: Frame, size: int, space: str, flags: int = 0) -> int:
 def _has_shortcut(frame: Frame, space: str, flags: int) -> bool:
     if space == "shared" and not frame.kernel.shared:
         return False
-    return frame.kernel.tuned and not flags & IS_ATOMIC and space in ("global", "const", "generic", "shared")
+    return (
+        frame.kernel.optimized and not flags & IS_ATOMIC and space in ("global", "const", "generic", "shared")
+    )
 
 
 def load(
@@ -35,7 +37,7 @@ def load(
     if not _has_shortcut(frame, space, flags):
         host = frame.call(memory.load, frame.to_generic(base + offset, space), access)
     elif space != "shared":
-        host = frame.call(shortcuts.load_global, _origin(frame, base), base + offset, access)
+        host = frame.call(fast_paths.load_global, _origin(frame, base), base + offset, access)
     elif 0 <= offset < WINDOW_SLACK and not offset % size:
         return _load_shared(frame, base.resize(I32), offset, type, count, access)
     else:
@@ -70,7 +72,7 @@ def _load_shared(frame: Frame, base: Value, offset: int, type: Type, count: int,
     places = (first.at(place * type.bits // 8) for place in range(count))
     cells = [code.cell(type, code.emit(type, f"load volatile {type}, {place}, align 1")) for place in places]
     with code.when(differs, rarely=True):
-        checked = shortcuts.load_shared_word if size == 4 else shortcuts.load_shared
+        checked = fast_paths.load_shared_word if size == 4 else fast_paths.load_shared
         host = frame.call(checked, base, offset, access).cast("inttoptr", PTR)
         for cell, value in zip(cells, values_at(host, type, count), strict=True):
             cell.set(value)
@@ -86,6 +88,6 @@ def store(frame: Frame, base: Value, offset: int, bits: Value, space: str, flags
     if not _has_shortcut(frame, space, flags):
         frame.call(memory.store, frame.to_generic(base + offset, space), access, *halves(bits))
     elif space == "shared":
-        frame.call(shortcuts.store_shared, (base + offset).resize(I32), access, *halves(bits))
+        frame.call(fast_paths.store_shared, (base + offset).resize(I32), access, *halves(bits))
     else:
-        frame.call(shortcuts.store_global, _origin(frame, base), base + offset, access, *halves(bits))
+        frame.call(fast_paths.store_global, _origin(frame, base), base + offset, access, *halves(bits))

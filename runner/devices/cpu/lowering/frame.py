@@ -5,7 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from specrun.devices.cpu.addresses import (
+from specrun.devices.cpu.codegen import python_subset
+from specrun.devices.cpu.codegen.ir import I1, I32, I64, Cell, FunctionBuilder, Type, Value, integer
+from specrun.devices.cpu.codegen.native import NativeStruct
+from specrun.devices.cpu.lowering.kernel import KernelLowering
+from specrun.devices.cpu.lowering.registers import Registers, bits_of, convert
+from specrun.devices.cpu.lowering.special_registers import special_register
+from specrun.devices.cpu.lowering.table import Unsupported
+from specrun.devices.cpu.runtime.addresses import (
     LOCAL_BASE,
     NUMBER_SHIFT,
     ORIGIN,
@@ -13,14 +20,7 @@ from specrun.devices.cpu.addresses import (
     SHORT_ORIGIN,
     SHORT_SHIFT,
 )
-from specrun.devices.cpu.codegen import python_subset
-from specrun.devices.cpu.codegen.ir import I1, I32, I64, Cell, Code, Type, Value, integer
-from specrun.devices.cpu.codegen.native import Record
-from specrun.devices.cpu.isa.table import Unsupported
-from specrun.devices.cpu.lowering.kernel import KernelLowering
-from specrun.devices.cpu.lowering.registers import Registers, bits_of, convert
-from specrun.devices.cpu.lowering.specials import special_register
-from specrun.devices.cpu.runtime.memory import unset_value
+from specrun.devices.cpu.runtime.check.memory import unset_value
 from specrun.devices.cpu.runtime.state import Block, Machine, Thread, Warp
 from specrun.ptx.analysis.uses import Uses
 from specrun.ptx.syntax import (
@@ -40,7 +40,7 @@ WINDOWS = {"shared": SHARED_BASE, "local": LOCAL_BASE}
 
 
 @dataclass(frozen=True)
-class Storage:
+class VariableStorage:
     """The bytes of a parameter or a local variable. It has an `address` if the function takes it."""
 
     variable: Variable
@@ -52,17 +52,22 @@ class Storage:
 
 class Frame:
     def __init__(
-        self, kernel: KernelLowering, function: Function, code: Code, registers: Registers, uses: Uses
+        self,
+        kernel: KernelLowering,
+        function: Function,
+        code: FunctionBuilder,
+        registers: Registers,
+        uses: Uses,
     ) -> None:
         self.kernel, self.function, self.code, self.registers = kernel, function, code, registers
         self.thread = code.parameters[0]
-        self._records: dict[type[Record], Value] = {Thread: self.thread}
+        self._records: dict[type[NativeStruct], Value] = {Thread: self.thread}
         for kind, name in ((Machine, "machine"), (Block, "block"), (Warp, "warp")):
             self._records[kind] = self.field(Thread, name).get()
         self.window, self.quiet = (self.field(Block, name).get() for name in ("window", "quiet"))
         self.token = code.cell(I32)
         self.refresh_token()
-        self.storage: dict[str, Storage] = {}
+        self.storage: dict[str, VariableStorage] = {}
         # The address of each local array, by the stack pointer and the offset that lead to it.
         self.pieces: dict[tuple[str, int], Value] = {}
         self.bases: dict[str, str] = {}  # The register that each address was read from, by its IR name.
@@ -83,7 +88,7 @@ class Frame:
         self._site = self._site or self.kernel.add_site(self._instruction, self._last_known)
         return self._site
 
-    def field(self, kind: type[Record], name: str) -> Cell:
+    def field(self, kind: type[NativeStruct], name: str) -> Cell:
         """A field of this thread, or of its warp, its block or the machine."""
         return python_subset.field(self._records[kind], kind, name, in_kernel=True)
 
@@ -93,7 +98,7 @@ class Frame:
             given.bits.resize(I64) if isinstance(given, Value) else self.code.constant(I64, given)
             for given in arguments
         ]
-        return python_subset.call(self.code, function, [self.thread, *wide], inline=self.kernel.tuned)
+        return python_subset.call(self.code, function, [self.thread, *wide], inline=self.kernel.optimized)
 
     def run(self, function: Callable[..., object], *arguments: Value | int) -> Value:
         result = self.call(function, *arguments)
@@ -101,7 +106,7 @@ class Frame:
         return result
 
     def refresh_token(self) -> None:
-        if self.kernel.tuned and self.kernel.shared:
+        if self.kernel.optimized and self.kernel.shared:
             self.token.set(self.field(Block, "token").get().resize(I32))
 
     def read(self, operand: Operand, type: Type) -> Value:

@@ -4,21 +4,21 @@ from __future__ import annotations
 
 from contextlib import nullcontext
 
-from specrun.devices.cpu.addresses import MOST_LOCALS
-from specrun.devices.cpu.artefacts import ENTRY, KernelFacts
 from specrun.devices.cpu.codegen import python_subset
-from specrun.devices.cpu.codegen.ir import I1, I8, I64, PTR, VOID, Unit, Value
-from specrun.devices.cpu.isa import table
+from specrun.devices.cpu.codegen.ir import I1, I8, I64, PTR, VOID, IrModule, Value
+from specrun.devices.cpu.lowering import table
+from specrun.devices.cpu.lowering.calling_convention import give_results, symbol_for, take_parameters
 from specrun.devices.cpu.lowering.frame import Frame
 from specrun.devices.cpu.lowering.fusion import fuse
 from specrun.devices.cpu.lowering.kernel import KernelLowering
-from specrun.devices.cpu.lowering.passing import give_results, symbol_for, take_parameters
+from specrun.devices.cpu.lowering.metadata import ENTRY, KernelMetadata
+from specrun.devices.cpu.lowering.op import Op
 from specrun.devices.cpu.lowering.registers import Registers
 from specrun.devices.cpu.lowering.storage import set_up_storage
-from specrun.devices.cpu.op import Op
-from specrun.devices.cpu.runtime.scheduler import run_lanes
+from specrun.devices.cpu.runtime.addresses import MOST_LOCALS
+from specrun.devices.cpu.runtime.sched.scheduler import run_lanes
+from specrun.devices.cpu.runtime.sched.waits import refuel
 from specrun.devices.cpu.runtime.state import Block, Machine, Thread
-from specrun.devices.cpu.runtime.waits import refuel
 from specrun.ptx.analysis.control_flow import BasicBlock, basic_blocks
 from specrun.ptx.analysis.uses import find_uses
 from specrun.ptx.syntax import Function, Instruction, Integer, Name, PtxModule
@@ -31,7 +31,7 @@ _GROWING_STACK = 1 << 20
 _ONE_THREAD = "kernel.thread"
 
 
-class Refused(Exception):
+class UnsupportedInstructions(Exception):
     """Instructions that the cpu device cannot run: the site of each, and why."""
 
     def __init__(self, kernel: KernelLowering, reasons: list[tuple[int, str]]) -> None:
@@ -39,19 +39,19 @@ class Refused(Exception):
         self.reasons = [(kernel.sites[site], reason) for site, reason in reasons]
 
 
-def lower(program: PtxModule, symbol: str, tuned: bool) -> tuple[Unit, KernelFacts]:
+def lower(program: PtxModule, symbol: str, optimized: bool) -> tuple[IrModule, KernelMetadata]:
     """The facts are the same whether the code is `tuned` or not, but for the stack's size."""
-    kernel = KernelLowering(program, program.functions[symbol], tuned)
+    kernel = KernelLowering(program, program.functions[symbol], optimized)
     reasons: list[tuple[int, str]] = []
     for function in kernel.functions.values():
         _lower_function(kernel, function, reasons)
     if reasons:
-        raise Refused(kernel, reasons)
+        raise UnsupportedInstructions(kernel, reasons)
     _define_entry(kernel)
     codes = kernel.unit.functions.values()
     frames = sum(_BYTES_A_VALUE * code.count + code.reserved for code in codes) + _RUNTIME_STACK
     bodies = [function.body for function in kernel.functions.values() if function.body]
-    return kernel.unit, KernelFacts(
+    return kernel.unit, KernelMetadata(
         kernel.sites,
         list(kernel.shared.values()),
         kernel.local_names,
@@ -69,7 +69,7 @@ def _define_entry(kernel: KernelLowering) -> None:
     """With the loop over lanes around it, optimised code works out what they share only once."""
     code = kernel.unit.define(ENTRY, VOID, [I64], "external")
     one_thread = Value(code, PTR, f'@"{_ONE_THREAD}"').cast("ptrtoint", I64)
-    python_subset.call(code, run_lanes, [code.parameters[0], one_thread], inline=kernel.tuned)
+    python_subset.call(code, run_lanes, [code.parameters[0], one_thread], inline=kernel.optimized)
     code.do("ret void")
 
 
@@ -114,7 +114,7 @@ def _lower_block(frame: Frame, block: BasicBlock, reasons: list[tuple[int, str]]
     blocks = frame.kernel.blocks
     covered = frame.field(Machine, "covered").get().cast("inttoptr", PTR).at(len(blocks))
     # A test is cheaper than a store, which holds up later loads until its address is known.
-    with frame.code.when(covered.load(I8).eq(0), rarely=True) if frame.kernel.tuned else nullcontext():
+    with frame.code.when(covered.load(I8).eq(0), rarely=True) if frame.kernel.optimized else nullcontext():
         covered.store(frame.code.constant(I8, 1))
     blocks.append((block.instructions[0].span[0], block.instructions[-1].span[1]))
     for instruction in block.instructions:
@@ -156,6 +156,6 @@ def _lower_instruction(frame: Frame, instruction: Instruction) -> None:
     form.emit(op)
     if op.unseen:
         raise table.Unsupported("It has more operands than the forms that are covered.")
-    if frame.kernel.tuned and instruction.opcode == "fma":
+    if frame.kernel.optimized and instruction.opcode == "fma":
         # LLVM would move a chain of these past all the checks of their loads, and spill every operand.
         frame.code.do(f'call void asm sideeffect "", "X"({op.read(0)}) memory(inaccessiblemem: readwrite)')

@@ -6,11 +6,11 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 
-from specrun.devices.cpu.addresses import SHARED_ORIGIN, SHARED_SHIFT
-from specrun.devices.cpu.artefacts import SharedVariable, Site
-from specrun.devices.cpu.codegen.ir import Unit
+from specrun.devices.cpu.codegen.ir import IrModule
+from specrun.devices.cpu.lowering.metadata import InstructionSite, SharedVariable
 from specrun.devices.cpu.lowering.variables import function_addresses, stored_variables
-from specrun.devices.cpu.runtime.meetings import ORDERS_MEMORY, PURPOSE_SHIFT
+from specrun.devices.cpu.runtime.addresses import SHARED_ORIGIN, SHARED_SHIFT
+from specrun.devices.cpu.runtime.sched.warp_sync import ORDERS_MEMORY, PURPOSE_SHIFT
 from specrun.dtypes import round_up
 from specrun.ptx.syntax import Function, Instruction, Location, PtxModule, Variable, names_in
 from specrun.results import FaultKind
@@ -27,12 +27,12 @@ RESERVED = Variable("the reserved shared memory", "shared", "b8", shape=(1024,),
 class KernelLowering:
     """With `tuned`, the code has the runtime's shortcuts inlined, to be optimised."""
 
-    def __init__(self, program: PtxModule, entry: Function, tuned: bool) -> None:
-        self.program, self.entry, self.tuned = program, entry, tuned
-        self.unit = Unit()
+    def __init__(self, program: PtxModule, entry: Function, optimized: bool) -> None:
+        self.program, self.entry, self.optimized = program, entry, optimized
+        self.unit = IrModule()
         self.variable_numbers = {found.name: place for place, found in enumerate(stored_variables(program))}
         self.function_addresses = function_addresses(program)
-        self.sites = [Site("", entry.line, "", 0, True)]
+        self.sites = [InstructionSite("", entry.line, "", 0, True)]
         self.local_names: list[str] = []
         self.stated_faults: list[tuple[FaultKind, str]] = []
         self.blocks: list[tuple[int, int]] = []
@@ -112,7 +112,9 @@ class KernelLowering:
         users = self.in_users_code(instruction.location) or last_known
         shown = users or instruction.location or Location(0, 0, 0)
         file = self.program.files.get(shown.file, "")
-        self.sites.append(Site(instruction.mnemonic, instruction.line, file, shown.line, not users))
+        self.sites.append(
+            InstructionSite(instruction.mnemonic, instruction.line, file, shown.line, not users)
+        )
         return len(self.sites) - 1
 
     def state_fault(self, kind: FaultKind, title: str) -> int:

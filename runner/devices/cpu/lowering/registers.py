@@ -6,8 +6,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from specrun.devices.cpu.codegen.ir import F32, F64, I1, Cell, Code, Type, Value, integer
-from specrun.devices.cpu.isa.table import Unsupported
+from specrun.devices.cpu.codegen.ir import F32, F64, I1, Cell, FunctionBuilder, Type, Value, integer
+from specrun.devices.cpu.lowering.table import Unsupported
 from specrun.ptx.syntax import TYPE_BITS, Float, Integer, Name, Operand, Variable
 from specrun.ptx.tokens import number_of
 
@@ -38,7 +38,11 @@ class Registers:
     """Those in `maybe_unset` can be read before they are written, and have a flag that says if they were."""
 
     def __init__(
-        self, code: Code, declared: Mapping[str, Variable], maybe_unset: set[str], bitwise: set[str]
+        self,
+        code: FunctionBuilder,
+        declared: Mapping[str, Variable],
+        maybe_unset: set[str],
+        bitwise: set[str],
     ) -> None:
         self._code, self._declared, self._bitwise = code, declared, bitwise
         self._cells: dict[tuple[str, int], Cell] = {}

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import pairwise
 
-from specrun.devices.cpu.addresses import LOCAL_ORIGIN, LOCAL_SHIFT, PARAMETERS, start_of
 from specrun.devices.cpu.codegen.ir import I1, I8, I64, PTR, VOID, Value
-from specrun.devices.cpu.lowering.frame import Frame, Storage
-from specrun.devices.cpu.runtime.memory import declare_local
+from specrun.devices.cpu.lowering.frame import Frame, VariableStorage
+from specrun.devices.cpu.runtime.addresses import LOCAL_ORIGIN, LOCAL_SHIFT, PARAMETERS, start_of
+from specrun.devices.cpu.runtime.check.memory import declare_local
 from specrun.devices.cpu.runtime.state import Machine
 from specrun.dtypes import round_up
 from specrun.ptx.syntax import Address, Instruction, Integer, Name, PtxError, Variable
@@ -45,7 +45,9 @@ def set_up_storage(frame: Frame, instructions: Sequence[Instruction]) -> None:
         for parameter in function.parameters:
             offset = round_up(offset, parameter.align)
             address = frame.code.constant(I64, start_of(PARAMETERS) + offset)
-            frame.storage[parameter.name] = Storage(parameter, block.at(offset), address, is_fixed=True)
+            frame.storage[parameter.name] = VariableStorage(
+                parameter, block.at(offset), address, is_fixed=True
+            )
             offset += parameter.size
     taken = _addresses_taken(instructions)
     for variable in (*function.results, *function.parameters, *function.body.variables.values()):
@@ -68,21 +70,21 @@ def _addresses_taken(instructions: Sequence[Instruction]) -> set[str | None]:
     }
 
 
-def _reserved(frame: Frame, variable: Variable, is_taken: bool) -> Storage:
+def _reserved(frame: Frame, variable: Variable, is_taken: bool) -> VariableStorage:
     if variable.size > MOST_LOCAL_BYTES:
         raise PtxError(f"`{variable.name}` is larger than a thread's 512 KiB of local memory", variable.line)
     host = frame.code.reserve(variable.size)
     if variable.space == "param":
         fill(host, 0, variable.size)
         if not is_taken:
-            return Storage(variable, host)
+            return VariableStorage(variable, host)
     written = frame.code.reserve(variable.size)
     fill(written, variable.space == "param", variable.size)
     name = "" if variable.name.startswith(_DEPOT) else variable.name
-    return Storage(variable, host, declare(frame, name, host, written, 0, variable.size), written)
+    return VariableStorage(variable, host, declare(frame, name, host, written, 0, variable.size), written)
 
 
-def _split_depot(frame: Frame, depot: Storage, instructions: Sequence[Instruction]) -> None:
+def _split_depot(frame: Frame, depot: VariableStorage, instructions: Sequence[Instruction]) -> None:
     """Give each array in the depot its own bounds: it ends where the next one starts."""
     assert depot.written is not None
     starts = set()

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from specrun.devices.cpu.addresses import FUNCTION_BASE
-from specrun.devices.cpu.artefacts import ModuleVariable, Patch
+from specrun.devices.cpu.lowering.metadata import AddressPatch, InitializedVariable
 from specrun.devices.cpu.lowering.registers import bits_of, type_of
+from specrun.devices.cpu.runtime.addresses import FUNCTION_BASE
 from specrun.ptx.syntax import TYPE_BITS, AddressOf, PtxError, PtxModule, Variable
 
 
@@ -21,14 +21,14 @@ def function_addresses(program: PtxModule) -> dict[str, int]:
     return {name: FUNCTION_BASE + 16 * place for place, name in enumerate(program.functions, 1)}
 
 
-def module_variables(program: PtxModule) -> list[ModuleVariable]:
+def module_variables(program: PtxModule) -> list[InitializedVariable]:
     variables = stored_variables(program)
     numbers = {variable.name: number for number, variable in enumerate(variables)}
     functions = function_addresses(program)
     return [_described(variable, numbers, functions) for variable in variables]
 
 
-def _described(variable: Variable, numbers: dict[str, int], functions: dict[str, int]) -> ModuleVariable:
+def _described(variable: Variable, numbers: dict[str, int], functions: dict[str, int]) -> InitializedVariable:
     size, type = TYPE_BITS[variable.type] // 8, type_of(variable.type)
     content, patches = bytearray(), []
     for value in variable.initial:
@@ -37,11 +37,13 @@ def _described(variable: Variable, numbers: dict[str, int], functions: dict[str,
             continue
         first, count = ((value.mask.bit_length() - 1) // 8, 1) if value.mask else (0, size)
         if value.name in numbers:
-            patches.append(Patch(len(content), first, count, numbers[value.name], value.offset))
+            patches.append(AddressPatch(len(content), first, count, numbers[value.name], value.offset))
         elif value.name not in functions:
             raise PtxError(f"`{value.name}` has no address that `{variable.name}` could hold", variable.line)
         address = functions.get(value.name, 0).to_bytes(16, "little")
         content += address[first : first + count].ljust(size, b"\0")
     if len(content) > variable.size:
         raise PtxError(f"`{variable.name}` has more initial values than elements", variable.line)
-    return ModuleVariable(variable.name, variable.size, variable.space == "const", content.hex(), patches)
+    return InitializedVariable(
+        variable.name, variable.size, variable.space == "const", content.hex(), patches
+    )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from enum import IntEnum
 
-from specrun.devices.cpu.codegen.native import Bytes, Fixed, Longs, Record, Words
+from specrun.devices.cpu.codegen.native import Fixed, I64Array, NativeStruct, U8Array, U32Array
 
 # A stamp says who made an access and when: a tick, which belongs to one warp, then the lane, then flags.
 # Ticks only grow, so stamps compare as times. Zero stands for no access.
@@ -36,7 +36,7 @@ MOST_COPIES = 256
 FUEL = 1 << 14
 
 
-class Stop(IntEnum):
+class ExitReason(IntEnum):
     """Why machine code has returned to Python."""
 
     NONE = 0
@@ -60,7 +60,7 @@ class Stop(IntEnum):
     STACK = 18
 
 
-class Allocation(Record):
+class Allocation(NativeStruct):
     """A buffer, a variable or a block's shared array.
 
     Each cell of `1 << shift` bytes has the stamps of up to two writes and two reads.
@@ -70,17 +70,17 @@ class Allocation(Record):
     data: Fixed[int]
     free_size: int  # Loads of the bytes below this need no record.
     word_size: int  # The bytes below this have cells of four bytes, and nothing else to check.
-    writes: Fixed[Words]
-    reads: Fixed[Words]
+    writes: Fixed[U32Array]
+    reads: Fixed[U32Array]
     is_filled: Fixed[int]
     size: int
     shift: int
-    second_writes: Words
-    second_reads: Words
+    second_writes: U32Array
+    second_reads: U32Array
     is_touched: int
     is_shared: int
-    narrow_writes: Words  # Where a shared array's cells go when they outgrow the window.
-    narrow_reads: Words
+    narrow_writes: U32Array  # Where a shared array's cells go when they outgrow the window.
+    narrow_reads: U32Array
     is_ordinary: int  # It has no owner, may be written, and is not being watched.
     # CUDA's own scratch space, where it counts on an order that it does not promise to kernels.
     is_reserved: int
@@ -88,22 +88,22 @@ class Allocation(Record):
     is_read_only: int
     may_race: int
     may_be_unset: int
-    owners: Words
+    owners: U32Array
     owner_reach: int  # 0, 1 or 2 if an element belongs to a thread, a warp or a block.
     element_size: int
 
 
-class Local(Record):
+class LocalArray(NativeStruct):
     """A thread's local array: the bytes from `low` to `high` of some storage, with a flag for each byte."""
 
     data: int
-    written: Bytes
+    written: U8Array
     low: int
     high: int
     name: int
 
 
-class Copy(Record):
+class AsyncCopy(NativeStruct):
     """A `cp.async` that has not been waited for."""
 
     target: int
@@ -113,14 +113,14 @@ class Copy(Record):
     high: int
 
 
-class Clock(Record):
+class VectorClock(NativeStruct):
     """A set of earlier accesses: those of two other clocks, and of one thread, its warp and its block.
 
     It holds the accesses of `lanes` before `time`, and those of the whole warp and block before their bounds.
     """
 
-    left: Clock
-    right: Clock
+    left: VectorClock
+    right: VectorClock
     time: int
     warp: int
     lanes: int
@@ -129,16 +129,16 @@ class Clock(Record):
     search: int
 
 
-class Entry(Record):
+class ClockTableEntry(NativeStruct):
     """A place in a hash table of clocks."""
 
     era: int
     key: int
     second_key: int
-    clock: Clock
+    clock: VectorClock
 
 
-class Event(Record):
+class AccessEvent(NativeStruct):
     """Something that a thread did, kept for a finding."""
 
     access: int
@@ -151,17 +151,17 @@ class Event(Record):
     local_size: int
 
 
-class Barrier(Record):
+class Barrier(NativeStruct):
     expected: int
     arrived: int
     waiting: int
     votes: int
     voters: int
-    clock: Clock
-    fenced: Clock
+    clock: VectorClock
+    fenced: VectorClock
 
 
-class Thread(Record):
+class Thread(NativeStruct):
     stack: int  # First, so that the record's address is where a switch saves the stack pointer.
     stamp: int
     machine: Fixed[Machine]
@@ -170,12 +170,12 @@ class Thread(Record):
     lane: Fixed[int]
     site: int
     caller: int  # The site of the innermost call made from the user's own code.
-    clock: Clock
+    clock: VectorClock
     # Its clock when it last met other threads. They share it, and so what searches recall of it.
-    common: Clock
-    pending: Clock  # What relaxed loads have seen, which the next fence acquires.
-    fenced: Clock  # What this thread's atomic stores publish to the device,
-    fenced_near: Clock  # and to its block.
+    common: VectorClock
+    pending: VectorClock  # What relaxed loads have seen, which the next fence acquires.
+    fenced: VectorClock  # What this thread's atomic stores publish to the device,
+    fenced_near: VectorClock  # and to its block.
     local_count: int
     polls: int
     cycles: int
@@ -186,8 +186,8 @@ class Thread(Record):
     z: Fixed[int]
     index: Fixed[int]
     stack_top: int
-    locals: Local
-    copies: Copy
+    locals: LocalArray
+    copies: AsyncCopy
     copy_group: int
     last_poll: int
     mask: int
@@ -195,11 +195,11 @@ class Thread(Record):
     members: int
 
 
-class Warp(Record):
+class Warp(NativeStruct):
     """Each live lane is running, or in one of the masks from `ready` to `barred`."""
 
     ready: int
-    meeting: int
+    at_collective: int
     converging: int
     spinning: int
     barred: int
@@ -217,19 +217,21 @@ class Warp(Record):
     ballot: int
     votes: int
     voters: int
-    outbox: Fixed[Longs]
-    inbox: Fixed[Longs]
+    outbox: Fixed[I64Array]
+    inbox: Fixed[I64Array]
 
 
-class Block(Record):
+class Block(NativeStruct):
     current: Warp
     token: int
     epoch: int  # The time of the last barrier that the whole block passed.
     fuel: int
     window: Fixed[int]
-    quiet: Fixed[Words]  # For each shared word, the token under which loads of it need no more checks.
-    writes: Fixed[Words]  # The cells of shared arrays, at their addresses, as long as they are of four bytes.
-    reads: Fixed[Words]
+    quiet: Fixed[U32Array]  # For each shared word, the token under which loads of it need no more checks.
+    writes: Fixed[
+        U32Array
+    ]  # The cells of shared arrays, at their addresses, as long as they are of four bytes.
+    reads: Fixed[U32Array]
     window_size: Fixed[int]
     variables: Fixed[Allocation]
     number: Fixed[int]
@@ -246,18 +248,18 @@ class Block(Record):
     next_made: Block
 
 
-class Machine(Record):
+class Machine(NativeStruct):
     stack: int
     allocations: Fixed[Allocation]
     floor: int  # Accesses before this time are ordered before everything.
     now: int
-    ticks: Fixed[Longs]  # The warp of each tick.
+    ticks: Fixed[I64Array]  # The warp of each tick.
     last_stamp: int
 
     code: int
     parameters: Fixed[int]
     variables: Fixed[int]
-    covered: Fixed[Bytes]
+    covered: Fixed[U8Array]
     interleaves: Fixed[int]
     block_x: Fixed[int]
     block_y: Fixed[int]
@@ -290,13 +292,13 @@ class Machine(Record):
     deadline: int
     signals: int
 
-    clocks: Clock
+    clocks: VectorClock
     clock_count: int
     most_clocks: int
     searches: int
-    to_visit: Longs
-    found: Entry
-    published: Entry
+    to_visit: I64Array
+    found: ClockTableEntry
+    published: ClockTableEntry
     published_count: int
     era: int
 
@@ -304,19 +306,19 @@ class Machine(Record):
     paused: Thread
     detail: int
     answer: int
-    event: Event
-    busy: Event
+    event: AccessEvent
+    busy: AccessEvent
     watched: int
     watched_end: int
     watched_stamp: int
     watched_kind: int
-    witness: Event
-    changes: Event
+    witness: AccessEvent
+    changes: AccessEvent
     change_count: int
 
-    unset: Event
+    unset: AccessEvent
     unset_count: int
-    noted: Bytes
-    swapped: Bytes
+    noted: U8Array
+    swapped: U8Array
     swap_byte: int
-    scratch: Bytes
+    scratch: U8Array

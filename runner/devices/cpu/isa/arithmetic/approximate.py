@@ -11,11 +11,11 @@ from specrun.devices.cpu.isa.arithmetic import special_unit as unit
 from specrun.devices.cpu.isa.arithmetic.floats import OPERATIONS, flushed, lower
 from specrun.devices.cpu.isa.arithmetic.formats import DOUBLE, SINGLE, format_of, narrow, to_double, to_single
 from specrun.devices.cpu.isa.arithmetic.rounding import with_double_nans
-from specrun.devices.cpu.isa.table import instruction
+from specrun.devices.cpu.lowering.table import instruction
 from specrun.ptx.syntax import Float
 
 if TYPE_CHECKING:
-    from specrun.devices.cpu.op import Op
+    from specrun.devices.cpu.lowering.op import Op
 
 _LEAST_NORMAL = 2.0**-126
 _LIFT = 2.0**24

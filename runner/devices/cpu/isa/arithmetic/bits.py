@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 
 from specrun.devices.cpu.codegen.ir import I1, I8, I32, I64, Type, Value, shared
 from specrun.devices.cpu.isa.arithmetic.lanes import is_signed, join, least
-from specrun.devices.cpu.isa.table import Unsupported, instruction
+from specrun.devices.cpu.lowering.table import Unsupported, instruction
 from specrun.ptx.syntax import Integer
 
 if TYPE_CHECKING:
-    from specrun.devices.cpu.op import Op
+    from specrun.devices.cpu.lowering.op import Op
 
 LOGIC = {"and": and_, "or": or_, "xor": xor}
 

@@ -8,11 +8,11 @@ from specrun.devices.cpu.codegen.ir import Value, integer
 from specrun.devices.cpu.isa.arithmetic.bits import LOGIC
 from specrun.devices.cpu.isa.arithmetic.formats import DOUBLE, SINGLE, format_of, to_single
 from specrun.devices.cpu.isa.arithmetic.lanes import is_signed, join, split
-from specrun.devices.cpu.isa.table import instruction
+from specrun.devices.cpu.lowering.table import instruction
 from specrun.ptx.syntax import TYPE_BITS
 
 if TYPE_CHECKING:
-    from specrun.devices.cpu.op import Op
+    from specrun.devices.cpu.lowering.op import Op
 
 ORDERED = ("eq", "ne", "lt", "le", "gt", "ge")
 SIGNED_TESTS = {"eq": "eq", "ne": "ne", "lt": "slt", "le": "sle", "gt": "sgt", "ge": "sge"}

@@ -21,11 +21,11 @@ from specrun.devices.cpu.isa.arithmetic.formats import (
 )
 from specrun.devices.cpu.isa.arithmetic.lanes import each_lane, is_signed, join, limits, saturate
 from specrun.devices.cpu.isa.arithmetic.rounding import in_mode, unless_tiny, with_double_nans
-from specrun.devices.cpu.isa.table import instruction
+from specrun.devices.cpu.lowering.table import instruction
 from specrun.ptx.syntax import TYPE_BITS
 
 if TYPE_CHECKING:
-    from specrun.devices.cpu.op import Op
+    from specrun.devices.cpu.lowering.op import Op
 
 _WHOLE_ROUNDINGS = {"rni": "rint", "rzi": "trunc", "rmi": "floor", "rpi": "ceil"}
 _WHOLE = "|".join(_WHOLE_ROUNDINGS)

@@ -22,10 +22,10 @@ from specrun.devices.cpu.isa.arithmetic.formats import (
 )
 from specrun.devices.cpu.isa.arithmetic.lanes import each_lane
 from specrun.devices.cpu.isa.arithmetic.rounding import in_mode, sticky_sum, unless_tiny, with_double_nans
-from specrun.devices.cpu.isa.table import instruction
+from specrun.devices.cpu.lowering.table import instruction
 
 if TYPE_CHECKING:
-    from specrun.devices.cpu.op import Op
+    from specrun.devices.cpu.lowering.op import Op
 
 ROUND = "|".join(ROUNDINGS)
 

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 from specrun.devices.cpu.codegen.ir import I32, I64, Value, integer
 from specrun.devices.cpu.isa.arithmetic.lanes import each_lane, greatest, is_signed, least, split
-from specrun.devices.cpu.isa.table import instruction
+from specrun.devices.cpu.lowering.table import instruction
 
 if TYPE_CHECKING:
-    from specrun.devices.cpu.op import Op
+    from specrun.devices.cpu.lowering.op import Op
 
 INTEGERS = "u16|s16|u32|s32|u64|s64"
 WORDS = "u32|s32|u64|s64"

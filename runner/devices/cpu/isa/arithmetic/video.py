@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING
 from specrun.devices.cpu.codegen.ir import I32, I64, Value, integer
 from specrun.devices.cpu.isa.arithmetic.comparisons import SIGNED_TESTS
 from specrun.devices.cpu.isa.arithmetic.lanes import greatest, is_signed, join, least, limits, saturate, split
-from specrun.devices.cpu.isa.table import Unsupported, instruction
+from specrun.devices.cpu.lowering.table import Unsupported, instruction
 from specrun.ptx.syntax import Name
 
 if TYPE_CHECKING:
-    from specrun.devices.cpu.op import Op
+    from specrun.devices.cpu.lowering.op import Op
 
 _OPERATIONS: dict[str, Callable[[Value, Value], Value]] = {
     "add": Value.__add__,

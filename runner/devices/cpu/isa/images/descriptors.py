@@ -12,7 +12,7 @@ from specrun.devices.cpu.codegen.ir import I32, I64, I128, Value
 from specrun.dtypes import ARRAY_FORMATS, SCALARS, base_type
 
 if TYPE_CHECKING:
-    from specrun.devices.cpu.op import Op
+    from specrun.devices.cpu.lowering.op import Op
 
 
 class Geometry(IntEnum):

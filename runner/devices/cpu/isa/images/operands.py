@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 
 from specrun.devices.cpu.codegen.ir import I8, I16, I32, I64, Value
 from specrun.devices.cpu.isa.images.descriptors import GEOMETRIES, Geometry, Image, read_image
-from specrun.devices.cpu.isa.table import Unsupported
-from specrun.devices.cpu.runtime import stops
-from specrun.devices.cpu.runtime.state import SITE_SHIFT, Stop
+from specrun.devices.cpu.lowering.table import Unsupported
+from specrun.devices.cpu.runtime import exits
+from specrun.devices.cpu.runtime.state import SITE_SHIFT, ExitReason
 from specrun.ptx.syntax import Address, Name
 from specrun.results import FaultKind
 
 if TYPE_CHECKING:
-    from specrun.devices.cpu.op import Op
+    from specrun.devices.cpu.lowering.op import Op
 
 ANY_GEOMETRY = "|".join(GEOMETRIES)
 _AXES = {Geometry.LINE: 1, Geometry.LINES: 1, Geometry.PLANE: 2, Geometry.PLANES: 2, Geometry.VOLUME: 3}
@@ -68,7 +68,7 @@ def fault_in(op: Op, image: Image, condition: Value, kind: FaultKind, title: str
     """As `Op.fault`, with the image's address, by which the finding names its array."""
     with op.code.when(condition, rarely=True):
         stated = op.frame.kernel.state_fault(kind, title)
-        op.run(stops.stop, Stop.STATED, op.site << SITE_SHIFT, image.address, stated)
+        op.run(exits.stop, ExitReason.STATED, op.site << SITE_SHIFT, image.address, stated)
 
 
 def move_bytes(op: Op, address: Value, host: Value, size: Value, unit: Value, is_store: bool) -> None:

@@ -19,12 +19,12 @@ from specrun.devices.cpu.isa.images.operands import (
     require,
 )
 from specrun.devices.cpu.isa.instructions import memory
-from specrun.devices.cpu.isa.table import Unsupported, instruction
 from specrun.devices.cpu.lowering import access
+from specrun.devices.cpu.lowering.table import Unsupported, instruction
 from specrun.ptx.syntax import TYPE_BITS
 
 if TYPE_CHECKING:
-    from specrun.devices.cpu.op import Op
+    from specrun.devices.cpu.lowering.op import Op
 
 _MODE = "trap|clamp|zero"
 _OUTSIDE = "the access is outside the surface"

@@ -18,10 +18,10 @@ from specrun.devices.cpu.isa.images.operands import (
     place_at,
     require,
 )
-from specrun.devices.cpu.isa.table import instruction
+from specrun.devices.cpu.lowering.table import instruction
 
 if TYPE_CHECKING:
-    from specrun.devices.cpu.op import Op
+    from specrun.devices.cpu.lowering.op import Op
 
 # The hardware holds all of these as layers of planes, and fetches from each in any of these ways.
 _PLANAR = (Geometry.LINE, Geometry.PLANE, Geometry.PLANES)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from specrun.devices.cpu.codegen.ir import I1, I8, I32, I64, Value, integer
 from specrun.devices.cpu.isa.instructions.memory import PREFETCH_SIZES, SHARED, ignore_cache_hint, poll
-from specrun.devices.cpu.isa.table import Unsupported, instruction
 from specrun.devices.cpu.lowering import access
-from specrun.devices.cpu.op import Op
-from specrun.devices.cpu.runtime import copies
+from specrun.devices.cpu.lowering.op import Op
+from specrun.devices.cpu.lowering.table import Unsupported, instruction
+from specrun.devices.cpu.runtime.check import async_copies
 from specrun.devices.cpu.runtime.state import ACQUIRES, IS_ATOMIC, RELEASES, WITHIN_BLOCK, WRITES
 from specrun.ptx.syntax import Integer, Name
 
@@ -46,7 +46,7 @@ def start_copy(op: Op) -> None:
             bits.set(bits.get() | byte.resize(type) << place.resize(type) * 8)
     target = op.frame.to_generic(op.address(0, "shared"), "shared")
     op.run(
-        copies.start_copy,
+        async_copies.start_copy,
         target,
         access.describe(op.frame, size, "shared", WRITES),
         *access.halves(bits.get()),
@@ -55,12 +55,12 @@ def start_copy(op: Op) -> None:
 
 @instruction("cp.async.commit_group")
 def commit_copies(op: Op) -> None:
-    op.run(copies.commit_copies)
+    op.run(async_copies.commit_copies)
 
 
 @instruction("cp.async.wait_group|wait_all")
 def wait_for_copies(op: Op) -> None:
-    op.run(copies.wait_for_copies, -1 if op.has("wait_all") else op.read(0, "u32"))
+    op.run(async_copies.wait_for_copies, -1 if op.has("wait_all") else op.read(0, "u32"))
 
 
 def _read(op: Op, address: Value, flags: int = 0) -> Value:
@@ -100,7 +100,7 @@ def arrive(op: Op) -> None:
 
 @instruction("cp.async.mbarrier.arrive.noinc?.shared|shared::cta?.b64")
 def arrive_after_copies(op: Op) -> None:
-    op.run(copies.wait_for_copies, -1)
+    op.run(async_copies.wait_for_copies, -1)
     _arrive(op, op.address(0), op.code.constant(I64, op.has("noinc")), IS_ATOMIC | WITHIN_BLOCK | RELEASES)
 
 

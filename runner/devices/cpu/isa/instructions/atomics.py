@@ -5,16 +5,16 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable
 
-from specrun.devices.cpu.addresses import NUMBER_SHIFT, SHARED
 from specrun.devices.cpu.codegen.ir import Value
 from specrun.devices.cpu.isa.arithmetic.floats import OPERATIONS, extreme_of, rounded
 from specrun.devices.cpu.isa.arithmetic.formats import DOUBLE, SINGLE, format_of
 from specrun.devices.cpu.isa.arithmetic.lanes import each_lane, join
 from specrun.devices.cpu.isa.instructions import memory
-from specrun.devices.cpu.isa.table import Unsupported, instruction
 from specrun.devices.cpu.lowering import access
+from specrun.devices.cpu.lowering.op import Op
 from specrun.devices.cpu.lowering.registers import type_of
-from specrun.devices.cpu.op import Op
+from specrun.devices.cpu.lowering.table import Unsupported, instruction
+from specrun.devices.cpu.runtime.addresses import NUMBER_SHIFT, SHARED
 from specrun.devices.cpu.runtime.state import BEFORE_STORE, IS_BLIND, UPDATES
 from specrun.ptx.syntax import names_in
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from specrun.devices.cpu.codegen.ir import I32, I64, Value
-from specrun.devices.cpu.isa.table import instruction
-from specrun.devices.cpu.op import Op
-from specrun.devices.cpu.runtime import waits
-from specrun.devices.cpu.runtime.barriers import COUNT_SHIFT, IS_ALIGNED, NAME, ONLY_ARRIVES
+from specrun.devices.cpu.lowering.op import Op
+from specrun.devices.cpu.lowering.table import instruction
+from specrun.devices.cpu.runtime.sched import waits
+from specrun.devices.cpu.runtime.sched.barriers import COUNT_SHIFT, IS_ALIGNED, NAME, ONLY_ARRIVES
 from specrun.devices.cpu.runtime.state import Warp
 from specrun.target import WARP_SIZE
 

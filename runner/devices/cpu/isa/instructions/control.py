@@ -3,15 +3,21 @@
 from __future__ import annotations
 
 from specrun.devices.cpu.codegen.ir import I64, PTR, VOID, Value
-from specrun.devices.cpu.isa.table import Unsupported, instruction
-from specrun.devices.cpu.lowering import passing, storage
-from specrun.devices.cpu.op import Op
-from specrun.devices.cpu.runtime import scheduler, stops
-from specrun.devices.cpu.runtime.state import SITE_SHIFT, Stop, Thread
+from specrun.devices.cpu.lowering import calling_convention, storage
+from specrun.devices.cpu.lowering.op import Op
+from specrun.devices.cpu.lowering.table import Unsupported, instruction
+from specrun.devices.cpu.runtime import exits
+from specrun.devices.cpu.runtime.sched import scheduler
+from specrun.devices.cpu.runtime.state import SITE_SHIFT, ExitReason, Thread
 from specrun.ptx.syntax import Function, Name, Operand, Variable, Vector
 
 # The functions that the driver supplies. Python carries them out, from their first two arguments.
-SERVICES = {"vprintf": Stop.PRINTF, "malloc": Stop.MALLOC, "free": Stop.FREE, "__assertfail": Stop.ASSERT}
+SERVICES = {
+    "vprintf": ExitReason.PRINTF,
+    "malloc": ExitReason.MALLOC,
+    "free": ExitReason.FREE,
+    "__assertfail": ExitReason.ASSERT,
+}
 
 
 def _leave_for(op: Op, label: str) -> None:
@@ -62,8 +68,8 @@ def exit_(op: Op) -> None:
 @instruction("trap", "brkpt")
 def trap(op: Op) -> None:
     op.run(
-        stops.fault,
-        Stop.STATED,
+        exits.fault,
+        ExitReason.STATED,
         op.site,
         op.frame.kernel.state_fault("trap", "the kernel stopped itself with a trap"),
     )
@@ -81,10 +87,12 @@ def call(op: Op) -> None:
     variables = [*callee.results, *callee.parameters] if callee else _shapes(op, (*results, *arguments))
     if callee and (len(callee.results), len(callee.parameters)) != (len(results), len(arguments)):
         raise Unsupported(f"`{callee.name}` is declared with other parameters.")
-    block = op.code.reserve(passing.block_size(variables))
-    passed = list(zip((*results, *arguments), variables, passing.places(block, variables), strict=True))
+    block = op.code.reserve(calling_convention.block_size(variables))
+    passed = list(
+        zip((*results, *arguments), variables, calling_convention.places(block, variables), strict=True)
+    )
     for argument in passed[len(results) :]:
-        passing.put(op.frame, *argument)
+        calling_convention.put(op.frame, *argument)
     if not callee:
         _call_through(op, op.read(target, "u64"), block, variables, len(results))
     elif callee.body and not callee.is_kernel:
@@ -92,7 +100,7 @@ def call(op: Op) -> None:
     else:
         _serve(op, callee, [place for _, _, place in passed])
     for result in passed[: len(results)]:
-        passing.take(op.frame, *result)
+        calling_convention.take(op.frame, *result)
 
 
 def _shapes(op: Op, operands: tuple[Operand, ...]) -> list[Variable]:
@@ -106,27 +114,29 @@ def _shapes(op: Op, operands: tuple[Operand, ...]) -> list[Variable]:
 def _enter(op: Op, callee: Function, block: Value) -> None:
     frame, site = op.frame, op.site
     if frame.kernel.grows_stack:
-        frame.call(stops.need_stack, 0, site)
+        frame.call(exits.need_stack, 0, site)
     caller = frame.field(Thread, "caller")
     outer = caller.get()
     if not frame.kernel.sites[site].in_library:
         caller.set(site)
-    op.code.call(passing.symbol_for(callee), VOID, frame.thread, block)
+    op.code.call(calling_convention.symbol_for(callee), VOID, frame.thread, block)
     caller.set(outer)
     frame.refresh_token()
 
 
 def _call_through(op: Op, address: Value, block: Value, variables: list[Variable], result_count: int) -> None:
     kernel, done = op.frame.kernel, op.code.label()
-    sizes = [passing.block_size([variable]) for variable in variables]
+    sizes = [calling_convention.block_size([variable]) for variable in variables]
     for callee in kernel.pointed_to:
-        fits = [passing.block_size([variable]) for variable in (*callee.results, *callee.parameters)] == sizes
+        fits = [
+            calling_convention.block_size([variable]) for variable in (*callee.results, *callee.parameters)
+        ] == sizes
         if fits and len(callee.results) == result_count:
             with op.code.when(address.eq(kernel.function_addresses[callee.name])):
                 _enter(op, callee, block)
                 _leave_for(op, done)
     title = "a call goes through a pointer that holds no function of this type"
-    op.run(stops.fault, Stop.STATED, op.site, kernel.state_fault("out_of_bounds", title))
+    op.run(exits.fault, ExitReason.STATED, op.site, kernel.state_fault("out_of_bounds", title))
     op.code.jump(done)
     op.code.start(done)
 
@@ -135,7 +145,7 @@ def _serve(op: Op, callee: Function, places: list[Value]) -> None:
     if callee.name not in SERVICES:
         raise Unsupported(f"`{callee.name}` is not a device function that this module defines.")
     first, second, *_ = *(place.load(I64) for place in places[len(callee.results) :]), 0, 0
-    answer = op.run(stops.stop, SERVICES[callee.name], op.site << SITE_SHIFT, first, second)
+    answer = op.run(exits.stop, SERVICES[callee.name], op.site << SITE_SHIFT, first, second)
     if callee.results:
         places[0].store(answer)
 
@@ -144,7 +154,7 @@ def _serve(op: Op, callee: Function, places: list[Value]) -> None:
 def allocate(op: Op) -> None:
     size = op.read(1).resize(I64)
     op.unseen.clear()
-    op.run(stops.need_stack, 2 * size.intrinsic("umin", 1 << 40), op.site)
+    op.run(exits.need_stack, 2 * size.intrinsic("umin", 1 << 40), op.site)
     host, written = (op.code.emit(PTR, f"alloca i8, {size}, align 16") for _ in range(2))
     storage.fill(written, 0, size)
     op.write(0, storage.declare(op.frame, "", host, written, 0, size))

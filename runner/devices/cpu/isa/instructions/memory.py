@@ -5,11 +5,12 @@ from __future__ import annotations
 from specrun.devices.cpu.codegen.ir import I64, Value
 from specrun.devices.cpu.isa.arithmetic.lanes import join
 from specrun.devices.cpu.isa.instructions.moves import VALUE_TYPES
-from specrun.devices.cpu.isa.table import Unsupported, instruction
 from specrun.devices.cpu.lowering import access
+from specrun.devices.cpu.lowering.op import Op
 from specrun.devices.cpu.lowering.registers import type_of
-from specrun.devices.cpu.op import Op
-from specrun.devices.cpu.runtime import fences, waits
+from specrun.devices.cpu.lowering.table import Unsupported, instruction
+from specrun.devices.cpu.runtime.check import fences
+from specrun.devices.cpu.runtime.sched import waits
 from specrun.devices.cpu.runtime.state import (
     ACQUIRES,
     BEFORE_STORE,

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from specrun.devices.cpu.addresses import FIRST_FREE, FUNCTION, NUMBER_SHIFT, PARAMETERS
 from specrun.devices.cpu.codegen.ir import I32, I64
 from specrun.devices.cpu.isa.arithmetic.lanes import join, split
-from specrun.devices.cpu.isa.table import Unsupported, instruction
 from specrun.devices.cpu.lowering.frame import WINDOWS
-from specrun.devices.cpu.op import Op
-from specrun.devices.cpu.runtime.memory import is_constant
+from specrun.devices.cpu.lowering.op import Op
+from specrun.devices.cpu.lowering.table import Unsupported, instruction
+from specrun.devices.cpu.runtime.addresses import FIRST_FREE, FUNCTION, NUMBER_SHIFT, PARAMETERS
+from specrun.devices.cpu.runtime.check.memory import is_constant
 from specrun.ptx.syntax import TYPE_BITS, Address, Name
 
 VALUE_TYPES = "b8|b16|b32|b64|b128|u8|u16|u32|u64|s8|s16|s32|s64|f32|f64"

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from specrun.devices.cpu.codegen.ir import I1, I32, Value
-from specrun.devices.cpu.isa.table import instruction
-from specrun.devices.cpu.op import Meeting, Op
-from specrun.devices.cpu.runtime import memory, waits
+from specrun.devices.cpu.lowering.op import Op, WarpExchange
+from specrun.devices.cpu.lowering.table import instruction
+from specrun.devices.cpu.runtime.check import memory
+from specrun.devices.cpu.runtime.sched import waits
 from specrun.target import WARP_SIZE
 
 
@@ -16,20 +17,20 @@ def _active(op: Op) -> Value:
     return op.run(waits.converge, op.site).resize(I32)
 
 
-def _meet(op: Op, value: Value) -> Meeting:
+def _meet(op: Op, value: Value) -> WarpExchange:
     """The forms without `.sync`, for GPUs before Volta, involve the lanes that are active."""
-    return op.meet([value], op.read(op.count - 1, "b32") if op.has("sync") else _active(op))
+    return op.exchange([value], op.read(op.count - 1, "b32") if op.has("sync") else _active(op))
 
 
-def _is_member(meeting: Meeting, lane: Value) -> Value:
-    return (meeting.members >> lane).resize(I1)
+def _is_member(exchange: WarpExchange, lane: Value) -> Value:
+    return (exchange.members >> lane).resize(I1)
 
 
-def _lanes_where(op: Op, meeting: Meeting, holds: Callable[[Value], Value]) -> Value:
+def _lanes_where(op: Op, exchange: WarpExchange, holds: Callable[[Value], Value]) -> Value:
     lanes = op.code.cell(I32, 0)
     with op.code.repeat(WARP_SIZE) as lane:
-        lanes.set(lanes.get() | holds(meeting.value(0, lane)).resize(I32) << lane)
-    return lanes.get() & meeting.members
+        lanes.set(lanes.get() | holds(exchange.value(0, lane)).resize(I32) << lane)
+    return lanes.get() & exchange.members
 
 
 @instruction("activemask.b32")
@@ -39,7 +40,7 @@ def active_mask(op: Op) -> None:
 
 @instruction("bar.warp.sync")
 def synchronise(op: Op) -> None:
-    op.meet([], op.read(0, "b32"), orders_memory=True)
+    op.exchange([], op.read(0, "b32"), orders_memory=True)
 
 
 @instruction("shfl.sync?.up|down|bfly|idx.b32")
@@ -52,9 +53,9 @@ def shuffle(op: Op) -> None:
     wanted = sources[op.pick(*sources)]
     is_inside = wanted.sge(last) if op.has("up") else wanted.sle(last)
     source = is_inside.select(wanted, lane)
-    meeting = _meet(op, op.read(1))
-    result = op.code.cell(I32, meeting.value(0, source))
-    with op.code.when(~_is_member(meeting, source), rarely=True):
+    exchange = _meet(op, op.read(1))
+    result = op.code.cell(I32, exchange.value(0, source))
+    with op.code.when(~_is_member(exchange, source), rarely=True):
         result.set(op.run(memory.absent_value, op.site).resize(I32))
     op.write(0, result.get())
     op.write_second(0, is_inside)
@@ -62,9 +63,9 @@ def shuffle(op: Op) -> None:
 
 @instruction("vote.sync?.all|any|uni.pred", "vote.sync?.ballot.b32")
 def vote(op: Op) -> None:
-    meeting = _meet(op, op.read(1, "pred").resize(I32))
-    ballot = _lanes_where(op, meeting, lambda value: value.ne(0))
-    everyone, anyone = ballot.eq(meeting.members), ballot.ne(0)
+    exchange = _meet(op, op.read(1, "pred").resize(I32))
+    ballot = _lanes_where(op, exchange, lambda value: value.ne(0))
+    everyone, anyone = ballot.eq(exchange.members), ballot.ne(0)
     results = {"ballot": ballot, "all": everyone, "any": anyone, "uni": everyone | ~anyone}
     op.write(0, results[op.pick(*results)])
 
@@ -72,21 +73,21 @@ def vote(op: Op) -> None:
 @instruction("match.any|all.sync.b32|b64")
 def match(op: Op) -> None:
     own = op.read(1)
-    meeting = _meet(op, own)
-    alike = _lanes_where(op, meeting, own.eq)
+    exchange = _meet(op, own)
+    alike = _lanes_where(op, exchange, own.eq)
     if op.has("any"):
         op.write(0, alike)
     else:
-        op.write(0, alike.eq(meeting.members).select(alike, 0))
-        op.write_second(0, alike.eq(meeting.members))
+        op.write(0, alike.eq(exchange.members).select(alike, 0))
+        op.write_second(0, alike.eq(exchange.members))
 
 
 @instruction("redux.sync.add|min|max.u32|s32", "redux.sync.and|or|xor.b32")
 def reduce(op: Op) -> None:
     own, name = op.read(1), op.pick("add", "min", "max", "and", "or", "xor")
-    meeting, total = _meet(op, own), op.code.cell(I32, own)
-    with op.code.repeat(WARP_SIZE) as lane, op.code.when(_is_member(meeting, lane) & lane.ne(op.lane)):
-        other = meeting.value(0, lane)
+    exchange, total = _meet(op, own), op.code.cell(I32, own)
+    with op.code.repeat(WARP_SIZE) as lane, op.code.when(_is_member(exchange, lane) & lane.ne(op.lane)):
+        other = exchange.value(0, lane)
         if name in ("min", "max"):
             total.set(total.get().intrinsic(op.type[0] + name, other))
         else:
@@ -96,6 +97,6 @@ def reduce(op: Op) -> None:
 
 @instruction("elect.sync")
 def elect(op: Op) -> None:
-    leader = op.meet([], op.read(1, "b32")).members.intrinsic("cttz", op.code.constant(I1, 0))
+    leader = op.exchange([], op.read(1, "b32")).members.intrinsic("cttz", op.code.constant(I1, 0))
     op.write(0, leader)
     op.write_second(0, leader.eq(op.lane))

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 
 from specrun.devices.cpu.codegen.ir import I8, I32, Value
 from specrun.devices.cpu.isa.arithmetic.lanes import join, split
-from specrun.devices.cpu.isa.table import Unsupported
+from specrun.devices.cpu.lowering.table import Unsupported
 from specrun.ptx.syntax import TYPE_BITS
 from specrun.target import WARP_SIZE
 
 if TYPE_CHECKING:
-    from specrun.devices.cpu.op import Op
+    from specrun.devices.cpu.lowering.op import Op
 
 
 LAYOUT = "row|col"

@@ -17,8 +17,8 @@ from specrun.devices.cpu.isa.arithmetic.formats import (
 )
 from specrun.devices.cpu.isa.matrix import dots
 from specrun.devices.cpu.isa.matrix.fragments import LAYOUT, WMMA_SHAPES, Fragment, shape_of
-from specrun.devices.cpu.isa.table import instruction
-from specrun.devices.cpu.op import Meeting, Op
+from specrun.devices.cpu.lowering.op import Op, WarpExchange
+from specrun.devices.cpu.lowering.table import instruction
 from specrun.target import WARP_SIZE
 
 # Before ISA 6.3, `wmma` has no `.aligned`.
@@ -80,18 +80,18 @@ def _terms(fragment: Fragment, *registers: Value) -> tuple[Value, ...]:
     return tuple(dots.decode(element, FORMATS[fragment.type]) for element in fragment.elements(registers))
 
 
-def _line(product: Product, meeting: Meeting, places: list[int], number: Value) -> list[Value]:
+def _line(product: Product, exchange: WarpExchange, places: list[int], number: Value) -> list[Value]:
     """The terms of one row of A, or of one column of B."""
     start = number.code.table(I16, places).at(number * (2 * product.depth))
     found = (start.at(2 * k).load(I16).resize(I32) for k in range(product.depth))
-    return [meeting.value(place // WARP_SIZE, place) for place in found]
+    return [exchange.value(place // WARP_SIZE, place) for place in found]
 
 
 @shared
 def _results(
     product: Product, term: Type, inbox: Value, members: Value, lane: Value, *c: Value
 ) -> tuple[Value, ...]:
-    meeting, addends = Meeting(members, (term,), inbox), product.c.elements(c)
+    exchange, addends = WarpExchange(members, (term,), inbox), product.c.elements(c)
     rows = product.places(product.a, 0)
     columns = product.places(product.b, product.a.count // product.elements_in_a_term)
     held = lane.code.reserve(8 * len(addends))
@@ -99,7 +99,7 @@ def _results(
         held.at(8 * element).store(addend)
     with lane.code.repeat(len(addends)) as number:
         row, column = product.d.locate(lane, number)
-        left, right = _line(product, meeting, rows, row), _line(product, meeting, columns, column)
+        left, right = _line(product, exchange, rows, row), _line(product, exchange, columns, column)
         place = held.at(number * 8)
         result = product.dot(list(zip(left, right, strict=True)), place.load(addends[0].type))
         place.store(result)
@@ -147,5 +147,5 @@ def multiply(op: Op) -> None:
     product = _product_of(op)
     terms = [*_terms(product.a, *product.a.read(op, 1)), *_terms(product.b, *product.b.read(op, 2))]
     addends = product.c.read(op, 3)
-    meeting = op.meet(terms)
-    op.write_vector(0, _results(product, terms[0].type, meeting.inbox, meeting.members, op.lane, *addends))
+    exchange = op.exchange(terms)
+    op.write_vector(0, _results(product, terms[0].type, exchange.inbox, exchange.members, op.lane, *addends))

@@ -11,9 +11,9 @@ from contextlib import contextmanager
 from specrun.devices.cpu.codegen.ir import I16, I32, I64, I128, Type, Value, integer
 from specrun.devices.cpu.isa.arithmetic.lanes import join, split
 from specrun.devices.cpu.isa.matrix.fragments import LAYOUT, WMMA_SHAPES, Fragment, shape_of
-from specrun.devices.cpu.isa.table import Unsupported, instruction
+from specrun.devices.cpu.lowering.op import Op, WarpExchange
 from specrun.devices.cpu.lowering.registers import type_of
-from specrun.devices.cpu.op import Meeting, Op
+from specrun.devices.cpu.lowering.table import Unsupported, instruction
 
 _SPACE = "global|shared|shared::cta?"
 _TILES = "sync.aligned.m8n8.x1|x2|x4.trans?.shared|shared::cta?.b16"
@@ -21,7 +21,7 @@ _ROW_ALIGNMENT = 16
 
 
 def _synchronise(op: Op) -> None:
-    op.meet([], orders_memory=True)
+    op.exchange([], orders_memory=True)
 
 
 def _tile_count(op: Op) -> int:
@@ -32,9 +32,9 @@ def _half(word: Value, which: Value) -> Value:
     return (word >> (which & 1) * 16).resize(I16)
 
 
-def _from_fragment(meeting: Meeting, tile: Value | int, row: Value, column: Value) -> Value:
+def _from_fragment(exchange: WarpExchange, tile: Value | int, row: Value, column: Value) -> Value:
     """An element of an 8 by 8 tile, of which each lane brought two neighbours."""
-    return _half(meeting.value(tile, row * 4 + (column >> 1)), column)
+    return _half(exchange.value(tile, row * 4 + (column >> 1)), column)
 
 
 @instruction(f"ldmatrix.{_TILES}")
@@ -43,13 +43,13 @@ def load_tiles(op: Op) -> None:
     _synchronise(op)
     with op.code.when(op.lane < 8 * _tile_count(op)):
         row.set(op.load(address, I128))
-    meeting = op.meet(split(row.get(), 32), orders_memory=True)
+    exchange = op.exchange(split(row.get(), 32), orders_memory=True)
     group, member = op.lane >> 2, op.lane & 3
 
     def register(first: int) -> Value:
         if op.has("trans"):
-            return join([_half(meeting.value(group >> 1, member * 2 + first + n), group) for n in (0, 1)])
-        return meeting.value(member, group + first)
+            return join([_half(exchange.value(group >> 1, member * 2 + first + n), group) for n in (0, 1)])
+        return exchange.value(member, group + first)
 
     op.write_vector(0, [register(8 * tile) for tile in range(_tile_count(op))])
 
@@ -59,18 +59,18 @@ def store_tiles(op: Op) -> None:
     address, registers = op.address(0), op.read_vector(1, "b32")
     if len(registers) != _tile_count(op):
         raise Unsupported("It needs one register for each matrix.")
-    meeting = op.meet(registers, orders_memory=True)
+    exchange = op.exchange(registers, orders_memory=True)
     with op.code.when(op.lane < 8 * len(registers)):
         places = [(op.lane & 7, op.code.constant(I32, column)) for column in range(8)]
         step = -1 if op.has("trans") else 1
-        op.store(address, join([_from_fragment(meeting, op.lane >> 3, *place[::step]) for place in places]))
+        op.store(address, join([_from_fragment(exchange, op.lane >> 3, *place[::step]) for place in places]))
     _synchronise(op)
 
 
 @instruction("movmatrix.sync.aligned.m8n8.trans.b16")
 def transpose(op: Op) -> None:
-    meeting = op.meet([op.read(1, "b32")])
-    op.write(0, join([_from_fragment(meeting, 0, (op.lane & 3) * 2 + n, op.lane >> 2) for n in (0, 1)]))
+    exchange = op.exchange([op.read(1, "b32")])
+    op.write(0, join([_from_fragment(exchange, 0, (op.lane & 3) * 2 + n, op.lane >> 2) for n in (0, 1)]))
 
 
 def _fragment_of(op: Op) -> Fragment:

@@ -19,20 +19,20 @@ from specrun.devices.cpu.codegen.primitives import (
     rarely,
     switch_stack,
 )
-from specrun.devices.cpu.runtime.barriers import arrive, open_full_barrier
-from specrun.devices.cpu.runtime.clocks import forget, tick
-from specrun.devices.cpu.runtime.meetings import end_convergence, end_meetings
-from specrun.devices.cpu.runtime.residents import clear_shared
+from specrun.devices.cpu.runtime.check.clocks import forget, tick
+from specrun.devices.cpu.runtime.sched.barriers import arrive, open_full_barrier
+from specrun.devices.cpu.runtime.sched.block_setup import clear_shared
+from specrun.devices.cpu.runtime.sched.warp_sync import end_convergence, end_meetings
 from specrun.devices.cpu.runtime.state import (
     BARRIERS,
     FUEL,
     LANE_SHIFT,
     Barrier,
     Block,
-    Clock,
+    ExitReason,
     Machine,
-    Stop,
     Thread,
+    VectorClock,
     Warp,
 )
 from specrun.target import WARP_SIZE
@@ -100,7 +100,7 @@ def run_lanes(thread: Thread, kernel: int) -> None:
         bit = 1 << lane
         warp.unstarted &= ~bit
         thread.stamp, thread.stack_floor = warp.stamp + (lane << LANE_SHIFT), floor
-        thread.clock = thread.common = thread.pending = thread.fenced = thread.fenced_near = Clock(0)
+        thread.clock = thread.common = thread.pending = thread.fenced = thread.fenced_near = VectorClock(0)
         thread.caller = thread.local_count = thread.polls = thread.cycles = thread.copy_count = 0
         # This lets optimised code read the launch's parameters and the block's place once for all lanes.
         assume(thread.machine.address == machine.address)
@@ -150,7 +150,7 @@ def _next_warp(machine: Machine, block: Block) -> Warp:
 
 @inlined
 def _wake(machine: Machine, block: Block, warp: Warp) -> int:
-    if not warp.ready and warp.meeting:
+    if not warp.ready and warp.at_collective:
         end_meetings(warp)
     if not warp.ready and warp.converging:
         end_convergence(warp)
@@ -176,7 +176,7 @@ def _start_block(machine: Machine, block: Block) -> None:
         warp = block.warps.after(place)
         lanes = min(machine.thread_count - place * WARP_SIZE, WARP_SIZE)
         warp.ready = warp.live = warp.unstarted = (1 << lanes) - 1
-        warp.meeting = warp.converging = warp.spinning = warp.barred = warp.has_news = 0
+        warp.at_collective = warp.converging = warp.spinning = warp.barred = warp.has_news = 0
         warp.number = number * WARP_SIZE + place
         warp.stamp = warp.synced = tick(machine, block, warp)
 
@@ -204,7 +204,7 @@ def _put_aside(machine: Machine, block: Block) -> None:
         machine.turns += 1
         machine.progress = False
     else:
-        machine.stop = Stop.DEADLOCK
+        machine.stop = ExitReason.DEADLOCK
 
 
 @inlined
@@ -220,20 +220,20 @@ def _wants_block(machine: Machine) -> bool:
 @native
 def _choose_block(machine: Machine) -> None:
     if machine.now > machine.last_stamp:
-        machine.stop = Stop.OUT_OF_STAMPS
+        machine.stop = ExitReason.OUT_OF_STAMPS
     elif not _wants_block(machine):
         if machine.first_waiting:
             machine.running = machine.first_waiting
             machine.first_waiting = machine.running.next
         else:
-            machine.stop = Stop.DONE
+            machine.stop = ExitReason.DONE
     elif machine.spare:
         machine.running = machine.spare
         machine.spare = machine.running.next
         machine.stalls = machine.turns = 0
         _start_block(machine, machine.running)
     else:
-        machine.stop = Stop.NEEDS_BLOCK
+        machine.stop = ExitReason.NEEDS_BLOCK
 
 
 @native
@@ -241,9 +241,9 @@ def run(machine: Machine) -> int:
     """Run the launch until Python is needed, and say why. A later call goes on from there."""
     # A signal handler would run on a thread's stack, which has no room for one.
     mask_signals(machine.signals, machine.signals + SIGNAL_SET_SIZE)
-    if machine.stop == Stop.OUT_OF_STAMPS:
+    if machine.stop == ExitReason.OUT_OF_STAMPS:
         forget(machine)
-    machine.stop = Stop.NONE
+    machine.stop = ExitReason.NONE
     turns = 0
     while not machine.stop:
         thread, machine.paused = machine.paused, Thread(0)
@@ -257,6 +257,6 @@ def run(machine: Machine) -> int:
             _put_aside(machine, machine.running)
         turns += 1
         if not machine.stop and turns % _TURNS_BETWEEN_CLOCKS == 0 and nanoseconds() > machine.deadline:
-            machine.stop = Stop.CLOCK
+            machine.stop = ExitReason.CLOCK
     mask_signals(machine.signals + SIGNAL_SET_SIZE, 0)
     return machine.stop

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from specrun.devices.cpu.codegen.native import inlined, native
 from specrun.devices.cpu.codegen.primitives import nanoseconds, rarely
-from specrun.devices.cpu.runtime.barriers import IS_ALIGNED
-from specrun.devices.cpu.runtime.clocks import make_room
-from specrun.devices.cpu.runtime.meetings import ORDERS_MEMORY
-from specrun.devices.cpu.runtime.scheduler import wait
-from specrun.devices.cpu.runtime.state import FUEL, LANE_SHIFT, SITE_SHIFT, Stop, Thread
-from specrun.devices.cpu.runtime.stops import fault, note, stop
+from specrun.devices.cpu.runtime.check.clocks import make_room
+from specrun.devices.cpu.runtime.exits import fault, note, stop
+from specrun.devices.cpu.runtime.sched.barriers import IS_ALIGNED
+from specrun.devices.cpu.runtime.sched.scheduler import wait
+from specrun.devices.cpu.runtime.sched.warp_sync import ORDERS_MEMORY
+from specrun.devices.cpu.runtime.state import FUEL, LANE_SHIFT, SITE_SHIFT, ExitReason, Thread
 
 # A thread is taken to spin when it has polled this often, and a poll that sees nothing new counts for half.
 _MOST_POLLS = 64
@@ -17,14 +17,14 @@ _REFILLS_BETWEEN_TURNS = 64
 
 
 @inlined
-def meet(thread: Thread, mask: int, purpose: int, site: int) -> int:
+def warp_collective(thread: Thread, mask: int, purpose: int, site: int) -> int:
     """Wait for the lanes in `mask`. Gives those of them that have not returned."""
     if rarely(not mask >> thread.lane & 1):
-        fault(thread, Stop.NOT_IN_MASK, site, mask)
+        fault(thread, ExitReason.NOT_IN_MASK, site, mask)
     if purpose & ORDERS_MEMORY or rarely(thread.warp.has_news):
         make_room(thread)
     thread.mask, thread.purpose, thread.site = mask, purpose, site
-    thread.warp.meeting |= 1 << thread.lane
+    thread.warp.at_collective |= 1 << thread.lane
     wait(thread)
     return thread.members
 
@@ -62,7 +62,7 @@ def _begin_barrier(thread: Thread, request: int, place: int) -> None:
 def _check_same_barrier(thread: Thread, request: int, site: int) -> None:
     """Only `barrier` without `.aligned` lets a warp's lanes wait at different instructions."""
     if request != thread.warp.request or request & IS_ALIGNED:
-        fault(thread, Stop.SPLIT_BARRIER, site, 0)
+        fault(thread, ExitReason.SPLIT_BARRIER, site, 0)
 
 
 @native
@@ -90,6 +90,6 @@ def refuel(thread: Thread, site: int) -> None:
     block.fuel = FUEL
     block.refills += 1
     if nanoseconds() > thread.machine.deadline:
-        stop(thread, Stop.CLOCK, site << SITE_SHIFT, 0, 0)
+        stop(thread, ExitReason.CLOCK, site << SITE_SHIFT, 0, 0)
     if block.refills % _REFILLS_BETWEEN_TURNS == 0:
         give_way(thread, site)

@@ -17,7 +17,7 @@ _INTEGER_BITS = {"hh": 8, "h": 16, None: 32}
 _WIDEST = 1 << 16
 
 
-class Printer:
+class PrintfFormatter:
     """`read` gives the bytes at a device address, and `read_text` the C string there."""
 
     def __init__(

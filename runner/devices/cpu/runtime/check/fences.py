@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from specrun.devices.cpu.addresses import NUMBER_SHIFT, SHARED
 from specrun.devices.cpu.codegen.native import inlined, native
 from specrun.devices.cpu.codegen.primitives import lowest_bit
-from specrun.devices.cpu.runtime.clocks import (
+from specrun.devices.cpu.runtime.addresses import NUMBER_SHIFT, SHARED
+from specrun.devices.cpu.runtime.check.clocks import (
     PUBLISHED_BITS,
     forget,
     join,
@@ -18,10 +18,10 @@ from specrun.devices.cpu.runtime.state import (
     LANE_SHIFT,
     RELEASES,
     WITHIN_BLOCK,
-    Clock,
-    Entry,
+    ClockTableEntry,
     Machine,
     Thread,
+    VectorClock,
     Warp,
 )
 
@@ -32,7 +32,7 @@ _ACQUIRERS = -2
 
 
 @native
-def _entry(machine: Machine, address: int, audience: int) -> Entry:
+def _entry(machine: Machine, address: int, audience: int) -> ClockTableEntry:
     place = ((address >> 2) * 0x2545F4914F6CDD1D + audience) * 0x1E3779B97F4A7C15 >> 64 - PUBLISHED_BITS
     while True:
         entry = machine.published.after(place)
@@ -42,18 +42,18 @@ def _entry(machine: Machine, address: int, audience: int) -> Entry:
 
 
 @native
-def _publish(thread: Thread, address: int, audience: int, clock: Clock) -> None:
+def _publish(thread: Thread, address: int, audience: int, clock: VectorClock) -> None:
     machine = thread.machine
     entry = _entry(machine, address, thread.block.number if address >> NUMBER_SHIFT == SHARED else audience)
     if entry.era != machine.era:
-        entry.era, entry.key, entry.clock = machine.era, address >> 2, Clock(0)
+        entry.era, entry.key, entry.clock = machine.era, address >> 2, VectorClock(0)
         entry.second_key = thread.block.number if address >> NUMBER_SHIFT == SHARED else audience
         machine.published_count += 1
     entry.clock = join(machine, entry.clock, clock)
 
 
 @native
-def _take_up(thread: Thread, known: Clock, address: int, audience: int) -> Clock:
+def _take_up(thread: Thread, known: VectorClock, address: int, audience: int) -> VectorClock:
     entry = _entry(thread.machine, address, audience)
     if entry.era != thread.machine.era:
         return known
@@ -67,7 +67,7 @@ def _announce(thread: Thread) -> None:
 
 
 @native
-def _close(thread: Thread) -> Clock:
+def _close(thread: Thread) -> VectorClock:
     """All that this thread has done and seen, and nothing that it does from now on."""
     clock = snapshot(thread, 1 << thread.lane)
     thread.stamp = tick(thread.machine, thread.block, thread.warp) + (thread.lane << LANE_SHIFT)
@@ -78,7 +78,7 @@ def _close(thread: Thread) -> Clock:
 def fence(thread: Thread, within_block: int) -> None:
     make_room(thread)
     thread.clock = join(thread.machine, thread.clock, thread.pending)
-    thread.pending = Clock(0)
+    thread.pending = VectorClock(0)
     _announce(thread)
     if within_block:
         thread.fenced_near = _close(thread)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from specrun.devices.cpu.codegen.native import Words, inlined, native
+from specrun.devices.cpu.codegen.native import U32Array, inlined, native
 from specrun.devices.cpu.codegen.primitives import fill
-from specrun.devices.cpu.runtime.clocks import before, plainly_before, warp_of
+from specrun.devices.cpu.runtime.check.clocks import before, plainly_before, warp_of
+from specrun.devices.cpu.runtime.exits import stop
 from specrun.devices.cpu.runtime.state import (
     ACQUIRES,
     ATOMIC,
@@ -19,17 +20,16 @@ from specrun.devices.cpu.runtime.state import (
     UPDATES,
     WRITES,
     Allocation,
+    ExitReason,
     Machine,
-    Stop,
     Thread,
 )
-from specrun.devices.cpu.runtime.stops import stop
 
 _SAME_THREAD, _SAME_WARP, _SAME_BLOCK, _OTHER_BLOCK = range(4)
 
 
 @native
-def _split_cells(cells: Words, into: Words, count: int, factor: int) -> None:
+def _split_cells(cells: U32Array, into: U32Array, count: int, factor: int) -> None:
     # Zeros are only written over something else, to leave unused pages untouched.
     for place in range(count * factor):
         target = count * factor - 1 - place
@@ -75,7 +75,7 @@ def _conflicts(thread: Thread, earlier: int, access: int) -> bool:
 def _race(thread: Thread, allocation: Allocation, cell: int, access: int, earlier: int, kind: int) -> None:
     if not allocation.may_race:
         place = allocation.start + (cell << allocation.shift)
-        stop(thread, Stop.RACE, access, place, earlier << 32 | kind)
+        stop(thread, ExitReason.RACE, access, place, earlier << 32 | kind)
 
 
 @inlined
@@ -170,7 +170,9 @@ def record_owner(thread: Thread, allocation: Allocation, offset: int, access: in
         if owner < machine.launch_start:
             allocation.owners[element] = thread.stamp
         elif _distance(machine, owner, thread.stamp) > allocation.owner_reach:
-            stop(thread, Stop.OWNERSHIP, access, allocation.start + element * size, owner << 32 | WRITES)
+            stop(
+                thread, ExitReason.OWNERSHIP, access, allocation.start + element * size, owner << 32 | WRITES
+            )
 
 
 @native

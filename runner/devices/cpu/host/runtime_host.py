@@ -6,13 +6,22 @@ import ctypes
 from collections import OrderedDict
 from math import prod
 
-from specrun.devices.cpu.allocations import Allocations, age_cells
-from specrun.devices.cpu.codegen.native import Bytes, Longs, Pages
-from specrun.devices.cpu.programs import LoadedKernel
-from specrun.devices.cpu.residents import Resident
-from specrun.devices.cpu.runtime import clocks
-from specrun.devices.cpu.runtime.scheduler import SIGNAL_SET_SIZE
-from specrun.devices.cpu.runtime.state import TICK, Block, Clock, Entry, Event, Machine, Stop, Thread
+from specrun.devices.cpu.codegen.native import HostPages, I64Array, U8Array
+from specrun.devices.cpu.host.allocations import AllocationTable, age_cells
+from specrun.devices.cpu.host.block_storage import BlockStorage
+from specrun.devices.cpu.host.programs import LoadedKernel
+from specrun.devices.cpu.runtime.check import clocks
+from specrun.devices.cpu.runtime.sched.scheduler import SIGNAL_SET_SIZE
+from specrun.devices.cpu.runtime.state import (
+    TICK,
+    AccessEvent,
+    Block,
+    ClockTableEntry,
+    ExitReason,
+    Machine,
+    Thread,
+    VectorClock,
+)
 from specrun.dtypes import round_up
 from specrun.plan.model import Launch
 from specrun.target import WARP_SIZE, Target
@@ -23,27 +32,31 @@ _KEPT_RESIDENTS = 8
 _MOST_CHANGES = 1 << 20
 
 
-class Host:
+class RuntimeHost:
     def __init__(self, target: Target) -> None:
         self._target = target
-        self._pages: list[Pages] = []
-        self._kept: OrderedDict[object, Resident] = OrderedDict()
-        self._residents: list[Resident] = []
-        self.allocations = Allocations()
+        self._pages: list[HostPages] = []
+        self._kept: OrderedDict[object, BlockStorage] = OrderedDict()
+        self._residents: list[BlockStorage] = []
+        self.allocations = AllocationTable()
         self.machine = machine = Machine(self._take(Machine.SIZE))
         machine.allocations = self.allocations.first
-        machine.ticks = Longs(self._take(8 * (1 << 32) // TICK))
-        machine.clocks = Clock(self._take(clocks.MOST_CLOCKS * Clock.SIZE))
-        machine.to_visit = Longs(self._take(16 * clocks.MOST_CLOCKS))
-        machine.found = Entry(self._take(Entry.SIZE * clocks.MEMO_KINDS * clocks.MEMO_PLACES))
-        machine.published = Entry(self._take(Entry.SIZE << clocks.PUBLISHED_BITS))
-        machine.event, machine.busy, machine.witness = (Event(self._take(Event.SIZE)) for _ in range(3))
-        machine.changes = Event(self._take(_MOST_CHANGES * Event.SIZE))
-        machine.scratch, machine.signals = Bytes(self._take(16)), self._take(2 * SIGNAL_SET_SIZE)
+        machine.ticks = I64Array(self._take(8 * (1 << 32) // TICK))
+        machine.clocks = VectorClock(self._take(clocks.MOST_CLOCKS * VectorClock.SIZE))
+        machine.to_visit = I64Array(self._take(16 * clocks.MOST_CLOCKS))
+        machine.found = ClockTableEntry(
+            self._take(ClockTableEntry.SIZE * clocks.MEMO_KINDS * clocks.MEMO_PLACES)
+        )
+        machine.published = ClockTableEntry(self._take(ClockTableEntry.SIZE << clocks.PUBLISHED_BITS))
+        machine.event, machine.busy, machine.witness = (
+            AccessEvent(self._take(AccessEvent.SIZE)) for _ in range(3)
+        )
+        machine.changes = AccessEvent(self._take(_MOST_CHANGES * AccessEvent.SIZE))
+        machine.scratch, machine.signals = U8Array(self._take(16)), self._take(2 * SIGNAL_SET_SIZE)
         ctypes.memset(machine.signals, 0xFF, SIGNAL_SET_SIZE)
 
     def _take(self, size: int) -> int:
-        self._pages.append(Pages(size))
+        self._pages.append(HostPages(size))
         return self._pages[-1].address
 
     def begin_session(self) -> None:
@@ -71,7 +84,7 @@ class Host:
         machine.clock_count = machine.published_count = machine.next_block = machine.resident = 0
         machine.stalls = machine.turns = machine.progress = machine.busy.access = 0
         machine.first_waiting = machine.spare = machine.made = Block(0)
-        machine.stop, machine.paused = Stop.NONE, Thread(0)
+        machine.stop, machine.paused = ExitReason.NONE, Thread(0)
         self._residents = []
         self.add_resident(launch, kernel)
 
@@ -86,7 +99,7 @@ class Host:
         """Most launches need only one, and that one is kept for the next launch like it."""
         key = (kernel, launch.block, launch.shared)
         resident = None if self._residents else self._kept.pop(key, None)
-        resident = resident or Resident(kernel.facts, prod(launch.block), launch.shared)
+        resident = resident or BlockStorage(kernel.facts, prod(launch.block), launch.shared)
         if not self._residents:
             self._kept[key] = resident
             if len(self._kept) > _KEPT_RESIDENTS:

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from specrun.devices.cpu.addresses import GRID_WORKSPACE, start_of
 from specrun.devices.cpu.codegen.ir import I64, Value
-from specrun.devices.cpu.codegen.native import Record
-from specrun.devices.cpu.isa.table import Unsupported
+from specrun.devices.cpu.codegen.native import NativeStruct
 from specrun.devices.cpu.lowering.kernel import RESERVED
+from specrun.devices.cpu.lowering.table import Unsupported
+from specrun.devices.cpu.runtime.addresses import GRID_WORKSPACE, start_of
 from specrun.devices.cpu.runtime.state import Block, Machine, Thread
 from specrun.target import WARP_SIZE, cpu_target
 
@@ -21,7 +21,7 @@ _CYCLES_A_READ = 256
 _MULTIPROCESSORS = cpu_target().multiprocessors
 
 
-def _field(kind: type[Record], name: str) -> Callable[[Frame], Value]:
+def _field(kind: type[NativeStruct], name: str) -> Callable[[Frame], Value]:
     return lambda frame: frame.field(kind, name).get()
 
 

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from specrun.data.buffers import Item
-from specrun.devices.cpu.addresses import FIRST_FREE, MOST_ALLOCATIONS, NUMBER_SHIFT, start_of
-from specrun.devices.cpu.codegen.native import Pages, Words
+from specrun.devices.cpu.codegen.native import HostPages, U32Array
+from specrun.devices.cpu.runtime.addresses import FIRST_FREE, MOST_ALLOCATIONS, NUMBER_SHIFT, start_of
 from specrun.devices.cpu.runtime.state import LONG_AGO, Allocation
 
 Role = Literal["item", "variable", "heap", "freed", "parameters", "internal"]
@@ -30,12 +30,15 @@ def cells_size(size: int) -> int:
 def give_cells(allocation: Allocation, address: int, size: int) -> None:
     each = _cell_array_size(size)
     allocation.size, allocation.shift = size, 2
-    allocation.writes, allocation.reads = Words(address), Words(address + each)
+    allocation.writes, allocation.reads = U32Array(address), U32Array(address + each)
     allocation.narrow_writes, allocation.narrow_reads = allocation.writes, allocation.reads
-    allocation.second_writes, allocation.second_reads = Words(address + 2 * each), Words(address + 3 * each)
+    allocation.second_writes, allocation.second_reads = (
+        U32Array(address + 2 * each),
+        U32Array(address + 3 * each),
+    )
 
 
-def _words(words: Words, count: int) -> NDArray[np.uint32]:
+def _words(words: U32Array, count: int) -> NDArray[np.uint32]:
     return np.frombuffer(memoryview((ctypes.c_uint32 * count).from_address(words.address)), np.uint32)
 
 
@@ -50,14 +53,14 @@ def age_cells(allocation: Allocation) -> None:
 
 
 @dataclass
-class Region:
+class HostAllocation:
     """`name` is a variable's symbol, if it is no `item`."""
 
     role: Role
     name: str
     record: Allocation
     content: NDArray[np.uint8]
-    pages: list[Pages]
+    pages: list[HostPages]
     item: Item | None = None
 
     @property
@@ -74,9 +77,9 @@ class Region:
         self.seal()
 
     def set_owner(self, owner: str, element_size: int) -> None:
-        self.pages.append(Pages(4 * (len(self.content) // element_size + 1), dense=True))
+        self.pages.append(HostPages(4 * (len(self.content) // element_size + 1), dense=True))
         record = self.record
-        record.owners, record.owner_reach = Words(self.pages[-1].address), _OWNER_REACH[owner]
+        record.owners, record.owner_reach = U32Array(self.pages[-1].address), _OWNER_REACH[owner]
         record.element_size, record.is_ordinary = element_size, False
 
     def free(self) -> None:
@@ -84,28 +87,30 @@ class Region:
         self.role, self.content, self.pages = "freed", np.empty(0, np.uint8), []
 
 
-class Allocations:
+class AllocationTable:
     def __init__(self) -> None:
-        self._table = Pages(MOST_ALLOCATIONS * Allocation.SIZE)
+        self._table = HostPages(MOST_ALLOCATIONS * Allocation.SIZE)
         self.first = Allocation(self._table.address)
-        self.regions: dict[int, Region] = {}
+        self.regions: dict[int, HostAllocation] = {}
         self.next_number = FIRST_FREE
 
-    def add(self, role: Role, name: str, size: int, number: int = 0, *, unread: bool = False) -> Region:
+    def add(
+        self, role: Role, name: str, size: int, number: int = 0, *, unread: bool = False
+    ) -> HostAllocation:
         """Zeroed bytes that count as written. `unread` says that few accesses will need a record."""
         number = number or self.next_number
         self.next_number = max(self.next_number, number + 1)
-        data, cells = Pages(size, dense=True), Pages(cells_size(size), dense=not unread)
+        data, cells = HostPages(size, dense=True), HostPages(cells_size(size), dense=not unread)
         record = self.first.after(number)
         ctypes.memset(record.address, 0, Allocation.SIZE)
         record.start, record.data, record.is_filled, record.is_ordinary = start_of(number), data.address, 1, 1
         give_cells(record, cells.address, size)
-        self.regions[number] = Region(
+        self.regions[number] = HostAllocation(
             role, name, record, np.frombuffer(data.map, np.uint8, size), [data, cells]
         )
         return self.regions[number]
 
-    def at(self, address: int) -> Region | None:
+    def at(self, address: int) -> HostAllocation | None:
         return self.regions.get(address >> NUMBER_SHIFT)
 
     def clear(self) -> None:

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from specrun.devices.cpu.codegen.ir import Value, integer
-from specrun.devices.cpu.isa.table import Unsupported
 from specrun.devices.cpu.lowering.frame import Frame
 from specrun.devices.cpu.lowering.registers import type_of
 from specrun.devices.cpu.lowering.storage import copy
+from specrun.devices.cpu.lowering.table import Unsupported
 from specrun.dtypes import round_up
 from specrun.ptx.syntax import Function, Name, Operand, Variable
 

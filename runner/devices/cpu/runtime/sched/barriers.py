@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from specrun.devices.cpu.codegen.native import inlined, native
 from specrun.devices.cpu.codegen.primitives import count_bits, lowest_bit
-from specrun.devices.cpu.runtime.clocks import join, snapshot, tick
-from specrun.devices.cpu.runtime.fences import gather, spread
-from specrun.devices.cpu.runtime.meetings import order_lanes
-from specrun.devices.cpu.runtime.state import Barrier, Block, Clock, Machine, Thread, Warp
+from specrun.devices.cpu.runtime.check.clocks import join, snapshot, tick
+from specrun.devices.cpu.runtime.check.fences import gather, spread
+from specrun.devices.cpu.runtime.sched.warp_sync import order_lanes
+from specrun.devices.cpu.runtime.state import Barrier, Block, Machine, Thread, VectorClock, Warp
 from specrun.target import WARP_SIZE
 
 # A thread's request is one number: the barrier, these flags, and the count of threads, or zero for all.
@@ -81,7 +81,7 @@ def _open(machine: Machine, block: Block, barrier: Barrier) -> None:
         warp.ready, warp.barred = warp.barred, 0
         warp.votes, warp.voters = barrier.votes, barrier.voters
     barrier.arrived = barrier.waiting = barrier.votes = barrier.voters = 0
-    barrier.clock = barrier.fenced = Clock(0)
+    barrier.clock = barrier.fenced = VectorClock(0)
 
 
 @inlined

@@ -5,10 +5,10 @@ Optimised code has these inlined with a constant `access`, so that the tests of 
 
 from __future__ import annotations
 
-from specrun.devices.cpu.addresses import SHARED_BASE, WINDOW_SIZE
 from specrun.devices.cpu.codegen.native import inlined, native
 from specrun.devices.cpu.codegen.primitives import below, lowest_bit, prefetch, rarely
-from specrun.devices.cpu.runtime.memory import allocation_at, load, put, store
+from specrun.devices.cpu.runtime.addresses import SHARED_BASE, WINDOW_SIZE
+from specrun.devices.cpu.runtime.check.memory import allocation_at, load, put, store
 from specrun.devices.cpu.runtime.state import BEFORE_STORE, SETTLED, SIZE, Allocation, Block, Thread
 
 # The next threads, or the next block, mostly want the bytes that follow.

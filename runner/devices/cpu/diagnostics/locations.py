@@ -8,7 +8,9 @@ from math import prod
 import numpy as np
 
 from specrun.data.buffers import Item
-from specrun.devices.cpu.addresses import (
+from specrun.devices.cpu.host.allocations import AllocationTable, HostAllocation
+from specrun.devices.cpu.host.programs import LoadedKernel
+from specrun.devices.cpu.runtime.addresses import (
     LOCAL,
     LOCAL_ORIGIN,
     LOCAL_SHIFT,
@@ -16,9 +18,7 @@ from specrun.devices.cpu.addresses import (
     SHARED_BASE,
     SHARED_SHIFT,
 )
-from specrun.devices.cpu.allocations import Allocations, Region
-from specrun.devices.cpu.programs import LoadedKernel
-from specrun.devices.cpu.runtime.state import SITE_SHIFT, SIZE, Event
+from specrun.devices.cpu.runtime.state import SITE_SHIFT, SIZE, AccessEvent
 from specrun.kernels.names import demangle
 from specrun.plan.model import Dim3, Launch
 from specrun.results import Position
@@ -28,14 +28,14 @@ _ROLES = {"heap": "memory from `malloc`", "freed": FREED, "parameters": "the par
 
 
 @dataclass(frozen=True)
-class Who:
+class ThreadId:
     thread: Dim3
     block: Dim3
     text: str
 
 
 @dataclass(frozen=True)
-class Spot:
+class MemoryLocation:
     """A place in an object, `offset` bytes from its start. `unit` is the size of the object's elements."""
 
     noun: str
@@ -75,17 +75,17 @@ def _plain_name(symbol: str) -> str:
 
 
 @dataclass(frozen=True)
-class Scene:
+class LaunchContext:
     """One launch, as far as a finding needs it."""
 
     launch: Launch
     kernel: LoadedKernel
-    allocations: Allocations
+    allocations: AllocationTable
 
-    def who(self, thread: int, block: int) -> Who:
+    def who(self, thread: int, block: int) -> ThreadId:
         inner, outer = _coordinates(thread, self.launch.block), _coordinates(block, self.launch.grid)
         text = f"thread {_shown(inner, self.launch.block)} of block {_shown(outer, self.launch.grid)}"
-        return Who(inner, outer, text)
+        return ThreadId(inner, outer, text)
 
     def position(self, site: int, caller: int = 0) -> Position:
         """An instruction inside a library's function shows as the user's call of it."""
@@ -94,16 +94,18 @@ class Scene:
         found = self.kernel.module.place(sites[shown]) if shown else None
         return found or self.launch.kernel.position or self.launch.position
 
-    def position_of(self, event: Event) -> Position:
+    def position_of(self, event: AccessEvent) -> Position:
         return self.position(event.access >> SITE_SHIFT, event.caller)
 
-    def spot(self, event: Event) -> Spot | None:
+    def spot(self, event: AccessEvent) -> MemoryLocation | None:
         """None for an address that points into nothing."""
         address, unit, facts = event.place, max(event.access & SIZE, 1), self.kernel.facts
         if address >> NUMBER_SHIFT == LOCAL and event.local >= 0:
             name = facts.local_names[event.local] or None
             offset = address % (1 << LOCAL_SHIFT) - LOCAL_ORIGIN - event.local_low
-            return Spot(f"`{name}`" if name else "a local array", offset, event.local_size, unit, name)
+            return MemoryLocation(
+                f"`{name}`" if name else "a local array", offset, event.local_size, unit, name
+            )
         slot = (address - SHARED_BASE >> SHARED_SHIFT) - 1
         if 0 <= slot < len(facts.shared):
             variable = facts.shared[slot]
@@ -112,15 +114,15 @@ class Scene:
                 self.launch.shared if variable.size is None else variable.size,
             )
             offset = address - SHARED_BASE - variable.address
-            return Spot(f"the shared array `{name}`", offset, size, unit, name, is_shared=True)
+            return MemoryLocation(f"the shared array `{name}`", offset, size, unit, name, is_shared=True)
         region = self.allocations.at(address)
         return _in_region(region, address - region.address, unit) if region else None
 
 
-def _in_region(region: Region, offset: int, unit: int) -> Spot:
+def _in_region(region: HostAllocation, offset: int, unit: int) -> MemoryLocation:
     size = len(region.content)
     if item := region.item:
-        return Spot(f"`{item.name}`", offset, size, item.type.size, item.name, item)
+        return MemoryLocation(f"`{item.name}`", offset, size, item.type.size, item.name, item)
     if region.role == "variable":
-        return Spot(f"`{_plain_name(region.name)}`", offset, size, unit, _plain_name(region.name))
-    return Spot(_ROLES.get(region.role, region.name), offset, size, unit)
+        return MemoryLocation(f"`{_plain_name(region.name)}`", offset, size, unit, _plain_name(region.name))
+    return MemoryLocation(_ROLES.get(region.role, region.name), offset, size, unit)

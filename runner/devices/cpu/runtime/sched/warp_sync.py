@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from specrun.devices.cpu.codegen.native import inlined, native
 from specrun.devices.cpu.codegen.primitives import lowest_bit
-from specrun.devices.cpu.runtime.clocks import snapshot, tick
-from specrun.devices.cpu.runtime.fences import gather, spread
+from specrun.devices.cpu.runtime.check.clocks import snapshot, tick
+from specrun.devices.cpu.runtime.check.fences import gather, spread
 from specrun.devices.cpu.runtime.state import LANE_SHIFT, Thread, Warp
 from specrun.target import WARP_SIZE
 
@@ -17,7 +17,7 @@ PURPOSE_SHIFT = 9
 
 @native
 def end_meetings(warp: Warp) -> None:
-    waiting = warp.meeting
+    waiting = warp.at_collective
     while waiting:
         first = warp.threads.after(lowest_bit(waiting))
         expected, group, others = first.mask & warp.live, 0, waiting
@@ -33,7 +33,7 @@ def end_meetings(warp: Warp) -> None:
 
 @inlined
 def _end_meeting(warp: Warp, first: Thread, group: int) -> None:
-    warp.meeting &= ~group
+    warp.at_collective &= ~group
     warp.ready |= group
     if first.purpose & ORDERS_MEMORY:
         order_lanes(warp, first, group)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from specrun.devices.cpu.addresses import (
+from specrun.devices.cpu.codegen.native import I64Array, U8Array, U16Array, U32Array, inlined, native
+from specrun.devices.cpu.codegen.primitives import below, fill, lowest_bit
+from specrun.devices.cpu.runtime.addresses import (
     LOCAL,
     LOCAL_BASE,
     LOCAL_ORIGIN,
@@ -13,10 +15,9 @@ from specrun.devices.cpu.addresses import (
     SHARED_BASE,
     SHARED_SHIFT,
 )
-from specrun.devices.cpu.codegen.native import Bytes, Halves, Longs, Words, inlined, native
-from specrun.devices.cpu.codegen.primitives import below, fill, lowest_bit
-from specrun.devices.cpu.runtime.fences import acquire, release
-from specrun.devices.cpu.runtime.shadow import narrow, quieten, record_owner, record_read, record_write
+from specrun.devices.cpu.runtime.check.fences import acquire, release
+from specrun.devices.cpu.runtime.check.shadow import narrow, quieten, record_owner, record_read, record_write
+from specrun.devices.cpu.runtime.exits import fault, note, stop
 from specrun.devices.cpu.runtime.state import (
     FLAGS,
     GLOBAL_ONLY,
@@ -27,11 +28,10 @@ from specrun.devices.cpu.runtime.state import (
     SIZE,
     WRITES,
     Allocation,
-    Local,
-    Stop,
+    ExitReason,
+    LocalArray,
     Thread,
 )
-from specrun.devices.cpu.runtime.stops import fault, note, stop
 
 # The places of unset values that are not in memory.
 REGISTER, ABSENT_LANE = 0, 1
@@ -50,20 +50,20 @@ def _locate(thread: Thread, address: int, access: int) -> Allocation:
         allocation = thread.block.variables.after(slot)
     offset = address - allocation.start
     if not below(offset, allocation.size) or offset + size > allocation.size:
-        stop(thread, Stop.OUT_OF_BOUNDS, access, address, 0)
+        stop(thread, ExitReason.OUT_OF_BOUNDS, access, address, 0)
     if address & size - 1:
-        stop(thread, Stop.MISALIGNED, access, address, 0)
+        stop(thread, ExitReason.MISALIGNED, access, address, 0)
     return allocation
 
 
 @inlined
-def _locate_local(thread: Thread, address: int, access: int) -> Local:
+def _locate_local(thread: Thread, address: int, access: int) -> LocalArray:
     slot, offset = (address - LOCAL_BASE >> LOCAL_SHIFT) - 1, _local_offset(address)
     local = thread.locals.after(slot)
     if not below(slot, thread.local_count) or offset < local.low or offset + (access & SIZE) > local.high:
-        stop(thread, Stop.OUT_OF_BOUNDS, access, address, 0)
+        stop(thread, ExitReason.OUT_OF_BOUNDS, access, address, 0)
     if address & (access & SIZE) - 1:
-        stop(thread, Stop.MISALIGNED, access, address, 0)
+        stop(thread, ExitReason.MISALIGNED, access, address, 0)
     return local
 
 
@@ -81,10 +81,10 @@ def _is_local(address: int, access: int) -> bool:
 def declare_local(thread: Thread, data: int, written: int, low: int, high: int, name: int) -> int:
     """The local address of the storage's first byte, as reached from this array."""
     if thread.local_count == thread.machine.most_locals:
-        fault(thread, Stop.STACK, thread.caller, 0)
+        fault(thread, ExitReason.STACK, thread.caller, 0)
     local = thread.locals.after(thread.local_count)
     thread.local_count += 1
-    local.data, local.written, local.low, local.high, local.name = data, Bytes(written), low, high, name
+    local.data, local.written, local.low, local.high, local.name = data, U8Array(written), low, high, name
     return (thread.local_count << LOCAL_SHIFT) + LOCAL_ORIGIN
 
 
@@ -119,7 +119,7 @@ def _patched(thread: Thread, data: int, size: int, unset: int, byte: int) -> int
     """A copy of some bytes, with another in place of those in the mask `unset`."""
     scratch = thread.machine.scratch
     for place in range(size):
-        scratch[place] = byte if unset >> place & 1 else Bytes(data)[place]
+        scratch[place] = byte if unset >> place & 1 else U8Array(data)[place]
     return scratch.address
 
 
@@ -187,22 +187,22 @@ def load(thread: Thread, address: int, access: int) -> int:
 @inlined
 def put(data: int, size: int, low: int, high: int) -> None:
     if size == 4:
-        Words(data)[0] = low
+        U32Array(data)[0] = low
     elif size == 1:
-        Bytes(data)[0] = low
+        U8Array(data)[0] = low
     elif size == 2:
-        Halves(data)[0] = low
+        U16Array(data)[0] = low
     else:
-        Longs(data)[0] = low
+        I64Array(data)[0] = low
         if size == 16:
-            Longs(data)[1] = high
+            I64Array(data)[1] = high
 
 
 @inlined
 def _holds(data: int, shift: int, bits: int) -> bool:
     if shift == 2:
-        return Words(data)[0] == bits % (1 << 32)
-    return Halves(data)[0] == bits % (1 << 16) if shift else Bytes(data)[0] == bits % (1 << 8)
+        return U32Array(data)[0] == bits % (1 << 32)
+    return U16Array(data)[0] == bits % (1 << 16) if shift else U8Array(data)[0] == bits % (1 << 8)
 
 
 @native
@@ -224,7 +224,7 @@ def store(thread: Thread, address: int, access: int, low: int, high: int) -> Non
         return
     allocation = _locate(thread, address, access)
     if allocation.is_constant:
-        stop(thread, Stop.CONSTANT, access, address, 0)
+        stop(thread, ExitReason.CONSTANT, access, address, 0)
     _open_cells(thread, allocation, address, access)
     offset, shift = address - allocation.start, allocation.shift
     if allocation.owners:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from specrun.devices.cpu.codegen.native import inlined, native
 from specrun.devices.cpu.codegen.primitives import lowest_bit, rarely
+from specrun.devices.cpu.runtime.exits import stop
 from specrun.devices.cpu.runtime.state import (
     BARRIERS,
     FLAGS,
@@ -15,14 +16,13 @@ from specrun.devices.cpu.runtime.state import (
     TICK,
     TICK_SHIFT,
     Block,
-    Clock,
-    Entry,
+    ClockTableEntry,
+    ExitReason,
     Machine,
-    Stop,
     Thread,
+    VectorClock,
     Warp,
 )
-from specrun.devices.cpu.runtime.stops import stop
 from specrun.target import WARP_SIZE
 
 MOST_CLOCKS = 1 << 20
@@ -70,7 +70,7 @@ def before(thread: Thread, stamp: int) -> bool:
 
 
 @inlined
-def _covers(clock: Clock, warp: int, stamp: int) -> bool:
+def _covers(clock: VectorClock, warp: int, stamp: int) -> bool:
     if clock.warp == warp:
         bound = clock.time if clock.lanes >> (stamp >> LANE_SHIFT & 31) & 1 else clock.warp_bound
         if stamp < bound:
@@ -79,26 +79,26 @@ def _covers(clock: Clock, warp: int, stamp: int) -> bool:
 
 
 @inlined
-def _memo(machine: Machine, root: Clock, kind: int, key: int) -> Entry:
+def _memo(machine: Machine, root: VectorClock, kind: int, key: int) -> ClockTableEntry:
     """Keys from one root fall in a row, round a prime number of places, so none evicts another."""
     start = (root.address - machine.clocks.address) * 31
     return machine.found.after(kind * MEMO_PLACES + (start + key) % MEMO_PLACES)
 
 
 @inlined
-def _is_for(machine: Machine, entry: Entry, root: Clock, key: int) -> bool:
+def _is_for(machine: Machine, entry: ClockTableEntry, root: VectorClock, key: int) -> bool:
     return entry.era == machine.era and entry.key == root.address and entry.second_key == key
 
 
 @inlined
-def _remember(machine: Machine, root: Clock, kind: int, key: int, clock: Clock) -> None:
+def _remember(machine: Machine, root: VectorClock, kind: int, key: int, clock: VectorClock) -> None:
     entry = _memo(machine, root, kind, key)
     if not _is_for(machine, entry, root, key) or entry.clock.time < clock.time:
         entry.era, entry.key, entry.second_key, entry.clock = machine.era, root.address, key, clock
 
 
 @inlined
-def _recalls(machine: Machine, root: Clock, kind: int, key: int, stamp: int) -> bool:
+def _recalls(machine: Machine, root: VectorClock, kind: int, key: int, stamp: int) -> bool:
     entry = _memo(machine, root, kind, key)
     return _is_for(machine, entry, root, key) and _covers(entry.clock, warp_of(machine, stamp), stamp)
 
@@ -109,7 +109,7 @@ def _thread_key(machine: Machine, warp: int, lane: int) -> int:
 
 
 @native
-def holds(machine: Machine, root: Clock, stamp: int) -> bool:
+def holds(machine: Machine, root: VectorClock, stamp: int) -> bool:
     if not root:
         return False
     warp = warp_of(machine, stamp)
@@ -123,7 +123,7 @@ def holds(machine: Machine, root: Clock, stamp: int) -> bool:
 
 
 @native
-def _remember_all(machine: Machine, root: Clock, clock: Clock) -> None:
+def _remember_all(machine: Machine, root: VectorClock, clock: VectorClock) -> None:
     _remember(machine, root, _BY_BLOCK, clock.warp >> 5, clock)
     _remember(machine, root, _BY_WARP, clock.warp, clock)
     lanes = clock.lanes
@@ -133,14 +133,14 @@ def _remember_all(machine: Machine, root: Clock, clock: Clock) -> None:
 
 
 @native
-def _search(machine: Machine, root: Clock, warp: int, stamp: int) -> bool:
+def _search(machine: Machine, root: VectorClock, warp: int, stamp: int) -> bool:
     """It goes on for as long again after a hit, so that most later searches from this root are recalled."""
     machine.searches += 1
     machine.to_visit[0] = root.address
     count, steps, last_step = 1, 0, 0
     while count and (not last_step or steps < last_step):
         count -= 1
-        clock = Clock(machine.to_visit[count])
+        clock = VectorClock(machine.to_visit[count])
         if not clock or clock.search == machine.searches or (clock.time <= stamp and not last_step):
             continue
         clock.search = machine.searches
@@ -158,7 +158,7 @@ def _search(machine: Machine, root: Clock, warp: int, stamp: int) -> bool:
 
 
 @native
-def _new_clock(machine: Machine, left: Clock, right: Clock) -> Clock:
+def _new_clock(machine: Machine, left: VectorClock, right: VectorClock) -> VectorClock:
     clock = machine.clocks.after(machine.clock_count)
     machine.clock_count += 1
     clock.left, clock.right, clock.time, clock.warp = left, right, machine.now, -1
@@ -167,23 +167,23 @@ def _new_clock(machine: Machine, left: Clock, right: Clock) -> Clock:
 
 
 @inlined
-def _includes(clock: Clock, part: Clock) -> bool:
+def _includes(clock: VectorClock, part: VectorClock) -> bool:
     if not part or clock.address == part.address:
         return True
     return clock.address != 0 and (clock.left.address == part.address or clock.right.address == part.address)
 
 
 @native
-def join(machine: Machine, older: Clock, newer: Clock) -> Clock:
+def join(machine: Machine, older: VectorClock, newer: VectorClock) -> VectorClock:
     if _includes(older, newer):
         return older
     return newer if _includes(newer, older) else _new_clock(machine, older, newer)
 
 
 @native
-def snapshot(thread: Thread, lanes: int) -> Clock:
+def snapshot(thread: Thread, lanes: int) -> VectorClock:
     """All that is before this thread, and all that these lanes have done. They must then take a new tick."""
-    clock = _new_clock(thread.machine, thread.clock, Clock(0))
+    clock = _new_clock(thread.machine, thread.clock, VectorClock(0))
     clock.warp, clock.lanes = thread.warp.number, lanes
     clock.warp_bound, clock.block_bound = thread.warp.synced, thread.block.epoch
     return clock
@@ -195,7 +195,7 @@ def make_room(thread: Thread) -> None:
     machine = thread.machine
     if rarely(machine.now > machine.last_stamp or machine.clock_count > machine.most_clocks):
         if machine.now > machine.last_stamp:
-            stop(thread, Stop.OUT_OF_STAMPS, 0, 0, 0)
+            stop(thread, ExitReason.OUT_OF_STAMPS, 0, 0, 0)
         else:
             forget(machine)
 
@@ -210,12 +210,14 @@ def forget(machine: Machine) -> None:
     while block:
         block.epoch = machine.floor
         for place in range(BARRIERS):
-            block.barriers.after(place).clock = block.barriers.after(place).fenced = Clock(0)
+            block.barriers.after(place).clock = block.barriers.after(place).fenced = VectorClock(0)
         for place in range(machine.warp_count):
             warp = block.warps.after(place)
             warp.stamp = warp.synced = tick(machine, block, warp)
         for place in range(machine.thread_count):
             thread = block.threads.after(place)
             thread.stamp = thread.warp.stamp + (thread.lane << LANE_SHIFT)
-            thread.clock = thread.common = thread.pending = thread.fenced = thread.fenced_near = Clock(0)
+            thread.clock = thread.common = thread.pending = thread.fenced = thread.fenced_near = VectorClock(
+                0
+            )
         block = block.next_made

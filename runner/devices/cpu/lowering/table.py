@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 from specrun.ptx.syntax import TYPE_BITS
 
 if TYPE_CHECKING:
-    from specrun.devices.cpu.op import Op
+    from specrun.devices.cpu.lowering.op import Op
 
 Emitter = Callable[["Op"], None]
 
@@ -30,15 +30,15 @@ class Unsupported(Exception):
 
 
 @dataclass(frozen=True)
-class Slot:
+class ModifierSlot:
     choices: tuple[str, ...]
     optional: bool
 
 
 @dataclass(frozen=True)
-class Form:
+class InstructionForm:
     opcode: str
-    slots: tuple[Slot, ...]
+    slots: tuple[ModifierSlot, ...]
     emit: Emitter
 
     def accepts(self, modifiers: tuple[str, ...]) -> bool:
@@ -55,7 +55,7 @@ class Form:
         )
 
 
-_FORMS: dict[str, list[Form]] = {}
+_FORMS: dict[str, list[InstructionForm]] = {}
 
 
 def instruction(*forms: str) -> Callable[[Emitter], Emitter]:
@@ -64,24 +64,26 @@ def instruction(*forms: str) -> Callable[[Emitter], Emitter]:
     def register(emit: Emitter) -> Emitter:
         for form in forms:
             opcodes, *words = form.split(".")
-            slots = tuple(Slot(tuple(word.rstrip("?").split("|")), word.endswith("?")) for word in words)
+            slots = tuple(
+                ModifierSlot(tuple(word.rstrip("?").split("|")), word.endswith("?")) for word in words
+            )
             for opcode in opcodes.split("|"):
-                _FORMS.setdefault(opcode, []).append(Form(opcode, slots, emit))
+                _FORMS.setdefault(opcode, []).append(InstructionForm(opcode, slots, emit))
         return emit
 
     return register
 
 
 @cache
-def all_forms() -> dict[str, list[Form]]:
+def all_forms() -> dict[str, list[InstructionForm]]:
     """The whole table, by opcode."""
     for name in _PACKAGES:
-        package = importlib.import_module(f"{__package__}.{name}")
+        package = importlib.import_module(f"specrun.devices.cpu.isa.{name}")
         for module in pkgutil.iter_modules(package.__path__):
             importlib.import_module(f"{package.__name__}.{module.name}")
     return _FORMS
 
 
 @cache
-def find(opcode: str, modifiers: tuple[str, ...]) -> Form | None:
+def find(opcode: str, modifiers: tuple[str, ...]) -> InstructionForm | None:
     return next((form for form in all_forms().get(opcode, ()) if form.accepts(modifiers)), None)

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from specrun.devices.cpu.codegen.ir import I32, I64, PTR, Cell, Type, Value
-from specrun.devices.cpu.isa.table import Unsupported
 from specrun.devices.cpu.lowering import access
 from specrun.devices.cpu.lowering.registers import type_of
-from specrun.devices.cpu.runtime import waits
-from specrun.devices.cpu.runtime.state import MOST_ITEMS, Stop, Thread, Warp
-from specrun.devices.cpu.runtime.stops import fault
+from specrun.devices.cpu.lowering.table import Unsupported
+from specrun.devices.cpu.runtime.exits import fault
+from specrun.devices.cpu.runtime.sched import waits
+from specrun.devices.cpu.runtime.state import MOST_ITEMS, ExitReason, Thread, Warp
 from specrun.ptx.syntax import TYPE_BITS, Instruction, Operand, Pair, Vector
 from specrun.results import FaultKind
 from specrun.target import WARP_SIZE
@@ -24,7 +24,7 @@ SPACES = ("global", "shared", "local", "const", "param")
 
 
 @dataclass(frozen=True)
-class Meeting:
+class WarpExchange:
     """The lanes that met, as an i32 mask, and what each of them brought."""
 
     members: Value
@@ -136,7 +136,7 @@ class Op:
     def fault(self, condition: Value, kind: FaultKind, title: str) -> None:
         """End the launch with a finding at this instruction, if `condition` holds."""
         with self.code.when(condition, rarely=True):
-            self.run(fault, Stop.STATED, self.site, self.frame.kernel.state_fault(kind, title))
+            self.run(fault, ExitReason.STATED, self.site, self.frame.kernel.state_fault(kind, title))
 
     def run(self, function: Callable[..., object], *arguments: Value | int) -> Value:
         """Call a function of the runtime, with this thread as its first argument. It gives an i64."""
@@ -146,9 +146,9 @@ class Op:
     def lane(self) -> Value:
         return self.frame.field(Thread, "lane").get().resize(I32)
 
-    def meet(
+    def exchange(
         self, values: Sequence[Value], mask: Value | None = None, orders_memory: bool = False
-    ) -> Meeting:
+    ) -> WarpExchange:
         """Bring at most 32 values of at most 64 bits, and wait for the lanes in `mask`, by default all.
 
         With `orders_memory`, the meeting counts as a `__syncwarp` for the race check.
@@ -157,6 +157,8 @@ class Op:
         for place, value in enumerate(values):
             outbox.at(place * WARP_SIZE * 8).store(value.bits.resize(I64))
         purpose = self.frame.kernel.purpose(self.instruction.mnemonic, len(values), orders_memory)
-        members = self.run(waits.meet, (1 << WARP_SIZE) - 1 if mask is None else mask, purpose, self.site)
+        members = self.run(
+            waits.warp_collective, (1 << WARP_SIZE) - 1 if mask is None else mask, purpose, self.site
+        )
         inbox = self.frame.field(Warp, "inbox").get().cast("inttoptr", PTR)
-        return Meeting(members.resize(I32), tuple(value.type for value in values), inbox)
+        return WarpExchange(members.resize(I32), tuple(value.type for value in values), inbox)

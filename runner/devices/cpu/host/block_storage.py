@@ -4,21 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from specrun.devices.cpu.addresses import SHARED_BASE, WINDOW_SLACK
-from specrun.devices.cpu.allocations import cells_size, give_cells
-from specrun.devices.cpu.artefacts import KernelFacts, shared_window
-from specrun.devices.cpu.codegen import jit
-from specrun.devices.cpu.codegen.native import Pages, Words
+from specrun.devices.cpu.codegen.native import HostPages, U32Array
 from specrun.devices.cpu.codegen.primitives import CACHE_LINE
-from specrun.devices.cpu.runtime.residents import BOX_SIZE, add_block
+from specrun.devices.cpu.host.allocations import cells_size, give_cells
+from specrun.devices.cpu.lowering.metadata import KernelMetadata, shared_window
+from specrun.devices.cpu.runtime import library
+from specrun.devices.cpu.runtime.addresses import SHARED_BASE, WINDOW_SLACK
+from specrun.devices.cpu.runtime.sched.block_setup import BOX_SIZE, add_block
 from specrun.devices.cpu.runtime.state import (
     BARRIERS,
     MOST_COPIES,
     Allocation,
+    AsyncCopy,
     Barrier,
     Block,
-    Copy,
-    Local,
+    LocalArray,
     Machine,
     Thread,
     Warp,
@@ -29,15 +29,15 @@ from specrun.target import WARP_SIZE
 _PAGE = 4096
 
 
-class Resident:
+class BlockStorage:
     """It serves one block after another, in launches of one kernel with the same block and shared size."""
 
-    def __init__(self, facts: KernelFacts, threads: int, dynamic_shared: int) -> None:
+    def __init__(self, facts: KernelMetadata, threads: int, dynamic_shared: int) -> None:
         warps = -(-threads // WARP_SIZE)
         sizes = [dynamic_shared if variable.size is None else variable.size for variable in facts.shared]
         window = shared_window(len(sizes)) + WINDOW_SLACK + _PAGE // 4 + CACHE_LINE
         stack = round_up(facts.frames_size + facts.stack_growth, 16)
-        tables = facts.most_locals * Local.SIZE + MOST_COPIES * Copy.SIZE
+        tables = facts.most_locals * LocalArray.SIZE + MOST_COPIES * AsyncCopy.SIZE
         # Stacks whose tops lay at the same place in their pages would all share a few lines of the cache.
         self._stride = round_up(stack + tables, _PAGE) + 5 * CACHE_LINE
         records = (Block.SIZE, warps * Warp.SIZE, BARRIERS * Barrier.SIZE, len(sizes) * Allocation.SIZE)
@@ -48,7 +48,7 @@ class Resident:
             2 * warps * BOX_SIZE,
             *[window] * 4,
         )
-        self._pages = Pages(sum(part + CACHE_LINE for part in parts) + threads * self._stride)
+        self._pages = HostPages(sum(part + CACHE_LINE for part in parts) + threads * self._stride)
         starts = _starts(self._pages.address, parts)
 
         self.block = block = Block(next(starts))
@@ -58,7 +58,7 @@ class Resident:
         for allocation, size in zip(self.variables, sizes, strict=True):
             give_cells(allocation, next(starts), size)
         self._boxes, block.window = next(starts), next(starts)
-        block.quiet, block.writes, block.reads = (Words(next(starts)) for _ in range(3))
+        block.quiet, block.writes, block.reads = (U32Array(next(starts)) for _ in range(3))
         block.window_size = shared_window(len(sizes))
         self._first_top = next(starts) + stack
         for allocation, variable in zip(self.variables, facts.shared, strict=True):
@@ -70,7 +70,7 @@ class Resident:
             allocation.is_reserved = variable.is_reserved
 
     def join(self, machine: Machine) -> None:
-        jit.compiled(add_block)(
+        library.compiled(add_block)(
             machine.address, self.block.address, self._boxes, self._first_top, self._stride
         )
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
-from specrun.devices.cpu.addresses import LOCAL, NUMBER_SHIFT, SHARED
-from specrun.devices.cpu.places import FREED, Scene, Spot, Who
-from specrun.devices.cpu.runtime.barriers import COUNT_SHIFT, NAME
-from specrun.devices.cpu.runtime.memory import ABSENT_LANE, REGISTER
+from specrun.devices.cpu.diagnostics.locations import FREED, LaunchContext, MemoryLocation, ThreadId
+from specrun.devices.cpu.runtime.addresses import LOCAL, NUMBER_SHIFT, SHARED
+from specrun.devices.cpu.runtime.check.memory import ABSENT_LANE, REGISTER
+from specrun.devices.cpu.runtime.sched.barriers import COUNT_SHIFT, NAME
 from specrun.devices.cpu.runtime.state import (
     GLOBAL_ONLY,
     IS_ATOMIC,
@@ -18,9 +18,9 @@ from specrun.devices.cpu.runtime.state import (
     TICK_SHIFT,
     UPDATES,
     WRITES,
-    Event,
+    AccessEvent,
+    ExitReason,
     Machine,
-    Stop,
     Warp,
 )
 from specrun.results import Finding, Kind, Note, counted
@@ -29,7 +29,9 @@ from specrun.target import WARP_SIZE
 _NULL_REACH = 1 << 32
 
 
-def found(scene: Scene, event: Event, kind: Kind, title: str, detail: str = "", mend: str = "") -> Finding:
+def found(
+    scene: LaunchContext, event: AccessEvent, kind: Kind, title: str, detail: str = "", mend: str = ""
+) -> Finding:
     """`{who}` in the detail stands for the thread."""
     who = scene.who(event.thread, event.block)
     detail = (
@@ -39,7 +41,7 @@ def found(scene: Scene, event: Event, kind: Kind, title: str, detail: str = "", 
     return Finding(kind, title, position, detail, mend, launch=label, thread=who.thread, block=who.block)
 
 
-def _at(finding: Finding, spot: Spot | None) -> Finding:
+def _at(finding: Finding, spot: MemoryLocation | None) -> Finding:
     return replace(finding, buffer=spot.name, first_index=spot.index) if spot else finding
 
 
@@ -52,7 +54,7 @@ def _noun(access: int) -> str:
     return "write" if access & (WRITES | UPDATES) else "read"
 
 
-def _out_of_bounds(scene: Scene, machine: Machine) -> Finding:
+def _out_of_bounds(scene: LaunchContext, machine: Machine) -> Finding:
     event = machine.event
     spot, size, noun = scene.spot(event), event.access & SIZE, _noun(event.access)
     if event.access & GLOBAL_ONLY and event.place >> NUMBER_SHIFT in (SHARED, LOCAL):
@@ -76,7 +78,7 @@ def _out_of_bounds(scene: Scene, machine: Machine) -> Finding:
     return _at(finding, first_outside)
 
 
-def _misaligned(scene: Scene, machine: Machine) -> Finding:
+def _misaligned(scene: LaunchContext, machine: Machine) -> Finding:
     event = machine.event
     spot, size = scene.spot(event), event.access & SIZE
     assert spot
@@ -86,7 +88,7 @@ def _misaligned(scene: Scene, machine: Machine) -> Finding:
     return _at(found(scene, event, "misaligned", title, detail, mend), spot)
 
 
-def _constant(scene: Scene, machine: Machine) -> Finding:
+def _constant(scene: LaunchContext, machine: Machine) -> Finding:
     spot = scene.spot(machine.event)
     assert spot
     title = f"a write to {spot.noun}, which a kernel can only read"
@@ -98,13 +100,13 @@ def earlier_stamp(machine: Machine) -> int:
     return machine.detail >> 32 & 0xFFFFFFFF
 
 
-def _other_thread(scene: Scene, machine: Machine) -> Who:
+def _other_thread(scene: LaunchContext, machine: Machine) -> ThreadId:
     stamp = earlier_stamp(machine)
     block, warp = divmod(machine.ticks[stamp >> TICK_SHIFT], WARP_SIZE)
     return scene.who(warp * WARP_SIZE + (stamp >> LANE_SHIFT) % WARP_SIZE, block)
 
 
-def _race(scene: Scene, machine: Machine) -> Finding:
+def _race(scene: LaunchContext, machine: Machine) -> Finding:
     event, other = machine.event, _other_thread(scene, machine)
     spot = scene.spot(event)
     assert spot
@@ -119,7 +121,7 @@ def _race(scene: Scene, machine: Machine) -> Finding:
     return _at(found(scene, event, "race", f"two threads race on {spot.noun}", detail, mend), spot)
 
 
-def _ownership(scene: Scene, machine: Machine) -> Finding:
+def _ownership(scene: LaunchContext, machine: Machine) -> Finding:
     spot = scene.spot(machine.event)
     assert spot
     owner = getattr(spot.item, "owner", "")
@@ -128,7 +130,7 @@ def _ownership(scene: Scene, machine: Machine) -> Finding:
     return _at(found(scene, machine.event, "ownership", title, detail), spot)
 
 
-def with_other_side(finding: Finding, scene: Scene, witness: Event) -> Finding:
+def with_other_side(finding: Finding, scene: LaunchContext, witness: AccessEvent) -> Finding:
     text = f"{scene.who(witness.thread, witness.block).text} {_verb(witness.access)} it here"
     return replace(finding, notes=(Note(text, scene.position_of(witness)),))
 
@@ -137,7 +139,7 @@ def _first_lane(lanes: int) -> int:
     return (lanes & -lanes).bit_length() - 1
 
 
-def _split_barrier(scene: Scene, machine: Machine) -> Finding:
+def _split_barrier(scene: LaunchContext, machine: Machine) -> Finding:
     warp = machine.paused.warp
     other = scene.who(warp.threads.after(_first_lane(warp.barred)).index, machine.event.block)
     caller, site = divmod(warp.barrier_site, 1 << 32)
@@ -152,19 +154,19 @@ def _split_barrier(scene: Scene, machine: Machine) -> Finding:
     return replace(finding, notes=(Note(f"{other.text} waits here", scene.position(site, caller)),))
 
 
-def _not_in_mask(scene: Scene, machine: Machine) -> Finding:
+def _not_in_mask(scene: LaunchContext, machine: Machine) -> Finding:
     title = "a thread takes part in a warp operation whose mask leaves it out"
     detail = f"{{Who}} is lane {machine.paused.lane}, and the mask is {machine.detail:#010x}."
     mend = "The mask must name every lane that makes the call."
     return found(scene, machine.event, "barrier", title, detail, mend)
 
 
-def _waits(scene: Scene, warp: Warp, block: int) -> list[tuple[Who, Note]]:
+def _waits(scene: LaunchContext, warp: Warp, block: int) -> list[tuple[ThreadId, Note]]:
     """The first thread of a warp at each place where some of them wait."""
     waits = {}
     for lane in reversed(range(WARP_SIZE)):
         thread = warp.threads.after(lane)
-        if warp.meeting >> lane & 1:
+        if warp.at_collective >> lane & 1:
             what, position = f"the lanes {thread.mask:#010x}", scene.position(thread.site, thread.caller)
         elif warp.barred >> lane & 1:
             what, position = "a barrier", scene.position(warp.barrier_site % (1 << 32), thread.caller)
@@ -177,17 +179,18 @@ def _waits(scene: Scene, warp: Warp, block: int) -> list[tuple[Who, Note]]:
     return sorted(waits.values(), key=lambda wait: wait[0].thread[::-1])
 
 
-def _deadlock(scene: Scene, machine: Machine) -> Finding:
+def _deadlock(scene: LaunchContext, machine: Machine) -> Finding:
     block = machine.running
     warps = sorted(
-        (block.warps.after(place) for place in range(machine.warp_count)), key=lambda warp: not warp.meeting
+        (block.warps.after(place) for place in range(machine.warp_count)),
+        key=lambda warp: not warp.at_collective,
     )
-    waits: dict[object, tuple[Who, Note]] = {}
+    waits: dict[object, tuple[ThreadId, Note]] = {}
     for warp in warps:
         for who, note in _waits(scene, warp, block.number):
             waits.setdefault((note.position, note.text.partition(" for ")[2]), (who, note))
     (who, first), *others = waits.values()
-    what = "warp operation" if warps[0].meeting else "barrier"
+    what = "warp operation" if warps[0].at_collective else "barrier"
     return Finding(
         "barrier",
         f"threads wait at a {what} that the others can never reach",
@@ -201,12 +204,12 @@ def _deadlock(scene: Scene, machine: Machine) -> Finding:
     )
 
 
-def _stack(scene: Scene, machine: Machine) -> Finding:
+def _stack(scene: LaunchContext, machine: Machine) -> Finding:
     mend = "Check that the recursion ends, and that `alloca` asks for little."
     return found(scene, machine.event, "trap", "a thread's stack overflows", mend=mend)
 
 
-def _stated(scene: Scene, machine: Machine) -> Finding:
+def _stated(scene: LaunchContext, machine: Machine) -> Finding:
     finding = found(scene, machine.event, *scene.kernel.facts.stated_faults[machine.detail])
     if spot := scene.spot(machine.event):
         return replace(
@@ -215,21 +218,21 @@ def _stated(scene: Scene, machine: Machine) -> Finding:
     return finding
 
 
-FAULTS: Mapping[int, Callable[[Scene, Machine], Finding]] = {
-    Stop.OUT_OF_BOUNDS: _out_of_bounds,
-    Stop.MISALIGNED: _misaligned,
-    Stop.CONSTANT: _constant,
-    Stop.RACE: _race,
-    Stop.OWNERSHIP: _ownership,
-    Stop.SPLIT_BARRIER: _split_barrier,
-    Stop.NOT_IN_MASK: _not_in_mask,
-    Stop.DEADLOCK: _deadlock,
-    Stop.STACK: _stack,
-    Stop.STATED: _stated,
+FAULTS: Mapping[int, Callable[[LaunchContext, Machine], Finding]] = {
+    ExitReason.OUT_OF_BOUNDS: _out_of_bounds,
+    ExitReason.MISALIGNED: _misaligned,
+    ExitReason.CONSTANT: _constant,
+    ExitReason.RACE: _race,
+    ExitReason.OWNERSHIP: _ownership,
+    ExitReason.SPLIT_BARRIER: _split_barrier,
+    ExitReason.NOT_IN_MASK: _not_in_mask,
+    ExitReason.DEADLOCK: _deadlock,
+    ExitReason.STACK: _stack,
+    ExitReason.STATED: _stated,
 }
 
 
-def timeout(scene: Scene, machine: Machine) -> Finding:
+def timeout(scene: LaunchContext, machine: Machine) -> Finding:
     launch = scene.launch
     title = f"`{launch.kernel.name}` did not end within {launch.timeout:g} s"
     mend = "If it is only slow, give the launch a longer `timeout`."
@@ -239,7 +242,7 @@ def timeout(scene: Scene, machine: Machine) -> Finding:
     return Finding("timeout", title, launch.position, mend=mend, launch=launch.label)
 
 
-def unset_load(scene: Scene, event: Event) -> Finding:
+def unset_load(scene: LaunchContext, event: AccessEvent) -> Finding:
     if event.place == REGISTER:
         title = "a variable is used before anything has set it"
         detail, mend = (
@@ -263,7 +266,7 @@ def unset_load(scene: Scene, event: Event) -> Finding:
     return _at(found(scene, event, "uninitialized", title, detail, mend), spot)
 
 
-def modified(scene: Scene, event: Event) -> Finding:
+def modified(scene: LaunchContext, event: AccessEvent) -> Finding:
     spot = scene.spot(event)
     assert spot
     title = f"{spot.noun} is read-only, but the kernel changes it"

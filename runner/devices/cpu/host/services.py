@@ -5,7 +5,9 @@ from __future__ import annotations
 import ctypes
 from functools import partial
 
-from specrun.devices.cpu.addresses import (
+from specrun.devices.cpu.host.allocations import AllocationTable
+from specrun.devices.cpu.host.printf import PrintfFormatter
+from specrun.devices.cpu.runtime.addresses import (
     LOCAL,
     LOCAL_BASE,
     LOCAL_ORIGIN,
@@ -15,8 +17,6 @@ from specrun.devices.cpu.addresses import (
     SHARED_BASE,
     SHARED_SHIFT,
 )
-from specrun.devices.cpu.allocations import Allocations
-from specrun.devices.cpu.printing import Printer
 from specrun.devices.cpu.runtime.state import Thread
 from specrun.dtypes import round_up
 
@@ -30,8 +30,8 @@ class BadPointer(Exception):
     """A kernel handed the driver a pointer that it cannot use. The text is a finding's title."""
 
 
-class Services:
-    def __init__(self, allocations: Allocations, may_race: bool) -> None:
+class DriverServices:
+    def __init__(self, allocations: AllocationTable, may_race: bool) -> None:
         self._allocations, self._may_race = allocations, may_race
         self._heap_used = self._printed_size = 0
         self.printed: list[str] = []
@@ -68,7 +68,7 @@ class Services:
     def printf(self, thread: Thread, pattern: int, arguments: int) -> int:
         if not pattern:
             return -1
-        printer = Printer(partial(self._read, thread), partial(self.read_text, thread), arguments)
+        printer = PrintfFormatter(partial(self._read, thread), partial(self.read_text, thread), arguments)
         text = printer.format(self.read_text(thread, pattern))
         self._printed_size += len(text)
         if self._printed_size <= _MOST_PRINTED:

@@ -11,8 +11,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from specrun.devices.cpu.artefacts import ENTRY, KernelFacts, ModuleVariable, Site, encode
 from specrun.devices.cpu.codegen import jit
+from specrun.devices.cpu.lowering.metadata import (
+    ENTRY,
+    InitializedVariable,
+    InstructionSite,
+    KernelMetadata,
+    encode,
+)
 from specrun.kernels import cache as disk
 from specrun.kernels.module import Module
 from specrun.results import Finding, Position, Problem, mistake
@@ -23,9 +29,9 @@ if TYPE_CHECKING:
 NEEDS_GPU = "Run it on a GPU. To skip the case where there is none, add `requires: {device: cuda}`."
 _MOST_REFUSALS = 5
 # What optimising costs, and what quick code takes to run, for each PTX statement.
-_SECONDS_TO_TUNE = 1e-3
+_SECONDS_TO_OPTIMIZE = 1e-3
 _SECONDS_TO_RUN = 2e-9
-_LEAST_SECONDS_TO_TUNE = 0.03
+_MIN_SECONDS_TO_OPTIMIZE = 0.03
 
 
 class LoadedModule:
@@ -52,13 +58,13 @@ class LoadedModule:
         return program
 
     @cached_property
-    def variables(self) -> list[ModuleVariable]:
+    def variables(self) -> list[InitializedVariable]:
         def make() -> list[bytes]:
             from specrun.devices.cpu.lowering.variables import module_variables
 
             return [encode(module_variables(self._program))]
 
-        return ModuleVariable.decode_all(self._cached("variables", make)[0])
+        return InitializedVariable.decode_all(self._cached("variables", make)[0])
 
     def kernel(self, symbol: str) -> LoadedKernel:
         if symbol not in self._kernels:
@@ -75,40 +81,40 @@ class LoadedModule:
             disk.store(jit.SECTION, disk.digest(self._key, name), parts)
         return parts
 
-    def build(self, symbol: str, tuned: bool) -> list[bytes]:
+    def build(self, symbol: str, optimized: bool) -> list[bytes]:
         """A kernel's facts and its object code."""
 
         def make() -> list[bytes]:
             from specrun.devices.cpu.lowering.functions import lower
 
-            unit, facts = lower(self._program, symbol, tuned)
-            return [encode(facts), jit.object_code(str(unit), optimise=tuned)]
+            unit, facts = lower(self._program, symbol, optimized)
+            return [encode(facts), jit.object_code(str(unit), optimize=optimized)]
 
-        return self._cached(f"tuned {symbol}" if tuned else f"quick {symbol}", make)
+        return self._cached(f"optimized {symbol}" if optimized else f"unoptimized {symbol}", make)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
-        from specrun.devices.cpu.lowering.functions import Refused
+        from specrun.devices.cpu.lowering.functions import UnsupportedInstructions
         from specrun.ptx.syntax import PtxError
 
         try:
             yield
         except PtxError as error:
             title = f"the cpu device cannot take line {error.line} of this PTX: {error.message}"
-            place = self.place(Site("", error.line, "", 0, True)) or self._position
+            place = self.place(InstructionSite("", error.line, "", 0, True)) or self._position
             raise mistake(title, place, NEEDS_GPU, kind="unsupported") from None
-        except Refused as refused:
+        except UnsupportedInstructions as refused:
             first_of_each = {(site.mnemonic, why): site for site, why in reversed(refused.reasons)}
             findings = [self._refusal(site, why) for (_, why), site in first_of_each.items()]
             findings.sort(key=lambda finding: finding.position.line if finding.position else 0)
             raise Problem(*findings[:_MOST_REFUSALS]) from None
 
-    def _refusal(self, site: Site, why: str) -> Finding:
+    def _refusal(self, site: InstructionSite, why: str) -> Finding:
         title = f"the cpu device cannot run `{site.mnemonic}`"
         detail = f"It is on line {site.ptx_line} of the PTX. {why}".strip()
         return Finding("unsupported", title, self.place(site) or self._position, detail, NEEDS_GPU)
 
-    def place(self, site: Site) -> Position | None:
+    def place(self, site: InstructionSite) -> Position | None:
         """PTX that was given as it is shows its own line, unless the source that it names is at hand."""
         origin = self.module.ptx_origin
         if site.line and not site.in_library and (not origin or Path(site.file).is_file()):
@@ -119,24 +125,27 @@ class LoadedModule:
 class LoadedKernel:
     def __init__(self, module: LoadedModule, symbol: str) -> None:
         self.module, self._symbol = module, symbol
-        tuned = module.stored(f"tuned {symbol}")
-        facts, code = tuned or module.build(symbol, tuned=False)
-        self.facts = KernelFacts.decode(facts)
-        self._is_tuned = bool(tuned)
+        optimized = module.stored(f"optimized {symbol}")
+        facts, code = optimized or module.build(symbol, optimized=False)
+        self.facts = KernelMetadata.decode(facts)
+        self._is_optimized = bool(optimized)
         self._seconds = 0.0
         # Threads that began in the quick code end in it, so it is never unloaded.
-        self._loaded = [jit.Loaded(code)]
+        self._loaded = [jit.LoadedObject(code)]
         self.entry = self._loaded[-1].address(ENTRY)
 
     def expect(self, threads: int) -> None:
         """Before a launch: optimise at once if even one pass of each thread would pay for it."""
-        self._tune_if_worth(threads * self.facts.weight * _SECONDS_TO_RUN)
+        self._optimize_if_worthwhile(threads * self.facts.weight * _SECONDS_TO_RUN)
 
     def has_run(self, seconds: float) -> None:
         self._seconds += seconds
-        self._tune_if_worth(self._seconds)
+        self._optimize_if_worthwhile(self._seconds)
 
-    def _tune_if_worth(self, seconds: float) -> None:
-        if not self._is_tuned and seconds > _LEAST_SECONDS_TO_TUNE + self.facts.weight * _SECONDS_TO_TUNE:
-            self._loaded.append(jit.Loaded(self.module.build(self._symbol, tuned=True)[1]))
-            self.entry, self._is_tuned = self._loaded[-1].address(ENTRY), True
+    def _optimize_if_worthwhile(self, seconds: float) -> None:
+        if (
+            not self._is_optimized
+            and seconds > _MIN_SECONDS_TO_OPTIMIZE + self.facts.weight * _SECONDS_TO_OPTIMIZE
+        ):
+            self._loaded.append(jit.LoadedObject(self.module.build(self._symbol, optimized=True)[1]))
+            self.entry, self._is_optimized = self._loaded[-1].address(ENTRY), True

@@ -5,13 +5,13 @@ from __future__ import annotations
 import json
 from typing import NamedTuple
 
-from specrun.devices.cpu.addresses import SHARED_SHIFT
+from specrun.devices.cpu.runtime.addresses import SHARED_SHIFT
 from specrun.results import FaultKind
 
 ENTRY = "kernel"
 
 
-class Site(NamedTuple):
+class InstructionSite(NamedTuple):
     """An instruction. `file` and `line` are those of the innermost code of the user's, if it has any."""
 
     mnemonic: str
@@ -30,10 +30,10 @@ class SharedVariable(NamedTuple):
     is_reserved: bool
 
 
-class KernelFacts(NamedTuple):
+class KernelMetadata(NamedTuple):
     """`blocks` holds the span of PTX text of each basic block. Site 0 stands for no instruction."""
 
-    sites: list[Site]
+    sites: list[InstructionSite]
     shared: list[SharedVariable]
     local_names: list[str]
     stated_faults: list[tuple[FaultKind, str]]
@@ -45,12 +45,14 @@ class KernelFacts(NamedTuple):
     weight: int
 
     @classmethod
-    def decode(cls, text: bytes) -> KernelFacts:
+    def decode(cls, text: bytes) -> KernelMetadata:
         sites, shared, *rest = json.loads(text)
-        return cls([Site(*site) for site in sites], [SharedVariable(*row) for row in shared], *rest)
+        return cls(
+            [InstructionSite(*site) for site in sites], [SharedVariable(*row) for row in shared], *rest
+        )
 
 
-class Patch(NamedTuple):
+class AddressPatch(NamedTuple):
     """Bytes of an initialiser that hold the address of the module's nth `variable`, from byte `first` on."""
 
     offset: int
@@ -60,22 +62,22 @@ class Patch(NamedTuple):
     addend: int
 
 
-class ModuleVariable(NamedTuple):
+class InitializedVariable(NamedTuple):
     """`initial` is hexadecimal, and what it leaves out is zero."""
 
     symbol: str
     size: int
     is_constant: bool
     initial: str
-    patches: list[Patch]
+    patches: list[AddressPatch]
 
     @classmethod
-    def decode_all(cls, text: bytes) -> list[ModuleVariable]:
+    def decode_all(cls, text: bytes) -> list[InitializedVariable]:
         found = [cls(*row) for row in json.loads(text)]
-        return [row._replace(patches=[Patch(*patch) for patch in row.patches]) for row in found]
+        return [row._replace(patches=[AddressPatch(*patch) for patch in row.patches]) for row in found]
 
 
-def encode(facts: KernelFacts | list[ModuleVariable]) -> bytes:
+def encode(facts: KernelMetadata | list[InitializedVariable]) -> bytes:
     return json.dumps(facts).encode()
 
 

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from specrun.devices.cpu.addresses import LOCAL, LOCAL_SHIFT, NUMBER_SHIFT, WINDOW_SIZE
 from specrun.devices.cpu.codegen.native import native
 from specrun.devices.cpu.codegen.primitives import below, stack_pointer, switch_stack
-from specrun.devices.cpu.runtime.state import SITE_SHIFT, Event, Stop, Thread
+from specrun.devices.cpu.runtime.addresses import LOCAL, LOCAL_SHIFT, NUMBER_SHIFT, WINDOW_SIZE
+from specrun.devices.cpu.runtime.state import SITE_SHIFT, AccessEvent, ExitReason, Thread
 
 
 @native
-def note(thread: Thread, event: Event, access: int, place: int) -> None:
+def note(thread: Thread, event: AccessEvent, access: int, place: int) -> None:
     event.access, event.caller, event.place = access, thread.caller, place
     event.thread, event.block, event.local = thread.index, thread.block.number, -1
     slot = (place % WINDOW_SIZE >> LOCAL_SHIFT) - 1
@@ -36,4 +36,4 @@ def fault(thread: Thread, why: int, site: int, detail: int) -> None:
 @native
 def need_stack(thread: Thread, size: int, site: int) -> None:
     if not below(size, max(stack_pointer() - thread.stack_floor, 0)):
-        fault(thread, Stop.STACK, site, 0)
+        fault(thread, ExitReason.STACK, site, 0)

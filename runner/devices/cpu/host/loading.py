@@ -10,21 +10,21 @@ from numpy.typing import NDArray
 from specrun.data.buffers import Buffer, Item, Pointer, Reference, Relocation
 from specrun.data.contents import Contents
 from specrun.data.poison import poison
-from specrun.devices.cpu.addresses import start_of
-from specrun.devices.cpu.allocations import Allocations, Region
-from specrun.devices.cpu.programs import LoadedModule
+from specrun.devices.cpu.host.allocations import AllocationTable, HostAllocation
+from specrun.devices.cpu.host.programs import LoadedModule
+from specrun.devices.cpu.runtime.addresses import start_of
 from specrun.plan.model import Plan
 from specrun.values import bytes_of
 
 
-class Memory:
+class PlanMemory:
     """`first_variables` gives, by a module's key, the number of its first variable's allocation."""
 
-    def __init__(self, allocations: Allocations, plan: Plan, contents: Contents) -> None:
+    def __init__(self, allocations: AllocationTable, plan: Plan, contents: Contents) -> None:
         self.allocations, self._plan, self._contents = allocations, plan, contents
-        self.items: dict[str, Region] = {}
+        self.items: dict[str, HostAllocation] = {}
         self.first_variables: dict[str, int] = {}
-        self._variables: dict[tuple[str, str], Region] = {}
+        self._variables: dict[tuple[str, str], HostAllocation] = {}
         self._handles: dict[Reference, int] = {}
         self._relocated: dict[str, list[tuple[int, bytes, bytes]]] = {}
 
@@ -51,7 +51,7 @@ class Memory:
                 region.make_constant()
             self._variables[key, variable.symbol] = region
 
-    def _add_item(self, item: Item, second_poison: bool) -> Region:
+    def _add_item(self, item: Item, second_poison: bool) -> HostAllocation:
         is_read_only = isinstance(item, Buffer) and item.read_only
         if binding := self._plan.bindings.get(item.name):
             region = self._variables[binding.module.key, binding.variable.symbol]

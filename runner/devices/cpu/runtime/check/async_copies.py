@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from specrun.devices.cpu.codegen.native import native
-from specrun.devices.cpu.runtime.memory import store, unwrite
+from specrun.devices.cpu.runtime.check.memory import store, unwrite
 from specrun.devices.cpu.runtime.state import MOST_COPIES, SIZE, Thread
 
 

@@ -1,0 +1,1 @@
+"""The memory checks: bounds, alignment, uninitialized values and the race detector."""

@@ -1,0 +1,48 @@
+"""Compile the whole runtime to machine code, cache it on disk, and load it into this process."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import llvmlite.binding as llvm
+
+from specrun.devices.cpu.codegen import jit
+from specrun.devices.cpu.codegen.native import FUNCTIONS, symbol_of
+from specrun.devices.cpu.runtime.check import async_copies, fast_paths
+from specrun.devices.cpu.runtime.sched import block_setup, waits
+from specrun.kernels import cache as disk
+
+# Importing these modules registers every function of the runtime in `FUNCTIONS`.
+_MODULES = (async_copies, block_setup, fast_paths, waits)
+
+
+def _compile_runtime() -> bytes:
+    from specrun.devices.cpu.codegen import python_subset
+    from specrun.devices.cpu.codegen.ir import IrModule
+
+    unit = IrModule()
+    for function in FUNCTIONS:
+        python_subset.define(unit, function, "external")
+    return jit.object_code(str(unit), optimize=True)
+
+
+@cache
+def load() -> jit.LoadedObject:
+    key = disk.digest(jit.version(), "runtime")
+    if not (parts := disk.load(jit.SECTION, key)):
+        parts = [_compile_runtime()]
+        disk.store(jit.SECTION, key, parts)
+    loaded = jit.LoadedObject(parts[0])
+    for symbol in map(symbol_of, FUNCTIONS):
+        llvm.add_symbol(symbol, loaded.address(symbol))
+    return loaded
+
+
+@cache
+def compiled(function: Callable[..., Any]) -> Callable[..., int]:
+    """A function of the runtime, for Python to call with integers and addresses."""
+    parameters = [ctypes.c_int64] * function.__code__.co_argcount
+    return ctypes.CFUNCTYPE(ctypes.c_int64, *parameters)(load().address(symbol_of(function)))
