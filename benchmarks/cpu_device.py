@@ -19,7 +19,7 @@ import numpy as np
 
 from specrun.data.contents import Contents
 from specrun.devices.cpu.device import CpuDevice
-from specrun.devices.protocol import Poison
+from specrun.devices.protocol import SessionSettings
 from specrun.plan.build import plan_case
 from specrun.spec.cases import load
 
@@ -46,12 +46,12 @@ def on_device(device, plan, want):
     """The least time of a launch, and the memory that it adds, as a multiple of the buffers'."""
     contents, times, added = Contents(plan.dataset), [], []
     for _ in range(ROUNDS):
-        with device.open(plan, contents, Poison()) as session:
+        with device.open(plan, contents, SessionSettings()) as session:
             before = resident_bytes()
             times.append(processor_seconds(lambda: session.launch(plan.launches[0])))
             added.append(resident_bytes() - before)
             output = list(plan.dataset.buffers)[-1]
-            assert np.all(session.show(output).view(want.dtype) == want)
+            assert np.all(session.read(output).view(want.dtype) == want)
     return min(times), added[-1] / sum(buffer.nbytes for buffer in plan.dataset.buffers.values())
 
 

@@ -11,7 +11,7 @@ import cupy
 
 from specrun.data.contents import Contents
 from specrun.devices.cuda.device import CudaDevice
-from specrun.devices.protocol import Poison
+from specrun.devices.protocol import SessionSettings
 from specrun.plan.build import plan_case
 from specrun.plan.model import Plan
 from specrun.spec.cases import load
@@ -61,11 +61,11 @@ def contest(template: str, device: CudaDevice, folder: Path) -> tuple[float, flo
     """The times of the template and of CuPy, after checking that they agree."""
     _, x_shape, y_shape, peer = CONTESTS[template]
     plan = plan_for(template, device, folder)
-    with device.open(plan, Contents(plan.dataset), Poison()) as session:
+    with device.open(plan, Contents(plan.dataset), SessionSettings()) as session:
         ready = [session.prepare(launch) for launch in plan.launches]
         ours = milliseconds(lambda: [launch.start() for launch in ready])
-        x = session.show("x").view(cupy.float32).reshape(x_shape)
-        got = session.show("y").view(cupy.float32).reshape(y_shape)
+        x = session.read("x").view(cupy.float32).reshape(x_shape)
+        got = session.read("y").view(cupy.float32).reshape(y_shape)
         y = cupy.empty(y_shape, cupy.float32)
         theirs = milliseconds(lambda: peer(x, y))
         result = peer(x, y)

@@ -1,4 +1,4 @@
-"""All that the rest of specrun knows of a device."""
+"""The interface between a device (a GPU, or the cpu device) and the rest of specrun."""
 
 from __future__ import annotations
 
@@ -7,29 +7,43 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
-from specrun.results import Finding, Problem
+from specrun.results import Finding, Position, Problem
 from specrun.target import Target
 
 if TYPE_CHECKING:
     from specrun.data.contents import Contents
     from specrun.plan.model import Launch, Plan
 
+Substitute = Literal["large", "zero"]
+
 
 @dataclass(frozen=True)
-class Poison:
-    """What memory holds before anything writes it.
+class SessionSettings:
+    """Everything that can differ between two runs of one plan. A device ignores what it cannot do."""
 
-    Outputs start with their type's first poison, or with its `second`. Apart from that, a device that sees
-    `uninitialized` gives the loads named in `swapped` another value for bytes that were never written.
-    """
+    # Fill outputs with their type's second poison value instead of the first.
+    second_poison: bool = False
+    # These loads (keys of `Session.uninitialized_loads`) read `substitute` in place of uninitialized bytes.
+    substituted_loads: frozenset[int] = frozenset()
+    substitute: Substitute = "large"
+    # Report in `Session.coverage` which code was executed.
+    coverage: bool = False
 
-    second: bool = False
-    swapped: frozenset[int] = frozenset()
-    swap: Literal["large", "zero"] = "large"
+
+@dataclass(frozen=True)
+class ModuleCoverage:
+    """The code of one module that at least one thread has executed."""
+
+    # The start and end of each basic block, as offsets in the module's PTX text.
+    blocks: frozenset[tuple[int, int]] = frozenset()
+    lines: frozenset[Position] = frozenset()
 
 
 class Fault(Problem):
-    """A launch went wrong, and the session is over. A `fatal` one ends the process's use of the GPU."""
+    """A kernel failed while it ran, which ends the session.
+
+    After a `fatal` fault, CUDA does not let the process use the GPU again.
+    """
 
     def __init__(self, *findings: Finding, fatal: bool = False) -> None:
         super().__init__(*findings)
@@ -37,39 +51,44 @@ class Fault(Problem):
 
 
 class DeviceMissing(Exception):
-    """The device asked for is not there or not usable. The text says why, and what to do."""
+    """The requested device is absent or unusable. The message says why, and what to do."""
 
 
 class Session(Protocol):
-    """One run of a plan, from fresh data."""
+    """A plan loaded on a device with fresh data, for one run."""
 
     def launch(self, launch: Launch) -> None:
         """Run a launch to its end, or raise `Fault`."""
 
-    def show(self, name: str) -> Any:
-        """The bytes that a buffer or array has now: a flat uint8 NumPy or CuPy array, not to be changed.
+    def read(self, name: str) -> Any:
+        """The current bytes of a buffer or array, as a flat uint8 NumPy or CuPy array.
 
-        It holds until the next launch. Bytes under a relocation show as in the initial contents if they still
-        hold what the device put there, so that addresses never reach a check.
+        They are read-only, and valid until the next launch. Where the device stored an address that is still
+        unchanged, the initial bytes are returned instead, so that no check depends on an address.
         """
 
     def finish(self) -> None:
-        """Raise `Fault` for harm that shows only after the launches, such as a damaged guard zone."""
+        """Raise `Fault` for damage that is detected only after the launches, such as in a guard zone."""
 
     @property
     def printed(self) -> str:
         """What the kernels have printed so far."""
 
     @property
-    def unset_loads(self) -> Mapping[int, Finding]:
-        """The loads that met bytes never written, each with the finding to report if it proves to matter."""
+    def uninitialized_loads(self) -> Mapping[int, Finding]:
+        """The loads that read uninitialized bytes, each with the finding to report if that matters."""
+
+    @property
+    def coverage(self) -> Mapping[str, ModuleCoverage]:
+        """The code executed so far, by module key. Empty unless requested, and always empty on a GPU."""
 
 
 class Device(Protocol):
+    """Something that runs plans. It belongs to one worker process, and is released when that ends."""
+
     target: Target
 
-    def open(self, plan: Plan, contents: Contents, poison: Poison) -> AbstractContextManager[Session]:
-        """Load a plan's modules and data. Raises `Problem` if this device cannot run it."""
-
-    def close(self) -> None:
-        """Unload every module."""
+    def open(
+        self, plan: Plan, contents: Contents, settings: SessionSettings
+    ) -> AbstractContextManager[Session]:
+        """Load a plan's modules and data. Raises `Problem` if this device cannot run the plan."""

@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from specrun.checks.outputs.snapshot import Snapshot
 from specrun.data.contents import Contents
-from specrun.devices.protocol import Device, Fault, Poison
-from specrun.execute.case.plan_runner import OnLaunch
+from specrun.devices.protocol import Device, Fault
+from specrun.execute.case.plan_runner import OnLaunch, PlanRunner
 from specrun.execute.case.run_case import CaseOutcome
 from specrun.kernels.cache import storing_nothing
 from specrun.mutate.edits import Edits, with_edits
@@ -65,14 +64,10 @@ def examine(device: Device, plan: Plan, edits: Edits, on_launch: OnLaunch) -> Ef
 
 
 def _ending(device: Device, plan: Plan, edits: Edits, on_launch: OnLaunch) -> _Ending:
-    changed, contents = with_edits(plan, edits), Contents(plan.dataset)
-    announce = announcing(plan, changed, on_launch)
-    with storing_nothing(), device.open(changed, contents, Poison()) as session:
-        for launch in changed.launches:
-            announce(launch)
-            session.launch(launch)
-        announce(None)
-        moment = Snapshot(session.show, contents, device.target)
+    changed = with_edits(plan, edits)
+    runner = PlanRunner(device, changed, Contents(plan.dataset), announcing(plan, changed, on_launch))
+    with storing_nothing(), runner.after_launches() as session:
+        moment = runner.snapshot(session)
         values = {
             (name, part.name): np.array(decode(part.column.scalar, part.column.whole())).ravel()
             for name in plan.dataset.items

@@ -61,7 +61,7 @@ class Probes:
         }
         self._facts: dict[tuple[str, int], set[str]] = defaultdict(set)
 
-    def learn(self, executed: Mapping[str, set[Span]]) -> None:
+    def learn(self, executed: Mapping[str, frozenset[Span]]) -> None:
         for key, spans in executed.items():
             for start, _ in spans:
                 if mark := self._marks.get((key, start)):

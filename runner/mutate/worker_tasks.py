@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from specrun.data.contents import Contents
-from specrun.devices.cpu.session import CpuSession
-from specrun.devices.protocol import Device, Fault, Poison
-from specrun.execute.case.plan_runner import OnLaunch
+from specrun.devices.protocol import Device, SessionSettings
+from specrun.execute.case.plan_runner import OnLaunch, PlanRunner
 from specrun.execute.case.run_case import CaseOptions, CaseOutcome, run_case
 from specrun.kernels.cache import storing_nothing
 from specrun.mutate.edits import Edits, modules_of, with_edits
@@ -23,7 +20,7 @@ from specrun.results import CaseResult
 class CaseCoverage(CaseOutcome):
     """`executed` has the spans of the blocks that ran, by the module's key before any edit."""
 
-    executed: Mapping[str, set[Span]] = field(default_factory=dict)
+    executed: Mapping[str, frozenset[Span]] = field(default_factory=dict)
     longest_launch: float = 0.0
 
 
@@ -43,18 +40,11 @@ def try_edits(device: Device, plan: Plan, edits: Edits, on_launch: OnLaunch) -> 
 
 
 def survey(device: Device, plan: Plan, edits: Edits, on_launch: OnLaunch) -> CaseCoverage:
-    changed, longest = with_edits(plan, edits), 0.0
-    announce = announcing(plan, changed, on_launch)
-    with storing_nothing(), device.open(changed, Contents(plan.dataset), Poison()) as session:
-        assert isinstance(session, CpuSession)
-        with suppress(Fault):
-            for launch in changed.launches:
-                announce(launch)
-                started = time.monotonic()
-                try:
-                    session.launch(launch)
-                finally:
-                    longest = max(longest, time.monotonic() - started)
-        keys = zip(modules_of(plan), modules_of(changed), strict=True)
-        executed = {before: session.executed(after) for before, after in keys}
-    return CaseCoverage(CaseResult(plan.id, plan.spec, "passed"), executed=executed, longest_launch=longest)
+    changed = with_edits(plan, edits)
+    runner = PlanRunner(device, changed, Contents(plan.dataset), announcing(plan, changed, on_launch))
+    with storing_nothing():
+        record = runner.run(SessionSettings(coverage=True))
+    keys = zip(modules_of(plan), modules_of(changed), strict=True)
+    executed = {before: record.coverage[after].blocks for before, after in keys if after in record.coverage}
+    result = CaseResult(plan.id, plan.spec, "passed")
+    return CaseCoverage(result, executed=executed, longest_launch=record.longest_launch)

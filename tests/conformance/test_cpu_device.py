@@ -6,7 +6,7 @@ import pytest
 from specrun.data.contents import Contents
 from specrun.devices.cpu.device import CpuDevice
 from specrun.devices.cpu.host import programs
-from specrun.devices.protocol import Poison
+from specrun.devices.protocol import SessionSettings
 from specrun.plan.build import plan_case
 from specrun.plan.model import Plan
 from specrun.spec.cases import load
@@ -37,9 +37,7 @@ OPTIMISED = [
 
 @pytest.fixture(scope="module")
 def cpu():
-    device = CpuDevice()
-    yield device
-    device.close()
+    return CpuDevice()
 
 
 @pytest.fixture
@@ -50,9 +48,9 @@ def differences(cpu, write):
         (case,) = load(str(write("probe.yaml", SPEC.format(program=program))), {})
         plan = plan_case(case, cpu.target)
         assert isinstance(plan, Plan), plan
-        with cpu.open(plan, Contents(plan.dataset), Poison()) as session:
+        with cpu.open(plan, Contents(plan.dataset), SessionSettings()) as session:
             session.launch(*plan.launches)
-            outputs = program.split(np.array(session.show("output")))
+            outputs = program.split(np.array(session.read("output")))
         wanted = {probe.name: recorded(family)[probe.name, probe.fingerprint] for probe in program.probes}
         return [
             f"{probe.name}: {probe.difference(outputs[probe.name], wanted[probe.name])}"

@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 import specrun
 from specrun.cli.app import app
 from specrun.data.contents import Contents
-from specrun.devices.protocol import Fault, Poison
+from specrun.devices.protocol import Fault, SessionSettings
 from specrun.export.program import SUPPORT
 from specrun.plan.build import plan_case
 from specrun.spec.cases import load
@@ -79,14 +79,14 @@ def record(spec, folder):
     device = CpuDevice()
     plan = plan_case(load(str(spec), {})[0], device.target)
     for run in (0, 1):
-        with device.open(plan, Contents(plan.dataset), Poison(second=bool(run))) as session:
+        with device.open(plan, Contents(plan.dataset), SessionSettings(second_poison=bool(run))) as session:
             for number, launch in enumerate(plan.launches, 1):
                 fault = ""
                 try:
                     session.launch(launch)
                 except Fault as error:
                     fault = error.findings[0].kind
-                files = {name: session.show(name).tobytes() for name in plan.dataset.items}
+                files = {name: session.read(name).tobytes() for name in plan.dataset.items}
                 for name, content in (
                     files | {"fault": fault.encode(), "printed": session.printed.encode()}
                 ).items():

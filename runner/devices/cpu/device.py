@@ -14,7 +14,7 @@ from specrun.devices.cpu.host.programs import NEEDS_GPU, LoadedModule
 from specrun.devices.cpu.host.runtime_host import RuntimeHost
 from specrun.devices.cpu.runtime import library
 from specrun.devices.cpu.session import CpuSession, Watchpoint
-from specrun.devices.protocol import DeviceMissing, Poison
+from specrun.devices.protocol import DeviceMissing, SessionSettings
 from specrun.kernels.module import Module
 from specrun.plan.model import Plan
 from specrun.results import Finding, Position, mistake
@@ -33,26 +33,22 @@ class CpuDevice:
         library.load()
 
     @contextmanager
-    def open(self, plan: Plan, contents: Contents, poison: Poison) -> Iterator[CpuSession]:
+    def open(self, plan: Plan, contents: Contents, settings: SessionSettings) -> Iterator[CpuSession]:
         def replay(watch: Watchpoint, finding: Finding) -> Finding:
-            with self.open(plan, contents, poison) as again:
+            with self.open(plan, contents, settings) as again:
                 return again.witness(watch, finding)
 
         modules = self._load_modules(plan)
         host = self._idle.pop() if self._idle else RuntimeHost(self.target)
         host.begin_session()
         try:
-            yield CpuSession(host, modules, plan, contents, poison, replay)
+            yield CpuSession(host, modules, plan, contents, settings, replay)
         except MemoryError:
             title = "this case and the cpu device's checks of it do not fit in memory"
             raise mistake(title, plan.position, "Use smaller shapes.", kind="limit") from None
         finally:
             host.end_session()
             self._idle.append(host)
-
-    def close(self) -> None:
-        self._idle.clear()
-        self._modules.clear()
 
     def _load_modules(self, plan: Plan) -> dict[str, LoadedModule]:
         modules: dict[str, LoadedModule] = {}

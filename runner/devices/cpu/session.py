@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 import time
+from bisect import bisect_left
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from math import prod
@@ -23,7 +25,7 @@ from specrun.devices.cpu.runtime import library
 from specrun.devices.cpu.runtime.addresses import GRID_WORKSPACE, PARAMETERS
 from specrun.devices.cpu.runtime.sched import scheduler
 from specrun.devices.cpu.runtime.state import SITE_SHIFT, WRITES, AccessEvent, ExitReason
-from specrun.devices.protocol import Fault, Poison
+from specrun.devices.protocol import Fault, ModuleCoverage, SessionSettings
 from specrun.plan.model import Launch, Plan
 from specrun.results import Finding
 from specrun.values import bytes_of
@@ -48,7 +50,7 @@ class Watchpoint:
 class _KernelSessionState:
     """What a session keeps for each instruction and each basic block of one kernel."""
 
-    def __init__(self, kernel: LoadedKernel, number: int, poison: Poison) -> None:
+    def __init__(self, kernel: LoadedKernel, number: int, settings: SessionSettings) -> None:
         self.kernel, self.number = kernel, number
         sites, blocks = len(kernel.facts.sites), len(kernel.facts.blocks)
         self._pages = HostPages(sites * (AccessEvent.SIZE + 2) + blocks)
@@ -56,9 +58,21 @@ class _KernelSessionState:
         self.noted = U8Array(self.unset.after(sites).address)
         self.swapped = U8Array(self.noted.address + sites)
         self.covered = U8Array(self.swapped.address + sites)
-        for load in poison.swapped:
+        for load in settings.substituted_loads:
             if load >> _SITE_BITS == number and load % (1 << _SITE_BITS) < sites:
                 self.swapped[load % (1 << _SITE_BITS)] = True
+
+    def coverage(self) -> ModuleCoverage:
+        facts, module = self.kernel.facts, self.kernel.module
+        blocks = [(start, end) for index, (start, end) in enumerate(facts.blocks) if self.covered[index]]
+        newlines = [match.start() for match in re.finditer("\n", module.module.ptx or "")]
+        ptx_lines = {
+            index + 1
+            for start, end in blocks
+            for index in range(bisect_left(newlines, start), bisect_left(newlines, end) + 1)
+        }
+        lines = (module.place(site) for site in facts.sites[1:] if site.ptx_line in ptx_lines)
+        return ModuleCoverage(frozenset(blocks), frozenset(filter(None, lines)))
 
 
 class CpuSession:
@@ -70,7 +84,7 @@ class CpuSession:
         modules: Mapping[str, LoadedModule],
         plan: Plan,
         contents: Contents,
-        poison: Poison,
+        settings: SessionSettings,
         replay: Callable[[Watchpoint, Finding], Finding],
     ) -> None:
         self._host, self._machine, self._contents, self._replay = host, host.machine, contents, replay
@@ -78,31 +92,34 @@ class CpuSession:
         for launch in plan.launches:
             if (key := (launch.module.key, launch.kernel.symbol)) not in self._kernels:
                 self._kernels[key] = _KernelSessionState(
-                    modules[key[0]].kernel(key[1]), len(self._kernels), poison
+                    modules[key[0]].kernel(key[1]), len(self._kernels), settings
                 )
         self._memory = PlanMemory(host.allocations, plan, contents)
-        self._memory.load(modules, poison.second)
+        self._memory.load(modules, settings.second_poison)
         self._services = DriverServices(host.allocations, "race" in plan.allow)
-        self._machine.may_race, self._machine.swap_byte = "race" in plan.allow, _SWAP_BYTES[poison.swap]
+        self._machine.may_race, self._machine.swap_byte = (
+            "race" in plan.allow,
+            _SWAP_BYTES[settings.substitute],
+        )
+        self._reports_coverage = settings.coverage
         self._launched: list[Launch] = []
         self._changes: list[Finding] = []
-        self.unset_loads: dict[int, Finding] = {}
+        self.uninitialized_loads: dict[int, Finding] = {}
 
-    def show(self, name: str) -> NDArray[np.uint8]:
+    def read(self, name: str) -> NDArray[np.uint8]:
         return self._memory.show(name)
 
     @property
     def printed(self) -> str:
         return "".join(self._services.printed)
 
-    def executed(self, module_key: str) -> set[tuple[int, int]]:
-        """The spans of a module's PTX text that some thread has entered, one for each basic block."""
-        return {
-            (start, end)
-            for (key, _), state in self._kernels.items()
-            for place, (start, end) in enumerate(state.kernel.facts.blocks)
-            if key == module_key and state.covered[place]
-        }
+    @property
+    def coverage(self) -> dict[str, ModuleCoverage]:
+        modules: dict[str, ModuleCoverage] = {}
+        for (key, _), state in self._kernels.items() if self._reports_coverage else ():
+            earlier, kernel = modules.get(key, ModuleCoverage()), state.coverage()
+            modules[key] = ModuleCoverage(earlier.blocks | kernel.blocks, earlier.lines | kernel.lines)
+        return modules
 
     def finish(self) -> None:
         if changes := [finding for finding in self._changes if self._has_changed(finding.buffer or "")]:
@@ -110,7 +127,7 @@ class CpuSession:
 
     def _has_changed(self, name: str) -> bool:
         is_output = name not in self._memory.items or not self._contents.dataset.items[name].initial
-        return is_output or not np.array_equal(self.show(name), bytes_of(self._contents.initial(name).array))
+        return is_output or not np.array_equal(self.read(name), bytes_of(self._contents.initial(name).array))
 
     def launch(self, launch: Launch) -> None:
         self._launched.append(launch)
@@ -206,7 +223,7 @@ class CpuSession:
         machine = self._machine
         for event in map(state.unset.after, range(machine.unset_count)):
             load = state.number << _SITE_BITS | event.access >> SITE_SHIFT
-            self.unset_loads[load] = findings.unset_load(self._scene(launch), event)
+            self.uninitialized_loads[load] = findings.unset_load(self._scene(launch), event)
         for event in map(machine.changes.after, range(machine.change_count)):
             self._changes.append(findings.modified(self._scene(launch), event))
 

@@ -18,7 +18,7 @@ from specrun.devices.cuda.probe import usable_gpu
 from specrun.devices.cuda.sanitizer import SanitizerLog
 from specrun.devices.cuda.session import CudaSession
 from specrun.devices.cuda.timer import LaunchTimer
-from specrun.devices.protocol import DeviceMissing, Fault, Poison
+from specrun.devices.protocol import DeviceMissing, Fault, SessionSettings
 from specrun.kernels.module import Module
 from specrun.plan.model import Plan
 from specrun.target import SANITIZER_SEES
@@ -54,7 +54,7 @@ class CudaDevice:
         return LaunchTimer()
 
     @contextmanager
-    def open(self, plan: Plan, contents: Contents, poison: Poison) -> Iterator[CudaSession]:
+    def open(self, plan: Plan, contents: Contents, settings: SessionSettings) -> Iterator[CudaSession]:
         needed = {launch.module.key: launch.module for launch in plan.launches}
         needed |= {binding.module.key: binding.module for binding in plan.bindings.values()}
         contents.shortcut = self._on_host
@@ -63,7 +63,7 @@ class CudaDevice:
             with as_driver_errors(), ExitStack() as owner:
                 modules = {key: self._load(module, owner) for key, module in needed.items()}
                 session = CudaSession(plan, modules, owner, self.sanitizer)
-                session.fill(contents, poison.second)
+                session.fill(contents, settings.second_poison)
                 yield session
         except DriverError as error:
             problem = refusal(error, plan.position)
@@ -95,7 +95,3 @@ class CudaDevice:
             pool.free_all_blocks()
         while len(self.modules) > _KEPT_MODULES:
             self.modules.pop(next(iter(self.modules))).unload()
-
-    def close(self) -> None:
-        while self.modules:
-            self.modules.popitem()[1].unload()

@@ -19,7 +19,7 @@ from specrun.devices.cuda.memory import GpuBuffer, poisoned
 from specrun.devices.cuda.modules import GpuModule, ReadyLaunch
 from specrun.devices.cuda.output_capture import captured
 from specrun.devices.cuda.timer import LaunchTimer
-from specrun.devices.protocol import Fault
+from specrun.devices.protocol import Fault, ModuleCoverage
 from specrun.plan.model import Launch, Plan
 from specrun.results import Finding
 from specrun.values import bytes_of
@@ -135,7 +135,7 @@ class CudaSession:
         if self.launched > _WATCHED_LAUNCHES:
             self._check_guards(None)
 
-    def show(self, name: str) -> Any:
+    def read(self, name: str) -> Any:
         return (self.buffers.get(name) or self.arrays[name]).show()
 
     @property
@@ -143,5 +143,9 @@ class CudaSession:
         return "".join(self.output)
 
     @property
-    def unset_loads(self) -> Mapping[int, Finding]:
+    def uninitialized_loads(self) -> Mapping[int, Finding]:
+        return {}
+
+    @property
+    def coverage(self) -> Mapping[str, ModuleCoverage]:
         return {}

@@ -1,8 +1,10 @@
-"""One run of a plan on a device: launch, look, judge."""
+"""Run a plan on a device: make its launches, and check the outputs at each checkpoint."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from specrun.checks.checker import Checker
@@ -11,28 +13,30 @@ from specrun.checks.kinds.read_only import modified
 from specrun.checks.kinds.unwritten import digest, parts_read
 from specrun.checks.outputs.snapshot import Snapshot
 from specrun.data.contents import Contents
-from specrun.devices.protocol import Device, Fault, Poison, Session
+from specrun.devices.protocol import Device, Fault, ModuleCoverage, Session, SessionSettings
 from specrun.plan.model import Checkpoint, Launch, Plan
 from specrun.plan.naming import AT_THE_END
 from specrun.results import Finding
 
+# Called with each launch before it starts, and with None when no kernel is running. Timeouts rely on it.
 OnLaunch = Callable[[Launch | None], None]
 
 
 @dataclass
 class RunRecord:
-    """What one run showed, beside its judge's rulings. It `ended_after` a checkpoint, if it did not fault.
-
-    `traces` tell if the checked values changed between runs. They are taken only once a load was unset.
-    """
+    """What happened in one run of a plan, apart from the results that its `Checker` keeps."""
 
     faults: tuple[Finding, ...] = ()
     is_fatal: bool = False
     findings: list[Finding] = field(default_factory=list)
+    # The label of the last checkpoint, unless the run ended in a fault.
     ended_after: str = AT_THE_END
     printed: str = ""
-    unset_loads: Mapping[int, Finding] = field(default_factory=dict)
-    traces: dict[str, object] = field(default_factory=dict)
+    uninitialized_loads: Mapping[int, Finding] = field(default_factory=dict)
+    # For comparing runs: a digest of the checked values at each checkpoint after an uninitialized load.
+    digests: dict[str, object] = field(default_factory=dict)
+    coverage: Mapping[str, ModuleCoverage] = field(default_factory=dict)
+    longest_launch: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -44,71 +48,87 @@ class PlanRunner:
     contents: Contents
     on_launch: OnLaunch
 
-    def run(self, poison: Poison, judge: Checker | None, until: str = AT_THE_END) -> RunRecord:
-        """Raises `Problem` if the device cannot run the plan. Without a judge, only traces are taken."""
-        trial = RunRecord()
-        with self.device.open(self.plan, self.contents, poison) as session:
+    def run(
+        self, settings: SessionSettings, checker: Checker | None = None, until: str = AT_THE_END
+    ) -> RunRecord:
+        """Run up to the checkpoint `until`. Raises `Problem` if the device cannot run the plan."""
+        record = RunRecord()
+        with self.device.open(self.plan, self.contents, settings) as session:
             try:
-                self._steps(session, trial, poison, judge, until)
+                self._run_steps(session, record, settings, checker, until)
             except Fault as fault:
-                trial.faults, trial.is_fatal = fault.findings, fault.fatal
+                record.faults, record.is_fatal = fault.findings, fault.fatal
             finally:
                 self.on_launch(None)
-            trial.printed, trial.unset_loads = session.printed, dict(session.unset_loads)
-        return trial
+            record.printed, record.uninitialized_loads = session.printed, dict(session.uninitialized_loads)
+            record.coverage = session.coverage
+        return record
 
-    def _steps(
-        self, session: Session, trial: RunRecord, poison: Poison, judge: Checker | None, until: str
+    @contextmanager
+    def after_launches(self) -> Iterator[Session]:
+        """A session in which every launch has run, with nothing checked. Raises `Fault` if one fails."""
+        with self.device.open(self.plan, self.contents, SessionSettings()) as session:
+            for launch in self.plan.launches:
+                self.on_launch(launch)
+                session.launch(launch)
+            self.on_launch(None)
+            yield session
+
+    def snapshot(self, session: Session) -> Snapshot:
+        return Snapshot(session.read, self.contents, self.device.target)
+
+    def _run_steps(
+        self,
+        session: Session,
+        record: RunRecord,
+        settings: SessionSettings,
+        checker: Checker | None,
+        until: str,
     ) -> None:
+        verdict = self.plan.verdict
+
+        def passes(checkpoint: Checkpoint, snapshot: Snapshot) -> bool:
+            if settings.substituted_loads or session.uninitialized_loads:
+                record.digests[checkpoint.label] = self._digest(checkpoint, snapshot, session)
+            return not checker or bool(verdict.fault) or checker.judge(checkpoint, snapshot)
+
         for step in self.plan.steps:
             if isinstance(step, Launch):
-                self.on_launch(step)
-                session.launch(step)
-                if judge:
-                    judge.launches.append(step)
+                self._launch(session, step, record)
+                if checker:
+                    checker.launches.append(step)
                 continue
             self.on_launch(None)
-            if (
-                not self._look(step, self._moment(session), session, trial, poison, judge)
-                or step.label == until
-            ):
-                trial.ended_after = step.label
+            if not passes(step, self.snapshot(session)) or step.label == until:
+                record.ended_after = step.label
                 break
         self.on_launch(None)
         session.finish()
-        moment, verdict = self._moment(session), self.plan.verdict
-        if trial.ended_after == AT_THE_END:
-            self._look(Checkpoint(AT_THE_END, verdict.checks), moment, session, trial, poison, judge)
-        if judge and judge.saver:
-            judge.saver.final(moment)
-        if judge and not verdict.fault:
+        snapshot = self.snapshot(session)
+        if record.ended_after == AT_THE_END:
+            passes(Checkpoint(AT_THE_END, verdict.checks), snapshot)
+        if checker and checker.saver:
+            checker.saver.final(snapshot)
+        if checker and not verdict.fault:
             for buffer in self.plan.dataset.buffers.values():
                 if buffer.read_only:
-                    trial.findings += modified(buffer, moment, judge.launches)
-            if verdict.printed and trial.ended_after == AT_THE_END:
-                trial.findings += check_printed(verdict.printed, session.printed)
+                    record.findings += modified(buffer, snapshot, checker.launches)
+            if verdict.printed and record.ended_after == AT_THE_END:
+                record.findings += check_printed(verdict.printed, session.printed)
 
-    def _moment(self, session: Session) -> Snapshot:
-        return Snapshot(session.show, self.contents, self.device.target)
+    def _launch(self, session: Session, launch: Launch, record: RunRecord) -> None:
+        self.on_launch(launch)
+        started = time.monotonic()
+        try:
+            session.launch(launch)
+        finally:
+            record.longest_launch = max(record.longest_launch, time.monotonic() - started)
 
-    def _look(
-        self,
-        checkpoint: Checkpoint,
-        moment: Snapshot,
-        session: Session,
-        trial: RunRecord,
-        poison: Poison,
-        judge: Checker | None,
-    ) -> bool:
-        if poison.swapped or session.unset_loads:
-            trial.traces[checkpoint.label] = self._trace(checkpoint, moment, session)
-        return not judge or bool(self.plan.verdict.fault) or judge.judge(checkpoint, moment)
-
-    def _trace(self, checkpoint: Checkpoint, moment: Snapshot, session: Session) -> object:
+    def _digest(self, checkpoint: Checkpoint, snapshot: Snapshot, session: Session) -> object:
         verdict = self.plan.verdict
         parts = [
-            part for check in checkpoint.checks for part in parts_read(check, moment, only_outputs=False)
+            part for check in checkpoint.checks for part in parts_read(check, snapshot, only_outputs=False)
         ]
         if verdict.fault and not checkpoint.checks:
-            parts = [part for name in moment.items_by_name for part in moment.select(name).parts]
+            parts = [part for name in snapshot.items_by_name for part in snapshot.select(name).parts]
         return digest(parts), printed_lines(session.printed) if verdict.printed else None

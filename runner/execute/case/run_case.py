@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from specrun.checks.checker import Checker, CheckResult
 from specrun.checks.verdict import conclude
 from specrun.data.contents import Contents
-from specrun.devices.protocol import Device, Fault, Poison
+from specrun.devices.protocol import Device, Fault, SessionSettings
 from specrun.execute.case.plan_runner import OnLaunch, PlanRunner, RunRecord
 from specrun.execute.case.uninitialized import uninitialized
 from specrun.plan.model import Plan
@@ -85,8 +85,8 @@ def _first_judge(bench: PlanRunner, options: CaseOptions) -> Checker:
 
 
 def _gather(bench: PlanRunner, judge: Checker) -> _Evidence:
-    first = bench.run(Poison(), judge)
-    cause = None if first.is_fatal or not first.unset_loads else uninitialized(bench, first)
+    first = bench.run(SessionSettings(), judge)
+    cause = None if first.is_fatal or not first.uninitialized_loads else uninitialized(bench, first)
     findings = [*([cause] if cause else []), *first.faults, *first.findings]
     rulings = list(judge.rulings.values())
     is_recordable = not findings and any(ruling.is_recordable for ruling in rulings)
@@ -99,7 +99,7 @@ def _gather(bench: PlanRunner, judge: Checker) -> _Evidence:
     if judge.keeper:
         judge.keeper.begin_second_run()
     second_judge = Checker(judge.follows_copies, judge.keeper, first=judge.rulings)
-    second = bench.run(Poison(second=True), second_judge, first.ended_after)
+    second = bench.run(SessionSettings(second_poison=True), second_judge, first.ended_after)
     news = _news(first, second)
     for key, ruling in judge.rulings.items():
         kept, new = _after_both_runs(ruling, second_judge.rulings.get(key, CheckResult()))

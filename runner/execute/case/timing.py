@@ -8,11 +8,10 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, cast
 
 from specrun.checks.kinds.read_only import modified
-from specrun.checks.outputs.snapshot import Snapshot
 from specrun.data.buffers import Buffer, Item, Pointer, Relocation
 from specrun.data.contents import Contents
-from specrun.devices.protocol import Device, Fault, Poison
-from specrun.execute.case.plan_runner import OnLaunch
+from specrun.devices.protocol import Device, Fault, SessionSettings
+from specrun.execute.case.plan_runner import OnLaunch, PlanRunner
 from specrun.execute.case.run_case import CaseOptions, CaseOutcome, run_case
 from specrun.plan.model import Plan
 from specrun.results import Problem, Timing, status_of
@@ -53,7 +52,7 @@ class _Sampler:
         samples: list[float] = []
         deadline = time.monotonic() + seconds
         while len(samples) < least or (len(samples) < most and time.monotonic() < deadline):
-            with self.device.open(self.plan, self.contents, Poison()) as session:
+            with self.device.open(self.plan, self.contents, SessionSettings()) as session:
                 self.on_launch(max(self.plan.launches, key=lambda launch: launch.timeout))
                 samples.append(session.time(self.device.stopwatch))
                 self.on_launch(None)
@@ -61,17 +60,13 @@ class _Sampler:
 
     def _bytes_moved(self) -> int:
         """Each item that the case reaches counts once, and an input that it changes twice."""
-        launches = self.plan.launches
-        with self.device.open(self.plan, self.contents, Poison()) as session:
-            for launch in launches:
-                self.on_launch(launch)
-                session.launch(launch)
-            self.on_launch(None)
-            moment, items = Snapshot(session.show, self.contents, self.device.target), _reached(self.plan)
+        runner = PlanRunner(self.device, self.plan, self.contents, self.on_launch)
+        with runner.after_launches() as session:
+            snapshot, items = runner.snapshot(session), _reached(self.plan)
             inputs = [
                 item for item in items if isinstance(item, Buffer) and item.initial and not item.read_only
             ]
-            changed = [buffer for buffer in inputs if any(modified(buffer, moment, launches))]
+            changed = [buffer for buffer in inputs if any(modified(buffer, snapshot, self.plan.launches))]
         return sum(item.nbytes for item in (*items, *changed))
 
 

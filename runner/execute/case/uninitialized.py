@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from functools import partial
-from typing import Literal
 
-from specrun.devices.protocol import Poison
+from specrun.devices.protocol import SessionSettings, Substitute
 from specrun.execute.case.plan_runner import PlanRunner, RunRecord
 from specrun.results import Finding
 
@@ -16,24 +15,24 @@ def uninitialized(bench: PlanRunner, first: RunRecord) -> Finding | None:
     if "uninitialized" in bench.plan.allow:
         return None
     allowing = {name for name, item in bench.plan.dataset.items.items() if "uninitialized" in item.allow}
-    loads = [load for load, finding in first.unset_loads.items() if finding.buffer not in allowing]
+    loads = [load for load, finding in first.uninitialized_loads.items() if finding.buffer not in allowing]
     # Zero first: a large value is the more likely to send a loop on for hours.
-    swaps: tuple[Literal["zero", "large"], ...] = ("zero", "large") if loads else ()
+    swaps: tuple[Substitute, ...] = ("zero", "large") if loads else ()
     for swap in swaps:
         matter = partial(_matter, bench, first, swap, loads)
         if matter(len(loads)):
             # The shortest run of loads that makes a difference ends with one that does.
-            return first.unset_loads[loads[bisect_left(range(1, len(loads)), True, key=matter)]]
+            return first.uninitialized_loads[loads[bisect_left(range(1, len(loads)), True, key=matter)]]
     return None
 
 
-def _matter(
-    bench: PlanRunner, first: RunRecord, swap: Literal["zero", "large"], loads: list[int], count: int
-) -> bool:
-    other = bench.run(Poison(swapped=frozenset(loads[:count]), swap=swap), None, first.ended_after)
+def _matter(bench: PlanRunner, first: RunRecord, swap: Substitute, loads: list[int], count: int) -> bool:
+    other = bench.run(
+        SessionSettings(substituted_loads=frozenset(loads[:count]), substitute=swap), None, first.ended_after
+    )
     if _faults(other) != _faults(first):
         return True
-    return any(other.traces.get(label) != trace for label, trace in first.traces.items())
+    return any(other.digests.get(label) != trace for label, trace in first.digests.items())
 
 
 def _faults(trial: RunRecord) -> list[object]:

@@ -5,7 +5,7 @@ import pytest
 from specrun.data.contents import Contents
 from specrun.devices.cpu.codegen import jit
 from specrun.devices.cpu.device import CpuDevice
-from specrun.devices.protocol import Poison
+from specrun.devices.protocol import SessionSettings
 from specrun.plan.build import plan_case
 from specrun.ptx import parser
 from specrun.spec.cases import load
@@ -37,10 +37,10 @@ def launch(write, tmp_path, monkeypatch):
     monkeypatch.setenv("SPECRUN_CACHE", str(tmp_path / "cache"))
 
     def launch():
-        with CpuDevice().open(plan, Contents(plan.dataset), Poison()) as session:
+        with CpuDevice().open(plan, Contents(plan.dataset), SessionSettings(coverage=True)) as session:
             session.launch(*plan.launches)
-            ran = "".join(module.ptx[start:end] for start, end in session.executed(module.key))
-            return session.show("y").tolist(), ran
+            ran = "".join(module.ptx[start:end] for start, end in session.coverage[module.key].blocks)
+            return session.read("y").tolist(), ran
 
     return launch
 
