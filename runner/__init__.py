@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Mapping
 
-TYPE_CHECKING = False  # as typing's, which a worker or `--help` should not wait for
+TYPE_CHECKING = False  # avoids importing `typing`, which would slow down a worker's start and `--help`
 if TYPE_CHECKING:
     from specrun.results import RunResult
 

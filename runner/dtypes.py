@@ -23,7 +23,10 @@ WIDE = np.dtype([("low", "<u8"), ("high", "<u8")])
 
 @dataclass(frozen=True)
 class Scalar:
-    """`mantissa` (stored bits) and `min_exponent` (of the least normal value) describe a float."""
+    """A scalar type.
+
+    For a float, `mantissa` is the stored bits and `min_exponent` the least normal exponent.
+    """
 
     name: str
     kind: ScalarKind
@@ -47,7 +50,7 @@ class Scalar:
 
     @property
     def bounds(self) -> tuple[int, int]:
-        """The least and the greatest value of a type that holds whole numbers."""
+        """The least and the greatest value of an integer type."""
         bits = 1 if self.kind == "bool" else 8 * self.size
         return (-(1 << bits - 1), (1 << bits - 1) - 1) if self.kind == "int" else (0, (1 << bits) - 1)
 
@@ -74,6 +77,8 @@ class Series:
 
 @dataclass(frozen=True)
 class Field:
+    """A member of a struct, at a byte offset."""
+
     name: str
     type: DType
     offset: int
@@ -81,6 +86,8 @@ class Field:
 
 @dataclass(frozen=True)
 class Struct:
+    """A C struct with its layout."""
+
     name: str
     fields: tuple[Field, ...]
     size: int
@@ -165,13 +172,16 @@ _OTHER_SPELLINGS = {
 }
 
 
-def vector(element: Scalar, lanes: int) -> Series:
-    """CUDA aligns 2 and 4 lanes to their whole size, at most 16 bytes, and 1 and 3 lanes as one lane."""
-    align = element.size if lanes in (1, 3) else min(16, element.size * lanes)
-    name = f"{element.name}x{lanes}"
-    is_named = element.name in _VECTOR_STEMS and (lanes == 2 or not element.header)
-    ctype = f"{_VECTOR_STEMS[element.name]}{lanes}" if is_named else name
-    return Series(name, element, (lanes,), align, ctype)
+def vector(element: Scalar, components: int) -> Series:
+    """A CUDA vector type.
+
+    One of 2 or 4 components is aligned to its size, up to 16 bytes; others as a scalar.
+    """
+    align = element.size if components in (1, 3) else min(16, element.size * components)
+    name = f"{element.name}x{components}"
+    is_named = element.name in _VECTOR_STEMS and (components == 2 or not element.header)
+    ctype = f"{_VECTOR_STEMS[element.name]}{components}" if is_named else name
+    return Series(name, element, (components,), align, ctype)
 
 
 def c_array(element: DType, shape: tuple[int, ...]) -> Series:
@@ -203,9 +213,9 @@ def _spellings() -> dict[str, DType]:
         if scalar.kind not in ("int", "uint", "float") or scalar.size > 8:
             continue
         stems = [word for word in (_VECTOR_STEMS.get(name), _VECTOR_ALIASES.get(name)) if word]
-        for lanes in (1, 2, 3, 4):
-            words = [f"{name}x{lanes}", *(f"{stem}{lanes}" for stem in stems)]
-            found.update(dict.fromkeys(words, vector(scalar, lanes)))
+        for components in (1, 2, 3, 4):
+            words = [f"{name}x{components}", *(f"{stem}{components}" for stem in stems)]
+            found.update(dict.fromkeys(words, vector(scalar, components)))
     return found
 
 
@@ -229,7 +239,7 @@ def find_type(spelling: str, structs: Mapping[str, Struct] | None = None) -> DTy
 
 
 def named_type(spelling: str, structs: Mapping[str, Struct], position: Position | None) -> DType:
-    """As `find_type`, but an unknown word is the user's mistake."""
+    """The type that a word names. Unlike `find_type`, it reports an unknown word as a spec error."""
     if found := find_type(spelling, structs):
         return found
     known = [*structs, *SCALARS, *_SPELLINGS]
@@ -237,12 +247,12 @@ def named_type(spelling: str, structs: Mapping[str, Struct], position: Position 
 
 
 def base_type(dtype: DType) -> Scalar | Struct:
-    """The type of one entry of the NumPy data: vectors and C arrays only add axes."""
+    """The scalar or struct inside any vectors and C arrays, which only add axes to the NumPy data."""
     return base_type(dtype.element) if isinstance(dtype, Series) else dtype
 
 
 def leaves(dtype: DType, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Scalar]]:
-    """Each scalar field of a type, with the field names that lead to it. Padding has no leaf."""
+    """Each scalar field of a type, with the field names that lead to it."""
     base = base_type(dtype)
     if isinstance(base, Scalar):
         yield path, base

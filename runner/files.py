@@ -1,4 +1,4 @@
-"""Write a file so that a reader, a kill or a full disk finds the old one or the new, whole."""
+"""Atomic file writes: after a crash or a full disk, a file has either its old or its new contents."""
 
 import os
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ UNFINISHED_SUFFIX = ".unfinished"
 
 @contextmanager
 def replacing(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
-    """A `durable` file also survives a power cut, which a cache need not."""
+    """Write to a temporary file that then replaces `path`. A `durable` file also survives a power cut."""
     draft = path.with_name(f".{os.urandom(8).hex()}{UNFINISHED_SUFFIX}")
     try:
         with draft.open("xb") as file:

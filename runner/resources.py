@@ -1,4 +1,4 @@
-"""Where the files that ship with specrun lie, and where it keeps its caches."""
+"""The locations of the files that ship with specrun, and of its cache."""
 
 import os
 from pathlib import Path

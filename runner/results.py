@@ -1,4 +1,4 @@
-"""Findings and results: the plain values that every stage reports with, and every report is drawn from."""
+"""Findings and results: the plain values that every stage returns, and that every report is rendered from."""
 
 from __future__ import annotations
 
@@ -68,7 +68,7 @@ class WrongValue:
 
 @dataclass(frozen=True)
 class Picture:
-    """A mismatch reduced to a small grid of cells, row by row; one row stands for 1D data.
+    """A thumbnail of a mismatch: a small grid of cells in row-major order, with one row for 1D data.
 
     A cell shows its worst element, so a single wrong value stays visible in a buffer of any size.
     """
@@ -83,7 +83,7 @@ class Picture:
 
 @dataclass(frozen=True)
 class Finding:
-    """One thing that is wrong: a one-line title, the evidence, and what to do about it."""
+    """One thing that is wrong: a one-line `title`, the evidence in `detail`, and the suggested fix in `mend`."""
 
     kind: Kind
     title: str
@@ -107,7 +107,7 @@ class Finding:
 
 
 class Problem(Exception):
-    """Stops the work on a spec or a case, with the findings that say why."""
+    """An exception that ends the work on a spec or a case, and carries the findings that say why."""
 
     def __init__(self, *findings: Finding) -> None:
         super().__init__(*findings)
@@ -136,7 +136,7 @@ class Problems:
         self.findings.extend(finding for finding in news if finding not in self.findings)
 
     def mute_echoes(self) -> None:
-        """What has been said is not said again of other places, as of each use of a name that is missing."""
+        """Drop later findings that repeat a title, such as one for each use of an undefined name."""
         self._muted = {finding.title for finding in self.findings}
 
     @contextmanager
@@ -152,7 +152,7 @@ class Problems:
 
 
 def suggest(word: str, known: Iterable[str], plural: str) -> str:
-    """The mend for an unknown word: the nearest known one, or else the choices."""
+    """The suggested fix for an unknown word: the nearest known word, or else a list of the choices."""
     by_lower_case = {name.lower(): name for name in known}
     if nearest := difflib.get_close_matches(word.lower()[:100], by_lower_case, n=1):
         return f"Did you mean `{by_lower_case[nearest[0]]}`?"
@@ -163,7 +163,7 @@ def suggest(word: str, known: Iterable[str], plural: str) -> str:
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:
-    """`1 value`, `1,000 values`."""
+    """A number with its noun, such as `1 value` or `1,000 values`."""
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
@@ -175,7 +175,7 @@ def table(rows: Sequence[Sequence[str]]) -> list[str]:
 
 @dataclass(frozen=True)
 class Timing:
-    """Seconds for all the launches of a case. `spread` is the range of the middle half of the samples."""
+    """The time in seconds of all the launches of a case. `spread` is the interquartile range."""
 
     median: float
     spread: float
@@ -209,7 +209,7 @@ def status_of(findings: Iterable[Finding]) -> Status:
 
 @dataclass(frozen=True)
 class RunResult:
-    """A whole run. `device` is None when the one asked for is not there, and `message` then says why."""
+    """The result of a whole run. If the device is unavailable, `device` is None and `message` says why."""
 
     device: Target | None
     cases: tuple[CaseResult, ...]

@@ -1,4 +1,4 @@
-"""What a device is, what it can see, and CUDA's limits on it."""
+"""The description of a device that planning uses: its limits, and the faults that it can detect."""
 
 from __future__ import annotations
 
@@ -22,7 +22,10 @@ _SIZE = re.compile(r"(\d{1,30}(?:\.\d{1,30})?)\s*(?:([kmgt])(i?))?b?", re.IGNORE
 
 @dataclass(frozen=True)
 class Target:
-    """A device, as far as planning needs to know it. The default limits are an H100's."""
+    """A device's properties.
+
+    `sees` has the kinds of fault that it detects. The default limits are an H100's.
+    """
 
     kind: Literal["cpu", "cuda"]
     name: str

@@ -1,4 +1,4 @@
-"""How near a float must be to its expected value: the defaults, and the rule that applies them."""
+"""Float tolerances: their defaults, and the comparison that applies them."""
 
 from __future__ import annotations
 
@@ -19,7 +19,10 @@ DEFAULT_RTOL = {"f16": 2e-3, "bf16": 8e-3, "f32": 1e-5, "c64": 1e-5, "f64": 1e-1
 
 @dataclass(frozen=True)
 class Tolerance:
-    """A value passes within `atol + rtol * |want|`, or within `ulp` steps, or equal to `decimals` places."""
+    """How far a value may be from the expected one.
+
+    It passes if it is within `atol + rtol * |expected|`, within `ulp` steps, or equal to `decimals` places.
+    """
 
     rtol: float = 0.0
     atol: float = 0.0
@@ -35,7 +38,10 @@ def settle(
     ulp: int | None = None,
     decimals: int | None = None,
 ) -> Tolerance:
-    """Fill in what the user left out. `want` is one field and lane's expected numbers, or their `picks`."""
+    """Fill in the defaults.
+
+    `want` has the expected values of one field and component, or a sample of them.
+    """
     if not scalar.is_float:
         return Tolerance(rtol or 0.0, atol or 0.0, ulp, decimals)
     if rtol is None and atol is None and ulp is None and decimals is None:
@@ -52,7 +58,7 @@ def smallest_step(scalar: Scalar) -> float:
 
 @lru_cache(maxsize=64)
 def picks(size: int) -> NDArray[np.int64]:
-    """The ascending flat indices that `atol` is estimated from: all, or a seeded one in each of 4096 runs."""
+    """The ascending flat indices of the sample that `atol` is estimated from: at most 4,096, evenly spread."""
     if size <= MAX_PICKS:
         return np.arange(size)
     edges = np.arange(MAX_PICKS + 1) * size // MAX_PICKS
@@ -63,7 +69,10 @@ def picks(size: int) -> NDArray[np.int64]:
 
 
 def typical_magnitude(want: NDArray[Any]) -> float:
-    """The lower median of the distinct non-zero finite magnitudes: a mask of one large value counts once."""
+    """The lower median of the distinct, non-zero, finite magnitudes.
+
+    Only distinct values count, so that a mask that repeats one large value does not dominate.
+    """
     picked = want.flat[picks(want.size)] if want.size > MAX_PICKS else want.reshape(-1)
     sizes = np.sort(np.abs(picked))
     sizes = sizes[(sizes > 0) & (sizes < np.inf)]

@@ -1,4 +1,4 @@
-"""Turn a type's stored bytes into numbers, and numbers into stored bytes.
+"""Converts between a type's stored bytes and numbers.
 
 Numbers are bool, int64, uint64, Python ints in an object array (for 128 bits), float64 or complex128.
 """
@@ -20,7 +20,7 @@ _LOW_BITS = (1 << 64) - 1
 
 @dataclass(frozen=True, eq=False)
 class TypedArray:
-    """Stored contents with their type. The array's shape includes the axes of vector lanes."""
+    """Stored contents with their type. The array's shape includes the axes of vector components."""
 
     type: Scalar | Struct
     array: NDArray[Any]
@@ -31,7 +31,7 @@ class TypedArray:
 
 
 class UnrepresentableValue(ValueError):
-    """A number that a type cannot hold, at a flat index. The caller knows where the user wrote it."""
+    """Raised for a number that a type cannot represent. The caller turns its flat `index` into a position."""
 
     def __init__(self, scalar: Scalar, index: int, value: object, reason: str) -> None:
         super().__init__(scalar, index, value, reason)
@@ -65,7 +65,10 @@ def decode(scalar: Scalar, stored: NDArray[Any]) -> NDArray[Any]:
 
 
 def encode(scalar: Scalar, numbers: ArrayLike) -> NDArray[Any]:
-    """Floats round to nearest. A fraction or an overflow in an integer type raises `UnrepresentableValue`."""
+    """Convert numbers to storage.
+
+    Floats round to nearest; integer types raise `UnrepresentableValue` for a fraction or an overflow.
+    """
     values = np.asarray(numbers)
     if values.dtype.kind == "c" and scalar.kind != "complex":
         _refuse(scalar, values, values.imag != 0, "has an imaginary part")

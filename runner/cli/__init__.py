@@ -10,11 +10,11 @@ from specrun.cli.prespawn import prespawn_worker
 
 
 def main() -> None:
-    # A run makes many objects that live to its end, and looking among them for garbage only costs.
+    # Most objects live until the run ends, so frequent garbage collection would only waste time.
     gc.set_threshold(200_000, 20, 100)
-    # Else pydantic reads the metadata of every installed package, in search of plugins.
+    # Otherwise pydantic reads the metadata of every installed package, in search of plugins.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
-    # Else importing NumPy sets a thread spinning on every core for 0.1 s, here and in each worker.
+    # Otherwise importing NumPy sets a thread spinning on every core for 0.1 s, here and in each worker.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
@@ -31,7 +31,7 @@ def main() -> None:
 
 
 def _exit_at_once(code: int) -> None:
-    """Do what is due at exit, but neither wait for a compiler's thread nor free each object in turn."""
+    """Run the exit handlers and exit, without waiting for compiler threads or freeing each object."""
     import atexit
 
     atexit._run_exitfuncs()

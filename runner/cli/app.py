@@ -1,4 +1,4 @@
-"""The table of commands. A command's file imports nothing slow until the command runs."""
+"""Registers the commands. Each command's module delays its slow imports until the command runs."""
 
 from typing import Annotated
 

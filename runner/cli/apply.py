@@ -56,7 +56,7 @@ def apply(
     watch: Watch = False,
     verbose: options.Verbose = False,
 ) -> None:
-    """Run specs, and say which cases hold.
+    """Run specs, and report which cases pass.
 
     The exit code is 2 for a mistake in a spec or on the command line, 1 if a case failed, 3 if the device
     is missing or every case was skipped, and otherwise 0.
@@ -130,16 +130,19 @@ def _list_cases(paths: list[str], choice: CaseFilter) -> int:
 
 
 def _stop_on_signals() -> None:
-    """A CI system cancels a job with SIGTERM, often twice over, and still wants the reports."""
+    """Treat SIGTERM like Ctrl-C.
+
+    CI systems often send it twice, so repeats are ignored while reports are written.
+    """
     import signal
     import time
 
-    deaf_until = 0.0
+    ignore_until = 0.0
 
     def interrupt(number: int, frame: object) -> None:
-        nonlocal deaf_until
-        if time.monotonic() > deaf_until:
-            deaf_until = time.monotonic() + _SECONDS_TO_REPORT
+        nonlocal ignore_until
+        if time.monotonic() > ignore_until:
+            ignore_until = time.monotonic() + _SECONDS_TO_REPORT
             raise KeyboardInterrupt
 
     signal.signal(signal.SIGINT, interrupt)

@@ -9,7 +9,7 @@ from specrun.cli import options
 
 Save = Annotated[Path | None, typer.Option("--save", metavar="FILE", help="Keep the times as a baseline.")]
 Against = Annotated[
-    Path | None, typer.Option("--against", metavar="FILE", help="Fail the cases that are slower than there.")
+    Path | None, typer.Option("--against", metavar="FILE", help="Fail cases slower than this baseline.")
 ]
 Threshold = Annotated[
     str, typer.Option("--threshold", metavar="PERCENT", help="The slowdown that --against tolerates.")

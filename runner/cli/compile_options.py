@@ -1,4 +1,4 @@
-"""For commands that run no case: the options for compiling a file, and the showing of problems."""
+"""Compiler options and error output for the commands that take a kernel file instead of a spec."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

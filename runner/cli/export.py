@@ -64,7 +64,7 @@ def _only_case(chosen: SelectedCases, keywords: list[str]) -> Case | CaseResult:
 
     if not chosen.cases:
         raise mistake("there is no case to export", None, chosen.why_none)
-    # One id may lie within another, as `sum[n=1]` does in `prefix-sum[n=1]`.
+    # An exact match wins, because one id may contain another, as `prefix-sum[n=1]` contains `sum[n=1]`.
     cases = [case for case in chosen.cases if [case.id] == keywords] or list(chosen.cases)
     if len(cases) > 1:
         ids = [case.id for case in cases[:_MOST_LISTED]] + ["..."] * (len(cases) > _MOST_LISTED)
@@ -74,7 +74,7 @@ def _only_case(chosen: SelectedCases, keywords: list[str]) -> Case | CaseResult:
 
 
 def _target(arch: str | None) -> Target:
-    """This computer's GPU, or else the one that the cpu device stands for."""
+    """This computer's GPU, or the GPU that the cpu device emulates if there is none."""
     from contextlib import suppress
     from dataclasses import replace
 

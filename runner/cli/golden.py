@@ -14,7 +14,9 @@ if TYPE_CHECKING:
     from specrun.checks.goldens.unused import UnusedGoldens
     from specrun.results import CaseResult
 
-golden = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Look after recorded outputs.")
+golden = typer.Typer(
+    no_args_is_help=True, rich_markup_mode=None, help="Review and clean up recorded outputs (goldens)."
+)
 Yes = Annotated[bool, typer.Option("--yes", help="Delete them.")]
 
 _ANSWERS = ("yes", "no", "all", "quit")
@@ -53,7 +55,7 @@ def review(
 
 
 class Reviewer:
-    """Asks about each case. Only a clear yes records; the end of the input declines all that are left."""
+    """Asks the user whether to record each case's goldens. The end of the input declines all the rest."""
 
     def __init__(self) -> None:
         self.declined: CaseResult | None = None
@@ -108,12 +110,12 @@ def _prune(paths: list[str], yes: bool) -> int:
 
     for path in paths:
         Path(path).stat()
-    survey = find_unused_goldens(paths)
-    for case in survey.broken:
+    usage = find_unused_goldens(paths)
+    for case in usage.broken:
         print(FindingRenderer(wants_colour(sys.stderr)).case(case), file=sys.stderr)
-        print(f"The goldens of {one_line(case.spec)} are all kept until it is mended.\n", file=sys.stderr)
-    files, size = sum(len(each.files) for each in survey.unused), sum(each.size for each in survey.unused)
-    for unused in survey.unused:
+        print(f"The goldens of {one_line(case.spec)} are all kept until it is fixed.\n", file=sys.stderr)
+    files, size = sum(len(each.files) for each in usage.unused), sum(each.size for each in usage.unused)
+    for unused in usage.unused:
         print(one_line(f"{unused.folder}: {_what(unused)}"))
         if yes:
             delete(unused)
@@ -122,7 +124,7 @@ def _prune(paths: list[str], yes: bool) -> int:
         print(f"Deleted {amount}." if yes else f"No case uses {amount}. Add --yes to delete.")
     else:
         print("No unused goldens.")
-    return 2 if survey.broken else 0
+    return 2 if usage.broken else 0
 
 
 def _what(unused: UnusedGoldens) -> str:

@@ -21,7 +21,9 @@ def init(
     template: Annotated[
         str | None, typer.Option(metavar="NAME", help="A built-in template, in place of a file.")
     ] = None,
-    formula: Annotated[str | None, typer.Option(help="With --from, what the template map works out.")] = None,
+    formula: Annotated[
+        str | None, typer.Option(help="With --from, the formula for the template map.")
+    ] = None,
     output: Annotated[
         Path | None,
         typer.Option("-o", "--output", metavar="SPEC", help="Where to write it, or - to print it."),

@@ -1,4 +1,4 @@
-"""Start a worker before the command line is parsed: its start is the longest part of a short run."""
+"""Starts a worker before the command line is parsed, because that is the slowest part of a short run."""
 
 import os
 from collections.abc import Sequence
@@ -7,7 +7,10 @@ _NO_USE_FOR_IT = {"-h", "--help", "--list", "--scheduler", "--sanitize"}
 
 
 def prespawn_worker(arguments: Sequence[str]) -> None:
-    """Only a guess. A worker for the wrong device is never used, and ends with the command."""
+    """Guess the device from the arguments and start its worker.
+
+    If the guess is wrong, the worker is not used.
+    """
     words = [word for argument in arguments for word in argument.split("=", 1)]
     if words[:1] != ["apply"] or len(words) == 1 or not _NO_USE_FOR_IT.isdisjoint(words):
         return

@@ -1,4 +1,4 @@
-"""Where a command's reports go."""
+"""Writes a command's JSON, JUnit and HTML reports."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _STANDARD_OUTPUT = Path("-")
 
 @dataclass(frozen=True)
 class ReportFiles:
-    """The report files asked for. Making one raises `BadOption` for a file that is plainly a slip."""
+    """The report files that the user asked for. A path that is clearly a mistake raises `BadOption`."""
 
     json: Path | None = None
     junit: Path | None = None
@@ -38,15 +38,15 @@ class ReportFiles:
 
     @property
     def stream(self) -> TextIO:
-        """Where text for people goes: a report on standard output has it to itself."""
+        """The stream for human-readable output: standard error if a report goes to standard output."""
         return sys.stderr if _STANDARD_OUTPUT in self._files().values() else sys.stdout
 
     def write(self, run: RunResult, options: Sequence[str] = ()) -> int:
-        """Write the reports, and give the command's exit code."""
+        """Write the reports, and return the command's exit code."""
         return run.exit_code if self.write_each(lambda name: _report(name, run, options)) else 2
 
     def write_each(self, report: Callable[[str], str]) -> bool:
-        """`report` gives the text for an option's name. Says whether every file could be written."""
+        """Write `report(option name)` to each file, and return whether all of them could be written."""
         written = True
         for name, path in self._files().items():
             try:

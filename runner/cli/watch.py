@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 def watch_and_run(paths: list[str], settings: RunSettings, outputs: ReportFiles, verbose: bool) -> int:
-    """Run after each save until Ctrl-C, and give the exit code of the last run."""
+    """Run after each save until Ctrl-C, and return the exit code of the last run."""
     watched = WatchedFiles(paths, ignored=settings.save)
     code = 130
     with suppress(KeyboardInterrupt):

@@ -1,1 +1,1 @@
-"""Buffers and arrays, and the recipes for their contents."""
+"""The buffers and CUDA arrays of a case, and the recipes that generate their initial contents."""

@@ -1,4 +1,4 @@
-"""The buffers and CUDA arrays of a case, and the references to them that a device turns into addresses."""
+"""Buffers and CUDA arrays, and the references to them that a device resolves to addresses or handles."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Pointer:
-    """The address of a buffer's byte."""
+    """A pointer to the byte at `offset` in a buffer."""
 
     buffer: str
     offset: int = 0
@@ -44,7 +44,10 @@ Reference = Pointer | Texture | Surface
 
 @dataclass(frozen=True)
 class Relocation:
-    """Eight bytes at `offset`, in parameters or in a buffer, that the device fills in for `target`."""
+    """A placeholder for a pointer or handle, in a parameter block or in a buffer.
+
+    The device writes the address or handle of `target` into the eight bytes at `offset`.
+    """
 
     offset: int
     target: Reference
@@ -52,7 +55,7 @@ class Relocation:
 
 @dataclass(frozen=True)
 class Buffer:
-    """Linear device memory. Without `initial` it is an output, and starts poisoned."""
+    """A buffer in linear device memory. One with no `initial` recipe is an output, and starts poisoned."""
 
     name: str
     type: DType
@@ -72,7 +75,10 @@ class Buffer:
 
 @dataclass(frozen=True)
 class CudaArray:
-    """A CUDA array. `shape` is row-major, without the channels; if layered, it starts with the layers."""
+    """A CUDA array.
+
+    `shape` is row-major and excludes the channels; a layered array's first axis is the layers.
+    """
 
     name: str
     format: ArrayFormat

@@ -1,4 +1,7 @@
-"""The initial data of a case: made when first asked for and then kept, or if huge, a page at a time."""
+"""The initial data of a case.
+
+It is generated on first use and cached, or generated in pages if it is huge.
+"""
 
 from __future__ import annotations
 
@@ -24,13 +27,13 @@ from specrun.values import TypedArray
 if TYPE_CHECKING:
     from specrun.formula.syntax import Formula
 
-# Data up to this size is made once and kept, which is quicker than making it for each check.
+# Data up to this size is generated once and cached, which is faster than generating it for each check.
 _KEPT_BYTES = 256 << 20
 _PAGE_ELEMENTS = 1 << 19
 
 
 class Declared(Protocol):
-    """A `Dataset`, or one in the making."""
+    """The names that a case declares: a `Dataset`, or the builder of one."""
 
     @property
     def params(self) -> Mapping[str, Any]: ...
@@ -45,7 +48,11 @@ class Declared(Protocol):
 
 
 class Contents:
-    """A device may set `shortcut` to a faster way to the flat bytes of some recipes (None for others)."""
+    """The initial contents of a case's buffers, arrays and `let` values, generated lazily.
+
+    A device may set `shortcut` to a function that generates a recipe's bytes faster than the host does. It
+    returns None for recipes that it does not support.
+    """
 
     def __init__(self, dataset: Declared) -> None:
         self.dataset = dataset
@@ -54,7 +61,7 @@ class Contents:
         self._pages = _Pages()
 
     def initial(self, name: str) -> TypedArray:
-        """The contents of a buffer or array at the start of the case: C-contiguous, and not to be changed."""
+        """The contents of a buffer or array before the first launch, as C-contiguous, read-only data."""
         item = self.dataset.items[name]
         recipe = item.initial
         if recipe is None:
@@ -63,23 +70,23 @@ class Contents:
         return data
 
     def is_paged(self, name: str) -> bool:
-        """Whether `rows` can spare the memory that `initial` would take."""
+        """Whether the contents are so large that they should be read through `rows`, not `initial`."""
         item = self.dataset.items.get(name)
         if item is None or name in self._values.made:
             return False
         return isinstance(item.initial, ChunkedRecipe) and item.nbytes > _KEPT_BYTES
 
     def rows(self, name: str, start: int, stop: int) -> TypedArray:
-        """The values of paged contents at a range of flat indices, in which each lane of a vector counts."""
+        """The values of paged contents in a range of flat indices. Each vector component has an index."""
         recipe = self.dataset.items[name].initial
         assert isinstance(recipe, ChunkedRecipe)
-        lanes = prod(recipe.type.storage.shape)
+        components = prod(recipe.type.storage.shape)
         offset, page = self._pages.latest.get(name, (0, None))
         if page is None or not offset <= start <= stop <= offset + page.size:
-            first, last = start // lanes // 2 * 2, -(-stop // lanes)
-            if stop - start >= CHUNK:  # so not a sample, and its neighbours will be asked for next
+            first, last = start // components // 2 * 2, -(-stop // components)
+            if stop - start >= CHUNK:  # a sequential read, so the following values will be needed next
                 last = max(last, min(first + _PAGE_ELEMENTS, prod(recipe.shape)))
-            offset, page = first * lanes, self._make(recipe.piece(first, last)).array.reshape(-1)
+            offset, page = first * components, self._make(recipe.piece(first, last)).array.reshape(-1)
             self._pages.latest[name] = offset, page
         return TypedArray(base_type(recipe.type), page[start - offset : stop - offset])
 
@@ -88,8 +95,8 @@ class Contents:
         return self._values.get(name, formula.position, lambda: evaluate(formula, self.scope()))
 
     def scope(self) -> Scope:
-        """Params, lets and initial contents."""
-        # Not kept: a cycle of references would hold large data until the next garbage collection.
+        """The formula scope with the case's params, `let` values and initial contents."""
+        # Not cached: a reference cycle would keep large data alive until the next garbage collection.
         return Scope(_Names(self), self.dataset.structs)
 
     def fingerprint(self) -> str:
@@ -112,7 +119,7 @@ class Contents:
 
 
 class _Pages(threading.local):
-    """For each thread, the page of each buffer that it read last, and that page's first flat index."""
+    """A cache for each thread: the page of each buffer that it read last, with that page's first flat index."""
 
     def __init__(self) -> None:
         self.latest: dict[str, tuple[int, NDArray[Any]]] = {}

@@ -1,4 +1,4 @@
-"""Put values into a target's type and shape, or say why they do not go."""
+"""Converts values to a buffer's type and shape, or explains why they do not fit."""
 
 from __future__ import annotations
 
@@ -20,12 +20,15 @@ if TYPE_CHECKING:
     from specrun.formula.scope import Scope
     from specrun.formula.syntax import Formula
 
-# Entries worked on at a time: their f64 intermediates stay in the processor's cache.
+# Values are processed in chunks of this size, so that their f64 intermediates stay in the CPU cache.
 CHUNK = 1 << 17
 
 
 def store(value: Any, base: Scalar | Struct, name: str, position: Position, start: int = 0) -> NDArray[Any]:
-    """A formula's value as storage. `start` is the flat index in the target of its first entry."""
+    """Encode a formula's value in a buffer's type.
+
+    `start` is the flat index of its first value in the buffer.
+    """
     if isinstance(value, TypedArray):
         if value.type == base:
             return value.array
@@ -47,34 +50,37 @@ def store(value: Any, base: Scalar | Struct, name: str, position: Position, star
         raise mistake(f"`{name}` needs numbers, but `{value}` is a word", position, "Write a number here.")
     try:
         return encode(base, numbers)
-    except UnrepresentableValue as unfit:
-        where = f" at index {start + unfit.index:,}" if numbers.ndim else ""
-        raise unfit_mistake(unfit, f"`{name}`{where}", position) from None
+    except UnrepresentableValue as error:
+        where = f" at index {start + error.index:,}" if numbers.ndim else ""
+        raise unrepresentable_error(error, f"`{name}`{where}", position) from None
 
 
 def array_for(scalar: Scalar, numbers: list[Any]) -> NDArray[Any]:
-    """Python's numbers with no loss: left alone, NumPy makes floats of 2**63 + 1 beside 0.5 or -1."""
+    """Convert Python numbers to an array without loss.
+
+    By default NumPy would convert 2**63 + 1 to a float when the list also contains 0.5 or -1.
+    """
     with suppress(OverflowError, TypeError):
         if scalar.is_float:
             return np.array(numbers, np.complex128 if scalar.kind == "complex" else np.float64)
     return np.array(numbers, None if complex in set(map(type, numbers)) else object)
 
 
-def unfit_mistake(unfit: UnrepresentableValue, target: str, position: Position) -> Problem:
-    value, scalar = unfit.value, unfit.scalar
+def unrepresentable_error(error: UnrepresentableValue, target: str, position: Position) -> Problem:
+    value, scalar = error.value, error.scalar
     shown = "a huge number" if isinstance(value, int) and value.bit_length() > 256 else str(value)
-    if "whole" in unfit.reason:
+    if "whole" in error.reason:
         mend = "Use a float type such as `f32`, or make it whole with `round(...)` or `//`."
     elif scalar.is_float or isinstance(value, complex):
         mend = "Use a type that holds it."
     else:
         mend = f"Use a wider type, or write `{scalar.name}(...)` to wrap around as C does."
-    detail = f"The type is {scalar.name}, and {shown} {unfit.reason}."
+    detail = f"The type is {scalar.name}, and {shown} {error.reason}."
     return mistake(f"{shown} does not fit {target}", position, mend, detail=detail)
 
 
 def value_of(formula: Formula, scope: Scope) -> Any:
-    """As `evaluate`, but a list param becomes an array."""
+    """Evaluate a formula, and convert the result to an array if it is a list param."""
     value = evaluate(formula, scope)
     return evaluate_numbers(formula, scope) if isinstance(value, list) else value
 
@@ -95,29 +101,29 @@ def show_shape(shape: tuple[int, ...]) -> str:
     return f"[{', '.join(map(str, shape))}]"
 
 
-def check_shape(given: tuple[int, ...], wanted: tuple[int, ...], name: str, position: Position) -> None:
-    """Data suits a shape if it has that shape, or is flat and of that size."""
-    if given == wanted or (len(given) <= 1 and prod(given) == prod(wanted)):
+def check_shape(given: tuple[int, ...], required: tuple[int, ...], name: str, position: Position) -> None:
+    """Raise an error unless the data has the required shape, or is flat and has the same number of values."""
+    if given == required or (len(given) <= 1 and prod(given) == prod(required)):
         return
-    if len(given) == len(wanted) == 1:
-        title = f"`{name}` has {counted(wanted[0], 'value')}, but is given {given[0]:,}"
+    if len(given) == len(required) == 1:
+        title = f"`{name}` has {counted(required[0], 'value')}, but is given {given[0]:,}"
     else:
-        title = f"`{name}` has shape {show_shape(wanted)}, but is given data of shape {show_shape(given)}"
-    if given == wanted[::-1]:
+        title = f"`{name}` has shape {show_shape(required)}, but is given data of shape {show_shape(given)}"
+    if given == required[::-1]:
         mend = "The axes are the other way round: a shape is [rows, columns]."
     elif prod(given) == 1:
         mend = "To repeat one value, write `fill:` with it."
-    elif len(wanted) == 1:
-        mend = f"Give a flat list of {counted(wanted[0], 'value')}, or change `shape`."
+    elif len(required) == 1:
+        mend = f"Give a flat list of {counted(required[0], 'value')}, or change `shape`."
     else:
-        mend = f"Give {counted(prod(wanted), 'value')}, flat or in that shape, or change the shape."
+        mend = f"Give {counted(prod(required), 'value')}, flat or in that shape, or change the shape."
     raise mistake(title, position, mend)
 
 
 def fit(
     stored: NDArray[Any], shape: tuple[int, ...], name: str, position: Position, *, spread: bool = False
 ) -> NDArray[Any]:
-    """Contiguous data of a shape. With `spread`, it may broadcast, or be flattened."""
+    """Reshape data into a contiguous array. With `spread`, the data may also be broadcast or flattened."""
     if stored.shape != shape:
         if spread and _broadcasts(stored.shape, shape):
             stored = np.broadcast_to(stored, shape)
@@ -129,36 +135,36 @@ def fit(
 def contiguous(stored: NDArray[Any]) -> NDArray[Any]:
     if stored.flags.c_contiguous:
         return stored
-    # NumPy copies structs field by field, which would leave the padding unset.
+    # NumPy copies structs field by field, which would leave the padding uninitialized.
     content = np.zeros(stored.shape, stored.dtype)
     content[...] = stored
     return content
 
 
-def _broadcasts(given: tuple[int, ...], wanted: tuple[int, ...]) -> bool:
-    pairs = zip(reversed(given), reversed(wanted), strict=False)
-    return len(given) <= len(wanted) and all(length in (1, other) for length, other in pairs)
+def _broadcasts(given: tuple[int, ...], required: tuple[int, ...]) -> bool:
+    pairs = zip(reversed(given), reversed(required), strict=False)
+    return len(given) <= len(required) and all(length in (1, other) for length, other in pairs)
 
 
 def shape_from_data(given: tuple[int, ...], dtype: DType, name: str, position: Position) -> tuple[int, ...]:
-    """The shape in elements of data whose last axes, if it is not flat, are the lanes of `dtype`."""
-    lanes = dtype.storage.shape
-    if not lanes or given[-len(lanes) :] == lanes:
-        return given[: len(given) - len(lanes)] or (1,)
-    if len(given) == 1 and given[0] % prod(lanes) == 0:
-        return (given[0] // prod(lanes),)
+    """Infer a buffer's shape from its data, whose last axes are the components of `dtype` unless it is flat."""
+    components = dtype.storage.shape
+    if not components or given[-len(components) :] == components:
+        return given[: len(given) - len(components)] or (1,)
+    if len(given) == 1 and given[0] % prod(components) == 0:
+        return (given[0] // prod(components),)
     raise mistake(
-        f"each element of `{name}` has {prod(lanes)} values, but its data has shape {show_shape(given)}",
+        f"each element of `{name}` has {prod(components)} values, but its data has shape {show_shape(given)}",
         position,
-        f"Give data whose shape ends in {', '.join(map(str, lanes))}, or change the type or channels.",
+        f"Give data whose shape ends in {', '.join(map(str, components))}, or change the type or channels.",
     )
 
 
 @dataclass(frozen=True)
 class ConversionTarget:
-    """What a source is to fill. With no `shape`, the data decides it.
+    """The buffer, array or expectation that a data source fills. With no `shape`, the data decides it.
 
-    Data with several axes may fill a flat buffer, but is not compared with one: that takes `is_strict`.
+    Data with several axes may fill a flat buffer. Expected values set `is_strict`, which forbids that.
     """
 
     name: str
@@ -169,12 +175,12 @@ class ConversionTarget:
     is_array: bool = False
 
     def shape_for(self, given: tuple[int, ...]) -> tuple[int, ...]:
-        """The slot's shape, if data of the given shape suits it."""
+        """The target's shape. Raises an error if data of the given shape cannot fill it."""
         if self.shape is None:
             return shape_from_data(given, self.type, self.name, self.position)
-        wanted = self.shape + self.type.storage.shape
-        if self.is_strict or len(self.shape) > 1 or prod(given) != prod(wanted):
-            check_shape(given, wanted, self.name, self.position)
+        required = self.shape + self.type.storage.shape
+        if self.is_strict or len(self.shape) > 1 or prod(given) != prod(required):
+            check_shape(given, required, self.name, self.position)
         elif self.type.storage.shape:
             shape_from_data(given, self.type, self.name, self.position)
         return self.shape

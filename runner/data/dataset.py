@@ -1,4 +1,4 @@
-"""All the named values of one case: small, picklable, and with no data made yet."""
+"""The declarations of all named values of one case. They are small and picklable, and contain no data."""
 
 from __future__ import annotations
 
@@ -17,9 +17,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Dataset:
-    """`scratch` names the buffers that were added for a template's own use.
+    """The params, structs, `let` formulas, buffers and CUDA arrays of one case.
 
-    One that has `broken` items, which could not be declared, serves only to find a case's other mistakes.
+    `scratch` names the buffers that a template added for its own use. `broken` has the error of each buffer
+    or array that could not be declared; such a dataset is used only to find the case's other errors.
     """
 
     params: Mapping[str, Any] = field(default_factory=dict)
@@ -32,32 +33,32 @@ class Dataset:
 
     @cached_property
     def items(self) -> Mapping[str, Item]:
-        sound: dict[str, Item] = {**self.buffers, **self.arrays}
-        return _WithBroken(sound, self.broken) if self.broken else sound
+        valid: dict[str, Item] = {**self.buffers, **self.arrays}
+        return _WithBroken(valid, self.broken) if self.broken else valid
 
     def with_buffers(self, buffers: Iterable[Buffer]) -> Dataset:
-        """The same, with these buffers added, or in place of those of their names."""
+        """A copy with these buffers added. They replace any buffers of the same names."""
         by_name = {buffer.name: buffer for buffer in buffers}
         scratch = self.scratch | (by_name.keys() - self.buffers.keys())
         return replace(self, buffers={**self.buffers, **by_name}, scratch=scratch)
 
 
 class _WithBroken(Mapping[str, Item]):
-    """Whatever needs a broken item fails with that item's own mistake, which is then reported once."""
+    """A mapping in which looking up a broken item raises its original error, so that it is reported once."""
 
-    def __init__(self, sound: Mapping[str, Item], broken: Mapping[str, Problem]) -> None:
-        self._sound, self._broken = sound, broken
+    def __init__(self, valid: Mapping[str, Item], broken: Mapping[str, Problem]) -> None:
+        self._valid, self._broken = valid, broken
 
     def __getitem__(self, name: str) -> Item:
         if name in self._broken:
             raise self._broken[name]
-        return self._sound[name]
+        return self._valid[name]
 
     def __contains__(self, name: object) -> bool:
-        return name in self._sound or name in self._broken
+        return name in self._valid or name in self._broken
 
     def __iter__(self) -> Iterator[str]:
-        return iter((*self._sound, *self._broken))
+        return iter((*self._valid, *self._broken))
 
     def __len__(self) -> int:
-        return len(self._sound) + len(self._broken)
+        return len(self._valid) + len(self._broken)

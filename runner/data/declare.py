@@ -1,4 +1,4 @@
-"""From a case to its dataset: the type, shape and recipe of each buffer and array."""
+"""Builds a case's dataset: the type, shape and recipe of each buffer and array."""
 
 from __future__ import annotations
 
@@ -40,24 +40,28 @@ def declare(
     device_memory: int = 0,
     gathered: Problems | None = None,
 ) -> Dataset:
-    """`given` arrays take the place of sources. What neither host nor device can hold is refused.
+    """Build the dataset of a case, and reject buffers too large for both the host and the device.
 
-    With `gathered`, mistakes are added to those, and the dataset may have broken items.
+    `given` arrays replace the data sources in the spec. If `gathered` is passed, errors are added to it
+    instead of being raised, and the dataset may have broken items.
     """
-    problems, draft = gathered or Problems(), _Draft(case, given, max(device_memory, host_memory()))
+    problems, builder = (
+        gathered or Problems(),
+        _DatasetBuilder(case, given, max(device_memory, host_memory())),
+    )
     items: dict[str, Item] = {}
     broken: dict[str, Problem] = {}
     for name in given:
-        if name not in draft.items:
+        if name not in builder.items:
             title = f"an array was given for `{name}`, but this case has no such buffer"
-            problems.add(mistake(title, case.position, suggest(name, draft.items, "buffers")))
-    for name in draft.items:
+            problems.add(mistake(title, case.position, suggest(name, builder.items, "buffers")))
+    for name in builder.items:
         try:
-            items[name] = draft.items[name]
+            items[name] = builder.items[name]
         except Problem as problem:
             broken[name] = problem
             problems.add(problem)
-    check_references(draft, items, draft.scope, problems)
+    check_references(builder, items, builder.scope, problems)
     if gathered is None or any(finding.kind == "limit" for finding in problems.findings):
         problems.stop_if_any()
     buffers = {name: item for name, item in items.items() if isinstance(item, Buffer)}
@@ -66,21 +70,21 @@ def declare(
 
 
 class _Items(Mapping[str, Item]):
-    """Declares each item when it is first asked for, so that they may refer to one another in any order."""
+    """Declares each buffer or array on first use, so that they may refer to one another in any order."""
 
-    def __init__(self, draft: _Draft) -> None:
-        self._draft, self._body = draft, draft.case.body
+    def __init__(self, builder: _DatasetBuilder) -> None:
+        self._builder, self._body = builder, builder.case.body
         self._declared: LazyValues[Item] = LazyValues()
-        self.outlines: dict[str, Buffer] = {}
+        self.forward_declarations: dict[str, Buffer] = {}
 
     def __getitem__(self, name: str) -> Item:
-        if name in self.outlines:
-            return self.outlines[name]
+        if name in self.forward_declarations:
+            return self.forward_declarations[name]
         if buffer := self._body.buffers.get(name):
             position = self._body.buffers.where_key(name)
-            return self._declared.get(name, position, lambda: self._draft.buffer(name, buffer, position))
+            return self._declared.get(name, position, lambda: self._builder.buffer(name, buffer, position))
         array, position = self._body.arrays[name], self._body.arrays.where_key(name)
-        return self._declared.get(name, position, lambda: self._draft.array(name, array, position))
+        return self._declared.get(name, position, lambda: self._builder.array(name, array, position))
 
     def __contains__(self, name: object) -> bool:
         return name in self._body.buffers or name in self._body.arrays
@@ -92,7 +96,7 @@ class _Items(Mapping[str, Item]):
         return len(self._body.buffers) + len(self._body.arrays)
 
 
-class _Draft:
+class _DatasetBuilder:
     scratch: frozenset[str] = frozenset()
 
     def __init__(self, case: Case, given: Mapping[str, NDArray[Any]], memory: int) -> None:
@@ -128,18 +132,20 @@ class _Draft:
         )
 
     def _fill_buffer(
-        self, model: models.BufferSpec, slot: ConversionTarget
+        self, model: models.BufferSpec, target: ConversionTarget
     ) -> tuple[tuple[int, ...], Recipe | None]:
-        """Pointers may lead back to their own buffer, as in a linked list, so it shows them an outline."""
-        shape, listed = slot.shape, model.values or model.pointers
+        """Build a buffer's recipe. A forward declaration lets it point into itself, as a linked list does."""
+        shape, listed = target.shape, model.values or model.pointers
         if shape is None and listed and not any(isinstance(item, list) for item in listed):
-            shape = (len(listed) // prod(slot.type.storage.shape),)
-        if shape is not None and any(scalar.kind == "ptr" for _, scalar in leaves(slot.type)):
-            self.items.outlines[slot.name] = Buffer(slot.name, slot.type, shape, slot.position)
+            shape = (len(listed) // prod(target.type.storage.shape),)
+        if shape is not None and any(scalar.kind == "ptr" for _, scalar in leaves(target.type)):
+            self.items.forward_declarations[target.name] = Buffer(
+                target.name, target.type, shape, target.position
+            )
         try:
-            return self._fill(model, slot)
+            return self._fill(model, target)
         finally:
-            self.items.outlines.pop(slot.name, None)
+            self.items.forward_declarations.pop(target.name, None)
 
     def array(self, name: str, model: models.ArraySpec, position: Position) -> CudaArray:
         dtype = self.case.type_named(model.format, model.where("format"))
@@ -159,10 +165,10 @@ class _Draft:
         return array
 
     def _channels(self, model: models.ArraySpec, dtype: DType) -> int:
-        lanes = prod(dtype.storage.shape)
-        channels = whole(model.channels, self.scope, "`channels`") if model.channels else lanes
+        components = prod(dtype.storage.shape)
+        channels = whole(model.channels, self.scope, "`channels`") if model.channels else components
         position = model.where("channels" if model.channels else "format")
-        if isinstance(dtype, Series) and channels != lanes:
+        if isinstance(dtype, Series) and channels != components:
             title = f"the format {dtype.name} disagrees with `channels: {channels}`"
             raise mistake(title, position, f"Write `format: {base_type(dtype).name}`.")
         if channels not in (1, 2, 4):
@@ -194,32 +200,36 @@ class _Draft:
         return shape or (1,)
 
     def _fill(
-        self, model: models.DataSourceSpec, slot: ConversionTarget
+        self, model: models.DataSourceSpec, target: ConversionTarget
     ) -> tuple[tuple[int, ...], Recipe | None]:
-        if slot.shape is not None:
-            self._check_size(slot, slot.shape)
-        recipe = self._given(slot) if slot.name in self.given else self.sources.recipe(model, slot)
+        if target.shape is not None:
+            self._check_size(target, target.shape)
+        recipe = self._given(target) if target.name in self.given else self.sources.recipe(model, target)
         if recipe is None:
-            return slot.needed_shape("a type alone"), None
-        if slot.shape is None:
-            self._check_size(slot, recipe.shape)
+            return target.needed_shape("a type alone"), None
+        if target.shape is None:
+            self._check_size(target, recipe.shape)
         return recipe.shape, recipe
 
-    def _given(self, slot: ConversionTarget) -> Recipe:
-        array = self.given[slot.name]
-        shape = slot.shape_for(array.shape)
-        stored = contiguous(convert(array, base_type(slot.type), slot.name, slot.position))
+    def _given(self, target: ConversionTarget) -> Recipe:
+        array = self.given[target.name]
+        shape = target.shape_for(array.shape)
+        stored = contiguous(convert(array, base_type(target.type), target.name, target.position))
         return ArrayRecipe(
-            slot.name, slot.type, shape, slot.position, stored.reshape(shape + slot.type.storage.shape)
+            target.name,
+            target.type,
+            shape,
+            target.position,
+            stored.reshape(shape + target.type.storage.shape),
         )
 
-    def _check_size(self, slot: ConversionTarget, shape: tuple[int, ...]) -> None:
-        size = prod(length or 1 for length in shape) * slot.type.size
+    def _check_size(self, target: ConversionTarget, shape: tuple[int, ...]) -> None:
+        size = prod(length or 1 for length in shape) * target.type.size
         if size > (self.memory if all(shape) else 2**62):
             shown = f" of shape {show_shape(shape)}" if size < 2**200 else ""
             raise mistake(
-                f"`{slot.name}`{shown} would take {format_size(size)}, which does not fit in memory",
-                slot.position,
+                f"`{target.name}`{shown} would take {format_size(size)}, which does not fit in memory",
+                target.position,
                 "Use a smaller shape, or add `requires: {memory: ...}` to skip the case on small machines.",
                 detail=f"There is {format_size(self.memory)}.",
                 kind="limit",

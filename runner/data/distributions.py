@@ -1,4 +1,4 @@
-"""From the settings under `random` to a recipe."""
+"""Builds a recipe from the settings under a spec's `random` key."""
 
 from __future__ import annotations
 
@@ -31,31 +31,32 @@ if TYPE_CHECKING:
 _LARGEST_E4M3 = 448.0
 
 
-def random_recipe(source: DataSourceSpec, slot: ConversionTarget, scope: Scope) -> Recipe:
-    shape, base, settings = slot.needed_shape("`random`"), base_type(slot.type), source.random
+def random_recipe(source: DataSourceSpec, target: ConversionTarget, scope: Scope) -> Recipe:
+    shape, base, settings = target.needed_shape("`random`"), base_type(target.type), source.random
     assert settings is not None
     if isinstance(base, Struct):
-        inner = replace(slot, shape=shape + slot.type.storage.shape)
+        inner = replace(target, shape=shape + target.type.storage.shape)
         parts = {
-            part.name: replace(inner, name=f"{slot.name}.{part.name}", type=part.type) for part in base.fields
+            part.name: replace(inner, name=f"{target.name}.{part.name}", type=part.type)
+            for part in base.fields
         }
         fields = {name: random_recipe(source, part, scope) for name, part in parts.items()}
-        return StructRecipe(slot.name, slot.type, shape, slot.position, fields)
+        return StructRecipe(target.name, target.type, shape, target.position, fields)
     if base.kind == "ptr":
         raise mistake(
-            f"`{slot.name}` holds pointers, which cannot be random", slot.position, "Use `pointers`."
+            f"`{target.name}` holds pointers, which cannot be random", target.position, "Use `pointers`."
         )
     seed = whole(source.random_seed, scope, "`seed`") if source.random_seed else 0
-    head = (slot.name, slot.type, shape, slot.position, stream_key(slot.name, seed))
+    head = (target.name, target.type, shape, target.position, stream_key(target.name, seed))
     if settings.permutation:
-        _check_permutation(base, math.prod(shape + slot.type.storage.shape), slot)
+        _check_permutation(base, math.prod(shape + target.type.storage.shape), target)
         return Permutation(*head)
     scalar = drawn_type(base)
     if settings.std:
-        return Normal(*head, *_range_in_floats(scalar), *_bell(settings, scope))
+        return Normal(*head, *_range_in_floats(scalar), *_normal_parameters(settings, scope))
     low, high = _range(settings, scalar, scope)
     if scalar.is_float:
-        return UniformFloats(*head, *_even_spread(scalar, float(low), float(high), settings))
+        return UniformFloats(*head, *_uniform_parameters(scalar, float(low), float(high), settings))
     return UniformIntegers(*head, int(low), int(high))
 
 
@@ -63,7 +64,7 @@ def _setting(settings: RandomSpec, key: str, scope: Scope) -> Any:
     return single_number(getattr(settings, key), scope, f"`{key}`")
 
 
-def _bell(settings: RandomSpec, scope: Scope) -> tuple[float, float]:
+def _normal_parameters(settings: RandomSpec, scope: Scope) -> tuple[float, float]:
     mean, std = _setting(settings, "mean", scope), _setting(settings, "std", scope)
     if std < 0:
         raise mistake(
@@ -89,10 +90,10 @@ def _range(settings: RandomSpec, scalar: Scalar, scope: Scope) -> tuple[Any, Any
     return ends["min"], ends["max"]
 
 
-def _even_spread(
+def _uniform_parameters(
     scalar: Scalar, low: float, high: float, settings: RandomSpec
 ) -> tuple[float, float, float, float]:
-    """The least and greatest values, from `low` up to but not including `high`; the middle; and the step."""
+    """The least value, greatest value, middle and step of a uniform distribution over [low, high)."""
     if low == high:
         return low, high, low, 0.0
     least, greatest = -_round_down(scalar, -low), _round_down(scalar, math.nextafter(high, -math.inf))
@@ -113,7 +114,7 @@ def _round_down(scalar: Scalar, value: float) -> float:
 
 @lru_cache
 def _range_in_floats(scalar: Scalar) -> tuple[float, float]:
-    """The least and greatest finite values that both the type and f64 hold."""
+    """The least and greatest finite values that both the type and f64 can represent."""
     if not scalar.is_float:
         low, high = scalar.bounds
         return float(low), float(high) if high < 2**53 else float(np.nextafter(float(high), 0))
@@ -121,8 +122,8 @@ def _range_in_floats(scalar: Scalar) -> tuple[float, float]:
     return (-_LARGEST_E4M3, _LARGEST_E4M3) if scalar.name == "f8e4m3" else (-largest, largest)
 
 
-def _check_permutation(scalar: Scalar, count: int, slot: ConversionTarget) -> None:
+def _check_permutation(scalar: Scalar, count: int, target: ConversionTarget) -> None:
     last = 2 ** (scalar.mantissa + 1) if scalar.is_float else scalar.bounds[1]
     if scalar.kind == "complex" or count - 1 > last:
         title = f"{scalar.name} cannot hold a permutation of 0 to {count - 1:,}"
-        raise mistake(title, slot.position, "Use a type such as `i32`.")
+        raise mistake(title, target.position, "Use a type such as `i32`.")

@@ -1,4 +1,4 @@
-"""Take a buffer's contents from another library's array."""
+"""Copies an array from another library, such as PyTorch, to the host through DLPack."""
 
 from __future__ import annotations
 
@@ -22,6 +22,6 @@ def to_host(name: str, array: Any) -> NDArray[Any]:
 
 
 def _exportable(tensor: Any) -> Any:
-    """PyTorch exports no tensor that records gradients. NumPy lacks bf16 and f8; f32 holds both."""
+    """Prepare a PyTorch tensor for DLPack: detach it, and widen bf16 and f8, which NumPy lacks, to f32."""
     tensor = tensor.detach().cpu().resolve_conj()
     return tensor.float() if "bfloat16" in str(tensor.dtype) or "float8" in str(tensor.dtype) else tensor

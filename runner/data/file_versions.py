@@ -1,4 +1,4 @@
-"""One version of a data file, as the key of what is remembered about it."""
+"""Identifies a version of a data file, so that what was read from it can be cached until it changes."""
 
 from __future__ import annotations
 
@@ -11,13 +11,15 @@ from specrun.results import Position, mistake, suggest
 
 @dataclass(frozen=True)
 class FileVersion:
+    """A cache key for a file: its path, its modification and change times, and its size."""
+
     path: Path
     changed: tuple[int, int]
     size: int
 
 
 class UnreadableFile(Exception):
-    """What is wrong with a data file, at which of its lines, and which key of the spec is to blame."""
+    """An error in a data file. `line` is in the file, and `key` is the spec key to report it at."""
 
     def __init__(self, title: str, mend: str = "", line: int = 0, key: str = "file") -> None:
         super().__init__(title, mend, line, key)

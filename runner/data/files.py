@@ -1,4 +1,4 @@
-"""Recipes for data in files. Only a shape is read while planning, but for sheets, which are small."""
+"""Recipes for data in files. Planning reads only a file's shape, except for sheets, which it reads whole."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from specrun.data.conversion import ConversionTarget, array_for, fit, unfit_mistake
+from specrun.data.conversion import ConversionTarget, array_for, fit, unrepresentable_error
 from specrun.data.file_versions import FileVersion, UnreadableFile, version_of
 from specrun.data.numpy_arrays import convert, scaled
 from specrun.data.readers import IMAGE_SUFFIXES, KEYED_SUFFIXES, READERS, with_channels
@@ -32,7 +32,7 @@ SUFFIXES = (*READERS, *SHEET_SUFFIXES, ".bin")
 
 @dataclass(frozen=True)
 class FileSource:
-    """`places` has the positions of the keys that the spec gives."""
+    """A spec's `file` source with its settings. `places` has the position of each key in the spec."""
 
     path: Path
     key: str | None = None
@@ -45,7 +45,7 @@ class FileSource:
 
 @dataclass(frozen=True, eq=False)
 class FileRecipe(Recipe):
-    """`channels` is how many an image is to have."""
+    """Contents that are read from an array or image file. An image is converted to `channels` channels."""
 
     path: Path
     key: str | None = None
@@ -72,20 +72,20 @@ class FileRecipe(Recipe):
         return source
 
 
-def file_recipe(source: FileSource, slot: ConversionTarget) -> Recipe:
+def file_recipe(source: FileSource, target: ConversionTarget) -> Recipe:
     suffix = source.path.suffix.lower()
-    _check_settings(source, suffix, slot.position)
-    stamp = version_of(source.path, slot.position)
-    with _reading(source, slot.position):
+    _check_settings(source, suffix, target.position)
+    version = version_of(source.path, target.position)
+    with _reading(source, target.position):
         if suffix in SHEET_SUFFIXES:
-            return _sheet_recipe(source, stamp, slot)
-        shape = _raw_shape(stamp, slot) if suffix == ".bin" else _shape_in(stamp, source.key)
+            return _sheet_recipe(source, version, target)
+        shape = _raw_shape(version, target) if suffix == ".bin" else _shape_in(version, source.key)
     channels = None
-    if suffix in IMAGE_SUFFIXES and (channels := _channels_for(shape, slot)):
+    if suffix in IMAGE_SUFFIXES and (channels := _channels_for(shape, target)):
         shape = shape[:2] if channels == 1 else (*shape[:2], channels)
-    shape = slot.shape_for(shape)
+    shape = target.shape_for(shape)
     return FileRecipe(
-        slot.name, slot.type, shape, slot.position, stamp.path, source.key, source.scale, channels
+        target.name, target.type, shape, target.position, version.path, source.key, source.scale, channels
     )
 
 
@@ -124,52 +124,52 @@ def _reading(source: FileSource, position: Position) -> Iterator[None]:
 
 
 @lru_cache(maxsize=1024)
-def _shape_in(stamp: FileVersion, key: str | None) -> tuple[int, ...]:
-    source = READERS[stamp.path.suffix.lower()](stamp.path, key)
+def _shape_in(version: FileVersion, key: str | None) -> tuple[int, ...]:
+    source = READERS[version.path.suffix.lower()](version.path, key)
     return source.array.shape if isinstance(source, TypedArray) else source.shape
 
 
-def _raw_shape(stamp: FileVersion, slot: ConversionTarget) -> tuple[int, ...]:
-    count, spare = divmod(stamp.size, slot.type.size)
-    if spare or (slot.shape is not None and count != prod(slot.shape)):
-        needed = "a whole number of" if slot.shape is None else f"{prod(slot.shape):,}"
+def _raw_shape(version: FileVersion, target: ConversionTarget) -> tuple[int, ...]:
+    count, spare = divmod(version.size, target.type.size)
+    if spare or (target.shape is not None and count != prod(target.shape)):
+        needed = "a whole number of" if target.shape is None else f"{prod(target.shape):,}"
         raise UnreadableFile(
-            f"`{stamp.path.name}` has {counted(stamp.size, 'byte')}, but `{slot.name}` needs {needed} "
-            f"{slot.type.name} values of {counted(slot.type.size, 'byte')}",
+            f"`{version.path.name}` has {counted(version.size, 'byte')}, but `{target.name}` needs {needed} "
+            f"{target.type.name} values of {counted(target.type.size, 'byte')}",
             "A .bin file holds the values alone, little-endian. Check the type and the shape.",
         )
-    return (count * prod(slot.type.storage.shape),)
+    return (count * prod(target.type.storage.shape),)
 
 
-def _channels_for(image: tuple[int, ...], slot: ConversionTarget) -> int | None:
+def _channels_for(image: tuple[int, ...], target: ConversionTarget) -> int | None:
     """How many channels the target has for each pixel, or None to take the image as it is."""
-    lanes = prod(slot.type.storage.shape)
-    if slot.shape is None:
-        return lanes if lanes <= 4 and (lanes > 1 or slot.is_array) else None
-    channels, spare = divmod(prod(slot.shape) * lanes, image[0] * image[1])
+    components = prod(target.type.storage.shape)
+    if target.shape is None:
+        return components if components <= 4 and (components > 1 or target.is_array) else None
+    channels, spare = divmod(prod(target.shape) * components, image[0] * image[1])
     return channels if 1 <= channels <= 4 and not spare else None
 
 
-def _sheet_recipe(source: FileSource, stamp: FileVersion, slot: ConversionTarget) -> Recipe:
-    base = base_type(slot.type)
+def _sheet_recipe(source: FileSource, version: FileVersion, target: ConversionTarget) -> Recipe:
+    base = base_type(target.type)
     if isinstance(base, Struct):
-        return _sheet_of_structs(source, stamp, slot, base)
-    size = None if slot.shape is None else prod(slot.shape + slot.type.storage.shape)
-    found = read_columns(stamp, source.sheet, source.columns, source.label, size)
+        return _sheet_of_structs(source, version, target, base)
+    size = None if target.shape is None else prod(target.shape + target.type.storage.shape)
+    found = read_columns(version, source.sheet, source.columns, source.label, size)
     width = len(found.names)
     if size is not None and size != len(found.numbers):
         raise UnreadableFile(
-            f"`{slot.name}` has {counted(size, 'value')}, but {found.place} gives {len(found.numbers):,}, "
+            f"`{target.name}` has {counted(size, 'value')}, but {found.place} gives {len(found.numbers):,}, "
             f"in rows {found.rows[0]} to {found.rows[-1]}",
             "Add or delete rows, or change the shape. Left out, a buffer's shape is taken from the sheet.",
         )
-    shape = slot.shape_for((len(found.rows), width) if width > 1 else (len(found.rows),))
+    shape = target.shape_for((len(found.rows), width) if width > 1 else (len(found.rows),))
     return SheetRecipe(
-        slot.name,
-        slot.type,
+        target.name,
+        target.type,
         shape,
-        slot.position,
-        _encode_cells(found, base, source.scale, slot).tobytes(),
+        target.position,
+        _encode_cells(found, base, source.scale, target).tobytes(),
         file=str(source.path),
         columns=found.names,
         rows=found.rows,
@@ -178,35 +178,42 @@ def _sheet_recipe(source: FileSource, stamp: FileVersion, slot: ConversionTarget
     )
 
 
-def _encode_cells(found: SheetColumns, scalar: Scalar, scale: float, slot: ConversionTarget) -> NDArray[Any]:
+def _encode_cells(
+    found: SheetColumns, scalar: Scalar, scale: float, target: ConversionTarget
+) -> NDArray[Any]:
     numbers = scaled(array_for(scalar, found.numbers), scale)
     if scale != 1 and not scalar.is_float:
         numbers = array_for(scalar, [_without_binary_error(number) for number in numbers])
     try:
         return encode(scalar, numbers)
-    except UnrepresentableValue as unfit:
-        raise unfit_mistake(unfit, f"`{slot.name}`, in {found.cell(unfit.index)}", slot.position) from None
+    except UnrepresentableValue as error:
+        raise unrepresentable_error(
+            error, f"`{target.name}`, in {found.cell(error.index)}", target.position
+        ) from None
 
 
 def _without_binary_error(number: float) -> float:
-    """A price of 0.29 is 29 cents, though in floats the product falls just short."""
+    """Round away the error of scaling: 0.29 * 100 is 28.999999999999996 in floats, and means 29."""
     is_near = isinstance(number, float) and isfinite(number) and isclose(number, round(number), rel_tol=1e-15)
     return round(number) if is_near else number
 
 
 def _sheet_of_structs(
-    source: FileSource, stamp: FileVersion, slot: ConversionTarget, struct: Struct
+    source: FileSource, version: FileVersion, target: ConversionTarget, struct: Struct
 ) -> Recipe:
-    """Each field takes the next of the columns, or else the column of its own name."""
+    """Fill structs from a sheet.
+
+    Fields take the listed columns in order, or else the columns of their names.
+    """
     widths = [prod(member.type.storage.shape) for member in struct.fields]
     columns = source.columns or tuple(member.name for member in struct.fields)
-    if len(columns) != sum(widths) or slot.type != struct:
-        title = f"`{slot.name}` needs {counted(sum(widths), 'column')} for the fields of `{struct.name}`"
+    if len(columns) != sum(widths) or target.type != struct:
+        title = f"`{target.name}` needs {counted(sum(widths), 'column')} for the fields of `{struct.name}`"
         raise UnreadableFile(title, "List them in `column`, in the order of the fields.")
     fields: dict[str, Recipe] = {}
     for member, width in zip(struct.fields, widths, strict=True):
-        part = replace(slot, name=f"{slot.name}.{member.name}", type=member.type)
-        fields[member.name] = _sheet_recipe(replace(source, columns=columns[:width]), stamp, part)
-        columns, slot = columns[width:], replace(slot, shape=fields[member.name].shape)
-    assert slot.shape is not None
-    return StructRecipe(slot.name, slot.type, slot.shape, slot.position, fields)
+        part = replace(target, name=f"{target.name}.{member.name}", type=member.type)
+        fields[member.name] = _sheet_recipe(replace(source, columns=columns[:width]), version, part)
+        columns, target = columns[width:], replace(target, shape=fields[member.name].shape)
+    assert target.shape is not None
+    return StructRecipe(target.name, target.type, target.shape, target.position, fields)

@@ -1,4 +1,4 @@
-"""The hash by which a golden knows that its case's data has changed."""
+"""Hashes a case's initial data, so that a golden can tell when its inputs have changed."""
 
 from __future__ import annotations
 
@@ -30,14 +30,16 @@ def fingerprint(contents: Contents) -> str:
         if isinstance(item.initial, RandomRecipe):
             digest.update(repr(item.initial.settings).encode())
         elif item.initial:
-            for part in _steady_parts(item.initial, contents.initial(name).array):
+            for part in _portable_parts(item.initial, contents.initial(name).array):
                 digest.update(bytes_of(part).data)
     return digest.hexdigest()
 
 
-def _steady_parts(recipe: Recipe, stored: NDArray[Any]) -> list[NDArray[Any]]:
+def _portable_parts(recipe: Recipe, stored: NDArray[Any]) -> list[NDArray[Any]]:
     if isinstance(recipe, StructRecipe):
-        return [part for name, field in recipe.fields.items() for part in _steady_parts(field, stored[name])]
+        return [
+            part for name, field in recipe.fields.items() for part in _portable_parts(field, stored[name])
+        ]
     if isinstance(recipe, FormulaRecipe) and stored.dtype in (np.float64, np.complex128):
         # The last bits of `sin` or `exp` differ between machines, which must not make a golden stale.
         mantissa, exponent = np.frexp(bytes_of(stored).view(np.float64))

@@ -1,4 +1,4 @@
-"""Work out named things that refer to one another, each once, in whatever order they are asked for."""
+"""Evaluates named values that depend on one another, each once and in any order, and detects cycles."""
 
 from __future__ import annotations
 
@@ -11,33 +11,33 @@ T = TypeVar("T")
 
 
 class LazyValues(Generic[T]):
-    """A name that failed fails again in the same words, so one mistake is reported once."""
+    """A cache of named values. An error is cached too, so that it is reported only once."""
 
     def __init__(self) -> None:
         self.made: dict[str, T] = {}
         self._failed: dict[str, Problem] = {}
-        self._trail: list[str] = []
+        self._in_progress: list[str] = []
 
     def get(self, name: str, position: Position, make: Callable[[], T]) -> T:
         if name in self.made:
             return self.made[name]
         if name in self._failed:
             raise self._failed[name]
-        if name in self._trail:
-            raise circle(self._trail[self._trail.index(name) :], position)
-        self._trail.append(name)
+        if name in self._in_progress:
+            raise circle(self._in_progress[self._in_progress.index(name) :], position)
+        self._in_progress.append(name)
         try:
             self.made[name] = make()
         except Problem as problem:
             self._failed[name] = problem
             raise
         except RecursionError:
-            if len(self._trail) > 1:
+            if len(self._in_progress) > 1:
                 raise
             title = f"`{name}` depends on too long a chain of other names"
             raise mistake(title, position, "Join some of the steps.", kind="limit") from None
         finally:
-            self._trail.pop()
+            self._in_progress.pop()
         return self.made[name]
 
 

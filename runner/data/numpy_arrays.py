@@ -1,4 +1,4 @@
-"""Arrays that NumPy describes, from a file or from Python, as the stored contents of a buffer."""
+"""Converts NumPy arrays, from a file or from the Python API, to the stored contents of a buffer."""
 
 from __future__ import annotations
 
@@ -16,7 +16,10 @@ from specrun.values import TypedArray, decode, zeros
 def convert(
     source: NDArray[Any] | TypedArray, base: Scalar | Struct, name: str, position: Position, scale: float = 1
 ) -> NDArray[Any]:
-    """Storage of the source's shape. Data that has the type already is not copied, and keeps every bit."""
+    """Convert an array to a buffer's type.
+
+    Data that already has the type is not copied, and keeps every bit.
+    """
     if isinstance(base, Struct):
         return _convert_struct(source, base, name, position, scale)
     data = source if isinstance(source, TypedArray) else _typed(source, base, name, position)
@@ -41,23 +44,23 @@ def scaled(numbers: NDArray[Any], scale: float) -> NDArray[Any]:
     return product
 
 
-def _typed(array: NDArray[Any], wanted: Scalar, name: str, position: Position) -> TypedArray:
+def _typed(array: NDArray[Any], required: Scalar, name: str, position: Position) -> TypedArray:
     dtype = array.dtype
     scalar = find_type(dtype.name)
-    is_stored_as_bits = wanted.is_float and wanted.storage.kind == "u"
+    is_stored_as_bits = required.is_float and required.storage.kind == "u"
     if isinstance(scalar, Scalar):
-        if is_stored_as_bits and dtype.name == wanted.storage.name:
+        if is_stored_as_bits and dtype.name == required.storage.name:
             raise mistake(
-                f"the {dtype.name} data for `{name}` could be numbers, or the bits of {wanted.name} values",
+                f"the {dtype.name} data for `{name}` could be numbers, or the bits of {required.name} values",
                 position,
                 "Save numbers as float32, and bits as a raw .bin file.",
             )
         return TypedArray(scalar, array.astype(dtype.newbyteorder("="), copy=False).view(scalar.storage))
     # NumPy saves the types of ml_dtypes as nameless bytes.
-    if dtype == wanted.storage or (is_stored_as_bits and dtype == np.dtype((np.void, wanted.size))):
-        return TypedArray(wanted, array.view(wanted.storage))
+    if dtype == required.storage or (is_stored_as_bits and dtype == np.dtype((np.void, required.size))):
+        return TypedArray(required, array.view(required.storage))
     if dtype.names:
-        title = f"`{name}` holds {wanted.name} values, but its data has the fields {', '.join(dtype.names)}"
+        title = f"`{name}` holds {required.name} values, but its data has the fields {', '.join(dtype.names)}"
         raise mistake(title, position, "Give it a struct from `types` with those fields.")
     title = f"`{name}` needs numbers, but its data holds {'text' if dtype.kind in 'US' else dtype.name}"
     raise mistake(title, position, "Save it as an array of integers or floats of at most 64 bits.")
@@ -77,7 +80,9 @@ def _convert_struct(
             )
         part, label = array[field.name], f"{name}.{field.name}"
         if part.shape != content[field.name].shape:
-            lanes = show_shape(part.shape[array.ndim :])
-            raise mistake(f"`{label}` is {field.type.name}, but has the shape {lanes} in its data", position)
+            components = show_shape(part.shape[array.ndim :])
+            raise mistake(
+                f"`{label}` is {field.type.name}, but has the shape {components} in its data", position
+            )
         content[field.name] = convert(part, base_type(field.type), label, position, scale)
     return content

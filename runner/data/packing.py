@@ -1,4 +1,4 @@
-"""Values as a spec writes them, packed into bytes and relocations: for a buffer or for an argument."""
+"""Packs values written in a spec into bytes and relocations, for a buffer or for a kernel argument."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from specrun.data.buffers import Reference, Relocation, Texture
-from specrun.data.conversion import array_for, show_shape, unfit_mistake
+from specrun.data.conversion import array_for, show_shape, unrepresentable_error
 from specrun.data.pointers import POINTER_MEND, pointer_to
 from specrun.data.textures import check_texture, surface_of
 from specrun.dtypes import DType, Field, Scalar, Struct, base_type
@@ -31,7 +31,7 @@ _NUMBERS = {bool, int, float, complex}
 
 @dataclass(frozen=True)
 class Packed:
-    """`shape` is that of the lists as they were written."""
+    """Packed values. `shape` is the shape of the nested lists that they were written as."""
 
     content: bytes
     relocations: tuple[Relocation, ...]
@@ -39,7 +39,7 @@ class Packed:
 
 
 def pack(value: Any, dtype: DType, what: str, position: Position, dataset: Declared, scope: Scope) -> Packed:
-    """One value of a type. `what` is how messages name it, such as "`amount`"."""
+    """Pack one value of a type. `what` is its name in messages, such as "`amount`"."""
     packer, entries = _Packer(dataset, scope), _Entries()
     packer.gather_one(value, dtype, what, position, entries)
     return packer.finish(entries, base_type(dtype), what, dtype.storage.shape)
@@ -48,7 +48,7 @@ def pack(value: Any, dtype: DType, what: str, position: Position, dataset: Decla
 def pack_list(
     value: Any, base: Scalar | Struct, what: str, position: Position, dataset: Declared, scope: Scope
 ) -> Packed:
-    """A value, or lists of them nested to any depth."""
+    """Pack a value, or lists of values nested to any depth."""
     packer, entries = _Packer(dataset, scope), _Entries()
     shape = packer.gather(value, base, position, entries)
     return packer.finish(entries, base, what, shape)
@@ -56,7 +56,7 @@ def pack_list(
 
 @dataclass
 class _Entries:
-    """Single scalars or structs in row-major order, and where each was written."""
+    """Scalars or structs in row-major order, with the position of each in the spec."""
 
     values: list[Any] = field(default_factory=list)
     places: list[Position] = field(default_factory=list)
@@ -76,17 +76,21 @@ class _Packer:
         return Packed(bytes_of(stored).tobytes(), tuple(relocations), shape)
 
     def gather_one(self, value: Any, dtype: DType, what: str, position: Position, into: _Entries) -> None:
-        shape, lanes = self.gather(value, base_type(dtype), position, into), dtype.storage.shape
-        if shape != lanes and (prod(shape) != prod(lanes) or len(shape) > 1):
+        shape, components = self.gather(value, base_type(dtype), position, into), dtype.storage.shape
+        if shape != components and (prod(shape) != prod(components) or len(shape) > 1):
             given = counted(prod(shape), "value") if len(shape) < 2 else f"the shape {show_shape(shape)}"
-            mend = f"Give a list of {counted(prod(lanes), 'value')}." if lanes else "Give a single value."
+            mend = (
+                f"Give a list of {counted(prod(components), 'value')}."
+                if components
+                else "Give a single value."
+            )
             raise mistake(f"{what} is one {dtype.name}, but is given {given}", position, mend)
 
     def gather(
         self, value: Any, base: Scalar | Struct, position: Position, into: _Entries
     ) -> tuple[int, ...]:
         if isinstance(value, Formula) and isinstance(base, Scalar) and base.kind != "ptr":
-            value = self._worked_out(value)
+            value = self._evaluated(value)
         if not isinstance(value, list):
             into.values.append(value)
             into.places.append(position)
@@ -105,7 +109,7 @@ class _Packer:
                 raise mistake(title, place, "Give every row the same length, or write one flat list.")
         return (len(value), *shapes[0])
 
-    def _worked_out(self, formula: Formula) -> Any:
+    def _evaluated(self, formula: Formula) -> Any:
         value = evaluate(formula, self.scope)
         if isinstance(value, TypedArray) and isinstance(value.type, Scalar):
             value = decode(value.type, value.array)
@@ -123,8 +127,8 @@ class _Packer:
                         relocations.append(Relocation(index * base.size, target))
         try:
             return encode(base, array_for(base, numbers)), relocations
-        except UnrepresentableValue as unfit:
-            raise unfit_mistake(unfit, what, entries.places[unfit.index]) from None
+        except UnrepresentableValue as error:
+            raise unrepresentable_error(error, what, entries.places[error.index]) from None
 
     def _reference(self, value: Any, scalar: Scalar, what: str, position: Position) -> Reference | None:
         if isinstance(value, TextureArgument | SurfaceArgument) and scalar.size == 8 and not scalar.is_float:
@@ -167,7 +171,7 @@ class _Packer:
 
 
 def within_struct(relocation: Relocation, member: Field, struct: Struct) -> Relocation:
-    """Move a relocation from a row of one field's values to its place in the row of whole structs."""
+    """Convert a relocation's offset in an array of one field to its offset in the array of structs."""
     index, within = divmod(relocation.offset, member.type.size)
     return Relocation(index * struct.size + member.offset + within, relocation.target)
 

@@ -1,4 +1,4 @@
-"""A buffer or a view of one, as the address that a kernel is given."""
+"""Converts a buffer, or a view of one, to the pointer that a kernel receives."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ POINTER_MEND = "Name a buffer, or a part of one such as `x[16:]`, or write `null
 
 
 def pointer_to(formula: Formula, dataset: Declared, scope: Scope) -> tuple[Pointer, int, DType]:
-    """The pointer, how many elements it points at, and their type."""
+    """The pointer that a formula names, with the number and the type of the elements that it points at."""
     if formula.as_name:
         buffer = _buffer(formula.as_name, formula, dataset)
         return Pointer(buffer.name), prod(buffer.shape), buffer.type
@@ -62,7 +62,10 @@ def _buffer(name: str, formula: Formula, dataset: Declared) -> Buffer:
 
 
 def stand_in(item: Item) -> TypedArray:
-    """Data with an item's shape and strides over one element of memory. It must never be read."""
+    """An array with a buffer's shape and strides but no memory, for computing views.
+
+    It must never be read.
+    """
     storage = item.type.storage
     shape = item.shape + storage.shape
     strides = [storage.base.itemsize * prod(shape[axis + 1 :]) for axis in range(len(shape))]

@@ -1,4 +1,4 @@
-"""What an output holds before a kernel writes it."""
+"""Poison values: what an output contains before a kernel writes it, so that unwritten values stand out."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _BYTES = (b"\xa5", b"\x5a")
 
 @lru_cache(maxsize=256)
 def poison(dtype: DType, second: bool = False) -> bytes:
-    """One poisoned element. No scalar in it has the same value in the first poison and in the second."""
+    """The bytes of one poisoned element. Each scalar differs between the first poison and the `second`."""
     if isinstance(dtype, Scalar):
         return _scalar_poison(dtype, second)
     if isinstance(dtype, Series):

@@ -1,8 +1,8 @@
 """Random data whose bytes are the same on every device and in every release.
 
 Word k of a stream is SplitMix64's mix of `key + (k + 1) * GAMMA`, so any part can be made alone. Words
-become numbers by exactly rounded operations only, in a fixed order. devices/cuda/generate.cu is the twin
-of this file. Nothing here may change the bytes: recorded goldens depend on them.
+become numbers by exactly rounded operations only, in a fixed order. devices/cuda/generate.cu does the
+same on the GPU. No edit may change the bytes, because recorded goldens depend on them.
 """
 
 from __future__ import annotations
@@ -55,18 +55,20 @@ def drawn_type(dtype: DType) -> Scalar:
 
 @dataclass(frozen=True, eq=False)
 class RandomRecipe(Recipe):
+    """Random contents. `key` selects the stream, and is derived from the buffer's name and the seed."""
+
     key: int
 
     @property
     def settings(self) -> tuple[object, ...]:
-        """All that the bytes depend on, beside the type and shape."""
+        """Everything besides the type and shape that the bytes depend on. Goldens store a hash of it."""
         own = {name: value for name, value in vars(self).items() if name not in Recipe.__dataclass_fields__}
         return tuple(sorted(own.items()))
 
 
 @dataclass(frozen=True, eq=False)
 class Drawn(RandomRecipe, ChunkedRecipe):
-    """Independent numbers, each from `least` to `greatest`. The type holds both of these exactly."""
+    """Independent random numbers from `least` to `greatest`, both of which the type represents exactly."""
 
     least: float
     greatest: float
@@ -104,7 +106,7 @@ class Drawn(RandomRecipe, ChunkedRecipe):
 
 @dataclass(frozen=True, eq=False)
 class UniformFloats(Drawn):
-    """`middle + step * k`, for a signed k of 32 bits, or of 53 for `f64`."""
+    """Uniform floats, computed as `middle + step * k` for a random signed k of 32 bits (53 for `f64`)."""
 
     middle: float
     step: float
@@ -122,7 +124,7 @@ class UniformFloats(Drawn):
 
 @dataclass(frozen=True, eq=False)
 class UniformIntegers(Drawn):
-    """`least` plus the high word of a random word times the number of choices."""
+    """Uniform integers: `least` plus the high word of the product of a random word and the range's size."""
 
     least: int
     greatest: int
@@ -143,7 +145,7 @@ class UniformIntegers(Drawn):
 
 @dataclass(frozen=True, eq=False)
 class Normal(Drawn):
-    """Box and Muller's method: each word gives a radius and an angle, and so two numbers."""
+    """Normally distributed numbers, by the Box-Muller method. Each random word gives two numbers."""
 
     mean: float
     std: float
@@ -167,7 +169,7 @@ class Normal(Drawn):
 
 @dataclass(frozen=True, eq=False)
 class Permutation(RandomRecipe):
-    """The order that sorts the stream's words. They all differ, so every sorting method gives the same."""
+    """A random permutation: the order that sorts the stream's words, which are all distinct."""
 
     def stored(self, scope: Scope) -> NDArray[Any]:
         words = np.empty(prod(self.data_shape), np.uint64)

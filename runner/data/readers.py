@@ -1,4 +1,4 @@
-"""Read the array in a NumPy or safetensors file, or the pixels of an image."""
+"""Reads the array in a NumPy or safetensors file, or the pixels of an image."""
 
 from __future__ import annotations
 
@@ -78,7 +78,7 @@ def _chosen_key(key: str | None, keys: Collection[str], path: Path) -> str:
 
 
 def _read_image(path: Path, key: str | None) -> NDArray[Any]:
-    """Rows from the top, with a last axis unless the image is grey."""
+    """The pixels of an image, top row first. The last axis is the channels, unless the image is grey."""
     from PIL import Image
 
     try:
@@ -107,7 +107,10 @@ def _pixels(image: Any, path: Path) -> NDArray[Any]:
 
 
 def with_channels(pixels: NDArray[Any], channels: int, path: Path) -> NDArray[Any]:
-    """The same picture in 1 to 4 channels, if nothing of it is lost. An added alpha is opaque."""
+    """Convert an image to 1 to 4 channels, or raise an error if that would lose data.
+
+    An added alpha is opaque.
+    """
     planes = pixels.reshape(*pixels.shape[:2], -1)
     count = planes.shape[2]
     opaque = np.full_like(planes[..., :1], 255 if pixels.itemsize == 1 else 65535)

@@ -1,6 +1,6 @@
-"""Recipes: how to make the contents of a buffer, an array or an expectation, without holding large data.
+"""Recipes: small, picklable descriptions of how to generate a buffer's contents or expected values.
 
-Random data is in `randoms`, and data from files in `files`.
+Recipes for random data are in `random_data`, and those for files in `files`.
 """
 
 from __future__ import annotations
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Recipe(ABC):
-    """`shape` counts elements of `type`, and `name` is what messages call the target."""
+    """A description of some contents. `shape` counts elements of `type`, and `name` is used in messages."""
 
     name: str
     type: DType
@@ -37,7 +37,7 @@ class Recipe(ABC):
 
     @property
     def data_shape(self) -> tuple[int, ...]:
-        """The shape with the axes of vector lanes."""
+        """The shape, followed by the axes of a vector type's components."""
         return self.shape + self.type.storage.shape
 
     @property
@@ -45,7 +45,7 @@ class Recipe(ABC):
         return prod(self.shape) * self.type.size
 
     def make(self, scope: Scope) -> TypedArray:
-        """The contents, C-contiguous and not to be changed."""
+        """Generate the contents, as C-contiguous, read-only data."""
         return TypedArray(base_type(self.type), self.stored(scope))
 
     @abstractmethod
@@ -53,7 +53,7 @@ class Recipe(ABC):
 
 
 class ChunkedRecipe(Recipe):
-    """Any part of the contents can be made without the rest."""
+    """A recipe that can generate any range of its contents without generating the rest."""
 
     @abstractmethod
     def piece(self, start: int, stop: int) -> Recipe:
@@ -62,7 +62,7 @@ class ChunkedRecipe(Recipe):
 
 @dataclass(frozen=True, eq=False)
 class ValuesRecipe(Recipe):
-    """Contents that are known already. The bytes under `relocations` are zero."""
+    """Contents whose bytes are already known. The bytes at each of the `relocations` are zero."""
 
     content: bytes
     relocations: tuple[Relocation, ...] = ()
@@ -102,7 +102,7 @@ class ArrayRecipe(Recipe):
 
 @dataclass(frozen=True, eq=False)
 class FillRecipe(ChunkedRecipe):
-    """One element's bytes, repeated."""
+    """Contents that repeat the bytes of one element."""
 
     element: bytes
 
@@ -118,7 +118,7 @@ class FillRecipe(ChunkedRecipe):
 
 @dataclass(frozen=True, eq=False)
 class FormulaRecipe(Recipe):
-    """A formula's result. A large element-wise one is worked out in chunks, so it takes no more memory."""
+    """Contents computed by a formula. A large element-wise formula is evaluated in chunks to save memory."""
 
     formula: Formula
 
@@ -139,7 +139,7 @@ class FormulaRecipe(Recipe):
 
 @dataclass(frozen=True, eq=False)
 class StructRecipe(Recipe):
-    """A recipe for each field of a struct. Padding is zero."""
+    """Structs whose fields each have their own recipe. Padding is zero."""
 
     fields: Mapping[str, Recipe]
 

@@ -1,4 +1,4 @@
-"""Mistakes in how formulas name one another, found without making any data."""
+"""Finds undefined names and dependency cycles among a case's formulas, without generating any data."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def check_references(dataset: Declared, items: Mapping[str, Item], scope: Scope, problems: Problems) -> None:
-    """`items` are those of the dataset that could be declared."""
+    """Add the errors to `problems`. `items` are the buffers and arrays that could be declared."""
     formulas = {name: [formula] for name, formula in dataset.lets.items()}
     for name, item in items.items():
         for recipe in _computed_in(item.initial):
@@ -43,7 +43,7 @@ def _check_names(recipe: FormulaRecipe, dataset: Declared, items: Mapping[str, I
         if name in items and items[name].initial is None:
             raise no_initial_contents(name, formula.position)
     if not all(_is_known(name, dataset) for name in formula.names):
-        # It may be a word, as in `mode=same`. Only working the formula out tells.
+        # It may be a word, as in `mode=same`. Only evaluating the formula can tell.
         recipe.make(scope)
 
 

@@ -1,4 +1,4 @@
-"""From a spec's source of data (`values`, `fill`, `formula`, `random`, `file`, ...) to a recipe."""
+"""Builds a recipe from a spec's data source: `values`, `fill`, `formula`, `random`, `file` and so on."""
 
 from __future__ import annotations
 
@@ -36,7 +36,10 @@ def recipe_for(
     dataset: Declared,
     scope: Scope,
 ) -> Recipe | None:
-    """An expectation's data, whose shape must agree. With no `shape` it has its own, and a fill has none."""
+    """The recipe for an expectation's data, which must match `shape`.
+
+    With no `shape`, the data decides it.
+    """
     if source.kind == "fill" and shape is None:
         shape = ()
     return RecipeBuilder(dataset, scope).recipe(
@@ -53,75 +56,79 @@ def relocations_in(recipe: Recipe | None) -> tuple[Relocation, ...]:
 
 @dataclass(frozen=True)
 class RecipeBuilder:
+    """Builds recipes for one case, evaluating the formulas of each data source in `scope`."""
+
     dataset: Declared
     scope: Scope
 
-    def recipe(self, source: DataSourceSpec, slot: ConversionTarget) -> Recipe | None:
+    def recipe(self, source: DataSourceSpec, target: ConversionTarget) -> Recipe | None:
         kind = source.kind
         if kind is None or kind not in _BUILDERS:
             return None
-        return _BUILDERS[kind](self, source, replace(slot, position=source.where(kind)))
+        return _BUILDERS[kind](self, source, replace(target, position=source.where(kind)))
 
-    def _pack(self, value: Any, slot: ConversionTarget) -> Packed:
+    def _pack(self, value: Any, target: ConversionTarget) -> Packed:
         return pack_list(
-            value, base_type(slot.type), f"`{slot.name}`", slot.position, self.dataset, self.scope
+            value, base_type(target.type), f"`{target.name}`", target.position, self.dataset, self.scope
         )
 
-    def _listed(self, values: Any, slot: ConversionTarget) -> Recipe:
-        packed = self._pack(values, slot)
-        shape = slot.shape_for(packed.shape)
-        return ValuesRecipe(slot.name, slot.type, shape, slot.position, packed.content, packed.relocations)
+    def _listed(self, values: Any, target: ConversionTarget) -> Recipe:
+        packed = self._pack(values, target)
+        shape = target.shape_for(packed.shape)
+        return ValuesRecipe(
+            target.name, target.type, shape, target.position, packed.content, packed.relocations
+        )
 
-    def _values(self, source: DataSourceSpec, slot: ConversionTarget) -> Recipe:
-        return self._listed(source.values, slot)
+    def _values(self, source: DataSourceSpec, target: ConversionTarget) -> Recipe:
+        return self._listed(source.values, target)
 
-    def _pointers(self, source: DataSourceSpec, slot: ConversionTarget) -> Recipe:
-        base = base_type(slot.type)
+    def _pointers(self, source: DataSourceSpec, target: ConversionTarget) -> Recipe:
+        base = base_type(target.type)
         if isinstance(base, Struct) or base.kind != "ptr":
-            title = f"`pointers` needs the type ptr, but `{slot.name}` is {slot.type.name}"
-            raise mistake(title, slot.position, "Write `type: ptr`.")
-        return self._listed(list(source.pointers or ()), slot)
+            title = f"`pointers` needs the type ptr, but `{target.name}` is {target.type.name}"
+            raise mistake(title, target.position, "Write `type: ptr`.")
+        return self._listed(list(source.pointers or ()), target)
 
-    def _fill(self, source: DataSourceSpec, slot: ConversionTarget) -> Recipe:
-        shape, packed = slot.needed_shape("`fill`"), self._pack(source.fill, slot)
-        size, data_shape = len(packed.content), shape + slot.type.storage.shape
-        # An expectation sees a vector's lanes as the last axis of its target.
-        one_element = data_shape[-1:] if slot.is_strict else slot.type.storage.shape
+    def _fill(self, source: DataSourceSpec, target: ConversionTarget) -> Recipe:
+        shape, packed = target.needed_shape("`fill`"), self._pack(source.fill, target)
+        size, data_shape = len(packed.content), shape + target.type.storage.shape
+        # An expectation sees a vector's components as the last axis of its target.
+        one_element = data_shape[-1:] if target.is_strict else target.type.storage.shape
         if prod(packed.shape) != 1 and (packed.shape != one_element or not size):
             title = f"`fill` takes one value, but is given {counted(prod(packed.shape), 'value')}"
-            raise mistake(title, slot.position, "Use `values` for a list, or `formula` for other buffers.")
-        if not packed.relocations and size <= slot.type.size:
+            raise mistake(title, target.position, "Use `values` for a list, or `formula` for other buffers.")
+        if not packed.relocations and size <= target.type.size:
             return FillRecipe(
-                slot.name, slot.type, shape, slot.position, packed.content * (slot.type.size // size)
+                target.name, target.type, shape, target.position, packed.content * (target.type.size // size)
             )
-        count = prod(shape) * slot.type.size // size
+        count = prod(shape) * target.type.size // size
         if count * len(packed.relocations) > _MOST_FILLED_POINTERS:
-            title = f"`fill` would give `{slot.name}` more than {_MOST_FILLED_POINTERS:,} pointers"
-            raise mistake(title, slot.position, "Use a smaller shape.", kind="limit")
+            title = f"`fill` would give `{target.name}` more than {_MOST_FILLED_POINTERS:,} pointers"
+            raise mistake(title, target.position, "Use a smaller shape.", kind="limit")
         links = tuple(
             Relocation(index * size + link.offset, link.target)
             for link in packed.relocations
             for index in range(count)
         )
-        return ValuesRecipe(slot.name, slot.type, shape, slot.position, packed.content * count, links)
+        return ValuesRecipe(target.name, target.type, shape, target.position, packed.content * count, links)
 
-    def _formula(self, source: DataSourceSpec, slot: ConversionTarget) -> Recipe:
-        formula, base, shape = source.formula, base_type(slot.type), slot.shape
+    def _formula(self, source: DataSourceSpec, target: ConversionTarget) -> Recipe:
+        formula, base, shape = source.formula, base_type(target.type), target.shape
         assert formula is not None
         if not isinstance(base, Struct) and base.kind == "ptr":
-            title = f"`{slot.name}` holds pointers, which a formula cannot give"
-            raise mistake(title, slot.position, "List the buffers to point at under `pointers`.")
+            title = f"`{target.name}` holds pointers, which a formula cannot give"
+            raise mistake(title, target.position, "List the buffers to point at under `pointers`.")
         if shape is None and not formula.uses_index:
             value = value_of(formula, self.scope)
             given = value.array.shape if isinstance(value, TypedArray) else np.shape(value)
-            shape = slot.shape_for(given) if given or formula.names else None
-        shape = slot.needed_shape("this formula") if shape is None else shape
-        return FormulaRecipe(slot.name, slot.type, shape, slot.position, formula)
+            shape = target.shape_for(given) if given or formula.names else None
+        shape = target.needed_shape("this formula") if shape is None else shape
+        return FormulaRecipe(target.name, target.type, shape, target.position, formula)
 
-    def _random(self, source: DataSourceSpec, slot: ConversionTarget) -> Recipe:
-        return random_recipe(source, slot, self.scope)
+    def _random(self, source: DataSourceSpec, target: ConversionTarget) -> Recipe:
+        return random_recipe(source, target, self.scope)
 
-    def _file(self, source: DataSourceSpec, slot: ConversionTarget) -> Recipe:
+    def _file(self, source: DataSourceSpec, target: ConversionTarget) -> Recipe:
         from specrun.data.files import FileSource, file_recipe
 
         assert source.file is not None
@@ -137,25 +144,25 @@ class RecipeBuilder:
             places={key: source.where(key) for key in source.places},
             **words,
         )
-        return file_recipe(settings, slot)
+        return file_recipe(settings, target)
 
     def _filled(self, text: str | None, source: DataSourceSpec, key: str) -> str | None:
         return None if text is None else interpolate(text, self.scope, source.where(key))
 
-    def _fields(self, source: DataSourceSpec, slot: ConversionTarget) -> Recipe:
-        struct, sources = slot.type, source.fields
+    def _fields(self, source: DataSourceSpec, target: ConversionTarget) -> Recipe:
+        struct, sources = target.type, source.fields
         assert sources is not None
         if not isinstance(struct, Struct):
-            title = f"`fields` is for structs, but `{slot.name}` holds {struct.name} values"
-            raise mistake(title, slot.position, "Give it a struct from `types`, or use another source.")
-        check_fields(sources, struct, slot.position)
-        shape, problems = slot.shape, Problems()
+            title = f"`fields` is for structs, but `{target.name}` holds {struct.name} values"
+            raise mistake(title, target.position, "Give it a struct from `types`, or use another source.")
+        check_fields(sources, struct, target.position)
+        shape, problems = target.shape, Problems()
         recipes: dict[str, Recipe] = {}
         for part in sorted(struct.fields, key=lambda part: not _tells_shape(sources[part.name])):
             with problems.gather():
                 recipe = self.recipe(
                     sources[part.name],
-                    ConversionTarget(f"{slot.name}.{part.name}", part.type, shape, slot.position),
+                    ConversionTarget(f"{target.name}.{part.name}", part.type, shape, target.position),
                 )
                 assert recipe is not None
                 recipes[part.name], shape = recipe, recipe.shape
@@ -164,7 +171,11 @@ class RecipeBuilder:
         problems.stop_if_any()
         assert shape is not None
         return StructRecipe(
-            slot.name, struct, shape, slot.position, {part.name: recipes[part.name] for part in struct.fields}
+            target.name,
+            struct,
+            shape,
+            target.position,
+            {part.name: recipes[part.name] for part in struct.fields},
         )
 
 

@@ -1,4 +1,4 @@
-"""CUDA's rules for arrays, textures and surfaces: all that it would refuse, or change without a word."""
+"""Checks CUDA arrays, textures and surfaces for settings that CUDA would reject or silently ignore."""
 
 from __future__ import annotations
 

@@ -1,1 +1,1 @@
-"""From a case to a plan: modules compiled, launches unrolled, arguments bound to signatures."""
+"""Turns a case into a plan: compiles modules, unrolls launches, and binds arguments to signatures."""

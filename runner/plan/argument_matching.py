@@ -28,7 +28,7 @@ def match_arguments(launch: LaunchSpec, kernel: Kernel) -> list[Match]:
 
 
 def _width(argument: Argument, remaining: Sequence[Parameter]) -> int:
-    """Some compilers pass a slice as one parameter of 16 bytes."""
+    """The number of parameters that an argument fills. A slice fills two, or one of 16 bytes."""
     return 2 if isinstance(argument, SliceArgument) and not (remaining and remaining[0].size == 16) else 1
 
 
@@ -73,7 +73,7 @@ def _by_name(arguments: PositionedDict[Argument], kernel: Kernel) -> list[Match]
 
 
 def called(parameter: Parameter, kernel: Kernel) -> str:
-    """What a message calls a parameter."""
+    """The name of a parameter in messages."""
     return f"`{parameter.name}`" if parameter.name else f"parameter {kernel.parameters.index(parameter) + 1}"
 
 

@@ -34,7 +34,10 @@ from specrun.spec.models.launches import LaunchSpec
 
 
 class ArgumentPacker:
-    """Fills `block` and `relocations`. `read` and `writable` name the buffers passed as `const`, and not."""
+    """Packs the arguments of one launch into `block` and `relocations`.
+
+    `read` collects the buffers that are passed as `const` pointers, and `writable` all the others.
+    """
 
     def __init__(self, kernel: Kernel, dataset: Dataset, scope: Scope) -> None:
         self.kernel, self.dataset, self.scope = kernel, dataset, scope
@@ -69,7 +72,7 @@ class ArgumentPacker:
     def _formula(self, formula: Formula, parameter: Parameter) -> None:
         if isinstance(parameter.type, HandleType):
             mend = f"Write `{{{parameter.type.of}: {formula.as_name or 'NAME'}}}`."
-            raise self._refusal(parameter, f"`{formula}`", formula.position, mend)
+            raise self._wrong_type(parameter, f"`{formula}`", formula.position, mend)
         if _may_be_pointer(parameter):
             formula = chosen(formula, self.dataset, self.scope)
             if formula.text == "null":
@@ -82,67 +85,85 @@ class ArgumentPacker:
         self._put(parameter, pack_number(number, scalar, parameter, self.kernel, formula.position))
 
     def _pointer(self, formula: Formula, parameter: Parameter, is_cast: bool = False) -> int:
-        """Gives the number of elements pointed at, of the kernel's type where that is known."""
+        """Pack a pointer, and return how many elements it points at, in the kernel's type if that is known."""
         formula = chosen(formula, self.dataset, self.scope)
         pointer, count, dtype = pointer_to(formula, self.dataset, self.scope)
         self._require_pointer(parameter, f"the buffer `{formula}`", formula.position)
-        theirs = parameter.type if isinstance(parameter.type, PointerType) else None
-        if theirs and not is_cast:
-            check_pointee(formula, pointer, dtype, theirs, self._taker(parameter), self.dataset)
-        self._relocate(Relocation(parameter.offset, pointer), theirs)
-        return count * dtype.size // theirs.pointee.size if theirs and theirs.pointee else count
+        kernel_type = parameter.type if isinstance(parameter.type, PointerType) else None
+        if kernel_type and not is_cast:
+            check_pointee(formula, pointer, dtype, kernel_type, self._parameter_name(parameter), self.dataset)
+        self._relocate(Relocation(parameter.offset, pointer), kernel_type)
+        return (
+            count * dtype.size // kernel_type.pointee.size if kernel_type and kernel_type.pointee else count
+        )
 
     def _slice(self, formula: Formula, pointer: Parameter, length: Parameter) -> None:
         count = self._pointer(formula, pointer)
         scalar = length.type or SCALARS.get(f"u{8 * length.size}")
         if not (isinstance(scalar, Scalar) and scalar.kind in ("int", "uint")):
             mend = "A slice is a pointer and then a count. Pass the buffer and its size as two arguments."
-            raise self._refusal(length, "a slice's length", formula.position, mend)
+            raise self._wrong_type(length, "a slice's length", formula.position, mend)
         self._put(length, pack_number(count, scalar, length, self.kernel, formula.position))
 
     def _typed(self, argument: TypedArgument, parameter: Parameter) -> None:
-        ours = self._named_type(argument, parameter)
-        self._require_agreement(ours, parameter, argument.at)
+        spec_type = self._named_type(argument, parameter)
+        self._require_agreement(spec_type, parameter, argument.at)
         value = argument.value
-        if isinstance(ours, Scalar) and ours.kind == "ptr" and isinstance(value, Formula):
+        if isinstance(spec_type, Scalar) and spec_type.kind == "ptr" and isinstance(value, Formula):
             self._formula(value, parameter if _is_ptr(parameter) else replace(parameter, type=None))
-        elif isinstance(ours, Scalar) and ours.kind != "ptr" and isinstance(value, Formula | int | float):
-            typed = replace(parameter, spelling=ours.name, from_ptx=False)
+        elif (
+            isinstance(spec_type, Scalar)
+            and spec_type.kind != "ptr"
+            and isinstance(value, Formula | int | float)
+        ):
+            typed = replace(parameter, spelling=spec_type.name, from_ptx=False)
             number = evaluate(value, self.scope) if isinstance(value, Formula) else value
-            self._put(parameter, pack_number(number, ours, typed, self.kernel, argument.value_at))
+            self._put(parameter, pack_number(number, spec_type, typed, self.kernel, argument.value_at))
         else:
-            self._value(value, ours, parameter, argument.value_at)
+            self._value(value, spec_type, parameter, argument.value_at)
 
     def _named_type(self, argument: TypedArgument, parameter: Parameter) -> DType:
-        """A struct that the spec does not describe may go by its name in the kernel's source."""
+        """The type of a typed argument. It may be a struct that only the kernel's source declares."""
         word = self.scope.names[argument.type] if argument.type in self.dataset.params else None
         name = word if isinstance(word, str) else argument.type
-        theirs = parameter.type
-        is_theirs = isinstance(theirs, Struct) and name in (theirs.name, theirs.name.rpartition("::")[2])
-        if theirs and is_theirs and not find_type(name, self.dataset.structs):
-            return theirs
+        kernel_type = parameter.type
+        is_theirs = isinstance(kernel_type, Struct) and name in (
+            kernel_type.name,
+            kernel_type.name.rpartition("::")[2],
+        )
+        if kernel_type and is_theirs and not find_type(name, self.dataset.structs):
+            return kernel_type
         return named_type(name, self.dataset.structs, argument.at)
 
-    def _require_agreement(self, ours: DType, parameter: Parameter, position: Position) -> None:
-        theirs, detail = parameter.type, ""
-        if theirs is None or parameter.from_ptx:
-            agrees = ours.size == parameter.size and _is_float(theirs) in (None, _is_float(ours))
-        elif why := value_disagreement(ours, theirs):
+    def _require_agreement(self, spec_type: DType, parameter: Parameter, position: Position) -> None:
+        kernel_type, detail = parameter.type, ""
+        if kernel_type is None or parameter.from_ptx:
+            agrees = spec_type.size == parameter.size and _is_float(kernel_type) in (
+                None,
+                _is_float(spec_type),
+            )
+        elif why := value_disagreement(spec_type, kernel_type):
             agrees, detail = False, why.detail
         else:
             agrees = True
-        if not agrees and theirs and theirs.name == ours.name:
-            raise mistake(f"this is not the kernel's own `{ours.name}`", position, SAME_STRUCT, detail=detail)
+        if not agrees and kernel_type and kernel_type.name == spec_type.name:
+            raise mistake(
+                f"this is not the kernel's own `{spec_type.name}`", position, SAME_STRUCT, detail=detail
+            )
         if not agrees:
-            mend = f"Give it as `{theirs.name}`." if theirs else f"Give a type of {parameter.size} bytes."
-            raise self._refusal(parameter, ours.name, position, mend, detail)
+            mend = (
+                f"Give it as `{kernel_type.name}`."
+                if kernel_type
+                else f"Give a type of {parameter.size} bytes."
+            )
+            raise self._wrong_type(parameter, spec_type.name, position, mend, detail)
 
     def _handle(self, argument: TextureArgument | SurfaceArgument, parameter: Parameter) -> None:
-        kind, theirs = "texture" if isinstance(argument, TextureArgument) else "surface", parameter.type
+        kind, kernel_type = "texture" if isinstance(argument, TextureArgument) else "surface", parameter.type
         # The handles are typedefs of `unsigned long long`, which a kernel may also spell out.
-        is_plain = parameter.size == 8 and (theirs is None or theirs.name in ("u64", "i64"))
-        if not (theirs.of == kind if isinstance(theirs, HandleType) else is_plain):
-            raise self._refusal(parameter, f"a {kind}", argument.at, "Check the order of the arguments.")
+        is_plain = parameter.size == 8 and (kernel_type is None or kernel_type.name in ("u64", "i64"))
+        if not (kernel_type.of == kind if isinstance(kernel_type, HandleType) else is_plain):
+            raise self._wrong_type(parameter, f"a {kind}", argument.at, "Check the order of the arguments.")
         self._value(argument, SCALARS["ptr"], parameter, argument.at)
 
     def _value(self, value: Value, dtype: DType, parameter: Parameter, position: Position) -> None:
@@ -150,13 +171,15 @@ class ArgumentPacker:
         self._put(parameter, packed.content)
         if isinstance(dtype, Struct) and isinstance(parameter.type, Struct):
             self._check_fields(value, dtype, parameter.type)
-        theirs = dict(scalars_in(parameter.type)) if parameter.type and packed.relocations else {}
+        kernel_type = dict(scalars_in(parameter.type)) if parameter.type and packed.relocations else {}
         for each in packed.relocations:
-            self._relocate(Relocation(parameter.offset + each.offset, each.target), theirs.get(each.offset))
+            self._relocate(
+                Relocation(parameter.offset + each.offset, each.target), kernel_type.get(each.offset)
+            )
 
-    def _check_fields(self, value: Value, ours: Struct, theirs: Struct) -> None:
-        """Hold the buffers in a struct's `ptr` fields to the types that the kernel has there."""
-        for our, their in zip(ours.fields, theirs.fields, strict=False):
+    def _check_fields(self, value: Value, spec_type: Struct, kernel_type: Struct) -> None:
+        """Check the buffers in a struct's `ptr` fields against the pointer types of the kernel's struct."""
+        for our, their in zip(spec_type.fields, kernel_type.fields, strict=False):
             member = value[our.name] if isinstance(value, Mapping) else None
             if isinstance(our.type, Struct) and isinstance(their.type, Struct):
                 self._check_fields(member, our.type, their.type)
@@ -164,30 +187,30 @@ class ArgumentPacker:
                 isinstance(their.type, PointerType) and isinstance(member, Formula) and member.text != "null"
             ):
                 pointer, _, dtype = pointer_to(member, self.dataset, self.scope)
-                taker = f"the field `{their.name}` of `{theirs.name}`"
-                check_pointee(member, pointer, dtype, their.type, taker, self.dataset)
+                receiver = f"the field `{their.name}` of `{kernel_type.name}`"
+                check_pointee(member, pointer, dtype, their.type, receiver, self.dataset)
 
     def _put(self, parameter: Parameter, content: bytes) -> None:
         self.block[parameter.offset : parameter.offset + parameter.size] = content
 
-    def _relocate(self, relocation: Relocation, theirs: DType | None) -> None:
+    def _relocate(self, relocation: Relocation, kernel_type: DType | None) -> None:
         self.relocations.append(relocation)
         if isinstance(relocation.target, Pointer):
-            is_const = isinstance(theirs, PointerType) and theirs.const
+            is_const = isinstance(kernel_type, PointerType) and kernel_type.const
             (self.read if is_const else self.writable).add(relocation.target.buffer)
 
     def _require_pointer(self, parameter: Parameter, given: str, position: Position) -> None:
         if not _may_be_pointer(parameter):
             mend = "Check the order of the arguments. One value of a buffer is written `x[0]`."
-            raise self._refusal(parameter, given, position, mend)
+            raise self._wrong_type(parameter, given, position, mend)
 
-    def _taker(self, parameter: Parameter) -> str:
+    def _parameter_name(self, parameter: Parameter) -> str:
         return f"{called(parameter, self.kernel)} of `{self.kernel.name}`"
 
-    def _refusal(
+    def _wrong_type(
         self, parameter: Parameter, given: str, position: Position, mend: str, detail: str = ""
     ) -> Problem:
-        title = f"{self._taker(parameter)} takes {in_words(parameter)}, but is given {given}"
+        title = f"{self._parameter_name(parameter)} takes {in_words(parameter)}, but is given {given}"
         return mistake(title, position, mend, detail=detail)
 
 
@@ -196,12 +219,12 @@ def _is_ptr(parameter: Parameter) -> bool:
 
 
 def _may_be_pointer(parameter: Parameter) -> bool:
-    is_untold = parameter.type is None or (parameter.from_ptx and not _is_float(parameter.type))
-    return _is_ptr(parameter) or (is_untold and parameter.size == 8)
+    is_unknown = parameter.type is None or (parameter.from_ptx and not _is_float(parameter.type))
+    return _is_ptr(parameter) or (is_unknown and parameter.size == 8)
 
 
 def _is_float(dtype: DType | None) -> bool | None:
-    """None for what is not one scalar."""
+    """Whether a type is a float, or None if it is not a scalar."""
     return dtype.is_float if isinstance(dtype, Scalar) else None
 
 

@@ -1,4 +1,4 @@
-"""Buffers as arguments: which one a formula names, and whether the kernel reads it as what it is."""
+"""Resolves an argument to a buffer, and checks the buffer's type against the kernel's pointer type."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from specrun.results import mistake
 
 
 def chosen(formula: Formula, dataset: Dataset, scope: Scope) -> Formula:
-    """See through `a if step % 2 else b`, and through a word that is a buffer's name."""
+    """Resolve `a if step % 2 else b`, or a param whose value is a buffer's name, to the buffer's formula."""
     while isinstance(root := formula.root, Conditional):
         is_true = condition(_part(formula, root.condition), scope)
         formula = _part(formula, root.then if is_true else root.otherwise)
@@ -33,7 +33,7 @@ def _part(formula: Formula, node: Node) -> Formula:
 
 
 def names_memory(formula: Formula, dataset: Dataset) -> bool:
-    """Whether it is a buffer or a run of one. One element, `x[0]`, is a number unless a pointer is due."""
+    """Whether a formula names a buffer or a slice of one. A single element, `x[0]`, counts as a number."""
     if formula.as_name:
         return formula.as_name in dataset.items
     view = as_view(formula) if formula.names else None
@@ -41,36 +41,49 @@ def names_memory(formula: Formula, dataset: Dataset) -> bool:
 
 
 def check_pointee(
-    formula: Formula, pointer: Pointer, ours: DType, theirs: PointerType, taker: str, dataset: Dataset
+    formula: Formula,
+    pointer: Pointer,
+    spec_type: DType,
+    kernel_type: PointerType,
+    receiver: str,
+    dataset: Dataset,
 ) -> None:
-    """`taker` names the parameter or field that has the type `theirs`."""
-    pointee = theirs.pointee
-    if pointee is None or _is_bytes_for_text(ours, pointee):
+    """Check a buffer's type against a pointer type. `receiver` names the parameter or field in messages."""
+    pointee = kernel_type.pointee
+    if pointee is None or _is_bytes_for_text(spec_type, pointee):
         return
-    if why := element_disagreement(ours, pointee):
+    if why := element_disagreement(spec_type, pointee):
         mend = (
             f"Give `{pointer.buffer}` the type {pointee.name}. If this is meant, write `{{cast: {formula}}}`."
         )
-        title = f"`{formula}` holds {ours.name}, but {taker} points to {pointee.name}"
-        if ours.name == pointee.name:
-            title, mend = f"`{formula}` does not hold the kernel's own `{ours.name}`", SAME_STRUCT
+        title = f"`{formula}` holds {spec_type.name}, but {receiver} points to {pointee.name}"
+        if spec_type.name == pointee.name:
+            title, mend = f"`{formula}` does not hold the kernel's own `{spec_type.name}`", SAME_STRUCT
         raise mistake(title, formula.position, mend, detail=why.detail)
     inner = base_type(pointee)
     if isinstance(inner, PointerType) and inner.pointee:
         for relocation in dataset.buffers[pointer.buffer].relocations:
             if isinstance(relocation.target, Pointer):
-                _check_entry(formula, relocation.target, inner.pointee, taker, dataset)
+                _check_entry(formula, relocation.target, inner.pointee, receiver, dataset)
 
 
-def _check_entry(table: Formula, entry: Pointer, theirs: DType, taker: str, dataset: Dataset) -> None:
-    ours = dataset.items[entry.buffer].type
-    if not _is_bytes_for_text(ours, theirs) and (why := element_disagreement(ours, theirs)):
-        title = f"`{table}` points at `{entry.buffer}`, which holds {ours.name}, "
-        title += f"but {taker} leads to {theirs.name}"
-        mend = f"Give `{entry.buffer}` the type {theirs.name}. If this is meant, write `{{cast: {table}}}`."
+def _check_entry(table: Formula, entry: Pointer, kernel_type: DType, receiver: str, dataset: Dataset) -> None:
+    spec_type = dataset.items[entry.buffer].type
+    if not _is_bytes_for_text(spec_type, kernel_type) and (
+        why := element_disagreement(spec_type, kernel_type)
+    ):
+        title = f"`{table}` points at `{entry.buffer}`, which holds {spec_type.name}, "
+        title += f"but {receiver} leads to {kernel_type.name}"
+        mend = (
+            f"Give `{entry.buffer}` the type {kernel_type.name}. If this is meant, write `{{cast: {table}}}`."
+        )
         raise mistake(title, table.position, mend, detail=why.detail)
 
 
-def _is_bytes_for_text(ours: DType, theirs: DType) -> bool:
-    """Plain `char` has no agreed sign."""
-    return isinstance(theirs, Scalar) and theirs.ctype == "char" and base_type(ours).name in ("i8", "u8")
+def _is_bytes_for_text(spec_type: DType, kernel_type: DType) -> bool:
+    """Whether bytes are passed to a `char*`. Either sign fits, since C leaves that of `char` open."""
+    return (
+        isinstance(kernel_type, Scalar)
+        and kernel_type.ctype == "char"
+        and base_type(spec_type).name in ("i8", "u8")
+    )

@@ -1,4 +1,4 @@
-"""Plan a case for a target, and report every mistake that shows without launching."""
+"""Plans a case for a device, and reports every error that can be found without launching."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ from specrun.results import CaseResult, Problem, Problems, mistake
 from specrun.spec.case import Case
 from specrun.target import Target, format_size
 
-# One mistake in a loop can come out differently on every pass.
+# One error in a loop can produce a different message in every iteration.
 _ENOUGH_MISTAKES = 20
 
 
@@ -35,9 +35,9 @@ def plan_case(
     allow_python: bool = False,
     any_device: bool = False,
 ) -> Plan | CaseResult:
-    """The plan, or the result of a case that is skipped or in error.
+    """Return the plan, or the result of a case that is skipped or has errors.
 
-    `given` replaces the contents of buffers. `any_device` plans also the cases meant for the other device.
+    `given` replaces the contents of buffers. With `any_device`, cases for the other device are planned too.
     """
     try:
         if reason := reason_to_skip(case, target, any_device) or unseen_fault(case, target):
@@ -62,11 +62,11 @@ def _plan(case: Case, target: Target, given: Mapping[str, NDArray[Any]], memory_
     with problems.gather():
         _check_memory(dataset, target, memory_limit)
 
-    passes = _unroll(case, prepared, scope, problems)
-    linker = Linker(prepared, passes, dataset.buffers.values(), target, problems)
+    iterations = _unroll(case, prepared, scope, problems)
+    linker = Linker(prepared, iterations, dataset.buffers.values(), target, problems)
     bindings = _bind_symbols(dataset, linker, problems)
     steps = StepBuilder(dataset, scope, target, linker)
-    for each in passes:
+    for each in iterations:
         with problems.gather():
             steps.add(each)
         if len(problems.findings) > _ENOUGH_MISTAKES:
@@ -84,7 +84,7 @@ def _plan(case: Case, target: Target, given: Mapping[str, NDArray[Any]], memory_
 def prepare_modules(
     case: Case, dataset: Dataset, scope: Scope, target: Target, problems: Problems
 ) -> dict[str, PreparedModule]:
-    """Stops at any problem, since launches make no sense without their modules."""
+    """Prepare each module's source. Any error ends planning, since the launches depend on the modules."""
     if not case.body.modules:
         mend = "Add `modules`, as in `modules: {main: {file: saxpy.cu}}`."
         problems.add(mistake("this spec does not say where its kernels are", case.position, mend))
@@ -110,7 +110,7 @@ def _unroll(
         example = f"{{module: {name}}}" if module.launches else "{kernel: NAME, threads: 1000, args: [x, y]}"
         mend = f"Add `launches`, with a line such as `- {example}`."
         problems.add(mistake("this spec does not say what to launch", case.position, mend))
-    return unroller.passes
+    return unroller.iterations
 
 
 def _bind_symbols(dataset: Dataset, linker: Linker, problems: Problems) -> dict[str, Binding]:
@@ -144,7 +144,7 @@ def _check_memory(dataset: Dataset, target: Target, limit: int | None) -> None:
 
 
 def _with_read_only(case: Case, dataset: Dataset, only_read: Iterable[str]) -> Dataset:
-    """Inputs that are only ever passed as `const` must end unchanged, unless the spec says otherwise."""
+    """Mark inputs that are passed only as `const` as read-only, unless the spec sets their `access`."""
     declared = case.body.buffers
     buffers = (dataset.buffers[name] for name in only_read if name in declared and not declared[name].access)
     inputs = [replace(buffer, read_only=True) for buffer in buffers if buffer.initial and not buffer.symbol]

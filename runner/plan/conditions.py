@@ -1,4 +1,4 @@
-"""Whether a case runs on a target at all: `skip` and `requires`."""
+"""Decides from `skip` and `requires` whether a case runs on a device."""
 
 from specrun.formula.evaluate import condition, whole
 from specrun.formula.scope import Scope
@@ -7,7 +7,7 @@ from specrun.target import Target, format_size
 
 
 def reason_to_skip(case: Case, target: Target, any_device: bool) -> str | None:
-    """With `any_device`, a case is not skipped for being meant for the other device."""
+    """Why the case is skipped, or None. With `any_device`, the kind of device is not a reason."""
     skip, requires = case.body.skip, case.body.requires
     scope = Scope(case.params, case.structs)
     is_for_here = skip and (skip.device is None or (skip.device == target.kind and not any_device))

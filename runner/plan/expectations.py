@@ -1,4 +1,4 @@
-"""Bind what a spec expects to a case's buffers, and find the mistakes in it that need no data."""
+"""Binds a spec's expectations to a case's buffers, and finds the errors in them that need no data."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ _MOST_DECIMALS = 300
 
 def bind_verdict(case: Case, dataset: Dataset, scope: Scope, target: Target) -> FinalChecks:
     body, problems = case.body, Problems()
-    xfail = awaited = lines = None
+    xfail = expected_fault = lines = None
     checks: tuple[Check, ...] = ()
     with problems.gather():
         xfail = _known_failure(body, scope, target)
@@ -43,7 +43,7 @@ def bind_verdict(case: Case, dataset: Dataset, scope: Scope, target: Target) -> 
         if fault.buffer is not None and fault.buffer not in dataset.items:
             mend = suggest(fault.buffer, dataset.items, "buffers")
             problems.add(mistake(f"`{fault.buffer}` is not a buffer", fault.where("buffer"), mend))
-        awaited = expected.ExpectedFault(fault.kind, fault.at, fault.buffer, target.kind == "cpu")
+        expected_fault = expected.ExpectedFault(fault.kind, fault.at, fault.buffer, target.kind == "cpu")
     elif body.expect_printed is not None:
         lines = expected.ExpectedLines(body.expect_printed, body.where("expect_printed"))
     elif not (body.expect or body.assert_ or _has_checks(body.launches)):
@@ -56,7 +56,7 @@ def bind_verdict(case: Case, dataset: Dataset, scope: Scope, target: Target) -> 
         with problems.gather():
             checks = bind_checks(body, dataset, scope, {})
     problems.stop_if_any()
-    return FinalChecks(checks=checks, fault=awaited, printed=lines, xfail=xfail)
+    return FinalChecks(checks=checks, fault=expected_fault, printed=lines, xfail=xfail)
 
 
 def unseen_fault(case: Case, target: Target) -> str | None:
@@ -69,7 +69,7 @@ def unseen_fault(case: Case, target: Target) -> str | None:
 
 
 def finish_plan(plan: Plan, allow_python: bool) -> Plan:
-    """Settle what depends on all of a plan's checks, those within launches included."""
+    """Validate the plan's checks as a whole, including those between launches, and set its golden folder."""
     checks = [check for checkpoint in checkpoints_of(plan) for check in checkpoint.checks]
     verdict, problems = plan.verdict, Problems()
     if not (checks or verdict.fault or verdict.printed):
@@ -131,7 +131,7 @@ def _expectation(
 ) -> Expectation:
     problems = Problems()
     with problems.gather():
-        leeway, allowance = _leeway(model, scope), _allowance(model, scope)
+        leeway, allowance = _tolerance(model, scope), _allowance(model, scope)
     with problems.gather():
         target = _view(model.target, dataset, scope)
         wanted = _wanted(model, target, dataset, scope, names)
@@ -201,13 +201,13 @@ def _python(model: written.ExpectationSpec, scope: Scope) -> expected.PythonRefe
 
 
 def _check_names(formula: Formula, dataset: Dataset, scope: Scope, moment: str) -> None:
-    """`moment` is what a bare name means here."""
+    """Check that a formula's names exist. `moment` says whether a bare name means initial or final data."""
     problems = Problems()
     for name in sorted(formula.names):
         if name not in scope.names and name not in dataset.structs:
             found = re.search(rf"(?<![\w.]){re.escape(name)}\b", formula.text)
             position = formula.where(found.span()) if found else formula.position
-            problems.add(mistake(f"`{name}` is not defined", position, _mend_for(name, formula, scope)))
+            problems.add(mistake(f"`{name}` is not defined", position, _fix_for(name, formula, scope)))
     outputs = {name for name in formula.names if name in dataset.items and not dataset.items[name].initial}
     for read in views_read(formula) if outputs else ():
         if read.name in outputs and (read.moment or moment) == "before":
@@ -215,14 +215,14 @@ def _check_names(formula: Formula, dataset: Dataset, scope: Scope, moment: str) 
     problems.stop_if_any()
 
 
-def _mend_for(name: str, formula: Formula, scope: Scope) -> str:
+def _fix_for(name: str, formula: Formula, scope: Scope) -> str:
     nearest = suggest(name, [*scope.names, *(("golden", "unchanged") if formula.as_name else ())], "names")
     if nearest.startswith("Did"):
         return nearest
     return f"Define it under `params`, as in `{name}: 1`. {suggest(name, scope.names, 'names')}"
 
 
-def _leeway(model: written.ExpectationSpec, scope: Scope) -> expected.ToleranceSpec:
+def _tolerance(model: written.ExpectationSpec, scope: Scope) -> expected.ToleranceSpec:
     leeway = expected.ToleranceSpec(
         rtol=_amount(model.rtol, scope, "rtol") if model.rtol else None,
         atol=_amount(model.atol, scope, "atol") if model.atol else None,

@@ -1,4 +1,4 @@
-"""What must hold for a case to pass, as plain values that a worker can be sent."""
+"""The checks of a planned case, as plain values that can be sent to a worker."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class ToleranceSpec:
-    """How near a float must be, as far as the spec says. The type's defaults fill in the rest."""
+    """The tolerance keys that a spec gives. The element type's defaults fill in the rest."""
 
     rtol: float | None = None
     atol: float | None = None
@@ -44,33 +44,39 @@ class MismatchAllowance:
 
 @dataclass(frozen=True)
 class ExpectedData:
-    """Data written in the spec or kept in a file."""
+    """Expected values that are written in the spec or stored in a file."""
 
     recipe: Recipe
 
 
 @dataclass(frozen=True)
 class ExpectedFormula:
+    """Expected values that a formula computes."""
+
     formula: Formula
 
 
 @dataclass(frozen=True)
 class SameAs:
+    """The target must equal the final contents of another buffer or view."""
+
     other: View
 
 
 @dataclass(frozen=True)
 class Unchanged:
-    pass
+    """The target must equal its own initial contents."""
 
 
 @dataclass(frozen=True)
 class Golden:
-    pass
+    """The target must equal the values that were recorded for it."""
 
 
 @dataclass(frozen=True)
 class PythonReference:
+    """Expected values that a function in the user's Python file returns."""
+
     file: Path
     function: str
     position: Position
@@ -81,9 +87,9 @@ Wanted = ExpectedData | ExpectedFormula | SameAs | Unchanged | Golden | PythonRe
 
 @dataclass(frozen=True)
 class Expectation:
-    """One entry of `expect`. `names` holds the loop names around it.
+    """One entry of `expect`. `names` has the values of the enclosing loop variables.
 
-    It `is_open` if results decide how many values it covers, as in `kept[:count[0]]`.
+    `is_open` is set if the number of values depends on the results, as in `kept[:count[0]]`.
     """
 
     target: View
@@ -98,6 +104,8 @@ class Expectation:
 
 @dataclass(frozen=True)
 class Assertion:
+    """One entry of `assert`. `names` has the values of the enclosing loop variables."""
+
     formula: Formula
     names: Mapping[str, Any] = field(default_factory=dict)
 
@@ -107,7 +115,7 @@ Check = Expectation | Assertion
 
 @dataclass(frozen=True)
 class ExpectedFault:
-    """A GPU cannot always tell the buffer, which `is_always_named` says."""
+    """An `expect_fault`. `is_always_named` is false on a GPU, which cannot always identify the buffer."""
 
     kind: str
     position: Position
@@ -117,13 +125,15 @@ class ExpectedFault:
 
 @dataclass(frozen=True)
 class ExpectedLines:
+    """The lines of `expect_printed`."""
+
     lines: tuple[str, ...]
     position: Position
 
 
 @dataclass(frozen=True)
 class KnownFailure:
-    """An `xfail` that applies here. With `kinds`, it covers only those."""
+    """An `xfail` that applies to this case and device. If `kinds` is set, it covers only those findings."""
 
     reason: str
     position: Position
@@ -132,7 +142,7 @@ class KnownFailure:
 
 @dataclass(frozen=True)
 class FinalChecks:
-    """What is judged when a case ends. `goldens` is its own folder, if it needs one, made or not."""
+    """What is checked when a case ends. `goldens` is the case's golden folder, which may not exist yet."""
 
     checks: tuple[Check, ...] = ()
     fault: ExpectedFault | None = None

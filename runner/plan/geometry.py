@@ -1,4 +1,4 @@
-"""A launch's grid, block, cluster and shared memory, held to CUDA's limits."""
+"""Evaluates a launch's grid, block, cluster and shared memory, and checks them against CUDA's limits."""
 
 from __future__ import annotations
 
@@ -27,6 +27,8 @@ _RESERVED_SHARED = 1024
 
 @dataclass(frozen=True)
 class LaunchGeometry:
+    """A launch's execution configuration. `shared` is its dynamic shared memory in bytes."""
+
     grid: Dim3
     block: Dim3
     shared: int
@@ -69,7 +71,7 @@ def _lengths(launch: LaunchSpec, key: str, scope: Scope, least: int) -> list[int
 
 
 def _items_of(formula: Formula, key: str, scope: Scope) -> tuple[Formula, ...]:
-    """A single formula may give the whole list, as a list param does."""
+    """Expand a formula that evaluates to a list, such as a list param, into one formula for each item."""
     value = evaluate(formula, scope)
     items = value.tolist() if isinstance(value, np.ndarray) and value.ndim == 1 else value
     if not isinstance(items, list):
@@ -118,7 +120,7 @@ def _check_block(geometry: LaunchGeometry, launch: LaunchSpec, kernel: Kernel, t
 
 
 def _registers(block: Dim3, kernel: Kernel) -> int:
-    """Registers are given out to whole warps, eight a thread at a time."""
+    """The registers that a block uses. They are allocated to whole warps, in units of eight per thread."""
     return round_up(prod(block), WARP_SIZE) * round_up(kernel.registers or 1, 8)
 
 

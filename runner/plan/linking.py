@@ -1,4 +1,4 @@
-"""Compile a case's modules, and find in them the kernels and variables that it names."""
+"""Compiles a case's modules, and looks up the kernels and variables that the case names."""
 
 from __future__ import annotations
 
@@ -17,44 +17,47 @@ from specrun.target import Target, format_size
 
 
 class Linker:
-    """A module that does not compile is one problem, and then no name is reported missing from it."""
+    """Resolves kernel and variable names to compiled modules.
+
+    A module that fails to compile is reported once, and no name is then reported as missing from it.
+    """
 
     def __init__(
         self,
         prepared: Mapping[str, PreparedModule],
-        passes: Iterable[Iteration],
+        iterations: Iterable[Iteration],
         buffers: Iterable[Buffer],
         target: Target,
         problems: Problems,
     ) -> None:
         self.prepared, self.target = prepared, target
-        wanted: dict[str, dict[str, Position]] = {name: {} for name in prepared}
-        for each in passes:
+        requested: dict[str, dict[str, Position]] = {name: {} for name in prepared}
+        for each in iterations:
             for name in self._candidates(each) if each.kernel else ():
-                wanted[name].setdefault(str(each.kernel), each.launch.where("kernel"))
+                requested[name].setdefault(str(each.kernel), each.launch.where("kernel"))
         variables = {buffer.symbol: buffer.position for buffer in buffers if buffer.symbol}
         self.modules: dict[str, Module] = {}
         for name, module in prepared.items():
             with problems.gather():
-                self.modules[name] = self._apart(
-                    compile_module(module.source, wanted[name], variables, target)
+                self.modules[name] = self._with_unique_key(
+                    compile_module(module.source, requested[name], variables, target)
                 )
 
-    def _apart(self, module: Module) -> Module:
-        """Two modules of the same code have each their own variables, unless a `symbol` stands for both."""
+    def _with_unique_key(self, module: Module) -> Module:
+        """Give a second module with the same code its own variables, unless a `symbol` buffer binds both."""
         if module.variables or all(module.key != other.key for other in self.modules.values()):
             return module
         return replace(module, key=f"{module.key}-{len(self.modules)}")
 
-    def _candidates(self, launch_pass: Iteration) -> list[str]:
-        if chosen := launch_pass.context.module or launch_pass.launch.module:
+    def _candidates(self, iteration: Iteration) -> list[str]:
+        if chosen := iteration.context.module or iteration.launch.module:
             return [chosen]
         return list(self.prepared)
 
-    def kernel(self, launch_pass: Iteration) -> tuple[Module, Kernel] | None:
-        """None if the module that would tell did not compile."""
-        name, position = str(launch_pass.kernel), launch_pass.launch.where("kernel")
-        candidates = self._candidates(launch_pass)
+    def kernel(self, iteration: Iteration) -> tuple[Module, Kernel] | None:
+        """The kernel that an iteration launches, or None if a module that may contain it failed to compile."""
+        name, position = str(iteration.kernel), iteration.launch.where("kernel")
+        candidates = self._candidates(iteration)
         if any(module not in self.modules for module in candidates):
             return None
         having = [module for module in candidates if name in self.modules[module].kernels]
@@ -68,7 +71,7 @@ class Linker:
             ]
             where = f"`{candidates[0]}` has no kernel" if len(candidates) == 1 else "no module has a kernel"
             raise mistake(
-                f"{where} called `{name}`", position, hints[0] if hints else _kernel_mend(name, known)
+                f"{where} called `{name}`", position, hints[0] if hints else _kernel_fix(name, known)
             )
         module = self.modules[having[0]]
         return module, module.kernels[name]
@@ -96,7 +99,7 @@ class Linker:
         return Binding(module, variable)
 
 
-def _kernel_mend(name: str, known: list[str]) -> str:
+def _kernel_fix(name: str, known: list[str]) -> str:
     if not known:
         return "A kernel is a function marked `__global__`, and there is none."
     stem = name.partition("<")[0].partition("(")[0].strip()

@@ -1,4 +1,4 @@
-"""A plan: everything that running one case takes, with no YAML left in it and no addresses yet."""
+"""The plan: everything needed to run one case, with no YAML left in it and no device addresses yet."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ Dim3 = tuple[int, int, int]
 
 @dataclass(frozen=True)
 class Launch:
-    """One kernel launch. `parameters` is the kernel's whole parameter block, before `relocations`."""
+    """One kernel launch. `parameters` is its parameter block, in which the device fills in `relocations`."""
 
     label: str
     position: Position
@@ -37,7 +37,7 @@ class Launch:
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """Checks to make between two launches. `label`, unique in a plan, names the pass before them."""
+    """Checks that run between two launches. `label` names the launch before them, and is unique in a plan."""
 
     label: str
     checks: tuple[Check, ...]
@@ -45,7 +45,7 @@ class Checkpoint:
 
 @dataclass(frozen=True)
 class Binding:
-    """The module variable that a `symbol` buffer lives in."""
+    """The module variable that a `symbol` buffer is stored in."""
 
     module: Module
     variable: ModuleVariable
@@ -53,7 +53,10 @@ class Binding:
 
 @dataclass(frozen=True)
 class Plan:
-    """`allow` holds the kinds tolerated in the whole case, and `notes` remarks for its result."""
+    """A case that is ready to run.
+
+    `allow` has the kinds of fault to tolerate, and `notes` go into its result.
+    """
 
     id: str
     spec: str

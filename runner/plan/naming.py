@@ -1,4 +1,4 @@
-"""The names under which a case's checks and their files are kept."""
+"""Names for a case's checkpoints, goldens and files."""
 
 from __future__ import annotations
 
@@ -13,18 +13,18 @@ _LONGEST_SLUG = 60
 
 
 def checkpoints_of(plan: Plan) -> list[Checkpoint]:
-    """The checks within launches, and then the final ones."""
+    """The checkpoints between launches, followed by the final one."""
     within = [step for step in plan.steps if isinstance(step, Checkpoint)]
     return [*within, Checkpoint(AT_THE_END, plan.verdict.checks)]
 
 
 def slug(text: str) -> str:
-    """A file name's readable part. It is safe on every file system, and cannot lead out of a folder."""
+    """The readable part of a file name. It is valid on every file system, and cannot escape its folder."""
     return re.sub(r"[^a-z0-9_]+", "-", text.lower()).strip("-")[:_LONGEST_SLUG].rstrip("-") or "case"
 
 
 def file_name(text: str, identity: str) -> str:
-    """Ids may hold `/`, or differ only in letter case, so a hash keeps them apart."""
+    """A file name for a case. A hash separates ids that differ only in letter case or in punctuation."""
     return f"{slug(text)}-{hashlib.sha256(identity.encode(errors='replace')).hexdigest()[:12]}"
 
 
@@ -36,6 +36,6 @@ def golden_folder(spec: str, case_id: str) -> Path:
 
 
 def golden_key(label: str, part: str) -> str:
-    """What a golden is called in its manifest: `y`, `p.mass`, or `y after launch 2`."""
+    """The name of a golden in its manifest: `y`, `p.mass`, or `y after launch 2`."""
     name = "".join(part.split())
     return f"{name} after {label}" if label else name

@@ -1,4 +1,4 @@
-"""Numbers as arguments: which type a parameter gives one, and whether it fits."""
+"""Packs a number into a scalar parameter, and checks that it fits the parameter's type."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ def in_words(parameter: Parameter) -> str:
 
 
 def type_for_number(parameter: Parameter, kernel: Kernel, formula: Formula) -> Scalar:
-    """The type that a bare number takes. Where the signature gives none, the spec must."""
+    """The type of a number passed without one. It is an error if the signature does not give the type."""
     dtype = parameter.type
     if isinstance(dtype, Scalar):
         return dtype
@@ -53,7 +53,7 @@ def pack_number(
     if number is None:
         title = f"{called(parameter, kernel)} takes one number, but is given {operands.describe(value)}"
         raise mistake(title, position, "Write a number, or a formula that gives one.")
-    content = _float_bytes(number, scalar) if scalar.is_float else _whole_bytes(number, scalar, parameter)
+    content = _float_bytes(number, scalar) if scalar.is_float else _integer_bytes(number, scalar, parameter)
     if content is None:
         title = f"{operands.show(number)} does not fit {called(parameter, kernel)}"
         mend = f"`{kernel.name}` takes {in_words(parameter)} here: {_range(scalar, parameter)}."
@@ -85,7 +85,7 @@ def _overflow_from(scalar: Scalar) -> int:
     return (1 << top) - (1 << top - scalar.mantissa - 2)
 
 
-def _whole_bytes(number: int | float | complex, scalar: Scalar, parameter: Parameter) -> bytes | None:
+def _integer_bytes(number: int | float | complex, scalar: Scalar, parameter: Parameter) -> bytes | None:
     if isinstance(number, complex) or (isinstance(number, float) and not number.is_integer()):
         return None
     low, high = _bounds(scalar, parameter)
@@ -93,7 +93,7 @@ def _whole_bytes(number: int | float | complex, scalar: Scalar, parameter: Param
 
 
 def _bounds(scalar: Scalar, parameter: Parameter) -> tuple[int, int]:
-    """PTX tells no sign, so there either fits."""
+    """The range of an integer parameter. PTX parameters have no sign, so both ranges are accepted there."""
     bits = 8 * scalar.size
     return (-(1 << bits - 1), (1 << bits) - 1) if parameter.from_ptx else scalar.bounds
 

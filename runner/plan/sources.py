@@ -1,4 +1,4 @@
-"""From a spec's modules to sources for the compiler: files read, templates rendered, `{{ }}` filled in."""
+"""Prepares a spec's modules for the compiler: reads files, renders templates and fills in `{{ }}`."""
 
 from __future__ import annotations
 

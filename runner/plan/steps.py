@@ -1,4 +1,4 @@
-"""Turn passes into a plan's steps: launches with their geometry and parameters, and checkpoints."""
+"""Turns unrolled iterations into a plan's steps: launches with their parameters, and checkpoints."""
 
 from __future__ import annotations
 
@@ -24,6 +24,8 @@ _LONGEST_TIMEOUT = 3.2e7
 
 
 class StepBuilder:
+    """Collects the steps of a plan, and which buffers its kernels may write."""
+
     def __init__(self, dataset: Dataset, scope: Scope, target: Target, linker: Linker) -> None:
         self.dataset, self.scope, self.target, self.linker = dataset, scope, target, linker
         self.steps: list[Launch | Checkpoint] = []
@@ -40,33 +42,33 @@ class StepBuilder:
             self._read - self._writable - {each.buffer for each in held if isinstance(each, Pointer)}
         )
 
-    def add(self, launch_pass: Iteration) -> None:
-        context = launch_pass.context
-        if launch_pass.kernel is None:
+    def add(self, iteration: Iteration) -> None:
+        context = iteration.context
+        if iteration.kernel is None:
             scope = context.over(self.scope)
-            checks = bind_checks(launch_pass.launch, self.dataset, scope, dict(context.names))
+            checks = bind_checks(iteration.launch, self.dataset, scope, dict(context.names))
             self.steps.append(Checkpoint(context.label, checks))
-        elif launch := self._repeated(launch_pass) or self._bind(launch_pass):
-            self._last = launch_pass, launch
+        elif launch := self._repeated(iteration) or self._bind(iteration):
+            self._last = iteration, launch
             if math.prod(launch.grid):
                 self.steps.append(launch)
             else:
                 self.notes[f"`{launch.kernel.name}` has zero threads, so it was not launched"] = None
 
-    def _repeated(self, launch_pass: Iteration) -> Launch | None:
-        """The last launch again, if this pass only repeats it."""
+    def _repeated(self, iteration: Iteration) -> Launch | None:
+        """Reuse the previous launch if this iteration is only a `repeat` of it."""
         if self._last is None:
             return None
         last, launch = self._last
-        if last.launch is launch_pass.launch and last.context.names is launch_pass.context.names:
-            return replace(launch, label=_label(launch_pass))
+        if last.launch is iteration.launch and last.context.names is iteration.context.names:
+            return replace(launch, label=_label(iteration))
         return None
 
-    def _bind(self, launch_pass: Iteration) -> Launch | None:
-        found = self.linker.kernel(launch_pass)
+    def _bind(self, iteration: Iteration) -> Launch | None:
+        found = self.linker.kernel(iteration)
         if found is None:
             return None
-        (module, kernel), written, context = found, launch_pass.launch, launch_pass.context
+        (module, kernel), written, context = found, iteration.launch, iteration.context
         scope, problems = context.over(self.scope), Problems()
         packer = ArgumentPacker(kernel, self.dataset, scope)
         with problems.gather():
@@ -79,7 +81,7 @@ class StepBuilder:
         self._read |= packer.read
         self._writable |= packer.writable
         return Launch(
-            label=_label(launch_pass),
+            label=_label(iteration),
             position=written.at,
             module=module,
             kernel=kernel,
@@ -103,5 +105,5 @@ class StepBuilder:
         return float(min(seconds, _LONGEST_TIMEOUT))
 
 
-def _label(launch_pass: Iteration) -> str:
-    return f"{launch_pass.kernel} ({launch_pass.context.label})"
+def _label(iteration: Iteration) -> str:
+    return f"{iteration.kernel} ({iteration.context.label})"

@@ -1,4 +1,4 @@
-"""Whether a spec's types agree with those in a kernel's signature."""
+"""Checks the types in a spec against the types in a kernel's signature."""
 
 from __future__ import annotations
 
@@ -13,18 +13,18 @@ _PARTS = {"c64": SCALARS["f32"], "c128": SCALARS["f64"]}
 
 @dataclass(frozen=True)
 class TypeMismatch:
-    """`detail` is empty where the two types' names say it all."""
+    """A difference between two types. `detail` is empty if their names already show it."""
 
     detail: str = ""
 
 
 @lru_cache(maxsize=1024)
-def element_disagreement(ours: DType, theirs: DType) -> TypeMismatch | None:
-    """Whether a buffer of `ours` cannot be read as elements of `theirs`.
+def element_disagreement(spec_type: DType, kernel_type: DType) -> TypeMismatch | None:
+    """Why a buffer of `spec_type` cannot be read as elements of `kernel_type`, or None if it can.
 
-    Types made of one scalar throughout agree however they group it: `f32`, `float4`, a struct of floats.
+    Types that consist of one scalar type match however they group it: `f32`, `float4`, a struct of floats.
     """
-    our_base, their_base = base_type(ours), base_type(theirs)
+    our_base, their_base = base_type(spec_type), base_type(kernel_type)
     if isinstance(our_base, Struct) and isinstance(their_base, Struct):
         return value_disagreement(our_base, their_base)
     only = _only_scalar(our_base)
@@ -32,32 +32,45 @@ def element_disagreement(ours: DType, theirs: DType) -> TypeMismatch | None:
 
 
 @lru_cache(maxsize=1024)
-def value_disagreement(ours: DType, theirs: DType) -> TypeMismatch | None:
-    """Whether one value of `ours` differs from one of `theirs` in any byte's meaning."""
-    if isinstance(ours, Struct) and isinstance(theirs, Struct):
-        return _struct_disagreement(ours, theirs)
-    if isinstance(ours, Series) and isinstance(theirs, Series) and ours.size == theirs.size:
-        return element_disagreement(ours, theirs)
-    only = _only_scalar(ours)
-    return None if only and only == _only_scalar(theirs) and ours.size == theirs.size else TypeMismatch()
+def value_disagreement(spec_type: DType, kernel_type: DType) -> TypeMismatch | None:
+    """How the layout of one value of `spec_type` differs from that of `kernel_type`, or None if it does not."""
+    if isinstance(spec_type, Struct) and isinstance(kernel_type, Struct):
+        return _struct_disagreement(spec_type, kernel_type)
+    if (
+        isinstance(spec_type, Series)
+        and isinstance(kernel_type, Series)
+        and spec_type.size == kernel_type.size
+    ):
+        return element_disagreement(spec_type, kernel_type)
+    only = _only_scalar(spec_type)
+    return (
+        None
+        if only and only == _only_scalar(kernel_type) and spec_type.size == kernel_type.size
+        else TypeMismatch()
+    )
 
 
-def _struct_disagreement(ours: Struct, theirs: Struct) -> TypeMismatch | None:
-    ours_as_written, theirs_as_written = _as_written(ours), _as_written(theirs)
+def _struct_disagreement(spec_type: Struct, kernel_type: Struct) -> TypeMismatch | None:
+    ours_as_written, theirs_as_written = _as_written(spec_type), _as_written(kernel_type)
     differ = TypeMismatch(f"The spec has {ours_as_written}.\nThe kernel has {theirs_as_written}.")
-    our_names, their_names = [field.name for field in ours.fields], [field.name for field in theirs.fields]
+    our_names, their_names = (
+        [field.name for field in spec_type.fields],
+        [field.name for field in kernel_type.fields],
+    )
     # Fields may have other names, but a name that both use must not stand for another field.
     if any(name in their_names and their_names.index(name) != at for at, name in enumerate(our_names)):
         return differ
-    if len(ours.fields) != len(theirs.fields):
+    if len(spec_type.fields) != len(kernel_type.fields):
         return differ
-    for our, their in zip(ours.fields, theirs.fields, strict=True):
+    for our, their in zip(spec_type.fields, kernel_type.fields, strict=True):
         if value_disagreement(our.type, their.type):
             return differ
         if our.offset != their.offset:
             return TypeMismatch(f"`{our.name}` is at byte {our.offset}, but at {their.offset} in the kernel.")
-    if ours.size != theirs.size:
-        detail = f"It takes {ours.size} bytes, but {theirs.size} in the kernel: `align` may be missing."
+    if spec_type.size != kernel_type.size:
+        detail = (
+            f"It takes {spec_type.size} bytes, but {kernel_type.size} in the kernel: `align` may be missing."
+        )
         return TypeMismatch(detail)
     return None
 

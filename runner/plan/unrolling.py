@@ -1,4 +1,4 @@
-"""Unroll `repeat`, `for`, `if` and groups into the passes that a case makes, in order."""
+"""Unrolls `repeat`, `for`, `if` and groups of launches into a flat list of iterations."""
 
 from __future__ import annotations
 
@@ -20,23 +20,23 @@ from specrun.spec.models.launches import LaunchSpec
 from specrun.values import TypedArray, decode
 
 MAX_LAUNCHES = 100_000
-# Passes that `if` leaves out launch nothing, but each still takes time to consider.
+# Iterations that `if` skips launch nothing, but evaluating each one still takes time.
 _MAX_CONSIDERED = 10 * MAX_LAUNCHES
 
 
 @dataclass(frozen=True)
 class LoopContext:
-    """What surrounds a launch: its place in the list, its loops' names, and what a template inherits."""
+    """The loops around a launch: its number in the list, the loop variables, and a template's settings."""
 
     number: tuple[int, ...] = ()
-    turns: tuple[str, ...] = ()
+    labels: tuple[str, ...] = ()
     names: tuple[tuple[str, Any], ...] = ()
     module: str | None = None
     timeout: Formula | None = None
 
     @property
     def label(self) -> str:
-        return ", ".join((f"launch {'.'.join(map(str, self.number))}", *self.turns))
+        return ", ".join((f"launch {'.'.join(map(str, self.number))}", *self.labels))
 
     def over(self, scope: Scope) -> Scope:
         return scope.with_names(dict(self.names)) if self.names else scope
@@ -44,7 +44,7 @@ class LoopContext:
 
 @dataclass(frozen=True)
 class Iteration:
-    """One turn of a launch: of its `kernel`, or with None, of the checks that follow it."""
+    """One execution of a launch entry: its kernel, or its checks if `kernel` is None."""
 
     launch: LaunchSpec
     context: LoopContext
@@ -52,15 +52,17 @@ class Iteration:
 
 
 class Unroller:
+    """Collects the iterations of a case, and enforces the limit on their number."""
+
     def __init__(self, modules: Mapping[str, PreparedModule], scope: Scope, problems: Problems) -> None:
         self.modules, self.scope, self.problems = modules, scope, problems
-        self.passes: list[Iteration] = []
+        self.iterations: list[Iteration] = []
         self.launched = self.considered = 0
 
     def unroll(self, launches: Sequence[LaunchSpec], outer: LoopContext) -> None:
         for number, launch in enumerate(launches, 1):
             try:
-                for context in self._turns(launch, replace(outer, number=(*outer.number, number))):
+                for context in self._iterations(launch, replace(outer, number=(*outer.number, number))):
                     self._add(launch, context)
             except Problem as problem:
                 if outer.number or problem.findings[0].kind == "limit":
@@ -86,13 +88,13 @@ class Unroller:
             if self.launched > MAX_LAUNCHES:
                 raise _too_many(launch.at)
             kernel = interpolate(launch.kernel, context.over(self.scope), launch.where("kernel"))
-            self.passes.append(Iteration(launch, context, kernel))
+            self.iterations.append(Iteration(launch, context, kernel))
         elif launch.module is not None:
             self.unroll_template(launch.module, launch.at, replace(context, timeout=launch.timeout))
         if launch.expect or launch.assert_:
-            self.passes.append(Iteration(launch, context, None))
+            self.iterations.append(Iteration(launch, context, None))
 
-    def _turns(self, launch: LaunchSpec, outer: LoopContext) -> Iterator[LoopContext]:
+    def _iterations(self, launch: LaunchSpec, outer: LoopContext) -> Iterator[LoopContext]:
         for context in self._loops(list(launch.for_.items()), outer):
             self.considered += 1
             if self.considered > _MAX_CONSIDERED:
@@ -106,7 +108,7 @@ class Unroller:
             times = _times(launch.repeat, scope)
             self.considered += times
             for turn in range(1, times + 1):
-                yield replace(context, turns=(*context.turns, f"pass {turn}"))
+                yield replace(context, labels=(*context.labels, f"pass {turn}"))
 
     def _loops(self, loops: list[tuple[str, Formula]], context: LoopContext) -> Iterator[LoopContext]:
         if not loops:
@@ -115,12 +117,12 @@ class Unroller:
         (name, formula), *inner = loops
         seen: Counter[str] = Counter()
         for value in _loop_values(name, formula, context.over(self.scope)):
-            # Rulings and goldens are kept by label, so a value that comes again needs one of its own.
+            # Check results and goldens are stored by label, so a repeated value needs a distinct label.
             turn = f"{name}={value}"
             seen[turn] += 1
             turn += f" (turn {seen[turn]})" if seen[turn] > 1 else ""
-            turns, names = (*context.turns, turn), (*context.names, (name, value))
-            yield from self._loops(inner, replace(context, turns=turns, names=names))
+            labels, names = (*context.labels, turn), (*context.names, (name, value))
+            yield from self._loops(inner, replace(context, labels=labels, names=names))
 
 
 def _times(repeat: Formula, scope: Scope) -> int:
@@ -145,7 +147,7 @@ def _loop_values(name: str, formula: Formula, scope: Scope) -> list[Any]:
 
 
 def _words_in(formula: Formula, scope: Scope) -> list[str]:
-    """The items of a list of names that stand for no value, such as those of types, kernels or buffers."""
+    """The names in a list such as `[f16, f32]`, if none has a value; they name types, kernels or buffers."""
     items = formula.root.items if isinstance(formula.root, ListLiteral) else ()
     names = [item.name for item in items if isinstance(item, Identifier) and item.name != "i"]
     words = [name for name in names if name not in scope.names or scope.describe(name)]

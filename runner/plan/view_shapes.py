@@ -1,4 +1,4 @@
-"""What can be told of a checked view without data: its type, its shape, and which memory it names."""
+"""The type and shape of a checked view, and the memory that it covers, found without any data."""
 
 from __future__ import annotations
 
@@ -19,13 +19,13 @@ if TYPE_CHECKING:
 
 
 def results_decide(view: View, dataset: Dataset) -> bool:
-    """Whether its indices read results, as in `kept[:count[0]]`."""
+    """Whether a view's indices depend on results, as in `kept[:count[0]]`."""
     reads = () if view.is_whole else views_read(view.formula)[1:]
     return any(read.name in dataset.items and read.moment != "before" for read in reads)
 
 
 def outline_of(view: View, dataset: Dataset, scope: Scope) -> TypedArray:
-    """The type and shape of a view. It must never be read, and if results decide, its shape means nothing."""
+    """A placeholder array with the view's type, and its shape unless results decide that. Never read it."""
     data = stand_in(dataset.items[view.name])
     if view.is_whole:
         return data
@@ -39,7 +39,7 @@ def outline_of(view: View, dataset: Dataset, scope: Scope) -> TypedArray:
 def refuse_itself(
     target: View, other: View, any_order: bool, dataset: Dataset, scope: Scope, loop_names: Collection[str]
 ) -> None:
-    """A target that is compared with its own memory passes whatever a kernel does."""
+    """Reject a check that compares a target with its own memory, since it could never fail."""
     if other.name != target.name:
         return
     # Views that move with results or with a loop may meet now and then, as `y[k]` and `y[0]` do.
@@ -51,7 +51,7 @@ def refuse_itself(
 
 
 def _spelling(view: View) -> str:
-    """The text without what is idle: spaces, `final` around it, a slice's start of 0, a last `[:]`."""
+    """Normalize a view's text: drop spaces, an outer `final`, a slice start of 0 and a trailing `[:]`."""
     text = re.sub(r"(?<=[\[,])0(?=:)", "", "".join(view.text.split()))
     return re.sub(r"^final\(([^()]*)\)", r"\1", text).removesuffix("[:]")
 

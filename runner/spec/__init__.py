@@ -1,1 +1,1 @@
-"""Specs: YAML with positions, strict models, and their expansion into cases."""
+"""Reads specs: parses the YAML with positions, validates it, and expands it into cases."""

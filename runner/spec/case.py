@@ -1,4 +1,4 @@
-"""One case of a spec, with its overrides applied and its params worked out."""
+"""One case of a spec, with its overrides applied and its params evaluated."""
 
 from __future__ import annotations
 
@@ -12,13 +12,16 @@ from specrun.results import Position
 if TYPE_CHECKING:
     from specrun.spec.models.spec import CaseBody
 
-# A string is a word.
+# A string is a plain word, such as a type name, and not a formula.
 ParamValue: TypeAlias = "bool | int | float | complex | str | list[ParamValue]"
 
 
 @dataclass(frozen=True, eq=False)
 class Case:
-    """`spec` is the path as given. Cases that differ only in their params share one `body`."""
+    """One test case.
+
+    `spec` is the path as the user gave it. Cases that differ only in params share a `body`.
+    """
 
     id: str
     spec: str
@@ -29,6 +32,6 @@ class Case:
     body: CaseBody
 
     def type_named(self, spelling: str, position: Position | None) -> DType:
-        """The type that a word names, itself or through a param."""
+        """Look up a type by its name, or by the name of a param whose value is a type name."""
         word = self.params.get(spelling)
         return named_type(word if isinstance(word, str) else spelling, self.structs, position)

@@ -22,7 +22,7 @@ _MOST_BEFORE_WHERE = 10 * MAX_CASES
 
 
 @dataclass(frozen=True)
-class _Family:
+class _CaseGroup:
     """The cases that share a body: one entry of `cases`, or a spec that has none."""
 
     spec: str
@@ -36,24 +36,22 @@ class _Family:
 
 
 def load(path: str, sets: Mapping[str, str]) -> list[Case | CaseResult]:
-    """The cases of a file, with an error in place of each that has a mistake.
+    """The cases of a file, with an error result in place of each invalid one.
 
-    `sets` holds the text of each `--set`. A spec ignores those that name none of its params.
+    `sets` has the text of each `--set`. A spec ignores those that name none of its params.
     """
     try:
-        families = [family for document in documents_in(path) for family in _families(document, path, sets)]
-        loaded = _expand(families)
-        if not loaded and not sets and isinstance(families[0], _Family):
+        groups = [group for document in documents_in(path) for group in _case_groups(document, path, sets)]
+        loaded = _expand(groups)
+        if not loaded and not sets and isinstance(groups[0], _CaseGroup):
             mend = "Loosen the condition, or add values to `matrix` that meet it."
-            raise mistake(
-                "`where` is never true, so no case would run", families[0].body.where("where"), mend
-            )
+            raise mistake("`where` is never true, so no case would run", groups[0].body.where("where"), mend)
         return loaded
     except Problem as problem:
         return [_error(Path(path).stem, path, problem.findings)]
 
 
-def _families(document: Node, path: str, sets: Mapping[str, str]) -> Iterator[_Family | CaseResult]:
+def _case_groups(document: Node, path: str, sets: Mapping[str, str]) -> Iterator[_CaseGroup | CaseResult]:
     name = name_of(document, path)
     try:
         spec = spec_of(document)
@@ -65,17 +63,17 @@ def _families(document: Node, path: str, sets: Mapping[str, str]) -> Iterator[_F
         label = (entry.name or str(number),) if entry else ()
         try:
             check_names(body)
-            yield _Family(path, name, label, body, matrix_of(body, entry, sets))
+            yield _CaseGroup(path, name, label, body, matrix_of(body, entry, sets))
         except Problem as problem:
             yield _error(_id(name, label), path, problem.findings)
 
 
-def _expand(families: list[_Family | CaseResult]) -> list[Case | CaseResult]:
-    _check_count([family for family in families if isinstance(family, _Family)])
+def _expand(groups: list[_CaseGroup | CaseResult]) -> list[Case | CaseResult]:
+    _check_count([group for group in groups if isinstance(group, _CaseGroup)])
     loaded: list[Case | CaseResult] = []
     first_with_id: dict[str, Case] = {}
-    for family in families:
-        for case in _cases_of(family) if isinstance(family, _Family) else [family]:
+    for group in groups:
+        for case in _cases_of(group) if isinstance(group, _CaseGroup) else [group]:
             if isinstance(case, Case):
                 _check_unique(case, first_with_id.setdefault(case.id, case))
                 if len(loaded) >= MAX_CASES:
@@ -84,30 +82,30 @@ def _expand(families: list[_Family | CaseResult]) -> list[Case | CaseResult]:
     return loaded
 
 
-def _cases_of(family: _Family) -> Iterator[Case | CaseResult]:
-    """A mistake that several combinations share is reported for the first of them."""
-    body = family.body
+def _cases_of(group: _CaseGroup) -> Iterator[Case | CaseResult]:
+    """Expand a group's matrix. An error that several combinations share is reported only for the first."""
+    body = group.body
     reported: set[tuple[Finding, ...]] = set()
-    for terms in family.matrix:
+    for terms in group.matrix:
         resolver = Resolver(terms, body.types)
         try:
             if body.where_ and not condition(body.where_, resolver.scope_for(body.where_)):
                 continue
             params, structs = resolver.everything()
-            yield Case(family.id_for(params), family.spec, body.at, body.tags, params, structs, body)
+            yield Case(group.id_for(params), group.spec, body.at, body.tags, params, structs, body)
         except Problem as problem:
             if problem.findings not in reported:
-                yield _error(family.id_for(terms), family.spec, problem.findings)
+                yield _error(group.id_for(terms), group.spec, problem.findings)
             reported.add(problem.findings)
 
 
-def _check_count(families: Iterable[_Family]) -> None:
+def _check_count(groups: Iterable[_CaseGroup]) -> None:
     certain = possible = 0
-    for family in families:
-        possible += family.matrix.size
-        certain += 0 if family.body.where_ else family.matrix.size
+    for group in groups:
+        possible += group.matrix.size
+        certain += 0 if group.body.where_ else group.matrix.size
         if certain > MAX_CASES or possible > _MOST_BEFORE_WHERE:
-            raise _too_many(family.body)
+            raise _too_many(group.body)
 
 
 def _too_many(body: CaseBody) -> Problem:

@@ -1,4 +1,4 @@
-"""From a file to its specs, each validated and laid over the spec that it extends."""
+"""Loads the specs of a file, validates each, and merges it with the spec that it extends."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ def documents_in(file: str, named_at: Position | None = None) -> list[Node]:
 
 
 def name_of(document: Node, file: str) -> str:
-    """A spec's name, which is needed also when it has mistakes. It is not inherited."""
+    """A spec's name, read before validation because error reports need it too. It is not inherited."""
     name = document.get("name") if isinstance(document, MapNode) else None
     return (isinstance(name, ScalarNode) and name.text.strip()) or Path(file).stem
 

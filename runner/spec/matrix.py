@@ -1,4 +1,4 @@
-"""The combinations of params that one entry of `cases` stands for."""
+"""Expands `matrix` into the combinations of params for one entry of `cases`."""
 
 from __future__ import annotations
 
@@ -21,7 +21,10 @@ from specrun.spec.params import Resolver, Term, term_of
 
 @dataclass(frozen=True)
 class Matrix:
-    """`fixed` params are the same in every combination. `shown` are those that an id names."""
+    """The params of a group of cases.
+
+    `fixed` ones are the same in all, and `shown` ones appear in case ids.
+    """
 
     fixed: Mapping[str, Term]
     axes: Mapping[str, list[Term]]
@@ -37,7 +40,10 @@ class Matrix:
 
 
 def matrix_of(body: CaseBody, entry: CaseBody | None, sets: Mapping[str, str]) -> Matrix:
-    """An axis replaces a param. The case's own params, and then `--set`, replace either."""
+    """Combine the params.
+
+    Later ones override earlier ones: `params`, `matrix`, the case's params, `--set`.
+    """
     names = {*body.params, *body.matrix}
     chosen = {name: _read_setting(name, text) for name, text in sets.items() if name in names}
     pinned = {name for name in entry.params if name not in entry.matrix} if entry else set()
@@ -97,7 +103,7 @@ def _read_setting(name: str, text: str) -> Param:
 
 
 def shown(term: object) -> str:
-    """A value as it stands in an id."""
+    """Format a param's value for a case id."""
     if isinstance(term, list):
         return f"[{','.join(map(shown, term))}]"
     if isinstance(term, Formula | Text):

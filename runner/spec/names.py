@@ -1,4 +1,4 @@
-"""Params, `let`, buffers, arrays and `for` share one set of names."""
+"""Checks the names of params, `let` values, buffers, arrays and loop variables, which share one namespace."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
@@ -11,7 +11,7 @@ from specrun.spec.models.expectations import ExpectationSpec
 from specrun.spec.models.launches import LaunchSpec
 from specrun.spec.models.spec import CaseBody
 
-# Each name with what it is, and where.
+# For each name in use: what kind of thing it names, and its position.
 _Taken = Mapping[str, tuple[str, Position]]
 
 
@@ -25,9 +25,9 @@ def check_names(body: CaseBody) -> None:
     taken: _Taken = {}
     findings: list[Finding] = []
     for noun, entries in groups.items():
-        findings += _unfit_names(entries, noun, taken)
+        findings += _invalid_names(entries, noun, taken)
         taken = _with(taken, entries, noun)
-    findings += _unfit_loop_names(body.launches, taken)
+    findings += _invalid_loop_names(body.launches, taken)
     findings += _stray_settings(body, taken)
     findings += _misspelt_words(body, taken)
     if findings:
@@ -35,7 +35,7 @@ def check_names(body: CaseBody) -> None:
 
 
 def _stray_settings(body: CaseBody, taken: _Taken) -> Iterator[Finding]:
-    """A tolerance in line with the buffers under `expect`, and so taken for one of them."""
+    """Find a key such as `atol` that is indented like the buffers under `expect`, and so looks like one."""
     for key in body.expect:
         if key in keys_of(ExpectationSpec) and key not in taken:
             mend = "Put it under the buffer's name, as in `y: {values: [1, 2], atol: 0.01}`."
@@ -44,7 +44,7 @@ def _stray_settings(body: CaseBody, taken: _Taken) -> Iterator[Finding]:
 
 
 def _misspelt_words(body: CaseBody, taken: _Taken) -> Iterator[Finding]:
-    """`y: goldn` is read as a formula."""
+    """Find a misspelt `golden` or `unchanged`, which would be read as a formula."""
     for expectation in body.expect.values():
         formula = expectation.formula
         if formula and formula.as_name and formula.names and formula.as_name not in taken:
@@ -56,14 +56,14 @@ def _with(taken: _Taken, entries: PositionedDict[Any], noun: str) -> _Taken:
     return {**taken, **{name: (noun, entries.where_key(name)) for name in entries}} if entries else taken
 
 
-def _unfit_loop_names(launches: Iterable[LaunchSpec], taken: _Taken) -> Iterator[Finding]:
+def _invalid_loop_names(launches: Iterable[LaunchSpec], taken: _Taken) -> Iterator[Finding]:
     for launch in launches:
-        yield from _unfit_names(launch.for_, "a loop's counter", taken)
+        yield from _invalid_names(launch.for_, "a loop's counter", taken)
         if launch.launches:
-            yield from _unfit_loop_names(launch.launches, _with(taken, launch.for_, "a loop's counter"))
+            yield from _invalid_loop_names(launch.launches, _with(taken, launch.for_, "a loop's counter"))
 
 
-def _unfit_names(entries: PositionedDict[Any], noun: str, taken: _Taken) -> Iterator[Finding]:
+def _invalid_names(entries: PositionedDict[Any], noun: str, taken: _Taken) -> Iterator[Finding]:
     for name in entries:
         at = entries.where_key(name)
         if name in RESERVED:

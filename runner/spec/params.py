@@ -1,4 +1,4 @@
-"""Work out a case's params and structs, which may use each other in any order."""
+"""Evaluates a case's params and structs, which may use each other in any order."""
 
 from __future__ import annotations
 
@@ -23,14 +23,14 @@ from specrun.spec.models.forms import Text
 from specrun.spec.models.params import Param
 from specrun.spec.structs import build_struct, names_in
 
-# A param once its words are told from its formulas. `Text` is a word with `{{ }}` in it.
+# A param in which words and formulas have been told apart. `Text` is a word that contains `{{ }}`.
 Term: TypeAlias = "bool | int | float | complex | str | Formula | Text | list[Term]"
 
 _NAME = re.compile(r"[^\W\d]\w*")
 
 
 def term_of(param: Param, name: str, params: Collection[str], structs: Collection[str]) -> Term:
-    """Text that uses no param and is no constant is a word."""
+    """Classify a param's text: it is a formula if it is constant or uses a param, and otherwise a word."""
     if not isinstance(param, ScalarNode):
         return [term_of(item, name, params, structs) for item in param]
     if not isinstance(param.value, str):
@@ -53,7 +53,7 @@ def term_of(param: Param, name: str, params: Collection[str], structs: Collectio
 
 
 class Resolver:
-    """Works each param and struct out once, when it is first needed."""
+    """Evaluates each param and struct once, when it is first needed."""
 
     def __init__(self, terms: Mapping[str, Term], types: PositionedDict[StructType]) -> None:
         self._terms, self._types = terms, types
@@ -67,10 +67,10 @@ class Resolver:
 
     def everything(self) -> tuple[dict[str, ParamValue], dict[str, Struct]]:
         problems = Problems()
-        for names, work_out in ((self._terms, self.param), (self._types, self._struct)):
+        for names, resolve in ((self._terms, self.param), (self._types, self._struct)):
             for name in names:
                 try:
-                    work_out(name)
+                    resolve(name)
                 except Problem as problem:
                     problems.add(problem)
         problems.stop_if_any()
@@ -145,7 +145,7 @@ class Resolver:
 
 
 def _is_built_in(call: str) -> bool:
-    """Before a `(`, a function or a type hides the param of its name."""
+    """Whether a called name is a function or a type, which takes precedence over a param of that name."""
     return call in FUNCTIONS or call in SPECIAL or find_type(call) is not None
 
 

@@ -1,4 +1,4 @@
-"""The JSON Schema of a spec, drawn from the models, for editors to complete and check one."""
+"""Generates the JSON Schema of a spec from the models, so that editors can complete and check specs."""
 
 import json
 from collections.abc import Iterator
@@ -28,7 +28,7 @@ def spec_schema() -> Schema:
 
 
 def spec_models(parent: type[SpecModel] = SpecModel) -> Iterator[type[SpecModel]]:
-    """Templates describe themselves with models too, which are no part of a spec."""
+    """All models of the spec format. Templates use models too, which are excluded."""
     for model in sorted(parent.__subclasses__(), key=lambda model: model.__name__):
         if model.__module__.startswith("specrun.spec."):
             yield model

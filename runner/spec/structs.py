@@ -17,7 +17,7 @@ _LENGTH = re.compile(r"\[([^\[\]]*)\]")
 
 
 def names_in(model: StructType) -> Iterator[tuple[list[str], Position]]:
-    """The words that may be params or other structs, which must be worked out first."""
+    """The names in a struct that may be params or other structs, which must be evaluated first."""
     for field, spelling in model.fields.items():
         yield re.findall(r"[^\W\d][\w:]*", spelling), model.fields.where(field)
     if model.align:
@@ -50,7 +50,7 @@ def build_struct(name: str, model: StructType, scope: Scope) -> Struct:
 
 
 def _field_type(spelling: str, scope: Scope, at: Position) -> DType:
-    """The type may name a param, and each length in `f32[n]` is a formula."""
+    """Resolve a field's type. It may name a param, and each length in `f32[n]` is a formula."""
     element, bracket, lengths = spelling.partition("[")
     word = scope.names.get(element.strip())
     lengths = _LENGTH.sub(

@@ -1,1 +1,1 @@
-"""Columns of numbers from .csv, .tsv and .xlsx files, as people save them."""
+"""Reads columns of numbers from .csv, .tsv and .xlsx files."""

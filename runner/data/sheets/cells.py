@@ -1,4 +1,4 @@
-"""The number in a cell, whichever way its writer marks decimals and thousands."""
+"""Parses the number in a cell, with either a point or a comma as the decimal mark."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 
 
 def readings(text: str) -> dict[str, Number]:
-    """What the text means under each decimal mark that it can be read with."""
+    """The number that the text means under each decimal mark for which it is valid."""
     if plain := _PLAIN.fullmatch(text):
         return {".": float(text)} if plain[1] else dict.fromkeys(".,", int(text))
     text = _CURRENCY.sub(r"\1", text.translate(_SAME_MEANING).lower())
@@ -62,13 +62,13 @@ def is_ambiguous(meanings: dict[str, Number]) -> bool:
 
 
 def proven_marks(cells: Iterable[object]) -> set[str]:
-    """The decimal marks of those cells that can be read in only one way."""
+    """The decimal marks used by cells that can be read in only one way."""
     meanings = (readings(cell) for cell in cells if isinstance(cell, str))
     return {next(iter(found)) for found in meanings if len(found) == 1}
 
 
 def groups_thousands(cell: object, mark: str) -> bool:
-    """Whether a cell such as `1,234.5` shows beyond doubt that this mark parts thousands."""
+    """Whether a cell such as `1,234.5` proves that this mark is the thousands separator."""
     return isinstance(cell, str) and mark in cell and len(found := readings(cell)) == 1 and mark not in found
 
 

@@ -1,4 +1,4 @@
-"""The numbers in a table's columns. A cell that could mean two things is refused by name."""
+"""Reads the numbers in a table's columns. An ambiguous cell is an error that names the cell."""
 
 from __future__ import annotations
 
@@ -17,7 +17,10 @@ _TOTAL_WORDS = {"total", "totals", "sum", "grand total"}
 
 @dataclass(frozen=True)
 class SheetColumns:
-    """`numbers` go row by row, and `rows` holds the number that a spreadsheet program shows for each row."""
+    """The numbers of some columns, row by row.
+
+    `rows` has the row numbers that a spreadsheet program shows.
+    """
 
     place: str
     names: tuple[str, ...]
@@ -37,10 +40,10 @@ class SheetColumns:
 
 @lru_cache(maxsize=64)
 def read_columns(
-    stamp: FileVersion, sheet: str | None, names: tuple[str, ...], label: str | None, size: int | None
+    version: FileVersion, sheet: str | None, names: tuple[str, ...], label: str | None, size: int | None
 ) -> SheetColumns:
-    """With no `names`, the whole table. Columns may end early if that leaves them with `size` numbers."""
-    table = find_table(stamp, sheet, names)
+    """Read the named columns, or the whole table. Trailing blanks are ignored if `size` numbers remain."""
+    table = find_table(version, sheet, names)
     indices = [table.index_of(name) for name in names] or _every_column(table)
     rows = _without_blank_end(table.rows, indices, size)
     if not rows:

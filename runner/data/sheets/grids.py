@@ -1,4 +1,4 @@
-"""Read a file into rows of cells, in each way that it might be meant."""
+"""Reads a file into grids of cells: one for each sheet of a workbook, or for each possible delimiter."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _GROWTH = 30
 
 @dataclass(frozen=True)
 class Row:
-    """`number` is the one that a spreadsheet program shows, and `line` is in the text, or 0 in a workbook."""
+    """One row of cells. `number` is the row number in a spreadsheet program; `line` is 0 in a workbook."""
 
     number: int
     line: int
@@ -29,9 +29,9 @@ class Row:
 
 @dataclass(frozen=True)
 class Grid:
-    """The rows that are not empty: of one sheet of a workbook, or of a text split at one delimiter.
+    """The non-empty rows of one sheet of a workbook, or of a text file split at one delimiter.
 
-    `flaw` is what stopped the reading, which matters only if this proves to be the grid that was meant.
+    `flaw` is the error that stopped the reading. It is reported only if this grid is the one chosen.
     """
 
     rows: list[Row]
@@ -41,13 +41,13 @@ class Grid:
 
 
 @lru_cache(maxsize=4)
-def grids_of(stamp: FileVersion) -> list[Grid]:
-    if stamp.size * _GROWTH > host_memory():
+def grids_of(version: FileVersion) -> list[Grid]:
+    if version.size * _GROWTH > host_memory():
         raise MemoryError
-    if stamp.path.suffix.lower() in TEXT_SUFFIXES:
-        text = _text_of(stamp.path)
-        return [_split(text, mark, stamp.path) for mark in _DELIMITERS if mark in text or mark == ";"]
-    return _sheets_of(stamp.path)
+    if version.path.suffix.lower() in TEXT_SUFFIXES:
+        text = _text_of(version.path)
+        return [_split(text, mark, version.path) for mark in _DELIMITERS if mark in text or mark == ";"]
+    return _sheets_of(version.path)
 
 
 def _text_of(path: Path) -> str:

@@ -1,4 +1,4 @@
-"""Find the table in a file: its sheet or delimiter, its header, and the columns that are meant."""
+"""Finds the table in a file: which sheet or delimiter it uses, and which row is its header."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _HEADER_ROWS = 200
 
 @dataclass(frozen=True)
 class Table:
-    """`header` has the names as written; a table of bare numbers has its columns' letters."""
+    """A header and the rows below it. A table with no header gets the column letters as names."""
 
     file: str
     grid: Grid
@@ -49,23 +49,23 @@ class Table:
 
 @lru_cache(maxsize=4096)
 def plain(name: str) -> str:
-    """A name without the differences that nobody sees or means."""
+    """Normalize a name for matching: ignore case, repeated spaces and invisible characters."""
     visible = (char for char in unicodedata.normalize("NFKC", name) if unicodedata.category(char) != "Cf")
     return " ".join("".join(visible).casefold().split())
 
 
-def find_table(stamp: FileVersion, sheet: str | None, wanted: tuple[str, ...] = ()) -> Table:
-    """The table that has the wanted columns, or else the likeliest one."""
-    file = stamp.path.name
-    grids = _chosen(grids_of(stamp), sheet, file)
-    tables = [table for grid in grids if wanted and (table := _table_with(wanted, grid, file))]
+def find_table(version: FileVersion, sheet: str | None, requested: tuple[str, ...] = ()) -> Table:
+    """The table that has the requested columns, or else the most likely table."""
+    file = version.path.name
+    grids = _chosen(grids_of(version), sheet, file)
+    tables = [table for grid in grids if requested and (table := _table_with(requested, grid, file))]
     tables = tables or [_likeliest_table(grid, file) for grid in grids if grid.rows]
     if not tables:
         flaws = (grid.flaw for grid in grids if grid.flaw)
         raise next(
             flaws, UnreadableFile(f"`{file}` is empty", "Give it a row of names, and rows of numbers.")
         )
-    table = _only_sheet(tables, wanted) if tables[0].grid.sheet else max(tables, key=_tidiness)
+    table = _only_sheet(tables, requested) if tables[0].grid.sheet else max(tables, key=_delimiter_score)
     if table.grid.flaw:
         raise table.grid.flaw
     if table.grid.delimiter:
@@ -82,8 +82,8 @@ def _chosen(grids: list[Grid], sheet: str | None, file: str) -> list[Grid]:
     raise UnreadableFile(f"`{file}` has no sheet `{sheet}`", suggest(sheet, names, "sheets"), key="sheet")
 
 
-def _only_sheet(tables: list[Table], wanted: tuple[str, ...]) -> Table:
-    fitting = [table for table in tables if set(map(plain, wanted)) <= set(map(plain, table.header))]
+def _only_sheet(tables: list[Table], requested: tuple[str, ...]) -> Table:
+    fitting = [table for table in tables if set(map(plain, requested)) <= set(map(plain, table.header))]
     fitting = [table for table in fitting if any(map(_has_number, table.rows))] or fitting
     if len(fitting) > 1:
         names = [f"`{table.grid.sheet}`" for table in fitting]
@@ -91,11 +91,11 @@ def _only_sheet(tables: list[Table], wanted: tuple[str, ...]) -> Table:
             f"the sheets {' and '.join(names)} of `{fitting[0].file}` could each be meant",
             f"Choose one, as in `sheet: {fitting[0].grid.sheet}`.",
         )
-    return fitting[0] if fitting else max(tables, key=_tidiness)
+    return fitting[0] if fitting else max(tables, key=_delimiter_score)
 
 
-def _table_with(wanted: tuple[str, ...], grid: Grid, file: str) -> Table | None:
-    names = set(map(plain, wanted))
+def _table_with(requested: tuple[str, ...], grid: Grid, file: str) -> Table | None:
+    names = set(map(plain, requested))
     top = grid.rows[:_HEADER_ROWS]
     found = [at for at, row in enumerate(top) if names <= {plain(text_of(cell)) for cell in row.cells}]
     if not found:
@@ -115,15 +115,15 @@ def _likeliest_table(grid: Grid, file: str) -> Table:
     return Table(file, grid, tuple(map(text_of, top[best].cells)), grid.rows[best + 1 :])
 
 
-def _tidiness(table: Table) -> tuple[bool, bool, int, bool]:
-    """The right delimiter parts the header, gives numbers, and gives each row the header's width."""
+def _delimiter_score(table: Table) -> tuple[bool, bool, int, bool]:
+    """Score a delimiter: the right one splits the header, yields numbers and rows of equal width."""
     sample = table.rows[:_HEADER_ROWS]
     even = sum(len(row.cells) == len(table.header) for row in sample)
     return len(table.header) > 1, any(map(_has_number, sample)), even, table.grid.delimiter != ","
 
 
 def _check_widths(table: Table) -> None:
-    """A row with a cell too many has its numbers in the wrong columns."""
+    """Reject a row with more cells than the header, since its numbers would be in the wrong columns."""
     width = len(table.header)
     is_even = len({len(row.cells) for row in table.rows}) == 1
     for row in table.rows:

@@ -1,1 +1,1 @@
-"""From the bytes of a YAML 1.2 file to nodes that remember where they were written."""
+"""Parses a YAML 1.2 file into nodes that know their positions, and explains syntax errors."""

@@ -18,7 +18,7 @@ from specrun.spec.document.yaml_pitfalls import check_plain_text
 
 MAX_NODES = 2_000_000
 MAX_NESTING = 64
-# No one reads further, and a file that is no spec at all may have a mistake on every line.
+# More would not be read, and a file that is not a spec may have an error on every line.
 MAX_MISTAKES = 50
 
 _STANDARD_TAG = "tag:yaml.org,2002:"
@@ -39,16 +39,21 @@ class _Open:
 
 @dataclass(frozen=True, slots=True)
 class _Anchored:
+    """A node with an anchor, and the size and depth that each alias of it adds to the document."""
+
     node: Node
     size: int
     height: int
 
 
 class NodeBuilder:
-    """`findings` are the mistakes that reading could go on from. Any other raises `Slip` or `Problem`."""
+    """Builds the node trees of a file.
 
-    def __init__(self, page: SourceText) -> None:
-        self.page = page
+    Recoverable errors go to `findings`; others raise `Typo` or `Problem`.
+    """
+
+    def __init__(self, source: SourceText) -> None:
+        self.source = source
         self.documents: list[Node] = []
         self.findings: list[Finding] = []
         self._open: list[_Open] = []
@@ -66,7 +71,7 @@ class NodeBuilder:
         }
         try:
             self._count_ahead()
-            for event in yaml.parse(self.page.text, yaml.CSafeLoader):
+            for event in yaml.parse(self.source.text, yaml.CSafeLoader):
                 if handler := handlers.get(type(event)):
                     handler(event)
         except yaml.MarkedYAMLError as error:
@@ -74,11 +79,11 @@ class NodeBuilder:
                 # The parser looks ahead, and so meets its own, higher limit first.
                 self._check_nesting(MAX_NESTING + 1, self._place(error.problem_mark, error.problem_mark))
             brackets = [entry.start.start_mark.index for entry in self._open if entry.start.flow_style]
-            raise explain_refusal(self.page, error, brackets) from None
+            raise explain_refusal(self.source, error, brackets) from None
 
     def _count_ahead(self) -> None:
         """Counting is several times faster than building, so a text that may be too long is counted first."""
-        text = self.page.text
+        text = self.source.text
         if sum(map(text.count, ",:\n")) > MAX_NODES:
             events = yaml.parse(text, yaml.CSafeLoader)
             nodes = (event for event in events if isinstance(event, yaml.NodeEvent))
@@ -93,18 +98,18 @@ class NodeBuilder:
             self._blank(event)
             return
         is_plain = not style and event.tag not in _TEXT_TAGS
-        atom = ScalarNode(text, meaning(text) if is_plain else text, self._place_of_text(event), style)
+        scalar = ScalarNode(text, meaning(text) if is_plain else text, self._place_of_text(event), style)
         parent = self._open[-1] if self._open else None
         if parent and not style:
             key = parent.key.text if parent.key else None
             is_key = key is None and isinstance(parent.node, MapNode)
-            check_plain_text(self.page, atom, event.end_mark.index, parent.start.flow_style, is_key, key)
+            check_plain_text(self.source, scalar, event.end_mark.index, parent.start.flow_style, is_key, key)
         # Long text counts for more, or aliases could multiply it without bound.
         size = 1 + len(text) // 64
-        self._count(size, atom.at)
+        self._count(size, scalar.at)
         if event.anchor:
-            self._anchors[event.anchor] = _Anchored(atom, size, 0)
-        self._attach(atom, 0)
+            self._anchors[event.anchor] = _Anchored(scalar, size, 0)
+        self._attach(scalar, 0)
 
     def _blank(self, event: Any) -> None:
         if not self._open:
@@ -113,13 +118,13 @@ class NodeBuilder:
         if parent.key:
             at, name = parent.key.at, f"`{parent.key.text[:60]}`"
             mend = f"Write its value after the colon, or indented on the lines below. Or remove {name}."
-            if parent.start.flow_style and self.page.text[event.start_mark.index - 1] != ":":
+            if parent.start.flow_style and self.source.text[event.start_mark.index - 1] != ":":
                 mend = (
                     "Inside `{...}`, each entry is `key: value`. Put quotes around a value that has a comma."
                 )
         else:
             mark = event.start_mark
-            at, name = self.page.place(mark.line + 1, max(mark.column, 1), 1), "this entry"
+            at, name = self.source.place(mark.line + 1, max(mark.column, 1), 1), "this entry"
             mend = "Fill it in, or remove it."
         self._report(Finding("spec", f"{name} has no value", at, mend=mend))
         if event.anchor:
@@ -142,9 +147,9 @@ class NodeBuilder:
         parent = self._open[-1] if self._open else None
         in_brackets = bool(parent and parent.start.flow_style)
         if event.flow_style and (
-            slip := syntax_hints.placeholder(self.page, event.start_mark.index, in_brackets)
+            typo := syntax_hints.placeholder(self.source, event.start_mark.index, in_brackets)
         ):
-            raise slip
+            raise typo
         at = self._place(event.start_mark, event.end_mark)
         self._check_nesting(1, at)
         node = MapNode(at) if isinstance(event, yaml.MappingStartEvent) else ListNode(at)
@@ -214,34 +219,34 @@ class NodeBuilder:
     def _as_one_line(self, mapping: MapNode, start: Any) -> str:
         """The text of a list item such as `sum: 3`, which may have been meant as text."""
         offset = start.start_mark.index
-        if len(mapping) != 1 or not self._open or self._open[-1].key or self.page.text[offset] in "{&":
+        if len(mapping) != 1 or not self._open or self._open[-1].key or self.source.text[offset] in "{&":
             return ""
         ((key, value),) = mapping.items()
         if not isinstance(value, ScalarNode) or value.style or value.at.line != mapping.where_key(key).line:
             return ""
-        return self.page.text[
+        return self.source.text[
             offset : offset + value.at.column - 1 - start.start_mark.column + len(value.text)
         ]
 
     def _place(self, start: Any, end: Any) -> Position:
         length = end.column - start.column if end.line == start.line else 1
-        return self.page.place(start.line + 1, start.column + 1, length)
+        return self.source.place(start.line + 1, start.column + 1, length)
 
     def _place_of_text(self, event: Any) -> Position:
         start, end, text = event.start_mark, event.end_mark, event.value
         if event.style in ("|", ">"):
-            first, last = self.page.line_around(self.page.line_around(start.index)[1] + 1)
-            line = self.page.text[first:last]
-            return self.page.place(start.line + 2, len(line) - len(line.lstrip()) + 1, len(line.strip()))
+            first, last = self.source.line_around(self.source.line_around(start.index)[1] + 1)
+            line = self.source.text[first:last]
+            return self.source.place(start.line + 2, len(line) - len(line.lstrip()) + 1, len(line.strip()))
         if end.line != start.line:
-            return self.page.place(
+            return self.source.place(
                 start.line + 1,
                 start.column + 1,
-                self.page.end_of_line(start.index) - start.index,
+                self.source.end_of_line(start.index) - start.index,
             )
         quote = 1 if event.style else 0
-        if text and (not quote or self.page.text.startswith(text, end.index - 1 - len(text))):
-            return self.page.place(start.line + 1, end.column + 1 - quote - len(text), len(text))
+        if text and (not quote or self.source.text.startswith(text, end.index - 1 - len(text))):
+            return self.source.place(start.line + 1, end.column + 1 - quote - len(text), len(text))
         return self._place(start, end)
 
     def _check_tag(self, event: Any) -> None:

@@ -1,4 +1,4 @@
-"""The pieces of a YAML document, and the lists and mappings that keep their positions once read."""
+"""The nodes of a YAML document, and lists and mappings that remember their positions."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ T = TypeVar("T")
 
 @dataclass(slots=True)
 class ScalarNode:
-    """A single value. `text` is as typed, and `at` is where that text begins: inside quotes, or below `|`."""
+    """A YAML scalar. `text` is as typed, and `at` is where it begins: inside the quotes, or below a `|`."""
 
     text: str
     value: bool | int | float | str | None
@@ -23,7 +23,7 @@ class ScalarNode:
 
 @dataclass(slots=True)
 class InvalidNode:
-    """Stands for a value whose mistake has been reported already, so that it causes no second one."""
+    """A placeholder for a value whose error has been reported, so that it causes no second error."""
 
     at: Position
 
@@ -71,17 +71,17 @@ class PositionedDict(dict[str, T]):
 
 
 class ListNode(PositionedList["Node"]):
-    """A list as it stands in the document."""
+    """A YAML sequence."""
 
 
 class MapNode(PositionedDict["Node"]):
-    """A mapping as it stands in the document. `typed` is its text, if it is a list's lone `key: value`."""
+    """A YAML mapping. If it is a list item with a single `key: value`, `typed` has that text."""
 
     typed = ""
 
     @classmethod
     def of(cls, key: str, value: Node) -> MapNode:
-        """The long form of a value that was written short."""
+        """A mapping with one entry, which expands a short form such as `y: golden`."""
         node = cls(value.at)
         node.add(key, value, value.at, value.at)
         return node

@@ -12,24 +12,24 @@ from specrun.target import format_size
 
 MAX_BYTES = 16 * 2**20
 
-# Each slip costs another reading, so a long file is given fewer.
-_MOST_SLIPS = 20
+# Each typo costs another parse of the file, so fewer are reported for a long file.
+_MOST_TYPOS = 20
 _MOST_READ_AGAIN = 2**20
-# What libyaml refuses, and what it alone takes for the end of a line.
+# Characters that libyaml rejects, or that only libyaml treats as a line break.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
 _SAVE_AS_UTF8 = "Save it again as plain text, with the encoding UTF-8."
 
 
 @dataclass(frozen=True)
 class ParsedFile:
-    """With `findings`, the documents serve only to find further mistakes."""
+    """The documents of a file. If there are `findings`, the documents are used only to find more errors."""
 
     documents: list[Node]
     findings: list[Finding]
 
 
 def read_file(file: str, named_at: Position | None = None) -> ParsedFile:
-    """`named_at` is where another spec asks for this file."""
+    """Parse a spec file. `named_at` is the position of the `extends` that refers to it, if any."""
     path, at = Path(file), named_at or Position(file)
     try:
         if not path.is_file():
@@ -47,22 +47,22 @@ def read_file(file: str, named_at: Position | None = None) -> ParsedFile:
 
 def read_text(text: str, file: str) -> ParsedFile:
     # YAML 1.2 allows a tab on an empty line, and libyaml does not.
-    page = SourceText(file, re.sub(r"(?m)^ *+\t[ \t]*+$", "", text.lstrip("\ufeff")))
-    _check_printable(page)
-    slips: list[Finding] = []
+    source = SourceText(file, re.sub(r"(?m)^ *+\t[ \t]*+$", "", text.lstrip("\ufeff")))
+    _check_printable(source)
+    typos: list[Finding] = []
     while True:
-        builder = NodeBuilder(page)
+        builder = NodeBuilder(source)
         try:
             builder.build()
-        except Typo as slip:
-            slips.append(slip.finding)
-            if slip.mended is None or len(slips) >= min(_MOST_SLIPS, _MOST_READ_AGAIN // (len(text) + 1)):
-                return ParsedFile([], slips)
-            page = slip.mended
+        except Typo as typo:
+            typos.append(typo.finding)
+            if typo.corrected is None or len(typos) >= min(_MOST_TYPOS, _MOST_READ_AGAIN // (len(text) + 1)):
+                return ParsedFile([], typos)
+            source = typo.corrected
         except Problem as problem:
-            return ParsedFile([], [*slips, *builder.findings, *problem.findings])
+            return ParsedFile([], [*typos, *builder.findings, *problem.findings])
         else:
-            return ParsedFile(builder.documents, [*slips, *builder.findings])
+            return ParsedFile(builder.documents, [*typos, *builder.findings])
 
 
 def _no_file(path: Path, at: Position) -> Problem:
@@ -73,8 +73,8 @@ def _no_file(path: Path, at: Position) -> Problem:
     return mistake(f"there is no file `{path}`", at, mend)
 
 
-def _check_printable(page: SourceText) -> None:
-    if found := _UNPRINTABLE.search(page.text):
+def _check_printable(source: SourceText) -> None:
+    if found := _UNPRINTABLE.search(source.text):
         title = f"here is an invisible character (U+{ord(found[0]):04X}) that a spec cannot hold"
         mend = _SAVE_AS_UTF8 if found[0] == "\0" else "Delete it, or type the line again."
-        raise mistake(title, page.position(*found.span()), mend)
+        raise mistake(title, source.position(*found.span()), mend)

@@ -1,4 +1,4 @@
-"""What plain text means under YAML 1.2's core schema, where PyYAML follows 1.1."""
+"""Resolves plain scalars by YAML 1.2's core schema, since PyYAML implements YAML 1.1."""
 
 import math
 import re
@@ -19,7 +19,10 @@ _LONGEST_NUMBER = 1000
 
 
 def meaning(text: str) -> bool | int | float | str | None:
-    """A number too large to read stays text, and is refused where a formula is made of it."""
+    """The value of a plain scalar.
+
+    A number too large to parse stays text, and is rejected later as a formula.
+    """
     number = _NUMBER.fullmatch(text) if len(text) <= _LONGEST_NUMBER else None
     if not number:
         return _WORDS.get(text, text)

@@ -1,6 +1,6 @@
-"""The text of a spec file, and the slips of typing in it.
+"""The text of a spec file, with corrections for its typos.
 
-Reading goes on in a mended copy of the text, so that one slip does not hide the spec's other mistakes.
+After a typo, parsing continues in a corrected copy of the text, so that the other errors are found too.
 """
 
 from __future__ import annotations
@@ -13,16 +13,16 @@ _LONGEST_QUOTE = 160
 
 
 class Typo(Exception):
-    """`mended` is the page without the slip, or None where that would be a guess."""
+    """A YAML syntax error. `corrected` is the text without it, or None if the correction would be a guess."""
 
-    def __init__(self, finding: Finding, mended: SourceText | None = None) -> None:
+    def __init__(self, finding: Finding, corrected: SourceText | None = None) -> None:
         super().__init__(finding)
-        self.finding, self.mended = finding, mended
+        self.finding, self.corrected = finding, corrected
 
 
 @dataclass(frozen=True)
 class _Shift:
-    """A mend moved the rest of a line, from `column` on, to the right."""
+    """Records that a correction moved the rest of a line, from `column` on, to the right."""
 
     line: int
     column: int
@@ -31,7 +31,7 @@ class _Shift:
 
 @dataclass(frozen=True)
 class SourceText:
-    """Offsets count the letters of `text`. Positions are in the file, as it was before any mend."""
+    """A spec's text. Offsets index `text`, and positions refer to the file before any correction."""
 
     file: str
     text: str
@@ -56,18 +56,18 @@ class SourceText:
         """Where the line's last value ends, before any comment."""
         return start + len(self.text[start : self.line_around(start)[1]].split(" #")[0].rstrip())
 
-    def slip(self, title: str, start: int, end: int, advice: str, meant: str | None = None) -> Typo:
-        """With `meant`, the advice ends in the line as it should be."""
+    def typo(self, title: str, start: int, end: int, advice: str, meant: str | None = None) -> Typo:
+        """Report a typo. If `meant` gives the right text, the advice ends with the corrected line."""
         position = self.position(start, end)
         if meant is None:
             return Typo(Finding("spec", title, position, mend=advice))
         line = self.text[self.line_around(start)[0] : start] + meant + self.text[end : self.end_of_line(end)]
         quoted = line.strip() if len(line) <= _LONGEST_QUOTE else shortened(meant)
         return Typo(
-            Finding("spec", title, position, mend=f"{advice}: `{quoted}`"), self._mended(start, end, meant)
+            Finding("spec", title, position, mend=f"{advice}: `{quoted}`"), self._corrected(start, end, meant)
         )
 
-    def _mended(self, start: int, end: int, meant: str) -> SourceText | None:
+    def _corrected(self, start: int, end: int, meant: str) -> SourceText | None:
         typed = self.text[start:end]
         if "\n" in typed:
             return None

@@ -1,4 +1,4 @@
-"""Slips of typing that YAML refuses or misreads. Each function looks for one kind at an offset."""
+"""Detects typos that YAML rejects or misreads. Each function looks for one kind at an offset."""
 
 import re
 
@@ -20,67 +20,69 @@ _NO_VALUE_YET = re.compile(r"[\s,]+|[-:?](?=\s)|&[\w-]+")
 _SEPARATOR = re.compile(r"[,\[\]{}]")
 
 
-def unquoted(page: SourceText, title: str, start: int, end: int) -> Typo:
-    value = " ".join(line.strip() for line in page.text[start:end].split("\n"))
+def unquoted(source: SourceText, title: str, start: int, end: int) -> Typo:
+    value = " ".join(line.strip() for line in source.text[start:end].split("\n"))
     quoted = "'" + value.replace("'", "''") + "'" if re.search(r'["\\]', value) else f'"{value}"'
-    return page.slip(title, start, end, "Put it in quotes", quoted)
+    return source.typo(title, start, end, "Put it in quotes", quoted)
 
 
-def missing_space(page: SourceText, start: int) -> Typo | None:
-    if not (found := _KEY_WITHOUT_SPACE.match(page.text, start)):
+def missing_space(source: SourceText, start: int) -> Typo | None:
+    if not (found := _KEY_WITHOUT_SPACE.match(source.text, start)):
         return None
-    return page.slip(f"`{found[0]}` needs a space after its colon", *found.span(), "Write", f"{found[0]} ")
+    return source.typo(f"`{found[0]}` needs a space after its colon", *found.span(), "Write", f"{found[0]} ")
 
 
-def curly_quotes(page: SourceText, start: int) -> Typo | None:
-    if not (found := _CURLY.match(page.text, start)):
+def curly_quotes(source: SourceText, start: int) -> Typo | None:
+    if not (found := _CURLY.match(source.text, start)):
         return None
     title = "these are curly quotes, as a word processor makes them"
-    return page.slip(title, *found.span(), "Use straight quotes", f'"{found[0][1:-1]}"')
+    return source.typo(title, *found.span(), "Use straight quotes", f'"{found[0][1:-1]}"')
 
 
-def odd_space(page: SourceText, offset: int) -> Typo | None:
-    if not (found := re.compile(f"[{ODD_SPACES}]+").search(page.text, *page.line_around(offset))):
+def odd_space(source: SourceText, offset: int) -> Typo | None:
+    if not (found := re.compile(f"[{ODD_SPACES}]+").search(source.text, *source.line_around(offset))):
         return None
     title = "this looks like a space, but is a special character from a web page or a word processor"
-    slip = page.slip(title, *found.span(), "Delete each one in the file, and type a space in its place.")
-    mended = re.sub(f"[{ODD_SPACES}]", " ", re.sub("[\u200b\ufeff]", "", page.text))
-    return Typo(slip.finding, SourceText(page.file, mended, page.shifts))
+    typo = source.typo(title, *found.span(), "Delete each one in the file, and type a space in its place.")
+    corrected = re.sub(f"[{ODD_SPACES}]", " ", re.sub("[\u200b\ufeff]", "", source.text))
+    return Typo(typo.finding, SourceText(source.file, corrected, source.shifts))
 
 
-def placeholder(page: SourceText, start: int, in_brackets: bool) -> Typo | None:
-    if not _PLACEHOLDER.match(page.text, start):
+def placeholder(source: SourceText, start: int, in_brackets: bool) -> Typo | None:
+    if not _PLACEHOLDER.match(source.text, start):
         return None
-    end = _end_in_brackets(page.text, start) if in_brackets else page.end_of_line(start)
+    end = _end_in_brackets(source.text, start) if in_brackets else source.end_of_line(start)
     return (
-        unquoted(page, "a value that starts with `{{` has a special meaning in YAML", start, end)
+        unquoted(source, "a value that starts with `{{` has a special meaning in YAML", start, end)
         if end
         else None
     )
 
 
-def split_value(page: SourceText, start: int) -> Typo | None:
-    """A value inside `{...}` or `[...]` whose own commas or brackets YAML takes for its own."""
-    end = _end_in_brackets(page.text, start)
-    if not end or not (cut := _SEPARATOR.search(page.text, start, end)):
+def split_value(source: SourceText, start: int) -> Typo | None:
+    """Detect a value inside `{...}` or `[...]` that YAML splits at its own commas or brackets."""
+    end = _end_in_brackets(source.text, start)
+    if not end or not (cut := _SEPARATOR.search(source.text, start, end)):
         return None
-    value = shortened(" ".join(page.text[start:end].split()))
-    return unquoted(page, f"YAML cuts `{value}` at its {'comma' if cut[0] == ',' else 'bracket'}", start, end)
+    value = shortened(" ".join(source.text[start:end].split()))
+    return unquoted(
+        source, f"YAML cuts `{value}` at its {'comma' if cut[0] == ',' else 'bracket'}", start, end
+    )
 
 
-def lies_ahead(page: SourceText, closer: str, start: int) -> bool:
-    return page.text.find(closer, start, start + _LONGEST_VALUE) >= 0
+def lies_ahead(source: SourceText, closer: str, start: int) -> bool:
+    return source.text.find(closer, start, start + _LONGEST_VALUE) >= 0
 
 
-def first_slip_in_line(page: SourceText, offset: int, depth: int) -> Typo | None:
+def first_typo_in_line(source: SourceText, offset: int, depth: int) -> Typo | None:
     """Look at each value of a line in turn. `depth` counts the brackets that are open where it starts."""
-    text = page.text
-    at, end = page.line_around(offset)
+    text = source.text
+    at, end = source.line_around(offset)
     while at < end and text[at] != "#":
         if skipped := _NO_VALUE_YET.match(text, at) or _QUOTED.match(text, at):
             at = skipped.end()
-        elif slip := _slip_in_value(page, at, depth > 0):
-            return slip
+        elif typo := _typo_in_value(source, at, depth > 0):
+            return typo
         elif text[at] in "[{]}":
             depth += 1 if text[at] in "[{" else -1
             at += 1
@@ -92,13 +94,13 @@ def first_slip_in_line(page: SourceText, offset: int, depth: int) -> Typo | None
     return None
 
 
-def _slip_in_value(page: SourceText, start: int, in_brackets: bool) -> Typo | None:
-    if in_brackets and _LIST_IN_FORMULA.match(page.text, start):
-        return split_value(page, start)
-    if page.text[start] in "[{]}":
-        return placeholder(page, start, in_brackets)
-    slip = curly_quotes(page, start) or missing_space(page, start)
-    return slip or (split_value(page, start) if in_brackets else None)
+def _typo_in_value(source: SourceText, start: int, in_brackets: bool) -> Typo | None:
+    if in_brackets and _LIST_IN_FORMULA.match(source.text, start):
+        return split_value(source, start)
+    if source.text[start] in "[{]}":
+        return placeholder(source, start, in_brackets)
+    typo = curly_quotes(source, start) or missing_space(source, start)
+    return typo or (split_value(source, start) if in_brackets else None)
 
 
 def _end_in_brackets(text: str, start: int) -> int | None:

@@ -1,4 +1,4 @@
-"""A launch's arguments, and values written out in a spec: a struct by value, or a buffer's contents."""
+"""Models for a launch's arguments, and for literal values such as a struct or a buffer's contents."""
 
 import re
 from collections.abc import Collection
@@ -24,7 +24,7 @@ from specrun.spec.models.forms import (
 
 @dataclass(frozen=True)
 class FormulaArgument:
-    """A number, a buffer or a view: which one, the kernel's signature and the case's names decide."""
+    """An argument written as a formula. Planning decides whether it is a number, a buffer or a view."""
 
     formula: Formula
     at: Position
@@ -32,12 +32,17 @@ class FormulaArgument:
 
 @dataclass(frozen=True)
 class NullArgument:
+    """A null pointer argument."""
+
     at: Position
 
 
 @dataclass(frozen=True)
 class TypedArgument:
-    """`{u64: 5}`, `{f32x2: [1, 2]}` or `{Particle: {id: 1}}`. `type` may name a param."""
+    """An argument with a type: `{u64: 5}`, `{f32x2: [1, 2]}` or `{Particle: {id: 1}}`.
+
+    `type` may name a param.
+    """
 
     type: str
     value: "Value"
@@ -46,12 +51,16 @@ class TypedArgument:
 
 
 class CastArgument(SpecModel):
+    """A buffer that is passed to a pointer of another type."""
+
     NOUN = "a cast"
 
     cast: Annotated[Formula, Key(FORMULA, "A buffer or view to pass although its type differs.", "x")]
 
 
 class SliceArgument(SpecModel):
+    """A buffer that is passed as a pointer followed by an element count."""
+
     NOUN = "a slice"
 
     slice: Annotated[
@@ -60,6 +69,8 @@ class SliceArgument(SpecModel):
 
 
 class TextureArgument(SpecModel):
+    """A texture object, with its sampling settings."""
+
     NOUN = "a texture"
 
     texture: Annotated[str, Key(WORD, "The array, or the buffer, that the texture reads.", "img")]
@@ -82,6 +93,8 @@ class TextureArgument(SpecModel):
 
 
 class SurfaceArgument(SpecModel):
+    """A surface object."""
+
     NOUN = "a surface"
 
     surface: Annotated[str, Key(WORD, "The array that the surface reads and writes.", "img")]
@@ -140,7 +153,7 @@ def _read_text_value(node: ScalarNode) -> Formula:
 
 
 def _is_handle(node: MapNode, key: str, keys: Collection[str]) -> bool:
-    """A struct may have a field called `texture` too."""
+    """Whether a mapping is a texture or a surface, and not a struct with a field of that name."""
     name = node.get(key)
     return (
         isinstance(name, ScalarNode) and isinstance(name.value, str) and all(other in keys for other in node)

@@ -1,4 +1,4 @@
-"""What every model of a spec shares: known keys only, positions, and mistakes in the words of the spec."""
+"""The base class of all spec models. It rejects unknown keys, keeps positions and words the errors."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ from specrun.spec.models.unknown_keys import unknown_key
 
 @dataclass(frozen=True, eq=False)
 class Key:
-    """Annotates a field with its form, and with what the schema and messages say of it."""
+    """Annotates a model's field with the form of its value, and its description and example for the schema."""
 
     form: ValueForm[Any]
     description: str
@@ -34,12 +34,15 @@ class Key:
 
 
 def key_of(field: str) -> str:
-    """Keys that Python reserves, such as `for`, are fields with an underscore."""
+    """The spec key of a field.
+
+    A key that Python reserves, such as `for`, is a field with a trailing underscore.
+    """
     return field.removesuffix("_")
 
 
 class SpecModel(BaseModel):
-    """A mapping of a spec. `at` is where it stands, and `places` where its keys and values do."""
+    """A validated mapping of a spec. `at` is its position, and `places` has those of its keys and values."""
 
     model_config = ConfigDict(
         strict=True, frozen=True, extra="forbid", defer_build=True, alias_generator=key_of
@@ -68,7 +71,7 @@ class SpecModel(BaseModel):
 
     @classmethod
     def conflicts(cls, node: MapNode) -> Iterator[Problem]:
-        """What is wrong with this choice of keys, whatever their values."""
+        """Errors in the combination of keys, such as two that exclude each other."""
         return iter(())
 
     @classmethod

@@ -34,7 +34,7 @@ def _read_compute(node: Node, key: str) -> tuple[int, int]:
 
 
 class Requirements(SpecModel):
-    """`memory` gives bytes."""
+    """The `requires` key: what a device must offer, or the case is skipped. `memory` evaluates to bytes."""
 
     NOUN = "`requires`"
 
@@ -49,6 +49,8 @@ class Requirements(SpecModel):
 
 
 class Skip(SpecModel):
+    """The `skip` key: why a case does not run, and under which conditions."""
+
     NOUN = "`skip`"
     SHORT_FORM: ClassVar[Schema | None] = {"type": "string"}
 
@@ -67,7 +69,7 @@ class Skip(SpecModel):
 
 
 class ExpectedFailure(Skip):
-    """With no `kind`, any failure is covered."""
+    """The `xfail` key: why a case is known to fail. With no `kind`, it covers any failure."""
 
     NOUN = "`xfail`"
 

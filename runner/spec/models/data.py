@@ -34,7 +34,7 @@ ALLOW = several(choice("race", "uninitialized", "nondeterministic"))
 
 
 class RandomSpec(SpecModel):
-    """Either `permutation`, or `min` with `max`, or `mean` with `std`."""
+    """The `random` key. It has either `permutation`, or `min` and `max`, or `mean` and `std`."""
 
     NOUN = "`random`"
     SHORT_FORM: ClassVar[Schema | None] = {"const": "permutation"}
@@ -89,7 +89,7 @@ _SHAPE = several(LENGTH, most=MAX_AXES)
 
 
 class DataSourceSpec(SpecModel):
-    """Where contents come from. `kind` says which of the sources is given."""
+    """The keys that say where contents come from. `kind` is the one that the spec gives."""
 
     NOUN = "a source of data"
     SHORT_FORM: ClassVar[Schema | None] = {"type": ["string", "number", "boolean", "array"]}
@@ -159,7 +159,7 @@ class DataSourceSpec(SpecModel):
 
 
 def _with_named_values(node: MapNode) -> MapNode:
-    """`values: weights` names a list, and so is a formula."""
+    """Treat `values: weights`, which names a list param, as a formula."""
     values = node.get("values")
     if "formula" in node or not (isinstance(values, ScalarNode) and values.text.isidentifier()):
         return node
@@ -170,7 +170,7 @@ def _with_named_values(node: MapNode) -> MapNode:
 
 
 class BufferSpec(DataSourceSpec):
-    """One formula in `shape` may give a whole list. `access: write` lifts the rule for `const` pointers."""
+    """An entry of `buffers`. A single formula in `shape` may evaluate to the whole list."""
 
     NOUN = "a buffer"
     SHORT_FORM = None
@@ -215,6 +215,8 @@ class BufferSpec(DataSourceSpec):
 
 
 class ArraySpec(DataSourceSpec):
+    """An entry of `arrays`, which declares a CUDA array."""
+
     NOUN = "an array"
     SHORT_FORM = None
     WITHOUT = ("fields", "pointers")
@@ -231,6 +233,8 @@ class ArraySpec(DataSourceSpec):
 
 
 class StructType(SpecModel):
+    """An entry of `types`, which declares a struct."""
+
     NOUN = "a struct"
     SHORT_FORM: ClassVar[Schema | None] = {"type": "object", "additionalProperties": any_of(ANY_SCALAR)}
 

@@ -1,4 +1,4 @@
-"""What must hold after the launches: expected contents, an expected fault, printed lines."""
+"""Models for the checks of a spec: expected contents, an expected fault and printed lines."""
 
 import re
 from collections.abc import Iterator
@@ -55,7 +55,7 @@ def _read_rtol(node: Node, key: str) -> Formula:
 
 
 class ExpectationSpec(DataSourceSpec):
-    """`target` is the key that it stands under, and `kind` says which of the forms is given."""
+    """An entry of `expect`. `target` is its key, and `kind` says where the expected values come from."""
 
     NOUN = "an expectation"
     WITHOUT = ("random", "seed", "fields", "pointers")
@@ -120,6 +120,8 @@ def _is(node: MapNode, key: str, flag: bool) -> bool:
 
 
 class ExpectedFaultSpec(SpecModel):
+    """The `expect_fault` key."""
+
     NOUN = "`expect_fault`"
     SHORT_FORM: ClassVar[Schema | None] = {"enum": list(FAULT_KINDS)}
 
@@ -146,7 +148,7 @@ def _read_expectations(node: Node, key: str) -> PositionedDict[ExpectationSpec]:
 
 
 def _read_printed_line(node: Node, key: str) -> str:
-    """YAML takes the line `sum: 3` for a mapping."""
+    """Read one expected line. YAML parses a line such as `sum: 3` as a mapping, so its text is recovered."""
     return node.typed if isinstance(node, MapNode) and node.typed else read_text(node, key).text
 
 

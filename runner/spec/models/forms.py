@@ -26,26 +26,29 @@ from specrun.target import parse_size
 T = TypeVar("T")
 Schema = Mapping[str, Any]
 
-# Keys of the left edge that no one would call a buffer by, as they might `matrix` or `params`.
+# Top-level keys that are unlikely to be a buffer's name, unlike `matrix` or `params`.
 _SECTIONS = ("modules", "buffers", "arrays", "launches", "expect", "assert")
 
 
 @dataclass(frozen=True)
 class Text:
-    """Text as typed. For a block under `|`, `at` is its first line."""
+    """Text from a spec, as typed. For a block under `|`, `at` is its first line."""
 
     text: str
     at: Position
 
     @property
     def folder(self) -> Path:
-        """What a file name is relative to: the folder of the spec file that holds it."""
+        """The folder of the spec file, which a file name in it is relative to."""
         return Path(self.at.file).parent
 
 
 @dataclass(frozen=True)
 class ValueForm(Generic[T]):
-    """`reader` takes a node and the key that it stands under, which messages name."""
+    """One form of value, with its JSON Schema.
+
+    `reader` takes a node, and the key to name in error messages.
+    """
 
     reader: Callable[[Node, str], T]
     schema: Schema
@@ -61,21 +64,21 @@ def any_of(*schemas: Schema) -> Schema:
 
 
 def shown(node: Node) -> str:
-    """A node as a message speaks of it."""
+    """Describe a node for a message."""
     if isinstance(node, ScalarNode):
         text = " ".join(node.text.split())
         return f"`{text[:40]}{'...' if len(text) > 40 else ''}`" if text else "empty text"
     return "a list" if isinstance(node, ListNode) else "`name: value` pairs"
 
 
-def wrong_form(node: Node, key: str, wanted: str, mend: str = "") -> Problem:
+def wrong_form(node: Node, key: str, expected: str, mend: str = "") -> Problem:
     if isinstance(node, InvalidNode):
         return Problem()
-    return mistake(f"`{key}` takes {wanted}, not {shown(node)}", node.at, mend)
+    return mistake(f"`{key}` takes {expected}, not {shown(node)}", node.at, mend)
 
 
 def pairs_mend(node: Node) -> str:
-    """How text or a list may have been meant as `key: value` pairs."""
+    """The fix for text or a list that was probably meant as `key: value` pairs, or an empty string."""
     if isinstance(node, ListNode) and any(isinstance(item, MapNode) for item in node):
         return "Remove the `-` before each entry: here, each has a name and none has a dash."
     found = isinstance(node, ScalarNode) and re.match(r"(\w+) *[:=] *(\S{1,60})", node.text)
@@ -163,7 +166,7 @@ def _read_size(node: Node, key: str) -> Formula:
 
 
 def _read_formula_or_list(node: Node, key: str) -> Formula:
-    """YAML takes a formula that is a list, such as `[1, 2, n]`, for a list of its own."""
+    """Read a formula. YAML parses one such as `[1, 2, n]` as a list, so it is joined again."""
     if not isinstance(node, ListNode):
         return read_formula(node, key)
     parts = read_items(node, key, _read_formula_or_list)
@@ -183,7 +186,7 @@ def choice(*words: str) -> ValueForm[str]:
 
 
 def listed(words: Iterable[str], conjunction: str) -> str:
-    """`a`, `b` or `c`."""
+    """Join words for a message, as in "`a`, `b` or `c`"."""
     *others, last = (f"`{word}`" for word in words)
     return f"{', '.join(others)} {conjunction} {last}" if others else last
 

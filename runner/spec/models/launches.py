@@ -36,7 +36,7 @@ LAUNCHES = several(
 
 
 class LaunchSpec(SpecModel):
-    """It has `kernel` with `threads` or with `grid` and `block`; or `module` alone; or `launches`."""
+    """An entry of `launches`: a `kernel` with its geometry, a template's `module`, or nested `launches`."""
 
     NOUN = "a launch"
 
@@ -73,10 +73,10 @@ class LaunchSpec(SpecModel):
     ] = None
     expect: Annotated[
         PositionedDict[ExpectationSpec],
-        Key(EXPECTATIONS, "Contents to check after each pass.", {"y": [1, 2, 3]}),
+        Key(EXPECTATIONS, "Contents to check after each launch.", {"y": [1, 2, 3]}),
     ] = Field(default_factory=nothing)
     assert_: Annotated[
-        tuple[Formula, ...], Key(ASSERTIONS, "Formulas that must be true after each pass.", ["all(y >= 0)"])
+        tuple[Formula, ...], Key(ASSERTIONS, "Formulas that must be true after each launch.", ["all(y >= 0)"])
     ] = ()
 
     @classmethod
@@ -101,7 +101,7 @@ def _missing_geometry(node: MapNode) -> Iterator[Problem]:
 
 
 def _read_bytes(node: Node, key: str) -> Formula:
-    """CUDA's manuals say KB for 1,024 bytes, where `requires` means 1,000."""
+    """Read a size, and reject `KB`: CUDA's manuals use it for 1,024 bytes, but `requires` for 1,000."""
     if isinstance(node, ScalarNode) and (found := re.fullmatch(r"(\d+) ?kb?", node.text, re.IGNORECASE)):
         title = f"`{node.text}` may count in thousands or in 1,024s"
         raise mistake(title, node.at, f"Write `{key}: {found[1]}KiB`, or the number of bytes.")

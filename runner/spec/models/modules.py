@@ -41,7 +41,7 @@ def _read_setting(node: Node, key: str) -> Setting:
 
 
 def _read_defines(node: Node, key: str) -> PositionedDict[Text]:
-    """A list holds `NAME` or `NAME=value`, as a compiler's `-D` does."""
+    """Read macros from a mapping, or from a list of `NAME` or `NAME=value` as for a compiler's `-D`."""
     if not isinstance(node, ListNode):
         return _MACROS.read(node, key)
     defines: PositionedDict[Text] = PositionedDict(node.at)
@@ -55,7 +55,7 @@ _DEFINES = ValueForm(_read_defines, any_of(_MACROS.schema, {"type": "array", "it
 
 
 class ModuleSpec(SpecModel):
-    """Exactly one of `file`, `source`, `ptx` and `template` is given."""
+    """An entry of `modules`. It has exactly one of `file`, `source`, `ptx` and `template`."""
 
     NOUN = "a module"
 

@@ -1,4 +1,4 @@
-"""Params and matrix axes, as written: whether text is a formula or a word shows only once all are known."""
+"""Reads params and matrix axes. Whether text is a formula or a word is decided later, once all are known."""
 
 import re
 from typing import TypeAlias

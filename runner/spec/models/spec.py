@@ -37,7 +37,7 @@ VERSION = 1
 
 
 class CaseBody(SpecModel):
-    """What one case does. `launches` is empty where a spec leaves it out."""
+    """The keys that describe one case, which `extends` and `cases` can override."""
 
     NOUN = "a case"
 
@@ -92,7 +92,7 @@ class CaseBody(SpecModel):
     ] = ()
     expect: Annotated[
         PositionedDict[ExpectationSpec],
-        Key(EXPECTATIONS, "What each buffer must hold at the end.", {"x": [2, 4, 6]}),
+        Key(EXPECTATIONS, "What each buffer must contain at the end.", {"x": [2, 4, 6]}),
     ] = Field(default_factory=nothing)
     assert_: Annotated[
         tuple[Formula, ...],
@@ -132,7 +132,7 @@ class CaseBody(SpecModel):
 
 
 def _merge(base: M, other: SpecModel) -> M:
-    """Mappings merge by name, one level down. An entry or a list is replaced whole."""
+    """Override one model with another. Mappings merge by name, one level deep; other values are replaced."""
     changes = {}
     for field in other.model_fields_set:
         old, new = getattr(base, field), getattr(other, field)
@@ -158,6 +158,8 @@ def _read_version(node: Node, key: str) -> int:
 
 
 class Spec(CaseBody):
+    """A whole spec document."""
+
     NOUN = "a spec"
 
     version: Annotated[int, Key(ValueForm(_read_version, {"const": VERSION}), "The format's version.", 1)] = (
@@ -176,7 +178,7 @@ class Spec(CaseBody):
     @classmethod
     def expand(cls, node: Node, key: str) -> Node:
         if isinstance(node, MapNode) and "version" in node:
-            # A later version has keys of its own, which would only bury this message.
+            # A later version has keys of its own, whose errors would only hide this message.
             version = node["version"]
             if (
                 isinstance(version, ScalarNode)

@@ -1,4 +1,4 @@
-"""What to say of a key that does not belong: the nearest one, specrun's word for it, or its home."""
+"""Suggests a fix for an unknown key: a similar key, specrun's word for it, or the section it belongs in."""
 
 from collections.abc import Collection
 from itertools import takewhile
@@ -7,7 +7,7 @@ from specrun.results import Problem, mistake, suggest
 from specrun.spec.document.nodes import InvalidNode, MapNode
 from specrun.spec.models.forms import listed
 
-# Words that people bring from other tools, which no likeness of spelling would find.
+# Words from other tools, which a spelling comparison would not match.
 _OTHER_WORDS = {
     "type": "dtype datatype ctype",
     "format": "type dtype",
@@ -48,7 +48,7 @@ def unknown_key(node: MapNode, key: str, known: Collection[str], noun: str) -> P
     return mistake(
         f"`{key}` is not a key of {noun}",
         node.where_key(key),
-        _misplaced(node, key, known) or _mend(key, known),
+        _misplaced(node, key, known) or _suggestion(key, known),
     )
 
 
@@ -62,7 +62,7 @@ def _misplaced(node: MapNode, key: str, known: Collection[str]) -> str:
     return ""
 
 
-def _mend(key: str, known: Collection[str]) -> str:
+def _suggestion(key: str, known: Collection[str]) -> str:
     for word, others in _OTHER_WORDS.items():
         if word in known and key.lower() in others.split():
             return f"Did you mean `{word}`?"
