@@ -56,7 +56,7 @@ class Scalar:
 
 
 @dataclass(frozen=True)
-class Series:
+class VectorType:
     """A fixed number of elements in a row: a CUDA vector such as `f32x4`, or a C array such as `f32[3]`."""
 
     name: str
@@ -112,7 +112,7 @@ class Struct:
         return next((field for field in self.fields if field.name == name), None)
 
 
-DType = Scalar | Series | Struct
+DType = Scalar | VectorType | Struct
 
 SCALARS: Mapping[str, Scalar] = {
     scalar.name: scalar
@@ -172,7 +172,7 @@ _OTHER_SPELLINGS = {
 }
 
 
-def vector(element: Scalar, components: int) -> Series:
+def vector(element: Scalar, components: int) -> VectorType:
     """A CUDA vector type.
 
     One of 2 or 4 components is aligned to its size, up to 16 bytes; others as a scalar.
@@ -181,12 +181,12 @@ def vector(element: Scalar, components: int) -> Series:
     name = f"{element.name}x{components}"
     is_named = element.name in _VECTOR_STEMS and (components == 2 or not element.header)
     ctype = f"{_VECTOR_STEMS[element.name]}{components}" if is_named else name
-    return Series(name, element, (components,), align, ctype)
+    return VectorType(name, element, (components,), align, ctype)
 
 
-def c_array(element: DType, shape: tuple[int, ...]) -> Series:
+def c_array(element: DType, shape: tuple[int, ...]) -> VectorType:
     suffix = "".join(f"[{length}]" for length in shape)
-    return Series(element.name + suffix, element, shape, element.align, element.ctype + suffix)
+    return VectorType(element.name + suffix, element, shape, element.align, element.ctype + suffix)
 
 
 def lay_out(name: str, members: Iterable[tuple[str, DType]], align: int = 1) -> Struct:
@@ -248,7 +248,7 @@ def named_type(spelling: str, structs: Mapping[str, Struct], position: Position 
 
 def base_type(dtype: DType) -> Scalar | Struct:
     """The scalar or struct inside any vectors and C arrays, which only add axes to the NumPy data."""
-    return base_type(dtype.element) if isinstance(dtype, Series) else dtype
+    return base_type(dtype.element) if isinstance(dtype, VectorType) else dtype
 
 
 def leaves(dtype: DType, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Scalar]]:
@@ -265,7 +265,7 @@ def scalars_in(dtype: DType, offset: int = 0) -> Iterator[tuple[int, Scalar]]:
     """Every single scalar in one element, with its byte offset."""
     if isinstance(dtype, Scalar):
         yield offset, dtype
-    elif isinstance(dtype, Series):
+    elif isinstance(dtype, VectorType):
         for place in range(prod(dtype.shape)):
             yield from scalars_in(dtype.element, offset + place * dtype.element.size)
     else:

@@ -83,7 +83,7 @@ class Picture:
 
 @dataclass(frozen=True)
 class Finding:
-    """One thing that is wrong: a one-line `title`, the evidence in `detail`, and the suggested fix in `mend`."""
+    """One thing that is wrong. `detail` has the evidence, and `mend` the suggested fix."""
 
     kind: Kind
     title: str
@@ -135,7 +135,7 @@ class Problems:
         news = (finding for finding in problem.findings if finding.title not in self._muted)
         self.findings.extend(finding for finding in news if finding not in self.findings)
 
-    def mute_echoes(self) -> None:
+    def mute_repeats(self) -> None:
         """Drop later findings that repeat a title, such as one for each use of an undefined name."""
         self._muted = {finding.title for finding in self.findings}
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from specrun.dtypes import Scalar
 from specrun.values import encode
 
-MAX_PICKS = 4096
+MAX_SAMPLES = 4096
 # The f8 types have none: they may be one step off.
 DEFAULT_RTOL = {"f16": 2e-3, "bf16": 8e-3, "f32": 1e-5, "c64": 1e-5, "f64": 1e-12, "c128": 1e-12}
 
@@ -30,7 +30,7 @@ class Tolerance:
     decimals: int | None = None
 
 
-def settle(
+def with_defaults(
     scalar: Scalar,
     want: NDArray[Any],
     rtol: float | None = None,
@@ -57,13 +57,13 @@ def smallest_step(scalar: Scalar) -> float:
 
 
 @lru_cache(maxsize=64)
-def picks(size: int) -> NDArray[np.int64]:
-    """The ascending flat indices of the sample that `atol` is estimated from: at most 4,096, evenly spread."""
-    if size <= MAX_PICKS:
+def sample_indices(size: int) -> NDArray[np.int64]:
+    """The flat indices of the sample that `atol` is estimated from: up to 4,096, evenly spread."""
+    if size <= MAX_SAMPLES:
         return np.arange(size)
-    edges = np.arange(MAX_PICKS + 1) * size // MAX_PICKS
+    edges = np.arange(MAX_SAMPLES + 1) * size // MAX_SAMPLES
     # Scattered within its run, so that periodic data is not always met in the same phase.
-    noise = np.arange(1, MAX_PICKS + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    noise = np.arange(1, MAX_SAMPLES + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
     noise = (noise ^ noise >> np.uint64(31)) * np.uint64(0xBF58476D1CE4E5B9) >> np.uint64(24)
     return np.asarray(edges[:-1] + noise.astype(np.int64) % np.diff(edges))
 
@@ -73,7 +73,7 @@ def typical_magnitude(want: NDArray[Any]) -> float:
 
     Only distinct values count, so that a mask that repeats one large value does not dominate.
     """
-    picked = want.flat[picks(want.size)] if want.size > MAX_PICKS else want.reshape(-1)
+    picked = want.flat[sample_indices(want.size)] if want.size > MAX_SAMPLES else want.reshape(-1)
     sizes = np.sort(np.abs(picked))
     sizes = sizes[(sizes > 0) & (sizes < np.inf)]
     if not sizes.size:

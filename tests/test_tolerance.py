@@ -4,19 +4,19 @@ import numpy as np
 import pytest
 
 from specrun.dtypes import SCALARS
-from specrun.tolerance import picks, settle, steps_between, within
+from specrun.tolerance import sample_indices, steps_between, with_defaults, within
 
 F32 = SCALARS["f32"]
 
 
 def passes(got, want, scalar=F32, **given):
     want = np.array(want, float)
-    return within(scalar, np.array(got, float), want, settle(scalar, want, **given)).tolist()
+    return within(scalar, np.array(got, float), want, with_defaults(scalar, want, **given)).tolist()
 
 
 def test_atol_follows_the_lower_median_of_distinct_magnitudes():
     want = np.array([0, np.nan, np.inf, -2, 2, 3, 50, *[1e9] * 100])
-    assert settle(F32, want).atol == pytest.approx(3e-5)
+    assert with_defaults(F32, want).atol == pytest.approx(3e-5)
 
 
 def test_zero_never_passes_for_tiny_data():
@@ -46,6 +46,6 @@ def test_steps_cross_zero_once():
 
 
 def test_picks_are_distinct_and_spread_over_every_phase():
-    chosen = picks(4096 * 64)
+    chosen = sample_indices(4096 * 64)
     assert len(set(chosen.tolist())) == 4096
     assert len(set((chosen % 64).tolist())) == 64

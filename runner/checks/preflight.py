@@ -8,8 +8,8 @@ from specrun.checks.expected.expected_values import expected_arrays
 from specrun.checks.kinds.expectation import check_that_it_can_fail
 from specrun.checks.outputs.snapshot import Snapshot
 from specrun.data.contents import Contents
-from specrun.formula.evaluate import condition, evaluate
-from specrun.formula.views import views_read
+from specrun.formula.evaluation.evaluate import condition, evaluate
+from specrun.formula.evaluation.views import views_read
 from specrun.plan.expected import Assertion, Expectation, ExpectedData, ExpectedFormula, SameAs
 from specrun.plan.model import Plan
 from specrun.plan.naming import checkpoints_of

@@ -80,7 +80,7 @@ def _target(arch: str | None) -> Target:
 
     from specrun.devices.cuda.probe import gpus
     from specrun.devices.protocol import DeviceMissing
-    from specrun.kernels.options import parse_architecture
+    from specrun.kernels.compiler.options import parse_architecture
     from specrun.results import mistake
     from specrun.target import GPU_SEES, Target
 

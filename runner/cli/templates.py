@@ -59,7 +59,7 @@ def _page(template: Template) -> Iterator[str]:
 
 
 def _terms(declared: SettingDeclaration) -> str:
-    from specrun.formula.evaluate import as_text
+    from specrun.formula.evaluation.evaluate import as_text
 
     default = "required" if declared.is_required else "optional"
     if declared.default is not None:

@@ -18,21 +18,21 @@ from specrun.data.conversion import CHUNK
 from specrun.data.lazy_values import LazyValues
 from specrun.data.recipes import ChunkedRecipe, Recipe
 from specrun.dtypes import DType, Struct, base_type
-from specrun.formula.evaluate import evaluate
+from specrun.formula.evaluation.evaluate import evaluate
 from specrun.formula.scope import Scope
 from specrun.results import Position, Problem, mistake
 from specrun.target import format_size, host_memory
 from specrun.values import TypedArray
 
 if TYPE_CHECKING:
-    from specrun.formula.syntax import Formula
+    from specrun.formula.parsing.formula import Formula
 
 # Data up to this size is generated once and cached, which is faster than generating it for each check.
 _KEPT_BYTES = 256 << 20
 _PAGE_ELEMENTS = 1 << 19
 
 
-class Declared(Protocol):
+class Declarations(Protocol):
     """The names that a case declares: a `Dataset`, or the builder of one."""
 
     @property
@@ -54,7 +54,7 @@ class Contents:
     returns None for recipes that it does not support.
     """
 
-    def __init__(self, dataset: Declared) -> None:
+    def __init__(self, dataset: Declarations) -> None:
         self.dataset = dataset
         self.shortcut: Callable[[Recipe], NDArray[Any] | None] | None = None
         self._values: LazyValues[Any] = LazyValues()
@@ -119,7 +119,7 @@ class Contents:
 
 
 class _Pages(threading.local):
-    """A cache for each thread: the page of each buffer that it read last, with that page's first flat index."""
+    """For each thread, caches the page of each buffer that it read last, with the page's first index."""
 
     def __init__(self) -> None:
         self.latest: dict[str, tuple[int, NDArray[Any]]] = {}

@@ -12,13 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from specrun.dtypes import DType, Scalar, Struct
-from specrun.formula.evaluate import evaluate, evaluate_numbers
+from specrun.formula.evaluation.evaluate import evaluate, evaluate_numbers
 from specrun.results import Position, Problem, counted, mistake
 from specrun.values import TypedArray, UnrepresentableValue, decode, encode
 
 if TYPE_CHECKING:
+    from specrun.formula.parsing.formula import Formula
     from specrun.formula.scope import Scope
-    from specrun.formula.syntax import Formula
 
 # Values are processed in chunks of this size, so that their f64 intermediates stay in the CPU cache.
 CHUNK = 1 << 17
@@ -147,7 +147,7 @@ def _broadcasts(given: tuple[int, ...], required: tuple[int, ...]) -> bool:
 
 
 def shape_from_data(given: tuple[int, ...], dtype: DType, name: str, position: Position) -> tuple[int, ...]:
-    """Infer a buffer's shape from its data, whose last axes are the components of `dtype` unless it is flat."""
+    """Infer a buffer's shape from its data. Unless that is flat, its last axes are vector components."""
     components = dtype.storage.shape
     if not components or given[-len(components) :] == components:
         return given[: len(given) - len(components)] or (1,)

@@ -11,7 +11,7 @@ from specrun.data.buffers import Buffer, CudaArray, Item
 from specrun.dtypes import Struct
 
 if TYPE_CHECKING:
-    from specrun.formula.syntax import Formula
+    from specrun.formula.parsing.formula import Formula
     from specrun.results import Problem
 
 

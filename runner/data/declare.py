@@ -21,15 +21,15 @@ from specrun.data.recipes import ArrayRecipe, Recipe
 from specrun.data.references import check_references
 from specrun.data.sources import RecipeBuilder, relocations_in
 from specrun.data.textures import check_array
-from specrun.dtypes import ARRAY_FORMATS, DType, Series, base_type, leaves, vector
-from specrun.formula.evaluate import evaluate_numbers, whole
-from specrun.formula.operands import MAX_AXES
-from specrun.formula.syntax import constant
+from specrun.dtypes import ARRAY_FORMATS, DType, VectorType, base_type, leaves, vector
+from specrun.formula.evaluation.evaluate import evaluate_numbers, whole
+from specrun.formula.library.operands import MAX_AXES
+from specrun.formula.parsing.formula import constant
 from specrun.results import Position, Problem, Problems, mistake, suggest
 from specrun.target import format_size, host_memory
 
 if TYPE_CHECKING:
-    from specrun.formula.syntax import Formula
+    from specrun.formula.parsing.formula import Formula
     from specrun.spec.case import Case
     from specrun.spec.models import data as models
 
@@ -168,7 +168,7 @@ class _DatasetBuilder:
         components = prod(dtype.storage.shape)
         channels = whole(model.channels, self.scope, "`channels`") if model.channels else components
         position = model.where("channels" if model.channels else "format")
-        if isinstance(dtype, Series) and channels != components:
+        if isinstance(dtype, VectorType) and channels != components:
             title = f"the format {dtype.name} disagrees with `channels: {channels}`"
             raise mistake(title, position, f"Write `format: {base_type(dtype).name}`.")
         if channels not in (1, 2, 4):

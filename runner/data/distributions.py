@@ -20,7 +20,7 @@ from specrun.data.random_data import (
 )
 from specrun.data.recipes import Recipe, StructRecipe
 from specrun.dtypes import Scalar, Struct, base_type
-from specrun.formula.evaluate import whole
+from specrun.formula.evaluation.evaluate import whole
 from specrun.results import mistake
 
 if TYPE_CHECKING:

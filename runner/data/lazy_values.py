@@ -24,7 +24,7 @@ class LazyValues(Generic[T]):
         if name in self._failed:
             raise self._failed[name]
         if name in self._in_progress:
-            raise circle(self._in_progress[self._in_progress.index(name) :], position)
+            raise cycle_error(self._in_progress[self._in_progress.index(name) :], position)
         self._in_progress.append(name)
         try:
             self.made[name] = make()
@@ -41,7 +41,7 @@ class LazyValues(Generic[T]):
         return self.made[name]
 
 
-def circle(names: list[str], position: Position) -> Problem:
+def cycle_error(names: list[str], position: Position) -> Problem:
     steps = " needs ".join(f"`{name}`" for name in [*names, names[0]])
     return mistake(
         f"`{names[0]}` depends on itself",

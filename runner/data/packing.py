@@ -12,18 +12,18 @@ from numpy.typing import NDArray
 
 from specrun.data.buffers import Reference, Relocation, Texture
 from specrun.data.conversion import array_for, show_shape, unrepresentable_error
-from specrun.data.pointers import POINTER_MEND, pointer_to
+from specrun.data.pointers import POINTER_FIX, pointer_to
 from specrun.data.textures import check_texture, surface_of
 from specrun.dtypes import DType, Field, Scalar, Struct, base_type
-from specrun.formula.evaluate import evaluate
-from specrun.formula.syntax import Formula
+from specrun.formula.evaluation.evaluate import evaluate
+from specrun.formula.parsing.formula import Formula
 from specrun.results import Position, counted, mistake, suggest
 from specrun.spec.document.nodes import PositionedDict, PositionedList
 from specrun.spec.models.arguments import SurfaceArgument, TextureArgument
 from specrun.values import TypedArray, UnrepresentableValue, bytes_of, decode, encode, zeros
 
 if TYPE_CHECKING:
-    from specrun.data.contents import Declared
+    from specrun.data.contents import Declarations
     from specrun.formula.scope import Scope
 
 _NUMBERS = {bool, int, float, complex}
@@ -38,7 +38,9 @@ class Packed:
     shape: tuple[int, ...]
 
 
-def pack(value: Any, dtype: DType, what: str, position: Position, dataset: Declared, scope: Scope) -> Packed:
+def pack(
+    value: Any, dtype: DType, what: str, position: Position, dataset: Declarations, scope: Scope
+) -> Packed:
     """Pack one value of a type. `what` is its name in messages, such as "`amount`"."""
     packer, entries = _Packer(dataset, scope), _Entries()
     packer.gather_one(value, dtype, what, position, entries)
@@ -46,7 +48,7 @@ def pack(value: Any, dtype: DType, what: str, position: Position, dataset: Decla
 
 
 def pack_list(
-    value: Any, base: Scalar | Struct, what: str, position: Position, dataset: Declared, scope: Scope
+    value: Any, base: Scalar | Struct, what: str, position: Position, dataset: Declarations, scope: Scope
 ) -> Packed:
     """Pack a value, or lists of values nested to any depth."""
     packer, entries = _Packer(dataset, scope), _Entries()
@@ -67,7 +69,7 @@ _Stored = tuple[NDArray[Any], list[Relocation]]
 
 @dataclass(frozen=True)
 class _Packer:
-    dataset: Declared
+    dataset: Declarations
     scope: Scope
 
     def finish(self, entries: _Entries, base: Scalar | Struct, what: str, shape: tuple[int, ...]) -> Packed:
@@ -145,7 +147,7 @@ class _Packer:
         if value is None or (isinstance(value, Formula) and value.text == "null"):
             return None
         if not isinstance(value, Formula):
-            raise mistake(f"{what} takes a pointer, but is given {_kind_of(value)}", position, POINTER_MEND)
+            raise mistake(f"{what} takes a pointer, but is given {_kind_of(value)}", position, POINTER_FIX)
         return pointer_to(value, self.dataset, self.scope)[0]
 
     def _store_structs(self, entries: _Entries, struct: Struct, what: str) -> _Stored:

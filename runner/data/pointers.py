@@ -11,19 +11,19 @@ from numpy.typing import NDArray
 
 from specrun.data.buffers import Buffer, Item, Pointer
 from specrun.dtypes import DType, base_type
-from specrun.formula.views import as_view
+from specrun.formula.evaluation.views import as_view
 from specrun.results import mistake, suggest
 from specrun.values import TypedArray
 
 if TYPE_CHECKING:
-    from specrun.data.contents import Declared
+    from specrun.data.contents import Declarations
+    from specrun.formula.parsing.formula import Formula
     from specrun.formula.scope import Scope
-    from specrun.formula.syntax import Formula
 
-POINTER_MEND = "Name a buffer, or a part of one such as `x[16:]`, or write `null`."
+POINTER_FIX = "Name a buffer, or a part of one such as `x[16:]`, or write `null`."
 
 
-def pointer_to(formula: Formula, dataset: Declared, scope: Scope) -> tuple[Pointer, int, DType]:
+def pointer_to(formula: Formula, dataset: Declarations, scope: Scope) -> tuple[Pointer, int, DType]:
     """The pointer that a formula names, with the number and the type of the elements that it points at."""
     if formula.as_name:
         buffer = _buffer(formula.as_name, formula, dataset)
@@ -31,9 +31,9 @@ def pointer_to(formula: Formula, dataset: Declared, scope: Scope) -> tuple[Point
     view = as_view(formula)
     if view is None:
         title = f"a pointer is needed here, but `{formula.text}` is not a buffer"
-        raise mistake(title, formula.position, POINTER_MEND)
+        raise mistake(title, formula.position, POINTER_FIX)
     buffer = _buffer(view.name, formula, dataset)
-    data = stand_in(buffer)
+    data = placeholder_array(buffer)
     whole, part = data.array, view.apply(data, scope)
     offset = _address(part.array) - _address(whole)
     if not part.array.flags.c_contiguous or (part.array.size and not np.may_share_memory(whole, part.array)):
@@ -49,7 +49,7 @@ def pointer_to(formula: Formula, dataset: Declared, scope: Scope) -> tuple[Point
     return pointer, part.array.size, part.type
 
 
-def _buffer(name: str, formula: Formula, dataset: Declared) -> Buffer:
+def _buffer(name: str, formula: Formula, dataset: Declarations) -> Buffer:
     if name not in dataset.items:
         what = "is a value on the host, not a buffer" if name in {*dataset.params, *dataset.lets} else ""
         title = f"a pointer is needed here, but `{name}` {what}" if what else f"there is no buffer `{name}`"
@@ -61,7 +61,7 @@ def _buffer(name: str, formula: Formula, dataset: Declared) -> Buffer:
     return item
 
 
-def stand_in(item: Item) -> TypedArray:
+def placeholder_array(item: Item) -> TypedArray:
     """An array with a buffer's shape and strides but no memory, for computing views.
 
     It must never be read.

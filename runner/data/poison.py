@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import lru_cache
 from math import prod
 
-from specrun.dtypes import DType, Scalar, Series
+from specrun.dtypes import DType, Scalar, VectorType
 
 # A quiet NaN with a payload that no arithmetic produces, and a large finite value.
 _FLOATS = {
@@ -26,7 +26,7 @@ def poison(dtype: DType, second: bool = False) -> bytes:
     """The bytes of one poisoned element. Each scalar differs between the first poison and the `second`."""
     if isinstance(dtype, Scalar):
         return _scalar_poison(dtype, second)
-    if isinstance(dtype, Series):
+    if isinstance(dtype, VectorType):
         return poison(dtype.element, second) * prod(dtype.shape)
     element = bytearray(_BYTES[second] * dtype.size)
     for field in dtype.fields:

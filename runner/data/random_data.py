@@ -67,13 +67,13 @@ class RandomRecipe(Recipe):
 
 
 @dataclass(frozen=True, eq=False)
-class Drawn(RandomRecipe, ChunkedRecipe):
+class IndependentDraws(RandomRecipe, ChunkedRecipe):
     """Independent random numbers from `least` to `greatest`, both of which the type represents exactly."""
 
     least: float
     greatest: float
 
-    def piece(self, start: int, stop: int) -> Drawn:
+    def piece(self, start: int, stop: int) -> IndependentDraws:
         scalar = drawn_type(self.type)
         skipped = self._words_for(scalar, start * self.type.size // scalar.size)
         return replace(self, shape=(stop - start,), key=(self.key + skipped * _GAMMA) % 2**64)
@@ -105,7 +105,7 @@ class Drawn(RandomRecipe, ChunkedRecipe):
 
 
 @dataclass(frozen=True, eq=False)
-class UniformFloats(Drawn):
+class UniformFloats(IndependentDraws):
     """Uniform floats, computed as `middle + step * k` for a random signed k of 32 bits (53 for `f64`)."""
 
     middle: float
@@ -123,7 +123,7 @@ class UniformFloats(Drawn):
 
 
 @dataclass(frozen=True, eq=False)
-class UniformIntegers(Drawn):
+class UniformIntegers(IndependentDraws):
     """Uniform integers: `least` plus the high word of the product of a random word and the range's size."""
 
     least: int
@@ -144,7 +144,7 @@ class UniformIntegers(Drawn):
 
 
 @dataclass(frozen=True, eq=False)
-class Normal(Drawn):
+class Normal(IndependentDraws):
     """Normally distributed numbers, by the Box-Muller method. Each random word gives two numbers."""
 
     mean: float

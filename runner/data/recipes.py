@@ -17,13 +17,13 @@ from numpy.typing import NDArray
 from specrun.data.buffers import Relocation
 from specrun.data.conversion import CHUNK, fit, store, value_of
 from specrun.dtypes import DType, base_type
-from specrun.formula.evaluate import evaluate_rows, is_elementwise
+from specrun.formula.evaluation.evaluate import evaluate_rows, is_elementwise
 from specrun.results import Position
 from specrun.values import TypedArray, zeros
 
 if TYPE_CHECKING:
+    from specrun.formula.parsing.formula import Formula
     from specrun.formula.scope import Scope
-    from specrun.formula.syntax import Formula
 
 
 @dataclass(frozen=True, eq=False)

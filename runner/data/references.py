@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from graphlib import CycleError, TopologicalSorter
 from typing import TYPE_CHECKING
 
-from specrun.data.contents import Declared, no_initial_contents
-from specrun.data.lazy_values import circle
+from specrun.data.contents import Declarations, no_initial_contents
+from specrun.data.lazy_values import cycle_error
 from specrun.data.recipes import FormulaRecipe, Recipe, StructRecipe
 from specrun.results import Problems
 
@@ -16,7 +16,9 @@ if TYPE_CHECKING:
     from specrun.formula.scope import Scope
 
 
-def check_references(dataset: Declared, items: Mapping[str, Item], scope: Scope, problems: Problems) -> None:
+def check_references(
+    dataset: Declarations, items: Mapping[str, Item], scope: Scope, problems: Problems
+) -> None:
     """Add the errors to `problems`. `items` are the buffers and arrays that could be declared."""
     formulas = {name: [formula] for name, formula in dataset.lets.items()}
     for name, item in items.items():
@@ -34,10 +36,12 @@ def check_references(dataset: Declared, items: Mapping[str, Item], scope: Scope,
             TopologicalSorter(reads).prepare()
         except CycleError as error:
             names = error.args[1][:0:-1]
-            raise circle(names, formulas[names[0]][0].position) from None
+            raise cycle_error(names, formulas[names[0]][0].position) from None
 
 
-def _check_names(recipe: FormulaRecipe, dataset: Declared, items: Mapping[str, Item], scope: Scope) -> None:
+def _check_names(
+    recipe: FormulaRecipe, dataset: Declarations, items: Mapping[str, Item], scope: Scope
+) -> None:
     formula = recipe.formula
     for name in sorted(formula.reads):
         if name in items and items[name].initial is None:
@@ -47,7 +51,7 @@ def _check_names(recipe: FormulaRecipe, dataset: Declared, items: Mapping[str, I
         recipe.make(scope)
 
 
-def _is_known(name: str, dataset: Declared) -> bool:
+def _is_known(name: str, dataset: Declarations) -> bool:
     return name in dataset.params or name in dataset.items or name in dataset.lets or name in dataset.structs
 
 

@@ -16,12 +16,12 @@ from specrun.data.distributions import random_recipe
 from specrun.data.packing import Packed, check_fields, pack_list, within_struct
 from specrun.data.recipes import FillRecipe, FormulaRecipe, Recipe, StructRecipe, ValuesRecipe
 from specrun.dtypes import DType, Struct, base_type
-from specrun.formula.evaluate import interpolate
+from specrun.formula.evaluation.evaluate import interpolate
 from specrun.results import Problems, counted, mistake
 from specrun.values import TypedArray
 
 if TYPE_CHECKING:
-    from specrun.data.contents import Declared
+    from specrun.data.contents import Declarations
     from specrun.formula.scope import Scope
     from specrun.spec.models.data import DataSourceSpec
 
@@ -33,7 +33,7 @@ def recipe_for(
     name: str,
     dtype: DType,
     shape: tuple[int, ...] | None,
-    dataset: Declared,
+    dataset: Declarations,
     scope: Scope,
 ) -> Recipe | None:
     """The recipe for an expectation's data, which must match `shape`.
@@ -58,7 +58,7 @@ def relocations_in(recipe: Recipe | None) -> tuple[Relocation, ...]:
 class RecipeBuilder:
     """Builds recipes for one case, evaluating the formulas of each data source in `scope`."""
 
-    dataset: Declared
+    dataset: Declarations
     scope: Scope
 
     def recipe(self, source: DataSourceSpec, target: ConversionTarget) -> Recipe | None:

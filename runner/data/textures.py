@@ -11,7 +11,7 @@ from specrun.dtypes import ARRAY_FORMATS, ArrayFormat, base_type
 from specrun.results import Position, Problems, mistake, suggest
 
 if TYPE_CHECKING:
-    from specrun.data.contents import Declared
+    from specrun.data.contents import Declarations
 
 # The largest shapes at compute capability 9.0, by whether layered and by the number of axes.
 _LARGEST = {
@@ -49,7 +49,7 @@ def buffer_format(buffer: Buffer) -> tuple[ArrayFormat, int]:
     return ARRAY_FORMATS[base_type(buffer.type).name], prod(buffer.type.storage.shape)
 
 
-def check_texture(texture: Texture, dataset: Declared, position: Position) -> None:
+def check_texture(texture: Texture, dataset: Declarations, position: Position) -> None:
     item = _item(texture.source, "texture", dataset, position)
     if isinstance(item, Buffer):
         _check_over_buffer(texture, item, position)
@@ -59,7 +59,7 @@ def check_texture(texture: Texture, dataset: Declared, position: Position) -> No
     problems.stop_if_any()
 
 
-def surface_of(source: str, dataset: Declared, position: Position) -> Surface:
+def surface_of(source: str, dataset: Declarations, position: Position) -> Surface:
     item = _item(source, "surface", dataset, position)
     if isinstance(item, Buffer):
         mend = f"Move `{source}` from `buffers` to `arrays`, with `format` in place of `type`."
@@ -70,7 +70,7 @@ def surface_of(source: str, dataset: Declared, position: Position) -> Surface:
     return Surface(source)
 
 
-def _item(source: str, kind: str, dataset: Declared, position: Position) -> Item:
+def _item(source: str, kind: str, dataset: Declarations, position: Position) -> Item:
     if source in dataset.items:
         return dataset.items[source]
     title = f"a {kind} needs the name of a whole array, and there is none called `{source}`"

@@ -14,7 +14,7 @@ from specrun.checks.diagnostics.formatting import show_values
 from specrun.data import random_data, recipes
 from specrun.data.buffers import Buffer, CudaArray, Item, Pointer, Reference, Texture
 from specrun.data.files import FileRecipe
-from specrun.dtypes import DType, Scalar, Series, base_type
+from specrun.dtypes import DType, Scalar, VectorType, base_type
 from specrun.results import counted
 
 _MOST_SHOWN = 6
@@ -55,7 +55,7 @@ def _amount(dtype: DType, shape: tuple[int, ...]) -> str:
         _NOUNS[dtype.kind]
         if isinstance(dtype, Scalar)
         else "vector"
-        if isinstance(dtype, Series)
+        if isinstance(dtype, VectorType)
         else "struct"
     )
     count = f"{by(shape)} {noun}s" if len(shape) > 1 else counted(prod(shape), noun)
@@ -104,7 +104,7 @@ def contents(recipe: recipes.Recipe) -> str:
 def _drawn(recipe: random_data.RandomRecipe) -> str:
     if isinstance(recipe, random_data.Normal):
         return f"random values around {recipe.mean:g} with a standard deviation of {recipe.std:g}"
-    if isinstance(recipe, random_data.Drawn):
+    if isinstance(recipe, random_data.IndependentDraws):
         least, greatest = (
             f"{end:g}" if isinstance(end, float) else end for end in (recipe.least, recipe.greatest)
         )
@@ -131,7 +131,7 @@ def value(dtype: DType, content: bytes) -> str:
     if isinstance(dtype, Scalar):
         stored: NDArray[Any] = np.frombuffer(content, dtype.storage, 1)
         return show_values(dtype, stored)[0]
-    if isinstance(dtype, Series):
+    if isinstance(dtype, VectorType):
         return f"[{_preview(base_type(dtype), content[: dtype.size])}]"
     fields = (f"{field.name}: {value(field.type, content[field.offset :])}" for field in dtype.fields)
     return f"{{{', '.join(fields)}}}"

@@ -23,9 +23,9 @@ from specrun.data.recipes import FillRecipe
 from specrun.dtypes import Scalar, Struct, base_type, leaves
 from specrun.export.folder import Files
 from specrun.export.formulas import Expr, Translator, constant, field
-from specrun.formula.evaluate import evaluate
+from specrun.formula.evaluation.evaluate import evaluate
+from specrun.formula.parsing.formula import Formula
 from specrun.formula.scope import Scope
-from specrun.formula.syntax import Formula
 from specrun.plan import expected
 from specrun.plan.expected import Assertion, Expectation, MismatchAllowance, ToleranceSpec
 from specrun.plan.model import Plan

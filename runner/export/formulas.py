@@ -13,16 +13,17 @@ import numpy as np
 from specrun.checks.outputs.snapshot import Snapshot
 from specrun.dtypes import SCALARS, Scalar, Struct, base_type
 from specrun.export.folder import Files
-from specrun.formula import elementwise, nodes
-from specrun.formula.evaluate import guarded
-from specrun.formula.functions import ELEMENTWISE, FUNCTIONS, MEASURES, check_call
-from specrun.formula.indexing import LANES
-from specrun.formula.interpreter import Interpreter, only_argument, scope_at
-from specrun.formula.nodes import Attribute, Call, FormulaError, Identifier, Index, Node
-from specrun.formula.operands import numbers
+from specrun.formula.evaluation.evaluate import guarded
+from specrun.formula.evaluation.interpreter import Interpreter, only_argument, scope_at
+from specrun.formula.evaluation.views import views_read
+from specrun.formula.library import elementwise
+from specrun.formula.library.functions import ELEMENTWISE, FUNCTIONS, MEASURES, check_call
+from specrun.formula.library.indexing import LANES
+from specrun.formula.library.operands import numbers
+from specrun.formula.parsing import nodes
+from specrun.formula.parsing.formula import Formula, uses_index
+from specrun.formula.parsing.nodes import Attribute, Call, FormulaError, Identifier, Index, Node
 from specrun.formula.scope import Scope
-from specrun.formula.syntax import Formula, uses_index
-from specrun.formula.views import views_read
 from specrun.values import TypedArray, encode
 
 Stored = Scalar | Struct

@@ -9,17 +9,19 @@ from pathlib import PurePosixPath
 
 from specrun.export.folder import Files
 from specrun.export.source import render
-from specrun.kernels import cubin, names, toolkit
+from specrun.kernels import names
+from specrun.kernels.builders.cuda_source import device_code
 from specrun.kernels.compile import digest_of, list_kernels
+from specrun.kernels.compiler import toolkit
+from specrun.kernels.compiler.options import architecture_for, settings_of
 from specrun.kernels.cpp import libraries
 from specrun.kernels.cpp.defines import shielded
 from specrun.kernels.cpp.dialect import has_designators
 from specrun.kernels.cpp.includes import File, Include, TranslationUnit
 from specrun.kernels.cpp.rewrite import device_text
 from specrun.kernels.cpp.selection import DeviceCodeSelection
-from specrun.kernels.cuda_source import device_code
 from specrun.kernels.module import Kernel, Module, ModuleSource, ModuleVariable
-from specrun.kernels.options import architecture_for, settings_of
+from specrun.kernels.reflection import cubin
 from specrun.plan.model import Plan
 from specrun.results import Position, mistake
 from specrun.target import Target

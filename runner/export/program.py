@@ -16,7 +16,7 @@ from specrun.export.checks import Checks
 from specrun.export.folder import Files
 from specrun.export.modules import Modules
 from specrun.export.source import render
-from specrun.formula.evaluate import whole
+from specrun.formula.evaluation.evaluate import whole
 from specrun.plan.build import prepare_modules
 from specrun.plan.expected import Check
 from specrun.plan.model import Launch, Plan

@@ -12,10 +12,11 @@ from pathlib import Path
 from typing import TypeVar
 
 from specrun.kernels import cache as disk
-from specrun.kernels import names, toolkit
-from specrun.kernels.build import Build, from_parts, to_parts
+from specrun.kernels import names
+from specrun.kernels.builders.build import Build, from_parts, to_parts
+from specrun.kernels.compiler import toolkit
+from specrun.kernels.compiler.options import CompileSettings, settings_of
 from specrun.kernels.module import Kernel, Module, ModuleSource, ModuleVariable
-from specrun.kernels.options import CompileSettings, settings_of
 from specrun.results import Position, Problem, Problems, mistake
 from specrun.target import Target
 
@@ -169,7 +170,7 @@ def _cached_build(
     slot: _CacheSlot,
 ) -> Build:
     if source.language == "binary":
-        from specrun.kernels.binary import build_binary
+        from specrun.kernels.builders.binary import build_binary
 
         return build_binary(source, target)
     place = (os.getcwd(), source.origin, source.lines, source.include)  # noqa: PTH109
@@ -193,10 +194,10 @@ def _fresh_build(
     reads: disk.Reads,
 ) -> Build:
     if source.language == "ptx":
-        from specrun.kernels.ptx_source import build_ptx
+        from specrun.kernels.builders.ptx_source import build_ptx
 
         return build_ptx(source, target)
-    from specrun.kernels.cuda_source import build_cuda
+    from specrun.kernels.builders.cuda_source import build_cuda
 
     return build_cuda(source, settings, expressions, target, reads)
 

@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 
 from specrun.execute.suite.discovery import SPEC_SUFFIXES
-from specrun.kernels import toolkit
+from specrun.kernels.compiler import toolkit
 from specrun.kernels.module import Module
 from specrun.mutate.edits import Edit
 from specrun.mutate.expressions import goes_on, is_complete

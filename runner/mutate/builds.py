@@ -10,8 +10,8 @@ import re
 from dataclasses import replace
 from functools import lru_cache
 
+from specrun.kernels.builders.ptx_source import machine_code
 from specrun.kernels.module import Module
-from specrun.kernels.ptx_source import machine_code
 from specrun.mutate.edits import Edits, edited, with_modules, with_ptx
 from specrun.plan.model import Plan
 from specrun.results import Position, Problem

@@ -38,7 +38,7 @@ def _wrong_count(launch: LaunchSpec, kernel: Kernel, given: int) -> Problem:
     if given > len(parameters):
         mend = f"Remove {counted(given - len(parameters), 'argument')}."
     else:
-        mend = f"Add {', '.join(called(each, kernel) for each in parameters[given:])} to `args`."
+        mend = f"Add {', '.join(parameter_name(each, kernel) for each in parameters[given:])} to `args`."
     if any(isinstance(argument, SliceArgument) for argument in launch.args):
         mend += " A slice counts as two."
     return mistake(title, launch.where("args"), mend, detail=_signature(kernel))
@@ -72,7 +72,7 @@ def _by_name(arguments: PositionedDict[Argument], kernel: Kernel) -> list[Match]
     return matches
 
 
-def called(parameter: Parameter, kernel: Kernel) -> str:
+def parameter_name(parameter: Parameter, kernel: Kernel) -> str:
     """The name of a parameter in messages."""
     return f"`{parameter.name}`" if parameter.name else f"parameter {kernel.parameters.index(parameter) + 1}"
 

@@ -10,14 +10,14 @@ from specrun.data.dataset import Dataset
 from specrun.data.packing import pack
 from specrun.data.pointers import pointer_to
 from specrun.dtypes import SCALARS, DType, Scalar, Struct, find_type, named_type, scalars_in
-from specrun.formula.evaluate import evaluate, evaluate_numbers
+from specrun.formula.evaluation.evaluate import evaluate, evaluate_numbers
+from specrun.formula.parsing.formula import Formula
 from specrun.formula.scope import Scope
-from specrun.formula.syntax import Formula
 from specrun.kernels.module import HandleType, Kernel, Parameter, PointerType
-from specrun.plan.argument_matching import called, match_arguments
-from specrun.plan.buffer_arguments import check_pointee, chosen, names_memory
-from specrun.plan.scalar_arguments import in_words, pack_number, type_for_number
-from specrun.plan.type_checks import SAME_STRUCT, value_disagreement
+from specrun.plan.argument_matching import match_arguments, parameter_name
+from specrun.plan.buffer_arguments import check_pointee, names_memory, resolve_buffer
+from specrun.plan.scalar_arguments import describe_parameter_type, pack_number, type_for_number
+from specrun.plan.type_checks import SAME_STRUCT, value_mismatch
 from specrun.results import Position, Problem, Problems, mistake
 from specrun.spec.models.arguments import (
     Argument,
@@ -74,7 +74,7 @@ class ArgumentPacker:
             mend = f"Write `{{{parameter.type.of}: {formula.as_name or 'NAME'}}}`."
             raise self._wrong_type(parameter, f"`{formula}`", formula.position, mend)
         if _may_be_pointer(parameter):
-            formula = chosen(formula, self.dataset, self.scope)
+            formula = resolve_buffer(formula, self.dataset, self.scope)
             if formula.text == "null":
                 return
         if isinstance(parameter.type, PointerType) or names_memory(formula, self.dataset):
@@ -85,8 +85,8 @@ class ArgumentPacker:
         self._put(parameter, pack_number(number, scalar, parameter, self.kernel, formula.position))
 
     def _pointer(self, formula: Formula, parameter: Parameter, is_cast: bool = False) -> int:
-        """Pack a pointer, and return how many elements it points at, in the kernel's type if that is known."""
-        formula = chosen(formula, self.dataset, self.scope)
+        """Pack a pointer, and return the number of elements at it, in the kernel's type if known."""
+        formula = resolve_buffer(formula, self.dataset, self.scope)
         pointer, count, dtype = pointer_to(formula, self.dataset, self.scope)
         self._require_pointer(parameter, f"the buffer `{formula}`", formula.position)
         kernel_type = parameter.type if isinstance(parameter.type, PointerType) else None
@@ -142,7 +142,7 @@ class ArgumentPacker:
                 None,
                 _is_float(spec_type),
             )
-        elif why := value_disagreement(spec_type, kernel_type):
+        elif why := value_mismatch(spec_type, kernel_type):
             agrees, detail = False, why.detail
         else:
             agrees = True
@@ -167,7 +167,9 @@ class ArgumentPacker:
         self._value(argument, SCALARS["ptr"], parameter, argument.at)
 
     def _value(self, value: Value, dtype: DType, parameter: Parameter, position: Position) -> None:
-        packed = pack(value, dtype, called(parameter, self.kernel), position, self.dataset, self.scope)
+        packed = pack(
+            value, dtype, parameter_name(parameter, self.kernel), position, self.dataset, self.scope
+        )
         self._put(parameter, packed.content)
         if isinstance(dtype, Struct) and isinstance(parameter.type, Struct):
             self._check_fields(value, dtype, parameter.type)
@@ -205,12 +207,13 @@ class ArgumentPacker:
             raise self._wrong_type(parameter, given, position, mend)
 
     def _parameter_name(self, parameter: Parameter) -> str:
-        return f"{called(parameter, self.kernel)} of `{self.kernel.name}`"
+        return f"{parameter_name(parameter, self.kernel)} of `{self.kernel.name}`"
 
     def _wrong_type(
         self, parameter: Parameter, given: str, position: Position, mend: str, detail: str = ""
     ) -> Problem:
-        title = f"{self._parameter_name(parameter)} takes {in_words(parameter)}, but is given {given}"
+        required = describe_parameter_type(parameter)
+        title = f"{self._parameter_name(parameter)} takes {required}, but is given {given}"
         return mistake(title, position, mend, detail=detail)
 
 

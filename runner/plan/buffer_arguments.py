@@ -5,17 +5,17 @@ from __future__ import annotations
 from specrun.data.buffers import Pointer
 from specrun.data.dataset import Dataset
 from specrun.dtypes import DType, Scalar, base_type
-from specrun.formula.evaluate import condition
-from specrun.formula.nodes import Conditional, Node
+from specrun.formula.evaluation.evaluate import condition
+from specrun.formula.evaluation.views import as_view
+from specrun.formula.parsing.formula import Formula, parse
+from specrun.formula.parsing.nodes import Conditional, Node
 from specrun.formula.scope import Scope
-from specrun.formula.syntax import Formula, parse
-from specrun.formula.views import as_view
 from specrun.kernels.module import PointerType
-from specrun.plan.type_checks import SAME_STRUCT, element_disagreement
+from specrun.plan.type_checks import SAME_STRUCT, element_mismatch
 from specrun.results import mistake
 
 
-def chosen(formula: Formula, dataset: Dataset, scope: Scope) -> Formula:
+def resolve_buffer(formula: Formula, dataset: Dataset, scope: Scope) -> Formula:
     """Resolve `a if step % 2 else b`, or a param whose value is a buffer's name, to the buffer's formula."""
     while isinstance(root := formula.root, Conditional):
         is_true = condition(_part(formula, root.condition), scope)
@@ -52,7 +52,7 @@ def check_pointee(
     pointee = kernel_type.pointee
     if pointee is None or _is_bytes_for_text(spec_type, pointee):
         return
-    if why := element_disagreement(spec_type, pointee):
+    if why := element_mismatch(spec_type, pointee):
         mend = (
             f"Give `{pointer.buffer}` the type {pointee.name}. If this is meant, write `{{cast: {formula}}}`."
         )
@@ -69,9 +69,7 @@ def check_pointee(
 
 def _check_entry(table: Formula, entry: Pointer, kernel_type: DType, receiver: str, dataset: Dataset) -> None:
     spec_type = dataset.items[entry.buffer].type
-    if not _is_bytes_for_text(spec_type, kernel_type) and (
-        why := element_disagreement(spec_type, kernel_type)
-    ):
+    if not _is_bytes_for_text(spec_type, kernel_type) and (why := element_mismatch(spec_type, kernel_type)):
         title = f"`{table}` points at `{entry.buffer}`, which holds {spec_type.name}, "
         title += f"but {receiver} leads to {kernel_type.name}"
         mend = (

@@ -13,7 +13,7 @@ from specrun.data.dataset import Dataset
 from specrun.data.declare import declare
 from specrun.formula.scope import Scope
 from specrun.plan.conditions import reason_to_skip
-from specrun.plan.expectations import bind_verdict, finish_plan, unseen_fault
+from specrun.plan.expectations import bind_final_checks, finish_plan, undetectable_fault
 from specrun.plan.linking import Linker
 from specrun.plan.model import Binding, Plan
 from specrun.plan.sources import PreparedModule, prepare
@@ -40,7 +40,7 @@ def plan_case(
     `given` replaces the contents of buffers. With `any_device`, cases for the other device are planned too.
     """
     try:
-        if reason := reason_to_skip(case, target, any_device) or unseen_fault(case, target):
+        if reason := reason_to_skip(case, target, any_device) or undetectable_fault(case, target):
             return CaseResult(case.id, case.spec, "skipped", reason=reason)
         return finish_plan(_plan(case, target, given or {}, memory_limit), allow_python)
     except Problem as problem:
@@ -50,10 +50,10 @@ def plan_case(
 def _plan(case: Case, target: Target, given: Mapping[str, NDArray[Any]], memory_limit: int | None) -> Plan:
     problems = Problems()
     dataset = declare(case, given, target.memory, problems)
-    problems.mute_echoes()
+    problems.mute_repeats()
     scope = Contents(dataset).scope()
     with problems.gather():
-        verdict = bind_verdict(case, dataset, scope, target)
+        verdict = bind_final_checks(case, dataset, scope, target)
 
     prepared = prepare_modules(case, dataset, scope, target, problems)
     if scratch := [buffer for module in prepared.values() for buffer in module.scratch]:

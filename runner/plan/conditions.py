@@ -1,6 +1,6 @@
 """Decides from `skip` and `requires` whether a case runs on a device."""
 
-from specrun.formula.evaluate import condition, whole
+from specrun.formula.evaluation.evaluate import condition, whole
 from specrun.formula.scope import Scope
 from specrun.spec.case import Case
 from specrun.target import Target, format_size

@@ -11,15 +11,15 @@ from typing import TYPE_CHECKING, Any
 
 from specrun.data.contents import no_initial_contents
 from specrun.data.sources import recipe_for, relocations_in
-from specrun.formula.evaluate import condition, evaluate_numbers, interpolate, whole
+from specrun.formula.evaluation.evaluate import condition, evaluate_numbers, interpolate, whole
+from specrun.formula.evaluation.views import View, as_view, views_read
+from specrun.formula.parsing.formula import Formula
 from specrun.formula.scope import Scope
-from specrun.formula.syntax import Formula
-from specrun.formula.views import View, as_view, views_read
 from specrun.plan import expected
-from specrun.plan.expected import Check, Expectation, FinalChecks, Wanted
+from specrun.plan.expected import Check, Expectation, ExpectedValues, FinalChecks
 from specrun.plan.model import Plan
 from specrun.plan.naming import checkpoints_of, golden_folder
-from specrun.plan.view_shapes import outline_of, refuse_itself, results_decide
+from specrun.plan.view_shapes import depends_on_results, placeholder_of, reject_self_comparison
 from specrun.results import Problems, mistake, suggest
 from specrun.target import SANITIZER_SEES, Target
 
@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 _MOST_DECIMALS = 300
 
 
-def bind_verdict(case: Case, dataset: Dataset, scope: Scope, target: Target) -> FinalChecks:
+def bind_final_checks(case: Case, dataset: Dataset, scope: Scope, target: Target) -> FinalChecks:
     body, problems = case.body, Problems()
     xfail = expected_fault = lines = None
     checks: tuple[Check, ...] = ()
@@ -59,7 +59,7 @@ def bind_verdict(case: Case, dataset: Dataset, scope: Scope, target: Target) -> 
     return FinalChecks(checks=checks, fault=expected_fault, printed=lines, xfail=xfail)
 
 
-def unseen_fault(case: Case, target: Target) -> str | None:
+def undetectable_fault(case: Case, target: Target) -> str | None:
     """The reason to skip a case that expects a fault which this device cannot see."""
     fault = case.body.expect_fault
     if fault is None or fault.kind in target.sees:
@@ -137,7 +137,7 @@ def _expectation(
         wanted = _wanted(model, target, dataset, scope, names)
     problems.stop_if_any()
     views = (target, wanted.other) if isinstance(wanted, expected.SameAs) else (target,)
-    is_open = any(results_decide(view, dataset) for view in views)
+    is_open = any(depends_on_results(view, dataset) for view in views)
     position = model.target.position
     return Expectation(target, wanted, position, leeway, model.order == "any", allowance, is_open, names)
 
@@ -152,23 +152,23 @@ def _view(formula: Formula, dataset: Dataset, scope: Scope) -> View:
         raise mistake(f"`{view.name}` is not a buffer or an array", formula.position, mend)
     if not view.is_whole:
         _check_names(formula, dataset, scope, "final")
-        if not results_decide(view, dataset):
-            outline_of(view, dataset, scope)
+        if not depends_on_results(view, dataset):
+            placeholder_of(view, dataset, scope)
     return view
 
 
 def _wanted(
     model: written.ExpectationSpec, target: View, dataset: Dataset, scope: Scope, names: Mapping[str, Any]
-) -> Wanted:
+) -> ExpectedValues:
     if model.formula is not None:
         _check_names(model.formula, dataset, scope, "before")
         for read in views_read(model.formula)[:1] if target.name in model.formula.names else ():
             if read.moment == "final" and read.span == model.formula.root.span:
-                refuse_itself(target, read, model.order == "any", dataset, scope, names)
+                reject_self_comparison(target, read, model.order == "any", dataset, scope, names)
         return expected.ExpectedFormula(model.formula)
     if model.same_as is not None:
         other = _view(model.same_as, dataset, scope)
-        refuse_itself(target, other, model.order == "any", dataset, scope, names)
+        reject_self_comparison(target, other, model.order == "any", dataset, scope, names)
         return expected.SameAs(other)
     if model.python is not None:
         return _python(model, scope)
@@ -178,8 +178,8 @@ def _wanted(
         if dataset.items[target.name].initial is None:
             raise no_initial_contents(target.name, model.at)
         return expected.Unchanged()
-    outline = outline_of(target, dataset, scope)
-    shape = None if results_decide(target, dataset) else outline.array.shape
+    outline = placeholder_of(target, dataset, scope)
+    shape = None if depends_on_results(target, dataset) else outline.array.shape
     recipe = recipe_for(model, target.text, outline.type, shape, dataset, scope)
     assert recipe is not None
     if relocations_in(recipe):

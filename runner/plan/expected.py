@@ -11,8 +11,8 @@ from specrun.results import Position
 
 if TYPE_CHECKING:
     from specrun.data.recipes import Recipe
-    from specrun.formula.syntax import Formula
-    from specrun.formula.views import View
+    from specrun.formula.evaluation.views import View
+    from specrun.formula.parsing.formula import Formula
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ class PythonReference:
     position: Position
 
 
-Wanted = ExpectedData | ExpectedFormula | SameAs | Unchanged | Golden | PythonReference
+ExpectedValues = ExpectedData | ExpectedFormula | SameAs | Unchanged | Golden | PythonReference
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,7 @@ class Expectation:
     """
 
     target: View
-    wanted: Wanted
+    wanted: ExpectedValues
     position: Position
     leeway: ToleranceSpec = ToleranceSpec()
     any_order: bool = False

@@ -8,9 +8,9 @@ from math import prod
 import numpy as np
 
 from specrun.dtypes import round_up
-from specrun.formula.evaluate import evaluate, whole
+from specrun.formula.evaluation.evaluate import evaluate, whole
+from specrun.formula.parsing.formula import Formula, constant
 from specrun.formula.scope import Scope
-from specrun.formula.syntax import Formula, constant
 from specrun.kernels.module import Kernel
 from specrun.plan.model import Dim3
 from specrun.results import Problems, counted, mistake

@@ -10,7 +10,7 @@ from specrun.kernels.compile import compile_module, list_kernels
 from specrun.kernels.module import Kernel, Module
 from specrun.plan.model import Binding
 from specrun.plan.sources import PreparedModule
-from specrun.plan.type_checks import element_disagreement
+from specrun.plan.type_checks import element_mismatch
 from specrun.plan.unrolling import Iteration
 from specrun.results import Position, Problems, mistake, suggest
 from specrun.target import Target, format_size
@@ -55,7 +55,7 @@ class Linker:
         return list(self.prepared)
 
     def kernel(self, iteration: Iteration) -> tuple[Module, Kernel] | None:
-        """The kernel that an iteration launches, or None if a module that may contain it failed to compile."""
+        """The kernel of an iteration, or None if a module that may contain it failed to compile."""
         name, position = str(iteration.kernel), iteration.launch.where("kernel")
         candidates = self._candidates(iteration)
         if any(module not in self.modules for module in candidates):
@@ -90,7 +90,7 @@ class Linker:
             raise mistake(f"more than one module has a variable called `{symbol}`", position, mend)
         (module,) = having.values()
         variable = module.variables[symbol]
-        if variable.type and (why := element_disagreement(buffer.type, variable.type)):
+        if variable.type and (why := element_mismatch(buffer.type, variable.type)):
             title = f"`{buffer.name}` holds {buffer.type.name}, but `{symbol}` is {variable.type.name}"
             raise mistake(title, position, f"Give `{buffer.name}` the variable's type.", detail=why.detail)
         if buffer.nbytes > variable.size:

@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 
 from specrun.dtypes import Scalar, Struct
-from specrun.formula import operands
-from specrun.formula.syntax import Formula
+from specrun.formula.library import operands
+from specrun.formula.parsing.formula import Formula
 from specrun.kernels.module import Kernel, Parameter
-from specrun.plan.argument_matching import called
+from specrun.plan.argument_matching import parameter_name
 from specrun.results import Position, mistake
 from specrun.values import TypedArray, UnrepresentableValue, decode, encode
 
 
-def in_words(parameter: Parameter) -> str:
+def describe_parameter_type(parameter: Parameter) -> str:
     """A parameter's type, as in "takes an `unsigned char`"."""
     if parameter.type is None and not parameter.spelling.startswith("."):
         return f"{parameter.size} bytes"
@@ -28,7 +28,7 @@ def type_for_number(parameter: Parameter, kernel: Kernel, formula: Formula) -> S
     dtype = parameter.type
     if isinstance(dtype, Scalar):
         return dtype
-    name = called(parameter, kernel)
+    name = parameter_name(parameter, kernel)
     if dtype is None:
         bits = 8 * parameter.size
         forms = [f"`{{{kind}{bits}: {formula}}}`" for kind in ("iuf" if bits in (16, 32, 64) else "iu")]
@@ -42,7 +42,7 @@ def type_for_number(parameter: Parameter, kernel: Kernel, formula: Formula) -> S
         example = "{" + ", ".join(f"{field.name}: ..." for field in dtype.fields) + "}"
     else:
         example = "[" + ", ".join(["..."] * dtype.shape[0]) + "]"
-    title = f"{name} of `{kernel.name}` takes {in_words(parameter)}, not a single number"
+    title = f"{name} of `{kernel.name}` takes {describe_parameter_type(parameter)}, not a single number"
     raise mistake(title, formula.position, f"Write `{{{dtype.name}: {example}}}`.")
 
 
@@ -51,12 +51,16 @@ def pack_number(
 ) -> bytes:
     number = value if isinstance(value, int | float | complex) else _one_number(value)
     if number is None:
-        title = f"{called(parameter, kernel)} takes one number, but is given {operands.describe(value)}"
+        title = (
+            f"{parameter_name(parameter, kernel)} takes one number, but is given {operands.describe(value)}"
+        )
         raise mistake(title, position, "Write a number, or a formula that gives one.")
     content = _float_bytes(number, scalar) if scalar.is_float else _integer_bytes(number, scalar, parameter)
     if content is None:
-        title = f"{operands.show(number)} does not fit {called(parameter, kernel)}"
-        mend = f"`{kernel.name}` takes {in_words(parameter)} here: {_range(scalar, parameter)}."
+        title = f"{operands.show(number)} does not fit {parameter_name(parameter, kernel)}"
+        mend = (
+            f"`{kernel.name}` takes {describe_parameter_type(parameter)} here: {_range(scalar, parameter)}."
+        )
         raise mistake(title, position, mend)
     return content
 

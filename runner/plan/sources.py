@@ -10,7 +10,7 @@ from typing import Literal
 
 from specrun.data.buffers import Buffer
 from specrun.data.dataset import Dataset
-from specrun.formula.evaluate import interpolate
+from specrun.formula.evaluation.evaluate import interpolate
 from specrun.formula.scope import Scope
 from specrun.kernels.module import ModuleSource
 from specrun.results import Position, mistake, suggest

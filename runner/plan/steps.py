@@ -7,9 +7,9 @@ from dataclasses import replace
 
 from specrun.data.buffers import Pointer
 from specrun.data.dataset import Dataset
-from specrun.formula.evaluate import evaluate
+from specrun.formula.evaluation.evaluate import evaluate
+from specrun.formula.parsing.formula import Formula
 from specrun.formula.scope import Scope
-from specrun.formula.syntax import Formula
 from specrun.plan.arguments import ArgumentPacker
 from specrun.plan.expectations import bind_checks
 from specrun.plan.geometry import geometry_of

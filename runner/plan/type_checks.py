@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import lru_cache
 
-from specrun.dtypes import SCALARS, DType, Scalar, Series, Struct, base_type, leaves
+from specrun.dtypes import SCALARS, DType, Scalar, Struct, VectorType, base_type, leaves
 
 SAME_STRUCT = "Make the struct under `types` the same as the one in the source."
 _PARTS = {"c64": SCALARS["f32"], "c128": SCALARS["f64"]}
@@ -19,29 +19,29 @@ class TypeMismatch:
 
 
 @lru_cache(maxsize=1024)
-def element_disagreement(spec_type: DType, kernel_type: DType) -> TypeMismatch | None:
+def element_mismatch(spec_type: DType, kernel_type: DType) -> TypeMismatch | None:
     """Why a buffer of `spec_type` cannot be read as elements of `kernel_type`, or None if it can.
 
     Types that consist of one scalar type match however they group it: `f32`, `float4`, a struct of floats.
     """
     our_base, their_base = base_type(spec_type), base_type(kernel_type)
     if isinstance(our_base, Struct) and isinstance(their_base, Struct):
-        return value_disagreement(our_base, their_base)
+        return value_mismatch(our_base, their_base)
     only = _only_scalar(our_base)
     return None if only and only == _only_scalar(their_base) else TypeMismatch()
 
 
 @lru_cache(maxsize=1024)
-def value_disagreement(spec_type: DType, kernel_type: DType) -> TypeMismatch | None:
-    """How the layout of one value of `spec_type` differs from that of `kernel_type`, or None if it does not."""
+def value_mismatch(spec_type: DType, kernel_type: DType) -> TypeMismatch | None:
+    """How the layouts of single values of two types differ, or None if they are the same."""
     if isinstance(spec_type, Struct) and isinstance(kernel_type, Struct):
-        return _struct_disagreement(spec_type, kernel_type)
+        return _struct_mismatch(spec_type, kernel_type)
     if (
-        isinstance(spec_type, Series)
-        and isinstance(kernel_type, Series)
+        isinstance(spec_type, VectorType)
+        and isinstance(kernel_type, VectorType)
         and spec_type.size == kernel_type.size
     ):
-        return element_disagreement(spec_type, kernel_type)
+        return element_mismatch(spec_type, kernel_type)
     only = _only_scalar(spec_type)
     return (
         None
@@ -50,7 +50,7 @@ def value_disagreement(spec_type: DType, kernel_type: DType) -> TypeMismatch | N
     )
 
 
-def _struct_disagreement(spec_type: Struct, kernel_type: Struct) -> TypeMismatch | None:
+def _struct_mismatch(spec_type: Struct, kernel_type: Struct) -> TypeMismatch | None:
     ours_as_written, theirs_as_written = _as_written(spec_type), _as_written(kernel_type)
     differ = TypeMismatch(f"The spec has {ours_as_written}.\nThe kernel has {theirs_as_written}.")
     our_names, their_names = (
@@ -63,7 +63,7 @@ def _struct_disagreement(spec_type: Struct, kernel_type: Struct) -> TypeMismatch
     if len(spec_type.fields) != len(kernel_type.fields):
         return differ
     for our, their in zip(spec_type.fields, kernel_type.fields, strict=True):
-        if value_disagreement(our.type, their.type):
+        if value_mismatch(our.type, their.type):
             return differ
         if our.offset != their.offset:
             return TypeMismatch(f"`{our.name}` is at byte {our.offset}, but at {their.offset} in the kernel.")

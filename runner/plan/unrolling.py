@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from specrun.dtypes import Scalar
-from specrun.formula.evaluate import condition, evaluate, interpolate, whole
-from specrun.formula.nodes import Identifier, ListLiteral
+from specrun.formula.evaluation.evaluate import condition, evaluate, interpolate, whole
+from specrun.formula.parsing.formula import Formula
+from specrun.formula.parsing.nodes import Identifier, ListLiteral
 from specrun.formula.scope import Scope
-from specrun.formula.syntax import Formula
 from specrun.plan.sources import PreparedModule
 from specrun.results import Position, Problem, Problems, mistake, suggest
 from specrun.spec.models.launches import LaunchSpec

@@ -7,10 +7,10 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from specrun.data.pointers import stand_in
-from specrun.formula.nodes import Attribute, steps_of
+from specrun.data.pointers import placeholder_array
+from specrun.formula.evaluation.views import View, views_read
+from specrun.formula.parsing.nodes import Attribute, steps_of
 from specrun.formula.scope import Scope
-from specrun.formula.views import View, views_read
 from specrun.results import Problem, mistake
 from specrun.values import TypedArray
 
@@ -18,32 +18,34 @@ if TYPE_CHECKING:
     from specrun.data.dataset import Dataset
 
 
-def results_decide(view: View, dataset: Dataset) -> bool:
+def depends_on_results(view: View, dataset: Dataset) -> bool:
     """Whether a view's indices depend on results, as in `kept[:count[0]]`."""
     reads = () if view.is_whole else views_read(view.formula)[1:]
     return any(read.name in dataset.items and read.moment != "before" for read in reads)
 
 
-def outline_of(view: View, dataset: Dataset, scope: Scope) -> TypedArray:
+def placeholder_of(view: View, dataset: Dataset, scope: Scope) -> TypedArray:
     """A placeholder array with the view's type, and its shape unless results decide that. Never read it."""
-    data = stand_in(dataset.items[view.name])
+    data = placeholder_array(dataset.items[view.name])
     if view.is_whole:
         return data
-    if results_decide(view, dataset):
+    if depends_on_results(view, dataset):
         for step in steps_of(view.formula.root)[1]:
             data = (isinstance(step, Attribute) and data.field(step.name)) or data
         return data
     return view.apply(data, replace(scope, before=scope.names))
 
 
-def refuse_itself(
+def reject_self_comparison(
     target: View, other: View, any_order: bool, dataset: Dataset, scope: Scope, loop_names: Collection[str]
 ) -> None:
     """Reject a check that compares a target with its own memory, since it could never fail."""
     if other.name != target.name:
         return
     # Views that move with results or with a loop may meet now and then, as `y[k]` and `y[0]` do.
-    can_move = any(results_decide(view, dataset) or view.names & {*loop_names} for view in (target, other))
+    can_move = any(
+        depends_on_results(view, dataset) or view.names & {*loop_names} for view in (target, other)
+    )
     is_spelt_alike = _spelling(target) == _spelling(other)
     if is_spelt_alike or (not can_move and _coincide(target, other, any_order, dataset, scope)):
         title = f"this check cannot fail: it compares `{target.text}` with itself"
@@ -57,7 +59,7 @@ def _spelling(view: View) -> str:
 
 
 def _coincide(target: View, other: View, any_order: bool, dataset: Dataset, scope: Scope) -> bool:
-    whole = stand_in(dataset.items[target.name])
+    whole = placeholder_array(dataset.items[target.name])
     # No index here reads a result, so names mean the same at either moment.
     scope = replace(scope, before=scope.names, final=scope.names)
     try:

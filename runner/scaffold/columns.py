@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from specrun.dtypes import Scalar, Series, Struct
+from specrun.dtypes import Scalar, Struct, VectorType
 from specrun.results import mistake
 from specrun.scaffold.roles import ParameterRole
 from specrun.scaffold.sheet import Match, Sheet
@@ -54,7 +54,7 @@ def _column_names(part: ParameterRole) -> list[str]:
     """A struct has a column for each field, and a vector one for each lane, as in `position x`."""
     if isinstance(part.type, Struct):
         return [field.name for field in part.type.fields]
-    if isinstance(part.type, Series) and part.type.shape[0] <= 4:
+    if isinstance(part.type, VectorType) and part.type.shape[0] <= 4:
         return [f"{part.name} {lane}" for lane in "xyzw"[: part.type.shape[0]]]
     return [part.name]
 

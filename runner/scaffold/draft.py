@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from specrun.formula.syntax import RESERVED
+from specrun.formula.parsing.formula import RESERVED
 from specrun.resources import SCHEMAS
 
 _WIDTH = 100

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from specrun.dtypes import SCALARS, DType, Scalar, Series, Struct
+from specrun.dtypes import SCALARS, DType, Scalar, Struct, VectorType
 from specrun.kernels.module import HandleType, PointerType
 from specrun.ptx.analysis.parameter_usage import usage_of
 from specrun.results import mistake
@@ -226,7 +226,7 @@ class _Drafter:
                 self._draft.add("buffers", DraftEntry(name, value | random_source(element), guess=guess))
 
 
-def _element_and_shape(dtype: DType) -> tuple[Scalar | Series | Struct, list[int]]:
-    if isinstance(dtype, Series) and dtype.name.endswith("]"):
+def _element_and_shape(dtype: DType) -> tuple[Scalar | VectorType | Struct, list[int]]:
+    if isinstance(dtype, VectorType) and dtype.name.endswith("]"):
         return dtype.element, list(dtype.shape)
     return dtype, [1]

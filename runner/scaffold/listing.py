@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from specrun.dtypes import DType, Series, Struct
+from specrun.dtypes import DType, Struct, VectorType
 from specrun.kernels.compile import contents_of
 from specrun.kernels.module import HandleType, Kernel, ModuleSource, Parameter, PointerType
 from specrun.kernels.names import matches, split_name
@@ -106,8 +106,8 @@ def _structs_in(dtype: DType | None) -> Iterator[Struct]:
     if isinstance(dtype, Struct):
         yield from (inner for field in dtype.fields for inner in _structs_in(field.type))
         yield dtype
-    elif isinstance(dtype, Series | PointerType):
-        yield from _structs_in(dtype.element if isinstance(dtype, Series) else dtype.pointee)
+    elif isinstance(dtype, VectorType | PointerType):
+        yield from _structs_in(dtype.element if isinstance(dtype, VectorType) else dtype.pointee)
 
 
 def _indented_table(rows: list[tuple[str, ...]]) -> Iterator[str]:

@@ -15,7 +15,7 @@ from specrun.data.sheets import cells
 from specrun.data.sheets.cells import Number
 from specrun.data.sheets.columns import read_columns
 from specrun.data.sheets.grids import text_of
-from specrun.data.sheets.tables import find_table, plain
+from specrun.data.sheets.tables import find_table, normalized_name
 from specrun.dtypes import DType, Scalar, base_type
 from specrun.results import Position, mistake
 from specrun.scaffold.draft import Draft, DraftEntry
@@ -74,7 +74,7 @@ class Sheet:
 
     def _has_numbers(self, column: str) -> bool:
         filled = [cell for cell in self._cells(column) if cell != ""]
-        return 2 * sum(bool(cells.readings(text_of(cell))) for cell in filled) >= len(filled) > 0
+        return 2 * sum(bool(cells.possible_values(text_of(cell))) for cell in filled) >= len(filled) > 0
 
     @property
     def rows(self) -> int:
@@ -99,7 +99,7 @@ class Sheet:
         for row in self._table.grid.rows[: len(self._table.grid.rows) - self.rows - 1]:
             texts = [text_of(cell) for cell in row.cells]
             for label, value in pairwise(texts):
-                meanings = set(cells.readings(value).values())
+                meanings = set(cells.possible_values(value).values())
                 if _words(label) == _words(name) and len(meanings) == 1:
                     return meanings.pop()
         return None
@@ -125,7 +125,7 @@ class Sheet:
 
     def left(self) -> list[str]:
         """The free columns, but for one that only numbers the rows."""
-        return [column for column in self.free if not _ROW_NAMES.fullmatch(plain(column))]
+        return [column for column in self.free if not _ROW_NAMES.fullmatch(normalized_name(column))]
 
     def take_rest(
         self, inputs: Sequence[str], outputs: Sequence[str]
@@ -175,7 +175,9 @@ class Sheet:
     def expectation(self, name: str, columns: list[str], dtype: DType, draft: Draft) -> DraftEntry:
         numbers = [number for column in columns for number in self.numbers(column)]
         value = self.source(columns if len(columns) > 1 else columns[0], draft)
-        labels = self._texts + [column for column in self.free if _ROW_NAMES.fullmatch(plain(column))]
+        labels = self._texts + [
+            column for column in self.free if _ROW_NAMES.fullmatch(normalized_name(column))
+        ]
         labels = [label for label in labels if not self.short_length(label) and any(self._cells(label))]
         if labels and not self.short_length(columns[0]):
             value["label"] = labels[0]
@@ -202,7 +204,7 @@ def _rounding(numbers: list[Number], scalar: Scalar) -> dict[str, object]:
 def _words(name: str) -> list[str]:
     """`unitPrice`, `unit_price` and `Unit price (EUR)` have the same words."""
     bare = re.sub(r"(?<=\S)\s*[(\[].*[)\]]", "", name)
-    return re.findall(r"[^\W_]+", plain(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", bare)))
+    return re.findall(r"[^\W_]+", normalized_name(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", bare)))
 
 
 def _core(name: str, also_without: frozenset[str] = frozenset()) -> str:
@@ -210,7 +212,7 @@ def _core(name: str, also_without: frozenset[str] = frozenset()) -> str:
 
 
 def _is_answer(column: str) -> bool:
-    return not _ANSWER_WORDS.isdisjoint(_words(column) + re.findall(r"\w+", plain(column)))
+    return not _ANSWER_WORDS.isdisjoint(_words(column) + re.findall(r"\w+", normalized_name(column)))
 
 
 def _akin(word: str, other: str) -> bool:

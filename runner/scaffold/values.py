@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from specrun.dtypes import DType, Scalar, Series, Struct, base_type, lay_out
+from specrun.dtypes import DType, Scalar, Struct, VectorType, base_type, lay_out
 from specrun.kernels.module import PointerType
 from specrun.scaffold.draft import Draft, DraftEntry
 
@@ -31,7 +31,7 @@ def setting(name: str, dtype: DType, new_buffer: Callable[[str, PointerType], st
         return new_buffer(name, dtype)
     if isinstance(dtype, Struct):
         return {field.name: setting(field.name, field.type, new_buffer) for field in dtype.fields}
-    if isinstance(dtype, Series):
+    if isinstance(dtype, VectorType):
         items = np.empty(dtype.shape, object)
         for index in np.ndindex(dtype.shape):
             items[index] = setting(name, dtype.element, new_buffer)
@@ -46,7 +46,7 @@ def type_name(dtype: DType, draft: Draft) -> str:
     """A type in a spec's words. The structs in it are added to the draft's `types`."""
     if isinstance(dtype, Scalar):
         return dtype.name
-    if isinstance(dtype, Series):
+    if isinstance(dtype, VectorType):
         return type_name(dtype.element, draft) + dtype.name.removeprefix(dtype.element.name)
     name = re.sub(r"\W+", "_", dtype.name).strip("_") or f"Unnamed{dtype.size}"
     if all(entry.key != name for entry in draft.sections["types"]):

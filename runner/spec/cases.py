@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from specrun.formula.evaluate import condition
+from specrun.formula.evaluation.evaluate import condition
 from specrun.results import CaseResult, Finding, Position, Problem, mistake
 from specrun.spec.case import Case
 from specrun.spec.document.builder import MAX_MISTAKES
@@ -15,7 +15,7 @@ from specrun.spec.files import documents_in, name_of, spec_of
 from specrun.spec.matrix import Matrix, matrix_of, shown
 from specrun.spec.models.spec import CaseBody
 from specrun.spec.names import check_names
-from specrun.spec.params import Resolver
+from specrun.spec.params import ParamResolver
 
 MAX_CASES = 100_000
 _MOST_BEFORE_WHERE = 10 * MAX_CASES
@@ -87,7 +87,7 @@ def _cases_of(group: _CaseGroup) -> Iterator[Case | CaseResult]:
     body = group.body
     reported: set[tuple[Finding, ...]] = set()
     for terms in group.matrix:
-        resolver = Resolver(terms, body.types)
+        resolver = ParamResolver(terms, body.types)
         try:
             if body.where_ and not condition(body.where_, resolver.scope_for(body.where_)):
                 continue

@@ -9,7 +9,7 @@ from specrun.results import Finding, Position, Problem, mistake
 from specrun.spec.document.builder import MAX_NESTING
 from specrun.spec.document.nodes import MapNode, Node, ScalarNode
 from specrun.spec.document.reader import read_file
-from specrun.spec.models.forms import Text, pairs_mend, shown
+from specrun.spec.models.forms import Text, pairs_fix, shown
 from specrun.spec.models.spec import Spec
 
 
@@ -40,7 +40,7 @@ def spec_of(document: Node, extended_by: tuple[Path, ...] = ()) -> Spec:
 def _validated(document: Node) -> Spec:
     if not isinstance(document, MapNode):
         mend = (
-            pairs_mend(document)
+            pairs_fix(document)
             or "A spec has keys such as `modules`, `buffers` and `expect` at the left edge."
         )
         raise mistake(f"this is not a spec, but {shown(document)}", document.at, mend)

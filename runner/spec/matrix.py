@@ -8,15 +8,15 @@ from itertools import product
 from math import prod
 from typing import cast
 
-from specrun.formula.syntax import Formula
+from specrun.formula.parsing.formula import Formula
 from specrun.results import Position, Problem, Problems, mistake
 from specrun.spec.document.nodes import PositionedList, ScalarNode
 from specrun.spec.document.reader import read_text
-from specrun.spec.document.scalars import meaning
+from specrun.spec.document.scalars import scalar_value
 from specrun.spec.models.forms import Text
 from specrun.spec.models.params import PARAM, Param
 from specrun.spec.models.spec import CaseBody
-from specrun.spec.params import Resolver, Term, term_of
+from specrun.spec.params import ParamResolver, Term, term_of
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ def _axis_values(
         ):
             mend = "List every value, and drop the unwanted combinations with `where`."
             raise mistake(f"the values of `{name}` cannot depend on `{other}`, which varies too", at, mend)
-        axis = cast("Term", Resolver(fixed, body.types).value_of(axis))
+        axis = cast("Term", ParamResolver(fixed, body.types).value_of(axis))
     if not isinstance(axis, list):
         mend = f"Write a list, as in `{name}: [1, 2, 3]`. A single value belongs under `params`."
         raise mistake(f"`{name}` needs a list of values, one for each case", at, mend)
@@ -95,7 +95,7 @@ def _read_setting(name: str, text: str) -> Param:
     if not text:
         raise mistake(f"`{source}=` has no value", None, f"Write it straight after the sign: `{source}=5`.")
     if not text.startswith(("[", '"', "'")):
-        return PARAM.read(ScalarNode(text, meaning(text), Position(source)), name)
+        return PARAM.read(ScalarNode(text, scalar_value(text), Position(source)), name)
     reading = read_text(text, source)
     if reading.findings:
         raise Problem(*reading.findings)

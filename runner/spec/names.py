@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from specrun.formula.syntax import RESERVED
+from specrun.formula.parsing.formula import RESERVED
 from specrun.results import Finding, Position, Problem, suggest
 from specrun.spec.document.nodes import PositionedDict
 from specrun.spec.models.base import keys_of

@@ -10,10 +10,10 @@ from typing import TypeAlias
 import numpy as np
 
 from specrun.dtypes import Struct, find_type
-from specrun.formula.evaluate import PLACEHOLDER, evaluate, interpolate
-from specrun.formula.functions import FUNCTIONS, SPECIAL
+from specrun.formula.evaluation.evaluate import PLACEHOLDER, evaluate, interpolate
+from specrun.formula.library.functions import FUNCTIONS, SPECIAL
+from specrun.formula.parsing.formula import Formula, parse
 from specrun.formula.scope import Scope
-from specrun.formula.syntax import Formula, parse
 from specrun.results import Position, Problem, Problems, mistake
 from specrun.spec.case import ParamValue
 from specrun.spec.document.builder import MAX_NESTING, MAX_NODES
@@ -52,7 +52,7 @@ def term_of(param: Param, name: str, params: Collection[str], structs: Collectio
     return formula if is_constant or any(other in params for other in formula.names) else text
 
 
-class Resolver:
+class ParamResolver:
     """Evaluates each param and struct once, when it is first needed."""
 
     def __init__(self, terms: Mapping[str, Term], types: PositionedDict[StructType]) -> None:

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from itertools import islice
 
 from specrun.dtypes import DType, Struct, lay_out, leaves, named_type
-from specrun.formula.evaluate import whole
+from specrun.formula.evaluation.evaluate import whole
+from specrun.formula.parsing.formula import parse
 from specrun.formula.scope import Scope
-from specrun.formula.syntax import parse
 from specrun.results import Position, Problems, mistake
 from specrun.spec.document.builder import MAX_NESTING
 from specrun.spec.models.data import StructType

@@ -5,8 +5,8 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from specrun.formula.evaluate import evaluate_rows
-from specrun.formula.syntax import parse
+from specrun.formula.evaluation.evaluate import evaluate_rows
+from specrun.formula.parsing.formula import parse
 from specrun.results import Position
 from tests.data.test_random import SETTINGS
 

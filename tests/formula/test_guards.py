@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from specrun.formula.evaluate import evaluate
+from specrun.formula.evaluation.evaluate import evaluate
+from specrun.formula.parsing.formula import parse
 from specrun.formula.scope import Scope
-from specrun.formula.syntax import parse
 from specrun.results import Position, Problem
 
 NAMES = {"x": np.array([10, 20, 30]), "m": np.array([[1, 2], [3, 4]])}

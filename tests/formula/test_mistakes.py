@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from specrun.formula.evaluate import condition, whole
-from specrun.formula.functions import FUNCTIONS, SPECIAL
+from specrun.formula.evaluation.evaluate import condition, whole
+from specrun.formula.library.functions import FUNCTIONS, SPECIAL
 from specrun.formula.scope import Scope
 from specrun.results import Problem
 from tests.formula.working import formula, refusal, stored, value

@@ -6,10 +6,16 @@ import numpy as np
 import pytest
 
 from specrun.dtypes import SCALARS, find_type, lay_out
-from specrun.formula.evaluate import evaluate, evaluate_numbers, evaluate_rows, interpolate, is_elementwise
-from specrun.formula.operands import numbers
+from specrun.formula.evaluation.evaluate import (
+    evaluate,
+    evaluate_numbers,
+    evaluate_rows,
+    interpolate,
+    is_elementwise,
+)
+from specrun.formula.evaluation.views import as_view, views_read
+from specrun.formula.library.operands import numbers
 from specrun.formula.scope import Scope
-from specrun.formula.views import as_view, views_read
 from specrun.results import Position, Problem
 from specrun.values import TypedArray
 from tests.formula.working import formula, stored, value

@@ -3,9 +3,9 @@
 import pytest
 
 from specrun.dtypes import SCALARS
-from specrun.formula.evaluate import evaluate_numbers
+from specrun.formula.evaluation.evaluate import evaluate_numbers
+from specrun.formula.parsing.formula import parse
 from specrun.formula.scope import Scope
-from specrun.formula.syntax import parse
 from specrun.results import Position, Problem
 from specrun.values import TypedArray, encode
 

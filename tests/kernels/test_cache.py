@@ -18,7 +18,7 @@ from specrun.target import cpu_target
 
 source = Source("cuda", "__global__ void k(int* y) { *y = 7; }", Position("k.cu", 1))
 print(compile_module(source, {"k": source.origin}, {}, cpu_target()).key)
-print("specrun.kernels.nvrtc" in sys.modules or "specrun.kernels.cpp" in sys.modules)
+print("specrun.kernels.compiler.nvrtc" in sys.modules or "specrun.kernels.cpp" in sys.modules)
 """
 
 

@@ -4,7 +4,7 @@ import sys
 import time
 from pathlib import Path
 
-from specrun.kernels import nvrtc, toolkit
+from specrun.kernels.compiler import nvrtc, toolkit
 from tests.kernels.compiling import compiled, refused, stored_by
 
 ENDLESS = "\n".join(

@@ -1,7 +1,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from specrun.dtypes import SCALARS, Series, Struct, c_array, lay_out, round_up, vector
+from specrun.dtypes import SCALARS, Struct, VectorType, c_array, lay_out, round_up, vector
 from specrun.kernels.module import HandleType, PointerType
 from tests.kernels.compiling import compiled
 
@@ -111,7 +111,7 @@ def structs(draw):
 
 
 def declaration(dtype, name):
-    if isinstance(dtype, Series) and dtype.name.endswith("]"):
+    if isinstance(dtype, VectorType) and dtype.name.endswith("]"):
         return f"{dtype.element.ctype} {name}" + "".join(f"[{length}]" for length in dtype.shape)
     return f"{dtype.ctype} {name}"
 

@@ -1,4 +1,4 @@
-from specrun.kernels import toolkit
+from specrun.kernels.compiler import toolkit
 
 
 def test_headers_that_other_wheels_install_beside_the_compiler_are_not_used(tmp_path, monkeypatch):

@@ -1,9 +1,9 @@
 import pytest
 
 from specrun.execute.case.run_case import CaseOutcome
+from specrun.kernels.builders.ptx_source import machine_code
 from specrun.kernels.compile import compile_module
 from specrun.kernels.module import ModuleSource
-from specrun.kernels.ptx_source import machine_code
 from specrun.mutate.bugs import Catalogue
 from specrun.mutate.edits import edited
 from specrun.mutate.expressions import expressions_in

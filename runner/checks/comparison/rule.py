@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from specrun.checks.outputs.chunked_arrays import ChunkedArray, ConstantArray, Indices, bits_of
 from specrun.dtypes import Scalar
 from specrun.plan.expected import ToleranceSpec
-from specrun.tolerance import MAX_PICKS, Tolerance, picks, settle, within
+from specrun.tolerance import MAX_SAMPLES, Tolerance, sample_indices, with_defaults, within
 from specrun.values import decode
 
 # Fewer distinct values among the picks suggest a mask, under which the values that matter may be rare.
@@ -72,8 +72,8 @@ class ComparisonRule:
     def _magnitudes(self, lane: int) -> NDArray[Any]:
         want, lanes = self._want, self.lanes
         elements = want.size // lanes
-        picked = decode(self.scalar, want.at(picks(elements) * lanes + lane))
-        if elements <= MAX_PICKS or isinstance(want, ConstantArray) or _distinct(picked).size >= _VARIED:
+        picked = decode(self.scalar, want.at(sample_indices(elements) * lanes + lane))
+        if elements <= MAX_SAMPLES or isinstance(want, ConstantArray) or _distinct(picked).size >= _VARIED:
             return picked
         kept = _NO_VALUES
         for start in want.starts:
@@ -83,7 +83,7 @@ class ComparisonRule:
 
 
 def _settle(scalar: Scalar, leeway: ToleranceSpec, magnitudes: NDArray[Any]) -> Tolerance:
-    return settle(scalar, magnitudes, leeway.rtol, leeway.atol, leeway.ulp, leeway.decimals)
+    return with_defaults(scalar, magnitudes, leeway.rtol, leeway.atol, leeway.ulp, leeway.decimals)
 
 
 @lru_cache(maxsize=256)
@@ -98,8 +98,8 @@ def _distinct(numbers: NDArray[Any]) -> NDArray[np.float64]:
 
 def _seeded_picks(distinct: NDArray[np.float64]) -> NDArray[np.float64]:
     """Those with the lowest hashes: a fair sample, however the data was cut into chunks."""
-    if distinct.size <= MAX_PICKS:
+    if distinct.size <= MAX_SAMPLES:
         return distinct
     bits = distinct.view(np.uint64)
     hashes = (bits ^ bits >> np.uint64(32)) * np.uint64(0x9E3779B97F4A7C15)
-    return distinct[np.argpartition(hashes, MAX_PICKS)[:MAX_PICKS]]
+    return distinct[np.argpartition(hashes, MAX_SAMPLES)[:MAX_SAMPLES]]

@@ -9,9 +9,9 @@ import numpy as np
 
 from specrun.checks.expected.expected_values import expected_arrays
 from specrun.checks.outputs.snapshot import Snapshot
-from specrun.formula.evaluate import evaluate, evaluate_numbers
-from specrun.formula.nodes import Slice, walk
-from specrun.formula.views import View, as_view
+from specrun.formula.evaluation.evaluate import evaluate, evaluate_numbers
+from specrun.formula.evaluation.views import View, as_view
+from specrun.formula.parsing.nodes import Slice, walk
 from specrun.plan.expected import Assertion, Check, Expectation, ExpectedData, ExpectedFormula, SameAs
 from specrun.results import Finding, Problem
 

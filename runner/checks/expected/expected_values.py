@@ -14,9 +14,9 @@ from specrun.data import conversion
 from specrun.data.conversion import check_shape, show_shape, store
 from specrun.data.recipes import FillRecipe
 from specrun.dtypes import Scalar, leaves
-from specrun.formula.evaluate import evaluate, evaluate_rows, is_elementwise
+from specrun.formula.evaluation.evaluate import evaluate, evaluate_rows, is_elementwise
+from specrun.formula.parsing.formula import Formula
 from specrun.formula.scope import Scope
-from specrun.formula.syntax import Formula
 from specrun.plan.expected import Expectation, ExpectedData, ExpectedFormula, PythonReference, SameAs
 from specrun.results import Finding, Position, Problem, counted, mistake
 from specrun.values import TypedArray

@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from specrun.checks.outputs.snapshot import Snapshot
-from specrun.formula.evaluate import condition, evaluate_numbers
-from specrun.formula.nodes import Call, Chain, ComparisonChain, Identifier, Node, Unary, walk
+from specrun.formula.evaluation.evaluate import condition, evaluate_numbers
+from specrun.formula.evaluation.views import views_read
+from specrun.formula.parsing.formula import Formula
+from specrun.formula.parsing.nodes import Call, Chain, ComparisonChain, Identifier, Node, Unary, walk
 from specrun.formula.scope import Scope
-from specrun.formula.syntax import Formula
-from specrun.formula.views import views_read
 from specrun.plan.expected import Assertion
 from specrun.results import Finding, Problem
 

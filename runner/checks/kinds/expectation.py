@@ -13,7 +13,7 @@ from specrun.checks.diagnostics.formatting import show_values
 from specrun.checks.outputs.chunked_arrays import CHUNK, ChunkedArray, IndexSet
 from specrun.checks.outputs.snapshot import BufferView, Snapshot
 from specrun.data.recipes import FormulaRecipe, SheetRecipe
-from specrun.formula.evaluate import evaluate_numbers
+from specrun.formula.evaluation.evaluate import evaluate_numbers
 from specrun.plan.expected import Expectation, ExpectedData, ExpectedFormula, Unchanged
 from specrun.plan.model import Launch
 from specrun.results import Finding, counted, mistake

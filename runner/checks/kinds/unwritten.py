@@ -11,9 +11,9 @@ from specrun.checks.diagnostics.formatting import share
 from specrun.checks.diagnostics.launch_mistakes import cause_of
 from specrun.checks.outputs.chunked_arrays import IndexSet
 from specrun.checks.outputs.snapshot import FieldView, Snapshot
+from specrun.formula.evaluation.views import View, views_read
+from specrun.formula.parsing.formula import Formula
 from specrun.formula.scope import Scope
-from specrun.formula.syntax import Formula
-from specrun.formula.views import View, views_read
 from specrun.plan.expected import Assertion, Check, ExpectedFormula, SameAs
 from specrun.plan.model import Launch
 from specrun.results import Finding, Position, Problem

@@ -13,13 +13,13 @@ from specrun.checks.outputs.chunked_arrays import CHUNK, ChunkedArray, HostArray
 from specrun.data.buffers import Item
 from specrun.data.contents import Contents
 from specrun.data.recipes import FillRecipe
-from specrun.dtypes import DType, Scalar, Series, Struct, base_type, leaves
+from specrun.dtypes import DType, Scalar, Struct, VectorType, base_type, leaves
 from specrun.formula.scope import Scope
 from specrun.target import Target
 from specrun.values import TypedArray
 
 if TYPE_CHECKING:
-    from specrun.formula.views import View
+    from specrun.formula.evaluation.views import View
 
 _MOST_LANES = 64
 
@@ -55,7 +55,7 @@ class FieldView:
         if not np.may_share_memory(self.layout, self.root):
             return index, f"{list(index)} of `{self.name}`"
         offset = offset_in(self.root, self.layout) + sum(map(int.__mul__, index, self.layout.strides))
-        return _place(Series("", self.item.type, self.item.shape, 1, ""), offset)
+        return _place(VectorType("", self.item.type, self.item.shape, 1, ""), offset)
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +79,7 @@ def offset_in(root: NDArray[Any], view: NDArray[Any]) -> int:
 def _place(dtype: DType, offset: int) -> tuple[tuple[int, ...], str]:
     if isinstance(dtype, Scalar):
         return (), ""
-    if isinstance(dtype, Series):
+    if isinstance(dtype, VectorType):
         element, rest = divmod(offset, dtype.element.size)
         index = [int(axis) for axis in np.unravel_index(element, dtype.shape)]
         inner, text = _place(dtype.element, rest)

@@ -31,7 +31,7 @@ def _pattern(decimal: str, thousands: str) -> re.Pattern[str]:
 _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 
 
-def readings(text: str) -> dict[str, Number]:
+def possible_values(text: str) -> dict[str, Number]:
     """The number that the text means under each decimal mark for which it is valid."""
     if plain := _PLAIN.fullmatch(text):
         return {".": float(text)} if plain[1] else dict.fromkeys(".,", int(text))
@@ -63,13 +63,18 @@ def is_ambiguous(meanings: dict[str, Number]) -> bool:
 
 def proven_marks(cells: Iterable[object]) -> set[str]:
     """The decimal marks used by cells that can be read in only one way."""
-    meanings = (readings(cell) for cell in cells if isinstance(cell, str))
+    meanings = (possible_values(cell) for cell in cells if isinstance(cell, str))
     return {next(iter(found)) for found in meanings if len(found) == 1}
 
 
 def groups_thousands(cell: object, mark: str) -> bool:
     """Whether a cell such as `1,234.5` proves that this mark is the thousands separator."""
-    return isinstance(cell, str) and mark in cell and len(found := readings(cell)) == 1 and mark not in found
+    return (
+        isinstance(cell, str)
+        and mark in cell
+        and len(found := possible_values(cell)) == 1
+        and mark not in found
+    )
 
 
 def decimal_places(numbers: Iterable[Number]) -> int | None:

@@ -10,7 +10,7 @@ from specrun.data.file_versions import FileVersion, UnreadableFile
 from specrun.data.sheets import cells
 from specrun.data.sheets.cells import Number
 from specrun.data.sheets.grids import Row, column_letters, text_of
-from specrun.data.sheets.tables import Table, find_table, plain
+from specrun.data.sheets.tables import Table, find_table, normalized_name
 
 _TOTAL_WORDS = {"total", "totals", "sum", "grand total"}
 
@@ -90,7 +90,7 @@ def _without_blank_end(rows: list[Row], indices: list[int], size: int | None) ->
 
 def _refuse_totals(table: Table, last: Row, columns: list[list[Number]]) -> None:
     if len(columns[0]) < 3 or not any(
-        plain(text_of(cell)).rstrip(":") in _TOTAL_WORDS for cell in last.cells
+        normalized_name(text_of(cell)).rstrip(":") in _TOTAL_WORDS for cell in last.cells
     ):
         return
     floats = ([float(min(max(number, -1e300), 1e300)) for number in column] for column in columns)
@@ -114,7 +114,7 @@ class _Column:
             raise self._refusal(
                 row, f"is a date or time ({cell})", "Format it as a number and type it again."
             )
-        meanings = cells.readings(cell)
+        meanings = cells.possible_values(cell)
         if not meanings:
             raise self._not_a_number(row, cell)
         if not cells.is_ambiguous(meanings):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from specrun.data.file_versions import FileVersion, UnreadableFile
-from specrun.data.sheets.cells import readings
+from specrun.data.sheets.cells import possible_values
 from specrun.data.sheets.grids import Grid, Row, column_letters, grids_of, text_of
 from specrun.results import suggest
 
@@ -33,7 +33,11 @@ class Table:
         return f"sheet `{self.grid.sheet}` of `{self.file}`" if self.grid.sheet else f"`{self.file}`"
 
     def index_of(self, name: str, key: str = "column") -> int:
-        alike = [index for index, found in enumerate(self.header) if plain(found) == plain(name)]
+        alike = [
+            index
+            for index, found in enumerate(self.header)
+            if normalized_name(found) == normalized_name(name)
+        ]
         exact = [index for index in alike if self.header[index] == name]
         if len(exact) == 1 or len(alike) == 1:
             return (exact or alike)[0]
@@ -48,7 +52,7 @@ class Table:
 
 
 @lru_cache(maxsize=4096)
-def plain(name: str) -> str:
+def normalized_name(name: str) -> str:
     """Normalize a name for matching: ignore case, repeated spaces and invisible characters."""
     visible = (char for char in unicodedata.normalize("NFKC", name) if unicodedata.category(char) != "Cf")
     return " ".join("".join(visible).casefold().split())
@@ -77,13 +81,17 @@ def _chosen(grids: list[Grid], sheet: str | None, file: str) -> list[Grid]:
     if sheet is None:
         return grids
     names = [grid.sheet for grid in grids if grid.sheet]
-    if found := [grid for grid in grids if plain(grid.sheet or "") == plain(sheet)]:
+    if found := [grid for grid in grids if normalized_name(grid.sheet or "") == normalized_name(sheet)]:
         return found
     raise UnreadableFile(f"`{file}` has no sheet `{sheet}`", suggest(sheet, names, "sheets"), key="sheet")
 
 
 def _only_sheet(tables: list[Table], requested: tuple[str, ...]) -> Table:
-    fitting = [table for table in tables if set(map(plain, requested)) <= set(map(plain, table.header))]
+    fitting = [
+        table
+        for table in tables
+        if set(map(normalized_name, requested)) <= set(map(normalized_name, table.header))
+    ]
     fitting = [table for table in fitting if any(map(_has_number, table.rows))] or fitting
     if len(fitting) > 1:
         names = [f"`{table.grid.sheet}`" for table in fitting]
@@ -95,9 +103,11 @@ def _only_sheet(tables: list[Table], requested: tuple[str, ...]) -> Table:
 
 
 def _table_with(requested: tuple[str, ...], grid: Grid, file: str) -> Table | None:
-    names = set(map(plain, requested))
+    names = set(map(normalized_name, requested))
     top = grid.rows[:_HEADER_ROWS]
-    found = [at for at, row in enumerate(top) if names <= {plain(text_of(cell)) for cell in row.cells}]
+    found = [
+        at for at, row in enumerate(top) if names <= {normalized_name(text_of(cell)) for cell in row.cells}
+    ]
     if not found:
         return None
     # A title may repeat a column's name, but has fewer cells than the header, or no numbers under it.
@@ -141,7 +151,7 @@ def _filled(row: Row) -> int:
 
 
 def _is_number(cell: object) -> bool:
-    return bool(readings(cell)) if isinstance(cell, str) else isinstance(cell, int | float)
+    return bool(possible_values(cell)) if isinstance(cell, str) else isinstance(cell, int | float)
 
 
 def _has_number(row: Row) -> bool:

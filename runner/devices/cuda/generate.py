@@ -12,7 +12,7 @@ import cupy
 import numpy as np
 from numpy.typing import NDArray
 
-from specrun.data.random_data import Drawn, Normal, UniformFloats, drawn_type
+from specrun.data.random_data import IndependentDraws, Normal, UniformFloats, drawn_type
 from specrun.data.recipes import FillRecipe, Recipe
 from specrun.devices.cuda.probe import gpus
 from specrun.kernels.compile import compile_module
@@ -34,7 +34,7 @@ def generate(recipe: Recipe, out: Any) -> bool:
     """Fill a CuPy array of bytes with a recipe's contents, or give False if only the host can make them."""
     if isinstance(recipe, FillRecipe):
         repeat(recipe.element, out)
-    elif isinstance(recipe, Drawn) and _has_twin(recipe):
+    elif isinstance(recipe, IndependentDraws) and _has_twin(recipe):
         _draw(recipe, out)
     else:
         return False
@@ -44,7 +44,7 @@ def generate(recipe: Recipe, out: Any) -> bool:
 def on_host(device: Any, recipe: Recipe) -> NDArray[np.uint8] | None:
     """The bytes of large random data, made on the GPU a piece at a time and copied back. For any thread."""
     elements, size = prod(recipe.shape), recipe.type.size
-    if not (elements >= _WORTH_FETCHING and isinstance(recipe, Drawn) and _has_twin(recipe)):
+    if not (elements >= _WORTH_FETCHING and isinstance(recipe, IndependentDraws) and _has_twin(recipe)):
         return None
     device.use()
     try:
@@ -72,11 +72,11 @@ def repeat(element: bytes, out: Any) -> None:
         filled += more
 
 
-def _has_twin(recipe: Drawn) -> bool:
+def _has_twin(recipe: IndependentDraws) -> bool:
     return drawn_type(recipe.type).size <= 8
 
 
-def _draw(recipe: Drawn, out: Any) -> None:
+def _draw(recipe: IndependentDraws, out: Any) -> None:
     scalar = drawn_type(recipe.type)
     count = recipe.nbytes // scalar.size
     stream = _by_value("3Q", recipe.key, count, scalar.size)

@@ -8,11 +8,11 @@ from functools import partial
 
 from specrun.dtypes import SCALARS, Scalar
 from specrun.formula.cuda.program import CudaFormulaBuilder, Kind, Term, integer_ctype
-from specrun.formula.elementwise import MAX_DECIMALS
-from specrun.formula.functions import ON_FLOATS
-from specrun.formula.integers import Range, hull, magnitude, result_range
-from specrun.formula.nodes import FormulaError
-from specrun.formula.operators import bits_of_floats
+from specrun.formula.library.elementwise import MAX_DECIMALS
+from specrun.formula.library.functions import ON_FLOATS
+from specrun.formula.library.integers import Range, hull, magnitude, result_range
+from specrun.formula.library.operators import bits_of_floats
+from specrun.formula.parsing.nodes import FormulaError
 
 # A shift or a power by a buffer's value has no useful bound, so the kernel asserts these.
 _MOST_SHIFT = 128
@@ -224,7 +224,7 @@ def _of_floats(function: str, gives: Kind = "float") -> Callable[..., Term]:
     return translated
 
 
-# Each takes the arguments of its namesake in `specrun.formula.functions`, which has checked them.
+# Each takes the arguments of its namesake in `specrun.formula.library.functions`, which has checked them.
 FUNCTIONS: Mapping[str, Callable[..., Term]] = {
     **{name: _of_floats(name.replace("arc", "a")) for name in (*ON_FLOATS, "arctan2")},
     **{name: _of_floats(name) for name in ("rsqrt", "erf", "hypot", "copysign")},

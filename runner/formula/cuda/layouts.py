@@ -8,9 +8,9 @@ from math import prod
 from typing import Any
 
 from specrun.dtypes import Scalar, Struct, base_type
-from specrun.formula import indexing
-from specrun.formula.interpreter import stand_in
-from specrun.formula.nodes import FormulaError
+from specrun.formula.evaluation.interpreter import stand_in
+from specrun.formula.library import indexing
+from specrun.formula.parsing.nodes import FormulaError
 from specrun.formula.scope import Description
 from specrun.values import TypedArray
 

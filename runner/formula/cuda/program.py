@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from specrun.dtypes import SCALARS, Scalar
-from specrun.formula.integers import Range, magnitude
-from specrun.formula.nodes import FormulaError
+from specrun.formula.library.integers import Range, magnitude
+from specrun.formula.parsing.nodes import FormulaError
 from specrun.values import TypedArray
 
 Kind = Literal["bool", "int", "float", "complex"]

@@ -12,14 +12,16 @@ from math import prod
 from typing import Any
 
 from specrun.dtypes import SCALARS, Scalar
-from specrun.formula import functions, indexing, operands
 from specrun.formula.cuda.arithmetic import FUNCTIONS, Arithmetic
 from specrun.formula.cuda.layouts import Layout, dense_strides
 from specrun.formula.cuda.program import CudaFormula, Term, stored_ctype
-from specrun.formula.elementwise import cast
-from specrun.formula.evaluate import guarded
-from specrun.formula.interpreter import Interpreter, only_argument
-from specrun.formula.nodes import (
+from specrun.formula.evaluation.evaluate import guarded
+from specrun.formula.evaluation.interpreter import Interpreter, only_argument
+from specrun.formula.library import functions, indexing, operands
+from specrun.formula.library.elementwise import cast
+from specrun.formula.library.operands import Array
+from specrun.formula.parsing.formula import Formula
+from specrun.formula.parsing.nodes import (
     Attribute,
     Call,
     Chain,
@@ -35,9 +37,7 @@ from specrun.formula.nodes import (
     measured,
     steps_of,
 )
-from specrun.formula.operands import Array
 from specrun.formula.scope import Scope
-from specrun.formula.syntax import Formula
 from specrun.values import TypedArray, UnrepresentableValue, encode
 
 _INDEX_CTYPE = SCALARS["i64"].ctype

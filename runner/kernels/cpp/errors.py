@@ -5,14 +5,20 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, replace
 
+from specrun.kernels.compiler.diagnostics import (
+    Diagnostic,
+    assembler_errors,
+    diagnostics,
+    in_backticks,
+    problem_of,
+)
 from specrun.kernels.cpp.includes import TranslationUnit
 from specrun.kernels.cpp.libraries import SYSTEM_HEADER
 from specrun.kernels.cpp.selection import DeviceCodeSelection
 from specrun.kernels.cpp.tokens import words_in
-from specrun.kernels.diagnostics import Diagnostic, assembler_errors, diagnostics, in_backticks, problem_of
 from specrun.kernels.module import ModuleSource
 from specrun.kernels.names import demangle
-from specrun.kernels.ptx_entries import line_files, source_of_line, with_files_as_given
+from specrun.kernels.reflection.ptx_entries import line_files, source_of_line, with_files_as_given
 from specrun.results import Finding, Note, Position, Problem, mistake
 
 _UNKNOWN_NAME = re.compile(

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from specrun.kernels import toolkit
 from specrun.kernels.cache import Reads
+from specrun.kernels.compiler import toolkit
 from specrun.kernels.cpp.macros import Macros
 from specrun.kernels.cpp.tokens import Directive, Scan, scan
 from specrun.kernels.module import ModuleSource, source_text

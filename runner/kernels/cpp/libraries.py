@@ -6,7 +6,7 @@ import re
 from functools import cache
 from pathlib import Path
 
-from specrun.kernels import toolkit
+from specrun.kernels.compiler import toolkit
 
 PRELUDE = "specrun/prelude"
 NOTHING = "specrun/nothing"

@@ -9,8 +9,9 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import PurePosixPath
 
-from specrun.kernels import toolkit
 from specrun.kernels.cache import digest
+from specrun.kernels.compiler import toolkit
+from specrun.kernels.compiler.nvrtc import NvrtcProgram
 from specrun.kernels.cpp import libraries
 from specrun.kernels.cpp.declarations import Declaration
 from specrun.kernels.cpp.defines import own_definitions, shielded
@@ -19,7 +20,6 @@ from specrun.kernels.cpp.includes import File, Include, TranslationUnit
 from specrun.kernels.cpp.selection import DeviceCodeSelection, Fate
 from specrun.kernels.cpp.tokens import CppToken
 from specrun.kernels.module import ModuleSource
-from specrun.kernels.nvrtc import NvrtcProgram
 from specrun.results import Position
 
 Edit = tuple[int, int, str]

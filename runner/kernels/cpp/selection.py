@@ -12,9 +12,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Literal
 
+from specrun.kernels.compiler.diagnostics import Diagnostic
 from specrun.kernels.cpp.declarations import Declaration, declarations_of, host_functions_in_macros
 from specrun.kernels.cpp.includes import File, TranslationUnit
-from specrun.kernels.diagnostics import Diagnostic
 
 # `incomplete` leaves a class's name, `deleted` a function that must not be called, and `empty` a virtual one.
 Fate = Literal["kept", "gone", "incomplete", "deleted", "empty"]

@@ -11,7 +11,7 @@ from typing import Any
 from specrun.dtypes import SCALARS, named_type
 from specrun.formula.cuda.program import Step
 from specrun.formula.cuda.translate import Destination, translate
-from specrun.formula.syntax import Formula
+from specrun.formula.parsing.formula import Formula
 from specrun.kernels.templates import lines
 from specrun.kernels.templates.facts import BufferFacts, TypeFacts, type_facts
 from specrun.kernels.templates.settings import TemplateSettings

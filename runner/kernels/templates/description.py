@@ -13,7 +13,7 @@ from specrun.resources import TEMPLATES
 from specrun.results import Position, Problem, mistake, suggest
 from specrun.spec.document.nodes import MapNode, Node, PositionedDict
 from specrun.spec.document.reader import read_text
-from specrun.spec.models.base import Key, SpecModel, keys_of, nested, nothing
+from specrun.spec.models.base import Key, SpecModel, empty_mapping, keys_of, nested
 from specrun.spec.models.forms import FLAG, PROSE, WORD, ValueForm, choice, named, several
 from specrun.spec.models.modules import ModuleSpec
 from specrun.target import format_size
@@ -75,7 +75,7 @@ class Description(SpecModel):
     settings: Annotated[
         PositionedDict[SettingDeclaration],
         Key(named(nested(SettingDeclaration)), "What `with` takes.", {"to": {"kind": "output"}}),
-    ] = Field(default_factory=nothing)
+    ] = Field(default_factory=empty_mapping)
     example: Annotated[str, Key(PROSE, "A spec that uses the template.", "modules: ...")] = ""
 
 

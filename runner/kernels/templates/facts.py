@@ -7,7 +7,7 @@ from functools import lru_cache
 from math import prod
 
 from specrun.data.buffers import CudaArray, Item
-from specrun.dtypes import DType, Scalar, Series, Struct, base_type
+from specrun.dtypes import DType, Scalar, Struct, VectorType, base_type
 
 
 @dataclass(frozen=True)
@@ -107,7 +107,7 @@ def type_facts(dtype: DType) -> TypeFacts:
 
 
 def _field_facts(name: str, dtype: DType, offset: int) -> FieldFacts:
-    if isinstance(dtype, Series) and dtype.name.endswith("]"):
+    if isinstance(dtype, VectorType) and dtype.name.endswith("]"):
         return FieldFacts(name, dtype.element.ctype, dtype.shape, offset, type_facts(dtype))
     return FieldFacts(name, dtype.ctype, (), offset, type_facts(dtype))
 

@@ -15,9 +15,9 @@ from jinja2.loaders import split_template_path
 from specrun.data.buffers import Buffer
 from specrun.data.dataset import Dataset
 from specrun.dtypes import SCALARS
-from specrun.formula.evaluate import interpolate
+from specrun.formula.evaluation.evaluate import interpolate
+from specrun.formula.parsing.formula import Formula
 from specrun.formula.scope import Scope
-from specrun.formula.syntax import Formula
 from specrun.kernels.module import ModuleSource
 from specrun.kernels.templates import failures, lines
 from specrun.kernels.templates.calls import Calls

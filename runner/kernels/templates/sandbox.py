@@ -16,7 +16,7 @@ from jinja2.runtime import Context
 from jinja2.sandbox import SandboxedEnvironment
 from jinja2.visitor import NodeTransformer
 
-from specrun.formula.tokens import MAX_INTEGER_BITS
+from specrun.formula.parsing.tokens import MAX_INTEGER_BITS
 from specrun.target import format_size
 
 MAX_SECONDS = 5

@@ -12,8 +12,7 @@ from typing import Any
 import numpy as np
 
 from specrun.dtypes import Struct, base_type, named_type
-from specrun.formula import operands
-from specrun.formula.evaluate import (
+from specrun.formula.evaluation.evaluate import (
     as_text,
     condition,
     evaluate,
@@ -22,8 +21,9 @@ from specrun.formula.evaluate import (
     interpolate,
     whole,
 )
+from specrun.formula.library import operands
+from specrun.formula.parsing.formula import Formula, parse
 from specrun.formula.scope import Scope
-from specrun.formula.syntax import Formula, parse
 from specrun.kernels.templates import lines
 from specrun.kernels.templates.description import SettingDeclaration, Template, read_file
 from specrun.kernels.templates.facts import (
@@ -37,7 +37,7 @@ from specrun.kernels.templates.facts import (
 from specrun.kernels.templates.parts import Parts
 from specrun.results import Position, Problem, Problems, mistake, suggest
 from specrun.spec.document.nodes import PositionedDict, PositionedList
-from specrun.spec.document.scalars import meaning
+from specrun.spec.document.scalars import scalar_value
 from specrun.spec.models.forms import listed
 from specrun.spec.models.modules import ModuleSpec
 
@@ -238,7 +238,7 @@ class TemplateSettings:
         if isinstance(value, str | list):
             return value
         is_list = text.strip().startswith("[")
-        return operands.numbers(value).tolist() if is_list else meaning(text.strip())
+        return operands.numbers(value).tolist() if is_list else scalar_value(text.strip())
 
 
 def _items(given: _Given) -> list[_Given]:

@@ -11,8 +11,8 @@ import yaml
 from specrun.results import Finding, Position, Problem, mistake, suggest
 from specrun.spec.document import syntax_hints
 from specrun.spec.document.nodes import InvalidNode, ListNode, MapNode, Node, ScalarNode
-from specrun.spec.document.parser_errors import explain_refusal
-from specrun.spec.document.scalars import meaning
+from specrun.spec.document.parser_errors import explain_parser_error
+from specrun.spec.document.scalars import scalar_value
 from specrun.spec.document.source_text import SourceText
 from specrun.spec.document.yaml_pitfalls import check_plain_text
 
@@ -79,7 +79,7 @@ class NodeBuilder:
                 # The parser looks ahead, and so meets its own, higher limit first.
                 self._check_nesting(MAX_NESTING + 1, self._place(error.problem_mark, error.problem_mark))
             brackets = [entry.start.start_mark.index for entry in self._open if entry.start.flow_style]
-            raise explain_refusal(self.source, error, brackets) from None
+            raise explain_parser_error(self.source, error, brackets) from None
 
     def _count_ahead(self) -> None:
         """Counting is several times faster than building, so a text that may be too long is counted first."""
@@ -98,7 +98,7 @@ class NodeBuilder:
             self._blank(event)
             return
         is_plain = not style and event.tag not in _TEXT_TAGS
-        scalar = ScalarNode(text, meaning(text) if is_plain else text, self._place_of_text(event), style)
+        scalar = ScalarNode(text, scalar_value(text) if is_plain else text, self._place_of_text(event), style)
         parent = self._open[-1] if self._open else None
         if parent and not style:
             key = parent.key.text if parent.key else None

@@ -12,7 +12,7 @@ _CODE_KEY = re.compile(r"^(?P<indent> *)(?P<key>source|ptx): *$", re.M)
 _INDENT_ADVICE = "Entries that belong together start in the same column, further right than their heading."
 
 
-def explain_refusal(source: SourceText, error: MarkedYAMLError, open_brackets: list[int]) -> Typo:
+def explain_parser_error(source: SourceText, error: MarkedYAMLError, open_brackets: list[int]) -> Typo:
     """Find the likely cause of a parser error. `open_brackets` has the offsets of unclosed `[` and `{`."""
     last = max(len(source.text.rstrip()) - 1, 0)
     at = min(error.problem_mark.index if error.problem_mark else 0, last)

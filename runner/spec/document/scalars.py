@@ -18,7 +18,7 @@ _NUMBER = re.compile(
 _LONGEST_NUMBER = 1000
 
 
-def meaning(text: str) -> bool | int | float | str | None:
+def scalar_value(text: str) -> bool | int | float | str | None:
     """The value of a plain scalar.
 
     A number too large to parse stays text, and is rejected later as a formula.

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Annotated, Literal, TypeAlias
 
-from specrun.formula.syntax import Formula, parse
+from specrun.formula.parsing.formula import Formula, parse
 from specrun.results import Position, mistake
 from specrun.spec.document.nodes import ListNode, MapNode, Node, PositionedDict, PositionedList, ScalarNode
 from specrun.spec.models.base import Key, SpecModel, keys_of, reference

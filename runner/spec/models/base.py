@@ -11,13 +11,13 @@ from pydantic_core import CoreSchema, core_schema
 from specrun.results import Position, Problem, mistake
 from specrun.spec.document.builder import MAX_MISTAKES
 from specrun.spec.document.nodes import MapNode, Node, PositionedDict
-from specrun.spec.models.forms import Schema, ValueForm, listed, pairs_mend, wrong_form
+from specrun.spec.models.forms import Schema, ValueForm, listed, pairs_fix, wrong_form
 from specrun.spec.models.unknown_keys import unknown_key
 
 
 @dataclass(frozen=True, eq=False)
 class Key:
-    """Annotates a model's field with the form of its value, and its description and example for the schema."""
+    """Annotates a model's field with the form of its value, a description and an example."""
 
     form: ValueForm[Any]
     description: str
@@ -79,7 +79,7 @@ class SpecModel(BaseModel):
         node = cls.expand(node, key)
         keys = keys_of(cls)
         if not isinstance(node, MapNode):
-            mend = pairs_mend(node) or f"The keys of {cls.NOUN} are {listed(keys, 'and')}."
+            mend = pairs_fix(node) or f"The keys of {cls.NOUN} are {listed(keys, 'and')}."
             raise wrong_form(node, key, "`key: value` pairs", mend)
         unknown = [name for name in node if name not in keys][: MAX_MISTAKES + 1]
         problems = [unknown_key(node, name, keys, cls.NOUN) for name in unknown]
@@ -147,6 +147,6 @@ def only_with(node: MapNode, keys: tuple[str, ...], needed: str) -> Iterator[Pro
             yield mistake(f"`{key}` has no meaning without `{needed}`", node.where_key(key), mend)
 
 
-def nothing() -> PositionedDict[Any]:
+def empty_mapping() -> PositionedDict[Any]:
     """The default of a mapping that a spec leaves out."""
     return PositionedDict(Position(""))

@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, ClassVar, Literal, get_args
 
-from specrun.formula.syntax import Formula
+from specrun.formula.parsing.formula import Formula
 from specrun.results import FAULT_KINDS, FailureKind, mistake
 from specrun.spec.document.nodes import MapNode, Node, ScalarNode
 from specrun.spec.models.base import Key, SpecModel

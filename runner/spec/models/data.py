@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Annotated, ClassVar, Literal
 
-from specrun.formula.operands import MAX_AXES
-from specrun.formula.syntax import Formula
+from specrun.formula.library.operands import MAX_AXES
+from specrun.formula.parsing.formula import Formula
 from specrun.results import Problem, mistake
 from specrun.spec.document.nodes import ListNode, MapNode, Node, PositionedDict, PositionedList, ScalarNode
 from specrun.spec.models.arguments import VALUE, Value, read_value
@@ -23,7 +23,7 @@ from specrun.spec.models.forms import (
     any_of,
     choice,
     named,
-    pairs_mend,
+    pairs_fix,
     read_formula,
     several,
     wrong_form,
@@ -203,7 +203,7 @@ class BufferSpec(DataSourceSpec):
     @classmethod
     def expand(cls, node: Node, key: str) -> Node:
         if not isinstance(node, MapNode):
-            mend = pairs_mend(node) or f"Write it as in `{key}: {{type: f32, values: [1, 2, 3]}}`."
+            mend = pairs_fix(node) or f"Write it as in `{key}: {{type: f32, values: [1, 2, 3]}}`."
             raise wrong_form(node, key, "a `type` with a `shape` or data", mend)
         return super().expand(node, key)
 

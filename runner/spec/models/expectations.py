@@ -7,7 +7,7 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import InstanceOf
 
-from specrun.formula.syntax import Formula, parse
+from specrun.formula.parsing.formula import Formula, parse
 from specrun.results import FAULT_KINDS, FaultKind, Problem, mistake
 from specrun.spec.document.nodes import MapNode, Node, PositionedDict, ScalarNode
 from specrun.spec.models.base import Key, SpecModel, nested, only_one, only_with

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from specrun.formula.syntax import Formula, constant, parse
+from specrun.formula.parsing.formula import Formula, constant, parse
 from specrun.results import Position, Problem, mistake, suggest
 from specrun.spec.document.builder import MAX_MISTAKES
 from specrun.spec.document.nodes import (
@@ -77,7 +77,7 @@ def wrong_form(node: Node, key: str, expected: str, mend: str = "") -> Problem:
     return mistake(f"`{key}` takes {expected}, not {shown(node)}", node.at, mend)
 
 
-def pairs_mend(node: Node) -> str:
+def pairs_fix(node: Node) -> str:
     """The fix for text or a list that was probably meant as `key: value` pairs, or an empty string."""
     if isinstance(node, ListNode) and any(isinstance(item, MapNode) for item in node):
         return "Remove the `-` before each entry: here, each has a name and none has a dash."
@@ -224,7 +224,7 @@ def named(form: ValueForm[T]) -> ValueForm[PositionedDict[T]]:
     def read(node: Node, key: str) -> PositionedDict[T]:
         if isinstance(node, MapNode):
             return read_entries(node, partial(read_entry, node))
-        raise wrong_form(node, key, "`name: value` pairs", pairs_mend(node))
+        raise wrong_form(node, key, "`name: value` pairs", pairs_fix(node))
 
     return ValueForm(read, {"type": "object", "additionalProperties": form.schema})
 

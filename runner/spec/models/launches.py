@@ -6,11 +6,11 @@ from typing import Annotated
 
 from pydantic import Field
 
-from specrun.formula.syntax import Formula
+from specrun.formula.parsing.formula import Formula
 from specrun.results import Position, Problem, mistake
 from specrun.spec.document.nodes import MapNode, Node, PositionedDict, PositionedList, ScalarNode
 from specrun.spec.models.arguments import ARGUMENTS, Argument
-from specrun.spec.models.base import Key, SpecModel, nothing, only_one, only_with, reference
+from specrun.spec.models.base import Key, SpecModel, empty_mapping, only_one, only_with, reference
 from specrun.spec.models.expectations import ASSERTIONS, EXPECTATIONS, ExpectationSpec
 from specrun.spec.models.forms import (
     FLAG,
@@ -63,7 +63,7 @@ class LaunchSpec(SpecModel):
     for_: Annotated[
         PositionedDict[Formula],
         Key(named(FORMULA_OR_LIST), "Launch once for each value.", {"step": "range(4)"}),
-    ] = Field(default_factory=nothing)
+    ] = Field(default_factory=empty_mapping)
     if_: Annotated[Formula | None, Key(FORMULA, "Launch only when this is true.", "n > 0")] = None
     launches: Annotated[
         "tuple[LaunchSpec, ...] | None",
@@ -74,7 +74,7 @@ class LaunchSpec(SpecModel):
     expect: Annotated[
         PositionedDict[ExpectationSpec],
         Key(EXPECTATIONS, "Contents to check after each launch.", {"y": [1, 2, 3]}),
-    ] = Field(default_factory=nothing)
+    ] = Field(default_factory=empty_mapping)
     assert_: Annotated[
         tuple[Formula, ...], Key(ASSERTIONS, "Formulas that must be true after each launch.", ["all(y >= 0)"])
     ] = ()

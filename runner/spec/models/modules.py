@@ -7,7 +7,7 @@ from pydantic import Field
 
 from specrun.results import Problem, mistake
 from specrun.spec.document.nodes import ListNode, MapNode, Node, PositionedDict, PositionedList, ScalarNode
-from specrun.spec.models.base import Key, SpecModel, nothing, only_one, only_with
+from specrun.spec.models.base import Key, SpecModel, empty_mapping, only_one, only_with
 from specrun.spec.models.forms import (
     FILE_NAME,
     TEXT,
@@ -73,10 +73,10 @@ class ModuleSpec(SpecModel):
     with_: Annotated[
         PositionedDict[Setting],
         Key(named(ValueForm(_read_setting, {})), "The template's settings.", {"to": "y", "formula": "2 * x"}),
-    ] = Field(default_factory=nothing)
+    ] = Field(default_factory=empty_mapping)
     defines: Annotated[
         PositionedDict[Text], Key(_DEFINES, "Macros, with their text as typed.", {"TILE": 16})
-    ] = Field(default_factory=nothing)
+    ] = Field(default_factory=empty_mapping)
     include: Annotated[
         tuple[Text, ...], Key(several(FILE_NAME), "Folders that hold headers.", ["include"])
     ] = ()

@@ -4,10 +4,10 @@ from typing import Annotated, Self
 
 from pydantic import Field
 
-from specrun.formula.syntax import Formula
+from specrun.formula.parsing.formula import Formula
 from specrun.results import mistake
 from specrun.spec.document.nodes import MapNode, Node, PositionedDict, ScalarNode
-from specrun.spec.models.base import Key, M, SpecModel, nested, nothing
+from specrun.spec.models.base import Key, M, SpecModel, empty_mapping, nested
 from specrun.spec.models.conditions import ExpectedFailure, Requirements, Skip
 from specrun.spec.models.data import ALLOW, ArraySpec, BufferSpec, StructType
 from specrun.spec.models.expectations import (
@@ -48,11 +48,11 @@ class CaseBody(SpecModel):
     ] = ()
     params: Annotated[
         PositionedDict[Param], Key(named(PARAM), "Named numbers, formulas, lists and words.", {"n": 1000})
-    ] = Field(default_factory=nothing)
+    ] = Field(default_factory=empty_mapping)
     matrix: Annotated[
         PositionedDict[Param],
         Key(named(AXIS), "Lists of values: one case for each combination.", {"n": [1, 1000]}),
-    ] = Field(default_factory=nothing)
+    ] = Field(default_factory=empty_mapping)
     where_: Annotated[
         Formula | None, Key(FORMULA, "Keeps only the combinations for which it is true.", "rows <= columns")
     ] = None
@@ -63,21 +63,21 @@ class CaseBody(SpecModel):
             "Structs, with their fields in order.",
             {"Pair": {"a": "f32", "b": "u8"}},
         ),
-    ] = Field(default_factory=nothing)
+    ] = Field(default_factory=empty_mapping)
     let: Annotated[
         PositionedDict[Formula],
         Key(named(FORMULA_OR_LIST), "Named formulas that stay on the host.", {"total": "sum(x)"}),
-    ] = Field(default_factory=nothing)
+    ] = Field(default_factory=empty_mapping)
     modules: Annotated[
         PositionedDict[ModuleSpec],
         Key(named(nested(ModuleSpec)), "Where the kernels are.", {"main": {"file": "saxpy.cu"}}),
-    ] = Field(default_factory=nothing)
+    ] = Field(default_factory=empty_mapping)
     buffers: Annotated[
         PositionedDict[BufferSpec],
         Key(
             named(nested(BufferSpec)), "The data on the device.", {"x": {"type": "f32", "values": [1, 2, 3]}}
         ),
-    ] = Field(default_factory=nothing)
+    ] = Field(default_factory=empty_mapping)
     arrays: Annotated[
         PositionedDict[ArraySpec],
         Key(
@@ -85,7 +85,7 @@ class CaseBody(SpecModel):
             "CUDA arrays, for textures and surfaces.",
             {"img": {"format": "u8", "shape": 8}},
         ),
-    ] = Field(default_factory=nothing)
+    ] = Field(default_factory=empty_mapping)
     launches: Annotated[
         tuple[LaunchSpec, ...],
         Key(LAUNCHES, "The kernels to run, in order.", [{"kernel": "twice", "threads": 3, "args": ["x"]}]),
@@ -93,7 +93,7 @@ class CaseBody(SpecModel):
     expect: Annotated[
         PositionedDict[ExpectationSpec],
         Key(EXPECTATIONS, "What each buffer must contain at the end.", {"x": [2, 4, 6]}),
-    ] = Field(default_factory=nothing)
+    ] = Field(default_factory=empty_mapping)
     assert_: Annotated[
         tuple[Formula, ...],
         Key(ASSERTIONS, "Formulas that must be true at the end.", ["all(y[:-1] <= y[1:])"]),

@@ -6,9 +6,9 @@ import re
 from dataclasses import replace
 
 from specrun.dtypes import SCALARS, DType, Field, Struct, c_array, find_type, round_up
-from specrun.kernels.dwarf import DebugEntry, DwarfAttribute, DwarfTag, read_entries
 from specrun.kernels.module import CHAR, Kernel, ModuleVariable, handle_type, pointer_type
 from specrun.kernels.names import demangle
+from specrun.kernels.reflection.dwarf import DebugEntry, DwarfAttribute, DwarfTag, read_entries
 
 _BASE_PREFIXES = {4: "f", 5: "i", 6: "i", 7: "u", 8: "u", 16: "u"}
 _BOOLEAN_ENCODING = 2

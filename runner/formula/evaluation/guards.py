@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from specrun.formula.functions import ELEMENTWISE
-from specrun.formula.indexing import raw
-from specrun.formula.nodes import Call, Chain, Conditional, Constant, Index, Node, Slice, Unary
-from specrun.formula.operands import Array, broadcast, numbers
+from specrun.formula.library.functions import ELEMENTWISE
+from specrun.formula.library.indexing import raw
+from specrun.formula.library.operands import Array, broadcast, numbers
+from specrun.formula.parsing.nodes import Call, Chain, Conditional, Constant, Index, Node, Slice, Unary
 from specrun.formula.scope import Value
 
 

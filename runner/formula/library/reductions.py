@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from specrun.formula.indexing import checked_indices
-from specrun.formula.integers import magnitude, narrowed, summable, type_with_room
-from specrun.formula.nodes import FormulaError
-from specrun.formula.operands import (
+from specrun.formula.library.indexing import checked_indices
+from specrun.formula.library.integers import magnitude, narrowed, summable, type_with_room
+from specrun.formula.library.operands import (
     Array,
     as_integers,
     axes_of,
@@ -30,6 +29,7 @@ from specrun.formula.operands import (
     truth,
     wholes,
 )
+from specrun.formula.parsing.nodes import FormulaError
 from specrun.formula.scope import Value
 
 

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from specrun.formula import indexing
-from specrun.formula.evaluate import guarded
-from specrun.formula.interpreter import Interpreter, scope_at
-from specrun.formula.nodes import (
+from specrun.formula.evaluation.evaluate import guarded
+from specrun.formula.evaluation.interpreter import Interpreter, scope_at
+from specrun.formula.library import indexing
+from specrun.formula.parsing.formula import Formula
+from specrun.formula.parsing.nodes import (
     MOMENTS,
     Attribute,
     Call,
@@ -24,7 +25,6 @@ from specrun.formula.nodes import (
     walk,
 )
 from specrun.formula.scope import Scope, Value
-from specrun.formula.syntax import Formula
 from specrun.values import TypedArray
 
 

@@ -9,9 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from specrun.formula.integers import magnitude, narrowed, type_with_room
-from specrun.formula.nodes import FormulaError
-from specrun.formula.operands import (
+from specrun.formula.library.integers import magnitude, narrowed, type_with_room
+from specrun.formula.library.operands import (
     Array,
     as_integers,
     bounds,
@@ -24,6 +23,7 @@ from specrun.formula.operands import (
     numbers,
     one_of,
 )
+from specrun.formula.parsing.nodes import FormulaError
 from specrun.formula.scope import Value
 
 # The most multiplications in one operation: minutes of work for BLAS, NumPy's loops and Python's integers.

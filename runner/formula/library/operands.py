@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from specrun.dtypes import Struct
-from specrun.formula.nodes import FormulaError, WordAsNumber
+from specrun.formula.parsing.nodes import FormulaError, WordAsNumber
+from specrun.formula.parsing.tokens import MAX_INTEGER_BITS
 from specrun.formula.scope import Value
-from specrun.formula.tokens import MAX_INTEGER_BITS
 from specrun.results import counted
 from specrun.target import format_size, host_memory
 from specrun.values import TypedArray, decode

@@ -6,13 +6,13 @@ import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from specrun.kernels import cubin
-from specrun.kernels.build import Build
+from specrun.kernels.builders.build import Build
+from specrun.kernels.builders.ptx_source import build_ptx
 from specrun.kernels.cache import digest
+from specrun.kernels.compiler.options import Architecture, unsupported
 from specrun.kernels.module import ModuleSource
-from specrun.kernels.options import Architecture, unsupported
-from specrun.kernels.ptx_entries import with_ptx_types
-from specrun.kernels.ptx_source import build_ptx
+from specrun.kernels.reflection import cubin
+from specrun.kernels.reflection.ptx_entries import with_ptx_types
 from specrun.results import mistake
 from specrun.target import Target
 

@@ -10,9 +10,8 @@ import numpy as np
 
 from specrun import tolerance
 from specrun.dtypes import Scalar
-from specrun.formula import integers
-from specrun.formula.nodes import FormulaError
-from specrun.formula.operands import (
+from specrun.formula.library import integers
+from specrun.formula.library.operands import (
     Array,
     bounds,
     broadcast,
@@ -28,7 +27,8 @@ from specrun.formula.operands import (
     truth,
     wholes,
 )
-from specrun.formula.operators import binary, compare, select, unary
+from specrun.formula.library.operators import binary, compare, select, unary
+from specrun.formula.parsing.nodes import FormulaError
 from specrun.formula.scope import Value
 from specrun.values import TypedArray, decode, encode
 
@@ -185,7 +185,9 @@ def close(
     got, want = common(floats(got), floats(want))
     steps = None if ulp is None else one_whole(ulp, "`ulp`")
     places = None if decimals is None else one_whole(decimals, "`decimals`")
-    allowed = tolerance.settle(scalar, want, _slack(rtol, "`rtol`"), _slack(atol, "`atol`"), steps, places)
+    allowed = tolerance.with_defaults(
+        scalar, want, _slack(rtol, "`rtol`"), _slack(atol, "`atol`"), steps, places
+    )
     return tidy(tolerance.within(scalar, got, want, allowed))
 
 

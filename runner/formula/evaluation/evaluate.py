@@ -9,11 +9,12 @@ from typing import Any, TypeVar
 import numpy as np
 
 from specrun.dtypes import Scalar
-from specrun.formula import operands, rows
-from specrun.formula.interpreter import Interpreter
-from specrun.formula.nodes import MOMENTS, Call, Constant, FormulaError, Identifier
+from specrun.formula.evaluation import rows
+from specrun.formula.evaluation.interpreter import Interpreter
+from specrun.formula.library import operands
+from specrun.formula.parsing.formula import Formula, parse, position_within
+from specrun.formula.parsing.nodes import MOMENTS, Call, Constant, FormulaError, Identifier
 from specrun.formula.scope import Scope, Value
-from specrun.formula.syntax import Formula, parse, position_within
 from specrun.results import Position
 from specrun.values import TypedArray
 

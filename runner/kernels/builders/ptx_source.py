@@ -8,14 +8,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from specrun import kernels as package
-from specrun.kernels import nvrtc
-from specrun.kernels.build import Build
+from specrun.kernels.builders.build import Build
 from specrun.kernels.cache import digest
-from specrun.kernels.cubin import Cubin, read_cubin
-from specrun.kernels.diagnostics import assembler_errors, in_backticks, problem_of
+from specrun.kernels.compiler import nvrtc
+from specrun.kernels.compiler.diagnostics import assembler_errors, in_backticks, problem_of
+from specrun.kernels.compiler.options import Architecture, architecture_for, parse_architecture
 from specrun.kernels.module import ModuleSource, source_text
-from specrun.kernels.options import Architecture, architecture_for, parse_architecture
-from specrun.kernels.ptx_entries import entries, with_ptx_types, without_comments
+from specrun.kernels.reflection.cubin import Cubin, read_cubin
+from specrun.kernels.reflection.ptx_entries import entries, with_ptx_types, without_comments
 from specrun.results import Finding, Position, mistake
 from specrun.target import Target
 

@@ -6,7 +6,7 @@ import re
 import unicodedata
 from typing import Literal, NamedTuple
 
-from specrun.formula.nodes import FormulaError, Span
+from specrun.formula.parsing.nodes import FormulaError, Span
 
 MAX_INTEGER_BITS = 8192
 

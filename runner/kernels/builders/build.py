@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import astuple, dataclass, field
 from typing import Any
 
-from specrun.dtypes import SCALARS, DType, Field, Series, Struct
+from specrun.dtypes import SCALARS, DType, Field, Struct, VectorType
 from specrun.kernels.module import (
     CHAR,
     HandleType,
@@ -88,7 +88,7 @@ def _type_to_json(dtype: DType | None) -> Any:
             return ["pointer", _type_to_json(dtype.pointee), dtype.const]
         case HandleType():
             return ["handle", dtype.of]
-        case Series():
+        case VectorType():
             return ["series", dtype.name, _type_to_json(dtype.element), dtype.shape, dtype.align, dtype.ctype]
         case Struct():
             fields = [[member.name, _type_to_json(member.type), member.offset] for member in dtype.fields]
@@ -103,7 +103,7 @@ def _type_from_json(stored: Any) -> Any:
         case ["handle", of]:
             return handle_type(of)
         case ["series", name, element, shape, align, ctype]:
-            return Series(name, _type_from_json(element), tuple(shape), align, ctype)
+            return VectorType(name, _type_from_json(element), tuple(shape), align, ctype)
         case ["struct", name, members, size, align]:
             fields = (Field(member, _type_from_json(dtype), offset) for member, dtype, offset in members)
             return Struct(name, tuple(fields), size, align)

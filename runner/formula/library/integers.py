@@ -9,8 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from specrun.formula.nodes import FormulaError
-from specrun.formula.operands import (
+from specrun.formula.library.operands import (
     Array,
     as_integers,
     bounds,
@@ -19,7 +18,8 @@ from specrun.formula.operands import (
     check_room,
     integer_type,
 )
-from specrun.formula.tokens import MAX_INTEGER_BITS
+from specrun.formula.parsing.nodes import FormulaError
+from specrun.formula.parsing.tokens import MAX_INTEGER_BITS
 
 Range: TypeAlias = tuple[int, int]
 

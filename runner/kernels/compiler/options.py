@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from specrun.kernels import toolkit
+from specrun.kernels.compiler import toolkit
 from specrun.kernels.module import ModuleSource
 from specrun.results import Problem, mistake, suggest
 from specrun.target import Target

@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 
 from specrun.dtypes import find_type
-from specrun.formula import integers
-from specrun.formula.nodes import FormulaError
-from specrun.formula.operands import (
+from specrun.formula.library import integers
+from specrun.formula.library.operands import (
     bounds,
     broadcast,
     common,
@@ -22,7 +21,8 @@ from specrun.formula.operands import (
     tidy,
     truth,
 )
-from specrun.formula.products import matmul
+from specrun.formula.library.products import matmul
+from specrun.formula.parsing.nodes import FormulaError
 from specrun.formula.scope import Value
 
 COMPARISONS: Mapping[str, Callable[[Any, Any], Any]] = {

@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from specrun.formula.indexing import raw, with_type_of
-from specrun.formula.nodes import FormulaError
-from specrun.formula.operands import (
+from specrun.formula.library.indexing import raw, with_type_of
+from specrun.formula.library.operands import (
     Array,
     axes_of,
     axis_of,
@@ -30,7 +29,8 @@ from specrun.formula.operands import (
     some_wholes,
     wholes,
 )
-from specrun.formula.operators import binary
+from specrun.formula.library.operators import binary
+from specrun.formula.parsing.nodes import FormulaError
 from specrun.formula.scope import Value
 
 

@@ -19,11 +19,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from specrun.kernels import toolkit
+from specrun.kernels.compiler import toolkit
 from specrun.results import Position, Problem, mistake
 
 if TYPE_CHECKING:
-    from specrun.kernels.nvrtc_server import Answer, Request
+    from specrun.kernels.compiler.nvrtc_server import Answer, Request
 
 TIME_LIMIT = 600
 _MAX_SERVERS = 16

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from specrun.dtypes import Struct
-from specrun.formula.nodes import FormulaError
-from specrun.formula.operands import (
+from specrun.formula.library.operands import (
     Array,
     bounds,
     broadcast,
@@ -20,6 +19,7 @@ from specrun.formula.operands import (
     tidy,
     wholes,
 )
+from specrun.formula.parsing.nodes import FormulaError
 from specrun.formula.scope import Value
 from specrun.results import counted, suggest
 from specrun.values import TypedArray

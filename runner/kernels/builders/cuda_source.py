@@ -8,9 +8,11 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
-from specrun.kernels import nvrtc
-from specrun.kernels.build import Build
+from specrun.kernels.builders.build import Build
 from specrun.kernels.cache import Reads, digest
+from specrun.kernels.compiler import nvrtc
+from specrun.kernels.compiler.diagnostics import Diagnostic, diagnostics
+from specrun.kernels.compiler.options import CompileSettings, architecture_for, settings_of
 from specrun.kernels.cpp.defines import library_options
 from specrun.kernels.cpp.dialect import has_designators
 from specrun.kernels.cpp.errors import Explainer
@@ -19,12 +21,10 @@ from specrun.kernels.cpp.libraries import ABSENT, PRELUDE, SYSTEM_HEADER, standa
 from specrun.kernels.cpp.rewrite import device_programs
 from specrun.kernels.cpp.selection import DeviceCodeSelection
 from specrun.kernels.cpp.tokens import words_in
-from specrun.kernels.cubin import read_cubin
-from specrun.kernels.diagnostics import Diagnostic, diagnostics
 from specrun.kernels.module import Kernel, ModuleSource, ModuleVariable
-from specrun.kernels.options import CompileSettings, architecture_for, settings_of
-from specrun.kernels.ptx_entries import line_files, with_files_as_given, with_ptx_types
-from specrun.kernels.signatures import Signatures
+from specrun.kernels.reflection.cubin import read_cubin
+from specrun.kernels.reflection.ptx_entries import line_files, with_files_as_given, with_ptx_types
+from specrun.kernels.reflection.signatures import Signatures
 from specrun.results import Position
 from specrun.target import Target
 

@@ -9,7 +9,7 @@ import math
 from collections.abc import Callable, Mapping
 from typing import TypeVar
 
-from specrun.formula.nodes import (
+from specrun.formula.parsing.nodes import (
     Attribute,
     Call,
     Chain,
@@ -25,7 +25,7 @@ from specrun.formula.nodes import (
     Span,
     Unary,
 )
-from specrun.formula.tokens import Token, number_of, tokenize
+from specrun.formula.parsing.tokens import Token, number_of, tokenize
 
 MAX_NESTING = 64
 # Operators deepen the tree as brackets do, and every stage walks it by recursion.

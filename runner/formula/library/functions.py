@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from specrun.formula import elementwise, products, reductions, shaping
-from specrun.formula.nodes import MOMENTS, FormulaError
-from specrun.formula.operands import numbers
+from specrun.formula.library import elementwise, products, reductions, shaping
+from specrun.formula.library.operands import numbers
+from specrun.formula.parsing.nodes import MOMENTS, FormulaError
 from specrun.results import suggest
 
 Function = Callable[..., Any]

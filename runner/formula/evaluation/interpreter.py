@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from specrun.dtypes import SCALARS, DType, Scalar, Series, base_type, find_type
-from specrun.formula import elementwise, indexing, operators
-from specrun.formula.functions import FUNCTIONS, MEASURES, Function, check_call, unknown_function
-from specrun.formula.guards import guarded_indices
-from specrun.formula.nodes import (
+from specrun.dtypes import SCALARS, DType, Scalar, VectorType, base_type, find_type
+from specrun.formula.evaluation.guards import guarded_indices
+from specrun.formula.library import elementwise, indexing, operators
+from specrun.formula.library.functions import FUNCTIONS, MEASURES, Function, check_call, unknown_function
+from specrun.formula.library.operands import axis_of, check_room, describe, one_whole, tidy, truth
+from specrun.formula.parsing.nodes import (
     Attribute,
     Call,
     Chain,
@@ -30,7 +31,6 @@ from specrun.formula.nodes import (
     steps_of,
     walk,
 )
-from specrun.formula.operands import axis_of, check_room, describe, one_whole, tidy, truth
 from specrun.formula.scope import Description, Scope, Value
 from specrun.results import suggest
 from specrun.values import TypedArray
@@ -279,7 +279,7 @@ def stand_in(description: Description) -> TypedArray:
     """Data of a buffer's type and shape that takes no memory."""
     dtype, shape = description
     base = base_type(dtype)
-    lanes = dtype.storage.shape if isinstance(dtype, Series) else ()
+    lanes = dtype.storage.shape if isinstance(dtype, VectorType) else ()
     try:
         return TypedArray(base, np.broadcast_to(np.zeros((), base.storage), (*shape, *lanes)))
     except ValueError:

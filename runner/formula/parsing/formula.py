@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Any
 
 from specrun.dtypes import find_type
-from specrun.formula.nodes import (
+from specrun.formula.parsing.nodes import (
     Call,
     Constant,
     FormulaError,
@@ -20,8 +20,8 @@ from specrun.formula.nodes import (
     steps_of,
     walk,
 )
-from specrun.formula.parser import CONSTANTS, parse_tree
-from specrun.formula.tokens import MAX_INTEGER_BITS
+from specrun.formula.parsing.parser import CONSTANTS, parse_tree
+from specrun.formula.parsing.tokens import MAX_INTEGER_BITS
 from specrun.results import Position, Problem, mistake
 
 MAX_LENGTH = 100_000

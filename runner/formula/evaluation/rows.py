@@ -6,10 +6,11 @@ from math import prod
 
 import numpy as np
 
-from specrun.formula.functions import ELEMENTWISE, FUNCTIONS, SPECIAL
-from specrun.formula.indexing import raw, with_type_of
-from specrun.formula.interpreter import Interpreter
-from specrun.formula.nodes import (
+from specrun.formula.evaluation.interpreter import Interpreter
+from specrun.formula.library.functions import ELEMENTWISE, FUNCTIONS, SPECIAL
+from specrun.formula.library.indexing import raw, with_type_of
+from specrun.formula.parsing.formula import uses_index
+from specrun.formula.parsing.nodes import (
     MOMENTS,
     Attribute,
     Call,
@@ -25,7 +26,6 @@ from specrun.formula.nodes import (
     walk,
 )
 from specrun.formula.scope import Scope, Value
-from specrun.formula.syntax import uses_index
 
 
 def _is_operand(node: Node) -> bool:

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from math import prod
 
+from specrun.kernels.compiler.options import Architecture
 from specrun.kernels.module import Kernel, ModuleVariable, Parameter
 from specrun.kernels.names import demangle
-from specrun.kernels.options import Architecture
 
 MAGIC = b"\x7fELF"
 _CUDA_MACHINE = 190

@@ -1,0 +1,1 @@
+"""Evaluates parsed formulas on the host."""

@@ -1,0 +1,1 @@
+"""Parses the text of a formula into a syntax tree."""

@@ -1,0 +1,1 @@
+"""Runs NVRTC: finds it, checks its options and reads its log."""

@@ -1,0 +1,1 @@
+"""Reads the kernels, variables and signatures of compiled code."""
