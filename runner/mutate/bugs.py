@@ -16,8 +16,9 @@ from specrun.kernels.module import Module
 from specrun.mutate.edits import Edit
 from specrun.mutate.expressions import goes_on, is_complete
 from specrun.mutate.mutations import mutations_of
-from specrun.mutate.operations import MutableOperation, OperationFinder, reachable
+from specrun.mutate.operations import MutableOperation, OperationFinder
 from specrun.mutate.source_mapping import OperationText, in_ptx_terms, in_source_terms
+from specrun.ptx.analysis.call_graph import CallGraph
 from specrun.ptx.parser import parse
 from specrun.ptx.syntax import Function, Instruction, Location
 from specrun.resources import TEMPLATES
@@ -61,7 +62,7 @@ class Catalogue:
 
     def add(self, module: Module, kernels: Collection[str]) -> None:
         code = _Code(module, self)
-        for function in reachable(code.program, sorted(kernels)):
+        for function in CallGraph(code.program).referenced_from(sorted(kernels)):
             lines = dict(code.lines_of(function))
             for instruction, line in lines.items():
                 self.lines[line].append((module.key, instruction.span[0]))

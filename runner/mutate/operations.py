@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from specrun.ptx.analysis.call_graph import CallGraph
 from specrun.ptx.analysis.dataflow import Dataflow, Origin
 from specrun.ptx.syntax import (
     Address,
@@ -89,24 +90,6 @@ def is_literal(operand: str) -> bool:
     return operand.lstrip("-")[0].isdigit()
 
 
-def reachable(program: PtxModule, symbols: Sequence[str]) -> list[Function]:
-    """These functions, and all that they name."""
-    found: dict[str, Function] = {}
-    waiting = list(symbols)
-    while waiting:
-        function = program.functions.get(waiting.pop())
-        if function and function.name not in found and function.body:
-            found[function.name] = function
-            waiting += (
-                operand.name
-                for instruction in function.body.instructions
-                if instruction.opcode in ("call", "mov")
-                for operand in instruction.operands
-                if isinstance(operand, Name)
-            )
-    return list(found.values())
-
-
 def source_name(symbol: str) -> str:
     """A function's own name, without its namespaces and parameters."""
     name, at = symbol, 2
@@ -123,7 +106,7 @@ class OperationFinder:
 
     def __init__(self, program: PtxModule, function: Function, compiled: bool) -> None:
         self._program, self._compiled = program, compiled
-        self._instructions = list(function.body.instructions) if function.body else []
+        self._instructions = function.instructions
         self._flow = Dataflow(self._instructions, function.is_kernel)
 
     def operations(self) -> Iterator[MutableOperation]:
@@ -230,8 +213,8 @@ class OperationFinder:
         return replace(found, operands=(found.operands[passed],), origins=(found.origins[passed],))
 
     def _work_of(self, symbol: str, opcode: str) -> Instruction | None:
-        bodies = (function.body for function in reachable(self._program, [symbol]) if function.body)
-        found = [each for body in bodies for each in body.instructions if each.opcode == opcode]
+        functions = CallGraph(self._program).referenced_from([symbol])
+        found = [each for function in functions for each in function.instructions if each.opcode == opcode]
         return found[0] if len(found) == 1 and _NUMBER_TYPE.fullmatch(found[0].modifiers[-1]) else None
 
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -18,6 +20,7 @@ from specrun.ptx.declarations import (
 from specrun.ptx.syntax import Function, FunctionBody, PtxError, PtxModule, Variable
 from specrun.ptx.tokens import Tokens
 
+_ENTRY_OR_COMMENT = re.compile(r'\.entry\b|//[^\n]*|/\*.*?\*/|"[^"\n]*"', re.DOTALL)
 _DECLARES_LASTING = re.compile(r"\.(?<![\w:]\.)(global|const)\b")
 
 
@@ -28,6 +31,23 @@ def parse(text: str) -> PtxModule:
         return parser.parse()
     except RecursionError:
         raise PtxError("this is nested too deeply", parser.tokens.line) from None
+
+
+def parse_kernel_headers(text: str) -> Iterator[Function]:
+    """Yield the name, parameters and directives of each kernel that the text defines.
+
+    Nothing else is read, and nothing is refused: the GPU runs PTX that this parser does not know.
+    """
+    line, counted = 1, 0
+    for found in _ENTRY_OR_COMMENT.finditer(text):
+        if found[0] == ".entry":
+            line += text.count("\n", counted, found.start())
+            counted = found.start()
+            parser = _ModuleParser(Tokens(text, counted, line))
+            with suppress(PtxError, RecursionError):
+                header = parser.function_header()
+                if parser.tokens.next == "{":
+                    yield header
 
 
 def _read_body(text: str, start: int, line: int, name: str, parameters: tuple[Variable, ...]) -> FunctionBody:
@@ -100,7 +120,7 @@ class _ModuleParser:
         else:
             raise tokens.unexpected("a function, a variable or a directive")
 
-    def _function(self) -> None:
+    def function_header(self) -> Function:
         tokens = self.tokens
         line, is_kernel = tokens.line, tokens.take() == ".entry"
         if tokens.accept(".attribute"):
@@ -108,10 +128,14 @@ class _ModuleParser:
         results = parameter_list(tokens)
         name = tokens.name()
         parameters = parameter_list(tokens)
-        function = Function(name, is_kernel, parameters, results, self._tuning(), line)
+        return Function(name, is_kernel, parameters, results, self._function_directives(), line)
+
+    def _function(self) -> None:
+        tokens, function = self.tokens, self.function_header()
+        name, parameters = function.name, function.results + function.parameters
         if tokens.next == "{":
             start = tokens.start
-            read_body = partial(_read_body, tokens.text, start, tokens.line, name, results + parameters)
+            read_body = partial(_read_body, tokens.text, start, tokens.line, name, parameters)
             self._functions[name] = replace(function, read_body=read_body)
             tokens.skip_braces()
             if _DECLARES_LASTING.search(tokens.text, start, tokens.start):
@@ -124,7 +148,7 @@ class _ModuleParser:
             name: found for name, found in body.variables.items() if found.space in LASTING_SPACES
         }
 
-    def _tuning(self) -> dict[str, tuple[int, ...]]:
+    def _function_directives(self) -> dict[str, tuple[int, ...]]:
         tokens, found = self.tokens, {}
         while tokens.next.startswith(".") and tokens.next not in (*LINKAGES, *SPACES, ".entry", ".func"):
             word, numbers = tokens.take()[1:], []

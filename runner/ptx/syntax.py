@@ -75,21 +75,18 @@ class Pair:
 Operand = Name | Integer | Float | Address | Vector | Pair
 
 
-def names_in(operand: Operand) -> Iterator[str]:
-    match operand:
-        case Name(name):
-            yield name
-        case Address(base, _, rest):
-            if base:
-                yield base
-            for item in rest:
-                yield from names_in(item)
-        case Vector(items):
-            for item in items:
-                yield from names_in(item)
-        case Pair(first, second):
-            yield from names_in(first)
-            yield from names_in(second)
+def names_in(*operands: Operand) -> Iterator[str]:
+    """Yield every name that occurs in these operands, in order."""
+    for operand in operands:
+        match operand:
+            case Name(name):
+                yield name
+            case Address(base, _, rest):
+                yield from (base, *names_in(*rest)) if base else names_in(*rest)
+            case Vector(items):
+                yield from names_in(*items)
+            case Pair(first, second):
+                yield from names_in(first, second)
 
 
 @dataclass(frozen=True, slots=True)
@@ -186,6 +183,10 @@ class Function:
     def body(self) -> FunctionBody | None:
         """None for a function that is only declared. It is parsed on first use, and may raise `PtxError`."""
         return self.read_body() if self.read_body else None
+
+    @property
+    def instructions(self) -> list[Instruction]:
+        return list(self.body.instructions) if self.body else []
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Literal
 
 from specrun.dtypes import SCALARS, DType, Scalar
 from specrun.kernels.module import HandleType, Kernel, Parameter, PointerType, pointer_type
-from specrun.ptx.analysis.parameter_usage import Usage, Use
+from specrun.ptx.analysis.parameter_usage import KernelUsage, ParameterUse
 
 Role = Literal["input", "output", "both", "length", "setting", "image", "opaque"]
 
@@ -28,7 +28,7 @@ class ParameterRole:
     role: Role
     type: DType
     parameter: Parameter
-    use: Use
+    use: ParameterUse
     doubt: str = ""
 
     @property
@@ -36,7 +36,7 @@ class ParameterRole:
         return self.role in ("input", "output", "both")
 
 
-def roles_of(kernel: Kernel, usage: Usage) -> list[ParameterRole]:
+def roles_of(kernel: Kernel, usage: KernelUsage) -> list[ParameterRole]:
     parts = [
         _part(parameter.name or f"argument{index + 1}", parameter, usage.uses[index])
         for index, parameter in enumerate(kernel.parameters)
@@ -45,7 +45,7 @@ def roles_of(kernel: Kernel, usage: Usage) -> list[ParameterRole]:
     return [replace(part, role="length") if part in lengths else part for part in parts]
 
 
-def _part(name: str, parameter: Parameter, use: Use) -> ParameterRole:
+def _part(name: str, parameter: Parameter, use: ParameterUse) -> ParameterRole:
     dtype, doubt = parameter.type, ""
     untold = parameter.from_ptx or dtype is None
     if untold and parameter.size == 8 and (use.read or use.written or not parameter.from_ptx):
@@ -64,7 +64,7 @@ def _part(name: str, parameter: Parameter, use: Use) -> ParameterRole:
     return ParameterRole(name, "setting", dtype, parameter, use, doubt)
 
 
-def _direction(pointer: PointerType, use: Use) -> Role:
+def _direction(pointer: PointerType, use: ParameterUse) -> Role:
     if isinstance(pointer.pointee, PointerType):
         return "input" if pointer.pointee.const else "both"
     if pointer.const or (use.read and not use.written):
@@ -77,7 +77,7 @@ def _is_whole(dtype: DType) -> bool:
     return isinstance(dtype, Scalar) and dtype.kind in ("int", "uint") and dtype.size >= 2
 
 
-def _lengths(wholes: list[ParameterRole], usage: Usage) -> list[ParameterRole]:
+def _lengths(wholes: list[ParameterRole], usage: KernelUsage) -> list[ParameterRole]:
     """Those that threads compare their index with, and those that both end a loop and step through memory."""
     named = [part for part in wholes if _LENGTH.fullmatch(part.name.lower())]
     likely = named + [part for part in wholes if _DIMENSION.fullmatch(part.name.lower())]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from math import prod
 
 from specrun.kernels.module import Kernel
-from specrun.ptx.analysis.parameter_usage import Usage
+from specrun.ptx.analysis.parameter_usage import KernelUsage
 from specrun.results import mistake
 from specrun.scaffold.draft import Draft, DraftEntry
 from specrun.scaffold.roles import ParameterRole
@@ -29,7 +29,7 @@ class Sizes:
     launch: tuple[DraftEntry, ...]
 
 
-def guess_sizes(kernel: Kernel, usage: Usage, lengths: list[ParameterRole], draft: Draft) -> Sizes:
+def guess_sizes(kernel: Kernel, usage: KernelUsage, lengths: list[ParameterRole], draft: Draft) -> Sizes:
     """With no sheet, the sizes are params."""
     axes = len(usage.axes)
     if axes == 1 and len(lengths) <= 1:
@@ -56,13 +56,15 @@ def guess_sizes(kernel: Kernel, usage: Usage, lengths: list[ParameterRole], draf
     return Sizes(dict(names), shape, f"cdiv({' * '.join(shape)}, {prod(block)})", launch)
 
 
-def _length(usage: Usage, is_told: bool, block: int) -> int:
+def _length(usage: KernelUsage, is_told: bool, block: int) -> int:
     if not usage.uses_blocks and (usage.uses_threads or not is_told):
         return block
     return _RAGGED_LENGTH if is_told else 4 * block
 
 
-def sheet_sizes(kernel: Kernel, usage: Usage, lengths: list[ParameterRole], count: str, rows: int) -> Sizes:
+def sheet_sizes(
+    kernel: Kernel, usage: KernelUsage, lengths: list[ParameterRole], count: str, rows: int
+) -> Sizes:
     """With a sheet, the data is one row of `count` elements, and any further length is 1."""
     first = next((part for part in lengths if "x" in part.use.bounds_axes), lengths[0] if lengths else None)
     block = _block(kernel, usage, 1)
@@ -80,13 +82,13 @@ def sheet_sizes(kernel: Kernel, usage: Usage, lengths: list[ParameterRole], coun
 
 
 def _in_a_row(
-    kernel: Kernel, usage: Usage, count: str, lengths: dict[str, str | int], block: list[int]
+    kernel: Kernel, usage: KernelUsage, count: str, lengths: dict[str, str | int], block: list[int]
 ) -> Sizes:
     launch = _launch(kernel, usage, count, block, "there is one thread for each element.")
     return Sizes(lengths, count, f"cdiv({count}, {prod(block)})", launch)
 
 
-def _block(kernel: Kernel, usage: Usage, axes: int) -> list[int]:
+def _block(kernel: Kernel, usage: KernelUsage, axes: int) -> list[int]:
     if kernel.required_block:
         return list(kernel.required_block[:axes])
     block = list(_BLOCKS[axes]) if usage.uses_threads else [1] * axes
@@ -96,7 +98,7 @@ def _block(kernel: Kernel, usage: Usage, axes: int) -> list[int]:
 
 
 def _launch(
-    kernel: Kernel, usage: Usage, threads: str | list[str], block: list[int], guess: str
+    kernel: Kernel, usage: KernelUsage, threads: str | list[str], block: list[int], guess: str
 ) -> tuple[DraftEntry, ...]:
     entries = [DraftEntry("threads", threads, guess=guess)]
     if not usage.uses_blocks:

@@ -23,8 +23,9 @@ from specrun.kernels.cpp.selection import DeviceCodeSelection
 from specrun.kernels.cpp.tokens import words_in
 from specrun.kernels.module import Kernel, ModuleSource, ModuleVariable
 from specrun.kernels.reflection.cubin import read_cubin
-from specrun.kernels.reflection.ptx_entries import line_files, with_files_as_given, with_ptx_types
+from specrun.kernels.reflection.ptx_entries import with_ptx_types
 from specrun.kernels.reflection.signatures import Signatures
+from specrun.ptx.line_info import line_files, with_files_as_given
 from specrun.results import Position
 from specrun.target import Target
 

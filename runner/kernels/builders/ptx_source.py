@@ -15,7 +15,7 @@ from specrun.kernels.compiler.diagnostics import assembler_errors, in_backticks,
 from specrun.kernels.compiler.options import Architecture, architecture_for, parse_architecture
 from specrun.kernels.module import ModuleSource, source_text
 from specrun.kernels.reflection.cubin import Cubin, read_cubin
-from specrun.kernels.reflection.ptx_entries import entries, with_ptx_types, without_comments
+from specrun.kernels.reflection.ptx_entries import entries, with_ptx_types
 from specrun.results import Finding, Position, mistake
 from specrun.target import Target
 
@@ -23,6 +23,7 @@ _HEADER = re.compile(
     r"\s*\.version\s+\d+\.\d+\s+\.target\s+(?P<target>[\w, ]+?)\s*(?=\n|\.|\Z)"
     r"(\s*\.address_size\s+(?P<bits>\d+))?"
 )
+_COMMENT = re.compile(r'("[^"\n]*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 _DEBUG_LINES = re.compile(r"\.(file|loc)\s.*|\.section\s+\.debug\w+\s*\{[^}]*\}")
 # The driver still takes these in PTX of an old version, and NVRTC can only check against its own.
 _RETIRED = re.compile(r"without '\.sync' is not supported")
@@ -31,7 +32,7 @@ _WRAPPER = Path(package.__file__).parent / "builders" / "assemble.cu"
 
 def build_ptx(source: ModuleSource, target: Target) -> Build:
     ptx = source_text(source.code, source.origin)
-    plain = without_comments(ptx)
+    plain = _without_comments(ptx)
     body, architecture = _body(plain, source)
     architecture_for(architecture, source, target)
     cubin = _assemble(
@@ -56,10 +57,14 @@ def build_ptx(source: ModuleSource, target: Target) -> Build:
 def machine_code(ptx: str, origin: Position, target: Target) -> bytes | None:
     """The optimised cubin of some PTX, which holds no names of registers and no line numbers."""
     source = ModuleSource("ptx", ptx, origin)
-    body, architecture = _body(without_comments(ptx), source)
+    body, architecture = _body(_without_comments(ptx), source)
     architecture = architecture_for(architecture if architecture.suffix else None, source, target)
     output = nvrtc.run(_wrapped(body, source), [f"-arch=sm_{architecture}"])
     return output.cubin if output.succeeded else None
+
+
+def _without_comments(ptx: str) -> str:
+    return _COMMENT.sub(lambda match: match[1] or re.sub(r"[^\n]", " ", match[0]), ptx)
 
 
 def _body(plain: str, source: ModuleSource) -> tuple[str, Architecture]:

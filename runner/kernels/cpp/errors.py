@@ -18,7 +18,7 @@ from specrun.kernels.cpp.selection import DeviceCodeSelection
 from specrun.kernels.cpp.tokens import words_in
 from specrun.kernels.module import ModuleSource
 from specrun.kernels.names import demangle
-from specrun.kernels.reflection.ptx_entries import line_files, source_of_line, with_files_as_given
+from specrun.ptx.line_info import line_files, source_of_line, with_files_as_given
 from specrun.results import Finding, Note, Position, Problem, mistake
 
 _UNKNOWN_NAME = re.compile(

@@ -1,1 +1,4 @@
-"""Analyses of parsed PTX: control flow, the uses of registers, and data flow."""
+"""Analyses of parsed PTX, shared by the cpu device, mutation testing and `specrun init`.
+
+`def_use` and `graphs` are the base of all the others.
+"""

@@ -1,44 +1,26 @@
-"""A function's basic blocks, and the registers that are live between them."""
+"""Split a function into basic blocks, and find the registers that are live between them."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from specrun.ptx.syntax import Address, FunctionBody, Instruction, Label, Name, Vector, names_in
+from specrun.ptx.analysis.def_use import read_by, written_by
+from specrun.ptx.syntax import FunctionBody, Instruction, Label, Name
 
 _ENDS_BLOCK = ("bra", "brx", "ret", "exit", "trap")
-_WRITES_NOTHING = ("bra", "brx", "nanosleep", "stackrestore")
 
 
 @dataclass
 class BasicBlock:
+    """Instructions that run straight through. `successors` are indices into the function's blocks."""
+
     labels: list[str] = field(default_factory=list)
     instructions: list[Instruction] = field(default_factory=list)
     successors: list[int] = field(default_factory=list)
     starts_loop: bool = False
     live_in: set[str] = field(default_factory=set)
     live_out: set[str] = field(default_factory=set)
-
-
-def _has_destination(instruction: Instruction) -> bool:
-    if not instruction.operands or instruction.opcode in _WRITES_NOTHING:
-        return False
-    if instruction.opcode in ("bar", "barrier"):
-        return "red" in instruction.modifiers
-    if instruction.opcode == "call":
-        return isinstance(instruction.operands[0], Vector)
-    return not isinstance(instruction.operands[0], Address)
-
-
-def written_by(instruction: Instruction) -> list[str]:
-    return list(names_in(instruction.operands[0])) if _has_destination(instruction) else []
-
-
-def read_by(instruction: Instruction) -> list[str]:
-    sources = instruction.operands[_has_destination(instruction) :]
-    names = [name.partition(".")[0] for operand in sources for name in names_in(operand)]
-    return [*names, instruction.guard.name] if instruction.guard else names
 
 
 def basic_blocks(body: FunctionBody) -> list[BasicBlock]:
@@ -51,19 +33,21 @@ def basic_blocks(body: FunctionBody) -> list[BasicBlock]:
             blocks[-1].labels.append(statement.name)
         else:
             blocks[-1].instructions.append(statement)
-    places = {label: place for place, block in enumerate(blocks) for label in block.labels}
-    for place, block in enumerate(blocks):
-        block.successors = [places[label] for label in _targets(block, body.targets) if label in places]
+    indices = {label: index for index, block in enumerate(blocks) for label in block.labels}
+    for index, block in enumerate(blocks):
+        block.successors = [
+            indices[label] for label in _branch_targets(block, body.targets) if label in indices
+        ]
         for successor in block.successors:
-            blocks[successor].starts_loop |= successor <= place
+            blocks[successor].starts_loop |= successor <= index
         last = block.instructions[-1:]
-        if place + 1 < len(blocks) and (not last or last[0].guard or last[0].opcode not in _ENDS_BLOCK):
-            block.successors.append(place + 1)
-    _find_live(blocks)
+        if index + 1 < len(blocks) and (not last or last[0].guard or last[0].opcode not in _ENDS_BLOCK):
+            block.successors.append(index + 1)
+    _compute_liveness(blocks)
     return blocks
 
 
-def _targets(block: BasicBlock, tables: Mapping[str, tuple[str, ...]]) -> Iterator[str]:
+def _branch_targets(block: BasicBlock, tables: Mapping[str, tuple[str, ...]]) -> Iterator[str]:
     for instruction in block.instructions[-1:]:
         if instruction.opcode in ("bra", "brx"):
             for operand in instruction.operands:
@@ -71,7 +55,7 @@ def _targets(block: BasicBlock, tables: Mapping[str, tuple[str, ...]]) -> Iterat
                     yield from tables.get(operand.name, (operand.name,))
 
 
-def _find_live(blocks: Sequence[BasicBlock]) -> None:
+def _compute_liveness(blocks: Sequence[BasicBlock]) -> None:
     killed: list[set[str]] = [set() for _ in blocks]
     for block, written in zip(blocks, killed, strict=True):
         for instruction in block.instructions:
@@ -87,3 +71,20 @@ def _find_live(blocks: Sequence[BasicBlock]) -> None:
             if len(block.live_out) > known:
                 block.live_in |= block.live_out - written
                 has_changed = True
+
+
+def only_use(block: BasicBlock, definition: int) -> int | None:
+    """Return the index of the one instruction that reads the result of the instruction at `definition`.
+
+    Return None if the result is never read, is read more than once, or may be read outside the block.
+    """
+    (result,) = written_by(block.instructions[definition])
+    uses: list[int] = []
+    for index in range(definition + 1, len(block.instructions)):
+        instruction = block.instructions[index]
+        uses += [index] * read_by(instruction).count(result)
+        if len(uses) > 1:
+            return None
+        if result in written_by(instruction):
+            return uses[0] if uses and not instruction.guard else None
+    return uses[0] if uses and result not in block.live_out else None

@@ -1,4 +1,4 @@
-"""Sees in a kernel's PTX what it does with each parameter, which its signature does not tell."""
+"""Infer from a kernel's PTX how it uses each parameter, which its signature does not show."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from specrun.dtypes import SCALARS, DType
+from specrun.ptx.analysis.def_use import POINTER_ARITHMETIC, source_operands, written_by
 from specrun.ptx.parser import parse
 from specrun.ptx.syntax import Address, Function, Instruction, Operand, PtxError, PtxModule, names_in
 
@@ -14,13 +15,15 @@ from specrun.ptx.syntax import Address, Function, Instruction, Operand, PtxError
 Origin = int | str
 _MEMORY = "memory"
 _LOADS = ("ld", "ldu", "atom", "tex", "tld4", "suld")
-_NO_RESULT = ("st", "red", "sust", "bra", "bar", "barrier", "call", "cp", "prefetch")
-_KEEP_A_POINTER = ("mov", "cvta", "add", "sub", "selp")
 
 
 @dataclass
-class Use:
-    """What becomes of one parameter. `stored_by` are the origins of the addresses that it is written at."""
+class ParameterUse:
+    """How a kernel uses one parameter.
+
+    `stored_by` are the values that the addresses of its stores depend on. `indexes` means that it is part of
+    an address. `bounds_axes` are the axes whose thread or block index it is compared with.
+    """
 
     read: bool = False
     written: bool = False
@@ -34,10 +37,14 @@ class Use:
 
 
 @dataclass
-class Usage:
-    """`axes` are those of x, y and z that the kernel looks at. `constants` are symbols with no value."""
+class KernelUsage:
+    """How a kernel uses its parameters (`uses`, by index), its grid and its module's variables.
 
-    uses: dict[int, Use] = field(default_factory=lambda: defaultdict(Use))
+    `axes` are those of x, y and z that it reads. `constants` are the `__constant__` variables that it reads
+    and that have no initial value.
+    """
+
+    uses: dict[int, ParameterUse] = field(default_factory=lambda: defaultdict(ParameterUse))
     axes: str = "x"
     uses_threads: bool = True
     uses_blocks: bool = True
@@ -45,58 +52,58 @@ class Usage:
     constants: tuple[str, ...] = ()
 
 
-def usage_of(ptx: str | None, symbol: str) -> Usage:
-    """With no PTX to read, the usage of a kernel that does nothing that can be seen."""
+def usage_of(ptx: str | None, symbol: str) -> KernelUsage:
+    """Analyze the kernel `symbol`. If there is no PTX, or it cannot be parsed, return the defaults."""
     try:
-        program = parse(ptx) if ptx else None
-        return _Flow(program.functions[symbol]).usage(program) if program else Usage()
+        module = parse(ptx) if ptx else None
+        return _ParameterTracer(module.functions[symbol]).usage(module) if module else KernelUsage()
     except (PtxError, KeyError):
-        return Usage()
+        return KernelUsage()
 
 
-class _Flow:
-    """Follows values from instruction to instruction, in no order, until nothing more is learnt."""
+class _ParameterTracer:
+    """Propagates parameters through the instructions, in any order, up to a fixed point."""
 
     def __init__(self, function: Function) -> None:
-        self._instructions = list(function.body.instructions) if function.body else []
+        self._instructions = function.instructions
         self._origins: dict[str, set[Origin]] = defaultdict(set)
         self._pointers: dict[str, set[int]] = defaultdict(set)
         for index, parameter in enumerate(function.parameters):
             self._origins[parameter.name].add(index)
             self._pointers[parameter.name].add(index)
-        self._names = {name for each in self._instructions for name in _names(each.operands)}
+        self._names = {name for each in self._instructions for name in names_in(*each.operands)}
         for name in self._names:
             if name.startswith(("%tid.", "%ctaid.")):
                 self._origins[name].add(name)
-        while sum(map(self._spread, self._instructions)):
+        while sum(map(self._propagate, self._instructions)):
             pass
 
-    def _spread(self, instruction: Instruction) -> bool:
-        if instruction.opcode in _NO_RESULT or not instruction.operands:
-            return False
-        sources, from_parameter = instruction.operands[1:], "param" in instruction.modifiers
-        origins = {_MEMORY} if instruction.opcode in _LOADS and not from_parameter else self._from(sources)
-        keeps = from_parameter or instruction.opcode in _KEEP_A_POINTER
-        pointers = self._bases(sources) if keeps else set()
+    def _propagate(self, instruction: Instruction) -> bool:
+        sources, from_parameter = source_operands(instruction), "param" in instruction.modifiers
+        origins = (
+            {_MEMORY} if instruction.opcode in _LOADS and not from_parameter else self._origins_of(sources)
+        )
+        keeps = from_parameter or instruction.opcode in POINTER_ARITHMETIC
+        pointers = self._pointers_of(sources) if keeps else set()
         grew = False
-        for name in names_in(instruction.operands[0]):
+        for name in written_by(instruction):
             grew |= not (origins <= self._origins[name] and pointers <= self._pointers[name])
             self._origins[name] |= origins
             self._pointers[name] |= pointers
         return grew
 
-    def _from(self, operands: Iterable[Operand]) -> set[Origin]:
-        return {origin for name in _names(operands) for origin in self._origins[name]}
+    def _origins_of(self, operands: Iterable[Operand]) -> set[Origin]:
+        return {origin for name in names_in(*operands) for origin in self._origins[name]}
 
-    def _bases(self, operands: Iterable[Operand]) -> set[int]:
-        return {index for name in _names(operands) for index in self._pointers[name]}
+    def _pointers_of(self, operands: Iterable[Operand]) -> set[int]:
+        return {index for name in names_in(*operands) for index in self._pointers[name]}
 
-    def usage(self, program: PtxModule) -> Usage:
-        variables = [variable for name, variable in program.variables.items() if name in self._names]
+    def usage(self, module: PtxModule) -> KernelUsage:
+        variables = [variable for name, variable in module.variables.items() if name in self._names]
         last_axis = max(
             (name[-1] for name in self._names if name.startswith(("%tid.", "%ctaid."))), default="x"
         )
-        usage = Usage(
+        usage = KernelUsage(
             axes="xyz"[: "xyz".index(last_axis) + 1],
             uses_threads=any(name.startswith("%tid.") for name in self._names),
             uses_blocks=any(name.startswith("%ctaid.") for name in self._names),
@@ -105,22 +112,22 @@ class _Flow:
         )
         for instruction in self._instructions:
             if instruction.opcode == "setp":
-                self._note_comparison(instruction.operands[1:3], usage)
+                self._record_comparison(instruction.operands[1:3], usage)
             elif "param" not in instruction.modifiers:
-                self._note_access(instruction, usage)
+                self._record_access(instruction, usage)
         return usage
 
-    def _note_comparison(self, sides: tuple[Operand, ...], usage: Usage) -> None:
-        first, second = (self._from([side]) for side in sides)
+    def _record_comparison(self, sides: tuple[Operand, ...], usage: KernelUsage) -> None:
+        first, second = (self._origins_of([side]) for side in sides)
         for bound, other in ((first, second), (second, first)):
             for origin in bound:
                 if isinstance(origin, int):
                     usage.uses[origin].compared = True
                     usage.uses[origin].bounds_axes |= set() if _axes(bound) else _axes(other)
 
-    def _note_access(self, instruction: Instruction, usage: Usage) -> None:
+    def _record_access(self, instruction: Instruction, usage: KernelUsage) -> None:
         for address in (operand for operand in instruction.operands if isinstance(operand, Address)):
-            origins = self._from([address])
+            origins = self._origins_of([address])
             for index in (origin for origin in origins if isinstance(origin, int)):
                 usage.uses[index].indexes = True
             for index in self._pointers[address.base or ""]:
@@ -134,10 +141,6 @@ class _Flow:
                 if opcode in ("st", "atom", "red", "sust"):
                     use.written = True
                     use.stored_by |= origins
-
-
-def _names(operands: Iterable[Operand]) -> list[str]:
-    return [name for operand in operands for name in names_in(operand)]
 
 
 def _axes(origins: set[Origin]) -> set[str]:

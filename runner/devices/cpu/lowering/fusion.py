@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from specrun.ptx.analysis.control_flow import BasicBlock, read_by, written_by
+from specrun.ptx.analysis.control_flow import BasicBlock, only_use
 from specrun.ptx.syntax import Instruction, Name, Operand, Variable
 
 _HOLDERS = {"f32": "f32", "f64": "f64", "f16": "b16", "bf16": "b16", "f16x2": "b32", "bf16x2": "b32"}
@@ -16,7 +16,7 @@ def fuse(block: BasicBlock, registers: dict[str, Variable]) -> None:
     for place, instruction in enumerate(block.instructions):
         if instruction.opcode != "mul" or not _is_plain(instruction) or "sat" in instruction.modifiers:
             continue
-        use = _only_use(block, place)
+        use = only_use(block, place)
         if use is not None and use not in replacements and _can_take(block.instructions[use], instruction):
             replacements[place], replacements[use] = _fused(instruction, block.instructions[use], registers)
     block.instructions = [
@@ -35,19 +35,6 @@ def _can_take(addition: Instruction, product: Instruction) -> bool:
         return False
     is_alike = set(addition.modifiers) - {"sat"} == set(product.modifiers)
     return is_alike and product.operands[0] in addition.operands[1:]
-
-
-def _only_use(block: BasicBlock, place: int) -> int | None:
-    (product,) = written_by(block.instructions[place])
-    uses: list[int] = []
-    for later in range(place + 1, len(block.instructions)):
-        instruction = block.instructions[later]
-        uses += [later] * read_by(instruction).count(product)
-        if len(uses) > 1:
-            return None
-        if product in written_by(instruction):
-            return uses[0] if uses and not instruction.guard else None
-    return uses[0] if uses and product not in block.live_out else None
 
 
 def _fused(
