@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from functools import cached_property
 
 from specrun.devices.cpu.codegen.ir import IrModule
 from specrun.devices.cpu.lowering.metadata import InstructionSite, SharedVariable
@@ -12,6 +11,7 @@ from specrun.devices.cpu.lowering.variables import function_addresses, stored_va
 from specrun.devices.cpu.runtime.addresses import SHARED_ORIGIN, SHARED_SHIFT
 from specrun.devices.cpu.runtime.sched.warp_sync import ORDERS_MEMORY, PURPOSE_SHIFT
 from specrun.dtypes import round_up
+from specrun.ptx.analysis.call_graph import CallGraph
 from specrun.ptx.syntax import Function, Instruction, Location, PtxModule, Variable, names_in
 from specrun.results import FaultKind
 
@@ -37,48 +37,19 @@ class KernelLowering:
         self.stated_faults: list[tuple[FaultKind, str]] = []
         self.blocks: list[tuple[int, int]] = []
         self.interleaves = False
-        self.grows_stack = False
         self._purposes: dict[str, int] = {}
-        self.functions: dict[str, Function] = {}
-        self._reach(entry, ())
+        self.calls = CallGraph(program)
+        self.functions = {function.name: function for function in self.calls.called_from(entry)}
+        self.grows_stack = self.calls.has_recursion(entry) or any(
+            each.opcode == "alloca" for function in self.functions.values() for each in function.instructions
+        )
         self.shared = self._lay_out_shared()
-
-    def _reach(self, function: Function, callers: tuple[str, ...]) -> None:
-        self.grows_stack |= function.name in callers
-        if function.name in self.functions or not function.body:
-            return
-        self.functions[function.name] = function
-        for instruction in function.body.instructions:
-            self.grows_stack |= instruction.opcode == "alloca"
-            if instruction.opcode == "call":
-                for callee in self._callees(instruction):
-                    self._reach(callee, (*callers, function.name))
-
-    def _callees(self, call: Instruction) -> list[Function]:
-        names = [name for operand in call.operands for name in names_in(operand)]
-        direct = [self.program.functions[name] for name in names if name in self.program.functions]
-        return direct or self.pointed_to
-
-    @cached_property
-    def pointed_to(self) -> list[Function]:
-        """The device functions whose addresses the module takes anywhere, since kernels can hand them on."""
-        functions = self.program.functions
-        named = {
-            getattr(value, "name", "") for found in self.program.variables.values() for value in found.initial
-        }
-        for function in functions.values():
-            for instruction in function.body.instructions if function.body else ():
-                if instruction.opcode != "call":
-                    named.update(name for operand in instruction.operands for name in names_in(operand))
-        return [
-            found for name, found in functions.items() if name in named and found.body and not found.is_kernel
-        ]
 
     def _shared_in_use(self) -> Iterator[tuple[str, Variable]]:
         for function in self.functions.values():
             assert function.body
             for instruction in function.body.instructions:
-                for name in (name for operand in instruction.operands for name in names_in(operand)):
+                for name in names_in(*instruction.operands):
                     if name.startswith("%reserved_smem_offset"):
                         yield RESERVED.name, RESERVED
                     found = function.body.variables.get(name) or self.program.variables.get(name)

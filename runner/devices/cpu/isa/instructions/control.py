@@ -127,7 +127,7 @@ def _enter(op: Op, callee: Function, block: Value) -> None:
 def _call_through(op: Op, address: Value, block: Value, variables: list[Variable], result_count: int) -> None:
     kernel, done = op.frame.kernel, op.code.label()
     sizes = [calling_convention.block_size([variable]) for variable in variables]
-    for callee in kernel.pointed_to:
+    for callee in kernel.calls.address_taken:
         fits = [
             calling_convention.block_size([variable]) for variable in (*callee.results, *callee.parameters)
         ] == sizes
