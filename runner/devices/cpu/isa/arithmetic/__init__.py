@@ -1,1 +1,1 @@
-"""The instructions that only take registers to registers, with the results of an H100."""
+"""Register-to-register instructions, whose results match an H100's bit for bit."""

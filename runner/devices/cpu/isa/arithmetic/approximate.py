@@ -1,4 +1,4 @@
-"""The `.approx` instructions: the special function unit, and the scaling that ptxas puts round it."""
+"""The `.approx` instructions: the special function unit, and the range scaling that ptxas adds around it."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def _is_subnormal(a: Value) -> Value:
 
 
 def _divisor_scale(b: Value, lowers_large: bool) -> Value:
-    """A factor that makes a divisor normal, and with `lowers_large` its reciprocal too."""
+    """A factor that scales a divisor to a normal number, and with `lowers_large` its reciprocal too."""
     scale = _is_subnormal(b).select(b.like(_LIFT), 1.0)
     return (b.intrinsic("fabs") > 1 / _LEAST_NORMAL).select(0.25, scale) if lowers_large else scale
 
@@ -96,7 +96,7 @@ def divide(op: Op) -> None:
     def work(a: Value, b: Value) -> Value:
         scale = _divisor_scale(b, lowers_large=op.has("full"))
         a, b = (SINGLE.flush(value * scale) if op.has("ftz") else value * scale for value in (a, b))
-        # ptxas works out the reciprocal of a constant itself.
+        # ptxas computes the reciprocal of a constant itself.
         inverse = 1.0 / b if isinstance(op.operand(2), Float) else unit.reciprocal(b)
         if op.has("ftz"):
             return flushed(OPERATIONS["mul"], SINGLE, "rn", a, inverse)
@@ -112,13 +112,13 @@ def _high_word(function: Callable[[Value], Value], a: Value) -> Value:
 
 @instruction("rcp|rsqrt.approx.ftz.f64")
 def rough_double(op: Op) -> None:
-    """These see and give only the high 32 bits."""
+    """The f64 approximations, which read and write only the high 32 bits."""
     lower(op, 1, lambda a: _high_word(_PLAIN[op.opcode], a))
 
 
 @instruction("rsqrt.approx.f64")
 def inverse_root(op: Op) -> None:
-    """A rough guess, and one step that triples its digits."""
+    """The f64 `rsqrt`: an approximation, refined by one step that triples its correct digits."""
     a = op.read(1)
     lift = (a < 2.0**-1022).select(a.like(2.0**27), 1.0)
     lifted = a * lift * lift

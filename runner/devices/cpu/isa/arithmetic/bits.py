@@ -7,7 +7,7 @@ from operator import and_, or_, xor
 from typing import TYPE_CHECKING
 
 from specrun.devices.cpu.codegen.ir import I1, I8, I32, I64, Type, Value, shared
-from specrun.devices.cpu.isa.arithmetic.lanes import is_signed, join, least
+from specrun.devices.cpu.isa.arithmetic.packed import is_signed, join, least
 from specrun.devices.cpu.lowering.table import Unsupported, instruction
 from specrun.ptx.syntax import Integer
 
@@ -28,7 +28,7 @@ _PERMUTATIONS = {
 
 
 def shift_left(value: Value, count: Value) -> Value:
-    """As PTX shifts: a count past the width acts as the width."""
+    """Shift left by PTX's rule: a count larger than the width is clamped to the width."""
     return (count < value.type.bits).select(value << count.resize(value.type), 0)
 
 

@@ -1,4 +1,4 @@
-"""Comparing and selecting."""
+"""Comparison and selection instructions."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from specrun.devices.cpu.codegen.ir import Value, integer
 from specrun.devices.cpu.isa.arithmetic.bits import LOGIC
 from specrun.devices.cpu.isa.arithmetic.formats import DOUBLE, SINGLE, format_of, to_single
-from specrun.devices.cpu.isa.arithmetic.lanes import is_signed, join, split
+from specrun.devices.cpu.isa.arithmetic.packed import is_signed, join, split
 from specrun.devices.cpu.lowering.table import instruction
 from specrun.ptx.syntax import TYPE_BITS
 
@@ -42,7 +42,7 @@ def _is_float(type: str) -> bool:
 
 
 def _compare(op: Op) -> list[Value]:
-    """The outcome in each lane of the operands."""
+    """The result of the comparison for each component of the operands."""
     a, b = op.read(1), op.read(2)
     if not _is_float(op.type):
         tests = SIGNED_TESTS if is_signed(op.type) else _UNSIGNED_TESTS

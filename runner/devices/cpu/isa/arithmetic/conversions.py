@@ -1,4 +1,4 @@
-"""`cvt`."""
+"""The `cvt` instruction, which converts between number types."""
 
 from __future__ import annotations
 
@@ -12,14 +12,14 @@ from specrun.devices.cpu.isa.arithmetic.formats import (
     ROUNDINGS,
     SINGLE,
     TENSOR,
-    Format,
+    FloatFormat,
     format_of,
     narrow,
     shorten,
     to_double,
     to_single,
 )
-from specrun.devices.cpu.isa.arithmetic.lanes import each_lane, is_signed, join, limits, saturate
+from specrun.devices.cpu.isa.arithmetic.packed import each_component, is_signed, join, limits, saturate
 from specrun.devices.cpu.isa.arithmetic.rounding import in_mode, unless_tiny, with_double_nans
 from specrun.devices.cpu.lowering.table import instruction
 from specrun.ptx.syntax import TYPE_BITS
@@ -33,14 +33,17 @@ _WIDE_INTEGERS = "u16|s16|u32|s32|u64|s64"
 _INTEGERS = f"u8|s8|{_WIDE_INTEGERS}"
 
 
-def _flushed(op: Op, value: Value, form: Format) -> Value:
-    """In a conversion, `.ftz` touches only f32 values, and the GPU ignores it on the way to f16."""
+def _flushed(op: Op, value: Value, form: FloatFormat) -> Value:
+    """Apply `.ftz`.
+
+    In a conversion it affects only f32 values, and the GPU ignores it when converting to f16.
+    """
     if op.has("ftz") and form == SINGLE and op.types[0] != "f16":
         return form.flush(value if op.type == "f64" else form.canonical(value))
     return value
 
 
-def _finished(op: Op, value: Value, form: Format) -> Value:
+def _finished(op: Op, value: Value, form: FloatFormat) -> Value:
     value = _flushed(op, value, form)
     if op.has("sat"):
         return form.saturate(value)
@@ -53,7 +56,7 @@ def _whole(op: Op, value: Value) -> Value:
 
 
 def _narrower_than(source: str) -> str:
-    """The integer types that cannot hold every value of this one."""
+    """The integer types that cannot represent every value of this one."""
     low, high = limits(TYPE_BITS[source], is_signed(source))
     ranges = {type: limits(TYPE_BITS[type], is_signed(type)) for type in _INTEGERS.split("|")}
     return "|".join(type for type, (least, most) in ranges.items() if least > low or most < high)
@@ -72,7 +75,7 @@ def integer_to_integer(op: Op) -> None:
 
 
 def _sticky_double(value: Value, signed: bool) -> Value:
-    """An integer as an f64, where bits that do not fit are gathered in the lowest one that does."""
+    """Convert an integer to f64, with any bits that do not fit folded into a sticky bit."""
     if value.type == I64:
         is_long = value + (1 << 53) > 1 << 54 if signed else value > 1 << 53
         value = is_long.select((value | (value & 0x7FF) + 0x7FF) & ~0x7FF, value)
@@ -80,7 +83,7 @@ def _sticky_double(value: Value, signed: bool) -> Value:
 
 
 def _directed_double(value: Value, signed: bool, rounding: str) -> Value:
-    """The two halves of the integer convert exactly, so only their sum is rounded."""
+    """Convert an integer to f64 in a rounding mode. Its halves convert exactly, so only their sum rounds."""
     high = (value & -(1 << 32)).cast("sitofp" if signed else "uitofp", F64)
     return in_mode(rounding, Value.__add__, high, value.resize(I32).cast("uitofp", F64))
 
@@ -119,7 +122,7 @@ def float_to_integer(op: Op) -> None:
     op.write(0, result, signed)
 
 
-def _converted(op: Op, value: Value, target: Format, source: Format) -> Value:
+def _converted(op: Op, value: Value, target: FloatFormat, source: FloatFormat) -> Value:
     if target == source and target.type.is_float and not op.has(*_WHOLE_ROUNDINGS):
         return value
     if target == SINGLE and source == BRAIN:
@@ -138,14 +141,14 @@ def _converted(op: Op, value: Value, target: Format, source: Format) -> Value:
     return result
 
 
-def _nan_as_double(value: Value, source: Format) -> Value:
+def _nan_as_double(value: Value, source: FloatFormat) -> Value:
     """An f64 that is a NaN if `value` is, with the same sign and payload."""
     bits = value.bits.resize(I64)
     payload = bits << DOUBLE.fraction - source.fraction & DOUBLE.nan
     return (bits >> source.bits - 1 << 63 | payload | DOUBLE.infinity).bitcast(F64)
 
 
-def _nan_from_double(value: Value, target: Format) -> Value:
+def _nan_from_double(value: Value, target: FloatFormat) -> Value:
     payload = value.bits >> DOUBLE.fraction - target.fraction & target.nan
     bits = value.bits >> 63 << target.bits - 1 | payload | target.infinity | 1 << target.fraction - 1
     return bits.resize(integer(target.bits)).bitcast(target.type)
@@ -177,7 +180,7 @@ def float_to_float(op: Op) -> None:
     def convert(value: Value) -> Value:
         return _finished(op, _converted(op, _flushed(op, value, source), target, source), target)
 
-    op.write(0, each_lane(op.type, convert, op.read(1)))
+    op.write(0, each_component(op.type, convert, op.read(1)))
 
 
 @instruction("cvt.rn|rz.relu?.satfinite?.f16x2|bf16x2.f32", "cvt.rn.satfinite.relu?.e4m3x2|e5m2x2.f32")

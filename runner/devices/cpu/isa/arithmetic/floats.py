@@ -13,14 +13,14 @@ from specrun.devices.cpu.isa.arithmetic.formats import (
     HALF,
     ROUNDINGS,
     SINGLE,
-    Format,
+    FloatFormat,
     format_of,
     narrow,
     shorten,
     to_double,
     to_single,
 )
-from specrun.devices.cpu.isa.arithmetic.lanes import each_lane
+from specrun.devices.cpu.isa.arithmetic.packed import each_component
 from specrun.devices.cpu.isa.arithmetic.rounding import in_mode, sticky_sum, unless_tiny, with_double_nans
 from specrun.devices.cpu.lowering.table import instruction
 
@@ -31,10 +31,11 @@ ROUND = "|".join(ROUNDINGS)
 
 
 @dataclass(frozen=True)
-class Operation:
-    """`nan_order` gives the operands in the order in which an f64 result takes their NaNs.
+class FloatOperation:
+    """A floating-point operation such as `add` or `fma`.
 
-    `addends`, for a sum, gives its two terms, each exact in f64 if the operands are narrower.
+    `nan_order` lists the operands in the order in which an f64 result propagates their NaNs. For a sum,
+    `addends` returns its two terms, each exact in f64 if the operands are narrower.
     """
 
     work: Callable[..., Value]
@@ -43,24 +44,24 @@ class Operation:
 
 
 def _root(a: Value) -> Value:
-    """LLVM drops a choice of NaN that is made beside the plain root of the same value."""
+    """A square root, written so that LLVM does not optimize away the NaN that is selected beside it."""
     return (a >= 0.0).select(a.intrinsic("fabs").intrinsic("sqrt").intrinsic("copysign", a), math.nan)
 
 
-FMA = Operation(lambda a, b, c: a.intrinsic("fma", b, c), (1, 2, 0), lambda a, b, c: (a * b, c))
+FMA = FloatOperation(lambda a, b, c: a.intrinsic("fma", b, c), (1, 2, 0), lambda a, b, c: (a * b, c))
 OPERATIONS = {
-    "add": Operation(Value.__add__, (1, 0), lambda a, b: (a, b)),
-    "sub": Operation(Value.__sub__, (1, 0), lambda a, b: (a, -b)),
-    "mul": Operation(Value.__mul__, (1, 0)),
-    "div": Operation(Value.__truediv__, (0, 1)),
-    "rcp": Operation(lambda a: 1.0 / a, (0,)),
-    "sqrt": Operation(_root, (0,)),
+    "add": FloatOperation(Value.__add__, (1, 0), lambda a, b: (a, b)),
+    "sub": FloatOperation(Value.__sub__, (1, 0), lambda a, b: (a, -b)),
+    "mul": FloatOperation(Value.__mul__, (1, 0)),
+    "div": FloatOperation(Value.__truediv__, (0, 1)),
+    "rcp": FloatOperation(lambda a: 1.0 / a, (0,)),
+    "sqrt": FloatOperation(_root, (0,)),
     "fma": FMA,
     "mad": FMA,
 }
 
 
-def rounded(operation: Operation, form: Format, rounding: str, *operands: Value) -> Value:
+def rounded(operation: FloatOperation, form: FloatFormat, rounding: str, *operands: Value) -> Value:
     if form == DOUBLE:
         result = (
             operation.work(*operands) if rounding == "rn" else in_mode(rounding, operation.work, *operands)
@@ -74,13 +75,13 @@ def rounded(operation: Operation, form: Format, rounding: str, *operands: Value)
     return narrow(_in_double(operation, form, rounding, *operands), form, rounding)
 
 
-def flushed(operation: Operation, form: Format, rounding: str, *operands: Value) -> Value:
+def flushed(operation: FloatOperation, form: FloatFormat, rounding: str, *operands: Value) -> Value:
     result = rounded(operation, form, rounding, *operands)
     return unless_tiny(result, form, rounding, lambda: _in_double(operation, form, rounding, *operands))
 
 
 @shared
-def _in_double(operation: Operation, form: Format, rounding: str, *operands: Value) -> Value:
+def _in_double(operation: FloatOperation, form: FloatFormat, rounding: str, *operands: Value) -> Value:
     wide = [to_double(operand, form) for operand in operands]
     # An f64 sum of f16 terms drops only digits that cannot change how it rounds.
     if operation.addends and form != HALF:
@@ -89,7 +90,7 @@ def _in_double(operation: Operation, form: Format, rounding: str, *operands: Val
 
 
 def lower(op: Op, count: int, work: Callable[..., Value]) -> None:
-    """Write `work` of `count` operands, lane by lane, with `.ftz`, `.sat` and `.relu` applied round it."""
+    """Emit `work` on `count` operands for each component, and apply `.ftz`, `.sat` and `.relu` around it."""
     form = format_of(op.type)
 
     def lane(*operands: Value) -> Value:
@@ -98,7 +99,7 @@ def lower(op: Op, count: int, work: Callable[..., Value]) -> None:
             return form.saturate(result)
         return form.relu(result) if op.has("relu") else result
 
-    op.write(0, each_lane(op.type, lane, *(op.read(1 + place) for place in range(count))))
+    op.write(0, each_component(op.type, lane, *(op.read(1 + place) for place in range(count))))
 
 
 @instruction(
@@ -129,13 +130,13 @@ def change_sign(op: Op) -> None:
     lower(op, 1, work)
 
 
-def _in_order(value: Value, form: Format) -> Value:
+def _in_order(value: Value, form: FloatFormat) -> Value:
     """A signed integer that sorts as the float does, with -0 below +0."""
     return value.bits ^ value.bits.sar(form.bits - 1) & form.nan
 
 
-def extreme_of(name: str, form: Format, a: Value, b: Value, keeps_nan: bool = False) -> Value:
-    """The `min` or `max`. A NaN loses to a number, unless `keeps_nan`."""
+def extreme_of(name: str, form: FloatFormat, a: Value, b: Value, keeps_nan: bool = False) -> Value:
+    """The `min` or `max` of two floats. A NaN operand is ignored, unless `keeps_nan` is set."""
     a_wins = _in_order(a, form).compare("slt" if name == "min" else "sgt", _in_order(b, form))
     if keeps_nan:
         return (form.is_nan(a) | a_wins & ~form.is_nan(b)).select(a, b)

@@ -1,4 +1,4 @@
-"""The floating-point formats, and moving between them with each rounding.
+"""The floating-point formats, and conversions between them in each rounding mode.
 
 As in registers, an f32 or f64 is an IR float, and a value of any narrower format is its bits.
 """
@@ -9,13 +9,15 @@ import math
 from dataclasses import dataclass
 
 from specrun.devices.cpu.codegen.ir import F32, F64, I16, I32, I64, Type, Value, integer, shared
-from specrun.devices.cpu.isa.arithmetic.lanes import greatest, least
+from specrun.devices.cpu.isa.arithmetic.packed import greatest, least
 
 ROUNDINGS = ("rn", "rz", "rm", "rp")
 
 
 @dataclass(frozen=True)
-class Format:
+class FloatFormat:
+    """A binary floating-point format, given by the bits of its exponent and its fraction."""
+
     exponent: int
     fraction: int
     has_infinity: bool = True
@@ -38,7 +40,7 @@ class Format:
 
     @property
     def nan(self) -> int:
-        """The one NaN that the GPU's arithmetic gives, in every format but f64."""
+        """The canonical NaN, which the GPU's arithmetic returns in every format except f64."""
         return self.sign - 1
 
     @property
@@ -75,7 +77,7 @@ class Format:
         return (bits & self.infinity).eq(0).select(bits & self.sign, bits).bitcast(self.type)
 
     def saturate(self, value: Value) -> Value:
-        """`.sat`: into [0, 1], where a NaN is 0."""
+        """Apply `.sat`: clamp to [0, 1], and turn NaN into 0."""
         bits = value.bits
         return (bits > self.infinity).select(0, least(bits, self.one)).bitcast(self.type)
 
@@ -83,21 +85,21 @@ class Format:
         return self.is_nan(value).select(self.nan, greatest(value, 0, signed=True))
 
 
-HALF, BRAIN, SINGLE, DOUBLE = Format(5, 10), Format(8, 7), Format(8, 23), Format(11, 52)
-TENSOR = Format(8, 10)
+HALF, BRAIN, SINGLE, DOUBLE = FloatFormat(5, 10), FloatFormat(8, 7), FloatFormat(8, 23), FloatFormat(11, 52)
+TENSOR = FloatFormat(8, 10)
 FORMATS = {
     **{"f16": HALF, "bf16": BRAIN, "tf32": TENSOR, "f32": SINGLE, "f64": DOUBLE},
-    **{"e4m3": Format(4, 3, has_infinity=False), "e5m2": Format(5, 2)},
+    **{"e4m3": FloatFormat(4, 3, has_infinity=False), "e5m2": FloatFormat(5, 2)},
 }
 
 
-def format_of(type: str) -> Format:
+def format_of(type: str) -> FloatFormat:
     """The format of a type, or of each half of a packed one."""
     return FORMATS[type.removesuffix("x2")]
 
 
-def to_single(value: Value, source: Format) -> Value:
-    """Exactly, from any format up to f32. A NaN keeps its bits."""
+def to_single(value: Value, source: FloatFormat) -> Value:
+    """Widen any format of at most 32 bits to f32, exactly. A NaN keeps its payload."""
     if source == SINGLE:
         return value
     if source == BRAIN:
@@ -111,12 +113,12 @@ def to_single(value: Value, source: Format) -> Value:
     return (unsigned | value.resize(I32, signed=True) & SINGLE.sign).bitcast(F32)
 
 
-def to_double(value: Value, source: Format) -> Value:
+def to_double(value: Value, source: FloatFormat) -> Value:
     return value if source == DOUBLE else to_single(value, source).cast("fpext", F64)
 
 
-def narrow(value: Value, target: Format, rounding: str = "rn", finite: bool = False) -> Value:
-    """Round an f64 to a narrower format. With `finite`, what is too large becomes the largest number."""
+def narrow(value: Value, target: FloatFormat, rounding: str = "rn", finite: bool = False) -> Value:
+    """Round an f64 to a narrower format. With `finite`, an overflow saturates to the largest number."""
     if target == SINGLE and rounding == "rn":
         return target.canonical(value.cast("fptrunc", F32))
     if target == SINGLE:
@@ -125,7 +127,7 @@ def narrow(value: Value, target: Format, rounding: str = "rn", finite: bool = Fa
 
 
 def _directed_single(value: Value, rounding: str) -> Value:
-    """The nearest f32, or its neighbour if the nearest lies on the wrong side."""
+    """Round to f32 in a directed mode: the nearest f32, or its neighbour if that is on the wrong side."""
     nearest = value.cast("fptrunc", F32)
     back = nearest.cast("fpext", F64)
     if rounding == "rz":
@@ -136,12 +138,12 @@ def _directed_single(value: Value, rounding: str) -> Value:
     return (nearest.bits + step).bitcast(F32)
 
 
-def shorten(value: Value, target: Format) -> Value:
+def shorten(value: Value, target: FloatFormat) -> Value:
     """Round an f32 to the nearest f16 or bf16, in fewer steps than `narrow` takes."""
     magnitude, dropped = value.bits & SINGLE.nan, SINGLE.fraction - target.fraction
     nearest = magnitude + (1 << dropped - 1) - 1 + (magnitude >> dropped & 1) >> dropped
     if target == HALF:
-        # Beside this number, the last digit of an f32 is worth the least f16.
+        # At this magnitude, one unit in the last place of an f32 equals the smallest f16.
         anchor = value.like(0.5)
         subnormal = (magnitude.bitcast(F32) + anchor).bits - anchor.bits
         rebias = SINGLE.bias - HALF.bias
@@ -151,7 +153,7 @@ def shorten(value: Value, target: Format) -> Value:
 
 
 @shared
-def _narrow(value: Value, target: Format, rounding: str, finite: bool) -> Value:
+def _narrow(value: Value, target: FloatFormat, rounding: str, finite: bool) -> Value:
     is_negative = DOUBLE.is_negative(value)
     # A power of two past every target stands in for what is larger still, infinities and NaNs included.
     magnitude = least(value.bits & DOUBLE.nan, DOUBLE.bias + 200 << DOUBLE.fraction)

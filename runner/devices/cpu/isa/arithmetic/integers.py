@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from specrun.devices.cpu.codegen.ir import I32, I64, Value, integer
-from specrun.devices.cpu.isa.arithmetic.lanes import each_lane, greatest, is_signed, least, split
+from specrun.devices.cpu.isa.arithmetic.packed import each_component, greatest, is_signed, least, split
 from specrun.devices.cpu.lowering.table import instruction
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ WORDS = "u32|s32|u64|s64"
 
 @instruction(f"add.{INTEGERS}|u16x2|s16x2")
 def add(op: Op) -> None:
-    op.write(0, each_lane(op.type, Value.__add__, op.read(1), op.read(2)))
+    op.write(0, each_component(op.type, Value.__add__, op.read(1), op.read(2)))
 
 
 @instruction(f"sub.{INTEGERS}")
@@ -84,7 +84,7 @@ def extreme(op: Op) -> None:
         chosen = (least if op.opcode == "min" else greatest)(a, b, is_signed(op.type))
         return greatest(chosen, 0, signed=True) if op.has("relu") else chosen
 
-    op.write(0, each_lane(op.type, choose, op.read(1), op.read(2)))
+    op.write(0, each_component(op.type, choose, op.read(1), op.read(2)))
 
 
 @instruction(f"sad.{INTEGERS}")
@@ -108,7 +108,10 @@ def dot_product(op: Op) -> None:
     f"add|sub.cc.{WORDS}", f"addc|subc.cc?.{WORDS}", f"mad.lo|hi.cc.{WORDS}", f"madc.lo|hi.cc?.{WORDS}"
 )
 def add_with_carry(op: Op) -> None:
-    """The GPU subtracts by adding the complement, so after a subtraction the flag means no borrow."""
+    """Add or subtract with the carry flag.
+
+    The GPU subtracts by adding the complement, so a set flag means no borrow.
+    """
     subtracts = op.opcode.startswith("sub")
     a, b = (_product(op), op.read(3)) if op.opcode.startswith("mad") else (op.read(1), op.read(2))
     wide = integer(2 * a.type.bits)

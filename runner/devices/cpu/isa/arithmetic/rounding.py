@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from specrun.devices.cpu.codegen.ir import F64, I32, I64, VOID, Value, shared
-from specrun.devices.cpu.isa.arithmetic.formats import DOUBLE, Format, narrow
+from specrun.devices.cpu.isa.arithmetic.formats import DOUBLE, FloatFormat, narrow
 
 _LLVM_MODES = {"rz": 0, "rn": 1, "rp": 2, "rm": 3}
 
 
 def sticky_sum(a: Value, b: Value, rounding: str) -> Value:
-    """The f64 sum, made odd if it is inexact, so that it rounds to a narrower format as the true sum does."""
+    """The f64 sum rounded to odd, so that rounding it again to a narrower format gives the exact result."""
     if rounding == "rm":
         # Rounding down, a sum that cancels is -0.
         return -sticky_sum(-a, -b, "rp")
@@ -22,8 +22,8 @@ def sticky_sum(a: Value, b: Value, rounding: str) -> Value:
     return error.compare("one", 0.0).select(toward_zero | 1, total.bits).bitcast(F64)
 
 
-def unless_tiny(result: Value, form: Format, rounding: str, exact: Callable[[], Value]) -> Value:
-    """`.ftz` also flushes a result that came to the least normal number only for want of digits below it."""
+def unless_tiny(result: Value, form: FloatFormat, rounding: str, exact: Callable[[], Value]) -> Value:
+    """Apply `.ftz` to a result that was subnormal before it was rounded up to the least normal number."""
     least_normal, kept = 1 << form.fraction, result.code.cell(form.type, result)
     with result.code.when((result.bits & form.nan).eq(least_normal), rarely=True):
         is_tiny = narrow(exact() * 2.0, form, rounding).bits & form.nan < 2 * least_normal
@@ -33,7 +33,7 @@ def unless_tiny(result: Value, form: Format, rounding: str, exact: Callable[[], 
 
 @shared
 def in_mode(rounding: str, work: Callable[..., Value], *operands: Value) -> Value:
-    """Do `work` with the processor's rounding mode changed. Volatile copies keep it between the changes."""
+    """Emit `work` under another rounding mode of the CPU. Volatile copies stop LLVM from moving it out."""
     code = operands[0].code
     code.call("llvm.set.rounding", VOID, code.constant(I32, _LLVM_MODES[rounding]))
     result = _pinned(work(*map(_pinned, operands)))
@@ -48,7 +48,7 @@ def _pinned(value: Value) -> Value:
 
 
 def with_double_nans(result: Value, *operands: Value) -> Value:
-    """An f64 NaN is the first NaN among `operands`, made quiet, or else the GPU's default."""
+    """Apply the GPU's f64 NaN rule: the first NaN operand, made quiet, or else the default NaN."""
     kept = result.code.cell(F64, result)
     with result.code.when(DOUBLE.is_nan(result), rarely=True):
         nan = result.code.constant(I64, DOUBLE.sign | DOUBLE.infinity)

@@ -1,6 +1,6 @@
-"""The GPU's special function unit, which interpolates in tables. But for `tanh`, it flushes subnormals.
+"""The GPU's special function unit, which interpolates in tables. It flushes subnormals, except in `tanh`.
 
-`python -m tests.conformance.fit` works out the coefficients in interpolation.csv from a GPU's results.
+`python -m tests.conformance.fit` computes the coefficients in interpolation.csv from a GPU's results.
 """
 
 from __future__ import annotations
@@ -12,8 +12,8 @@ from itertools import accumulate
 from pathlib import Path
 
 from specrun.devices.cpu.codegen.ir import F32, F64, I32, I64, Value, shared
-from specrun.devices.cpu.isa.arithmetic.formats import DOUBLE, SINGLE, Format
-from specrun.devices.cpu.isa.arithmetic.lanes import least
+from specrun.devices.cpu.isa.arithmetic.formats import DOUBLE, SINGLE, FloatFormat
+from specrun.devices.cpu.isa.arithmetic.packed import least
 
 COEFFICIENTS = Path(__file__).with_name("interpolation.csv")
 OFFSET_BITS = 17
@@ -34,7 +34,7 @@ def _coefficients(function: str) -> list[int]:
 
 
 def square(offset: Value) -> Value:
-    """The unit's squarer, which never forms the partial products of the low columns."""
+    """Square a number as the hardware does, which omits the partial products of the low bits."""
     total = offset.like(0)
     for bit in range(_SQUARE_DROPS // 2 + 1, OFFSET_BITS):
         row = ((offset & (1 << bit) - 1) >> _SQUARE_DROPS - 1 - bit) + (1 << 2 * bit - _SQUARE_DROPS)
@@ -43,7 +43,7 @@ def square(offset: Value) -> Value:
 
 
 def _interpolate(function: str, place: Value) -> Value:
-    """The high bits of `place` choose a parabola, and the low ones a point on it."""
+    """Evaluate a table of parabolas. The high bits of `place` select one, and the low bits a point on it."""
     row = place.code.table(I64, _coefficients(function)).at((place >> OFFSET_BITS) * 24)
     constant, linear, quadratic = (row.at(8 * n).load(I64) for n in range(3))
     offset = place & (1 << OFFSET_BITS) - 1
@@ -55,11 +55,11 @@ def _scaled(total: Value, exponent: Value | int) -> Value:
     return total.cast("sitofp", F64) * 2.0**-SUM_BITS * (power << DOUBLE.fraction).bitcast(F64)
 
 
-def _format(value: Value) -> Format:
+def _format(value: Value) -> FloatFormat:
     return DOUBLE if value.type == F64 else SINGLE
 
 
-def _truncated(value: Value, form: Format = SINGLE) -> Value:
+def _truncated(value: Value, form: FloatFormat = SINGLE) -> Value:
     kept = (value.bits & -(1 << DOUBLE.fraction - form.fraction)).bitcast(F64)
     is_tiny = kept.intrinsic("fabs") < math.ldexp(1, 1 - form.bias)
     return is_tiny.select(kept * 0.0, kept).cast("fptrunc", form.type)
@@ -78,7 +78,7 @@ def _is_positive_normal(value: Value) -> Value:
 
 
 def _fixed_point(value: Value, fraction_bits: int) -> Value:
-    """The magnitude, cut off. What is too large for an i64 is as good as a large whole number."""
+    """The magnitude in fixed point, truncated. A value too large for an i64 is treated as a large integer."""
     magnitude = least(value.bits & SINGLE.nan, SINGLE.one + (30 << SINGLE.fraction)).bitcast(F32)
     return (magnitude * 2.0**fraction_bits).cast("fptosi", I64)
 
@@ -132,7 +132,7 @@ def power_of_two(value: Value) -> Value:
 
 @shared
 def sine(turns: Value, quarters_ahead: int) -> Value:
-    """The angle is in whole turns. A cosine is a sine one quarter ahead."""
+    """The sine of an angle measured in full turns. A cosine is computed as a sine one quarter turn ahead."""
     fixed = _fixed_point(turns, SINGLE.fraction + 2)
     quarter = (fixed >> SINGLE.fraction) + quarters_ahead
     magnitude = _truncated(_scaled(_interpolate("sin", (fixed ^ -(quarter & 1)) & _FRACTION), 0))

@@ -12,7 +12,15 @@ from typing import TYPE_CHECKING
 
 from specrun.devices.cpu.codegen.ir import I32, I64, Value, integer
 from specrun.devices.cpu.isa.arithmetic.comparisons import SIGNED_TESTS
-from specrun.devices.cpu.isa.arithmetic.lanes import greatest, is_signed, join, least, limits, saturate, split
+from specrun.devices.cpu.isa.arithmetic.packed import (
+    greatest,
+    is_signed,
+    join,
+    least,
+    limits,
+    saturate,
+    split,
+)
 from specrun.devices.cpu.lowering.table import Unsupported, instruction
 from specrun.ptx.syntax import Name
 
@@ -69,7 +77,7 @@ def _low_word(value: Value) -> Value:
 
 
 def _fitted(op: Op, result: Value, bits: int, signed: bool) -> Value:
-    """The first result, as the second operation sees it."""
+    """The result of the first operation, as the secondary operation receives it."""
     if op.opcode in ("vshl", "vshr"):
         kept = result.resize(integer(34)).resize(I64, signed=True)
         return _low_word(saturate(kept, 32, signed)) if op.has("sat") else result

@@ -15,24 +15,30 @@ if TYPE_CHECKING:
     from specrun.devices.cpu.lowering.op import Op
 
 
-class Geometry(IntEnum):
+class ImageGeometry(IntEnum):
+    """The dimensions of an image. `LINES` and `PLANES` are the layered 1D and 2D arrays."""
+
     BUFFER, LINE, PLANE, VOLUME, LINES, PLANES = range(6)
 
 
-class Number(IntEnum):
+class ChannelKind(IntEnum):
+    """The kind of number in an image's channels."""
+
     UINT, INT, FLOAT = range(3)
 
 
-class Edge(IntEnum):
+class AddressMode(IntEnum):
+    """A texture's address mode, which says what a fetch beyond the edge returns."""
+
     CLAMP, BORDER, WRAP, MIRROR = range(4)
 
 
 GEOMETRIES = {
-    "1d": Geometry.LINE,
-    "2d": Geometry.PLANE,
-    "3d": Geometry.VOLUME,
-    "a1d": Geometry.LINES,
-    "a2d": Geometry.PLANES,
+    "1d": ImageGeometry.LINE,
+    "2d": ImageGeometry.PLANE,
+    "3d": ImageGeometry.VOLUME,
+    "a1d": ImageGeometry.LINES,
+    "a2d": ImageGeometry.PLANES,
 }
 
 _MAGIC = {"texture": 0x7E87_04E5, "surface": 0x50BF_ACE5}
@@ -45,18 +51,18 @@ _FIELDS = {
 
 
 def describe(reference: Texture | Surface, item: Item, address: int) -> bytes:
-    """`address` is that of the item's first byte, and is the descriptor's first eight."""
+    """Build the descriptor of a texture or surface. Its first eight bytes are `address`, that of the data."""
     scalar = ARRAY_FORMATS[base_type(item.type).name].scalar
     scalar = SCALARS["i32"] if scalar.name == "f64" else scalar
     fields = {
         "magic": _MAGIC["texture" if isinstance(reference, Texture) else "surface"],
-        "number": Number[scalar.kind.upper()],
+        "number": ChannelKind[scalar.kind.upper()],
         "size": scalar.size,
         "channels": item.type.size // scalar.size,
         **_extent(item),
     }
     if isinstance(reference, Texture):
-        fields["edge"] = Edge[reference.address.upper()]
+        fields["edge"] = AddressMode[reference.address.upper()]
         fields["is_linear"] = reference.filter == "linear"
         fields["is_normalized"] = reference.coords == "normalized"
         fields["reads_floats"] = reference.read == "normalized"
@@ -65,7 +71,13 @@ def describe(reference: Texture | Surface, item: Item, address: int) -> bytes:
 
 def _extent(item: Item) -> dict[str, int]:
     if not isinstance(item, CudaArray):
-        return {"geometry": Geometry.BUFFER, "width": prod(item.shape), "height": 1, "depth": 1, "layers": 1}
+        return {
+            "geometry": ImageGeometry.BUFFER,
+            "width": prod(item.shape),
+            "height": 1,
+            "depth": 1,
+            "layers": 1,
+        }
     layers, axes = (item.shape[0], item.shape[1:]) if item.layered else (1, item.shape)
     width, height, depth = (*reversed(axes), 1, 1)[:3]
     geometry = GEOMETRIES[f"{'a' if item.layered else ''}{len(axes)}d"]
@@ -73,8 +85,11 @@ def _extent(item: Item) -> dict[str, int]:
 
 
 @dataclass(frozen=True)
-class Image:
-    """A descriptor in two i128 values. `image["width"]` is a field, as an i32 or for a flag an i1."""
+class ImageDescriptor:
+    """A descriptor loaded into two i128 values.
+
+    `image["width"]` is a field, as an i32, or an i1 for a flag.
+    """
 
     low: Value
     high: Value
@@ -97,10 +112,10 @@ class Image:
         return self.address + row * (self["width"] * self.texel_bytes).resize(I64)
 
 
-def read_image(op: Op, handle: Value, kind: str) -> Image:
+def read_image(op: Op, handle: Value, kind: str) -> ImageDescriptor:
     """The descriptor behind a handle, which must be a `texture` or a `surface`."""
     title = f"the handle is not a {kind} object: pass an array as `{{{kind}: NAME}}`"
     op.fault(handle.eq(0), "out_of_bounds", title)
     low = op.load(handle, I128, "global")
-    op.fault(Image(low, low)["magic"].ne(_MAGIC[kind]), "out_of_bounds", title)
-    return Image(low, op.load(handle + 16, I128, "global"))
+    op.fault(ImageDescriptor(low, low)["magic"].ne(_MAGIC[kind]), "out_of_bounds", title)
+    return ImageDescriptor(low, op.load(handle + 16, I128, "global"))

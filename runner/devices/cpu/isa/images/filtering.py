@@ -1,4 +1,4 @@
-"""From the texels of a fetch to its result. The arithmetic is that measured on sm_90, bit for bit."""
+"""Computes the result of a texture fetch from its texels, matching sm_90 bit for bit."""
 
 from __future__ import annotations
 
@@ -7,8 +7,8 @@ from operator import add
 
 from specrun.devices.cpu.codegen.ir import F32, F64, I1, I16, I32, I64, Value, shared
 from specrun.devices.cpu.isa.arithmetic.formats import DOUBLE, HALF, SINGLE, to_single
-from specrun.devices.cpu.isa.arithmetic.lanes import greatest
-from specrun.devices.cpu.isa.images.descriptors import Image, Number
+from specrun.devices.cpu.isa.arithmetic.packed import greatest
+from specrun.devices.cpu.isa.images.descriptors import ChannelKind, ImageDescriptor
 from specrun.devices.cpu.isa.images.footprint import WHOLE, Tap
 
 _WIDENED_HALF_NAN = 0x7FFFE000
@@ -17,12 +17,12 @@ _WIDENED_HALF_NAN = 0x7FFFE000
 @shared
 def fetched(low: Value, high: Value, taps: Value, count: Value, most: int) -> tuple[Value, ...]:
     """The four channels as 32-bit patterns. Those that the texture lacks are zero."""
-    image, code = Image(low, high), low.code
+    image, code = ImageDescriptor(low, high), low.code
     results = code.reserve(16)
     for half in (0, 8):
         results.at(half).store(code.constant(I64, 0))
     with code.repeat(image["channels"]) as channel:
-        result, is_float = results.at(channel * 4), image["number"].eq(Number.FLOAT)
+        result, is_float = results.at(channel * 4), image["number"].eq(ChannelKind.FLOAT)
         with code.when(count.eq(1)):
             value = _element(low, Tap(taps).texel, channel)
             result.store(image["reads_floats"].select(_normalized(image, value, image["size"] * 8), value))
@@ -41,7 +41,7 @@ def fetched(low: Value, high: Value, taps: Value, count: Value, most: int) -> tu
 @shared
 def gathered(low: Value, high: Value, taps: Value, channel: Value) -> tuple[Value, ...]:
     """One channel of four texels, anticlockwise from the one at the lesser x and greater y."""
-    image, results = Image(low, high), []
+    image, results = ImageDescriptor(low, high), []
     is_there = channel < image["channels"]
     for number in (2, 3, 1, 0):
         value = _element(low, Tap.of(taps, number).texel, is_there.select(channel, 0))
@@ -53,29 +53,29 @@ def gathered(low: Value, high: Value, taps: Value, channel: Value) -> tuple[Valu
 @shared
 def _element(low: Value, texel: Value, channel: Value) -> Value:
     """A channel, widened to a 32-bit integer or to the bits of an f32."""
-    image = Image(low, low)
+    image = ImageDescriptor(low, low)
     size, number = image["size"], image["number"]
     spare = 32 - size * 8
     top = texel.at(channel * size).load(I32) << spare
-    whole = number.eq(Number.INT).select(top.sar(spare), top >> spare)
-    return (number.eq(Number.FLOAT) & size.eq(2)).select(to_single(whole.resize(I16), HALF).bits, whole)
+    whole = number.eq(ChannelKind.INT).select(top.sar(spare), top >> spare)
+    return (number.eq(ChannelKind.FLOAT) & size.eq(2)).select(to_single(whole.resize(I16), HALF).bits, whole)
 
 
-def _normalized(image: Image, value: Value, bits: Value) -> Value:
+def _normalized(image: ImageDescriptor, value: Value, bits: Value) -> Value:
     unsigned = value.like(-1) >> 32 - bits
-    largest = image["number"].eq(Number.INT).select(unsigned >> 1, unsigned)
+    largest = image["number"].eq(ChannelKind.INT).select(unsigned >> 1, unsigned)
     return (value.cast("sitofp", F32) / largest.cast("uitofp", F32)).intrinsic("maxnum", -1.0).bits
 
 
-def _blended_integer(image: Image, total: Value) -> Value:
+def _blended_integer(image: ImageDescriptor, total: Value) -> Value:
     """A weighted sum of integers is rounded to 16 bits, and only then becomes a float."""
     from_unsigned_bytes = total * 257 + 128 >> 8
     from_signed_bytes = total + (total.sar(4) + total.sar(12) + 4).sar(3)
-    from_bytes = image["number"].eq(Number.INT).select(from_signed_bytes, from_unsigned_bytes)
+    from_bytes = image["number"].eq(ChannelKind.INT).select(from_signed_bytes, from_unsigned_bytes)
     return _normalized(image, image["size"].eq(1).select(from_bytes, (total + 128).sar(8)), total.like(16))
 
 
-def _blend_floats(image: Image, taps: list[Tap], patterns: list[Value]) -> Value:
+def _blend_floats(image: ImageDescriptor, taps: list[Tap], patterns: list[Value]) -> Value:
     """Each plane is summed in fixed point, and the result is rounded to the texture's own format."""
     is_half, wide = image["size"].eq(2), image.address
     fraction = is_half.select(wide.like(HALF.fraction), SINGLE.fraction)
@@ -103,7 +103,7 @@ def _blend_floats(image: Image, taps: list[Tap], patterns: list[Value]) -> Value
 
 
 def _plane(taps: list[Tap], values: list[Value], fraction: Value, lowest: Value) -> tuple[Value, Value]:
-    """The weighted sum and the greatest exponent. Values keep 4 bits beyond those of the greatest."""
+    """The weighted sum of one plane's texels and their greatest exponent. Each keeps 4 guard bits."""
     weights, top = [tap.weight for tap in taps], lowest
     values = [weight.ne(0).select(value, 0) for weight, value in zip(weights, values, strict=True)]
     for value in values:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from itertools import product
 
 from specrun.devices.cpu.codegen.ir import F64, I1, I32, I64, Value, shared
-from specrun.devices.cpu.isa.arithmetic.lanes import greatest, least
-from specrun.devices.cpu.isa.images.descriptors import Edge, Geometry, Image
+from specrun.devices.cpu.isa.arithmetic.packed import greatest, least
+from specrun.devices.cpu.isa.images.descriptors import AddressMode, ImageDescriptor, ImageGeometry
 
 # A weight has 8 fractional bits.
 WHOLE = 256
@@ -18,7 +18,10 @@ _SHALLOW = 2300
 
 @dataclass(frozen=True)
 class Tap:
-    """One texel of a fetch, in scratch memory. Its address is zero if there is nothing to load."""
+    """One texel that a fetch reads, kept in scratch memory.
+
+    Its address is zero if there is nothing to load.
+    """
 
     start: Value
 
@@ -53,21 +56,23 @@ class Tap:
 
 @dataclass(frozen=True)
 class _Axis:
-    """The texels on either side, or -1 for the border, and the share of the second."""
+    """The two texels around a coordinate (-1 for the border), and the weight of the second."""
 
     indices: tuple[Value, Value]
     fraction: Value
 
 
-def tap_count(geometry: Geometry, is_whole: bool) -> int:
-    """The most taps of a fetch. They go by x first, then y, then z."""
-    return 1 if is_whole else 8 if geometry == Geometry.VOLUME else 4
+def tap_count(geometry: ImageGeometry, is_whole: bool) -> int:
+    """The largest number of texels that a fetch reads. They are ordered by x, then y, then z."""
+    return 1 if is_whole else 8 if geometry == ImageGeometry.VOLUME else 4
 
 
 @shared
 def locate_whole(low: Value, high: Value, taps: Value, layer: Value, x: Value, y: Value, z: Value) -> Value:
-    """Integer coordinates ignore the texture's settings, and give zero outside it. There is one tap."""
-    image = Image(low, high)
+    """Find the one texel at integer coordinates, which ignore the texture's settings and read zero outside
+    it.
+    """
+    image = ImageDescriptor(low, high)
     is_inside = (
         (layer < image["layers"]) & (x < image["width"]) & (y < image["height"]) & (z < image["depth"])
     )
@@ -77,10 +82,10 @@ def locate_whole(low: Value, high: Value, taps: Value, layer: Value, x: Value, y
 
 @shared
 def locate(
-    low: Value, high: Value, taps: Value, layer: Value, *place: Value, geometry: Geometry, gathers: bool
+    low: Value, high: Value, taps: Value, layer: Value, *place: Value, geometry: ImageGeometry, gathers: bool
 ) -> Value:
-    """`place` is three coordinates and three offsets. Gives the count of taps."""
-    image, code = Image(low, high), low.code
+    """Find the texels of a fetch, and return their count. `place` has three coordinates and three offsets."""
+    image, code = ImageDescriptor(low, high), low.code
     layer = least(layer, image["layers"] - 1)
     blends = code.constant(I1, 1) if gathers else image["is_linear"]
     axes = _axes(image, place, blends, geometry, gathers)
@@ -99,29 +104,29 @@ def locate(
 
 
 def _set_tap(
-    tap: Tap, image: Image, layer: Value, indices: list[Value], weight: Value, is_live: Value
+    tap: Tap, image: ImageDescriptor, layer: Value, indices: list[Value], weight: Value, is_live: Value
 ) -> None:
     x, y, z = indices
     is_loaded = is_live & (x | y | z).sge(0)
     tap.set(is_loaded.select(_address(image, layer, x, y, z), 0), weight, is_live)
 
 
-def _address(image: Image, layer: Value, x: Value, y: Value, z: Value) -> Value:
+def _address(image: ImageDescriptor, layer: Value, x: Value, y: Value, z: Value) -> Value:
     return image.row_address(layer, z, y) + x.resize(I64) * image.texel_bytes.resize(I64)
 
 
 def _axes(
-    image: Image, place: tuple[Value, ...], blends: Value, geometry: Geometry, gathers: bool
+    image: ImageDescriptor, place: tuple[Value, ...], blends: Value, geometry: ImageGeometry, gathers: bool
 ) -> list[_Axis]:
     # The hardware fetches from a 1D array as from a 2D one at y = 0, half of the way into the border.
-    count = {Geometry.LINES: 1, Geometry.VOLUME: 3}.get(geometry, 2)
+    count = {ImageGeometry.LINES: 1, ImageGeometry.VOLUME: 3}.get(geometry, 2)
     lengths = [image["width"], image["height"], image["depth"]]
     axes = []
     for axis, bits in enumerate(_precisions(*lengths)[:count]):
         spot = _fixed_point(image, place[axis], lengths[axis], bits, blends) + place[3 + axis] * WHOLE
         if not gathers:
             clamped = least(greatest(spot, 0, signed=True), (lengths[axis] - 1) * WHOLE)
-            spot = image["edge"].eq(Edge.CLAMP).select(clamped, spot)
+            spot = image["edge"].eq(AddressMode.CLAMP).select(clamped, spot)
         below, above = (_resolve(image, spot.sar(8) + side, lengths[axis]) for side in (0, 1))
         axes.append(_Axis((below, above), spot & WHOLE - 1))
     zero = lengths[0].like(0)
@@ -129,13 +134,15 @@ def _axes(
 
 
 def _precisions(width: Value, height: Value, depth: Value) -> list[Value]:
-    """The fractional bits that each normalized coordinate is cut to before it is scaled."""
+    """The number of fractional bits that each normalized coordinate is truncated to before it is scaled."""
     longest, is_deep = greatest(width, height), depth > _SHALLOW
     across = (is_deep | (longest > 8192)).resize(I64) + (longest > 65536).resize(I64) + 21
     return [across, across, is_deep.resize(I64) + 21]
 
 
-def _fixed_point(image: Image, coordinate: Value, length: Value, bits: Value, blends: Value) -> Value:
+def _fixed_point(
+    image: ImageDescriptor, coordinate: Value, length: Value, bits: Value, blends: Value
+) -> Value:
     """A coordinate in 256ths of a texel, from the centre of the first."""
     is_zero = ~(coordinate.intrinsic("fabs") >= 2.0**-126)
     number = is_zero.select(0, coordinate).cast("fpext", F64)
@@ -145,25 +152,25 @@ def _fixed_point(image: Image, coordinate: Value, length: Value, bits: Value, bl
     is_normalized = image["is_normalized"]
     reach = is_normalized.select(one << 4, one << 20)
     held = least(greatest(cut, -reach, signed=True), reach, signed=True)
-    cut = (image["edge"] >= Edge.WRAP).select(cut & (one << 1) - 1, held)
+    cut = (image["edge"] >= AddressMode.WRAP).select(cut & (one << 1) - 1, held)
     texels = cut * is_normalized.select(length, 1).resize(I64)
     nearest = (texels.sar(bits - 9) + 1).sar(1) - WHOLE // 2
     return blends.select(nearest, texels.sar(bits) * WHOLE).resize(I32)
 
 
-def _resolve(image: Image, index: Value, length: Value) -> Value:
+def _resolve(image: ImageDescriptor, index: Value, length: Value) -> Value:
     edge, period = image["edge"], length * 2
     turned = (index + period * 8) % period
     repeated = (turned < length).select(
-        turned, edge.eq(Edge.WRAP).select(turned - length, period - 1 - turned)
+        turned, edge.eq(AddressMode.WRAP).select(turned - length, period - 1 - turned)
     )
     clamped = least(greatest(index, 0, signed=True), length - 1)
-    outside = edge.eq(Edge.CLAMP).select(clamped, edge.eq(Edge.BORDER).select(-1, repeated))
+    outside = edge.eq(AddressMode.CLAMP).select(clamped, edge.eq(AddressMode.BORDER).select(-1, repeated))
     return (index < length).select(index, outside)
 
 
 def _weights(x: Value, y: Value, z: Value) -> list[Value]:
-    """The whole is split along z, then x, then y, and each split is rounded to 8 bits."""
+    """The filter weights. The total is split along z, then x, then y, and each split is rounded to 8 bits."""
     weights = []
     for plane in (WHOLE - z, z):
         right = plane * x + 128 >> 8

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from specrun.devices.cpu.codegen.ir import I8, I16, I32, I64, Value
-from specrun.devices.cpu.isa.images.descriptors import GEOMETRIES, Geometry, Image, read_image
+from specrun.devices.cpu.isa.images.descriptors import GEOMETRIES, ImageDescriptor, ImageGeometry, read_image
 from specrun.devices.cpu.lowering.table import Unsupported
 from specrun.devices.cpu.runtime import exits
 from specrun.devices.cpu.runtime.state import SITE_SHIFT, ExitReason
@@ -17,54 +17,60 @@ if TYPE_CHECKING:
     from specrun.devices.cpu.lowering.op import Op
 
 ANY_GEOMETRY = "|".join(GEOMETRIES)
-_AXES = {Geometry.LINE: 1, Geometry.LINES: 1, Geometry.PLANE: 2, Geometry.PLANES: 2, Geometry.VOLUME: 3}
+_AXES = {
+    ImageGeometry.LINE: 1,
+    ImageGeometry.LINES: 1,
+    ImageGeometry.PLANE: 2,
+    ImageGeometry.PLANES: 2,
+    ImageGeometry.VOLUME: 3,
+}
 _NEEDS = {
-    Geometry.BUFFER: "a buffer",
-    Geometry.LINE: "an array with one axis",
-    Geometry.PLANE: "an array with two axes",
-    Geometry.VOLUME: "an array with three axes that is not `layered`",
-    Geometry.LINES: "an array with `layered: true` and the shape [layers, width]",
-    Geometry.PLANES: "an array with `layered: true` and the shape [layers, height, width]",
+    ImageGeometry.BUFFER: "a buffer",
+    ImageGeometry.LINE: "an array with one axis",
+    ImageGeometry.PLANE: "an array with two axes",
+    ImageGeometry.VOLUME: "an array with three axes that is not `layered`",
+    ImageGeometry.LINES: "an array with `layered: true` and the shape [layers, width]",
+    ImageGeometry.PLANES: "an array with `layered: true` and the shape [layers, height, width]",
 }
 
 
 @dataclass(frozen=True)
-class Place:
-    """`coordinates` has x, y and z, with zero for those that the geometry lacks."""
+class ImageOperand:
+    """The image operand of an instruction. `coordinates` has x, y and z, with zero for unused axes."""
 
-    image: Image
-    geometry: Geometry
+    image: ImageDescriptor
+    geometry: ImageGeometry
     layer: Value
     coordinates: tuple[Value, ...]
 
 
-def image_at(op: Op, which: int, kind: str) -> Image:
+def image_at(op: Op, which: int, kind: str) -> ImageDescriptor:
     operand = op.operand(which)
     if not isinstance(operand, Address) or operand.base is None or len(operand.rest) > 1:
         raise Unsupported(f"It needs a {kind} object, not a reference or a separate sampler.")
     return read_image(op, op.read(Name(operand.base), "u64"), kind)
 
 
-def place_at(op: Op, which: int, kind: str, type: str) -> Place:
+def place_at(op: Op, which: int, kind: str, type: str) -> ImageOperand:
     image, geometry = image_at(op, which, kind), GEOMETRIES[op.pick(*GEOMETRIES)]
-    operand, is_layered = op.operand(which), geometry in (Geometry.LINES, Geometry.PLANES)
+    operand, is_layered = op.operand(which), geometry in (ImageGeometry.LINES, ImageGeometry.PLANES)
     items = op.items(operand.rest[0]) if isinstance(operand, Address) and operand.rest else ()
     if len(items) < is_layered + _AXES[geometry]:
         raise Unsupported("It has too few coordinates.")
     given = [op.read(item, type) for item in items[is_layered:][: _AXES[geometry]]]
     layer = op.read(items[0], "u32") if is_layered else op.code.constant(I32, 0)
-    return Place(image, geometry, layer, (*given, *[given[0].like(0)] * (3 - len(given))))
+    return ImageOperand(image, geometry, layer, (*given, *[given[0].like(0)] * (3 - len(given))))
 
 
-def require(op: Op, image: Image, *accepted: Geometry) -> None:
-    """A GPU gives zeros, with no error, for an image of another geometry."""
+def require(op: Op, image: ImageDescriptor, *accepted: ImageGeometry) -> None:
+    """Report a fault unless the image has one of these geometries. A GPU would silently return zeros."""
     is_accepted = (sum(1 << geometry for geometry in accepted) >> image["geometry"]) & 1
     kind = "surface" if op.opcode.startswith("su") else "texture"
     title = f"this access needs a {kind} over {_NEEDS[accepted[0]]}"
     fault_in(op, image, is_accepted.eq(0), "out_of_bounds", title)
 
 
-def fault_in(op: Op, image: Image, condition: Value, kind: FaultKind, title: str) -> None:
+def fault_in(op: Op, image: ImageDescriptor, condition: Value, kind: FaultKind, title: str) -> None:
     """As `Op.fault`, with the image's address, by which the finding names its array."""
     with op.code.when(condition, rarely=True):
         stated = op.frame.kernel.state_fault(kind, title)

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 
 from specrun.devices.cpu.codegen.ir import F32, I32, I64, I128, Value, integer
 from specrun.devices.cpu.isa.arithmetic.formats import HALF, SINGLE, narrow, to_double
-from specrun.devices.cpu.isa.arithmetic.lanes import greatest, least
-from specrun.devices.cpu.isa.images.descriptors import Image, Number
+from specrun.devices.cpu.isa.arithmetic.packed import greatest, least
+from specrun.devices.cpu.isa.images.descriptors import ChannelKind, ImageDescriptor
 from specrun.devices.cpu.isa.images.operands import (
     ANY_GEOMETRY,
-    Place,
+    ImageOperand,
     fault_in,
     move_bytes,
     place_at,
@@ -33,8 +33,8 @@ _COUNTS_BYTES = " (x counts bytes, as in `x * sizeof(T)`)"
 
 
 @contextmanager
-def _reach(op: Op, place: Place, size: Value) -> Iterator[Value]:
-    """Gives the address of an access, and skips one that `.zero` drops."""
+def _reach(op: Op, place: ImageOperand, size: Value) -> Iterator[Value]:
+    """Yield the address of a surface access, and skip an access that the `.zero` mode drops."""
     image, (x, y, z), layer = place.image, place.coordinates, place.layer
     require(op, image, place.geometry)
     if op.has("p"):
@@ -55,7 +55,7 @@ def _reach(op: Op, place: Place, size: Value) -> Iterator[Value]:
         yield image.row_address(layer, z, y) + x.resize(I64)
 
 
-def _move(op: Op, place: Place, host: Value, size: Value) -> None:
+def _move(op: Op, place: ImageOperand, host: Value, size: Value) -> None:
     with _reach(op, place, size) as address:
         # Rows are not padded here as on a GPU, so an access wider than a texel may lie at any address.
         unit = least(least(size, place.image.texel_bytes), 4)
@@ -94,7 +94,7 @@ def store(op: Op) -> None:
 
 @instruction(f"sust.p.1d|2d|3d.v2|v4?.b32.{_MODE}")
 def store_converted(op: Op) -> None:
-    """Channels with no value become zero."""
+    """The `sust.p` store, which converts to the surface's format. Channels with no value become zero."""
     place, host = place_at(op, 0, "surface", "s32"), _scratch(op)
     size = place.image["size"]
     for lane, value in enumerate(op.read_vector(1)[: _lanes(op, 1)]):
@@ -102,14 +102,17 @@ def store_converted(op: Op) -> None:
     _move(op, place, host, place.image.texel_bytes)
 
 
-def _converted(image: Image, value: Value) -> Value:
-    """Integers saturate, and an f16 is rounded towards zero. The bits above the channel's are zero."""
+def _converted(image: ImageDescriptor, value: Value) -> Value:
+    """Convert a value to a channel's format.
+
+    Integers saturate, an f16 rounds towards zero, and the upper bits are zero.
+    """
     size, number = image["size"], image["number"]
     mask = value.like(-1) >> 32 - size * 8
     signed = least(greatest(value, ~(mask >> 1), signed=True), mask >> 1, signed=True) & mask
     half = narrow(to_double(value.bitcast(F32), SINGLE), HALF, "rz").resize(I32)
-    as_integer = number.eq(Number.INT).select(signed, least(value, mask))
-    return number.eq(Number.FLOAT).select(size.eq(2).select(half, value), as_integer)
+    as_integer = number.eq(ChannelKind.INT).select(signed, least(value, mask))
+    return number.eq(ChannelKind.FLOAT).select(size.eq(2).select(half, value), as_integer)
 
 
 @instruction(
@@ -127,11 +130,11 @@ def update(op: Op) -> None:
         )
 
 
-def _updated(op: Op, image: Image, old: Value, given: Value) -> Value:
+def _updated(op: Op, image: ImageDescriptor, old: Value, given: Value) -> Value:
     name = op.pick("min", "max")
     if not name:
         return old + given if op.has("add") else old & given if op.has("and") else old | given
     if op.has("b"):
         return old.intrinsic(op.type[0] + name, given)
     signed, unsigned = (old.intrinsic(sign + name, given) for sign in "su")
-    return image["number"].eq(Number.INT).select(signed, unsigned)
+    return image["number"].eq(ChannelKind.INT).select(signed, unsigned)

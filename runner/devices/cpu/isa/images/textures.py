@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 
 from specrun.devices.cpu.codegen.ir import F32, I1, I32, Value
 from specrun.devices.cpu.isa.arithmetic.formats import HALF, SINGLE, narrow, to_double
-from specrun.devices.cpu.isa.arithmetic.lanes import join, least
-from specrun.devices.cpu.isa.images.descriptors import Geometry
+from specrun.devices.cpu.isa.arithmetic.packed import join, least
+from specrun.devices.cpu.isa.images.descriptors import ImageGeometry
 from specrun.devices.cpu.isa.images.filtering import fetched, gathered
 from specrun.devices.cpu.isa.images.footprint import TAP_BYTES, Tap, locate, locate_whole, tap_count
 from specrun.devices.cpu.isa.images.operands import (
     ANY_GEOMETRY,
-    Place,
+    ImageOperand,
     image_at,
     move_bytes,
     place_at,
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from specrun.devices.cpu.lowering.op import Op
 
 # The hardware holds all of these as layers of planes, and fetches from each in any of these ways.
-_PLANAR = (Geometry.LINE, Geometry.PLANE, Geometry.PLANES)
+_PLANAR = (ImageGeometry.LINE, ImageGeometry.PLANE, ImageGeometry.PLANES)
 
 
 @instruction(
@@ -50,10 +50,10 @@ def gather(op: Op) -> None:
     _give(op, gathered(place.image.low, place.image.high, taps, channel))
 
 
-def _load_taps(op: Op, place: Place, offsets_at: int) -> tuple[Value, Value]:
+def _load_taps(op: Op, place: ImageOperand, offsets_at: int) -> tuple[Value, Value]:
     image, geometry, is_whole = place.image, place.geometry, op.type == "s32"
-    if is_whole and geometry == Geometry.LINE:
-        require(op, image, Geometry.BUFFER)
+    if is_whole and geometry == ImageGeometry.LINE:
+        require(op, image, ImageGeometry.BUFFER)
     else:
         require(
             op, image, geometry, *(other for other in _PLANAR if geometry in _PLANAR and other != geometry)
@@ -93,9 +93,9 @@ def query(op: Op) -> None:
     geometry, size = image["geometry"], image[op.pick("width", "height", "depth")]
     # The layers count as the axis after the last.
     if op.has("height"):
-        size = geometry.eq(Geometry.LINES).select(image["layers"], size)
-        size = geometry.eq(Geometry.LINE).select(0, size) if op.opcode == "suq" else size
+        size = geometry.eq(ImageGeometry.LINES).select(image["layers"], size)
+        size = geometry.eq(ImageGeometry.LINE).select(0, size) if op.opcode == "suq" else size
     elif op.has("depth"):
-        layers = geometry.eq(Geometry.PLANES).select(image["layers"], 0)
-        size = geometry.eq(Geometry.VOLUME).select(size, layers)
+        layers = geometry.eq(ImageGeometry.PLANES).select(image["layers"], 0)
+        size = geometry.eq(ImageGeometry.VOLUME).select(size, layers)
     op.write(0, op.read(2, "s32").eq(0).select(size, 0) if op.has("level") else size)

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from specrun.devices.cpu.codegen.ir import Value
 from specrun.devices.cpu.isa.arithmetic.floats import OPERATIONS, extreme_of, rounded
 from specrun.devices.cpu.isa.arithmetic.formats import DOUBLE, SINGLE, format_of
-from specrun.devices.cpu.isa.arithmetic.lanes import each_lane, join
+from specrun.devices.cpu.isa.arithmetic.packed import each_component, join
 from specrun.devices.cpu.isa.instructions import memory
 from specrun.devices.cpu.lowering import access
 from specrun.devices.cpu.lowering.op import Op
@@ -52,7 +52,7 @@ def _updated(op: Op, address: Value, old: Value, given: Value) -> Value:
         in_global = form.is_nan(given).select(given, form.is_nan(old).select(old, add(old, given)))
         return is_shared.select(add(given, old), in_global)
     if form != SINGLE:
-        return each_lane(op.type, add if name == "add" else extreme, old, given)
+        return each_component(op.type, add if name == "add" else extreme, old, given)
     # An f32 sum flushes subnormals in global memory, and keeps them in shared memory.
     flushed = form.flush(add(form.flush(old), form.flush(given)))
     return is_shared.select(add(old, given), flushed)

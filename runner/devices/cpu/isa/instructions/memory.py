@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from specrun.devices.cpu.codegen.ir import I64, Value
-from specrun.devices.cpu.isa.arithmetic.lanes import join
+from specrun.devices.cpu.isa.arithmetic.packed import join
 from specrun.devices.cpu.isa.instructions.moves import VALUE_TYPES
 from specrun.devices.cpu.lowering import access
 from specrun.devices.cpu.lowering.op import Op

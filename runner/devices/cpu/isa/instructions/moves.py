@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from specrun.devices.cpu.codegen.ir import I32, I64
-from specrun.devices.cpu.isa.arithmetic.lanes import join, split
+from specrun.devices.cpu.isa.arithmetic.packed import join, split
 from specrun.devices.cpu.lowering.frame import WINDOWS
 from specrun.devices.cpu.lowering.op import Op
 from specrun.devices.cpu.lowering.table import Unsupported, instruction

@@ -1,4 +1,4 @@
-"""How an H100 adds up a row times a column, for each kind of element.
+"""The dot product of a row and a column as an H100 computes it, for each element type.
 
 Each function takes the pairs of terms in the order of k, and the element of C.
 """
@@ -10,8 +10,16 @@ from functools import reduce
 
 from specrun.devices.cpu.codegen.ir import F32, F64, I32, Value
 from specrun.devices.cpu.isa.arithmetic.floats import OPERATIONS, rounded
-from specrun.devices.cpu.isa.arithmetic.formats import DOUBLE, HALF, SINGLE, TENSOR, Format, narrow, to_single
-from specrun.devices.cpu.isa.arithmetic.lanes import greatest, is_signed, join, split
+from specrun.devices.cpu.isa.arithmetic.formats import (
+    DOUBLE,
+    HALF,
+    SINGLE,
+    TENSOR,
+    FloatFormat,
+    narrow,
+    to_single,
+)
+from specrun.devices.cpu.isa.arithmetic.packed import greatest, is_signed, join, split
 from specrun.ptx.syntax import TYPE_BITS
 
 Pairs = Sequence[tuple[Value, Value]]
@@ -20,8 +28,10 @@ _KEPT_BITS = 25
 _EXPONENT_OF_ZERO = -400
 
 
-def decode(element: Value, form: Format) -> Value:
-    """A term: the element as an f32, and above that the exponent that the tensor core aligns it by."""
+def decode(element: Value, form: FloatFormat) -> Value:
+    """Decode an element to a term: its f32 value, with the exponent that the tensor core aligns it by above
+    it.
+    """
     if form == TENSOR:
         bits = element & -(1 << SINGLE.fraction - TENSOR.fraction)
     else:
@@ -36,8 +46,10 @@ def _number(term: Value) -> Value:
     return term.resize(I32).bitcast(F32)
 
 
-def _block_sum(pairs: Pairs, addend: Value, form: Format) -> Value:
-    """A step of the tensor core: exact products, cut off below the largest exponent and added at once."""
+def _block_sum(pairs: Pairs, addend: Value, form: FloatFormat) -> Value:
+    """One tensor core step: exact products are truncated relative to the largest exponent, and summed at
+    once.
+    """
     last = decode(addend, form)
     numbers = [_number(a).cast("fpext", F64) * _number(b).cast("fpext", F64) for a, b in pairs]
     numbers.append(_number(last).cast("fpext", F64))
@@ -51,22 +63,28 @@ def _block_sum(pairs: Pairs, addend: Value, form: Format) -> Value:
     return overflows.select(total.cast("fptrunc", F32), narrow(total, form, "rz"))
 
 
-def tensor_dot(pairs: Pairs, addend: Value, form: Format, block: int) -> Value:
+def tensor_dot(pairs: Pairs, addend: Value, form: FloatFormat, block: int) -> Value:
     for start in range(0, len(pairs), block):
         addend = _block_sum(pairs[start : start + block], addend, form)
     return addend
 
 
-def byte_float_dot(pairs: Pairs, addend: Value, form: Format) -> Value:
-    """f8 runs as f16: the low halves of the registers, then the high halves, and a plain addition of C."""
+def byte_float_dot(pairs: Pairs, addend: Value, form: FloatFormat) -> Value:
+    """The f8 dot product.
+
+    It runs as f16 on the registers' low halves, then on the high halves, and then adds C.
+    """
     total = form.from_bits(addend, 0)
     for half in (0, 1):
         total = _block_sum([pair for k, pair in enumerate(pairs) if k // 2 % 2 == half], total, form)
     return rounded(OPERATIONS["add"], form, "rn", addend, total)
 
 
-def single_dot(pairs: Pairs, addend: Value, form: Format) -> Value:
-    """The f16 `m8n8k4` runs as ordinary f32 arithmetic, whose first step depends on the result's format."""
+def single_dot(pairs: Pairs, addend: Value, form: FloatFormat) -> Value:
+    """The dot product of the f16 `m8n8k4`, which uses ordinary f32 arithmetic.
+
+    Its first step depends on the result's format.
+    """
     total = addend.like(-0.0 if form == HALF else 0.0)
     for a, b in pairs:
         total = _number(a).intrinsic("fma", _number(b), total)
@@ -80,7 +98,7 @@ def double_dot(pairs: Pairs, addend: Value, rounding: str) -> Value:
 
 
 def integer_dot(pairs: Pairs, addend: Value, types: tuple[str, str], saturates: bool) -> Value:
-    """Here and for bits, each term is a whole register."""
+    """The integer dot product. Each term is a whole register of packed elements."""
     total = addend.like(0)
     for pair in pairs:
         left, right = (

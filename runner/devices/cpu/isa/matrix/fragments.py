@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from specrun.devices.cpu.codegen.ir import I8, I32, Value
-from specrun.devices.cpu.isa.arithmetic.lanes import join, split
+from specrun.devices.cpu.isa.arithmetic.packed import join, split
 from specrun.devices.cpu.lowering.table import Unsupported
 from specrun.ptx.syntax import TYPE_BITS
 from specrun.target import WARP_SIZE
@@ -23,10 +23,10 @@ WMMA_SHAPES = "m16n16k16|m32n8k16|m8n32k16"
 
 @dataclass(frozen=True)
 class Fragment:
-    """A matrix spread over a warp. `role` is "a", "b" or "c", and D lies as C does.
+    """The layout of a matrix across a warp's registers. `role` is "a", "b" or "c"; D has the layout of C.
 
-    `is_fourfold` marks the f16 `mma.m8n8k4`, in which a warp works out four products. Their rows and columns
-    are numbered on from one product to the next, and only there does `column_major` move elements.
+    `is_fourfold` marks the f16 `mma.m8n8k4`, in which a warp computes four products. Their rows and columns
+    are numbered consecutively, and only for that shape does `column_major` change the layout.
     """
 
     role: str
@@ -61,7 +61,7 @@ class Fragment:
 
     @property
     def registers(self) -> int:
-        """`wmma` always has eight for an f16 A or B, and fills them with copies."""
+        """The number of registers. `wmma` always uses eight for an f16 A or B, and fills them with copies."""
         if self.is_wmma and self.type == "f16" and self.role != "c":
             return 8
         return self.count // self.per_register
@@ -72,7 +72,7 @@ class Fragment:
             return self._fourfold_position(lane, element)
         m, n, k = self.shape
         if m < n:
-            # The tensor core has no such shape, so it works out the transposed product.
+            # The tensor core has no such shape, so it computes the transposed product.
             swapped = replace(self, role={"a": "b", "b": "a", "c": "c"}[self.role], shape=(n, m, k))
             column, row = swapped.position(lane, element)
             return row, column
@@ -103,7 +103,7 @@ class Fragment:
         return half + (lane & 1) + (element & 2), first + (element & 5) + (lane & 2)
 
     def locate(self, lane: Value, element: Value) -> tuple[Value, Value]:
-        """As `position`, while the kernel runs."""
+        """Emit IR that computes `position` at run time."""
         numbers = [
             number
             for each in range(WARP_SIZE)

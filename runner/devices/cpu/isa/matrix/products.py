@@ -1,4 +1,4 @@
-"""`mma` and `wmma.mma`. The lanes show each other A and B, and each works out its own elements of D."""
+"""`mma` and `wmma.mma`. The lanes exchange A and B, and each lane computes its own elements of D."""
 
 from __future__ import annotations
 
@@ -27,7 +27,9 @@ _BYTE_FLOATS = "e4m3|e5m2"
 
 
 @dataclass(frozen=True)
-class Product:
+class MatrixProduct:
+    """The matrix product D = A * B + C of one instruction, with the layout of each operand."""
+
     d: Fragment
     a: Fragment
     b: Fragment
@@ -44,7 +46,7 @@ class Product:
         return self.a.shape[2] // self.elements_in_a_term
 
     def places(self, fragment: Fragment, first_item: int) -> list[int]:
-        """For each row of A or column of B, where its terms lie in the meeting."""
+        """For each row of A or column of B, where its terms are among the values that the lanes exchanged."""
         found = {}
         for lane in range(WARP_SIZE):
             for item, element in enumerate(range(0, fragment.count, self.elements_in_a_term), first_item):
@@ -80,7 +82,7 @@ def _terms(fragment: Fragment, *registers: Value) -> tuple[Value, ...]:
     return tuple(dots.decode(element, FORMATS[fragment.type]) for element in fragment.elements(registers))
 
 
-def _line(product: Product, exchange: WarpExchange, places: list[int], number: Value) -> list[Value]:
+def _line(product: MatrixProduct, exchange: WarpExchange, places: list[int], number: Value) -> list[Value]:
     """The terms of one row of A, or of one column of B."""
     start = number.code.table(I16, places).at(number * (2 * product.depth))
     found = (start.at(2 * k).load(I16).resize(I32) for k in range(product.depth))
@@ -89,7 +91,7 @@ def _line(product: Product, exchange: WarpExchange, places: list[int], number: V
 
 @shared
 def _results(
-    product: Product, term: Type, inbox: Value, members: Value, lane: Value, *c: Value
+    product: MatrixProduct, term: Type, inbox: Value, members: Value, lane: Value, *c: Value
 ) -> tuple[Value, ...]:
     exchange, addends = WarpExchange(members, (term,), inbox), product.c.elements(c)
     rows = product.places(product.a, 0)
@@ -108,7 +110,7 @@ def _results(
     )
 
 
-def _product_of(op: Op) -> Product:
+def _product_of(op: Op) -> MatrixProduct:
     types = op.types if len(op.types) == 4 else (op.types[0], "f16", "f16", op.types[1])
     shape = shape_of(op)
     is_fourfold = shape == (8, 8, 4) and types[1] == "f16"
@@ -117,7 +119,7 @@ def _product_of(op: Op) -> Product:
         Fragment(role, type, shape, op.opcode == "wmma", major, is_fourfold)
         for role, type, major in zip("cabc", types, (False, a_major, b_major, False), strict=True)
     )
-    return Product(d, a, b, c, frozenset(op.modifiers) - {"row", "col"})
+    return MatrixProduct(d, a, b, c, frozenset(op.modifiers) - {"row", "col"})
 
 
 @instruction(

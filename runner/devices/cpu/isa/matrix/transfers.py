@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from specrun.devices.cpu.codegen.ir import I16, I32, I64, I128, Type, Value, integer
-from specrun.devices.cpu.isa.arithmetic.lanes import join, split
+from specrun.devices.cpu.isa.arithmetic.packed import join, split
 from specrun.devices.cpu.isa.matrix.fragments import LAYOUT, WMMA_SHAPES, Fragment, shape_of
 from specrun.devices.cpu.lowering.op import Op, WarpExchange
 from specrun.devices.cpu.lowering.registers import type_of
@@ -33,7 +33,7 @@ def _half(word: Value, which: Value) -> Value:
 
 
 def _from_fragment(exchange: WarpExchange, tile: Value | int, row: Value, column: Value) -> Value:
-    """An element of an 8 by 8 tile, of which each lane brought two neighbours."""
+    """An element of an 8 by 8 tile, to which each lane contributed two adjacent elements."""
     return _half(exchange.value(tile, row * 4 + (column >> 1)), column)
 
 
@@ -79,7 +79,7 @@ def _fragment_of(op: Op) -> Fragment:
 
 @contextmanager
 def _each_piece(op: Op, fragment: Fragment, place: int, held: Value) -> Iterator[tuple[Value, Value, Type]]:
-    """A loop over a lane's elements, or bytes of them, that gives where each lies in memory and in `held`."""
+    """Loop over a lane's elements, or their bytes, and yield the location of each in memory and in `held`."""
     length = fragment.extent[op.has("row")]
     start = op.address(place)
     stride = (op.read(2, "u32") if op.count > 2 else op.code.constant(I32, length)).resize(I64)

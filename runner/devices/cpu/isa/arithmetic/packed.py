@@ -1,4 +1,4 @@
-"""Registers as rows of narrower values, and integers of either sign."""
+"""Operations on packed registers such as `f16x2`, and on signed or unsigned integers."""
 
 from __future__ import annotations
 
@@ -23,8 +23,8 @@ def join(parts: Sequence[Value]) -> Value:
     return reduce(or_, (part.resize(integer(bits * len(parts))) << bits * n for n, part in enumerate(parts)))
 
 
-def each_lane(type: str, work: Callable[..., Value], *operands: Value) -> Value:
-    """Do `work` on both halves of a packed type such as `f16x2`, or on the whole of any other."""
+def each_component(type: str, work: Callable[..., Value], *operands: Value) -> Value:
+    """Apply `work` to both halves of a packed type such as `f16x2`, or to the whole of any other type."""
     if not type.endswith("x2"):
         return work(*operands)
     halves = (split(operand, operand.type.bits // 2) for operand in operands)
