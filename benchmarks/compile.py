@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from cuda.bindings import nvrtc
 
-from specrun.kernels.compile import compile_module, forget
+from specrun.kernels.compile import clear_memory_cache, compile_module
 from specrun.kernels.module import ModuleSource
 from specrun.results import Position
 from specrun.target import cpu_target
@@ -48,7 +48,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as cache:
         os.environ["SPECRUN_CACHE"] = cache
         rows[f"specrun, cold, {THREADS} threads"] = seconds(with_specrun, THREADS)
-        forget()
+        clear_memory_cache()
         rows["specrun, from the disk"] = seconds(with_specrun, 1)
         rows["specrun, from memory"] = seconds(with_specrun, 1)
     print(f"| {COUNT} kernels | in all, ms | each, ms |\n| --- | --- | --- |")

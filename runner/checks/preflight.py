@@ -8,7 +8,7 @@ from specrun.checks.expected.expected_values import expected_arrays
 from specrun.checks.kinds.expectation import check_that_it_can_fail
 from specrun.checks.outputs.snapshot import Snapshot
 from specrun.data.contents import Contents
-from specrun.formula.evaluation.evaluate import condition, evaluate
+from specrun.formula.evaluation.evaluate import evaluate, evaluate_condition
 from specrun.formula.evaluation.views import views_read
 from specrun.plan.expected import Assertion, Expectation, ExpectedData, ExpectedFormula, SameAs
 from specrun.plan.model import Plan
@@ -40,7 +40,7 @@ def _assertion(check: Assertion, moment: Snapshot) -> None:
         evaluate(check.formula, scope)
     except Problem:
         return  # The zeros may be to blame.
-    condition(check.formula, scope, strict=True)
+    evaluate_condition(check.formula, scope, strict=True)
 
 
 def _expectation(check: Expectation, moment: Snapshot) -> None:

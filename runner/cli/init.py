@@ -34,9 +34,9 @@ def init(
 ) -> None:
     """Write a first spec for a kernel or a template. It never overwrites a file."""
     from specrun.reports.text import harmless
+    from specrun.scaffold.first_spec import InitRequest, write_first_spec
     from specrun.scaffold.kernel_lookup import open_module
-    from specrun.scaffold.start import Request, start
 
     with compile_options.showing_problems():
         source = open_module(file, defines or [], include or [], arch) if file else None
-        print(harmless(start(Request(source, kernel, template, sheet, page, formula, output))))
+        print(harmless(write_first_spec(InitRequest(source, kernel, template, sheet, page, formula, output))))

@@ -22,7 +22,7 @@ from specrun.data.references import check_references
 from specrun.data.sources import RecipeBuilder, relocations_in
 from specrun.data.textures import check_array
 from specrun.dtypes import ARRAY_FORMATS, DType, VectorType, base_type, leaves, vector
-from specrun.formula.evaluation.evaluate import evaluate_numbers, whole
+from specrun.formula.evaluation.evaluate import evaluate_integer, evaluate_numbers
 from specrun.formula.library.operands import MAX_AXES
 from specrun.formula.parsing.formula import constant
 from specrun.results import Position, Problem, Problems, mistake, suggest
@@ -166,7 +166,9 @@ class _DatasetBuilder:
 
     def _channels(self, model: models.ArraySpec, dtype: DType) -> int:
         components = prod(dtype.storage.shape)
-        channels = whole(model.channels, self.scope, "`channels`") if model.channels else components
+        channels = (
+            evaluate_integer(model.channels, self.scope, "`channels`") if model.channels else components
+        )
         position = model.where("channels" if model.channels else "format")
         if isinstance(dtype, VectorType) and channels != components:
             title = f"the format {dtype.name} disagrees with `channels: {channels}`"
@@ -191,7 +193,7 @@ class _DatasetBuilder:
                 return (value,)
             if isinstance(value, np.ndarray) and value.ndim == 1 and len(value) <= MAX_AXES:
                 formulas = tuple(constant(length, formulas[0].position) for length in value.tolist())
-        shape = tuple(whole(formula, self.scope, "a length in `shape`") for formula in formulas)
+        shape = tuple(evaluate_integer(formula, self.scope, "a length in `shape`") for formula in formulas)
         for length, formula in zip(shape, formulas, strict=True):
             if length < 0:
                 raise mistake(

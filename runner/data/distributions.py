@@ -20,7 +20,7 @@ from specrun.data.random_data import (
 )
 from specrun.data.recipes import Recipe, StructRecipe
 from specrun.dtypes import Scalar, Struct, base_type
-from specrun.formula.evaluation.evaluate import whole
+from specrun.formula.evaluation.evaluate import evaluate_integer
 from specrun.results import mistake
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ def random_recipe(source: DataSourceSpec, target: ConversionTarget, scope: Scope
         raise mistake(
             f"`{target.name}` holds pointers, which cannot be random", target.position, "Use `pointers`."
         )
-    seed = whole(source.random_seed, scope, "`seed`") if source.random_seed else 0
+    seed = evaluate_integer(source.random_seed, scope, "`seed`") if source.random_seed else 0
     head = (target.name, target.type, shape, target.position, stream_key(target.name, seed))
     if settings.permutation:
         _check_permutation(base, math.prod(shape + target.type.storage.shape), target)

@@ -13,12 +13,12 @@ import numpy as np
 from specrun.checks.outputs.snapshot import Snapshot
 from specrun.dtypes import SCALARS, Scalar, Struct, base_type
 from specrun.export.folder import Files
-from specrun.formula.evaluation.evaluate import guarded
+from specrun.formula.evaluation.evaluate import report_errors
 from specrun.formula.evaluation.interpreter import Interpreter, only_argument, scope_at
 from specrun.formula.evaluation.views import views_read
 from specrun.formula.library import elementwise
-from specrun.formula.library.functions import ELEMENTWISE, FUNCTIONS, MEASURES, check_call
-from specrun.formula.library.indexing import LANES
+from specrun.formula.library.functions import ELEMENTWISE, FUNCTIONS, SIZE_FUNCTIONS, check_call
+from specrun.formula.library.indexing import COMPONENTS
 from specrun.formula.library.operands import numbers
 from specrun.formula.parsing import nodes
 from specrun.formula.parsing.formula import Formula, uses_index
@@ -32,7 +32,7 @@ Stored = Scalar | Struct
 _ON_ARRAYS = (
     *("sum", "prod", "mean", "var", "std", "cumsum", "min", "max", "argmin", "argmax", "all", "any"),
     *("sort", "argsort", "softmax", "bincount", "range", "reshape", "ravel", "transpose", "flip", "roll"),
-    *("concatenate", "stack", "tril", "triu", "matmul", *MEASURES),
+    *("concatenate", "stack", "tril", "triu", "matmul", *SIZE_FUNCTIONS),
 )
 TRANSLATED = frozenset((*ELEMENTWISE, *_ON_ARRAYS)) - {"real", "imag", "conj"}
 _MEND = "Use it only on what is known before the launches, or leave this check out of the case to export."
@@ -105,7 +105,7 @@ class Translator:
         if bare == "final" and self.formula.uses_index:
             mend = "It needs the `formula` of an expectation. Try `range(n)`."
             raise self.formula.problem(FormulaError("`i` and `index` have no meaning here", mend))
-        return guarded(self.formula, lambda: self._read(self.formula.root, scope, bare))
+        return report_errors(self.formula, lambda: self._read(self.formula.root, scope, bare))
 
     def depends(self, node: Node, scope: Scope, bare: str) -> bool:
         """Whether a part needs results. A scope has no shape if results decide the target's."""
@@ -179,12 +179,12 @@ class Translator:
                 return op(node.name, target, NONE)
             case "ndim":
                 return op("len", op("shape", target))
-            case lane if lane in LANES and not isinstance(target.type, Struct):
-                return Expr("[]", (target, op("..."), whole(LANES.index(lane))), target.type)
+            case lane if lane in COMPONENTS and not isinstance(target.type, Struct):
+                return Expr("[]", (target, op("..."), whole(COMPONENTS.index(lane))), target.type)
         raise _beyond(f"`.{node.name}` of results")
 
     def _call(self, node: Call, scope: Scope, bare: str) -> Expr:
-        if node.name in nodes.MOMENTS:
+        if node.name in nodes.SNAPSHOT_FUNCTIONS:
             return self._node(only_argument(node, "x"), scope_at(node.name, scope), node.name)
         if node.name == "index":
             return op("index", self._operand(only_argument(node, "0"), scope, bare))
@@ -219,7 +219,7 @@ class Translator:
             elif not isinstance(value, Node):
                 given[name] = constant(value, name, self.files)
             else:
-                is_measured = node.name in MEASURES and name == "a"
+                is_measured = node.name in SIZE_FUNCTIONS and name == "a"
                 given[name] = (self._node if is_measured else self._operand)(value, scope, bare)
         return given
 
@@ -233,7 +233,7 @@ def _combined(node: Node, operands: list[Expr]) -> Expr:
         case nodes.ComparisonChain(operators=operators):
             tests = (op(symbol, *pair) for symbol, pair in zip(operators, pairwise(operands), strict=True))
             return reduce(lambda left, right: op("&", left, right), tests)
-        case nodes.Chain(operators=operators):
+        case nodes.BinaryChain(operators=operators):
             result = operands[0]
             for symbol, operand in zip(operators, operands[1:], strict=True):
                 result = op("matmul" if symbol == "@" else symbol, result, operand)

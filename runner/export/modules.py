@@ -15,9 +15,9 @@ from specrun.kernels.compile import digest_of, list_kernels
 from specrun.kernels.compiler import toolkit
 from specrun.kernels.compiler.options import architecture_for, settings_of
 from specrun.kernels.cpp import libraries
-from specrun.kernels.cpp.defines import shielded
+from specrun.kernels.cpp.defines import hide_user_defines
 from specrun.kernels.cpp.dialect import has_designators
-from specrun.kernels.cpp.includes import File, Include, TranslationUnit
+from specrun.kernels.cpp.includes import CppFile, Include, TranslationUnit
 from specrun.kernels.cpp.rewrite import device_text
 from specrun.kernels.cpp.selection import DeviceCodeSelection
 from specrun.kernels.module import Kernel, Module, ModuleSource, ModuleVariable
@@ -164,7 +164,7 @@ class _Copier:
             self.paths[path] = self.files.reserve(self.folder, name)
         for path, file in self.unit.files.items():
             text = device_text(file, self.selection, self._header)
-            if (nothing := f'"{libraries.NOTHING}"') in text:
+            if (nothing := f'"{libraries.EMPTY_HEADER}"') in text:
                 text = text.replace(nothing, self._stand_in(_LEFT_OUT, render("left_out.h.j2")))
             self.files.put(
                 self.paths[path], re.sub(r"(?<![\\ ]) +$", "", text.removesuffix("\n"), flags=re.MULTILINE)
@@ -184,13 +184,13 @@ class _Copier:
         up = "../" * (len(wanted.parts) - len(copy.parts))
         self.files.put(str(wanted), render("include.h.j2", header=f'"{up}{copy.name}"'))
 
-    def _header(self, include: Include, file: File) -> str:
+    def _header(self, include: Include, file: CppFile) -> str:
         if include.path:
             return f'"{PurePosixPath(self.paths[include.path]).name}"'
         if not self._is_needed(include.name):
             return self._stand_in(_LEFT_OUT, render("left_out.h.j2"))
         plain = render("include.h.j2", header=f"<{include.name}>")
-        if (text := shielded(plain, self.unit)).strip() == plain.strip():
+        if (text := hide_user_defines(plain, self.unit)).strip() == plain.strip():
             return f"<{include.name}>"
         return self._stand_in(f"without-macros-{include.name}", text)
 

@@ -16,7 +16,7 @@ from specrun.export.checks import Checks
 from specrun.export.folder import Files
 from specrun.export.modules import Modules
 from specrun.export.source import render
-from specrun.formula.evaluation.evaluate import whole
+from specrun.formula.evaluation.evaluate import evaluate_integer
 from specrun.plan.build import prepare_modules
 from specrun.plan.expected import Check
 from specrun.plan.model import Launch, Plan
@@ -67,7 +67,9 @@ def program_of(case: Case, plan: Plan, target: Target, precompiled: bool = False
         final=final,
         read_only=read_only,
         compute=requires and requires.compute,
-        memory=requires and requires.memory and whole(requires.memory, contents.scope(), "`memory`"),
+        memory=requires
+        and requires.memory
+        and evaluate_integer(requires.memory, contents.scope(), "`memory`"),
     )
     files.put("case.cpp", text)
     for file in sorted(SUPPORT.iterdir()):

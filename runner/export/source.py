@@ -8,7 +8,7 @@ from pathlib import Path
 
 import jinja2
 
-from specrun.kernels.cpp.defines import is_for_a_library
+from specrun.kernels.cpp.defines import is_library_macro
 from specrun.reports.text import one_line
 from specrun.results import Position
 
@@ -47,7 +47,7 @@ def _environment() -> jinja2.Environment:
         keep_trailing_newline=True,
     )
     environment.filters |= {"literal": literal, "shown": shown, "real": real}
-    environment.tests["for_a_library"] = is_for_a_library
+    environment.tests["for_a_library"] = is_library_macro
     return environment
 
 

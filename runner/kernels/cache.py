@@ -42,7 +42,7 @@ def load(section: str, key: str) -> list[bytes] | None:
 
 
 @contextmanager
-def storing_nothing() -> Iterator[None]:
+def read_only_cache() -> Iterator[None]:
     """For code that will never be asked for again."""
     before = _is_storing.set(False)
     try:

@@ -68,14 +68,14 @@ def digest_of(source: ModuleSource) -> str:
     return disk.digest(repr(replace(source, declared=None)))
 
 
-def forget() -> None:
+def clear_memory_cache() -> None:
     """Free the modules held in memory. A changed header is noticed without this."""
     _slots.clear()
     _modules.clear()
 
 
 def headers_read() -> set[str]:
-    """Every path at which a header was found or looked for since `forget`, also by compiles that failed."""
+    """Every path searched for a header since the memory cache was cleared, even by failed compiles."""
     return {path for slot in list(_slots.values()) for path in list(slot.reads.digests)}
 
 

@@ -13,7 +13,7 @@ from specrun.data.contents import Contents
 from specrun.devices.protocol import Device, Fault
 from specrun.execute.case.plan_runner import OnLaunch, PlanRunner
 from specrun.execute.case.run_case import CaseOutcome
-from specrun.kernels.cache import storing_nothing
+from specrun.kernels.cache import read_only_cache
 from specrun.mutate.edits import Edits, with_edits
 from specrun.mutate.worker_tasks import announcing, try_edits
 from specrun.plan.expected import Check, Expectation, MismatchAllowance, ToleranceSpec
@@ -66,7 +66,7 @@ def examine(device: Device, plan: Plan, edits: Edits, on_launch: OnLaunch) -> Ef
 def _ending(device: Device, plan: Plan, edits: Edits, on_launch: OnLaunch) -> _Ending:
     changed = with_edits(plan, edits)
     runner = PlanRunner(device, changed, Contents(plan.dataset), announcing(plan, changed, on_launch))
-    with storing_nothing(), runner.after_launches() as session:
+    with read_only_cache(), runner.after_launches() as session:
         moment = runner.snapshot(session)
         values = {
             (name, part.name): np.array(decode(part.column.scalar, part.column.whole())).ravel()

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from specrun.kernels.cpp.tokens import CppToken, partners
+from specrun.kernels.cpp.tokens import CppToken, matching_brackets
 
 _TOKEN = re.compile(
     r"""(?P<skipped>//[^\n]*|/\*.*?\*/|^[ \t]*\#[^\n]*|\{%.*?%\}|\{\#.*?\#\})
@@ -104,7 +104,7 @@ class _Statement:
         self._text, self._tokens = text, _tokens(text)
         words = self._words = [token.text for token in self._tokens]
         self._templates = _template_brackets(words)
-        self._closers = partners(words) | self._templates
+        self._closers = matching_brackets(words) | self._templates
         self._openers = {closer: opener for opener, closer in self._closers.items()}
         self._heads = {
             place + 1: self._closers[place + 1]

@@ -11,7 +11,7 @@ from specrun.mutate.edits import Edit
 from specrun.mutate.operations import SIGNS, TESTS, MutableOperation, is_literal, spelled
 from specrun.mutate.source_mapping import OperationText
 from specrun.ptx.syntax import Float
-from specrun.ptx.tokens import Tokens, double, number_of
+from specrun.ptx.tokens import TokenCursor, double, number_of
 
 # The statements to put in an operation's place, or None if the bug does not fit it.
 Code = list[str] | None
@@ -110,7 +110,7 @@ def _constant_in(operation: MutableOperation) -> tuple[int, float, float] | None
     """The place of the first constant operand, its value, and the wrong value for it."""
     for place, operand in enumerate(operation.operands):
         if is_literal(operand):
-            value = number_of(Tokens(operand).constant())
+            value = number_of(TokenCursor(operand).constant())
             if math.isnan(value) or abs(value) >= (
                 _EXTREME_FLOAT if operation.is_float else _EXTREME_INTEGER
             ):

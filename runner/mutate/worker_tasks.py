@@ -9,7 +9,7 @@ from specrun.data.contents import Contents
 from specrun.devices.protocol import Device, SessionSettings
 from specrun.execute.case.plan_runner import OnLaunch, PlanRunner
 from specrun.execute.case.run_case import CaseOptions, CaseOutcome, run_case
-from specrun.kernels.cache import storing_nothing
+from specrun.kernels.cache import read_only_cache
 from specrun.mutate.edits import Edits, modules_of, with_edits
 from specrun.mutate.operations import Span
 from specrun.plan.model import Plan
@@ -33,7 +33,7 @@ def announcing(original: Plan, changed: Plan, on_launch: OnLaunch) -> OnLaunch:
 def try_edits(device: Device, plan: Plan, edits: Edits, on_launch: OnLaunch) -> CaseOutcome:
     """With no folder to stage them in, no golden can be recorded."""
     changed = with_edits(plan, edits)
-    with storing_nothing():
+    with read_only_cache():
         outcome = run_case(device, changed, CaseOptions(), announcing(plan, changed, on_launch))
     findings = tuple(replace(finding, picture=None) for finding in outcome.result.findings)
     return replace(outcome, result=replace(outcome.result, findings=findings))
@@ -42,7 +42,7 @@ def try_edits(device: Device, plan: Plan, edits: Edits, on_launch: OnLaunch) -> 
 def survey(device: Device, plan: Plan, edits: Edits, on_launch: OnLaunch) -> CaseCoverage:
     changed = with_edits(plan, edits)
     runner = PlanRunner(device, changed, Contents(plan.dataset), announcing(plan, changed, on_launch))
-    with storing_nothing():
+    with read_only_cache():
         record = runner.run(SessionSettings(coverage=True))
     keys = zip(modules_of(plan), modules_of(changed), strict=True)
     executed = {before: record.coverage[after].blocks for before, after in keys if after in record.coverage}

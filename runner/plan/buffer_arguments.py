@@ -5,7 +5,7 @@ from __future__ import annotations
 from specrun.data.buffers import Pointer
 from specrun.data.dataset import Dataset
 from specrun.dtypes import DType, Scalar, base_type
-from specrun.formula.evaluation.evaluate import condition
+from specrun.formula.evaluation.evaluate import evaluate_condition
 from specrun.formula.evaluation.views import as_view
 from specrun.formula.parsing.formula import Formula, parse
 from specrun.formula.parsing.nodes import Conditional, Node
@@ -18,7 +18,7 @@ from specrun.results import mistake
 def resolve_buffer(formula: Formula, dataset: Dataset, scope: Scope) -> Formula:
     """Resolve `a if step % 2 else b`, or a param whose value is a buffer's name, to the buffer's formula."""
     while isinstance(root := formula.root, Conditional):
-        is_true = condition(_part(formula, root.condition), scope)
+        is_true = evaluate_condition(_part(formula, root.condition), scope)
         formula = _part(formula, root.then if is_true else root.otherwise)
     name = formula.as_name
     if name and name not in dataset.items and name not in dataset.lets and name in scope.names:

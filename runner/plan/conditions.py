@@ -1,6 +1,6 @@
 """Decides from `skip` and `requires` whether a case runs on a device."""
 
-from specrun.formula.evaluation.evaluate import condition, whole
+from specrun.formula.evaluation.evaluate import evaluate_condition, evaluate_integer
 from specrun.formula.scope import Scope
 from specrun.spec.case import Case
 from specrun.target import Target, format_size
@@ -11,7 +11,7 @@ def reason_to_skip(case: Case, target: Target, any_device: bool) -> str | None:
     skip, requires = case.body.skip, case.body.requires
     scope = Scope(case.params, case.structs)
     is_for_here = skip and (skip.device is None or (skip.device == target.kind and not any_device))
-    if skip and is_for_here and (skip.if_ is None or condition(skip.if_, scope)):
+    if skip and is_for_here and (skip.if_ is None or evaluate_condition(skip.if_, scope)):
         return skip.reason
     if requires is None:
         return None
@@ -20,6 +20,6 @@ def reason_to_skip(case: Case, target: Target, any_device: bool) -> str | None:
     if requires.compute and requires.compute > target.compute:
         needed, present = ("{}.{}".format(*compute) for compute in (requires.compute, target.compute))
         return f"needs compute capability {needed}, and this device has {present}"
-    if requires.memory and (memory := whole(requires.memory, scope, "`memory`")) > target.memory:
+    if requires.memory and (memory := evaluate_integer(requires.memory, scope, "`memory`")) > target.memory:
         return f"needs {format_size(memory)} of memory, and this device has {format_size(target.memory)}"
     return None

@@ -11,7 +11,12 @@ from typing import TYPE_CHECKING, Any
 
 from specrun.data.contents import no_initial_contents
 from specrun.data.sources import recipe_for, relocations_in
-from specrun.formula.evaluation.evaluate import condition, evaluate_numbers, interpolate, whole
+from specrun.formula.evaluation.evaluate import (
+    evaluate_condition,
+    evaluate_integer,
+    evaluate_numbers,
+    interpolate,
+)
 from specrun.formula.evaluation.views import View, as_view, views_read
 from specrun.formula.parsing.formula import Formula
 from specrun.formula.scope import Scope
@@ -120,7 +125,7 @@ def _has_checks(launches: Iterable[LaunchSpec]) -> bool:
 
 def _known_failure(body: CaseBody, scope: Scope, target: Target) -> expected.KnownFailure | None:
     xfail = body.xfail
-    if xfail is None or (xfail.if_ and not condition(xfail.if_, scope)):
+    if xfail is None or (xfail.if_ and not evaluate_condition(xfail.if_, scope)):
         return None
     applies = xfail.device in (None, target.kind)
     return expected.KnownFailure(xfail.reason, xfail.at, xfail.kind) if applies else None
@@ -258,7 +263,7 @@ def _amount(formula: Formula, scope: Scope, key: str) -> float:
 
 
 def _count(formula: Formula, scope: Scope, key: str, most: int) -> int:
-    count = whole(formula, scope, f"`{key}`")
+    count = evaluate_integer(formula, scope, f"`{key}`")
     if not 0 <= count <= most:
         mend = f"Write a whole number from 0 to {most:,}."
         raise mistake(f"`{key}` cannot be `{formula.text}`", formula.position, mend)

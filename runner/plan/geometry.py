@@ -8,7 +8,7 @@ from math import prod
 import numpy as np
 
 from specrun.dtypes import round_up
-from specrun.formula.evaluation.evaluate import evaluate, whole
+from specrun.formula.evaluation.evaluate import evaluate, evaluate_integer
 from specrun.formula.parsing.formula import Formula, constant
 from specrun.formula.scope import Scope
 from specrun.kernels.module import Kernel
@@ -47,7 +47,7 @@ def geometry_of(launch: LaunchSpec, kernel: Kernel, scope: Scope, target: Target
             _padded(_lengths(launch, "block", scope, 1)) if launch.block else _DEFAULT_BLOCKS[len(threads)]
         )
         grid = _padded([-(-count // each) for count, each in zip(_padded(threads), block, strict=True)])
-    shared = whole(launch.shared, scope, "`shared`") if launch.shared else 0
+    shared = evaluate_integer(launch.shared, scope, "`shared`") if launch.shared else 0
     cluster = _padded(_lengths(launch, "cluster", scope, 1)) if launch.cluster else None
     geometry = LaunchGeometry(grid, block, shared, cluster)
     problems = Problems()
@@ -64,7 +64,7 @@ def _lengths(launch: LaunchSpec, key: str, scope: Scope, least: int) -> list[int
     formulas: tuple[Formula, ...] = getattr(launch, key)
     if len(formulas) == 1:
         formulas = _items_of(formulas[0], key, scope)
-    lengths = [whole(formula, scope, f"`{key}`") for formula in formulas]
+    lengths = [evaluate_integer(formula, scope, f"`{key}`") for formula in formulas]
     if min(lengths) < least:
         raise mistake(f"`{key}` cannot be {_shown(lengths)}", launch.where(key), f"Give {least} or more.")
     return lengths

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from specrun.dtypes import Scalar
-from specrun.formula.evaluation.evaluate import condition, evaluate, interpolate, whole
+from specrun.formula.evaluation.evaluate import evaluate, evaluate_condition, evaluate_integer, interpolate
 from specrun.formula.parsing.formula import Formula
 from specrun.formula.parsing.nodes import Identifier, ListLiteral
 from specrun.formula.scope import Scope
@@ -100,7 +100,7 @@ class Unroller:
             if self.considered > _MAX_CONSIDERED:
                 raise _too_many(launch.at)
             scope = context.over(self.scope)
-            if launch.if_ is not None and not condition(launch.if_, scope):
+            if launch.if_ is not None and not evaluate_condition(launch.if_, scope):
                 continue
             if launch.repeat is None:
                 yield context
@@ -126,7 +126,7 @@ class Unroller:
 
 
 def _times(repeat: Formula, scope: Scope) -> int:
-    times = whole(repeat, scope, "`repeat`")
+    times = evaluate_integer(repeat, scope, "`repeat`")
     if times < 0:
         raise mistake(f"a launch cannot repeat {times} times", repeat.position, "Give 0 or more.")
     if times > MAX_LAUNCHES:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from specrun.data.pointers import placeholder_array
 from specrun.formula.evaluation.views import View, views_read
-from specrun.formula.parsing.nodes import Attribute, steps_of
+from specrun.formula.parsing.nodes import Attribute, split_accessors
 from specrun.formula.scope import Scope
 from specrun.results import Problem, mistake
 from specrun.values import TypedArray
@@ -30,7 +30,7 @@ def placeholder_of(view: View, dataset: Dataset, scope: Scope) -> TypedArray:
     if view.is_whole:
         return data
     if depends_on_results(view, dataset):
-        for step in steps_of(view.formula.root)[1]:
+        for step in split_accessors(view.formula.root)[1]:
             data = (isinstance(step, Attribute) and data.field(step.name)) or data
         return data
     return view.apply(data, replace(scope, before=scope.names))

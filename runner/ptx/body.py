@@ -20,7 +20,7 @@ from specrun.ptx.syntax import (
     Variable,
     Vector,
 )
-from specrun.ptx.tokens import Tokens
+from specrun.ptx.tokens import TokenCursor
 
 _NEGATED_NAME = re.compile(r"-\s*(?!WARP_SZ)[A-Za-z_$%]")
 _NUMBERED = re.compile(r"(.*?)(0|[1-9]\d{0,17})")
@@ -47,7 +47,7 @@ class _Scope:
 
 
 class BodyParser:
-    def __init__(self, tokens: Tokens, function: str, parameters: tuple[Variable, ...]) -> None:
+    def __init__(self, tokens: TokenCursor, function: str, parameters: tuple[Variable, ...]) -> None:
         self._tokens, self._function = tokens, function
         self._scopes = [_Scope("", {parameter.name: parameter for parameter in parameters})]
         self._blocks = 0

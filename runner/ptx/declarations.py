@@ -6,7 +6,7 @@ from dataclasses import replace
 from math import prod
 
 from specrun.ptx.syntax import TYPE_BITS, AddressOf, Initial, Integer, PtxError, Variable
-from specrun.ptx.tokens import Tokens
+from specrun.ptx.tokens import TokenCursor
 
 SPACES = (".reg", ".param", ".local", ".shared", ".global", ".const", ".tex")
 LASTING_SPACES = ("global", "const")
@@ -14,7 +14,7 @@ LINKAGES = (".extern", ".visible", ".weak", ".common")
 _MOST_INITIAL_VALUES = 1 << 28
 
 
-def declaration(tokens: Tokens, extern: bool = False) -> list[tuple[Variable, int]]:
+def declaration(tokens: TokenCursor, extern: bool = False) -> list[tuple[Variable, int]]:
     """A statement's variables. The number beside each is the count in `%r<count>`, or else zero."""
     kind = _attributes(tokens, extern)
     found = [_declarator(tokens, kind)]
@@ -24,7 +24,7 @@ def declaration(tokens: Tokens, extern: bool = False) -> list[tuple[Variable, in
     return found
 
 
-def parameter_list(tokens: Tokens) -> tuple[Variable, ...]:
+def parameter_list(tokens: TokenCursor) -> tuple[Variable, ...]:
     found: list[Variable] = []
     if tokens.accept("("):
         while not tokens.accept(")"):
@@ -34,7 +34,7 @@ def parameter_list(tokens: Tokens) -> tuple[Variable, ...]:
     return tuple(found)
 
 
-def _attributes(tokens: Tokens, extern: bool) -> Variable:
+def _attributes(tokens: TokenCursor, extern: bool) -> Variable:
     if tokens.next not in SPACES:
         raise tokens.unexpected("a state space such as `.param`")
     line, space = tokens.line, tokens.take()[1:]
@@ -61,7 +61,7 @@ def _attributes(tokens: Tokens, extern: bool) -> Variable:
     return Variable("", space, type_, lanes, (), align, extern, pointer, line=line)
 
 
-def skip_parentheses(tokens: Tokens) -> None:
+def skip_parentheses(tokens: TokenCursor) -> None:
     tokens.expect("(")
     while tokens.next and not tokens.accept(")"):
         if tokens.next == "(":
@@ -70,7 +70,7 @@ def skip_parentheses(tokens: Tokens) -> None:
             tokens.take()
 
 
-def _declarator(tokens: Tokens, kind: Variable) -> tuple[Variable, int]:
+def _declarator(tokens: TokenCursor, kind: Variable) -> tuple[Variable, int]:
     name, count, shape = tokens.name(), 0, []
     if tokens.accept("<"):
         count = tokens.integer()
@@ -89,7 +89,7 @@ def _declarator(tokens: Tokens, kind: Variable) -> tuple[Variable, int]:
     return replace(kind, name=name, shape=tuple(shape), initial=tuple(initial)), count
 
 
-def _initialiser(tokens: Tokens, shape: list[int]) -> list[Initial]:
+def _initialiser(tokens: TokenCursor, shape: list[int]) -> list[Initial]:
     if not tokens.accept("{"):
         return [_initial_value(tokens)]
     values: list[Initial] = []
@@ -104,7 +104,7 @@ def _initialiser(tokens: Tokens, shape: list[int]) -> list[Initial]:
     return values
 
 
-def _initial_value(tokens: Tokens) -> Initial:
+def _initial_value(tokens: TokenCursor) -> Initial:
     if tokens.at_name:
         name = tokens.take()
         if name == "generic" and tokens.accept("("):

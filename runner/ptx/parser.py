@@ -18,7 +18,7 @@ from specrun.ptx.declarations import (
     skip_parentheses,
 )
 from specrun.ptx.syntax import Function, FunctionBody, PtxError, PtxModule, Variable
-from specrun.ptx.tokens import Tokens
+from specrun.ptx.tokens import TokenCursor
 
 _ENTRY_OR_COMMENT = re.compile(r'\.entry\b|//[^\n]*|/\*.*?\*/|"[^"\n]*"', re.DOTALL)
 _DECLARES_LASTING = re.compile(r"\.(?<![\w:]\.)(global|const)\b")
@@ -26,7 +26,7 @@ _DECLARES_LASTING = re.compile(r"\.(?<![\w:]\.)(global|const)\b")
 
 def parse(text: str) -> PtxModule:
     """Raises `PtxError` for text that is not PTX."""
-    parser = _ModuleParser(Tokens(text))
+    parser = _ModuleParser(TokenCursor(text))
     try:
         return parser.parse()
     except RecursionError:
@@ -43,7 +43,7 @@ def parse_kernel_headers(text: str) -> Iterator[Function]:
         if found[0] == ".entry":
             line += text.count("\n", counted, found.start())
             counted = found.start()
-            parser = _ModuleParser(Tokens(text, counted, line))
+            parser = _ModuleParser(TokenCursor(text, counted, line))
             with suppress(PtxError, RecursionError):
                 header = parser.function_header()
                 if parser.tokens.next == "{":
@@ -51,11 +51,11 @@ def parse_kernel_headers(text: str) -> Iterator[Function]:
 
 
 def _read_body(text: str, start: int, line: int, name: str, parameters: tuple[Variable, ...]) -> FunctionBody:
-    return BodyParser(Tokens(text, start, line), name, parameters).parse()
+    return BodyParser(TokenCursor(text, start, line), name, parameters).parse()
 
 
 class _ModuleParser:
-    def __init__(self, tokens: Tokens) -> None:
+    def __init__(self, tokens: TokenCursor) -> None:
         self.tokens = tokens
         self._version = (0, 0)
         self._target: list[str] = []

@@ -52,7 +52,7 @@ def number_of(constant: Integer | Float) -> float:
     return float(struct.unpack("<f" if constant.bits == 32 else "<d", raw)[0])
 
 
-class Tokens:
+class TokenCursor:
     """`next` is the token under the cursor, and empty at the end of the text."""
 
     def __init__(self, text: str, start: int = 0, line: int = 1) -> None:

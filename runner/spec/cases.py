@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from specrun.formula.evaluation.evaluate import condition
+from specrun.formula.evaluation.evaluate import evaluate_condition
 from specrun.results import CaseResult, Finding, Position, Problem, mistake
 from specrun.spec.case import Case
 from specrun.spec.document.builder import MAX_MISTAKES
@@ -89,7 +89,7 @@ def _cases_of(group: _CaseGroup) -> Iterator[Case | CaseResult]:
     for terms in group.matrix:
         resolver = ParamResolver(terms, body.types)
         try:
-            if body.where_ and not condition(body.where_, resolver.scope_for(body.where_)):
+            if body.where_ and not evaluate_condition(body.where_, resolver.scope_for(body.where_)):
                 continue
             params, structs = resolver.everything()
             yield Case(group.id_for(params), group.spec, body.at, body.tags, params, structs, body)

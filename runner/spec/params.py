@@ -11,7 +11,7 @@ import numpy as np
 
 from specrun.dtypes import Struct, find_type
 from specrun.formula.evaluation.evaluate import PLACEHOLDER, evaluate, interpolate
-from specrun.formula.library.functions import FUNCTIONS, SPECIAL
+from specrun.formula.library.functions import FUNCTIONS, SPECIAL_FORMS
 from specrun.formula.parsing.formula import Formula, parse
 from specrun.formula.scope import Scope
 from specrun.results import Position, Problem, Problems, mistake
@@ -146,7 +146,7 @@ class ParamResolver:
 
 def _is_built_in(call: str) -> bool:
     """Whether a called name is a function or a type, which takes precedence over a param of that name."""
-    return call in FUNCTIONS or call in SPECIAL or find_type(call) is not None
+    return call in FUNCTIONS or call in SPECIAL_FORMS or find_type(call) is not None
 
 
 def _plain(value: object, at: Position) -> ParamValue:

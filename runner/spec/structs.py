@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from specrun.dtypes import DType, Struct, lay_out, leaves, named_type
-from specrun.formula.evaluation.evaluate import whole
+from specrun.formula.evaluation.evaluate import evaluate_integer
 from specrun.formula.parsing.formula import parse
 from specrun.formula.scope import Scope
 from specrun.results import Position, Problems, mistake
@@ -54,13 +54,13 @@ def _field_type(spelling: str, scope: Scope, at: Position) -> DType:
     element, bracket, lengths = spelling.partition("[")
     word = scope.names.get(element.strip())
     lengths = _LENGTH.sub(
-        lambda found: f"[{whole(parse(found[1], at), scope, 'a length')}]", bracket + lengths
+        lambda found: f"[{evaluate_integer(parse(found[1], at), scope, 'a length')}]", bracket + lengths
     )
     return named_type((word if isinstance(word, str) else element) + lengths, scope.structs, at)
 
 
 def _alignment(model: StructType, scope: Scope) -> int:
-    align = whole(model.align, scope, "`align`") if model.align else 1
+    align = evaluate_integer(model.align, scope, "`align`") if model.align else 1
     if align < 1 or align.bit_count() != 1:
         raise mistake(
             f"`align` cannot be {align}", model.where("align"), "Use a power of two, such as 8 or 16."

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from specrun.formula.evaluation.evaluate import condition, whole
-from specrun.formula.library.functions import FUNCTIONS, SPECIAL
+from specrun.formula.evaluation.evaluate import evaluate_condition, evaluate_integer
+from specrun.formula.library.functions import FUNCTIONS, SPECIAL_FORMS
 from specrun.formula.scope import Scope
 from specrun.results import Problem
 from tests.formula.working import formula, refusal, stored, value
@@ -86,18 +86,18 @@ def test_a_long_sum_is_no_deep_nesting():
 
 def test_a_whole_number_may_not_have_a_remainder():
     scope = Scope(NAMES)
-    assert whole(formula("n / 250"), scope, "`grid`") == 4
+    assert evaluate_integer(formula("n / 250"), scope, "`grid`") == 4
     with pytest.raises(Problem, match=r"(?s)`grid` must be a whole number, and is 3\.90625.*cdiv.*//"):
-        whole(formula("n / 256"), scope, "`grid`")
+        evaluate_integer(formula("n / 256"), scope, "`grid`")
 
 
 def test_a_condition_is_one_truth():
     scope = Scope(NAMES)
-    assert condition(formula("n % 3"), scope) is True
+    assert evaluate_condition(formula("n % 3"), scope) is True
     with pytest.raises(Problem, match=r"all\("):
-        condition(formula("x > 0"), scope)
+        evaluate_condition(formula("x > 0"), scope)
     with pytest.raises(Problem, match="is the number 15"):
-        condition(formula("sum(x)"), scope, strict=True)
+        evaluate_condition(formula("sum(x)"), scope, strict=True)
 
 
 @settings(derandomize=True, max_examples=500, deadline=None)
@@ -112,7 +112,7 @@ LEAVES = (
     *("[]", "[1, 2]", "[[1], [2, 3]]", "2 ** 63", "-2 ** 63", "10 ** 400", "[2 ** 70, -1]", "x[:0]", "1e300"),
 )
 OPERATORS = ("+", "-", "*", "/", "//", "%", "**", "@", "<<", ">>", "&", "^", "<", "==", "and", "or")
-CALLED = (*FUNCTIONS, *SPECIAL, "u8", "i128", "f16", "bf16", "c64", "bool")
+CALLED = (*FUNCTIONS, *SPECIAL_FORMS, "u8", "i128", "f16", "bf16", "c64", "bool")
 
 
 def nonsense(rng, depth):

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from specrun.kernels import cache
-from specrun.kernels.compile import forget, headers_read
+from specrun.kernels.compile import clear_memory_cache, headers_read
 from tests.kernels.compiling import compiled, refused, stored_by
 
 MAIN = '#include "n.h"\nstruct P { half2* h; char c[2]; };\n__global__ void k(int* y, P p) { *y = N; }'
@@ -45,13 +45,13 @@ def start_a_run():
 def test_the_disk_gives_back_the_same_module(main):
     first = compile_main(main)
     assert compile_main(main) is first
-    forget()
+    clear_memory_cache()
     second = compile_main(main)
     assert second is not first
     assert vars(second) == vars(first)
 
 
-@pytest.mark.parametrize("between", [forget, lambda: None], ids=["on disk", "in memory"])
+@pytest.mark.parametrize("between", [clear_memory_cache, lambda: None], ids=["on disk", "in memory"])
 @pytest.mark.parametrize("header", ["include/n.h", "n.h"], ids=["changed", "shadowed"])
 def test_another_header_is_noticed(main, write, header, between):
     assert stored_by(compile_main(main)) == 1

@@ -7,7 +7,7 @@ from specrun.ptx.analysis.control_flow import basic_blocks, only_use
 from specrun.ptx.analysis.dataflow import Dataflow
 from specrun.ptx.analysis.def_use import read_by, written_by
 from specrun.ptx.analysis.parameter_usage import usage_of
-from specrun.ptx.analysis.uses import find_uses
+from specrun.ptx.analysis.register_uses import find_register_uses
 from specrun.ptx.parser import parse, parse_kernel_headers
 
 HEAD = ".version 8.0\n.target sm_90\n.address_size 64\n"
@@ -110,7 +110,7 @@ def test_addresses_and_the_origins_of_values():
 
 def test_the_uses_of_registers():
     function = parse(HEAD + SCALE).functions["k"]
-    uses = find_uses(basic_blocks(function.body), set())
+    uses = find_register_uses(basic_blocks(function.body), set())
     assert {"sum", "copy"} <= uses.bitwise and uses.bitwise.isdisjoint({"a", "b"})
     assert (uses.origins["ax"].base, uses.origins["ay"].base) == ("x", "y")
     assert [(HEAD + SCALE)[slice(*span)] for span in uses.overwritten] == ["ld.global.f32 b, [ay];"]

@@ -7,8 +7,8 @@ import yaml
 import specrun
 from specrun.kernels.templates.description import built_in_names
 from specrun.results import Problem
+from specrun.scaffold.first_spec import InitRequest, write_first_spec
 from specrun.scaffold.kernel_lookup import open_module
-from specrun.scaffold.start import Request, start
 
 INDEX = "int i = blockIdx.x * blockDim.x + threadIdx.x;"
 FAHRENHEIT = f"""
@@ -29,7 +29,9 @@ def init(tmp_path, write):
     def init(code=None, kernel=None, sheet=None, template=None, formula=None, file="kernel.cu"):
         source = open_module(write(file, code), [], [], None) if code else None
         spec = tmp_path / "my specs" / "test.yaml"
-        start(Request(source, kernel, template, sheet and write("data.csv", sheet), None, formula, spec))
+        write_first_spec(
+            InitRequest(source, kernel, template, sheet and write("data.csv", sheet), None, formula, spec)
+        )
         return spec
 
     return init

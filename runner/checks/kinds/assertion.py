@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from specrun.checks.outputs.snapshot import Snapshot
-from specrun.formula.evaluation.evaluate import condition, evaluate_numbers
+from specrun.formula.evaluation.evaluate import evaluate_condition, evaluate_numbers
 from specrun.formula.evaluation.views import views_read
 from specrun.formula.parsing.formula import Formula
-from specrun.formula.parsing.nodes import Call, Chain, ComparisonChain, Identifier, Node, Unary, walk
+from specrun.formula.parsing.nodes import BinaryChain, Call, ComparisonChain, Identifier, Node, Unary, walk
 from specrun.formula.scope import Scope
 from specrun.plan.expected import Assertion
 from specrun.results import Finding, Problem
@@ -24,7 +24,7 @@ _LONGEST_TITLE = 80
 
 def check_assertion(check: Assertion, moment: Snapshot) -> list[Finding]:
     formula, scope = check.formula, moment.scope_now(check.names)
-    if condition(formula, scope, strict=True):
+    if evaluate_condition(formula, scope, strict=True):
         return []
     text = " ".join(formula.text.split())
     title = f"`{text}` is false" if len(text) <= _LONGEST_TITLE else "this assertion is false"
@@ -37,7 +37,7 @@ def check_assertion(check: Assertion, moment: Snapshot) -> list[Finding]:
 
 def _explained(finding: Finding, formula: Formula, node: Node, scope: Scope) -> Finding:
     match node:
-        case Chain(operators=("and", *_), operands=operands):
+        case BinaryChain(operators=("and", *_), operands=operands):
             false = next(operand for operand in operands if not _numbers(formula, operand, scope).all())
             return _explained(finding, formula, false, scope)
         case Call(name="all", arguments=(inner,), keywords=()):

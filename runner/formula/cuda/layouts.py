@@ -66,7 +66,7 @@ class Layout:
         if name in ("real", "imag"):
             raise FormulaError(f"a kernel's formula has no `.{name}`", f"Write `{name}(z)`.")
         indexing.attribute(self._stand_in(), name)  # refuses all but a lane
-        return self.index([Ellipsis, indexing.LANES.index(name)])
+        return self.index([Ellipsis, indexing.COMPONENTS.index(name)])
 
     def _stand_in(self) -> TypedArray:
         return stand_in((self.type, self.shape))

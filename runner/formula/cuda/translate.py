@@ -15,7 +15,7 @@ from specrun.dtypes import SCALARS, Scalar
 from specrun.formula.cuda.arithmetic import FUNCTIONS, Arithmetic
 from specrun.formula.cuda.layouts import Layout, dense_strides
 from specrun.formula.cuda.program import CudaFormula, Term, stored_ctype
-from specrun.formula.evaluation.evaluate import guarded
+from specrun.formula.evaluation.evaluate import report_errors
 from specrun.formula.evaluation.interpreter import Interpreter, only_argument
 from specrun.formula.library import functions, indexing, operands
 from specrun.formula.library.elementwise import cast
@@ -23,8 +23,8 @@ from specrun.formula.library.operands import Array
 from specrun.formula.parsing.formula import Formula
 from specrun.formula.parsing.nodes import (
     Attribute,
+    BinaryChain,
     Call,
-    Chain,
     ComparisonChain,
     Conditional,
     Constant,
@@ -35,7 +35,7 @@ from specrun.formula.parsing.nodes import (
     Slice,
     Unary,
     measured,
-    steps_of,
+    split_accessors,
 )
 from specrun.formula.scope import Scope
 from specrun.values import TypedArray, UnrepresentableValue, encode
@@ -59,7 +59,7 @@ class Destination:
 
 def translate(formula: Formula, scope: Scope, to: Destination, *, has_thread: bool = False) -> CudaFormula:
     """`scope` must describe its buffers. With `has_thread`, the formula may use the name `thread`."""
-    return guarded(formula, lambda: _Translator(scope, to, has_thread).program(formula.root))
+    return report_errors(formula, lambda: _Translator(scope, to, has_thread).program(formula.root))
 
 
 class _Translator:
@@ -93,7 +93,7 @@ class _Translator:
         subject = measured(node)
         if (
             subject
-            and isinstance(base := steps_of(subject)[0], Identifier)
+            and isinstance(base := split_accessors(subject)[0], Identifier)
             and base.name not in self.counters
         ):
             return isinstance(node, Attribute) and self._is_field(node)
@@ -133,7 +133,7 @@ class _Translator:
                 terms = [self.term(operand) for operand in node.operands]
                 truths = map(self.build.compare, node.operators, terms, terms[1:])
                 return reduce(lambda first, second: self.build.binary("&", first, second), truths)
-            case Chain():
+            case BinaryChain():
                 return self._chain(node)
             case Conditional():
                 condition = self.term(node.condition)
@@ -152,7 +152,7 @@ class _Translator:
         self.guards.pop()
         return term
 
-    def _chain(self, node: Chain) -> Term:
+    def _chain(self, node: BinaryChain) -> Term:
         if "@" in node.operators:
             raise _not_elementwise("@")
         result = self.term(node.operands[0])
@@ -174,7 +174,7 @@ class _Translator:
             raise FormulaError(
                 f"`{node.name}` works on a whole list", f"For each element, write `{node.name}imum(a, b)`."
             )
-        if node.name in functions.FUNCTIONS or node.name in functions.SPECIAL:
+        if node.name in functions.FUNCTIONS or node.name in functions.SPECIAL_FORMS:
             raise _not_elementwise(node.name)
         scalar = self.host.cast_type(node)
         functions.check_call(node.name, cast, len(node.arguments), keywords)
@@ -190,7 +190,7 @@ class _Translator:
         return self.build.binary("%", row, self.build.constant(length))
 
     def _load(self, node: Node) -> Term:
-        base, steps = steps_of(node)
+        base, steps = split_accessors(node)
         source, whole = self._source(base)
         layout, offsets = whole, list[Term]()
         for step in steps:

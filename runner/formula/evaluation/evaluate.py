@@ -13,7 +13,7 @@ from specrun.formula.evaluation import rows
 from specrun.formula.evaluation.interpreter import Interpreter
 from specrun.formula.library import operands
 from specrun.formula.parsing.formula import Formula, parse, position_within
-from specrun.formula.parsing.nodes import MOMENTS, Call, Constant, FormulaError, Identifier
+from specrun.formula.parsing.nodes import SNAPSHOT_FUNCTIONS, Call, Constant, FormulaError, Identifier
 from specrun.formula.scope import Scope, Value
 from specrun.results import Position
 from specrun.values import TypedArray
@@ -24,7 +24,7 @@ PLACEHOLDER = re.compile(r"\{\{([^{}]*)\}\}")
 _MAX_FILLED_VALUES = 10_000
 
 
-def guarded(formula: Formula, work: Callable[[], T]) -> T:
+def report_errors(formula: Formula, work: Callable[[], T]) -> T:
     """Do some work on a formula, and report what goes wrong at the formula's place."""
     try:
         with np.errstate(all="ignore"):
@@ -53,12 +53,12 @@ def evaluate(formula: Formula, scope: Scope) -> Any:
         else:
             if type(value) is not list:
                 return value
-    return guarded(formula, lambda: _result(formula, Interpreter(scope).value(root)))
+    return report_errors(formula, lambda: _result(formula, Interpreter(scope).value(root)))
 
 
 def _result(formula: Formula, value: Value) -> Value:
     root = formula.root
-    is_computed = isinstance(root, Call) and root.name not in MOMENTS
+    is_computed = isinstance(root, Call) and root.name not in SNAPSHOT_FUNCTIONS
     if isinstance(value, TypedArray) and isinstance(value.type, Scalar) and is_computed:
         return operands.tidy(operands.numbers(value))
     if not isinstance(value, list):
@@ -76,19 +76,19 @@ def evaluate_numbers(formula: Formula, scope: Scope) -> Any:
     value = evaluate(formula, scope)
     if isinstance(value, int | float):
         return value
-    return guarded(formula, lambda: operands.tidy(operands.numbers(value)))
+    return report_errors(formula, lambda: operands.tidy(operands.numbers(value)))
 
 
-def whole(formula: Formula, scope: Scope, what: str) -> int:
+def evaluate_integer(formula: Formula, scope: Scope, what: str) -> int:
     """One whole number. `what` names it in a message, as "`threads`" or "a shape"."""
     value = evaluate(formula, scope)
-    return value if type(value) is int else guarded(formula, lambda: operands.one_whole(value, what))
+    return value if type(value) is int else report_errors(formula, lambda: operands.one_whole(value, what))
 
 
-def condition(formula: Formula, scope: Scope, *, strict: bool = False) -> bool:
+def evaluate_condition(formula: Formula, scope: Scope, *, strict: bool = False) -> bool:
     """One true or false. Unless `strict`, a number counts too, and is true when it is not zero."""
     value = evaluate(formula, scope)
-    return value if type(value) is bool else guarded(formula, lambda: _one_truth(value, strict))
+    return value if type(value) is bool else report_errors(formula, lambda: _one_truth(value, strict))
 
 
 def _one_truth(value: Value, strict: bool) -> bool:
@@ -108,12 +108,12 @@ def _one_truth(value: Value, strict: bool) -> bool:
 
 def is_elementwise(formula: Formula, scope: Scope) -> bool:
     """Whether any part of the target can be worked out alone, with `evaluate_rows`."""
-    return guarded(formula, lambda: rows.is_elementwise(formula.root, scope))
+    return report_errors(formula, lambda: rows.is_elementwise(formula.root, scope))
 
 
 def evaluate_rows(formula: Formula, scope: Scope, start: int, stop: int) -> Any:
     """As `evaluate`, for the target's flat indices from `start` to `stop`. One number stands for them all."""
-    return guarded(formula, lambda: _result(formula, rows.Rows(scope, start, stop).value(formula.root)))
+    return report_errors(formula, lambda: _result(formula, rows.Rows(scope, start, stop).value(formula.root)))
 
 
 def interpolate(text: str, scope: Scope, position: Position) -> str:
@@ -124,7 +124,7 @@ def interpolate(text: str, scope: Scope, position: Position) -> str:
     def filled(found: re.Match[str]) -> str:
         formula = parse(found[1], position_within(position, text, found.span(1)))
         value = evaluate(formula, scope)
-        return guarded(formula, lambda: as_text(value))
+        return report_errors(formula, lambda: as_text(value))
 
     return PLACEHOLDER.sub(filled, text)
 

@@ -9,7 +9,7 @@ import numpy as np
 from specrun.formula.library.functions import ELEMENTWISE
 from specrun.formula.library.indexing import raw
 from specrun.formula.library.operands import Array, broadcast, numbers
-from specrun.formula.parsing.nodes import Call, Chain, Conditional, Constant, Index, Node, Slice, Unary
+from specrun.formula.parsing.nodes import BinaryChain, Call, Conditional, Constant, Index, Node, Slice, Unary
 from specrun.formula.scope import Value
 
 
@@ -42,6 +42,6 @@ def _spans_an_axis(key: Node) -> bool:
 
 
 def _keeps_places(node: Node) -> bool:
-    if isinstance(node, Chain):
+    if isinstance(node, BinaryChain):
         return "@" not in node.operators
     return isinstance(node, Unary | Conditional) or (isinstance(node, Call) and node.name in ELEMENTWISE)

@@ -10,12 +10,18 @@ import numpy as np
 from specrun.dtypes import SCALARS, DType, Scalar, VectorType, base_type, find_type
 from specrun.formula.evaluation.guards import guarded_indices
 from specrun.formula.library import elementwise, indexing, operators
-from specrun.formula.library.functions import FUNCTIONS, MEASURES, Function, check_call, unknown_function
+from specrun.formula.library.functions import (
+    FUNCTIONS,
+    SIZE_FUNCTIONS,
+    Function,
+    check_call,
+    unknown_function,
+)
 from specrun.formula.library.operands import axis_of, check_room, describe, one_whole, tidy, truth
 from specrun.formula.parsing.nodes import (
     Attribute,
+    BinaryChain,
     Call,
-    Chain,
     ComparisonChain,
     Conditional,
     Constant,
@@ -28,7 +34,7 @@ from specrun.formula.parsing.nodes import (
     Unary,
     WordAsNumber,
     measured,
-    steps_of,
+    split_accessors,
     walk,
 )
 from specrun.formula.scope import Description, Scope, Value
@@ -102,7 +108,7 @@ class Interpreter:
     def _unary(self, node: Unary) -> Value:
         return operators.unary(node.operator, self.value(node.operand))
 
-    def _chain(self, node: Chain) -> Value:
+    def _chain(self, node: BinaryChain) -> Value:
         result = self.value(node.operands[0])
         for symbol, operand in zip(node.operators, node.operands[1:], strict=True):
             if symbol in ("and", "or") and (known := _single_truth(result)) is (symbol == "or"):
@@ -179,7 +185,7 @@ class Interpreter:
 
     def outline(self, node: Node) -> Value:
         """A value with the right shape and type, whose contents may be missing."""
-        base, _ = steps_of(node)
+        base, _ = split_accessors(node)
         if isinstance(base, Identifier) and (description := self.scope.describe(base.name)):
             return Interpreter(self.scope, {id(base): stand_in(description)}).value(node)
         return self.value(node)
@@ -193,7 +199,7 @@ class Interpreter:
 
     def _apply(self, node: Call, function: Function, *hidden: Scalar) -> Value:
         check_call(node.name, function, len(node.arguments), tuple(name for name, _ in node.keywords))
-        find = self.outline if node.name in MEASURES else self.value
+        find = self.outline if node.name in SIZE_FUNCTIONS else self.value
         arguments = [find(argument) for argument in node.arguments]
         keywords = {
             name: self._word_or_value(value) if name in _WORD_KEYWORDS else self.value(value)
@@ -302,7 +308,7 @@ def _single_truth(value: Value) -> bool | None:
     return None if array.ndim else bool(array)
 
 
-def _end_of(operand: Node, chain: Chain) -> int:
+def _end_of(operand: Node, chain: BinaryChain) -> int:
     return chain.span[1] if operand is chain.operands[-1] else operand.span[1]
 
 
@@ -310,7 +316,7 @@ _VISITORS: Mapping[type[Node], Callable[[Interpreter, Any], Value]] = {
     Constant: Interpreter._constant,
     Identifier: Interpreter._name,
     Unary: Interpreter._unary,
-    Chain: Interpreter._chain,
+    BinaryChain: Interpreter._chain,
     ComparisonChain: Interpreter._comparison,
     Conditional: Interpreter._choice,
     ListLiteral: Interpreter._items,

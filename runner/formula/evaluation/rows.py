@@ -7,14 +7,14 @@ from math import prod
 import numpy as np
 
 from specrun.formula.evaluation.interpreter import Interpreter
-from specrun.formula.library.functions import ELEMENTWISE, FUNCTIONS, SPECIAL
+from specrun.formula.library.functions import ELEMENTWISE, FUNCTIONS, SPECIAL_FORMS
 from specrun.formula.library.indexing import raw, with_type_of
 from specrun.formula.parsing.formula import uses_index
 from specrun.formula.parsing.nodes import (
-    MOMENTS,
+    SNAPSHOT_FUNCTIONS,
     Attribute,
+    BinaryChain,
     Call,
-    Chain,
     Constant,
     FormulaError,
     Identifier,
@@ -31,7 +31,7 @@ from specrun.formula.scope import Scope, Value
 def _is_operand(node: Node) -> bool:
     """Whether a node is worked out whole, and then cut to the rows."""
     if isinstance(node, Call):
-        return node.name in MOMENTS or measured(node) is not None
+        return node.name in SNAPSHOT_FUNCTIONS or measured(node) is not None
     return isinstance(node, Index | Attribute) or (isinstance(node, Identifier) and node.name != "i")
 
 
@@ -39,12 +39,12 @@ def is_elementwise(node: Node, scope: Scope) -> bool:
     if (
         scope.shape is None
         or isinstance(node, ListLiteral)
-        or (isinstance(node, Chain) and "@" in node.operators)
+        or (isinstance(node, BinaryChain) and "@" in node.operators)
     ):
         return False
     if _is_operand(node):
         return _is_cheap(node) and not uses_index(node) and _shape_of(node, scope) in ((), scope.shape)
-    if isinstance(node, Call) and node.name not in ELEMENTWISE and node.name in (*FUNCTIONS, *SPECIAL):
+    if isinstance(node, Call) and node.name not in ELEMENTWISE and node.name in (*FUNCTIONS, *SPECIAL_FORMS):
         return node.name == "index" and all(map(_is_cheap, node.children))
     if isinstance(node, Call) and node.name == "round" and len(node.children) > 1:
         return (
@@ -61,7 +61,7 @@ def _is_cheap(operand: Node) -> bool:
 
 
 def _shape_of(operand: Node, scope: Scope) -> tuple[int, ...] | None:
-    if isinstance(operand, Call) and operand.name in MOMENTS and len(operand.arguments) == 1:
+    if isinstance(operand, Call) and operand.name in SNAPSHOT_FUNCTIONS and len(operand.arguments) == 1:
         operand = operand.arguments[0]
     try:
         value = Interpreter(scope).outline(operand)

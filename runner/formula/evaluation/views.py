@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from specrun.formula.evaluation.evaluate import guarded
+from specrun.formula.evaluation.evaluate import report_errors
 from specrun.formula.evaluation.interpreter import Interpreter, scope_at
 from specrun.formula.library import indexing
 from specrun.formula.parsing.formula import Formula
 from specrun.formula.parsing.nodes import (
-    MOMENTS,
+    SNAPSHOT_FUNCTIONS,
     Attribute,
     Call,
     FormulaError,
@@ -21,7 +21,7 @@ from specrun.formula.parsing.nodes import (
     Node,
     Span,
     measured,
-    steps_of,
+    split_accessors,
     walk,
 )
 from specrun.formula.scope import Scope, Value
@@ -68,7 +68,7 @@ class View:
 
     def apply(self, data: TypedArray, scope: Scope) -> TypedArray:
         """This part of the buffer's data. `scope` gives the names in the indices."""
-        return data if self.is_whole else guarded(self.formula, lambda: self._apply(data, scope))
+        return data if self.is_whole else report_errors(self.formula, lambda: self._apply(data, scope))
 
     def _apply(self, data: TypedArray, scope: Scope) -> TypedArray:
         for moment, step in self._steps:
@@ -100,7 +100,7 @@ class View:
 
 def as_view(formula: Formula) -> View | None:
     """The view that a whole formula is, if it has that form. Its name may yet turn out to be no buffer's."""
-    base, steps = steps_of(formula.root)
+    base, steps = split_accessors(formula.root)
     if not isinstance(base, Identifier) or base.name == "i":
         return None
     if any(isinstance(step, Attribute) and step.name == "shape" for step in steps):
@@ -130,7 +130,7 @@ def _paths(node: Node, moment: str, is_read: bool = True) -> Iterator[_Path]:
         if isinstance(base, Index | Attribute):
             steps.insert(0, (moment, base))
             base = base.target
-        elif isinstance(base, Call) and base.name in MOMENTS and len(base.arguments) == 1:
+        elif isinstance(base, Call) and base.name in SNAPSHOT_FUNCTIONS and len(base.arguments) == 1:
             moment, base = base.name, base.arguments[0]
         else:
             break

@@ -11,7 +11,7 @@ import numpy as np
 
 from specrun.formula.library import elementwise, products, reductions, shaping
 from specrun.formula.library.operands import numbers
-from specrun.formula.parsing.nodes import MOMENTS, FormulaError
+from specrun.formula.parsing.nodes import SNAPSHOT_FUNCTIONS, FormulaError
 from specrun.results import suggest
 
 Function = Callable[..., Any]
@@ -44,11 +44,11 @@ ELEMENTWISE: Mapping[str, Function] = {
 }
 
 # These need a buffer's shape and type, but not its contents.
-MEASURES: Mapping[str, Function] = {"size": shaping.size, "len": shaping.length}
+SIZE_FUNCTIONS: Mapping[str, Function] = {"size": shaping.size, "len": shaping.length}
 
 FUNCTIONS: Mapping[str, Function] = {
     **ELEMENTWISE,
-    **MEASURES,
+    **SIZE_FUNCTIONS,
     "sum": reductions.sum_,
     "prod": reductions.prod_,
     "mean": reductions.mean,
@@ -89,7 +89,7 @@ FUNCTIONS: Mapping[str, Function] = {
 }
 
 # These need the scope or the formula's tree, so the evaluator has them.
-SPECIAL = ("index", *MOMENTS, "sizeof", "close")
+SPECIAL_FORMS = ("index", *SNAPSHOT_FUNCTIONS, "sizeof", "close")
 
 _INSTEAD = {
     **{"pow": "a ** b", "power": "a ** b", "square": "x ** 2", "mod": "a % b", "dot": "a @ b"},
@@ -105,7 +105,7 @@ _INSTEAD = {
 
 
 def unknown_function(name: str) -> FormulaError:
-    known = [*FUNCTIONS, *SPECIAL]
+    known = [*FUNCTIONS, *SPECIAL_FORMS]
     mend = f"Write `{_INSTEAD[name]}`." if name in _INSTEAD else suggest(name, known, "functions")
     return FormulaError(f"`{name}` is not a function or a type", mend)
 

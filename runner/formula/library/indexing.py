@@ -24,7 +24,7 @@ from specrun.formula.scope import Value
 from specrun.results import counted, suggest
 from specrun.values import TypedArray
 
-LANES = ("x", "y", "z", "w")
+COMPONENTS = ("x", "y", "z", "w")
 _PROPERTIES = ("T", "shape", "size", "ndim", "real", "imag")
 
 
@@ -156,6 +156,6 @@ def attribute(value: Value, name: str) -> Value:
         raise FormulaError(f"`{value.type.name}` has no field `{name}`", suggest(name, fields, "fields"))
     if name in ("real", "imag"):
         return tidy(getattr(numbers(value), name))
-    if name in LANES and array.ndim and LANES.index(name) < array.shape[-1] <= len(LANES):
-        return with_type_of(value, array[..., LANES.index(name)])
+    if name in COMPONENTS and array.ndim and COMPONENTS.index(name) < array.shape[-1] <= len(COMPONENTS):
+        return with_type_of(value, array[..., COMPONENTS.index(name)])
     raise FormulaError(f"{describe(value)} has no `.{name}`", suggest(name, _PROPERTIES, "properties"))

@@ -17,7 +17,7 @@ from specrun.formula.parsing.nodes import (
     Span,
     WordAsNumber,
     measured,
-    steps_of,
+    split_accessors,
     walk,
 )
 from specrun.formula.parsing.parser import CONSTANTS, parse_tree
@@ -122,7 +122,7 @@ def _uses(root: Node) -> Iterator[tuple[str, bool]]:
     only_measured, types = set(), set()
     for node in walk(root):
         if subject := measured(node):
-            only_measured.add(id(steps_of(subject)[0]))
+            only_measured.add(id(split_accessors(subject)[0]))
         match node:
             case Call(name="sizeof", arguments=(Identifier() as argument,)) if find_type(argument.name):
                 types.add(id(argument))

@@ -10,7 +10,7 @@ from specrun.results import ErrorKind
 Span = tuple[int, int]
 
 # The calls that choose which contents the names inside them stand for.
-MOMENTS = ("final", "before")
+SNAPSHOT_FUNCTIONS = ("final", "before")
 
 
 class FormulaError(Exception):
@@ -67,7 +67,7 @@ class Unary(Node):
 
 
 @dataclass(frozen=True, slots=True)
-class Chain(Node):
+class BinaryChain(Node):
     """Operators of one precedence, applied from the left. Being flat, a long sum is no deep tree."""
 
     operators: tuple[str, ...]
@@ -79,7 +79,7 @@ class Chain(Node):
 
 
 @dataclass(frozen=True, slots=True)
-class ComparisonChain(Chain):
+class ComparisonChain(BinaryChain):
     """`a < b <= c` holds where each neighbouring pair does."""
 
 
@@ -166,7 +166,7 @@ def measured(node: Node) -> Node | None:
     return node.target if isinstance(node, Attribute) and node.name in ("shape", "size", "ndim") else None
 
 
-def steps_of(node: Node) -> tuple[Node, list[Index | Attribute]]:
+def split_accessors(node: Node) -> tuple[Node, list[Index | Attribute]]:
     """`p[2:4].mass` as its base `p`, and the steps that are taken from there."""
     steps: list[Index | Attribute] = []
     while isinstance(node, Index | Attribute):

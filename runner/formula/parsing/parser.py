@@ -11,8 +11,8 @@ from typing import TypeVar
 
 from specrun.formula.parsing.nodes import (
     Attribute,
+    BinaryChain,
     Call,
-    Chain,
     ComparisonChain,
     Conditional,
     Constant,
@@ -130,7 +130,7 @@ class _Parser:
             while _PRECEDENCE.get(self.next.text) == level:
                 operators.append(self.take().text)
                 operands.append(self.expression(level + 1))
-            kind = ComparisonChain if level == _COMPARE else Chain
+            kind = ComparisonChain if level == _COMPARE else BinaryChain
             node = kind(self.since(start), tuple(operators), tuple(operands))
         if least == _CHOICE and self.next.text == "if":
             node = self.choice(node, start)
@@ -159,7 +159,7 @@ class _Parser:
             node = self.index(node, start) if self.next.text == "[" else self.attribute(node, start)
         if self.accept("**"):
             exponent = self.expression(_SIGN)
-            return Chain(self.since(start), ("**",), (node, exponent))
+            return BinaryChain(self.since(start), ("**",), (node, exponent))
         return node
 
     def atom(self) -> Node:

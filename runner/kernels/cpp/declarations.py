@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from specrun.kernels.cpp.includes import File, TranslationUnit
+from specrun.kernels.cpp.includes import CppFile, TranslationUnit
 from specrun.kernels.cpp.outline import Outline, Outliner
 from specrun.kernels.cpp.tokens import CppToken
 
@@ -31,7 +31,7 @@ class Declaration:
     `head_end` that of whatever follows a class's name or a function's parameters.
     """
 
-    file: File
+    file: CppFile
     kind: Kind
     start: int
     end: int
@@ -55,7 +55,7 @@ class Declaration:
             yield from member.with_members()
 
 
-def declarations_of(file: File, unit: TranslationUnit) -> list[Declaration]:
+def declarations_of(file: CppFile, unit: TranslationUnit) -> list[Declaration]:
     return _Sorter(file, file.scan.tokens, unit).declarations()
 
 
@@ -69,7 +69,7 @@ def host_functions_in_macros(calls: Iterable[Declaration], unit: TranslationUnit
 
 
 class _Sorter:
-    def __init__(self, file: File, tokens: list[CppToken], unit: TranslationUnit) -> None:
+    def __init__(self, file: CppFile, tokens: list[CppToken], unit: TranslationUnit) -> None:
         self._file, self._tokens, self._macros = file, tokens, unit.macros
         self._outliner = Outliner(file.text, tokens, unit.macros)
         self._texts = self._outliner.texts

@@ -5,35 +5,35 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from specrun.kernels.cpp.includes import File, TranslationUnit
+from specrun.kernels.cpp.includes import CppFile, TranslationUnit
 
 Defines = tuple[tuple[str, str], ...]
 
 _FOR_A_LIBRARY = re.compile(r"_|NDEBUG$|(CUDA|CUB|CCCL|THRUST|LIBCUDACXX|CURAND)_")
 
 
-def is_for_a_library(macro: str) -> bool:
+def is_library_macro(macro: str) -> bool:
     return bool(_FOR_A_LIBRARY.match(macro))
 
 
 def library_options(defines: Defines) -> list[str]:
     """Options for the macros that are meant for those headers, and so have to come before them all."""
-    return [f"-D{name}={value}" for name, value in defines if is_for_a_library(name)]
+    return [f"-D{name}={value}" for name, value in defines if is_library_macro(name)]
 
 
 def own_definitions(defines: Defines) -> str:
-    return "".join(f"#define {name} {value}\n" for name, value in defines if not is_for_a_library(name))
+    return "".join(f"#define {name} {value}\n" for name, value in defines if not is_library_macro(name))
 
 
-def shielded(text: str, unit: TranslationUnit) -> str:
+def hide_user_defines(text: str, unit: TranslationUnit) -> str:
     """A header's text, with the macros set aside while it is read, but for those that the source changes."""
     changed = {name for file in unit.files.values() for name in _changed_in(file)}
     kept = tuple(define for define in unit.defines if define[0].partition("(")[0] not in changed)
-    names = (name.partition("(")[0] for name, _ in kept if not is_for_a_library(name))
+    names = (name.partition("(")[0] for name, _ in kept if not is_library_macro(name))
     return "".join(f"#undef {name}\n" for name in names) + f"{text}\n{own_definitions(kept)}"
 
 
-def _changed_in(file: File) -> Iterator[str]:
+def _changed_in(file: CppFile) -> Iterator[str]:
     """The macros that a file sets or removes, other than as a default straight after `#ifndef`."""
     asked: set[str] = set()
     for directive in file.scan.directives:

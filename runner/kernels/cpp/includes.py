@@ -33,7 +33,7 @@ class Include:
 
 
 @dataclass(eq=False)
-class File:
+class CppFile:
     path: str
     text: str
     includes: list[Include] = field(default_factory=list)
@@ -62,7 +62,7 @@ class TranslationUnit:
         self._reads = reads
         self.defines = defines
         self.macros = Macros(defines)
-        self.main = File(source.origin.file, source_text(source.code, source.origin))
+        self.main = CppFile(source.origin.file, source_text(source.code, source.origin))
         self.files = {self.main.path: self.main}
         self._by_real_path = {os.path.realpath(self.main.path): self.main.path}
         # Headers that a macro names, as in `#include CONFIG`, by the name that the compiler asks for.
@@ -70,7 +70,7 @@ class TranslationUnit:
         self._unread = [self.main]
         self._read_on()
 
-    def add_computed(self, name: str, asked_by: File) -> bool:
+    def add_computed(self, name: str, asked_by: CppFile) -> bool:
         """Look for a header that the compiler could not open, and say whether that brought anything new."""
         if name in self.computed or not (path := self._find(name, asked_by, quoted=True)):
             return False
@@ -86,7 +86,7 @@ class TranslationUnit:
                     self.macros.define(file.path, directive)
                 file.includes += self._includes_in(directive, file)
 
-    def _includes_in(self, directive: Directive, file: File) -> Iterator[Include]:
+    def _includes_in(self, directive: Directive, file: CppFile) -> Iterator[Include]:
         tokens, only_asks = directive.tokens, directive.name != "include"
         if only_asks:
             asks = (at for at, token in enumerate(tokens[:-2]) if token.text == "__has_include")
@@ -98,7 +98,7 @@ class TranslationUnit:
                 name, quoted = (match[1] or match[2]).replace("\\", "/"), bool(match[1])
                 yield Include(name, quoted, start, match.end(), self._find(name, file, quoted), only_asks)
 
-    def _find(self, name: str, beside: File, quoted: bool) -> str | None:
+    def _find(self, name: str, beside: CppFile, quoted: bool) -> str | None:
         for folder in [Path(beside.path).parent] * quoted + [Path(folder) for folder in self._folders]:
             # A toolkit among the include folders must not replace the headers that belong to this NVRTC.
             if toolkit.has_header(name) and self._reads.read(str(folder / "cuda_runtime_api.h")) is not None:
@@ -113,6 +113,6 @@ class TranslationUnit:
         if real_path not in self._by_real_path:
             path = short_path if os.path.realpath(short_path) == real_path else path
             self._by_real_path[real_path] = path
-            self.files[path] = File(path, source_text(content, Position(path)))
+            self.files[path] = CppFile(path, source_text(content, Position(path)))
             self._unread.append(self.files[path])
         return self._by_real_path[real_path]

@@ -9,7 +9,7 @@ from pathlib import Path
 from specrun.kernels.compiler import toolkit
 
 PRELUDE = "specrun/prelude"
-NOTHING = "specrun/nothing"
+EMPTY_HEADER = "specrun/nothing"
 ABSENT = "specrun/absent/"
 SYSTEM_HEADER = re.compile(
     r"\w+|(std\w+|math|float|limits|assert|string|time|unistd|inttypes|malloc|omp|windows|sys/\w+)\.h"
@@ -71,7 +71,7 @@ def _including(*names: str) -> str:
 
 
 def stand_ins() -> dict[str, str]:
-    return dict.fromkeys([NOTHING, *_C_HEADERS], "")
+    return dict.fromkeys([EMPTY_HEADER, *_C_HEADERS], "")
 
 
 def absent_header(name: str) -> tuple[str, str]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from specrun.kernels.cpp.macros import Macros
-from specrun.kernels.cpp.tokens import CppToken, partners
+from specrun.kernels.cpp.tokens import CppToken, matching_brackets
 
 # Words whose parentheses are no parameter list.
 _ATTRIBUTES = re.compile(
@@ -48,7 +48,7 @@ class Outliner:
     def __init__(self, text: str, tokens: list[CppToken], macros: Macros) -> None:
         self._text, self._tokens, self._macros = text, tokens, macros
         self.texts = [token.text for token in tokens]
-        self._partners = partners(self.texts)
+        self._partners = matching_brackets(self.texts)
 
     def outlines(self, at: int = 0, end: int | None = None, depth: int = 0) -> Iterator[Outline]:
         """The declarations among these tokens. Namespaces and `extern "C"` blocks are looked into."""

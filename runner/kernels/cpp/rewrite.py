@@ -14,9 +14,9 @@ from specrun.kernels.compiler import toolkit
 from specrun.kernels.compiler.nvrtc import NvrtcProgram
 from specrun.kernels.cpp import libraries
 from specrun.kernels.cpp.declarations import Declaration
-from specrun.kernels.cpp.defines import own_definitions, shielded
+from specrun.kernels.cpp.defines import hide_user_defines, own_definitions
 from specrun.kernels.cpp.dialect import compound_literal_brackets, const_of_number
-from specrun.kernels.cpp.includes import File, Include, TranslationUnit
+from specrun.kernels.cpp.includes import CppFile, Include, TranslationUnit
 from specrun.kernels.cpp.selection import DeviceCodeSelection, Fate
 from specrun.kernels.cpp.tokens import CppToken
 from specrun.kernels.module import ModuleSource
@@ -40,14 +40,14 @@ def device_programs(
     """The device code twice: with the main file's own line numbers, and with the spec's or template's."""
     headers: dict[str, str] = {}
 
-    def header(include: Include, file: File) -> str:
+    def header(include: Include, file: CppFile) -> str:
         return f'"{_header(include, file, selection, headers)}"'
 
     texts = {
         path: device_text(file, selection, header, _as_under_nvcc(file, selection))
         for path, file in unit.files.items()
     }
-    headers = {name: shielded(text, unit) for name, text in headers.items()} | libraries.stand_ins()
+    headers = {name: hide_user_defines(text, unit) for name, text in headers.items()} | libraries.stand_ins()
     headers |= {_alias(path): _line(Position(path, 1)) + text for path, text in texts.items()}
     headers |= {name: f'#include "{_alias(path)}"\n' for name, path in unit.computed.items()}
     included = {include.name for file in unit.files.values() for include in file.includes}
@@ -70,7 +70,7 @@ def _line(place: Position) -> str:
     return f'#line {max(place.line, 1)} "{name}"\n'
 
 
-def _at_true_lines(text: str, source: ModuleSource, main: File) -> str:
+def _at_true_lines(text: str, source: ModuleSource, main: CppFile) -> str:
     lines = text.split("\n")
     indent = " " * max(source.origin.column - 1, 0)
     for number, start in enumerate(main.line_starts):
@@ -80,7 +80,7 @@ def _at_true_lines(text: str, source: ModuleSource, main: File) -> str:
     return "\n".join(lines)
 
 
-def _as_under_nvcc(file: File, selection: DeviceCodeSelection) -> Iterator[Edit]:
+def _as_under_nvcc(file: CppFile, selection: DeviceCodeSelection) -> Iterator[Edit]:
     """The edits that only NVRTC needs, with the macros of prelude.h."""
     for directive in file.scan.directives:
         if directive.name in ("if", "elif", "ifdef", "ifndef"):
@@ -92,9 +92,9 @@ def _as_under_nvcc(file: File, selection: DeviceCodeSelection) -> Iterator[Edit]
 
 
 def device_text(
-    file: File,
+    file: CppFile,
     selection: DeviceCodeSelection,
-    header: Callable[[Include, File], str],
+    header: Callable[[Include, CppFile], str],
     more: Iterable[Edit] = (),
 ) -> str:
     """A file without its host code. `header` gives what to write for a header's name, quotes and all."""
@@ -116,7 +116,7 @@ def device_text(
     return _apply(file.text, sorted(edits.values()))
 
 
-def _lies_in_macro(file: File, selection: DeviceCodeSelection, start: int, end: int) -> bool:
+def _lies_in_macro(file: CppFile, selection: DeviceCodeSelection, start: int, end: int) -> bool:
     return any(found.file is file and start < found.start < end for found in selection.launchers)
 
 
@@ -128,10 +128,10 @@ def _removal(declaration: Declaration, fate: Fate, tokens: list[CppToken]) -> It
         yield token.start, token.end, ending or re.sub(r"[^\n\\]|\\(?!\n)", " ", token.text)
     for include in declaration.file.includes:
         if start < include.start < declaration.end and not include.only_asks:
-            yield include.start, include.end, f'"{libraries.NOTHING}"'
+            yield include.start, include.end, f'"{libraries.EMPTY_HEADER}"'
 
 
-def _header(include: Include, file: File, selection: DeviceCodeSelection, headers: dict[str, str]) -> str:
+def _header(include: Include, file: CppFile, selection: DeviceCodeSelection, headers: dict[str, str]) -> str:
     """The name under which NVRTC finds what serves for this header."""
     if include.path:
         return _alias(include.path)

@@ -14,7 +14,7 @@ from typing import Literal
 
 from specrun.kernels.compiler.diagnostics import Diagnostic
 from specrun.kernels.cpp.declarations import Declaration, declarations_of, host_functions_in_macros
-from specrun.kernels.cpp.includes import File, TranslationUnit
+from specrun.kernels.cpp.includes import CppFile, TranslationUnit
 
 # `incomplete` leaves a class's name, `deleted` a function that must not be called, and `empty` a virtual one.
 Fate = Literal["kept", "gone", "incomplete", "deleted", "empty"]
@@ -63,7 +63,7 @@ class DeviceCodeSelection:
         self._choose()
         return bool(first_errors)
 
-    def around(self, file: File, offset: int) -> Iterator[Declaration]:
+    def around(self, file: CppFile, offset: int) -> Iterator[Declaration]:
         """The declarations that hold a place, from the outermost in."""
         level = self.outermost
         while inner := [found for found in level if found.file is file and found.start <= offset < found.end]:
@@ -173,10 +173,10 @@ class DeviceCodeSelection:
         return "deleted" if functions and not is_constructor else "gone"
 
 
-def _split(unit: TranslationUnit) -> tuple[list[Declaration], list[File]]:
+def _split(unit: TranslationUnit) -> tuple[list[Declaration], list[CppFile]]:
     """All outermost declarations, and the files that are included in the middle of one and so have none."""
     by_file = {file: declarations_of(file, unit) for file in unit.files.values()}
-    fragments: list[File] = []
+    fragments: list[CppFile] = []
     for file, declarations in by_file.items():
         for include in file.includes:
             if include.path and any(found.start < include.start < found.end for found in declarations):

@@ -104,7 +104,7 @@ def _depth_after(tokens: list[CppToken]) -> int:
     return sum((token.text in CLOSERS) - (token.text in CLOSERS.values()) for token in tokens)
 
 
-def partners(texts: list[str]) -> dict[int, int]:
+def matching_brackets(texts: list[str]) -> dict[int, int]:
     """The index of the bracket that closes each opening one, or of the last token if none does."""
     pairs, unclosed = {}, list[int]()
     for index, text in enumerate(texts):

@@ -14,12 +14,12 @@ import numpy as np
 from specrun.dtypes import Struct, base_type, named_type
 from specrun.formula.evaluation.evaluate import (
     as_text,
-    condition,
     evaluate,
+    evaluate_condition,
+    evaluate_integer,
     evaluate_numbers,
-    guarded,
     interpolate,
-    whole,
+    report_errors,
 )
 from specrun.formula.library import operands
 from specrun.formula.parsing.formula import Formula, parse
@@ -160,12 +160,12 @@ class TemplateSettings:
         return buffer_facts(self.parts.dataset.arrays[name])
 
     def _whole(self, given: _Given) -> int:
-        return whole(self._formula(given), self.scope, f"`{given.key}`")
+        return evaluate_integer(self._formula(given), self.scope, f"`{given.key}`")
 
     def _number(self, given: _Given) -> int | float:
         formula = self._formula(given)
         value = evaluate_numbers(formula, self.scope)
-        array = guarded(formula, lambda: operands.reals(operands.single(value, f"`{given.key}`")))
+        array = report_errors(formula, lambda: operands.reals(operands.single(value, f"`{given.key}`")))
         number: int | float = array.item()
         if abs(number) >= 2**1023 or math.isnan(number):
             raise replace(given, value=number).wrong("a finite number", "Write a smaller one.")
@@ -178,12 +178,14 @@ class TemplateSettings:
             buffer = self.parts.linear(item.name)
             return NumberFacts(buffer.axes, buffer.scalar.is_integer, buffer=buffer)
         value = evaluate_numbers(formula, self.scope)
-        array = np.atleast_1d(guarded(formula, lambda: operands.reals(value)))
+        array = np.atleast_1d(report_errors(formula, lambda: operands.reals(value)))
         if array.size > MAX_NUMBERS:
             title = f"`{given.key}` takes at most {MAX_NUMBERS:,} numbers"
             raise mistake(title, given.at, "Put them in a buffer, and give its name.", kind="limit")
         is_integer = array.dtype.kind in "bi"
-        array = array.astype(np.int64) if is_integer else guarded(formula, lambda: operands.floats(array))
+        array = (
+            array.astype(np.int64) if is_integer else report_errors(formula, lambda: operands.floats(array))
+        )
         if not np.isfinite(array).all():
             raise mistake(f"`{given.key}` takes finite numbers", given.at, "Remove each nan and inf.")
         return NumberFacts(array.shape, is_integer, tuple(array.reshape(-1).tolist()))
@@ -192,7 +194,7 @@ class TemplateSettings:
         if given.value in ("yes", "no", "on", "off") and given.value not in self.scope.names:
             meant = "true" if given.value in ("yes", "on") else "false"
             raise given.wrong("`true` or `false`", f"Write `{given.key}: {meant}`.")
-        return condition(self._formula(given), self.scope, strict=True)
+        return evaluate_condition(self._formula(given), self.scope, strict=True)
 
     def _choice(self, given: _Given, choices: tuple[str, ...]) -> str:
         wanted = listed(choices, "or")

@@ -22,7 +22,7 @@ from specrun.devices.cpu.runtime.addresses import (
 )
 from specrun.devices.cpu.runtime.check.memory import unset_value
 from specrun.devices.cpu.runtime.state import Block, Machine, Thread, Warp
-from specrun.ptx.analysis.uses import Uses
+from specrun.ptx.analysis.register_uses import RegisterUses
 from specrun.ptx.syntax import (
     TYPE_BITS,
     Address,
@@ -57,7 +57,7 @@ class Frame:
         function: Function,
         code: FunctionBuilder,
         registers: Registers,
-        uses: Uses,
+        uses: RegisterUses,
     ) -> None:
         self.kernel, self.function, self.code, self.registers = kernel, function, code, registers
         self.thread = code.parameters[0]

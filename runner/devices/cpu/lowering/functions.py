@@ -20,7 +20,7 @@ from specrun.devices.cpu.runtime.sched.scheduler import run_lanes
 from specrun.devices.cpu.runtime.sched.waits import refuel
 from specrun.devices.cpu.runtime.state import Block, Machine, Thread
 from specrun.ptx.analysis.control_flow import BasicBlock, basic_blocks
-from specrun.ptx.analysis.uses import find_uses
+from specrun.ptx.analysis.register_uses import find_register_uses
 from specrun.ptx.syntax import Function, Instruction, Integer, Name, PtxModule
 
 # Unoptimised code gives each value a place of its own on the stack.
@@ -84,7 +84,7 @@ def _lower_function(kernel: KernelLowering, function: Function, reasons: list[tu
     else:
         code = kernel.unit.define(symbol_for(function), VOID, [I64, PTR])
     results = {result.name for result in function.results}
-    uses = find_uses(blocks, results)
+    uses = find_register_uses(blocks, results)
     frame = Frame(
         kernel, function, code, Registers(code, declared, blocks[0].live_in | results, uses.bitwise), uses
     )

@@ -19,7 +19,7 @@ _ATOMIC = {"volatile", "relaxed", "acquire", "release"}
 
 
 @dataclass(frozen=True)
-class Uses:
+class RegisterUses:
     """How one function uses its registers. `read` are those that any instruction or the caller reads."""
 
     read: set[str]
@@ -33,7 +33,7 @@ class Uses:
     origins: dict[str, Address]
 
 
-def find_uses(blocks: Sequence[BasicBlock], results: set[str]) -> Uses:
+def find_register_uses(blocks: Sequence[BasicBlock], results: set[str]) -> RegisterUses:
     """Analyze a function's blocks. `results` are the registers that it returns to its caller."""
     instructions = [instruction for block in blocks for instruction in block.instructions]
     read, bitwise = set(results), set(results)
@@ -48,7 +48,7 @@ def find_uses(blocks: Sequence[BasicBlock], results: set[str]) -> Uses:
             bitwise.update(names)
     compared = reachable(_cas_expected_values(instructions), copied_from)
     overwritten = {load.span for block in blocks for load in _loads_before_stores(block)}
-    return Uses(
+    return RegisterUses(
         read, reachable(bitwise, copied_from), compared, overwritten, _parameter_origins(instructions)
     )
 

@@ -18,7 +18,7 @@ from specrun.scaffold.sheet import Sheet
 
 
 @dataclass(frozen=True)
-class Request:
+class InitRequest:
     """`page` is a sheet within the workbook `sheet`."""
 
     source: ModuleSource | None
@@ -30,7 +30,7 @@ class Request:
     output: Path | None
 
 
-def start(request: Request) -> str:
+def write_first_spec(request: InitRequest) -> str:
     """The text for the terminal: advice, or the spec itself if the output is `-`."""
     _check(request)
     sheet = Sheet(request.sheet, request.page) if request.sheet else None
@@ -52,7 +52,7 @@ def start(request: Request) -> str:
     return _advice(path, draft)
 
 
-def _check(request: Request) -> None:
+def _check(request: InitRequest) -> None:
     if bool(request.source) == bool(request.template):
         mend = "Write `specrun init kernel.cu`, or `specrun init --template map`."
         raise mistake("give either a kernel's file or a template", None, mend)
