@@ -81,3 +81,15 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+
+
+def test_the_command_table_lists_every_command():
+    from typer.main import get_command
+
+    from specrun.cli.app import app
+
+    names = []
+    for name, command in get_command(app).commands.items():
+        names += [f"{name} {inner}" for inner in getattr(command, "commands", ())] or [name]
+    table = (ROOT / "docs" / "commands.md").read_text("utf-8")
+    assert [name for name in names if not re.search(rf"^\| `specrun {name}\b", table, re.MULTILINE)] == []
