@@ -10,6 +10,7 @@ from typing import Any
 import cupy
 
 from specrun.data.contents import Contents
+from specrun.devices.cuda.compare import GpuBytes
 from specrun.devices.cuda.device import CudaDevice
 from specrun.devices.protocol import SessionSettings
 from specrun.plan.build import plan_case
@@ -57,6 +58,11 @@ def plan_for(template: str, device: CudaDevice, folder: Path) -> Plan:
     return plan_case(case, device.target)
 
 
+def floats(content: Any, shape: list[int]) -> Any:
+    """A large buffer is read as `GpuBytes`, and a small one as a NumPy array."""
+    return (content.array if isinstance(content, GpuBytes) else content).view(cupy.float32).reshape(shape)
+
+
 def contest(template: str, device: CudaDevice, folder: Path) -> tuple[float, float]:
     """The times of the template and of CuPy, after checking that they agree."""
     _, x_shape, y_shape, peer = CONTESTS[template]
@@ -64,8 +70,8 @@ def contest(template: str, device: CudaDevice, folder: Path) -> tuple[float, flo
     with device.open(plan, Contents(plan.dataset), SessionSettings()) as session:
         ready = [session.prepare(launch) for launch in plan.launches]
         ours = milliseconds(lambda: [launch.start() for launch in ready])
-        x = session.read("x").view(cupy.float32).reshape(x_shape)
-        got = session.read("y").view(cupy.float32).reshape(y_shape)
+        x = floats(session.read("x"), x_shape)
+        got = floats(session.read("y"), y_shape)
         y = cupy.empty(y_shape, cupy.float32)
         theirs = milliseconds(lambda: peer(x, y))
         result = peer(x, y)

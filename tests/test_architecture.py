@@ -23,7 +23,7 @@ MAY_IMPORT = {
     "data": {"formula", "spec"},
     "kernels": {"formula", "spec", "data", "ptx"},
     "plan": PLANNING,
-    "devices": {"data", "ptx", "kernels", "plan"},
+    "devices": {"checks", "data", "ptx", "kernels", "plan"},
     "checks": PLANNING - {"spec"},
     "execute": RUNNING,
     **dict.fromkeys(TOOLS, RUNNING | {"reports"}),

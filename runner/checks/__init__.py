@@ -1,1 +1,4 @@
-"""Compare what the kernels left with what was expected, and say what differs."""
+"""Compares a case's outputs with what its spec expects, and explains the differences.
+
+It imports no device.
+"""

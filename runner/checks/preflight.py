@@ -1,4 +1,4 @@
-"""Find the mistakes that need a case's data but no launch, for `specrun check`."""
+"""Find the spec errors that show only once a case's data is made. It launches nothing (`specrun check`)."""
 
 from __future__ import annotations
 
@@ -23,40 +23,40 @@ def preflight(plan: Plan) -> None:
         with problems.gather():
             contents.initial(name)
     problems.stop_if_any()
-    # Zeros stand in for the results: they tell shapes and types, and nothing else is taken from them.
-    moment = Snapshot(lambda name: np.zeros(items[name].nbytes, np.uint8), contents, cpu_target())
+    # The results are replaced by zeros. Only their shapes and types are used.
+    snapshot = Snapshot(lambda name: np.zeros(items[name].nbytes, np.uint8), contents, cpu_target())
     for check in (check for checkpoint in checkpoints_of(plan) for check in checkpoint.checks):
         with problems.gather():
             if isinstance(check, Assertion):
-                _assertion(check, moment)
+                _assertion(check, snapshot)
             elif not check.is_open:
-                _expectation(check, moment)
+                _expectation(check, snapshot)
     problems.stop_if_any()
 
 
-def _assertion(check: Assertion, moment: Snapshot) -> None:
-    scope = moment.scope_now(check.names)
+def _assertion(check: Assertion, snapshot: Snapshot) -> None:
+    scope = snapshot.scope_now(check.names)
     try:
         evaluate(check.formula, scope)
     except Problem:
-        return  # The zeros may be to blame.
+        return  # The error may come from the zeros, and not from the spec.
     evaluate_condition(check.formula, scope, strict=True)
 
 
-def _expectation(check: Expectation, moment: Snapshot) -> None:
-    wanted = check.wanted
-    reads_results = isinstance(wanted, ExpectedFormula) and any(
-        v.moment == "final" for v in views_read(wanted.formula)
+def _expectation(check: Expectation, snapshot: Snapshot) -> None:
+    source = check.wanted
+    reads_results = isinstance(source, ExpectedFormula) and any(
+        v.moment == "final" for v in views_read(source.formula)
     )
-    if reads_results or not isinstance(wanted, ExpectedData | ExpectedFormula | SameAs):
+    if reads_results or not isinstance(source, ExpectedData | ExpectedFormula | SameAs):
         return
-    target = moment.select(check.target.name, check.target, moment.scope_now(check.names))
-    columns = expected_arrays(check, target, moment)
-    if isinstance(wanted, SameAs):
+    target = snapshot.select(check.target.name, check.target, snapshot.scope_now(check.names))
+    arrays = expected_arrays(check, target, snapshot)
+    if isinstance(source, SameAs):
         return
-    for column in columns:
-        for start in column.starts:
-            column.chunk(start)  # A value that does not fit the type shows only when it is worked out.
-    if moment.items_by_name[check.target.name].initial:
-        initial = moment.initial_columns(check.target.name, check.target, moment.scope_now(check.names))
-        check_that_it_can_fail(check, target, columns, initial, moment)
+    for array in arrays:
+        for start in array.starts:
+            array.chunk(start)  # Computing the values reveals any that do not fit the type.
+    if snapshot.items_by_name[check.target.name].initial:
+        initial = snapshot.initial_arrays(check.target.name, check.target, snapshot.scope_now(check.names))
+        check_that_it_can_fail(check, target, arrays, initial, snapshot)

@@ -1,4 +1,4 @@
-"""From a case's findings to its status, under `expect_fault` and `xfail`."""
+"""Decide a case's status from its findings, taking `expect_fault` and `xfail` into account."""
 
 from __future__ import annotations
 
@@ -18,28 +18,28 @@ def conclude(plan: Plan, findings: Iterable[Finding], printed: str = "", seconds
     if result.status == "error":
         return result
     if plan.verdict.fault:
-        result = _awaiting(plan.verdict.fault, result)
+        result = _with_expected_fault(plan.verdict.fault, result)
     if plan.verdict.xfail and result.status != "skipped":
-        result = _known_to_fail(plan.verdict.xfail, result)
+        result = _with_xfail(plan.verdict.xfail, result)
     return result
 
 
-def _awaiting(fault: ExpectedFault, result: CaseResult) -> CaseResult:
+def _with_expected_fault(fault: ExpectedFault, result: CaseResult) -> CaseResult:
     of_its_kind = [finding for finding in result.findings if finding.kind == fault.kind]
-    if met := [finding for finding in of_its_kind if fault.buffer in (None, finding.buffer)]:
+    if matching := [finding for finding in of_its_kind if fault.buffer in (None, finding.buffer)]:
         return replace(
-            result, status="passed", findings=(), notes=(*result.notes, f"as expected: {met[0].title}")
+            result, status="passed", findings=(), notes=(*result.notes, f"as expected: {matching[0].title}")
         )
     if not fault.is_always_named and any(finding.buffer is None for finding in of_its_kind):
         reason = f"this device saw `{fault.kind}`, but cannot tell if it was in `{fault.buffer}`"
         return replace(result, status="skipped", findings=(), reason=reason)
-    awaited = f"`{fault.kind}`" + (f" in `{fault.buffer}`" if fault.buffer else "")
+    expected = f"`{fault.kind}`" + (f" in `{fault.buffer}`" if fault.buffer else "")
     instead = "another came in its place" if result.findings else "the kernels ran without one"
-    absent = Finding("no_fault", f"the fault {awaited} was expected, but {instead}", fault.position)
+    absent = Finding("no_fault", f"the fault {expected} was expected, but {instead}", fault.position)
     return replace(result, status="failed", findings=(*result.findings, absent))
 
 
-def _known_to_fail(xfail: KnownFailure, result: CaseResult) -> CaseResult:
+def _with_xfail(xfail: KnownFailure, result: CaseResult) -> CaseResult:
     if result.status == "passed":
         title = f"this case passed, though it is marked to fail: {xfail.reason}"
         finding = Finding("unexpected_pass", title, xfail.position, mend="If that is mended, remove `xfail`.")

@@ -1,1 +1,1 @@
-"""Devices: the protocol, and the cuda and cpu devices behind it."""
+"""The device protocol, and its two implementations: `cuda` for GPUs and `cpu`."""

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol
 
 from specrun.results import Finding, Position, Problem
 from specrun.target import Target
 
 if TYPE_CHECKING:
+    from specrun.checks.outputs.snapshot import BufferBytes
     from specrun.data.contents import Contents
     from specrun.plan.model import Launch, Plan
 
@@ -60,8 +61,8 @@ class Session(Protocol):
     def launch(self, launch: Launch) -> None:
         """Run a launch to its end, or raise `Fault`."""
 
-    def read(self, name: str) -> Any:
-        """The current bytes of a buffer or array, as a flat uint8 NumPy or CuPy array.
+    def read(self, name: str) -> BufferBytes:
+        """The current bytes of a buffer or array, as a flat NumPy array unless they stay on the device.
 
         They are read-only, and valid until the next launch. Where the device stored an address that is still
         unchanged, the initial bytes are returned instead, so that no check depends on an address.

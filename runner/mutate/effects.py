@@ -54,8 +54,8 @@ def examine(device: Device, plan: Plan, edits: Edits, on_launch: OnLaunch) -> Ef
         return Effect(result)
     changes = list(_changes(plan, clean, mutated))
     for change in changes:
-        if mend := _stricter_check(device, plan, edits, change, on_launch):
-            return Effect(result, advice=f"{_told(change, plan)}, and that is tolerated. {mend}")
+        if fix := _stricter_check(device, plan, edits, change, on_launch):
+            return Effect(result, advice=f"{_told(change, plan)}, and that is tolerated. {fix}")
     if not changes and clean.printed != mutated.printed:
         return Effect(
             result, advice=f"In case `{plan.id}` it changes what is printed. `expect_printed` checks that."
@@ -67,12 +67,12 @@ def _ending(device: Device, plan: Plan, edits: Edits, on_launch: OnLaunch) -> _E
     changed = with_edits(plan, edits)
     runner = PlanRunner(device, changed, Contents(plan.dataset), announcing(plan, changed, on_launch))
     with read_only_cache(), runner.after_launches() as session:
-        moment = runner.snapshot(session)
+        snapshot = runner.snapshot(session)
         values = {
-            (name, part.name): np.array(decode(part.column.scalar, part.column.whole())).ravel()
+            (name, part.name): np.array(decode(part.values.scalar, part.values.whole())).ravel()
             for name in plan.dataset.items
             if name not in plan.dataset.scratch
-            for part in moment.select(name).parts
+            for part in snapshot.select(name).parts
         }
         return _Ending(values, sorted(session.printed.splitlines()))
 
@@ -97,12 +97,12 @@ def _expectations(plan: Plan, buffer: str) -> list[Expectation]:
 
 def _stricter_check(device: Device, plan: Plan, edits: Edits, change: _Change, on_launch: OnLaunch) -> str:
     """A setting under which the right kernel was seen to pass, and the wrong one to fail."""
-    for mend, setting in _stricter_settings(plan, change):
+    for fix, setting in _stricter_settings(plan, change):
         stricter = _with_setting(plan, change.buffer, setting)
         announce = announcing(plan, stricter, on_launch)
         verdicts = [try_edits(device, stricter, each, announce).result.status for each in ({}, edits)]
         if verdicts == ["passed", "failed"]:
-            return f"{mend} catches it."
+            return f"{fix} catches it."
     return ""
 
 

@@ -1,4 +1,4 @@
-"""`order: any`: pair each item of a result with an expected item."""
+"""Implements `order: any`, by matching each item of a result (along its first axis) to an expected one."""
 
 from __future__ import annotations
 
@@ -14,56 +14,66 @@ from specrun.checks.outputs.chunked_arrays import ChunkedArray, HostArray, Indic
 from specrun.dtypes import WIDE
 from specrun.values import decode
 
-# Comparing every item with every other is kept to this many values.
-_MOST_PAIRINGS = 1 << 26
-_MOST_ITEMS = 4096
-Table = list[NDArray[Any]]
+# Comparing every item with every other is quadratic, so it is done only within these limits.
+_MAX_PAIRINGS = 1 << 26
+_MAX_ITEMS = 4096
+FieldRows = list[NDArray[Any]]
 
 
 def in_order_of(
-    got: Sequence[ChunkedArray], want: Sequence[ChunkedArray], rules: Sequence[ComparisonRule]
+    got: Sequence[ChunkedArray], expected: Sequence[ChunkedArray], rules: Sequence[ComparisonRule]
 ) -> list[ChunkedArray]:
-    """The expected columns with their items moved so that as many as possible meet one that they match."""
+    """Reorder the expected arrays so that as many of their items as possible match the item in `got`."""
     if not got[0].shape or not got[0].size:
-        return list(want)
+        return list(expected)
     items = got[0].shape[0]
-    ours, theirs = ([column.whole().reshape(items, -1) for column in side] for side in (got, want))
-    partner = _partners(ours, theirs, rules)
-    moved = zip(got, theirs, strict=True)
-    return [HostArray(column.scalar, rows[partner].reshape(column.shape)) for column, rows in moved]
+    got_items, expected_items = (
+        [array.whole().reshape(items, -1) for array in side] for side in (got, expected)
+    )
+    partner = _partners(got_items, expected_items, rules)
+    moved = zip(got, expected_items, strict=True)
+    return [HostArray(array.scalar, rows[partner].reshape(array.shape)) for array, rows in moved]
 
 
-def _partners(got: Table, want: Table, rules: Sequence[ComparisonRule]) -> Indices:
+def _partners(got: FieldRows, expected: FieldRows, rules: Sequence[ComparisonRule]) -> Indices:
+    """For each item of `got`, the index of the expected item that it is paired with."""
     items = len(got[0])
-    ranks = _ranks([np.concatenate(pair) for pair in zip(got, want, strict=True)], rules)
-    got_ranks, want_ranks = ranks[:items], ranks[items:]
+    ranks = _ranks([np.concatenate(pair) for pair in zip(got, expected, strict=True)], rules)
+    got_ranks, expected_ranks = ranks[:items], ranks[items:]
     everything, partner = np.arange(items), np.empty(items, np.int64)
 
-    def pair_in_order(ours: Indices, theirs: Indices) -> Indices:
-        partner[ours[np.argsort(got_ranks[ours])]] = theirs[np.argsort(want_ranks[theirs])]
-        return ours[~_fit(got, ours, want, partner[ours], rules)]
+    def pair_in_order(got_items: Indices, expected_items: Indices) -> Indices:
+        partner[got_items[np.argsort(got_ranks[got_items])]] = expected_items[
+            np.argsort(expected_ranks[expected_items])
+        ]
+        return got_items[~_matches(got, got_items, expected, partner[got_items], rules)]
 
     in_order = pair_in_order(everything, everything)
     if not in_order.size:
         return partner
     # One wrong item shifts all that sort after it, so equal items are paired first.
     by_order = partner.copy()
-    _, ours, theirs = np.intersect1d(_numbered(got_ranks), _numbered(want_ranks), True, return_indices=True)
-    partner[ours] = theirs
-    unpaired = pair_in_order(np.setdiff1d(everything, ours), np.setdiff1d(everything, theirs))
+    _, got_items, expected_items = np.intersect1d(
+        _made_distinct(got_ranks), _made_distinct(expected_ranks), True, return_indices=True
+    )
+    partner[got_items] = expected_items
+    unpaired = pair_in_order(np.setdiff1d(everything, got_items), np.setdiff1d(everything, expected_items))
     if in_order.size < unpaired.size:
         partner, unpaired = by_order, in_order
     width = sum(rows.shape[1] for rows in got)
     for chosen in (everything, unpaired):
-        is_small = chosen.size <= _MOST_ITEMS and chosen.size**2 * width <= _MOST_PAIRINGS
+        is_small = chosen.size <= _MAX_ITEMS and chosen.size**2 * width <= _MAX_PAIRINGS
         if unpaired.size and is_small and not all(rule.is_exact for rule in rules):
-            _improve(got, want, rules, partner, chosen)
+            _augment_matching(got, expected, rules, partner, chosen)
             break
     return partner
 
 
-def _ranks(table: Table, rules: Sequence[ComparisonRule]) -> Indices:
-    """A number for each item that sorts as its values do, exact fields first. Equal items get the same."""
+def _ranks(table: FieldRows, rules: Sequence[ComparisonRule]) -> Indices:
+    """Each item's rank in sorted order, with exactly compared fields sorted first.
+
+    Equal items share a rank.
+    """
     keys: list[NDArray[Any]] = []
     for rows, rule in sorted(zip(table, rules, strict=True), key=lambda pair: not pair[1].is_exact):
         if rule.is_exact:
@@ -80,50 +90,57 @@ def _ranks(table: Table, rules: Sequence[ComparisonRule]) -> Indices:
     return ranks
 
 
-def _numbered(ranks: Indices) -> Indices:
-    """Makes equal ranks distinct, in the same way on both sides."""
+def _made_distinct(ranks: Indices) -> Indices:
+    """Make equal ranks distinct, by numbering their repeats."""
     order = np.argsort(ranks, kind="stable")
     repeat = np.empty_like(ranks)
     repeat[order] = np.arange(ranks.size) - np.searchsorted(ranks[order], ranks[order])
     return ranks * ranks.size + repeat
 
 
-def _fit(
-    got: Table, ours: Indices, want: Table, theirs: Indices, rules: Sequence[ComparisonRule]
+def _matches(
+    got: FieldRows,
+    got_items: Indices,
+    expected: FieldRows,
+    expected_items: Indices,
+    rules: Sequence[ComparisonRule],
 ) -> NDArray[np.bool_]:
-    fits = np.ones(ours.size, np.bool_)
-    for left, right, rule in zip(got, want, rules, strict=True):
-        wrong = rule.wrong(left[ours].reshape(-1), right[theirs].reshape(-1))
-        fits &= ~wrong.reshape(ours.size, left.shape[1]).any(axis=1)
+    fits = np.ones(got_items.size, np.bool_)
+    for left, right, rule in zip(got, expected, rules, strict=True):
+        wrong = rule.wrong(left[got_items].reshape(-1), right[expected_items].reshape(-1))
+        fits &= ~wrong.reshape(got_items.size, left.shape[1]).any(axis=1)
     return fits
 
 
-def _improve(
-    got: Table, want: Table, rules: Sequence[ComparisonRule], partner: Indices, chosen: Indices
+def _augment_matching(
+    got: FieldRows, expected: FieldRows, rules: Sequence[ComparisonRule], partner: Indices, chosen: Indices
 ) -> None:
-    """Within a tolerance, sorting can part items that match. Augmenting paths find the best pairing."""
+    """Improve `partner` to a maximum bipartite matching of the `chosen` items, by augmenting paths.
+
+    Sorting alone is not enough: items that match within a tolerance may sort into different positions.
+    """
     offered = partner[chosen]
-    holder = np.where(_fit(got, chosen, want, offered, rules), np.arange(chosen.size), -1)
-    held = holder.copy()
+    matched_by = np.where(_matches(got, chosen, expected, offered, rules), np.arange(chosen.size), -1)
+    matched_to = matched_by.copy()
     edges: dict[int, Indices] = {}
     came_from = np.full(chosen.size, -1)
-    for lonely in np.flatnonzero(held < 0).tolist():
-        waiting, free = deque([lonely]), -1
+    for unmatched in np.flatnonzero(matched_to < 0).tolist():
+        waiting, free = deque([unmatched]), -1
         while waiting and free < 0:
             item = waiting.popleft()
             if item not in edges:
                 edges[item] = np.flatnonzero(
-                    _fit(got, np.full_like(chosen, chosen[item]), want, offered, rules)
+                    _matches(got, np.full_like(chosen, chosen[item]), expected, offered, rules)
                 )
             new = edges[item][came_from[edges[item]] < 0]
             came_from[new] = item
-            free = int(next(iter(new[holder[new] < 0]), -1))
-            waiting.extend(holder[new].tolist())
+            free = int(next(iter(new[matched_by[new] < 0]), -1))
+            waiting.extend(matched_by[new].tolist())
         if free >= 0:
             while free >= 0:
                 item = int(came_from[free])
-                holder[free], held[item], free = item, free, int(held[item])
-            # What a failed search reached is a dead end only until the pairing changes.
+                matched_by[free], matched_to[item], free = item, free, int(matched_to[item])
+            # Items that a failed search visited can be skipped only until the matching changes.
             came_from[:] = -1
-    held[held < 0] = np.flatnonzero(holder < 0)
-    partner[chosen] = offered[held]
+    matched_to[matched_to < 0] = np.flatnonzero(matched_by < 0)
+    partner[chosen] = offered[matched_to]

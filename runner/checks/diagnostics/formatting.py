@@ -1,4 +1,4 @@
-"""How stored values and tables of them are written for people."""
+"""Format stored values and counts for messages."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from specrun.values import decode, encode
 
 
 def show_values(scalar: Scalar, stored: NDArray[Any]) -> list[str]:
-    """Each with the fewest digits that tell it from every other value of its type."""
+    """Format each value with the fewest digits that distinguish it from every other value of its type."""
     if scalar.kind == "bool":
         return [{0: "false", 1: "true"}.get(byte, f"{byte} (not a bool)") for byte in stored.tolist()]
     return [_show(scalar, number) for number in decode(scalar, stored).tolist()]
@@ -28,7 +28,7 @@ def _show(scalar: Scalar, number: int | float | complex) -> str:
     if np.isfinite(number):
         exact = encode(scalar, number)
         rounded = (float(f"{number:.{digits}g}") for digits in range(1, 18))
-        # Small floats are far apart: 448 is better written so than as 450.
+        # In an 8-bit float, "450" would identify 448. Integers are written in full to avoid that.
         is_whole = number.is_integer() and abs(number) < 1e7
         number = number if is_whole else next(short for short in rounded if encode(scalar, short) == exact)
     return repr(number).removesuffix(".0")
@@ -39,7 +39,7 @@ def show_bits(stored: NDArray[Any]) -> str:
 
 
 def rounded_up(number: float) -> str:
-    """Two digits, and never less than the number, so that it can be copied into a spec as a tolerance."""
+    """Format a number rounded up to two digits, so that it can be copied into a spec as a tolerance."""
     return f"{float(Context(2, ROUND_CEILING).plus(Decimal(number * (1 + 1e-12)))):g}"
 
 

@@ -1,4 +1,4 @@
-"""Mistakes in a launch that explain which values were left as they were."""
+"""Find the mistakes in a launch, such as too few threads, that explain why values were not written."""
 
 from __future__ import annotations
 
@@ -16,11 +16,14 @@ from specrun.results import counted
 
 @dataclass(frozen=True)
 class Cause:
+    """A likely reason why values were not written, and how to fix it."""
+
     detail: str
-    mend: str
+    fix: str
 
 
 def last_launch_given(name: str, launches: Sequence[Launch]) -> Launch | None:
+    """The last launch that has the named buffer among its arguments."""
     return next((launch for launch in reversed(launches) if _parameters_given(name, launch)), None)
 
 
@@ -34,17 +37,17 @@ def _parameters_given(name: str, launch: Launch) -> list[Parameter]:
     return [each for each in parameters if any(0 <= offset - each.offset < each.size for offset in offsets)]
 
 
-def cause_of(part: FieldView, marks: IndexSet, launches: Sequence[Launch]) -> Cause | None:
-    """Why the kernels did not write these values, if the launches tell."""
-    if marks.count == part.column.size:
+def cause_of(part: FieldView, marked: IndexSet, launches: Sequence[Launch]) -> Cause | None:
+    """Why no kernel wrote the marked values, if the launches' sizes or arguments explain it."""
+    if marked.count == part.values.size:
         return _not_writable(part, launches)
     launch, shape = last_launch_given(part.item.name, launches), part.item.shape
-    if not launch or part.column.shape[: len(shape)] != shape:
+    if not launch or part.values.shape[: len(shape)] != shape:
         return None
     x, y, z = (blocks * threads for blocks, threads in zip(launch.grid, launch.block, strict=True))
     elements = prod(shape)
-    reached = elements - marks.count * elements // part.column.size
-    if y * z == 1 and x == reached and marks.first + marks.count == part.column.size:
+    reached = elements - marked.count * elements // part.values.size
+    if y * z == 1 and x == reached and marked.first + marked.count == part.values.size:
         detail = f"The launch has {counted(x, 'thread')}, and `{part.item.name}` has {elements:,} elements."
         return Cause(detail, f"For one thread an element, try `threads: {elements}`.")
     if len(shape) == 2 and y > 1:

@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 
 from specrun.checks.comparison.compare import Comparison
 from specrun.checks.comparison.rule import ComparisonRule, decimal_slack
-from specrun.checks.diagnostics.bug_patterns import places_pattern, values_pattern
+from specrun.checks.diagnostics.bug_patterns import position_pattern, value_pattern
 from specrun.checks.diagnostics.formatting import rounded_up, share, show_bits, show_values
 from specrun.checks.diagnostics.launch_mistakes import cause_of
 from specrun.checks.diagnostics.thumbnail import Thumbnail
-from specrun.checks.outputs.chunked_arrays import Indices, bits_of, in_turn
+from specrun.checks.outputs.chunked_arrays import Indices, bits_of, map_in_threads
 from specrun.plan.expected import ToleranceSpec
 from specrun.plan.model import Launch
 from specrun.results import Finding, Position, WrongValue, counted, table
@@ -28,9 +28,12 @@ _SHOWN = 5
 
 @dataclass
 class MismatchSummary:
-    """What one more look at the wrong values tells. `worst` holds negated distances, with their indices."""
+    """Statistics of a comparison's wrong values.
 
-    canvas: Thumbnail
+    `worst` has the largest errors (negated) and their indices.
+    """
+
+    thumbnail: Thumbnail
     worst: list[tuple[float, int]] = field(default_factory=list)
     not_finite: int = 0
     still_initial: int = 0
@@ -40,113 +43,121 @@ class MismatchSummary:
         return -min(self.worst)[0]
 
 
-def survey(comparison: Comparison) -> MismatchSummary:
-    found = MismatchSummary(Thumbnail(comparison))
-    for indices, off, not_finite, still_initial in in_turn(partial(_look, comparison), comparison.wrong):
+def summarize(comparison: Comparison) -> MismatchSummary:
+    summary = MismatchSummary(Thumbnail(comparison))
+    for indices, off, not_finite, still_initial in map_in_threads(
+        partial(_measure, comparison), comparison.wrong
+    ):
         kept = _largest(off)
-        found.worst = sorted([*found.worst, *zip((-off[kept]).tolist(), indices[kept].tolist(), strict=True)])
-        del found.worst[_SHOWN:]
-        found.canvas.mark(indices, off)
-        found.not_finite += not_finite
-        found.still_initial += still_initial
+        summary.worst = sorted(
+            [*summary.worst, *zip((-off[kept]).tolist(), indices[kept].tolist(), strict=True)]
+        )
+        del summary.worst[_SHOWN:]
+        summary.thumbnail.mark(indices, off)
+        summary.not_finite += not_finite
+        summary.still_initial += still_initial
     if comparison.wrong.count <= _SHOWN:
-        found.worst.sort(key=lambda each: each[1])
-    return found
+        summary.worst.sort(key=lambda each: each[1])
+    return summary
 
 
-def _look(comparison: Comparison, indices: Indices) -> tuple[Indices, NDArray[np.float64], int, int]:
-    """How far off these values are, how many are not finite, and how many are as they started."""
-    scalar, stored = comparison.rule.scalar, comparison.part.column.at(indices)
-    got, want = decode(scalar, stored), decode(scalar, comparison.want.at(indices))
-    not_finite = (~np.isfinite(got) | ~np.isfinite(want)).sum() if scalar.is_float else 0
+def _measure(comparison: Comparison, indices: Indices) -> tuple[Indices, NDArray[np.float64], int, int]:
+    """The indices, their errors, and how many values are not finite or still have their initial value."""
+    scalar, stored = comparison.rule.scalar, comparison.part.values.at(indices)
+    got, expected = decode(scalar, stored), decode(scalar, comparison.expected.at(indices))
+    not_finite = (~np.isfinite(got) | ~np.isfinite(expected)).sum() if scalar.is_float else 0
     initial = (bits_of(stored) == bits_of(comparison.initial.at(indices))).sum() if comparison.initial else 0
-    return indices, _distance(got, want), int(not_finite), int(initial)
+    return indices, _distance(got, expected), int(not_finite), int(initial)
 
 
 def _largest(off: NDArray[np.float64]) -> Indices:
-    """The places of the few largest, and among equals the first."""
+    """The positions of the few largest errors. Among equal errors, the first ones are taken."""
     bound = np.sort(off)[-_SHOWN:][0]
     return np.concatenate([np.flatnonzero(off > bound), np.flatnonzero(off == bound)[:_SHOWN]])
 
 
-def _distance(got: NDArray[Any], want: NDArray[Any]) -> NDArray[np.float64]:
-    """Infinite where either side is not finite."""
+def _distance(got: NDArray[Any], expected: NDArray[Any]) -> NDArray[np.float64]:
+    """The absolute differences. A difference is infinite where either side is not finite."""
     if got.dtype.kind in "iu":
-        return np.asarray(np.maximum(got, want) - np.minimum(got, want)).astype(np.uint64).astype(np.float64)
+        return (
+            np.asarray(np.maximum(got, expected) - np.minimum(got, expected))
+            .astype(np.uint64)
+            .astype(np.float64)
+        )
     if got.dtype.kind == "b":
         return np.ones(got.size)
     with np.errstate(all="ignore"):
-        off = np.abs(got - want).astype(np.float64)
+        off = np.abs(got - expected).astype(np.float64)
     return np.where(np.isnan(off), np.inf, off)
 
 
 def mismatch(
-    comparison: Comparison, position: Position, launches: Sequence[Launch], complaint: str
+    comparison: Comparison, position: Position, launches: Sequence[Launch], predicate: str
 ) -> Finding:
-    """`complaint` ends the title, as in "3 of 8 values of `y` are wrong"."""
-    found = survey(comparison)
-    finding = _finding(comparison, found, position, complaint)
-    places = [comparison.part.place(index)[1] for _, index in found.worst]
+    """The finding for a failed comparison. `predicate` ends its title: "3 of 8 values of `y` are wrong"."""
+    summary = summarize(comparison)
+    finding = _finding(comparison, summary, position, predicate)
+    places = [comparison.part.place(index)[1] for _, index in summary.worst]
     lines = [
         *_table(finding.values, places, comparison.wrong.count),
-        *_explanations(comparison, found, launches),
+        *_explanations(comparison, summary, launches),
     ]
-    is_untouched = found.still_initial == comparison.wrong.count and not comparison.is_reordered
+    is_untouched = summary.still_initial == comparison.wrong.count and not comparison.is_reordered
     if is_untouched and (cause := cause_of(comparison.part, comparison.wrong, launches)):
-        return replace(finding, detail="\n".join([*lines, cause.detail]), mend=cause.mend)
-    return replace(finding, detail="\n".join(lines), mend=_sheet_mend(comparison, found))
+        return replace(finding, detail="\n".join([*lines, cause.detail]), mend=cause.fix)
+    return replace(finding, detail="\n".join(lines), mend=_rounding_fix(comparison, summary))
 
 
-def _finding(comparison: Comparison, found: MismatchSummary, position: Position, complaint: str) -> Finding:
+def _finding(comparison: Comparison, summary: MismatchSummary, position: Position, predicate: str) -> Finding:
     part, wrong = comparison.part, comparison.wrong
     verb = "is" if wrong.count == 1 else "are"
     return Finding(
         "mismatch",
-        f"{share(wrong.count, part.column.size, part.name)} {verb} {complaint}",
+        f"{share(wrong.count, part.values.size, part.name)} {verb} {predicate}",
         position,
         buffer=part.item.name,
         count=wrong.count,
         first_index=part.place(wrong.first)[0],
-        values=tuple(_wrong_value(comparison, index) for _, index in found.worst),
-        picture=found.canvas.picture(),
+        values=tuple(_wrong_value(comparison, index) for _, index in summary.worst),
+        picture=summary.thumbnail.picture(),
     )
 
 
 def modification(comparison: Comparison, position: Position, launches: Sequence[Launch]) -> Finding:
-    """As a mismatch, for a read-only buffer against what it started with."""
+    """The finding for a read-only buffer that differs from its initial values."""
     part, wrong = comparison.part, comparison.wrong
-    found = survey(comparison)
-    finding = _finding(comparison, found, position, "changed")
+    summary = summarize(comparison)
+    finding = _finding(comparison, summary, position, "changed")
     rows = [
         (part.place(index)[1], v.got, v.want)
-        for (_, index), v in zip(found.worst, finding.values, strict=True)
+        for (_, index), v in zip(summary.worst, finding.values, strict=True)
     ]
-    lines = [*table([("index", "now", "before"), *rows]), *places_pattern(part, wrong, launches)]
-    title = f"{share(wrong.count, part.column.size, part.name)} changed, though it is only to be read"
+    lines = [*table([("index", "now", "before"), *rows]), *position_pattern(part, wrong, launches)]
+    title = f"{share(wrong.count, part.values.size, part.name)} changed, though it is only to be read"
     return replace(finding, kind="modified", title=title, detail="\n".join(lines))
 
 
 def _wrong_value(comparison: Comparison, index: int) -> WrongValue:
     rule, at = comparison.rule, np.array([index])
-    stored = comparison.part.column.at(at), comparison.want.at(at)
-    (got,), (want,) = (show_values(rule.scalar, side) for side in stored)
-    if got == want:
-        got, want = f"{got} ({show_bits(stored[0])})", f"{want} ({show_bits(stored[1])})"
+    stored = comparison.part.values.at(at), comparison.expected.at(at)
+    (got,), (expected,) = (show_values(rule.scalar, side) for side in stored)
+    if got == expected:
+        got, expected = f"{got} ({show_bits(stored[0])})", f"{expected} ({show_bits(stored[1])})"
     label = comparison.sheet.place(index) if comparison.sheet else ""
     off_by = _off_by(rule, index, *(decode(rule.scalar, side) for side in stored))
-    return WrongValue(comparison.part.place(index)[0], got, want, off_by, label)
+    return WrongValue(comparison.part.place(index)[0], got, expected, off_by, label)
 
 
-def _off_by(rule: ComparisonRule, index: int, got: NDArray[Any], want: NDArray[Any]) -> str:
+def _off_by(rule: ComparisonRule, index: int, got: NDArray[Any], expected: NDArray[Any]) -> str:
     if not rule.scalar.is_float:
-        return "" if rule.scalar.kind == "bool" else f"{abs(int(got[0]) - int(want[0])):,}"
-    if not (np.isfinite(got[0]) and np.isfinite(want[0])):
+        return "" if rule.scalar.kind == "bool" else f"{abs(int(got[0]) - int(expected[0])):,}"
+    if not (np.isfinite(got[0]) and np.isfinite(expected[0])):
         return ""
-    off = f"{_distance(got, want)[0]:.3g}"
-    tolerance = rule.settled()[index % rule.lanes]
+    off = f"{_distance(got, expected)[0]:.3g}"
+    tolerance = rule.resolved()[index % rule.components]
     if rule.is_exact or (tolerance.ulp is not None and not tolerance.rtol):
-        return f"{off} ({counted(int(steps_between(rule.scalar, got, want)[0]), 'step')})"
-    allowed = max(tolerance.atol + tolerance.rtol * float(abs(want[0])), decimal_slack(tolerance))
+        return f"{off} ({counted(int(steps_between(rule.scalar, got, expected)[0]), 'step')})"
+    allowed = max(tolerance.atol + tolerance.rtol * float(abs(expected[0])), decimal_slack(tolerance))
     return f"{off} (allowed: {allowed:.2g})"
 
 
@@ -158,32 +169,32 @@ def _table(values: Sequence[WrongValue], places: list[str], count: int) -> list[
 
 
 def _explanations(
-    comparison: Comparison, found: MismatchSummary, launches: Sequence[Launch]
+    comparison: Comparison, summary: MismatchSummary, launches: Sequence[Launch]
 ) -> Iterator[str]:
     part, wrong = comparison.part, comparison.wrong
     if comparison.is_reordered:
         yield "In any order, these have no match. Beside each stands an expected value that is left over."
     else:
-        yield from places_pattern(part, wrong, launches)
-        if found.still_initial < wrong.count:
-            yield from values_pattern(comparison)
-    if found.still_initial == wrong.count == 1:
+        yield from position_pattern(part, wrong, launches)
+        if summary.still_initial < wrong.count:
+            yield from value_pattern(comparison)
+    if summary.still_initial == wrong.count == 1:
         yield f"`{part.item.name}{part.place(wrong.first)[1]}` still has its initial value."
-    elif found.still_initial == wrong.count:
+    elif summary.still_initial == wrong.count:
         yield "Each of them still has its initial value."
-    elif 2 * found.still_initial > wrong.count:
-        yield f"{found.still_initial:,} of them still have their initial value."
-    yield from _tolerances(comparison, found)
+    elif 2 * summary.still_initial > wrong.count:
+        yield f"{summary.still_initial:,} of them still have their initial value."
+    yield from _tolerances(comparison, summary)
 
 
-def _tolerances(comparison: Comparison, found: MismatchSummary) -> Iterator[str]:
+def _tolerances(comparison: Comparison, summary: MismatchSummary) -> Iterator[str]:
     rule = comparison.rule
     if not rule.scalar.is_float:
-        if rule.leeway.is_given and not rule.leeway.exact:
+        if rule.tolerance_spec.is_given and not rule.tolerance_spec.exact:
             yield "Whole numbers are compared exactly, whatever tolerance is given."
         return
     yield f"Tolerance used: {_tolerance_used(rule)}."
-    if found.not_finite:
+    if summary.not_finite:
         yield "No tolerance would pass: NaN matches only an expected NaN, and an infinity only itself."
     else:
         yield f"The smallest that would pass: {_smallest_that_passes(comparison)}."
@@ -192,23 +203,26 @@ def _tolerances(comparison: Comparison, found: MismatchSummary) -> Iterator[str]
 def _tolerance_used(rule: ComparisonRule) -> str:
     if rule.is_exact:
         return "none, the bits must be equal"
-    first, atols = rule.settled()[0], [tolerance.atol for tolerance in rule.settled()]
+    first, atols = rule.resolved()[0], [tolerance.atol for tolerance in rule.resolved()]
     terms = []
-    if first.rtol or first.atol > smallest_step(rule.scalar) or rule.leeway.atol is not None:
+    if first.rtol or first.atol > smallest_step(rule.scalar) or rule.tolerance_spec.atol is not None:
         atol = " to ".join(dict.fromkeys(f"{bound:.3g}" for bound in (min(atols), max(atols))))
         terms.append(f"rtol {first.rtol:g} and atol {atol}")
     terms += [f"ulp {first.ulp}"] if first.ulp is not None else []
     terms += [f"decimals {first.decimals}"] if first.decimals is not None else []
-    default = "" if rule.leeway.is_given else f" (the default for {rule.scalar.name})"
+    default = "" if rule.tolerance_spec.is_given else f" (the default for {rule.scalar.name})"
     return (", or ".join(terms) or "rtol 0") + default
 
 
 def _smallest_that_passes(comparison: Comparison) -> str:
-    """Each choice stands alone, in place of what the spec gives, so every value counts, right or wrong."""
+    """The smallest `rtol`, `atol` and `ulp` that would each pass alone.
+
+    Each would replace the spec's tolerance, so values that pass now are taken into account too.
+    """
     # The default atol grows with rtol, so it is found once, for an rtol of 1.
-    unit = ComparisonRule(ToleranceSpec(rtol=1.0), comparison.want, comparison.rule.lanes)
-    typical = np.array([tolerance.atol for tolerance in unit.settled()])
-    needs = list(in_turn(partial(_needs, comparison, typical), comparison.want.starts))
+    unit = ComparisonRule(ToleranceSpec(rtol=1.0), comparison.expected, comparison.rule.components)
+    typical = np.array([tolerance.atol for tolerance in unit.resolved()])
+    needs = list(map_in_threads(partial(_tolerances_needed, comparison, typical), comparison.expected.starts))
     atol, rtol, ulp = (max(each) for each in zip(*needs, strict=True))
     choices = [f"`rtol: {rounded_up(rtol)}`"] if 0 < rtol < 1 else []
     choices += [f"`atol: {rounded_up(atol)}`"] if atol < np.inf else []
@@ -216,34 +230,40 @@ def _smallest_that_passes(comparison: Comparison) -> str:
     return " or ".join(choices)
 
 
-def _needs(comparison: Comparison, typical: NDArray[np.float64], start: int) -> tuple[float, float, int]:
+def _tolerances_needed(
+    comparison: Comparison, typical: NDArray[np.float64], start: int
+) -> tuple[float, float, int]:
     """The `atol`, the `rtol` and the `ulp` that a chunk needs."""
     scalar, stored = (
         comparison.rule.scalar,
-        (comparison.part.column.chunk(start), comparison.want.chunk(start)),
+        (comparison.part.values.chunk(start), comparison.expected.chunk(start)),
     )
     places = np.flatnonzero(bits_of(stored[0]) != bits_of(stored[1]))
-    got, want = (decode(scalar, side[places]) for side in stored)
-    finite = np.isfinite(got) & np.isfinite(want)
-    got, want, places = got[finite], want[finite], places[finite] + start
+    got, expected = (decode(scalar, side[places]) for side in stored)
+    finite = np.isfinite(got) & np.isfinite(expected)
+    got, expected, places = got[finite], expected[finite], places[finite] + start
     if not places.size:
         return 0.0, 0.0, 0
-    off = _distance(got, want)
+    off = _distance(got, expected)
     with np.errstate(all="ignore"):
-        relative = off / (np.abs(want) + typical[places % typical.size])
-    return float(off.max()), float(relative.max()), int(steps_between(scalar, got, want).max())
+        relative = off / (np.abs(expected) + typical[places % typical.size])
+    return float(off.max()), float(relative.max()), int(steps_between(scalar, got, expected).max())
 
 
-def _sheet_mend(comparison: Comparison, found: MismatchSummary) -> str:
-    """Expected values that were rounded for display fail a right kernel."""
+def _rounding_fix(comparison: Comparison, summary: MismatchSummary) -> str:
+    """Suggest `decimals` if the expected values look rounded for display, which fails a correct kernel."""
     scalar = comparison.rule.scalar
-    if scalar.kind != "float" or comparison.rule.leeway.decimals is not None or not 0 < found.largest < 0.051:
+    if (
+        scalar.kind != "float"
+        or comparison.rule.tolerance_spec.decimals is not None
+        or not 0 < summary.largest < 0.051
+    ):
         return ""
-    want = comparison.want.at(comparison.wrong.sample(64))
-    shown = [text.partition(".")[2] for text in show_values(scalar, want) if "e" not in text]
+    expected = comparison.expected.at(comparison.wrong.sample(64))
+    shown = [text.partition(".")[2] for text in show_values(scalar, expected) if "e" not in text]
     places = (comparison.sheet and comparison.sheet.decimals) or max(map(len, shown), default=0)
     is_rounded = places and (comparison.sheet or (places <= 5 and len(set(shown)) > 1))
-    if is_rounded and found.largest <= 0.51 * 10.0**-places:
+    if is_rounded and summary.largest <= 0.51 * 10.0**-places:
         rounded = f"The expected values look rounded to {counted(places, 'decimal')}"
         return f"{rounded}, and the results agree that far. If so, add `decimals: {places}`."
     return ""

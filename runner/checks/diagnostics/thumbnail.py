@@ -17,13 +17,17 @@ _LINE = 256
 
 
 class Thumbnail:
-    """The last axis runs across, and all the others down. A cell shows its worst value, or else its first."""
+    """A small image of a comparison. The last axis runs across it, and all other axes run down.
+
+    Each cell covers a range of values, and shows the one with the largest error, or the first if none is
+    wrong.
+    """
 
     def __init__(self, comparison: Comparison) -> None:
         self._comparison = comparison
-        column = comparison.part.column
-        self._width = next((length for length in reversed(column.shape) if length > 1), 1)
-        self._height = column.size // self._width
+        values = comparison.part.values
+        self._width = next((length for length in reversed(values.shape) if length > 1), 1)
+        self._height = values.size // self._width
         self._rows = min(self._height, _SIDE)
         self._columns = min(self._width, _LINE if self._rows == 1 else _SIDE)
         top = -(-np.arange(self._rows) * self._height // self._rows)
@@ -32,19 +36,19 @@ class Thumbnail:
         self._worst = np.full(self._shown.size, -1.0)
         self._wrong = np.zeros(self._shown.size, np.int64)
 
-    def mark(self, indices: Indices, off: NDArray[np.float64]) -> None:
+    def mark(self, indices: Indices, errors: NDArray[np.float64]) -> None:
         row, column = np.divmod(indices, self._width)
         cells = row * self._rows // self._height * self._columns + column * self._columns // self._width
         self._wrong += np.bincount(cells, minlength=self._wrong.size)
-        np.maximum.at(self._worst, cells, off)
-        is_worst = off == self._worst[cells]
+        np.maximum.at(self._worst, cells, errors)
+        is_worst = errors == self._worst[cells]
         self._shown[cells[is_worst]] = indices[is_worst]
 
     def picture(self) -> Picture:
-        got, want = self._comparison.part.column, self._comparison.want
-        numbers = (self._numbers(want), self._numbers(got), tuple(self._wrong.tolist()))
+        got, expected = self._comparison.part.values, self._comparison.expected
+        numbers = (self._numbers(expected), self._numbers(got), tuple(self._wrong.tolist()))
         return Picture(got.shape, self._rows, self._columns, *numbers)
 
-    def _numbers(self, column: ChunkedArray) -> tuple[float, ...]:
-        numbers: NDArray[Any] = decode(column.scalar, column.at(self._shown))
+    def _numbers(self, values: ChunkedArray) -> tuple[float, ...]:
+        numbers: NDArray[Any] = decode(values.scalar, values.at(self._shown))
         return tuple((np.abs(numbers) if numbers.dtype.kind == "c" else numbers).astype(float).tolist())

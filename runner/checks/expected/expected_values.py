@@ -1,4 +1,4 @@
-"""The expected values of each form of expectation, as a column for each part of the target."""
+"""Compute the expected values of an `expect` entry, as one chunked array for each field of its target."""
 
 from __future__ import annotations
 
@@ -22,30 +22,34 @@ from specrun.results import Finding, Position, Problem, counted, mistake
 from specrun.values import TypedArray
 
 
-def expected_arrays(check: Expectation, target: BufferView, moment: Snapshot) -> list[ChunkedArray]:
-    """For every form but a golden."""
+def expected_arrays(check: Expectation, target: BufferView, snapshot: Snapshot) -> list[ChunkedArray]:
+    """The expected values for any form of expectation except `golden`."""
     match check.wanted:
         case ExpectedData(recipe) if isinstance(recipe, FillRecipe):
             return _repeated(np.frombuffer(recipe.element, target.type.storage), target)
         case ExpectedData(recipe):
-            return _fitted(recipe.make(moment.scope_at_start(check.names)).array, check, target)
+            return _fitted(recipe.make(snapshot.scope_at_start(check.names)).array, check, target)
         case ExpectedFormula(formula):
             return _computed(
-                formula, check, target, moment.scope_at_start(check.names).with_shape(target.shape)
+                formula, check, target, snapshot.scope_at_start(check.names).with_shape(target.shape)
             )
         case SameAs(view):
-            return _same_as(moment.select(view.name, view, moment.scope_now(check.names)), check, target)
+            return _same_as(snapshot.select(view.name, view, snapshot.scope_now(check.names)), check, target)
         case PythonReference() as reference:
             from specrun.checks.expected.python_reference import call_reference
 
-            value = call_reference(reference, moment.scope_at_start(check.names))
+            value = call_reference(reference, snapshot.scope_at_start(check.names))
             return _fitted(store(value, target.type, target.name, reference.position), check, target)
         case _:
-            return moment.initial_columns(check.target.name, check.target, moment.scope_now(check.names))
+            return snapshot.initial_arrays(check.target.name, check.target, snapshot.scope_now(check.names))
 
 
 def check_sizes_agree(shape: tuple[int, ...], check: Expectation, target: BufferView) -> None:
-    """Where results decide the target's size, a wrong size is the kernel's doing and not the spec's."""
+    """Raise `Problem` if the shapes differ.
+
+    That is a spec error, unless results decide the target's size (as in `kept[:count[0]]`). Then it is a
+    mismatch, since the kernel computed the size.
+    """
     try:
         check_shape(shape, target.shape, target.name, check.position)
     except Problem:
@@ -60,7 +64,7 @@ def check_sizes_agree(shape: tuple[int, ...], check: Expectation, target: Buffer
 def _repeated(element: NDArray[Any], target: BufferView) -> list[ChunkedArray]:
     fields = zip(leaves(target.type), target.parts, strict=True)
     return [
-        ConstantArray(scalar, part.column.shape, leaf_of(element, path)) for (path, scalar), part in fields
+        ConstantArray(scalar, part.values.shape, leaf_of(element, path)) for (path, scalar), part in fields
     ]
 
 
@@ -76,13 +80,13 @@ def _computed(formula: Formula, check: Expectation, target: BufferView, scope: S
         return [FormulaArray(target.type, target, formula, scope)]
     stored = store(evaluate(formula, scope), target.type, target.name, formula.position)
     if stored.shape != target.shape and stored.ndim and formula.uses_index:
-        # `index(0)` stands for the whole target, though it is worked out along one axis only.
+        # `index(0)` is evaluated along one axis only, so it is broadcast to the whole target.
         stored = conversion.fit(stored, target.shape, target.name, formula.position, spread=True)
     return _fitted(stored, check, target)
 
 
 class FormulaArray(ChunkedArray):
-    """An element-wise formula, worked out for just the values that are asked for."""
+    """A chunked array that evaluates an element-wise formula for just the values that are read."""
 
     def __init__(self, scalar: Scalar, target: BufferView, formula: Formula, scope: Scope) -> None:
         super().__init__(scalar, target.shape)
@@ -94,7 +98,7 @@ class FormulaArray(ChunkedArray):
         return out
 
     def read_into(self, out: NDArray[Any], start: int) -> None:
-        # Smaller steps would suit the cache, but several threads read at once and would fight for the GIL.
+        # Smaller steps would fit the CPU cache, but the reading threads would then contend for the GIL.
         for first in range(start, start + out.size, CHUNK):
             last = min(first + CHUNK, start + out.size)
             value = evaluate_rows(self._formula, self._scope, first, last)
@@ -107,22 +111,22 @@ def _same_as(other: BufferView, check: Expectation, target: BufferView) -> list[
         title = f"`{target.name}` holds {target.type.name}, and `{other.name}` holds {other.type.name}"
         raise mistake(title, check.position, "Compare one field with another, as in `p.mass`.")
     if not other.shape and isinstance(other.type, Scalar):
-        value = TypedArray(other.type, other.parts[0].column.whole())
+        value = TypedArray(other.type, other.parts[0].values.whole())
         return _repeated(store(value, target.type, target.name, check.position), target)
     check_sizes_agree(other.shape, check, target)
-    pairs = [(ours.column, theirs.column) for ours, theirs in zip(target.parts, other.parts, strict=True)]
-    for ours, theirs in pairs:
-        check_shape((theirs.size,), (ours.size,), target.name, check.position)
+    pairs = [(got.values, source.values) for got, source in zip(target.parts, other.parts, strict=True)]
+    for got, source in pairs:
+        check_shape((source.size,), (got.size,), target.name, check.position)
     return [
-        theirs
-        if ours.scalar == theirs.scalar
-        else ConvertedArray(ours.scalar, theirs, target.name, check.position)
-        for ours, theirs in pairs
+        source
+        if got.scalar == source.scalar
+        else ConvertedArray(got.scalar, source, target.name, check.position)
+        for got, source in pairs
     ]
 
 
 class ConvertedArray(ChunkedArray):
-    """Another column's values, rounded to a type."""
+    """A chunked array of another array's values, rounded to a different type."""
 
     def __init__(self, scalar: Scalar, source: ChunkedArray, name: str, position: Position) -> None:
         super().__init__(scalar, source.shape)

@@ -25,7 +25,7 @@ _BY_NAME = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_O
 
 
 def call_reference(reference: PythonReference, scope: Scope) -> Any:
-    """The function's result as numbers. Each of its parameters names a param, a `let` or a buffer."""
+    """Call the function and return its numbers. Each of its parameters names a param, a `let` or a buffer."""
     with _running(reference):
         defined = _definitions(reference.file, reference.file.stat().st_mtime_ns)
     function = defined.get(reference.function)
@@ -36,8 +36,8 @@ def call_reference(reference: PythonReference, scope: Scope) -> Any:
     with _running(reference):
         result = function(**_arguments(function, reference, scope))
         numbers = np.asarray(result)
-    is_whole = numbers.dtype == object and all(isinstance(number, int) for number in numbers.flat)
-    if numbers.dtype.kind not in "biufc" and not is_whole:
+    is_integer = numbers.dtype == object and all(isinstance(number, int) for number in numbers.flat)
+    if numbers.dtype.kind not in "biufc" and not is_integer:
         returned = "nothing" if result is None else f"a {type(result).__name__} that is not numbers"
         title = f"`{reference.function}` returned {returned}"
         raise mistake(title, reference.position, "Return a NumPy array, a list of numbers, or one number.")
@@ -76,7 +76,7 @@ def _for_python(value: Any) -> Any:
 
 @contextmanager
 def _running(reference: PythonReference) -> Iterator[None]:
-    """The file can import its neighbours, and what it prints is not taken for a kernel's."""
+    """Run user code: let it import the files beside it, discard what it prints, and report its exceptions."""
     folder = str(reference.file.parent)
     sys.path.insert(0, folder)
     try:

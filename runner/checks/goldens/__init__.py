@@ -1,1 +1,1 @@
-"""Recorded outputs: their store, how they are judged, and how they are written."""
+"""Goldens are recorded outputs. These modules store them, check results against them, and record new ones."""

@@ -1,4 +1,4 @@
-"""Say how a case differs from the one that a golden was recorded for, and what recording would change."""
+"""Describe how a case differs from the one that a golden was recorded for, and what recording changes."""
 
 from __future__ import annotations
 
@@ -11,32 +11,35 @@ from specrun.plan.expected import Expectation
 from specrun.results import Finding, counted
 
 
-def is_alike(entry: ManifestEntry, part: FieldView) -> bool:
-    return (entry.type, entry.shape) == (part.column.scalar.name, part.column.shape)
+def has_same_type_and_shape(entry: ManifestEntry, part: FieldView) -> bool:
+    return (entry.type, entry.shape) == (part.values.scalar.name, part.values.shape)
 
 
 def staleness(
     check: Expectation, entry: ManifestEntry, part: FieldView, inputs: InputFingerprint
 ) -> Finding | None:
-    """Where results decide a view's length, another length is the kernel's doing, and so not stale."""
-    changed, detail, column = inputs.change_from(entry.inputs), "", part.column
-    is_same_kind = (entry.type, len(entry.shape)) == (column.scalar.name, len(column.shape))
-    if not is_alike(entry, part) and (changed or not (check.is_open and is_same_kind)):
-        now = f"{column.scalar.name} {show_shape(column.shape)}"
+    """The `golden_stale` finding, if the case's inputs or the target's type or shape changed since recording.
+
+    If results decide the view's length, a different length comes from the kernel and is not staleness.
+    """
+    changed, detail, array = inputs.change_from(entry.inputs), "", part.values
+    is_same_kind = (entry.type, len(entry.shape)) == (array.scalar.name, len(array.shape))
+    if not has_same_type_and_shape(entry, part) and (changed or not (check.is_open and is_same_kind)):
+        now = f"{array.scalar.name} {show_shape(array.shape)}"
         changed = "types or shapes"
         detail = f"It holds {entry.type} {show_shape(entry.shape)}, and the result is {now}."
     if not changed:
         return None
     title = f"the golden of `{part.name}` is stale: this case's {changed} changed after it was recorded"
-    mend = "With a kernel that is known to be right, record it again with `--update`."
-    return Finding("golden_stale", title, check.position, detail, mend, buffer=part.item.name)
+    fix = "With a kernel that is known to be right, record it again with `--update`."
+    return Finding("golden_stale", title, check.position, detail, fix, buffer=part.item.name)
 
 
-def change_made(
+def describe_change(
     finding: Finding, entry: ManifestEntry, part: FieldView, comparison: Comparison | None
 ) -> str:
-    """What recording the entry does about a finding, in words that follow the golden's name."""
-    size = counted(part.column.size, f"{entry.type} value")
+    """What recording the entry changes, as the rest of a sentence that starts with the golden's name."""
+    size = counted(part.values.size, f"{entry.type} value")
     if finding.kind == "golden_missing":
         return f"recorded: {size} ({entry.preview[0]})"
     verb = "renewed for new inputs" if finding.kind == "golden_stale" else "changed"
@@ -44,8 +47,8 @@ def change_made(
         return f"{verb}: now {size}"
     if not comparison.wrong:
         return f"{verb}: the same values" if finding.kind == "golden_stale" else "renewed with its struct"
-    from specrun.checks.diagnostics.mismatch import survey
+    from specrun.checks.diagnostics.mismatch import summarize
 
-    largest = survey(comparison).largest
+    largest = summarize(comparison).largest
     amount = f"by at most {largest:.3g}" if largest < float("inf") else "some of them NaN or infinite"
     return f"{verb}: {comparison.wrong.count:,} of {size}, {amount}"

@@ -1,4 +1,4 @@
-"""One golden's data file: writing it with its preview, and opening it with care."""
+"""Write a golden's `.npy` file and its preview, and open the file again with checks for damage."""
 
 from __future__ import annotations
 
@@ -24,62 +24,65 @@ _HEAD, _TAIL = 48, 16
 
 
 def write_golden(
-    folder: Path, key: str, column: ChunkedArray, device: str, inputs: InputFingerprint
+    folder: Path, key: str, array: ChunkedArray, device: str, inputs: InputFingerprint
 ) -> ManifestEntry:
-    """The file is named for its contents, so that new data never overwrites what a manifest still lists."""
-    scalar, unnamed = column.scalar, folder / "unnamed"
-    checksum = write_npy(unnamed, scalar.storage, column.shape, column.chunks())
-    name = file_name(key, repr((key, scalar.name, column.shape, checksum))) + ".npy"
+    """Write a golden. Its file name has a hash of its contents, so it never overwrites a different golden."""
+    scalar, unnamed = array.scalar, folder / "unnamed"
+    checksum = write_npy(unnamed, scalar.storage, array.shape, array.chunks())
+    name = file_name(key, repr((key, scalar.name, array.shape, checksum))) + ".npy"
     unnamed.replace(folder / name)
-    return ManifestEntry(name, scalar.name, column.shape, checksum, device, inputs, _preview(column))
+    return ManifestEntry(name, scalar.name, array.shape, checksum, device, inputs, _preview(array))
 
 
-def _preview(column: ChunkedArray) -> tuple[str, ...]:
-    """The range of the values, and the first and the last of them, each line led by its index."""
-    size = column.size
+def _preview(array: ChunkedArray) -> tuple[str, ...]:
+    """Text for the manifest: the range of the values, then the first and last ones with their indices."""
+    size = array.size
     spans = [(0, size)] if size <= _HEAD + _TAIL else [(0, _HEAD), (size - _TAIL, size)]
-    lines = [_summary(column)]
+    lines = [_summary(array)]
     for first, last in spans:
         for start in range(first, last, _PER_LINE):
-            values = show_values(column.scalar, column.rows(start, min(start + _PER_LINE, last)))
-            index = [int(axis) for axis in np.unravel_index(start, column.shape)]
+            values = show_values(array.scalar, array.rows(start, min(start + _PER_LINE, last)))
+            index = [int(axis) for axis in np.unravel_index(start, array.shape)]
             lines.append(f"{index} {' '.join(values)}")
     return tuple(lines)
 
 
-def _summary(column: ChunkedArray) -> str:
+def _summary(array: ChunkedArray) -> str:
     low, high, total, finite = np.inf, -np.inf, 0.0, 0
     with np.errstate(all="ignore"):
-        for chunk in column.chunks():
-            numbers = decode(column.scalar, chunk)
+        for chunk in array.chunks():
+            numbers = decode(array.scalar, chunk)
             numbers = np.abs(numbers) if numbers.dtype.kind == "c" else numbers.astype(np.float64, copy=False)
             if not np.isfinite(numbers.sum()):
                 numbers = numbers[np.isfinite(numbers)]
             low, high = numbers.min(initial=low), numbers.max(initial=high)
             total, finite = total + numbers.sum(), finite + numbers.size
     facts = [f"min {low:.7g}, max {high:.7g}, mean {total / finite:.7g}"] if finite else []
-    facts += [f"{column.size - finite:,} NaN or infinite"] if finite < column.size else []
+    facts += [f"{array.size - finite:,} NaN or infinite"] if finite < array.size else []
     return ", ".join(facts) or "empty"
 
 
 def open_golden(folder: Path, entry: ManifestEntry) -> FileArray:
-    """Raises `DamagedGolden`. Only a small file's checksum is tested here: a large one's, once it differs."""
+    """Open a golden, or raise `DamagedGolden`.
+
+    A small file's checksum is verified here. For a large file, call `verify` if the values differ.
+    """
     path = folder / entry.file
     try:
         with path.open("rb") as file:
             offset = _start_of_values(path, file, entry)
-            column = FileArray(SCALARS[entry.type], entry.shape, os.dup(file.fileno()), offset)
+            array = FileArray(SCALARS[entry.type], entry.shape, os.dup(file.fileno()), offset)
     except FileNotFoundError:
         raise DamagedGolden(path, "is not there, though the manifest lists it") from None
     except OSError as error:
         raise DamagedGolden(path, f"cannot be read: {error.strerror}") from None
-    if column.size <= CHUNK:
-        verify(folder, entry, column)
-    return column
+    if array.size <= CHUNK:
+        verify(folder, entry, array)
+    return array
 
 
-def verify(folder: Path, entry: ManifestEntry, column: FileArray) -> None:
-    if column.checksum() != entry.sha256:
+def verify(folder: Path, entry: ManifestEntry, array: FileArray) -> None:
+    if array.checksum() != entry.sha256:
         raise DamagedGolden(folder / entry.file, "is damaged: its checksum is not the one in the manifest")
 
 

@@ -1,4 +1,4 @@
-"""The fingerprint by which a golden knows that its case, and not just the kernel, has changed."""
+"""The fingerprint of a case's inputs. It tells a changed case (a stale golden) from a changed kernel."""
 
 from __future__ import annotations
 
@@ -17,10 +17,10 @@ from specrun.values import decode
 
 @dataclass(frozen=True)
 class InputFingerprint:
-    """Hashes of what a case gives its kernels. Grids and blocks are left out: tuning them changes no result.
+    """Hashes of what a case passes to its kernels. Grid and block sizes are left out, so tuning is free.
 
-    A kernel may widen or reorder its parameters while the spec stays the same. So `arguments` holds them only
-    roughly, and the exact `parameters` count only while the `signatures` are as they were.
+    A kernel may widen or reorder its parameters while the spec stays the same. So `arguments` hashes them
+    sorted and rounded to f32, and the exact `parameters` are compared only while `signatures` is equal.
     """
 
     data: str
@@ -29,6 +29,7 @@ class InputFingerprint:
     parameters: str
 
     def change_from(self, recorded: InputFingerprint) -> str | None:
+        """Name what differs from the recorded inputs, or return None."""
         if self.data != recorded.data:
             return "data or shapes"
         is_comparable = self.signatures == recorded.signatures
@@ -38,18 +39,20 @@ class InputFingerprint:
 
 
 def inputs_of(plan: Plan, contents: Contents) -> InputFingerprint:
-    # How a template uses its scratch buffers is its own affair, and may vary with the device.
+    # Launches on a template's scratch buffers are left out, because they may vary with the device.
     scratch = plan.dataset.scratch
     launches = [
-        each for each in plan.launches if scratch.isdisjoint(link[1] for link in _links(each, 0, None))
+        each
+        for each in plan.launches
+        if scratch.isdisjoint(relocation[1] for relocation in _relocations(each, 0, None))
     ]
     return InputFingerprint(
         data=contents.fingerprint()[:16],
         arguments=_hash(
-            sorted(_rough(launch, each) for each in launch.kernel.parameters) for launch in launches
+            sorted(_approximate(launch, each) for each in launch.kernel.parameters) for launch in launches
         ),
         signatures=_hash(list(map(_signature, launch.kernel.parameters)) for launch in launches),
-        parameters=_hash((launch.parameters.hex(), _links(launch, 0, None)) for launch in launches),
+        parameters=_hash((launch.parameters.hex(), _relocations(launch, 0, None)) for launch in launches),
     )
 
 
@@ -65,17 +68,18 @@ def _signature(parameter: Parameter) -> tuple[object, ...]:
     return parameter.name, parameter.offset, parameter.size, is_float
 
 
-def _links(launch: Launch, start: int, size: int | None) -> list[tuple[object, ...]]:
+def _relocations(launch: Launch, start: int, size: int | None) -> list[tuple[object, ...]]:
     """The buffers and arrays that a range of the parameters refers to."""
     stop = len(launch.parameters) if size is None else start + size
-    within = (link for link in launch.relocations if start <= link.offset < stop)
-    return sorted((link.offset - start, *vars(link.target).values()) for link in within)
+    within = (relocation for relocation in launch.relocations if start <= relocation.offset < stop)
+    return sorted((relocation.offset - start, *vars(relocation.target).values()) for relocation in within)
 
 
-def _rough(launch: Launch, parameter: Parameter) -> str:
+def _approximate(launch: Launch, parameter: Parameter) -> str:
+    """An argument's value as text that stays the same if the parameter's type is widened."""
     content, dtype = launch.parameters[parameter.offset :][: parameter.size], parameter.type
-    if links := _links(launch, parameter.offset, parameter.size):
-        return repr((links, content.rstrip(b"\0").hex()))
+    if relocations := _relocations(launch, parameter.offset, parameter.size):
+        return repr((relocations, content.rstrip(b"\0").hex()))
     if not isinstance(dtype, Scalar) or dtype.kind == "complex" or dtype.size != parameter.size:
         return content.hex()
     with np.errstate(over="ignore"):

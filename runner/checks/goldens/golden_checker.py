@@ -1,4 +1,4 @@
-"""Judge one case's goldens, and stage new ones where they could be recorded. It never writes the store."""
+"""Check one case against its goldens, and stage new ones. Only `record.py` writes the golden folder."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from pathlib import Path
 
 from specrun.checks.comparison.compare import Comparison
 from specrun.checks.expected.expected_values import check_sizes_agree
-from specrun.checks.goldens.changes import change_made, is_alike, staleness
+from specrun.checks.goldens.changes import describe_change, has_same_type_and_shape, staleness
 from specrun.checks.goldens.files import open_golden, verify, write_golden
 from specrun.checks.goldens.fingerprint import InputFingerprint, inputs_of
 from specrun.checks.goldens.manifest import DamagedGolden, ManifestEntry, NewerGoldenFormat, read_manifest
@@ -27,9 +27,9 @@ from specrun.plan.naming import golden_key
 from specrun.results import Finding, Kind, Problem, mistake, status_of
 from specrun.target import Target
 
-Judged = tuple[list[Finding], list[Comparison], bool]
+GoldenResult = tuple[list[Finding], list[Comparison], bool]
 _ACCEPT = "If the new values are right, accept them with `specrun golden review` or `--update`."
-_STEADY = (
+_MAKE_REPEATABLE = (
     "Nothing was recorded. If a kernel adds to an output, give that `fill: 0`.\n"
     "If only the order or the last digits vary, use `order: any` or a tolerance.\n"
     "`allow: [nondeterministic]` records the first run as it is."
@@ -37,13 +37,17 @@ _STEADY = (
 
 
 class GoldenChecker:
-    """New goldens are staged under `stage`, if it is given. A second run is then compared with those."""
+    """Checks the `golden` expectations of one case.
+
+    If `stage` is given, goldens that are missing, stale or different are written to a temporary folder under
+    it. The case's second run is compared with those, to see that the results repeat.
+    """
 
     def __init__(self, plan: Plan, contents: Contents, target: Target, stage: Path | None) -> None:
         assert plan.verdict.goldens is not None
         self._plan, self._contents, self._folder = plan, contents, plan.verdict.goldens
         self._device = "cpu" if target.kind == "cpu" else target.name
-        # What a case that is known to fail produces is no standard for later runs.
+        # A case under `xfail` is known to be wrong, so its results are never recorded.
         self._stage_root = None if plan.verdict.xfail else stage
         self._stage: Path | None = None
         self._staged: dict[str, StagedGolden] = {}
@@ -54,14 +58,19 @@ class GoldenChecker:
     def _inputs(self) -> InputFingerprint:
         return inputs_of(self._plan, self._contents)
 
-    def judge(
-        self, check: Expectation, label: str, target: BufferView, moment: Snapshot, launches: Sequence[Launch]
-    ) -> Judged:
-        """The findings, the comparisons behind them, and whether a staged golden would settle them."""
+    def check(
+        self,
+        check: Expectation,
+        label: str,
+        target: BufferView,
+        snapshot: Snapshot,
+        launches: Sequence[Launch],
+    ) -> GoldenResult:
+        """Returns the findings, the comparisons behind them, and whether new goldens were staged for them."""
         keys = [golden_key(label, part.name) for part in target.parts]
         if self._is_second_run and all(key in self._staged for key in keys):
-            return self._against_first_run(check, keys, target, moment), [], False
-        findings, comparisons = self._against_store(check, keys, target, moment, launches)
+            return self._against_first_run(check, keys, target, snapshot), [], False
+        findings, comparisons = self._against_store(check, keys, target, snapshot, launches)
         if not findings or not self._stage_root or self._is_second_run or status_of(findings) == "error":
             return findings, comparisons, False
         for key, part, comparison in zip_longest(keys, target.parts, comparisons):
@@ -72,6 +81,7 @@ class GoldenChecker:
         self._is_second_run = True
 
     def close(self, keep: bool) -> Recording | None:
+        """Return the staged goldens if `keep` is set, and otherwise delete them."""
         if keep:
             return Recording(str(self._folder), self._plan.id, tuple(self._staged.values()))
         if self._stage:
@@ -83,23 +93,23 @@ class GoldenChecker:
         check: Expectation,
         keys: list[str],
         target: BufferView,
-        moment: Snapshot,
+        snapshot: Snapshot,
         launches: Sequence[Launch],
     ) -> tuple[list[Finding], list[Comparison]]:
         try:
-            entries, columns = self._open(check, keys, target)
+            entries, arrays = self._open(check, keys, target)
             pairs = list(zip(entries, target.parts, strict=True))
             if stale := next(filter(None, (staleness(check, *pair, self._inputs) for pair in pairs)), None):
                 exactly, is_comparable = (
                     replace(check, leeway=ToleranceSpec(exact=True)),
-                    all(starmap(is_alike, pairs)),
+                    all(starmap(has_same_type_and_shape, pairs)),
                 )
-                return [stale], compare(exactly, target, columns, moment, {}) if is_comparable else []
+                return [stale], compare(exactly, target, arrays, snapshot, {}) if is_comparable else []
             check_sizes_agree(entries[0].shape[: len(target.shape)], check, target)
-            comparisons = compare(check, target, columns, moment, {})
+            comparisons = compare(check, target, arrays, snapshot, {})
             findings = mismatches(check, comparisons, launches, "not as in the golden")
-            for entry, column in zip(entries, columns, strict=True) if findings else ():
-                verify(self._folder, entry, column)
+            for entry, array in zip(entries, arrays, strict=True) if findings else ():
+                verify(self._folder, entry, array)
         except DamagedGolden as damage:
             kind: Kind = "spec" if isinstance(damage, NewerGoldenFormat) else "golden_missing"
             title = f"the golden of `{target.name}` cannot be used: {damage}"
@@ -120,40 +130,40 @@ class GoldenChecker:
         try:
             return entries, [open_golden(self._folder, entry) for entry in entries]
         except DamagedGolden:
-            # Another run may have recorded anew since the manifest was read.
+            # Another process may have recorded new goldens since the manifest was read.
             earlier, self._entries = self._entries, read_manifest(self._folder)
             if earlier == self._entries:
                 raise
             return self._open(check, keys, target)
 
     def _missing(self, check: Expectation, target: BufferView) -> Finding:
-        mend = f"If the kernel is right, record it with `--update`, and commit `{self._folder.parent}`."
+        fix = f"If the kernel is right, record it with `--update`, and commit `{self._folder.parent}`."
         if self._plan.verdict.xfail:
-            mend = "A case under `xfail` is never recorded. Record it with a kernel that is right."
+            fix = "A case under `xfail` is never recorded. Record it with a kernel that is right."
         title = f"`{target.name}` has no golden yet"
-        return Finding("golden_missing", title, check.position, mend=mend, buffer=check.target.name)
+        return Finding("golden_missing", title, check.position, mend=fix, buffer=check.target.name)
 
     def _stage_part(self, key: str, part: FieldView, finding: Finding, comparison: Comparison | None) -> None:
         try:
             self._stage = self._stage or Path(tempfile.mkdtemp(dir=self._stage_root))
-            entry = write_golden(self._stage, key, part.column, self._device, self._inputs)
+            entry = write_golden(self._stage, key, part.values, self._device, self._inputs)
         except OSError as error:
             title = f"the new golden of `{part.name}` cannot be written: {error.strerror}"
-            mend = f"Make room in `{self._stage_root}`, or set TMPDIR. The old golden is as it was."
-            raise mistake(title, self._plan.position, mend, kind="limit") from None
-        change = change_made(finding, entry, part, comparison)
+            fix = f"Make room in `{self._stage_root}`, or set TMPDIR. The old golden is as it was."
+            raise mistake(title, self._plan.position, fix, kind="limit") from None
+        change = describe_change(finding, entry, part, comparison)
         self._staged[key] = StagedGolden(key, entry, self._stage / entry.file, change)
 
     def _against_first_run(
-        self, check: Expectation, keys: list[str], target: BufferView, moment: Snapshot
+        self, check: Expectation, keys: list[str], target: BufferView, snapshot: Snapshot
     ) -> list[Finding]:
         assert self._stage is not None
-        if "nondeterministic" in self._plan.allow | moment.items_by_name[check.target.name].allow:
+        if "nondeterministic" in self._plan.allow | snapshot.items_by_name[check.target.name].allow:
             return []
-        columns = [open_golden(self._stage, self._staged[key].entry) for key in keys]
+        arrays = [open_golden(self._stage, self._staged[key].entry) for key in keys]
         title = f"`{target.name}` has another size in a second run"
         findings = [Finding("mismatch", title, check.position, buffer=check.target.name)]
-        if columns[0].shape == target.parts[0].column.shape:
-            comparisons = compare(check, target, columns, moment, {})
+        if arrays[0].shape == target.parts[0].values.shape:
+            comparisons = compare(check, target, arrays, snapshot, {})
             findings = mismatches(check, comparisons, (), "different in a second run")
-        return [replace(finding, kind="nondeterministic", mend=_STEADY) for finding in findings]
+        return [replace(finding, kind="nondeterministic", mend=_MAKE_REPEATABLE) for finding in findings]

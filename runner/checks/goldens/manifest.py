@@ -1,4 +1,7 @@
-"""The text file that lists one case's goldens. No index is shared, so cases never conflict in git."""
+"""The manifest is the JSON file that lists one case's goldens.
+
+Each case has its own, to avoid git conflicts.
+"""
 
 from __future__ import annotations
 
@@ -19,7 +22,7 @@ _FILE_NAME = re.compile(r"[a-z0-9_][a-z0-9_-]{0,200}\.npy")
 
 
 class DamagedGolden(Exception):
-    """A file of the store cannot be used. `reason` follows the file's name in a sentence."""
+    """A golden's file or manifest cannot be used. The message is the path followed by `reason`."""
 
     def __init__(self, path: Path, reason: str, mend: str = "") -> None:
         super().__init__(f"`{path}` {reason}")
@@ -27,12 +30,12 @@ class DamagedGolden(Exception):
 
 
 class NewerGoldenFormat(DamagedGolden):
-    """It is left alone, even by `--update`."""
+    """The manifest was written by a newer specrun. Not even `--update` overwrites it."""
 
 
 @dataclass(frozen=True)
 class ManifestEntry:
-    """One golden. `sha256` is that of its values, without the file's header."""
+    """The description of one golden. `sha256` covers its values, without the file's header."""
 
     file: str
     type: str
@@ -50,7 +53,7 @@ def check_not_a_pointer(path: Path, start: bytes) -> None:
 
 
 def read_manifest(folder: Path) -> dict[str, ManifestEntry]:
-    """The entries by key. A case with no goldens yet has none."""
+    """The manifest's entries by key, or an empty dict if the case has no goldens yet."""
     path = folder / MANIFEST
     try:
         content = path.read_bytes()
@@ -74,7 +77,7 @@ def read_manifest(folder: Path) -> dict[str, ManifestEntry]:
 
 
 def recorded_case(folder: Path) -> str:
-    """The id of the case that a folder is for, if its manifest still tells."""
+    """The id of the case that a folder belongs to, or "" if its manifest cannot be read."""
     try:
         return str(json.loads((folder / MANIFEST).read_bytes())["case"])
     except (OSError, ValueError, KeyError, TypeError, RecursionError):
@@ -93,7 +96,7 @@ def _entry(fields: Mapping[str, Any]) -> ManifestEntry:
 
 
 def manifest_text(case_id: str, entries: Mapping[str, ManifestEntry]) -> str:
-    """The same entries always give the same text."""
+    """The manifest as JSON. The same entries always produce the same text."""
     goldens = {key: asdict(entries[key]) for key in sorted(entries)}
     text = json.dumps({"format": FORMAT, "case": case_id, "goldens": goldens}, indent=2)
     return re.sub(r'(?<=\n      "shape": )\[[\d\s,]*\]', lambda shape: str(json.loads(shape[0])), text) + "\n"

@@ -1,4 +1,4 @@
-"""Write staged goldens into the store, so that whatever stops it leaves the old ones or the new, whole."""
+"""Move staged goldens into the golden folder atomically: an interruption leaves the old ones or the new."""
 
 from __future__ import annotations
 
@@ -21,12 +21,12 @@ from specrun.checks.goldens.manifest import (
 from specrun.files import replacing
 from specrun.results import CaseResult, Finding, Position
 
-_MOST_NOTES = 20
+_MAX_NOTES = 20
 
 
 @dataclass(frozen=True)
 class StagedGolden:
-    """A golden that waits in `file`. `change` says how it differs from the one that it would replace."""
+    """A new golden in a temporary `file`. `change` says how it differs from the one it would replace."""
 
     key: str
     entry: ManifestEntry
@@ -36,13 +36,15 @@ class StagedGolden:
 
 @dataclass(frozen=True)
 class Recording:
+    """The staged goldens of one case, and the `folder` that they are recorded in if accepted."""
+
     folder: str
     case_id: str
     goldens: tuple[StagedGolden, ...]
 
 
 def accept(result: CaseResult, recording: Recording, folder: Path | None = None) -> CaseResult:
-    """Record a case's staged goldens, and give its result as it then stands."""
+    """Record a case's staged goldens, and return its updated result."""
     folder = folder or Path(recording.folder)
     try:
         commit(folder, recording)
@@ -54,13 +56,13 @@ def accept(result: CaseResult, recording: Recording, folder: Path | None = None)
         for golden in recording.goldens:
             golden.file.unlink(missing_ok=True)
     notes = [f"golden `{golden.key}` {golden.change}" for golden in recording.goldens]
-    if len(notes) > _MOST_NOTES:
-        notes[_MOST_NOTES:] = [f"golden files also written: {len(notes) - _MOST_NOTES:,}"]
+    if len(notes) > _MAX_NOTES:
+        notes[_MAX_NOTES:] = [f"golden files also written: {len(notes) - _MAX_NOTES:,}"]
     return replace(result, status="passed", findings=(), notes=(*result.notes, *notes))
 
 
 def commit(folder: Path, recording: Recording) -> None:
-    """Data files have new names, so nothing changes for a reader until the manifest is swapped."""
+    """Copy the data files in under new names, and then replace the manifest in one step."""
     folder.mkdir(parents=True, exist_ok=True)
     with locked(folder):
         try:
@@ -85,14 +87,14 @@ def commit(folder: Path, recording: Recording) -> None:
 
 
 def write_manifest(folder: Path, case_id: str, entries: Mapping[str, ManifestEntry]) -> None:
-    """The folder must be `locked`."""
+    """Replace the manifest atomically. The caller must have the folder `locked`."""
     with replacing(folder / MANIFEST) as file:
         file.write(manifest_text(case_id, entries).encode())
 
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """Keeps other runs from writing a case's folder. The system lets go of it if this process is killed."""
+    """Lock a case's folder against other processes. The lock is released even if this process is killed."""
     if folder.is_symlink():
         raise DamagedGolden(folder, "is a link, and could lead outside the golden folder")
     descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)

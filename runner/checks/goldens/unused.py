@@ -1,4 +1,4 @@
-"""Find what a golden folder holds that no case uses, and delete it."""
+"""Find the files in a golden folder that no case uses, and delete them."""
 
 from __future__ import annotations
 
@@ -19,7 +19,10 @@ from specrun.plan.naming import checkpoints_of, golden_key
 
 @dataclass(frozen=True)
 class UnusedGoldens:
-    """Files of one case's folder. `keys` are their entries in its manifest; without `is_in_use`, all goes."""
+    """The unused `files` in one case's folder, and the `keys` of their manifest entries.
+
+    `is_in_use` says whether other goldens in the folder are still used. If not, the manifest is deleted too.
+    """
 
     folder: Path
     case_id: str
@@ -47,12 +50,12 @@ def keys_used(plan: Plan) -> frozenset[str]:
 
 
 def unused_in(store: Path, used: Mapping[str, frozenset[str] | None]) -> Iterator[UnusedGoldens]:
-    """`used` gives the keys of each case's folder by its name, or None if they are not known."""
+    """Find unused goldens. `used` maps a case's folder name to the keys in use, or to None if unknown."""
     for folder in sorted(store.iterdir()):
         keys = used.get(folder.name, frozenset())
         if keys is None or folder.is_symlink() or not folder.is_dir():
             continue
-        ours = [file for file in sorted(folder.iterdir()) if _is_ours(file)]
+        ours = [file for file in sorted(folder.iterdir()) if _is_store_file(file)]
         try:
             entries = read_manifest(folder)
         except DamagedGolden:
@@ -67,14 +70,14 @@ def unused_in(store: Path, used: Mapping[str, frozenset[str] | None]) -> Iterato
             yield UnusedGoldens(folder, recorded_case(folder), stale, files, bool(kept))
 
 
-def _is_ours(file: Path) -> bool:
-    """People's own files, such as a README, are never deleted."""
+def _is_store_file(file: Path) -> bool:
+    """Whether specrun wrote this file. Other files, such as a README, are never deleted."""
     is_data = re.search(r"-[0-9a-f]{12}\.npy$", file.name)
     return file.is_file() and bool(is_data or file.name == MANIFEST or file.name.endswith(UNFINISHED_SUFFIX))
 
 
 def delete(unused: UnusedGoldens) -> None:
-    """The manifest changes first, so that it never lists a file that is gone."""
+    """Delete unused goldens. The manifest is updated first, so it never lists a missing file."""
     folder = unused.folder
     with locked(folder):
         entries = read_manifest(folder) if unused.is_in_use else {}
@@ -86,6 +89,6 @@ def delete(unused: UnusedGoldens) -> None:
         listed = {entry.file for entry in entries.values()}
         for file in (file for file in unused.files if file.name not in listed):
             file.unlink(missing_ok=True)
-    with suppress(OSError):  # they go only if empty
+    with suppress(OSError):  # rmdir removes only empty folders
         folder.rmdir()
         folder.parent.rmdir()

@@ -1,4 +1,4 @@
-"""Judge an `assert`, and show the values that make it false."""
+"""Check an `assert`, and show the values that make it false."""
 
 from __future__ import annotations
 
@@ -22,13 +22,13 @@ from specrun.results import Finding, Problem
 _LONGEST_TITLE = 80
 
 
-def check_assertion(check: Assertion, moment: Snapshot) -> list[Finding]:
-    formula, scope = check.formula, moment.scope_now(check.names)
+def check_assertion(check: Assertion, snapshot: Snapshot) -> list[Finding]:
+    formula, scope = check.formula, snapshot.scope_now(check.names)
     if evaluate_condition(formula, scope, strict=True):
         return []
     text = " ".join(formula.text.split())
     title = f"`{text}` is false" if len(text) <= _LONGEST_TITLE else "this assertion is false"
-    buffer = next((view.name for view in views_read(formula) if view.name in moment.items_by_name), None)
+    buffer = next((view.name for view in views_read(formula) if view.name in snapshot.items_by_name), None)
     finding = Finding("assertion", title, formula.position, buffer=buffer)
     with suppress(Problem):
         finding = _explained(finding, formula, formula.root, scope)
@@ -62,7 +62,7 @@ def _numbers(formula: Formula, node: Node, scope: Scope) -> NDArray[Any]:
 def _sides(
     formula: Formula, node: Node, scope: Scope, shape: tuple[int, ...], index: tuple[int, ...]
 ) -> Iterator[str]:
-    """The value of each side of a comparison that is not plain from its text."""
+    """Describe the value of each side of a comparison, except for sides that are only literals."""
     is_close = isinstance(node, Call) and node.name == "close"
     for side in node.children[:2] if is_close else node.children if isinstance(node, ComparisonChain) else ():
         numbers, text = _numbers(formula, side, scope), formula.text[slice(*side.span)]

@@ -1,4 +1,4 @@
-"""Judge one entry of `expect` against its expected columns."""
+"""Check one entry of `expect` against its expected values."""
 
 from __future__ import annotations
 
@@ -23,29 +23,30 @@ from specrun.values import decode
 def compare(
     check: Expectation,
     target: BufferView,
-    want: Sequence[ChunkedArray],
-    moment: Snapshot,
+    expected: Sequence[ChunkedArray],
+    snapshot: Snapshot,
     unwritten: Mapping[str, IndexSet],
 ) -> list[Comparison]:
-    """Values that are known to be `unwritten` have their own finding, and are left out."""
-    initial: Sequence[ChunkedArray | None] = [None] * len(want)
-    if moment.items_by_name[check.target.name].initial and not isinstance(check.wanted, Unchanged):
-        initial = moment.initial_columns(check.target.name, check.target, moment.scope_now(check.names))
-        check_that_it_can_fail(check, target, want, initial, moment)
+    """Compare each field of the target. The `unwritten` values are skipped: they have their own finding."""
+    initial: Sequence[ChunkedArray | None] = [None] * len(expected)
+    if snapshot.items_by_name[check.target.name].initial and not isinstance(check.wanted, Unchanged):
+        initial = snapshot.initial_arrays(check.target.name, check.target, snapshot.scope_now(check.names))
+        check_that_it_can_fail(check, target, expected, initial, snapshot)
     recipe = check.wanted.recipe if isinstance(check.wanted, ExpectedData) else None
     sheet = recipe if isinstance(recipe, SheetRecipe) and not check.any_order else None
-    want, rules = _aligned(check, target, [part.column for part in target.parts], want)
+    expected, rules = _aligned(check, target, [part.values for part in target.parts], expected)
     comparisons = []
-    for part, column, rule, start in zip(target.parts, want, rules, initial, strict=True):
-        wrong = wrong_values(part.column, column, rule, unwritten.get(part.name))
-        comparisons.append(Comparison(part, column, rule, wrong, start, sheet, check.any_order))
+    for part, array, rule, start in zip(target.parts, expected, rules, initial, strict=True):
+        wrong = wrong_values(part.values, array, rule, unwritten.get(part.name))
+        comparisons.append(Comparison(part, array, rule, wrong, start, sheet, check.any_order))
     return comparisons
 
 
 def mismatches(
-    check: Expectation, comparisons: Sequence[Comparison], launches: Sequence[Launch], complaint: str
+    check: Expectation, comparisons: Sequence[Comparison], launches: Sequence[Launch], predicate: str
 ) -> list[Finding]:
-    total = sum(comparison.part.column.size for comparison in comparisons)
+    """A finding for each field with wrong values, or none if `allow_mismatch` tolerates them all."""
+    total = sum(comparison.part.values.size for comparison in comparisons)
     allowed = check.allowance.of(total)
     if 0 < total <= allowed:
         title = f"`allow_mismatch` lets all {counted(total, 'value')} be wrong, so this check cannot fail"
@@ -54,41 +55,48 @@ def mismatches(
         return []
     from specrun.checks.diagnostics.mismatch import mismatch
 
-    findings = [mismatch(each, check.position, launches, complaint) for each in comparisons if each.wrong]
+    findings = [mismatch(each, check.position, launches, predicate) for each in comparisons if each.wrong]
     limit = f"\n`allow_mismatch` tolerates {allowed:,}." if check.allowance.amount else ""
     return [replace(finding, detail=finding.detail + limit) for finding in findings]
 
 
 def _aligned(
-    check: Expectation, target: BufferView, got: Sequence[ChunkedArray], want: Sequence[ChunkedArray]
+    check: Expectation, target: BufferView, got: Sequence[ChunkedArray], expected: Sequence[ChunkedArray]
 ) -> tuple[Sequence[ChunkedArray], list[ComparisonRule]]:
-    """The expected columns in the order that suits `got` best, and the rule for each."""
-    # A single vector's lanes are what `order: any` moves, so they cannot have a tolerance each.
-    lanes = [1 if check.any_order and part.lanes == part.column.size else part.lanes for part in target.parts]
-    rules = [ComparisonRule(check.leeway, column, count) for column, count in zip(want, lanes, strict=True)]
+    """The expected arrays, reordered to match `got` under `order: any`, and the rule for each."""
+    # If the target is one vector, `order: any` moves its components, so they must share a tolerance.
+    components = [
+        1 if check.any_order and part.components == part.values.size else part.components
+        for part in target.parts
+    ]
+    rules = [
+        ComparisonRule(check.leeway, array, count) for array, count in zip(expected, components, strict=True)
+    ]
     if not check.any_order or not target.shape:
-        return want, rules
+        return expected, rules
     from specrun.checks.comparison.any_order import in_order_of
 
-    return in_order_of(got, want, rules), rules
+    return in_order_of(got, expected, rules), rules
 
 
 def check_that_it_can_fail(
     check: Expectation,
     target: BufferView,
-    want: Sequence[ChunkedArray],
+    expected: Sequence[ChunkedArray],
     initial: Sequence[ChunkedArray],
-    moment: Snapshot,
+    snapshot: Snapshot,
 ) -> None:
-    """A kernel that does nothing must not pass a check that expects a change."""
-    if check.leeway.is_given or not any(column.scalar.is_float for column in want):
+    """Raise `Problem` if a change is expected but the default tolerance would pass a kernel that does
+    nothing.
+    """
+    if check.leeway.is_given or not any(array.scalar.is_float for array in expected):
         return
-    want, rules = _aligned(check, target, initial, want)
-    sides = list(zip(initial, want, rules, strict=True))
-    if any(_differs_at_a_glance(*side) for side in sides) or any(_fails(*side) for side in sides):
+    expected, rules = _aligned(check, target, initial, expected)
+    sides = list(zip(initial, expected, rules, strict=True))
+    if any(_clearly_differs(*side) for side in sides) or any(_fails(*side) for side in sides):
         return
-    example = next(filter(None, (_first_difference(start, column) for start, column, _ in sides)), None)
-    if example := example or _lost_in_rounding(check, target, initial[0], moment):
+    example = next(filter(None, (_first_difference(start, array) for start, array, _ in sides)), None)
+    if example := example or _lost_in_rounding(check, target, initial[0], snapshot):
         raise mistake(
             f"this check cannot fail: `{target.name}` passes it before any kernel has run",
             check.position,
@@ -97,44 +105,48 @@ def check_that_it_can_fail(
         )
 
 
-def _differs_at_a_glance(initial: ChunkedArray, want: ChunkedArray, rule: ComparisonRule) -> bool:
-    """Spares most cases the default `atol`, which is at most `rtol` times the largest value."""
-    if rule.is_settled or not 0 < want.size <= CHUNK:
+def _clearly_differs(initial: ChunkedArray, expected: ChunkedArray, rule: ComparisonRule) -> bool:
+    """A quick test that avoids computing the default `atol`, at most `rtol` times the largest value."""
+    if rule.is_resolved or not 0 < expected.size <= CHUNK:
         return False
     start, end, floor = (
         decode(rule.scalar, initial.chunk(0)),
-        decode(rule.scalar, want.chunk(0)),
-        rule.so_far[0],
+        decode(rule.scalar, expected.chunk(0)),
+        rule.lower_bounds[0],
     )
     with np.errstate(all="ignore"):
         return bool(np.abs(start - end).max() > 3 * floor.rtol * np.abs(end).max() + floor.atol)
 
 
-def _fails(initial: ChunkedArray, want: ChunkedArray, rule: ComparisonRule) -> bool:
-    return any(rule.wrong(initial.chunk(start), want.chunk(start), start).any() for start in want.starts)
+def _fails(initial: ChunkedArray, expected: ChunkedArray, rule: ComparisonRule) -> bool:
+    return any(
+        rule.wrong(initial.chunk(start), expected.chunk(start), start).any() for start in expected.starts
+    )
 
 
-def _first_difference(initial: ChunkedArray, want: ChunkedArray) -> str | None:
-    for start in want.starts if want.scalar.is_float else ():
-        stored = initial.chunk(start), want.chunk(start)
-        before, after = (decode(want.scalar, side) for side in stored)
+def _first_difference(initial: ChunkedArray, expected: ChunkedArray) -> str | None:
+    for start in expected.starts if expected.scalar.is_float else ():
+        stored = initial.chunk(start), expected.chunk(start)
+        before, after = (decode(expected.scalar, side) for side in stored)
         if (differing := np.flatnonzero((before != after) & ~np.isnan(before))).size:
-            (old,), (new,) = (show_values(want.scalar, side[differing[:1]]) for side in stored)
+            (old,), (new,) = (show_values(expected.scalar, side[differing[:1]]) for side in stored)
             return f"One value starts as {old} and should end as {new}."
     return None
 
 
 def _lost_in_rounding(
-    check: Expectation, target: BufferView, initial: ChunkedArray, moment: Snapshot
+    check: Expectation, target: BufferView, initial: ChunkedArray, snapshot: Snapshot
 ) -> str | None:
-    """A formula's change that is too small for the target's type to hold."""
+    """Describe a change that the formula makes but that is too small for the target's type, if any."""
     if not isinstance(check.wanted, ExpectedFormula) or check.any_order or len(target.parts) > 1:
         return None
-    formula, recipe = check.wanted.formula, moment.items_by_name[check.target.name].initial
+    formula, recipe = check.wanted.formula, snapshot.items_by_name[check.target.name].initial
     is_how_it_started = isinstance(recipe, FormulaRecipe) and recipe.formula.text == formula.text
-    if is_how_it_started or formula.names.isdisjoint([*moment.items_by_name, *moment.contents.dataset.lets]):
+    if is_how_it_started or formula.names.isdisjoint(
+        [*snapshot.items_by_name, *snapshot.contents.dataset.lets]
+    ):
         return None
-    scope = moment.scope_at_start(check.names).with_shape(target.shape)
+    scope = snapshot.scope_at_start(check.names).with_shape(target.shape)
     before = decode(initial.scalar, initial.whole())
     after = np.asarray(evaluate_numbers(formula, scope))
     after = after.reshape(before.shape) if after.size == before.size else np.broadcast_to(after, before.shape)

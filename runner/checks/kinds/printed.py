@@ -1,4 +1,4 @@
-"""Judge `expect_printed`: the same lines, as often each, in any order."""
+"""Check `expect_printed`: each line must be printed as often as it is listed, in any order."""
 
 from __future__ import annotations
 
@@ -12,16 +12,16 @@ _SHOWN = 10
 
 
 def printed_lines(printed: str) -> Counter[str]:
-    """Spaces at the end of a line cannot be seen in a spec, so they do not count."""
+    """Count each line. Trailing spaces are ignored, because they are invisible in a spec."""
     return Counter(line.rstrip() for line in printed.removesuffix("\n").split("\n")) if printed else Counter()
 
 
 def check_printed(expected: ExpectedLines, printed: str) -> list[Finding]:
-    got, want = (
+    got, required = (
         printed_lines(printed),
         printed_lines("".join(line.removesuffix("\n") + "\n" for line in expected.lines)),
     )
-    missing, extra = want - got, got - want
+    missing, extra = required - got, got - required
     if not missing and not extra:
         return []
     counts = (("missing", missing.total()), ("not expected", extra.total()))

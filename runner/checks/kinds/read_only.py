@@ -1,4 +1,4 @@
-"""Hold read-only buffers to the contents that they started with."""
+"""Check that read-only buffers still have their initial values."""
 
 from __future__ import annotations
 
@@ -19,18 +19,18 @@ from specrun.results import Finding
 _EXACT = ToleranceSpec(exact=True)
 
 
-def modified(buffer: Buffer, moment: Snapshot, launches: Sequence[Launch]) -> Iterator[Finding]:
-    content = moment.bytes(buffer.name)
-    is_small = buffer.nbytes <= CHUNK and isinstance(content, np.ndarray)
-    if is_small and content.tobytes() == moment.contents.initial(buffer.name).array.tobytes():
+def modified(buffer: Buffer, snapshot: Snapshot, launches: Sequence[Launch]) -> Iterator[Finding]:
+    content = snapshot.bytes(buffer.name)
+    small = content if buffer.nbytes <= CHUNK and isinstance(content, np.ndarray) else None
+    if small is not None and small.tobytes() == snapshot.contents.initial(buffer.name).array.tobytes():
         return
-    parts = moment.select(buffer.name).parts
-    initial = moment.initial_columns(buffer.name, None, None)
-    for part, want in zip(parts, initial, strict=True):
-        rule = ComparisonRule(_EXACT, want)
-        if wrong := wrong_values(part.column, want, rule):
+    parts = snapshot.select(buffer.name).parts
+    initial = snapshot.initial_arrays(buffer.name, None, None)
+    for part, expected in zip(parts, initial, strict=True):
+        rule = ComparisonRule(_EXACT, expected)
+        if wrong := wrong_values(part.values, expected, rule):
             from specrun.checks.diagnostics.mismatch import modification
 
-            finding = modification(Comparison(part, want, rule, wrong), buffer.position, launches)
-            mend = f"If the kernel is meant to write `{buffer.name}`, give it `access: write`."
-            yield replace(finding, mend=mend)
+            finding = modification(Comparison(part, expected, rule, wrong), buffer.position, launches)
+            fix = f"If the kernel is meant to write `{buffer.name}`, give it `access: write`."
+            yield replace(finding, mend=fix)

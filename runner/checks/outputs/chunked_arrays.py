@@ -1,4 +1,4 @@
-"""Values of one scalar type that can be read a chunk at a time, wherever they are kept."""
+"""Arrays that are read one chunk at a time, so that checking a large buffer needs little memory."""
 
 from __future__ import annotations
 
@@ -19,26 +19,30 @@ Indices = NDArray[np.int64]
 T = TypeVar("T")
 R = TypeVar("R")
 
-# Reading one value on its own costs about as much as reading this many in a row.
+# One separate read costs about as much as reading this many consecutive values.
 _RUN_PER_READ = 4096
-_MOST_THREADS = 8
+_MAX_THREADS = 8
 
 
 class ChunkedArray(ABC):
-    """An array in row-major order. All that it gives is storage, and not to be changed."""
+    """A read-only array of one scalar type, in row-major order.
+
+    Its methods return values in their storage type, such as uint16 for bf16. Callers must not change them.
+    """
 
     def __init__(self, scalar: Scalar, shape: tuple[int, ...]) -> None:
         self.scalar, self.shape, self.size = scalar, shape, prod(shape)
 
     @abstractmethod
     def rows(self, start: int, stop: int) -> NDArray[Any]:
-        """The values at a range of flat indices, contiguous."""
+        """The values from flat index `start` up to `stop`, as a contiguous array."""
 
     def read_into(self, out: NDArray[Any], start: int) -> None:
         out[:] = self.rows(start, start + out.size)
 
     @property
     def starts(self) -> range:
+        """The flat index at which each chunk starts."""
         return range(0, self.size, CHUNK)
 
     def chunk(self, start: int) -> NDArray[Any]:
@@ -65,6 +69,8 @@ class ChunkedArray(ABC):
 
 
 class HostArray(ChunkedArray):
+    """A chunked array over a NumPy array, which need not be contiguous."""
+
     def __init__(self, scalar: Scalar, array: NDArray[Any]) -> None:
         super().__init__(scalar, array.shape)
         self._array = array
@@ -80,24 +86,24 @@ class HostArray(ChunkedArray):
 
 
 class ConstantArray(ChunkedArray):
-    """One element's values, repeated: a single number, or the lanes of a vector."""
+    """A chunked array that repeats one element: a single number, or the components of a vector."""
 
     def __init__(self, scalar: Scalar, shape: tuple[int, ...], element: NDArray[Any]) -> None:
         super().__init__(scalar, shape)
         self._element = element.reshape(-1)
 
     def rows(self, start: int, stop: int) -> NDArray[Any]:
-        lanes = self._element.size
-        if lanes == 1:
+        components = self._element.size
+        if components == 1:
             return self._element.repeat(stop - start)
-        return np.tile(self._element, (stop - start) // lanes + 2)[start % lanes :][: stop - start]
+        return np.tile(self._element, (stop - start) // components + 2)[start % components :][: stop - start]
 
     def at(self, indices: Indices) -> NDArray[Any]:
         return self._element[indices % self._element.size]
 
 
 class IndexSet:
-    """A set of flat indices in a column, at one bit each, for just the chunks that have any."""
+    """A set of flat indices into a chunked array, stored as a bitmap for each chunk that has any."""
 
     def __init__(self) -> None:
         self.count = 0
@@ -107,7 +113,7 @@ class IndexSet:
         return bool(self._chunks)
 
     def add(self, start: int, marked: NDArray[np.bool_]) -> None:
-        """Chunks are added in ascending order."""
+        """Add the `marked` indices of the chunk at `start`. Chunks must be added in ascending order."""
         if count := int(np.count_nonzero(marked)):
             self.count += count
             self._chunks[start] = np.packbits(marked)
@@ -136,7 +142,7 @@ class IndexSet:
         return int(self._indices(next(reversed(self._chunks)))[-1])
 
     def sample(self, most: int) -> Indices:
-        """All the indices, or about `most` that are evenly spread."""
+        """About `most` evenly spread indices, or all of them if there are fewer."""
         step = -(-self.count // most)
         return np.concatenate([indices[::step].copy() for indices in self])
 
@@ -144,17 +150,20 @@ class IndexSet:
         return np.flatnonzero(np.unpackbits(self._chunks[start])) + start
 
 
-def in_turn(work: Callable[[T], R], chunks: Iterable[T]) -> Iterator[R]:
-    """`map` on several threads, never far ahead. The first runs alone, to make what is made lazily."""
-    left = iter(chunks)
-    yield from map(work, islice(left, 1))
-    if batch := list(islice(left, _MOST_THREADS)):
+def map_in_threads(work: Callable[[T], R], chunks: Iterable[T]) -> Iterator[R]:
+    """Like `map`, but on several threads, and never more than a few items ahead of the caller.
+
+    The first item runs alone, so that anything computed lazily is computed only once.
+    """
+    remaining = iter(chunks)
+    yield from map(work, islice(remaining, 1))
+    if batch := list(islice(remaining, _MAX_THREADS)):
         from concurrent.futures import ThreadPoolExecutor
 
-        with ThreadPoolExecutor(min(_MOST_THREADS, len(os.sched_getaffinity(0)))) as pool:
+        with ThreadPoolExecutor(min(_MAX_THREADS, len(os.sched_getaffinity(0)))) as pool:
             while batch:
                 yield from pool.map(work, batch)
-                batch = list(islice(left, _MOST_THREADS))
+                batch = list(islice(remaining, _MAX_THREADS))
 
 
 def bits_of(stored: NDArray[Any]) -> NDArray[Any]:

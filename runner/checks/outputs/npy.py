@@ -28,7 +28,7 @@ def header(dtype: np.dtype[Any], shape: tuple[int, ...]) -> bytes:
 def write_npy(
     path: Path, dtype: np.dtype[Any], shape: tuple[int, ...], chunks: Iterable[NDArray[Any]]
 ) -> str:
-    """Gives the SHA-256 of the values."""
+    """Write an array from its chunks, and return the SHA-256 of the values without the header."""
     checksum = hashlib.sha256()
     with path.open("wb") as file:
         file.write(header(dtype, shape))
@@ -40,7 +40,10 @@ def write_npy(
 
 
 class FileArray(ChunkedArray):
-    """Values in a file from `offset` on. It stays open, so it outlives being replaced by another run."""
+    """A chunked array stored in a file from `offset` on.
+
+    It keeps the file open, so it stays readable even if another run replaces the file.
+    """
 
     def __init__(self, scalar: Scalar, shape: tuple[int, ...], descriptor: int, offset: int) -> None:
         super().__init__(scalar, shape)

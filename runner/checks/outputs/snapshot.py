@@ -1,10 +1,10 @@
-"""The contents of a case at one moment, and the parts of them that a check names."""
+"""A snapshot of a case's buffers at a checkpoint, and the views of them that checks select."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,36 +21,50 @@ from specrun.values import TypedArray
 if TYPE_CHECKING:
     from specrun.formula.evaluation.views import View
 
-_MOST_LANES = 64
+_MAX_COMPONENTS = 64
+
+
+class DeviceBytes(Protocol):
+    """The bytes of a buffer that a device keeps in its own memory, because copying them would be slow."""
+
+    def to_host(self) -> NDArray[np.uint8]:
+        """Copy all the bytes."""
+
+    def chunked(self, scalar: Scalar, offset: int, layout: NDArray[Any]) -> ChunkedArray:
+        """The values that start `offset` bytes in, with the shape and strides of `layout`."""
+
+
+BufferBytes = NDArray[np.uint8] | DeviceBytes
 
 
 @dataclass(frozen=True, eq=False)
 class FieldView:
-    """One scalar field of a buffer or of a view: `y`, `y[16:48]`, `p.mass`.
+    """One scalar field of a buffer or of a view of it, such as `y`, `y[16:48]` or `p.mass`.
 
-    `layout` lies over `root` as the values lie over the buffer's bytes, unless an index array picked them.
+    `root` is a NumPy array with the whole buffer's layout, and `layout` is the view of it that selects this
+    field. They map a value back to its index in the buffer, unless an index array selected the values.
     """
 
     name: str
     item: Item
-    column: ChunkedArray
+    values: ChunkedArray
     layout: NDArray[Any]
     root: NDArray[Any]
 
     @property
-    def lanes(self) -> int:
-        """How many values in a row belong to one element of the buffer."""
-        lanes = 1
+    def components(self) -> int:
+        """How many consecutive values belong to one element of the buffer: 3 for a float3."""
+        components = 1
         if isinstance(self.item.type, Scalar):
-            return lanes
+            return components
         for length, stride in zip(self.layout.shape[::-1], self.layout.strides[::-1], strict=True):
             if length > 1 and abs(stride) >= self.item.type.size:
                 break
-            lanes *= length
-        return lanes if 0 < lanes <= _MOST_LANES else 1
+            components *= length
+        return components if 0 < components <= _MAX_COMPONENTS else 1
 
     def place(self, flat: int) -> tuple[tuple[int, ...], str]:
-        """Where a value lies in the buffer, and how that is written after the buffer's name."""
+        """The index in the buffer of the value at a flat index, and its text, such as `[3].mass`."""
         index = tuple(int(axis) for axis in np.unravel_index(flat, self.layout.shape))
         if not np.may_share_memory(self.layout, self.root):
             return index, f"{list(index)} of `{self.name}`"
@@ -60,7 +74,7 @@ class FieldView:
 
 @dataclass(frozen=True, eq=False)
 class BufferView:
-    """A buffer or a view of it, as one part for each scalar field."""
+    """A buffer, or a view of one. `parts` has a `FieldView` for each scalar field of its type."""
 
     name: str
     type: Scalar | Struct
@@ -69,7 +83,7 @@ class BufferView:
 
     @property
     def size(self) -> int:
-        return sum(part.column.size for part in self.parts)
+        return sum(part.values.size for part in self.parts)
 
 
 def offset_in(root: NDArray[Any], view: NDArray[Any]) -> int:
@@ -101,21 +115,21 @@ def typed(item: Item, content: NDArray[Any]) -> TypedArray:
 
 
 class Snapshot(Mapping[str, Any]):
-    """Params, lets, and the contents of buffers and arrays, from now until the next launch."""
+    """A case's params, lets, buffers and arrays by name. It is valid until the next launch."""
 
-    def __init__(self, show: Callable[[str], Any], contents: Contents, target: Target) -> None:
+    def __init__(self, read: Callable[[str], BufferBytes], contents: Contents, target: Target) -> None:
         self.contents, self.target = contents, target
         self.items_by_name = contents.dataset.items
-        self._show = show
+        self._read = read
         self._initial = contents.scope().names
-        self._shown: dict[str, Any] = {}
-        self._stand_ins: dict[str, NDArray[np.uint8]] = {}
+        self._bytes: dict[str, BufferBytes] = {}
+        self._placeholders: dict[str, NDArray[np.uint8]] = {}
 
     def __getitem__(self, name: str) -> Any:
         if name not in self.items_by_name:
             return self._initial[name]
         if not isinstance(content := self.bytes(name), np.ndarray):
-            content = self._shown[name] = content.get()
+            content = self._bytes[name] = content.to_host()
         return typed(self.items_by_name[name], content)
 
     def __contains__(self, name: object) -> bool:
@@ -131,17 +145,17 @@ class Snapshot(Mapping[str, Any]):
         item = self.items_by_name.get(name)
         return None if item is None else (item.type, item.shape)
 
-    def bytes(self, name: str) -> Any:
-        if name not in self._shown:
-            self._shown[name] = self._show(name)
-        return self._shown[name]
+    def bytes(self, name: str) -> BufferBytes:
+        if name not in self._bytes:
+            self._bytes[name] = self._read(name)
+        return self._bytes[name]
 
     def scope_now(self, names: Mapping[str, Any]) -> Scope:
-        """What `assert` and the indices of a view see."""
+        """The scope for `assert` and for the indices of a view: a buffer's name means its current values."""
         return self._scope(self, names)
 
     def scope_at_start(self, names: Mapping[str, Any]) -> Scope:
-        """What an expected formula sees."""
+        """The scope for an expected formula: a buffer's name means its initial values."""
         return self._scope(self._initial, names)
 
     def _scope(self, bare: Mapping[str, Any], names: Mapping[str, Any]) -> Scope:
@@ -149,33 +163,31 @@ class Snapshot(Mapping[str, Any]):
         return scope.with_names(names) if names else scope
 
     def select(self, name: str, view: View | None = None, scope: Scope | None = None) -> BufferView:
-        """A buffer or array, or a view of it. Large ones stay on the GPU."""
+        """Select a buffer or array, or a view of it. Large buffers stay on the device where possible."""
         item, content = self.items_by_name[name], self.bytes(name)
-        on_host = isinstance(content, np.ndarray)
-        root = typed(item, content if on_host else self._stand_in(name))
+        on_device = None if isinstance(content, np.ndarray) else content
+        root = typed(item, content if isinstance(content, np.ndarray) else self._placeholder(name))
         data = view.apply(root, scope) if view and scope else root
-        if not on_host and data.array.size and not np.may_share_memory(data.array, root.array):
-            self._shown[name] = content.get()
+        if on_device and data.array.size and not np.may_share_memory(data.array, root.array):
+            self._bytes[name] = on_device.to_host()
             return self.select(name, view, scope)
         text, parts = view.text if view and not view.is_whole else name, []
         for path, scalar in leaves(data.type):
             layout = leaf_of(data.array, path)
-            column: ChunkedArray = HostArray(scalar, layout)
-            if not on_host and layout.size:
-                from specrun.checks.gpu import DeviceArray
-
-                column = DeviceArray(scalar, content, offset_in(root.array, layout), layout, self.target)
-            parts.append(FieldView(".".join((text, *path)), item, column, layout, root.array))
+            values: ChunkedArray = HostArray(scalar, layout)
+            if on_device and layout.size:
+                values = on_device.chunked(scalar, offset_in(root.array, layout), layout)
+            parts.append(FieldView(".".join((text, *path)), item, values, layout, root.array))
         return BufferView(text, data.type, data.array.shape, parts)
 
-    def _stand_in(self, name: str) -> NDArray[np.uint8]:
-        """Memory that is never touched takes no room, and tells a view's layout as well as the data would."""
-        if name not in self._stand_ins:
-            self._stand_ins[name] = np.empty(self.items_by_name[name].nbytes, np.uint8)
-        return self._stand_ins[name]
+    def _placeholder(self, name: str) -> NDArray[np.uint8]:
+        """An array of the buffer's size, for computing a view's layout. Untouched pages take no memory."""
+        if name not in self._placeholders:
+            self._placeholders[name] = np.empty(self.items_by_name[name].nbytes, np.uint8)
+        return self._placeholders[name]
 
-    def initial_columns(self, name: str, view: View | None, scope: Scope | None) -> list[ChunkedArray]:
-        """What each part of the same selection held at the start."""
+    def initial_arrays(self, name: str, view: View | None, scope: Scope | None) -> list[ChunkedArray]:
+        """The initial values of each field that `select` returns for the same arguments."""
         item = self.items_by_name[name]
         if isinstance(item.initial, FillRecipe) and item.nbytes > CHUNK:
             element = np.frombuffer(item.initial.element, item.type.storage)[0]
@@ -188,7 +200,7 @@ class Snapshot(Mapping[str, Any]):
 
 
 class PagedArray(ChunkedArray):
-    """The initial contents of a huge random buffer, which are made anew as they are read."""
+    """The initial values of a very large random buffer, generated again each time they are read."""
 
     def __init__(self, contents: Contents, item: Item) -> None:
         scalar = base_type(item.type)

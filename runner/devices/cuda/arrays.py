@@ -15,6 +15,8 @@ from specrun.devices.cuda.memory import GpuBuffer
 
 
 class GpuArray:
+    """A CUDA array, the opaque memory behind a texture or surface. It is destroyed when `owner` closes."""
+
     def __init__(self, array: CudaArray, has_surface: bool, owner: ExitStack) -> None:
         self.array = array
         planes = array.shape[1:] if array.layered else array.shape
@@ -33,7 +35,7 @@ class GpuArray:
     def fill(self, data: NDArray[np.uint8]) -> None:
         self._copy(data, host="src", array="dst")
 
-    def show(self) -> NDArray[np.uint8]:
+    def read(self) -> NDArray[np.uint8]:
         data = np.empty(self.array.nbytes, np.uint8)
         self._copy(data, host="dst", array="src")
         return data

@@ -7,14 +7,15 @@ from contextlib import suppress
 
 
 def warm_up_context(ordinal: int) -> None:
-    """Only a head start. Opening the device does the same again, waits for this, and explains a failure."""
-    # Launches go one at a time, and a context with one queue in place of eight comes and goes twice as fast.
+    """Start creating the context in a thread. Failures are ignored: opening the device reports them."""
+    # Launches never overlap, and a context with one work queue instead of eight starts and ends twice as
+    # fast.
     os.environ.setdefault("CUDA_DEVICE_MAX_CONNECTIONS", "1")
     threading.Thread(target=_create_context, args=(ordinal,), daemon=True).start()
 
 
 def _create_context(ordinal: int) -> None:
-    # Through ctypes, which is there at once, where cuda.bindings must first be imported.
+    # ctypes is available at once, whereas cuda.bindings is slow to import.
     with suppress(OSError):
         driver, device, context = ctypes.CDLL("libcuda.so.1"), ctypes.c_int(), ctypes.c_void_p()
         if not driver.cuInit(0) and not driver.cuDeviceGet(ctypes.byref(device), ordinal):

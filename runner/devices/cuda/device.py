@@ -1,4 +1,4 @@
-"""A GPU: its context, its loaded modules, and its memory pool."""
+"""The GPU device: its CUDA context, its cache of loaded modules, and its memory pool."""
 
 from __future__ import annotations
 
@@ -23,14 +23,16 @@ from specrun.kernels.module import Module
 from specrun.plan.model import Plan
 from specrun.target import SANITIZER_SEES
 
-# The driver drops printed lines in silence once its buffer is full.
+# The driver silently drops printed lines once its buffer is full.
 _PRINTF_BYTES = 64 << 20
-# Freed memory up to here stays in CuPy's pool, which spares small cases the driver's allocator.
+# Up to this much freed memory stays in CuPy's pool, so that small cases avoid the driver's allocator.
 _POOLED_BYTES = 32 << 20
 _KEPT_MODULES = 256
 
 
 class CudaDevice:
+    """One GPU. With `sanitize`, this process must be running under compute-sanitizer."""
+
     def __init__(self, ordinal: int, sanitize: bool = False) -> None:
         self.target = usable_gpu(ordinal)
         self.sanitizer = SanitizerLog() if sanitize else None
@@ -50,7 +52,7 @@ class CudaDevice:
             ) from None
 
     @cached_property
-    def stopwatch(self) -> LaunchTimer:
+    def timer(self) -> LaunchTimer:
         return LaunchTimer()
 
     @contextmanager
@@ -83,7 +85,7 @@ class CudaDevice:
         if loaded.prints and not self.has_printf_buffer:
             call(driver.cuCtxSetLimit(driver.CUlimit.CU_LIMIT_PRINTF_FIFO_SIZE, _PRINTF_BYTES))
             self.has_printf_buffer = True
-        if loaded.has_state:  # loading it anew is the one way to give all its variables their first values
+        if loaded.has_state:  # only loading it again resets its variables
             owner.callback(loaded.unload)
         else:
             self.modules[module.key] = loaded

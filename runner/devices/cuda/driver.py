@@ -1,4 +1,4 @@
-"""The one place where the driver's result codes become exceptions."""
+"""Turn the CUDA driver's result codes into exceptions."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ __all__ = ["DriverError", "call", "driver"]
 
 
 class DriverError(Exception):
-    """`name` is the CUresult without its prefix, such as `ILLEGAL_ADDRESS`."""
+    """A driver call failed. `name` is the CUresult without its prefix, such as `ILLEGAL_ADDRESS`."""
 
     def __init__(self, code: int) -> None:
         super().__init__(code)
@@ -19,7 +19,7 @@ class DriverError(Exception):
 
 
 def call(result: tuple[Any, ...]) -> Any:
-    """What a driver function gave besides its code: nothing, one value, or a list of them."""
+    """Unpack the result of a cuda.bindings call: raise on an error code, and return the value or values."""
     code, *values = result
     if code:
         raise DriverError(int(code))

@@ -1,4 +1,4 @@
-"""What the driver's errors mean, in a spec's words."""
+"""Translate the CUDA driver's errors into findings."""
 
 import re
 from collections.abc import Iterator
@@ -71,7 +71,7 @@ _FAILED_ASSERT = re.compile(
 
 @contextmanager
 def as_driver_errors() -> Iterator[None]:
-    """Give CuPy's exceptions the form of the driver's. The runtime and the driver share their codes."""
+    """Convert CuPy's exceptions to `DriverError`, with the same error code."""
     try:
         yield
     except cupy.cuda.memory.OutOfMemoryError:
@@ -81,15 +81,18 @@ def as_driver_errors() -> Iterator[None]:
 
 
 def refusal(error: DriverError, position: Position) -> Problem:
-    """The problem with loading or starting something. An unknown error may have cost the context."""
+    """The problem for an error in loading or launching.
+
+    An unknown error is fatal: the context may be lost.
+    """
     if error.name not in _REFUSALS:
         return Fault(Finding("crash", f"the GPU's driver failed: {error}", position), fatal=True)
-    kind, title, mend = _REFUSALS[error.name]
-    return Problem(Finding(kind, title, position, mend=mend))
+    kind, title, fix = _REFUSALS[error.name]
+    return Problem(Finding(kind, title, position, mend=fix))
 
 
 def launch_problem(error: DriverError, launch: Launch, messages: str) -> Problem:
-    """The problem with a launch. `messages` is what the driver wrote to descriptor 2."""
+    """The problem for an error during a launch. `messages` is what the driver wrote to standard error."""
     if error.name not in _FAULTS:
         return refusal(error, launch.position)
     kind, what = _FAULTS[error.name]

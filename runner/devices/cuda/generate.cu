@@ -1,4 +1,4 @@
-// The twin of data/randoms.py: the same operations in the same order, so the same bytes.
+// The GPU version of data/random_data.py. It does the same operations in order, and so makes the same bytes.
 // The __d*_rn intrinsics keep the compiler from fusing a product with a sum.
 
 typedef unsigned long long u64;
@@ -9,7 +9,7 @@ struct Stream {
   u64 size;  // of one number, in bytes
 };
 
-// Numbers are `offset + scale * x`, held within `least` and `greatest`. Integer types have no mantissa.
+// Numbers are `offset + scale * x`, clamped to `least` and `greatest`. Integer types have no mantissa.
 struct Spread {
   double scale, offset, least, greatest;
   long long mantissa, min_exponent;

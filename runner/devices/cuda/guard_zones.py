@@ -1,4 +1,4 @@
-"""Guard zones: known bytes on both sides of a buffer, which show a stray write after the fact."""
+"""Guard zones are known bytes on both sides of a buffer. Changes to them reveal out-of-bounds writes."""
 
 from functools import lru_cache
 
@@ -16,9 +16,9 @@ GUARD_BYTES = 8192
 
 @lru_cache(maxsize=512)
 def pattern(dtype: DType, zone: int) -> NDArray[np.uint8]:
-    """The bytes of a zone. Zones differ from each other, or `y[n] = x[n]` would change nothing.
+    """The bytes of a guard zone. Each zone is different, or `y[n] = x[n]` would change nothing.
 
-    Around floats they are signalling NaNs: any arithmetic changes those, even `y[n] += 0`.
+    Around floats they are signaling NaNs, which any arithmetic changes, even `y[n] += 0`.
     """
     place = np.arange(GUARD_BYTES)
     zone_bytes: NDArray[np.uint8] = ((place * 89 + place // 251 + zone * 53 + 150) % 251 + 2).astype(np.uint8)

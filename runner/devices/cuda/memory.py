@@ -1,4 +1,4 @@
-"""A buffer in GPU memory: its allocation, its first contents, and reading it back."""
+"""A buffer in GPU memory: allocating it, filling it, and reading it back."""
 
 from __future__ import annotations
 
@@ -12,13 +12,14 @@ from numpy.typing import NDArray
 from specrun.data.buffers import Buffer, Reference
 from specrun.data.contents import Contents
 from specrun.data.poison import poison
+from specrun.devices.cuda.compare import GpuBytes
 from specrun.devices.cuda.generate import generate, repeat
 from specrun.devices.cuda.guard_zones import GUARD_BYTES, pattern, stray_writes
 from specrun.plan.model import Launch
 from specrun.results import Finding
 from specrun.values import bytes_of
 
-# Up to here a buffer travels whole, with its guard zones, and is checked on the host.
+# A buffer up to this size is copied whole, with its guard zones, and is checked on the host.
 SMALL_BYTES = 4 << 20
 
 _runtime = cupy.cuda.runtime
@@ -39,7 +40,7 @@ def poisoned(item_bytes: bytes, size: int) -> NDArray[np.uint8]:
 
 
 class GpuBuffer:
-    """`memory` holds the buffer between two zones of `guard` bytes: none for a module's variable."""
+    """A buffer in `memory`, between two guard zones of `guard` bytes each. A module's variable has none."""
 
     def __init__(self, buffer: Buffer, memory: Any, guard: int, number: int) -> None:
         self.buffer, self.memory, self.guard = buffer, memory, guard
@@ -47,7 +48,7 @@ class GpuBuffer:
         self.address: int = memory.ptr + guard
         self.zones = [pattern(buffer.type, 2 * number + side)[:guard] for side in (0, 1)]
         self.patches: list[tuple[int, bytes, bytes]] = []
-        self.snapshot: NDArray[np.uint8] | None = None
+        self.host_copy: NDArray[np.uint8] | None = None
 
     @property
     def is_small(self) -> bool:
@@ -82,18 +83,20 @@ class GpuBuffer:
         return cupy.ndarray(self.size, np.uint8, self.memory + self.guard)
 
     def _on_host(self) -> NDArray[np.uint8]:
-        if self.snapshot is None:
-            self.snapshot = download(self.memory.ptr, self.size + 2 * self.guard)
+        if self.host_copy is None:
+            self.host_copy = download(self.memory.ptr, self.size + 2 * self.guard)
             for start, address, original in self.patches:
-                if self.snapshot[start : start + 8].tobytes() == address:
-                    self.snapshot.data[start : start + 8] = original
-        return self.snapshot
+                if self.host_copy[start : start + 8].tobytes() == address:
+                    self.host_copy.data[start : start + 8] = original
+        return self.host_copy
 
-    def show(self) -> Any:
-        return self._on_host()[self.guard : self.guard + self.size] if self.is_small else self._on_device()
+    def read(self) -> NDArray[np.uint8] | GpuBytes:
+        if self.is_small:
+            return self._on_host()[self.guard : self.guard + self.size]
+        return GpuBytes(self._on_device())
 
     def damage(self, launch: Launch | None) -> Finding | None:
-        """The finding for a changed guard zone, if there is one."""
+        """The finding for an overwritten guard zone, if there is one."""
         if not self.guard:
             return None
         if self.is_small:

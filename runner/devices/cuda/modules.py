@@ -15,7 +15,7 @@ from specrun.kernels.module import Kernel, Module, ModuleVariable
 from specrun.plan.model import Launch
 from specrun.results import mistake
 
-# Shared memory beyond this, and clusters beyond this many blocks, must be asked for.
+# A kernel must opt in to more shared memory than this, and to clusters of more blocks than this.
 _DEFAULT_SHARED = 48 * 1024
 _PORTABLE_CLUSTER = 8
 
@@ -23,7 +23,11 @@ _DECLARES_VARIABLE = re.compile(r"(?<![\w.:])\.(?:global|const)\b")
 
 
 class GpuModule:
-    """`has_state` and `prints` say what a module may do; a binary may do anything."""
+    """A loaded module.
+
+    `has_state` means that it may have global variables, and `prints` that it may call `printf` or `assert`.
+    Both are assumed for a binary without PTX.
+    """
 
     def __init__(self, module: Module) -> None:
         self.has_state = module.ptx is None or bool(_DECLARES_VARIABLE.search(module.ptx))
@@ -48,7 +52,7 @@ class GpuModule:
 
 
 def _check_parameters(function: Any, kernel: Kernel) -> None:
-    """The driver reads each parameter at the size it knows, and would not notice a shorter one."""
+    """Check the parameter sizes against the driver's, which would read past a shorter argument."""
     sizes: list[int] = []
     while not (answer := driver.cuFuncGetParamInfo(function, len(sizes)))[0]:
         sizes.append(answer[2])
@@ -63,7 +67,7 @@ def _check_parameters(function: Any, kernel: Kernel) -> None:
 
 
 class ReadyLaunch:
-    """A launch with its addresses filled in. It owns the parameters' storage, and can start many times."""
+    """A launch with its addresses filled in. It owns its parameter bytes, and can be started repeatedly."""
 
     def __init__(self, function: int, launch: Launch, resolve: Callable[[Reference], int]) -> None:
         self.function, self.launch = function, launch
@@ -98,7 +102,7 @@ class ReadyLaunch:
 
 
 def _configuration(launch: Launch) -> Any:
-    """For what CuPy lacks: it has no clusters, and shrinks a cooperative grid that does not fit."""
+    """The configuration for `cuLaunchKernelEx`. CuPy has no clusters, and shrinks large cooperative grids."""
     attributes = []
     if launch.cluster:
         attributes.append(cluster := driver.CUlaunchAttribute())

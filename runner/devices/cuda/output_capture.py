@@ -1,4 +1,4 @@
-"""Catch what the driver writes for a kernel: `printf` on descriptor 1, a failed `assert` on descriptor 2."""
+"""Capture what the driver writes for a kernel: `printf` on stdout, and a failed `assert` on stderr."""
 
 import ctypes
 import os
@@ -11,7 +11,7 @@ _libc = ctypes.CDLL(None)
 
 @contextmanager
 def captured(descriptor: int, texts: list[str]) -> Iterator[None]:
-    """Append to `texts` what is written to a descriptor meanwhile, also when the body raises."""
+    """Redirect a file descriptor during the block, and append its output to `texts`, even on an exception."""
     _libc.fflush(None)
     with tempfile.TemporaryFile() as file:
         original = os.dup(descriptor)

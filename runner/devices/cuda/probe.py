@@ -6,13 +6,13 @@ from pathlib import Path
 from specrun.devices.protocol import DeviceMissing
 from specrun.target import GPU_SEES, Target
 
-_LEAST_DRIVER = 13000
-_LEAST_COMPUTE = (7, 5)
+_MIN_DRIVER = 13000
+_MIN_COMPUTE = (7, 5)
 _INSTALL = "Install NVIDIA's driver 580 or later, or run without the GPU: --device cpu."
 
 
 def has_gpu_hardware() -> bool:
-    """Whether a GPU is there for this process, usable or not. It costs no driver call."""
+    """Whether this process can see a GPU, usable or not. It makes no driver call."""
     if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
         return False
     # WSL has no device files, only the driver's library.
@@ -27,7 +27,7 @@ def gpus() -> tuple[Target, ...]:
 
     try:
         version = call(driver.cuDriverGetVersion())
-        if version < _LEAST_DRIVER:
+        if version < _MIN_DRIVER:
             found = f"{version // 1000}.{version % 1000 // 10}"
             raise DeviceMissing(f"The GPU's driver is for CUDA {found}, and specrun needs 13.0. {_INSTALL}")
         call(driver.cuInit(0))
@@ -50,7 +50,7 @@ def usable_gpu(ordinal: int) -> Target:
     if ordinal >= len(found):
         raise DeviceMissing(f"There is no cuda:{ordinal}. The last GPU here is cuda:{len(found) - 1}.")
     target = found[ordinal]
-    if target.compute < _LEAST_COMPUTE:
+    if target.compute < _MIN_COMPUTE:
         raise DeviceMissing(
             f"The {target.name} is too old for CUDA 13, which needs compute capability 7.5. "
             "To run without it: --device cpu."

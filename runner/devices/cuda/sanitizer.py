@@ -21,7 +21,7 @@ TOOLS = ("memcheck", "racecheck", "synccheck")
 
 _LOG_VARIABLE = "SPECRUN_SANITIZER_LOG"
 _MARGIN = re.compile(r"^=+ ?", re.MULTILINE)
-_PLACE = re.compile(r"(?:(Read|Write) access )?(?:at|Device Frame:) ?.*? in (.+?):(\d+)")
+_LOCATION = re.compile(r"(?:(Read|Write) access )?(?:at|Device Frame:) ?.*? in (.+?):(\d+)")
 _THREAD = re.compile(r"by thread \((\d+),(\d+),(\d+)\) in block \((\d+),(\d+),(\d+)\)")
 _ACCESS = re.compile(r"Invalid (?:__(\w+)__ )?(\w+) of size (\d+)")
 _ADDRESS = re.compile(r"(?:Address|Access (?:to|at)) (0x[0-9a-f]+)")
@@ -29,7 +29,7 @@ _ALLOCATION = re.compile(r"allocation at (0x[0-9a-f]+)")
 
 
 def wrap(tool: str, log: Path) -> tuple[list[str], dict[str, str]]:
-    """The prefix for a worker's command, and what to add to its environment."""
+    """The command prefix and the extra environment variables that run a worker under a tool."""
     toolkit = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"), "bin")
     program = shutil.which("compute-sanitizer") or shutil.which("compute-sanitizer", path=toolkit)
     if not program:
@@ -38,20 +38,20 @@ def wrap(tool: str, log: Path) -> tuple[list[str], dict[str, str]]:
             "or use --device cpu, which finds the same faults."
         )
     options = {"tool": tool, "log-file": str(log), "report-api-errors": "no", "show-backtrace": "device"}
-    # The limit is for the whole process. Only races leave the process alive, so only they must have none.
+    # The print limit covers the whole process. Only races leave the process alive, so racecheck gets none.
     options |= {"strip-paths": "no", "print-limit": "0" if tool == "racecheck" else "100"}
     return [program, *(f"--{name}={value}" for name, value in options.items())], {_LOG_VARIABLE: str(log)}
 
 
 class SanitizerLog:
-    """The log of the sanitizer that this process runs under, read a launch at a time."""
+    """The log of the sanitizer that this process runs under. It is read after each launch."""
 
     def __init__(self) -> None:
         self.path = Path(os.environ[_LOG_VARIABLE])
         self.read_up_to = 0
 
     def findings(self, launch: Launch, plan: Plan, names: dict[int, str]) -> list[Finding]:
-        """`names` are those of the buffers, by address."""
+        """The findings logged since the last call. `names` maps each buffer's address to its name."""
         with self.path.open("rb") as file:
             file.seek(self.read_up_to)
             text = file.read().decode(errors="replace")
@@ -69,7 +69,7 @@ def read_reports(text: str, launch: Launch, plan: Plan, names: dict[int, str]) -
 
 
 def _read_report(report: str, launch: Launch, plan: Plan, names: dict[int, str]) -> Finding | None:
-    places = [(verb.lower(), Position(file, int(line))) for verb, file, line in _PLACE.findall(report)]
+    places = [(verb.lower(), Position(file, int(line))) for verb, file, line in _LOCATION.findall(report)]
     own = [place for _, place in places if place.file in (*launch.module.files, plan.spec)]
     position = next(iter(own or [place for _, place in places]), launch.kernel.position or launch.position)
     name = f"`{launch.kernel.name}`"

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import cupy
 
+from specrun.checks.outputs.snapshot import BufferBytes
 from specrun.data.buffers import Buffer, Pointer, Reference, Surface
 from specrun.data.contents import Contents
 from specrun.data.poison import poison
@@ -27,12 +28,12 @@ from specrun.values import bytes_of
 if TYPE_CHECKING:
     from specrun.devices.cuda.sanitizer import SanitizerLog
 
-# Guard zones are read after each of a plan's first launches, to name the one at fault, and else at the end.
-_WATCHED_LAUNCHES = 32
+# Guard zones are checked after each of this many launches, to name the faulty one, and then at the end.
+_GUARDED_LAUNCHES = 32
 
 
 class CudaSession:
-    """What it allocates is freed with `owner`. `modules` are the plan's, by key."""
+    """A plan loaded on a GPU, for one run. Its allocations are freed when `owner` closes."""
 
     def __init__(
         self,
@@ -57,7 +58,7 @@ class CudaSession:
     def _allocate(self, buffer: Buffer, number: int) -> GpuBuffer:
         if binding := self.plan.bindings.get(buffer.name):
             return GpuBuffer(buffer, self.modules[binding.module.key].variable(binding.variable), 0, number)
-        if self.sanitizer:  # it sees the exact bounds of an allocation, but not those within a pool
+        if self.sanitizer:  # it knows the bounds of allocations, but not of blocks within a pool
             return GpuBuffer(buffer, cupy.cuda.MemoryPointer(cupy.cuda.Memory(buffer.nbytes), 0), 0, number)
         return GpuBuffer(buffer, cupy.cuda.alloc(buffer.nbytes + 2 * GUARD_BYTES), GUARD_BYTES, number)
 
@@ -67,7 +68,7 @@ class CudaSession:
 
     def fill(self, contents: Contents, second_poison: bool) -> None:
         for buffer in self.buffers.values():
-            buffer.snapshot = None
+            buffer.host_copy = None
             buffer.fill(contents, second_poison, self._resolve)
         for name, array in self.plan.dataset.arrays.items():
             if array.initial is None:
@@ -91,7 +92,7 @@ class CudaSession:
 
     def launch(self, launch: Launch) -> None:
         for buffer in self.buffers.values():
-            buffer.snapshot = None
+            buffer.host_copy = None
         messages: list[str] = []
         try:
             with as_driver_errors():
@@ -105,15 +106,15 @@ class CudaSession:
             raise launch_problem(error, launch, "".join(messages)) from None
         self._stop_if_reported(launch, fatal=False)
         self.launched += 1
-        if self.launched <= _WATCHED_LAUNCHES:
+        if self.launched <= _GUARDED_LAUNCHES:
             self._check_guards(launch)
 
-    def time(self, stopwatch: LaunchTimer) -> float:
-        """Make all the plan's launches back to back, with no look in between, and give their seconds."""
+    def time(self, timer: LaunchTimer) -> float:
+        """Run all the plan's launches back to back, without checks, and return their time in seconds."""
         launches = [self.prepare(launch) for launch in self.plan.launches]
         try:
             with as_driver_errors():
-                return stopwatch.seconds(launches)
+                return timer.seconds(launches)
         except DriverError as error:
             raise launch_problem(error, self.plan.launches[-1], "") from None
 
@@ -132,11 +133,11 @@ class CudaSession:
             raise Fault(*findings)
 
     def finish(self) -> None:
-        if self.launched > _WATCHED_LAUNCHES:
+        if self.launched > _GUARDED_LAUNCHES:
             self._check_guards(None)
 
-    def read(self, name: str) -> Any:
-        return (self.buffers.get(name) or self.arrays[name]).show()
+    def read(self, name: str) -> BufferBytes:
+        return (self.buffers.get(name) or self.arrays[name]).read()
 
     @property
     def printed(self) -> str:

@@ -7,11 +7,13 @@ import cupy
 from specrun.devices.cuda.modules import ReadyLaunch
 
 _runtime = cupy.cuda.runtime
-# Overwriting this many times the L2 cache empties it, and keeps the GPU busy while the launches are queued.
+# Writing this many times the L2 cache's size flushes it, and keeps the GPU busy while launches are queued.
 _FLUSH_FACTOR = 8
 
 
 class LaunchTimer:
+    """Times launches with CUDA events, after flushing the L2 cache."""
+
     def __init__(self) -> None:
         cache_bytes = _runtime.deviceGetAttribute(_runtime.cudaDevAttrL2CacheSize, _runtime.getDevice())
         self._flush = cupy.cuda.Memory(_FLUSH_FACTOR * cache_bytes)

@@ -1,4 +1,4 @@
-"""Turn an exception that no stage foresaw into a result, so that one case cannot end the run."""
+"""Turn an unexpected exception into a case's result, so that one case cannot end the whole run."""
 
 from __future__ import annotations
 
@@ -16,12 +16,12 @@ def result_of_exception(error: Exception, case_id: str, spec: str, position: Pos
 
 def _finding(error: Exception, position: Position) -> Finding:
     if isinstance(error, MemoryError):
-        mend = "Make the case's data smaller, or run fewer cases at once with -j."
-        return Finding("limit", "this machine ran out of memory", position, mend=mend)
+        fix = "Make the case's data smaller, or run fewer cases at once with -j."
+        return Finding("limit", "this machine ran out of memory", position, mend=fix)
     if os.environ.get("SPECRUN_DEBUG"):
         detail = "".join(traceback.format_exception(error)).rstrip()
     else:
         frame = traceback.extract_tb(error.__traceback__)[-1]
         detail = f"{type(error).__name__}: {str(error)[:500]} ({Path(frame.filename).name}:{frame.lineno})"
-    mend = "This is a bug in specrun. Please report it with the spec, and the output under SPECRUN_DEBUG=1."
-    return Finding("crash", "specrun could not finish this case", position, detail, mend)
+    fix = "This is a bug in specrun. Please report it with the spec, and the output under SPECRUN_DEBUG=1."
+    return Finding("crash", "specrun could not finish this case", position, detail, fix)

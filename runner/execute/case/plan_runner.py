@@ -90,7 +90,7 @@ class PlanRunner:
         def passes(checkpoint: Checkpoint, snapshot: Snapshot) -> bool:
             if settings.substituted_loads or session.uninitialized_loads:
                 record.digests[checkpoint.label] = self._digest(checkpoint, snapshot, session)
-            return not checker or bool(verdict.fault) or checker.judge(checkpoint, snapshot)
+            return not checker or bool(verdict.fault) or checker.run_checks(checkpoint, snapshot)
 
         for step in self.plan.steps:
             if isinstance(step, Launch):

@@ -1,4 +1,9 @@
-"""Run one case to its verdict. This alone decides when a case runs more than once."""
+"""Run one case and decide its status. All decisions to rerun a case are made here.
+
+A case is rerun with the second poison value if a checked value equals the first one, to see whether it was
+written, and before a golden is recorded, to see that the results repeat. It is also rerun to find out whether
+an uninitialized read matters.
+"""
 
 from __future__ import annotations
 
@@ -12,7 +17,7 @@ from specrun.checks.verdict import conclude
 from specrun.data.contents import Contents
 from specrun.devices.protocol import Device, Fault, SessionSettings
 from specrun.execute.case.plan_runner import OnLaunch, PlanRunner, RunRecord
-from specrun.execute.case.uninitialized import uninitialized
+from specrun.execute.case.uninitialized import find_uninitialized_read
 from specrun.plan.model import Plan
 from specrun.results import CaseResult, Finding, Problem
 
@@ -27,7 +32,7 @@ _ONLY_THE_SECOND_TIME = (
 
 @dataclass(frozen=True)
 class CaseOptions:
-    """New goldens are staged under `stage`, if it is given, and `save` is the folder of `--save`."""
+    """Where a case writes files: new goldens under `stage`, and the data of `--save` under `save`."""
 
     stage: Path | None = None
     save: Path | None = None
@@ -35,7 +40,11 @@ class CaseOptions:
 
 @dataclass(frozen=True)
 class CaseOutcome:
-    """A `recording` would settle all of the result's findings. After a `fatal` fault the worker must go."""
+    """What a worker returns for one case.
+
+    `recording` has new goldens, and accepting them makes the case pass. After a `fatal` outcome the worker
+    must be replaced. `saved` lists the files written for `--save`.
+    """
 
     result: CaseResult
     fatal: bool = False
@@ -44,8 +53,8 @@ class CaseOutcome:
 
 
 @dataclass(frozen=True)
-class _Evidence:
-    """`is_recordable`: every finding is about a golden that has been staged anew."""
+class _CaseFindings:
+    """The findings of all runs of a case. `is_recordable` means that its staged goldens resolve them all."""
 
     findings: list[Finding]
     fatal: bool = False
@@ -55,63 +64,67 @@ class _Evidence:
 
 def run_case(device: Device, plan: Plan, options: CaseOptions, on_launch: OnLaunch) -> CaseOutcome:
     started = time.perf_counter()
-    bench = PlanRunner(device, plan, Contents(plan.dataset), on_launch)
-    judge = _first_judge(bench, options)
+    runner = PlanRunner(device, plan, Contents(plan.dataset), on_launch)
+    checker = _first_checker(runner, options)
     try:
-        if judge.saver:
-            judge.saver.initial(bench.contents)
-        evidence = _gather(bench, judge)
+        if checker.saver:
+            checker.saver.initial(runner.contents)
+        found = _run_and_rerun(runner, checker)
     except Problem as problem:
-        evidence = _Evidence(list(problem.findings), isinstance(problem, Fault) and problem.fatal)
-    result = conclude(plan, evidence.findings, evidence.printed, time.perf_counter() - started)
-    if judge.notes:
-        result = replace(result, notes=(*result.notes, *judge.notes))
-    recording = judge.keeper.close(keep=evidence.is_recordable) if judge.keeper else None
-    return CaseOutcome(result, evidence.fatal, recording, tuple(judge.saver.files) if judge.saver else ())
+        found = _CaseFindings(list(problem.findings), isinstance(problem, Fault) and problem.fatal)
+    result = conclude(plan, found.findings, found.printed, time.perf_counter() - started)
+    if checker.notes:
+        result = replace(result, notes=(*result.notes, *checker.notes))
+    recording = checker.golden_checker.close(keep=found.is_recordable) if checker.golden_checker else None
+    return CaseOutcome(result, found.fatal, recording, tuple(checker.saver.files) if checker.saver else ())
 
 
-def _first_judge(bench: PlanRunner, options: CaseOptions) -> Checker:
-    has_outputs = any(item.initial is None for item in bench.plan.dataset.items.values())
-    judge = Checker(follows_copies=has_outputs and "uninitialized" not in bench.plan.allow)
-    if bench.plan.verdict.goldens:
+def _first_checker(runner: PlanRunner, options: CaseOptions) -> Checker:
+    has_outputs = any(item.initial is None for item in runner.plan.dataset.items.values())
+    checker = Checker(searches_inputs=has_outputs and "uninitialized" not in runner.plan.allow)
+    if runner.plan.verdict.goldens:
         from specrun.checks.goldens.golden_checker import GoldenChecker
 
-        judge.keeper = GoldenChecker(bench.plan, bench.contents, bench.device.target, options.stage)
+        checker.golden_checker = GoldenChecker(
+            runner.plan, runner.contents, runner.device.target, options.stage
+        )
     if options.save:
         from specrun.checks.outputs.saving import Saver
 
-        judge.saver = Saver(options.save, bench.plan)
-    return judge
+        checker.saver = Saver(options.save, runner.plan)
+    return checker
 
 
-def _gather(bench: PlanRunner, judge: Checker) -> _Evidence:
-    first = bench.run(SessionSettings(), judge)
-    cause = None if first.is_fatal or not first.uninitialized_loads else uninitialized(bench, first)
+def _run_and_rerun(runner: PlanRunner, checker: Checker) -> _CaseFindings:
+    first = runner.run(SessionSettings(), checker)
+    cause = (
+        None if first.is_fatal or not first.uninitialized_loads else find_uninitialized_read(runner, first)
+    )
     findings = [*([cause] if cause else []), *first.faults, *first.findings]
-    rulings = list(judge.rulings.values())
-    is_recordable = not findings and any(ruling.is_recordable for ruling in rulings)
-    is_recordable &= all(ruling.is_recordable or not ruling.findings for ruling in rulings)
-    if first.faults or not (is_recordable or any(ruling.suspects for ruling in rulings)):
-        # With no second run, findings about values that equal the poison cannot be trusted to be the cause.
-        findings += [finding for ruling in rulings if not ruling.suspects for finding in ruling.findings]
-        return _Evidence(findings, first.is_fatal, first.printed)
+    results = list(checker.results.values())
+    is_recordable = not findings and any(result.is_recordable for result in results)
+    is_recordable &= all(result.is_recordable or not result.findings for result in results)
+    if first.faults or not (is_recordable or any(result.poisoned for result in results)):
+        # Without a second run, a check that read poison is left out: its values may never have been written.
+        findings += [finding for result in results if not result.poisoned for finding in result.findings]
+        return _CaseFindings(findings, first.is_fatal, first.printed)
 
-    if judge.keeper:
-        judge.keeper.begin_second_run()
-    second_judge = Checker(judge.follows_copies, judge.keeper, first=judge.rulings)
-    second = bench.run(SessionSettings(second_poison=True), second_judge, first.ended_after)
-    news = _news(first, second)
-    for key, ruling in judge.rulings.items():
-        kept, new = _after_both_runs(ruling, second_judge.rulings.get(key, CheckResult()))
+    if checker.golden_checker:
+        checker.golden_checker.begin_second_run()
+    second_checker = Checker(checker.searches_inputs, checker.golden_checker, first=checker.results)
+    second = runner.run(SessionSettings(second_poison=True), second_checker, first.ended_after)
+    new_findings = _second_run_findings(first, second)
+    for key, result in checker.results.items():
+        kept, new = _after_both_runs(result, second_checker.results.get(key, CheckResult()))
         findings += kept
-        news += new
-    is_recordable &= not news
-    if not is_recordable and any(finding.kind == "nondeterministic" for finding in news):
+        new_findings += new
+    is_recordable &= not new_findings
+    if not is_recordable and any(finding.kind == "nondeterministic" for finding in new_findings):
         findings = [finding for finding in findings if finding.kind != "golden_missing"]
-    return _Evidence([*news, *findings], second.is_fatal, first.printed, is_recordable)
+    return _CaseFindings([*new_findings, *findings], second.is_fatal, first.printed, is_recordable)
 
 
-def _news(first: RunRecord, second: RunRecord) -> list[Finding]:
+def _second_run_findings(first: RunRecord, second: RunRecord) -> list[Finding]:
     return [
         _only_the_second_time(finding)
         for finding in (*second.faults, *([] if first.findings else second.findings))
@@ -119,7 +132,7 @@ def _news(first: RunRecord, second: RunRecord) -> list[Finding]:
 
 
 def _after_both_runs(first: CheckResult, second: CheckResult) -> tuple[list[Finding], list[Finding]]:
-    """The findings of the first run that stand, and those that the second adds."""
+    """For one check, the findings of the first run that remain valid, and those that the second run adds."""
     if second.has_unwritten:
         return [], second.findings
     if first.findings and not first.is_recordable:

@@ -1,4 +1,4 @@
-"""The worker's part of `specrun bench`: check a case, then time it again and again from fresh data."""
+"""The worker's part of `specrun bench`: check a case, then time it repeatedly from fresh data."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from specrun.devices.cuda.device import CudaDevice
 
 _WARM_UP_RUNS, _WARM_UP_SECONDS = 2, 0.05
-_LEAST_SAMPLES, _MOST_SAMPLES, _SECONDS = 11, 201, 0.5
+_MIN_SAMPLES, _MAX_SAMPLES, _SECONDS = 11, 201, 0.5
 
 
 def time_case(device: Device, plan: Plan, options: CaseOptions, on_launch: OnLaunch) -> CaseOutcome:
@@ -37,14 +37,16 @@ def time_case(device: Device, plan: Plan, options: CaseOptions, on_launch: OnLau
 
 
 class _Sampler:
+    """Measures the GPU time of one plan's launches."""
+
     def __init__(self, device: CudaDevice, plan: Plan, on_launch: OnLaunch) -> None:
         self.device, self.plan, self.on_launch = device, plan, on_launch
         self.contents = Contents(plan.dataset)
 
     def timing(self) -> Timing:
         nbytes = self._bytes_moved()
-        self._samples(_WARM_UP_RUNS, _MOST_SAMPLES, _WARM_UP_SECONDS)
-        samples = self._samples(_LEAST_SAMPLES, _MOST_SAMPLES, _SECONDS)
+        self._samples(_WARM_UP_RUNS, _MAX_SAMPLES, _WARM_UP_SECONDS)
+        samples = self._samples(_MIN_SAMPLES, _MAX_SAMPLES, _SECONDS)
         lower, median, upper = statistics.quantiles(samples, n=4)
         return Timing(median, upper - lower, len(samples), nbytes)
 
@@ -54,12 +56,12 @@ class _Sampler:
         while len(samples) < least or (len(samples) < most and time.monotonic() < deadline):
             with self.device.open(self.plan, self.contents, SessionSettings()) as session:
                 self.on_launch(max(self.plan.launches, key=lambda launch: launch.timeout))
-                samples.append(session.time(self.device.stopwatch))
+                samples.append(session.time(self.device.timer))
                 self.on_launch(None)
         return samples
 
     def _bytes_moved(self) -> int:
-        """Each item that the case reaches counts once, and an input that it changes twice."""
+        """The size of every buffer and array that the kernels can reach. A modified input counts twice."""
         runner = PlanRunner(self.device, self.plan, self.contents, self.on_launch)
         with runner.after_launches() as session:
             snapshot, items = runner.snapshot(session), _reached(self.plan)

@@ -1,12 +1,12 @@
-// Screens large results where they lie. A chunk that is not surely right is flagged, and the host judges it,
-// so a verdict never depends on this file's arithmetic being the host's to the last bit.
+// Screens large results in GPU memory. Any chunk that may be wrong is flagged and then compared on the host,
+// so no verdict depends on this file's arithmetic matching the host's to the last bit.
 
 typedef unsigned long long u64;
 
 constexpr int MAX_AXES = 8;
-constexpr int MAX_LANES = 64;
+constexpr int MAX_COMPONENTS = 64;
 
-// Where a column's values lie. Strides are in bytes.
+// Where an array's values are in memory. Strides are in bytes.
 struct Layout {
   const char* base;
   long long size;  // of one value
@@ -23,8 +23,8 @@ struct Rule {
   u64 ulp;
   double rtol;
   double slack;        // what `decimals` allows
-  long long lanes;
-  double atol[MAX_LANES];
+  long long components;
+  double atol[MAX_COMPONENTS];
 };
 
 static __device__ const char* address(const Layout& layout, long long index) {
@@ -74,13 +74,13 @@ static __device__ bool surely_right(const char* got, const char* want, int size,
     expected = half ? hypot(expected, w_size) : w_size;
     steps = max(steps, opposite ? g_bits + w_bits : max(g_bits, w_bits) - min(g_bits, w_bits));
   }
-  const double atol = rule.atol[rule.lanes == 1 ? 0 : index % rule.lanes];
+  const double atol = rule.atol[rule.components == 1 ? 0 : index % rule.components];
   const double allowed = fmax(atol + rule.rtol * expected, rule.slack);
-  // Strictly less, and with a margin: what lies on the edge is left to the host.
+  // Strictly less, and with a margin: borderline values are left to the host.
   return steps <= rule.ulp || off < allowed * (1 - 1e-9);
 }
 
-// One thread for each of `count` values from `start`. `want` holds just those, in a row.
+// One thread for each of `count` values from `start`. `want` has the expected values of just those.
 __global__ void screen(Layout got, const char* want, long long start, long long count, Rule rule,
                        long long chunk, unsigned char* flags) {
   const long long place = blockIdx.x * (long long)blockDim.x + threadIdx.x;
@@ -102,7 +102,7 @@ __global__ void find(Layout values, long long count, u64 bits, long long width, 
   }
 }
 
-// Copies `count` values from `start` into a row.
+// Copies `count` values from `start` into contiguous memory.
 __global__ void gather(Layout values, long long start, long long count, char* row) {
   const long long place = blockIdx.x * (long long)blockDim.x + threadIdx.x;
   if (place >= count) return;

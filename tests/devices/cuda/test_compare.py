@@ -14,7 +14,7 @@ from specrun.values import bytes_of, encode
 
 pytestmark = pytest.mark.gpu
 
-LEEWAYS = [
+TOLERANCES = [
     ToleranceSpec(),
     ToleranceSpec(exact=True),
     ToleranceSpec(ulp=2),
@@ -28,22 +28,21 @@ FLOATS = [name for name, scalar in SCALARS.items() if scalar.is_float]
 def on_gpu(scalar, root, view=None):
     import cupy
 
-    from specrun.checks.gpu import DeviceArray
-    from specrun.devices.cuda.probe import gpus
+    from specrun.devices.cuda.compare import GpuBytes
 
     view = root if view is None else view
-    return DeviceArray(scalar, cupy.asarray(bytes_of(root)), offset_in(root, view), view, gpus()[0])
+    return GpuBytes(cupy.asarray(bytes_of(root))).chunked(scalar, offset_in(root, view), view)
 
 
-def indices(marks):
-    return [index for chunk in marks for index in chunk.tolist()]
+def indices(marked):
+    return [index for chunk in marked for index in chunk.tolist()]
 
 
 @pytest.mark.parametrize("name", FLOATS)
 def test_the_screen_passes_no_pair_that_the_host_fails_and_most_that_it_passes(name):
     import cupy
 
-    from specrun.checks.gpu import packed_rule
+    from specrun.devices.cuda.compare import packed_rule
 
     scalar, random = SCALARS[name], np.random.default_rng(1)
     numbers = random.normal(size=20000) * 10.0 ** random.integers(-3, 3, 20000)
@@ -52,15 +51,15 @@ def test_the_screen_passes_no_pair_that_the_host_fails_and_most_that_it_passes(n
     nearby = numbers * (1 + 10.0 ** random.uniform(-14, 0, 20000))
     want = encode(scalar, np.concatenate([numbers, np.repeat(edges, len(edges))]))
     got = encode(scalar, np.concatenate([nearby, np.tile(edges, len(edges))]))
-    column, expected = on_gpu(scalar, got), cupy.asarray(bytes_of(want))
-    for leeway in LEEWAYS:
-        rule, flags = ComparisonRule(leeway, HostArray(scalar, want)), cupy.zeros(want.size, np.bool_)
-        rule.settled()
-        column.launch("screen", want.size, expected, 0, want.size, packed_rule(rule), 1, flags)
+    array, expected = on_gpu(scalar, got), cupy.asarray(bytes_of(want))
+    for tolerance_spec in TOLERANCES:
+        rule, flags = ComparisonRule(tolerance_spec, HostArray(scalar, want)), cupy.zeros(want.size, np.bool_)
+        rule.resolved()
+        array.launch("screen", want.size, expected, 0, want.size, packed_rule(rule), 1, flags)
         flagged, wrong = flags.get(), rule.wrong(got, want)
         assert wrong.any()
-        assert not (wrong & ~flagged).any(), leeway
-        assert (flagged & ~wrong).mean() < 0.02, leeway
+        assert not (wrong & ~flagged).any(), tolerance_spec
+        assert (flagged & ~wrong).mean() < 0.02, tolerance_spec
 
 
 @pytest.mark.parametrize("name", SCALARS)
@@ -69,33 +68,31 @@ def test_a_wrong_value_and_a_poisoned_one_are_found_in_any_chunk(name):
     want = np.zeros(size, scalar.storage)
     got, places = want.copy(), [3, CHUNK, size - 1]
     got[places] = np.frombuffer(poison(scalar), scalar.storage)
-    column, expected = on_gpu(scalar, got), HostArray(scalar, want)
-    assert indices(wrong_values(column, expected, ComparisonRule(ToleranceSpec(), expected))) == places
-    assert indices(poisoned_values(column, second=False)) == places
-    assert not poisoned_values(column, second=True)
+    array, expected = on_gpu(scalar, got), HostArray(scalar, want)
+    assert indices(wrong_values(array, expected, ComparisonRule(ToleranceSpec(), expected))) == places
+    assert indices(poisoned_values(array, second=False)) == places
+    assert not poisoned_values(array, second=True)
 
 
 @pytest.mark.parametrize("key", [np.s_[:, 1], np.s_[::-1, 1:3], np.s_[5:], np.s_[7, 2, ...], np.s_[::3]])
 def test_a_view_with_gaps_reads_as_it_does_on_the_host(key):
     scalar = SCALARS["i32"]
     root = np.arange(4 * (CHUNK + 9), dtype=np.int32).reshape(-1, 4)
-    column, want = on_gpu(scalar, root, root[key]), root[key].copy()
-    assert np.array_equal(column.whole(), want)
+    array, want = on_gpu(scalar, root, root[key]), root[key].copy()
+    assert np.array_equal(array.whole(), want)
     want.flat[-1] += 1
     expected = HostArray(scalar, want)
-    assert indices(wrong_values(column, expected, ComparisonRule(ToleranceSpec(), expected))) == [
+    assert indices(wrong_values(array, expected, ComparisonRule(ToleranceSpec(), expected))) == [
         want.size - 1
     ]
 
 
 def test_noise_within_the_default_atol_of_each_lane_stays_on_the_gpu():
-    from specrun.checks.gpu import chunks_that_may_differ
-
     scalar, scales = SCALARS["f32"], np.float32([1, 1000, 0.001])
     want = np.random.default_rng(2).normal(size=(4 * CHUNK, 3)).astype(np.float32) * scales
     got, expected = want + 2e-6 * scales, HostArray(scalar, want)
     assert not list(
-        chunks_that_may_differ(on_gpu(scalar, got), expected, ComparisonRule(ToleranceSpec(), expected, 3))
+        on_gpu(scalar, got).chunks_that_may_differ(expected, ComparisonRule(ToleranceSpec(), expected, 3))
     )
     got[-1, 2] += 2e-6
     assert indices(
