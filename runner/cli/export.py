@@ -37,7 +37,7 @@ def export(
     import shlex
 
     from specrun.execute.suite.selection import select_cases
-    from specrun.export.program import program_of
+    from specrun.export.program import export_program
     from specrun.plan.build import plan_case
     from specrun.reports.text import one_line
     from specrun.results import CaseResult
@@ -50,7 +50,7 @@ def export(
             raise _cannot_run(case)
         if isinstance(plan := plan_case(case, target, allow_python=allow_python), CaseResult):
             raise _cannot_run(plan)
-        program = program_of(case, plan, target, precompiled)
+        program = export_program(case, plan, target, precompiled)
         program.files.write(folder)
     for note in program.notes:
         print(f"note: {one_line(note)}")

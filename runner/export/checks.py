@@ -1,33 +1,40 @@
-"""Turn a plan's checks into those of the exported program."""
+"""Convert a plan's checks into data for the exported program.
+
+Expected values and tolerances are computed here, by the code that `specrun apply` uses. The program computes
+only what depends on results.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from specrun.checks.diagnostics.evaluation_errors import counts_of
+from specrun.checks.comparison.rule import ComparisonRule
+from specrun.checks.diagnostics.evaluation_errors import counts_of, evaluates_with_other_results
 from specrun.checks.expected.python_reference import call_reference
 from specrun.checks.goldens.changes import staleness
 from specrun.checks.goldens.files import open_golden, verify
 from specrun.checks.goldens.fingerprint import InputFingerprint, inputs_of
 from specrun.checks.goldens.manifest import DamagedGolden, read_manifest
-from specrun.checks.outputs.snapshot import BufferView, Snapshot
+from specrun.checks.kinds.expectation import rules_for
+from specrun.checks.outputs.chunked_arrays import ChunkedArray, HostArray
+from specrun.checks.outputs.snapshot import BufferView, Snapshot, field_arrays
 from specrun.data.buffers import Buffer
 from specrun.data.contents import Contents
 from specrun.data.conversion import store
 from specrun.data.recipes import FillRecipe
 from specrun.dtypes import Scalar, Struct, base_type, leaves
-from specrun.export.folder import Files
-from specrun.export.formulas import Expr, Translator, constant, field
+from specrun.export.folder import ExportFiles
+from specrun.export.formulas import Expr, FormulaExporter, constant, field
 from specrun.formula.evaluation.evaluate import evaluate
 from specrun.formula.parsing.formula import Formula
 from specrun.formula.scope import Scope
 from specrun.plan import expected
-from specrun.plan.expected import Assertion, Expectation, MismatchAllowance, ToleranceSpec
+from specrun.plan.expected import Assertion, Check, Expectation, MismatchAllowance, ToleranceSpec
 from specrun.plan.model import Plan
 from specrun.plan.naming import golden_key
 from specrun.results import Finding, Position, mistake
@@ -36,36 +43,48 @@ from specrun.values import TypedArray
 
 
 @dataclass(frozen=True)
-class Part:
+class ExportedField:
+    """One scalar field that is compared. `ComparedField` in support/case.h describes the attributes."""
+
     name: str
     got: Expr
-    want: Expr | None = None
-    start: Expr | None = None
+    expected: Expr | None = None
+    tolerance: tuple[Expr, ...] = ()
+    estimates_atol: bool = False
+    initial: Expr | None = None
 
 
 @dataclass(frozen=True)
-class Check:
-    """As in support/case.h."""
+class ExportedCheck:
+    """An `assert` or an entry of `expect`. `Check` in support/case.h describes the attributes."""
 
     text: str
     where: Position
     kind: str = "mismatch"
-    complaint: str = ""
+    known_failure: str = ""
     condition: Expr | None = None
     target: Expr | None = None
-    parts: tuple[Part, ...] = ()
-    leeway: ToleranceSpec | None = None
-    any_order: bool = False
+    fields: tuple[ExportedField, ...] = ()
     allowance: MismatchAllowance | None = None
-    spreads: bool = False
-    is_open: bool = False
+    any_order: bool = False
+    broadcasts: bool = False
+    has_dynamic_size: bool = False
+    blames_results: bool = False
     element_size: int = 0
     reads: tuple[tuple[str, Expr], ...] = ()
     counts: tuple[tuple[str, Expr], ...] = ()
 
 
+@dataclass(frozen=True)
+class _KnownValues:
+    """Expected values that are known at export: for each field, how the program reads it, and its data."""
+
+    values: list[Expr]
+    arrays: list[ChunkedArray]
+
+
 def _fields(name: str, values: Expr) -> Iterator[tuple[str, Expr]]:
-    """Each scalar field of some values, or else the values themselves."""
+    """The name and values of each scalar field. Values that are not structs are their own only field."""
     if not isinstance(values.type, Struct):
         yield name, values
         return
@@ -73,35 +92,45 @@ def _fields(name: str, values: Expr) -> Iterator[tuple[str, Expr]]:
         yield from _fields(f"{name}.{member.name}", field(values, member.name) or values)
 
 
-class Checks:
-    def __init__(self, plan: Plan, contents: Contents, files: Files) -> None:
+class CheckExporter:
+    """Converts the checks of one plan, and adds their expected values to the files of the export."""
+
+    def __init__(self, plan: Plan, contents: Contents, files: ExportFiles) -> None:
         self.plan, self.contents, self.files, self.items = plan, contents, files, plan.dataset.items
-        # Zeros stand in for the results: they tell shapes and types, and nothing else is taken from them.
-        self.moment = Snapshot(
+        # The results are not known yet. Zeros take their place, and only their shapes and types are used.
+        self.snapshot = Snapshot(
             lambda name: np.zeros(self.items[name].nbytes, np.uint8), contents, cpu_target()
         )
 
-    def translate(self, check: expected.Check, label: str) -> Check:
+    def export(self, check: Check, label: str) -> ExportedCheck:
         reads: dict[str, Expr] = {}
         if isinstance(check, Assertion):
-            condition = self._formula(check.formula, self.moment.scope_now(check.names), "final", reads)
-            made = Check(" ".join(check.formula.text.split()), check.formula.position, condition=condition)
+            made = ExportedCheck(
+                " ".join(check.formula.text.split()),
+                check.formula.position,
+                condition=self._formula(check.formula, self.snapshot.scope_now(check.names), "final", reads),
+                blames_results=evaluates_with_other_results(check, self.snapshot),
+            )
         else:
             made = self._expectation(check, label, reads)
-        parts = (part for name, values in reads.items() for part in _fields(name, values))
-        return replace(made, reads=tuple(part for part in parts if self._may_hold_poison(part[1])))
+        fields = (each for name, values in reads.items() for each in _fields(name, values))
+        return replace(made, reads=tuple(each for each in fields if self._may_contain_poison(each[1])))
 
-    def read_only(self, buffer: Buffer) -> Check:
+    def read_only(self, buffer: Buffer) -> ExportedCheck:
+        """The check that a read-only buffer still has its initial contents."""
         got = Expr("result", type=base_type(buffer.type), value=buffer.name)
-        pairs = zip(_fields(buffer.name, got), _fields("", self._at_start(got)), strict=True)
-        parts = tuple(Part(name, ours, theirs) for (name, ours), (_, theirs) in pairs)
-        return Check(buffer.name, buffer.position, "modified", parts=parts, leeway=ToleranceSpec(exact=True))
+        fields = (ExportedField(name, each, self._at_start(each)) for name, each in _fields(buffer.name, got))
+        return ExportedCheck(buffer.name, buffer.position, "modified", fields=tuple(fields))
 
-    def _formula(self, formula: Formula, scope: Scope, bare: str, reads: dict[str, Expr]) -> Expr:
-        return Translator(formula, self.moment, self.files, reads).translate(scope, bare)
+    def _formula(self, formula: Formula, scope: Scope, when: str, reads: dict[str, Expr]) -> Expr:
+        return FormulaExporter(formula, self.snapshot, self.files, reads).export(scope, when)
 
-    def _may_hold_poison(self, values: Expr) -> bool:
-        """An input can only be given it by a copy, and small whole numbers equal it by chance too often."""
+    def _may_contain_poison(self, values: Expr) -> bool:
+        """Whether to search these values for the poison that marks unwritten outputs.
+
+        An input contains it only if a kernel copied it there. Inputs of narrow types are not searched, since
+        they equal it by chance too often.
+        """
         scalar = values.type
         assert isinstance(scalar, Scalar)
         while values.operands:
@@ -117,26 +146,27 @@ class Checks:
             return constant(self.contents.initial(str(view.value)), str(view.value), self.files)
         return replace(view, operands=(self._at_start(view.operands[0]), *view.operands[1:]))
 
-    def _expectation(self, check: Expectation, label: str, reads: dict[str, Expr]) -> Check:
+    def _expectation(self, check: Expectation, label: str, reads: dict[str, Expr]) -> ExportedCheck:
         view, item = check.target, self.items[check.target.name]
         name = view.name if view.is_whole else view.text
-        now = self.moment.scope_now(check.names)
+        now = self.snapshot.scope_now(check.names)
         target = self._formula(view.formula, now, "final", reads)
-        ends = counts_of(check, self.moment) if check.is_open else []
+        ends = counts_of(check, self.snapshot) if check.is_open else []
         counts = tuple((end.text, self._formula(end.formula, now, "final", reads)) for end in ends)
-        parts = [Part(*part) for part in _fields(name, target)]
-        made = Check(name, check.position, parts=tuple(parts), counts=counts)
-        if isinstance(check.wanted, expected.Golden):
-            wants = self._goldens(check, label)
-            if isinstance(wants, Finding):
-                return replace(made, kind=wants.kind, complaint=wants.title)
-        else:
-            wants = [values for _, values in _fields("", self._wanted(check, target, reads))]
-        can_be_idle = item.initial and not check.leeway.is_given and _has_floats(target)
-        parts = [
-            replace(part, want=want, start=self._at_start(part.got) if can_be_idle else None)
-            for part, want in zip(parts, wants, strict=True)
-        ]
+        fields = [ExportedField(*each) for each in _fields(name, target)]
+        made = ExportedCheck(name, check.position, fields=tuple(fields), counts=counts)
+        source = self._expected(check, label, target, reads)
+        if isinstance(source, Finding):
+            return replace(made, kind=source.kind, known_failure=source.title)
+        depends_on_results = check.is_open or isinstance(source, Expr)
+        values = [each for _, each in _fields("", source)] if isinstance(source, Expr) else source.values
+        rules = None if isinstance(source, Expr) or check.is_open else self._rules(check, source.arrays)
+        could_pass_at_start = item.initial and not check.leeway.is_given and _has_floats(target)
+        for index, each in enumerate(fields):
+            each = replace(each, expected=values[index])
+            if could_pass_at_start:
+                each = replace(each, initial=self._at_start(each.got))
+            fields[index] = self._with_tolerance(each, check.leeway, rules[index] if rules else None)
         uses_index = isinstance(check.wanted, expected.ExpectedFormula) and check.wanted.formula.uses_index
         is_fill = isinstance(check.wanted, expected.ExpectedData) and isinstance(
             check.wanted.recipe, FillRecipe
@@ -144,23 +174,58 @@ class Checks:
         return replace(
             made,
             target=target if uses_index and check.is_open else None,
-            parts=tuple(parts),
-            leeway=check.leeway,
+            fields=tuple(fields),
             any_order=check.any_order,
             allowance=check.allowance,
-            spreads=uses_index or is_fill,
-            is_open=check.is_open,
+            broadcasts=uses_index or is_fill,
+            has_dynamic_size=check.is_open,
+            blames_results=depends_on_results and evaluates_with_other_results(check, self.snapshot),
             element_size=0 if isinstance(item.type, Scalar) else item.type.size,
         )
 
-    def _outline(self, check: Expectation) -> BufferView:
-        return self.moment.select(check.target.name, check.target, self.moment.scope_now(check.names))
+    def _rules(self, check: Expectation, arrays: list[ChunkedArray]) -> list[ComparisonRule] | None:
+        """The rule for each field, or None if the shapes do not agree, which the program reports."""
+        target, fitted = self._outline(check), []
+        for values, part in zip(arrays, target.parts, strict=True):
+            if values.size == part.values.size:
+                fitted.append(values)
+                continue
+            try:
+                fitted.append(HostArray(values.scalar, np.broadcast_to(values.whole(), part.values.shape)))
+            except ValueError:
+                return None
+        return rules_for(check, target, fitted)
 
-    def _wanted(self, check: Expectation, target: Expr, reads: dict[str, Expr]) -> Expr:
-        scope, dtype, name = self.moment.scope_at_start(check.names), target.type, check.target.text
+    def _with_tolerance(
+        self, exported: ExportedField, spec: ToleranceSpec, rule: ComparisonRule | None
+    ) -> ExportedField:
+        """Add the rule's tolerance. With no rule, the program completes `atol` once it knows the values."""
+        scalar, estimates_atol = exported.got.type, False
+        assert isinstance(scalar, Scalar)
+        if rule is None:
+            rule = ComparisonRule(spec, HostArray(scalar, np.zeros(0, scalar.storage)))
+            estimates_atol = not rule.is_resolved
+        if rule.is_exact:
+            return exported
+        settings = zip(*map(astuple, rule.resolved()), strict=True)
+        numbers = (each[0] if len(set(each)) == 1 else np.array(each) for each in settings)
+        tolerance = tuple(constant(each, f"{exported.name}.tolerance", self.files) for each in numbers)
+        return replace(exported, tolerance=tolerance, estimates_atol=estimates_atol)
+
+    def _outline(self, check: Expectation) -> BufferView:
+        """The checked view, for its shape and layout only."""
+        return self.snapshot.select(check.target.name, check.target, self.snapshot.scope_now(check.names))
+
+    def _expected(
+        self, check: Expectation, label: str, target: Expr, reads: dict[str, Expr]
+    ) -> _KnownValues | Expr | Finding:
+        """The expected values as data, as a formula for the program, or the reason why there are none."""
+        scope, dtype, name = self.snapshot.scope_at_start(check.names), target.type, check.target.text
         assert dtype is not None
         value: Any
         match check.wanted:
+            case expected.Golden():
+                return self._goldens(check, label)
             case expected.ExpectedData(FillRecipe(element=element)):
                 value = np.frombuffer(element, dtype.storage).reshape(())
             case expected.ExpectedData(recipe):
@@ -168,25 +233,33 @@ class Checks:
             case expected.PythonReference() as reference:
                 value = store(call_reference(reference, scope), dtype, name, reference.position)
             case expected.SameAs(other):
-                now = self.moment.scope_now(check.names)
-                return _alike(self._formula(other.formula, now, "final", reads), target, check)
+                now = self.snapshot.scope_now(check.names)
+                return _comparable(self._formula(other.formula, now, "final", reads), target, check)
             case expected.ExpectedFormula(formula):
                 scope = scope if check.is_open else scope.with_shape(self._outline(check).shape)
-                translator = Translator(formula, self.moment, self.files, reads)
-                if translator.depends(formula.root, scope, "before"):
-                    return _alike(translator.translate(scope, "before"), target, check)
+                exporter = FormulaExporter(formula, self.snapshot, self.files, reads)
+                if exporter.depends_on_results(formula.root, scope, "before"):
+                    return _comparable(exporter.export(scope, "before"), target, check)
                 value = store(evaluate(formula, scope), dtype, name, formula.position)
             case _:
-                return self._at_start(target)
-        return constant(TypedArray(dtype, np.asarray(value)), f"{name}.expected", self.files)
+                initial = self._at_start(target)
+                if check.is_open:
+                    return initial
+                arrays = self.snapshot.initial_arrays(
+                    check.target.name, check.target, self.snapshot.scope_now(check.names)
+                )
+                return _KnownValues([each for _, each in _fields("", initial)], arrays)
+        data = TypedArray(dtype, np.asarray(value))
+        stored = constant(data, f"{name}.expected", self.files)
+        return _KnownValues([each for _, each in _fields("", stored)], field_arrays(data))
 
     @cached_property
     def _inputs(self) -> InputFingerprint:
         return inputs_of(self.plan, self.contents)
 
-    def _goldens(self, check: Expectation, label: str) -> list[Expr] | Finding:
-        """The recorded values of each part, or else the failure that specrun would report."""
-        folder, wants = self.plan.verdict.goldens, []
+    def _goldens(self, check: Expectation, label: str) -> _KnownValues | Finding:
+        """The recorded values of each field, or else the failure that specrun would report."""
+        folder, known = self.plan.verdict.goldens, _KnownValues([], [])
         assert folder is not None
         for part in self._outline(check).parts:
             try:
@@ -199,24 +272,25 @@ class Checks:
             except DamagedGolden as damage:
                 title = f"the golden of `{part.name}` cannot be used: {damage}"
                 raise mistake(title, check.position, damage.mend) from None
-            wants.append(
-                constant(TypedArray(column.scalar, column.whole()), f"{part.name}.golden", self.files)
-            )
-        return wants
+            data = TypedArray(column.scalar, column.whole())
+            known.values.append(constant(data, f"{part.name}.golden", self.files))
+            known.arrays.extend(field_arrays(data))
+        return known
 
 
 def _has_floats(values: Expr) -> bool:
     return values.type is not None and any(scalar.is_float for _, scalar in leaves(values.type))
 
 
-def _alike(want: Expr, target: Expr, check: Expectation) -> Expr:
-    ours, theirs = ([name for name, _ in _fields("", side)] for side in (target, want))
+def _comparable(values: Expr, target: Expr, check: Expectation) -> Expr:
+    """Return `values`, or raise a spec error if the program cannot compare the target with them."""
+    ours, theirs = ([name for name, _ in _fields("", side)] for side in (target, values))
     if ours != theirs:
         title = f"`{check.target.text}` and what it is compared with do not have the same fields"
         raise mistake(title, check.position, "Compare one field with another, as in `p.mass`.")
-    for (_, got), (_, wanted) in zip(_fields("", target), _fields("", want), strict=True):
-        kind = wanted.type.name if wanted.type else ""
-        if kind in ("c64", "c128", "u128") and got.type != wanted.type:
+    for (_, got), (_, other) in zip(_fields("", target), _fields("", values), strict=True):
+        kind = other.type.name if other.type else ""
+        if kind in ("c64", "c128", "u128") and got.type != other.type:
             title = f"an exported program cannot convert {kind} results to another type"
             raise mistake(title, check.position, "Give both sides one type.", kind="unsupported")
-    return want
+    return values

@@ -1,4 +1,4 @@
-"""The files of an export, and writing them without harm to any that are someone else's."""
+"""Collect the files of an export, and write them without overwriting any that the user made or edited."""
 
 from __future__ import annotations
 
@@ -23,8 +23,8 @@ def _digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-class Files:
-    """Contents by their paths within the folder."""
+class ExportFiles:
+    """The files of an export, kept in memory until `write`. `contents` maps relative paths to bytes."""
 
     def __init__(self) -> None:
         self.contents: dict[str, bytes] = {}
@@ -32,7 +32,7 @@ class Files:
         self._taken: set[str] = set()
 
     def reserve(self, folder: str, name: str) -> str:
-        """A new path like this one, which no shell or file system takes amiss."""
+        """Return an unused path based on `name`, with only characters that are safe in any shell."""
         stem, suffix = os.path.splitext(re.sub(r"[^\w.]+", "-", name, flags=re.ASCII).strip("-.")[-80:])  # noqa: PTH122
         path, number = f"{folder}/{stem or 'file'}{suffix}", 1
         while path.lower() in self._taken:
@@ -48,19 +48,19 @@ class Files:
         return path
 
     def data(self, name: str, stored: NDArray[Any]) -> str:
-        """The path of a file with these bytes. Equal data is kept once."""
+        """Add a data file, and return its path. Identical data shares one file."""
         content = bytes_of(contiguous(stored)).tobytes()
         if (digest := _digest(content)) not in self._data:
             self._data[digest] = self.put(self.reserve("data", f"{name}.bin"), content)
         return self._data[digest]
 
     def write(self, folder: Path) -> None:
-        """Replace or remove the files of an earlier export that are as it left them, and no others."""
+        """Write the files. Those of an earlier export are replaced or removed only if nobody edited them."""
         try:
             ours = _untouched(folder)
             taken = [path for path in self.contents if path not in ours and os.path.lexists(folder / path)]
             if taken:
-                title = f"`{folder / taken[0]}` is not as an export left it, and would be overwritten"
+                title = f"`{folder / taken[0]}` would be overwritten, but you made or edited it"
                 raise mistake(title, None, "Nothing was written. Move it away, or give `-o` another folder.")
             folder.mkdir(parents=True, exist_ok=True)
             for path in ours:
@@ -78,6 +78,7 @@ class Files:
 
 
 def _untouched(folder: Path) -> set[str]:
+    """The files of an earlier export that still have the digests in its manifest."""
     try:
         digests = dict(json.loads((folder / MANIFEST).read_bytes()))
     except (FileNotFoundError, ValueError, TypeError):

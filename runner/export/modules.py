@@ -1,4 +1,4 @@
-"""A case's modules as files: CUDA C++ for nvcc to compile, and the rest for the program to load."""
+"""Export a case's modules: CUDA C++ as source for nvcc, and the rest as files that the program loads."""
 
 from __future__ import annotations
 
@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
-from specrun.export.folder import Files
-from specrun.export.source import render
+from specrun.export.folder import ExportFiles
+from specrun.export.rendering import render
 from specrun.kernels import names
 from specrun.kernels.builders.cuda_source import device_code
 from specrun.kernels.compile import digest_of, list_kernels
@@ -32,8 +32,11 @@ _LEFT_OUT = "left_out.h"
 
 
 @dataclass(frozen=True)
-class Symbol:
-    """As in support/case.h. `address` names the variable that holds it."""
+class ExportedSymbol:
+    """A kernel or module variable, like `Symbol` in support/case.h.
+
+    `address` is the name of the C++ variable that contains its address, if nvcc compiles it.
+    """
 
     name: str
     address: str = ""
@@ -42,13 +45,16 @@ class Symbol:
 
 
 @dataclass
-class Modules:
-    """`sources` and `flags` are for the nvcc command. With `precompiled`, it compiles no kernel."""
+class ModuleExporter:
+    """Adds a plan's modules to an export, and collects the `sources` and `flags` of the nvcc command.
 
-    files: Files
+    With `precompiled`, every module is exported as specrun compiled it, and nvcc compiles no kernel.
+    """
+
+    files: ExportFiles
     target: Target
     precompiled: bool
-    symbols: dict[tuple[str, str], Symbol] = field(default_factory=dict)
+    symbols: dict[tuple[str, str], ExportedSymbol] = field(default_factory=dict)
     sources: list[str] = field(default_factory=list)
     flags: tuple[str, ...] = ()
     notes: list[str] = field(default_factory=list)
@@ -78,7 +84,7 @@ class Modules:
         unit, selection = device_code(source, list(map(_expression, used)), self.target)
         flags = _flags(source, unit, self.target)
         folder = self.files.reserve("kernels", name.replace(".", "-"))
-        main = _Copier(unit, selection, self.files, folder).copy(_file_name(name, source))
+        main = _SourceCopier(unit, selection, self.files, folder).copy(_file_name(name, source))
         if self.precompiled or _NOT_FOR_NVCC in flags or (self.sources and flags != self.flags):
             if not self.precompiled:
                 self.notes.append(
@@ -91,7 +97,7 @@ class Modules:
             stem = re.sub(r"\W+", "_", each.name, flags=re.ASCII).strip("_")
             address = f"address_{len(self.symbols)}_{stem}"
             addresses[address] = _expression(each)
-            self.symbols[module.key, each.symbol] = Symbol(each.name, address)
+            self.symbols[module.key, each.symbol] = ExportedSymbol(each.name, address)
         included = {include.name for file in unit.files.values() for include in file.includes}
         undeclared = {word for word in selection.words if not selection.named(word)}
         text = render(
@@ -101,15 +107,15 @@ class Modules:
             defines=unit.defines,
             implied=libraries.implied_headers(undeclared, included),
             uses_std="std" in selection.words,
-            renamed=self._namesakes(source),
+            renamed=self._clashing_names(source),
             number=len(self.sources) + 1,
             addresses=addresses,
         )
         self.sources.append(self.files.put(f"{folder}.cu", text))
         self.flags = flags
 
-    def _namesakes(self, source: ModuleSource) -> list[str]:
-        """The kernels that an earlier module has too. One program cannot hold two of a name."""
+    def _clashing_names(self, source: ModuleSource) -> list[str]:
+        """The kernel names that an earlier module also uses. They must be renamed, or linking fails."""
         own = {names.split_name(name)[0].rpartition("::")[2] for name in list_kernels(source, self.target)}
         shared = own & self._kernel_names
         self._kernel_names |= own
@@ -120,11 +126,11 @@ class Modules:
         suffix = "cubin" if is_cubin else "fatbin" if is_binary else "ptx"
         path = self.files.put(self.files.reserve("kernels", f"{name}.{suffix}"), module.image)
         for each in used:
-            self.symbols[module.key, each.symbol] = Symbol(each.name, file=path, symbol=each.symbol)
+            self.symbols[module.key, each.symbol] = ExportedSymbol(each.name, file=path, symbol=each.symbol)
 
 
 def _expression(each: Kernel | ModuleVariable) -> str:
-    """How C++ names it. A spec may give its symbol, or leave out a template's arguments."""
+    """The C++ expression for its address. A spec may use a mangled name or omit template arguments."""
     full = names.demangle(each.symbol)
     if isinstance(each, ModuleVariable):
         return f"&{full if each.name == each.symbol else each.name}"
@@ -148,15 +154,15 @@ def _file_name(name: str, source: ModuleSource) -> str:
     return own.name if not source.lines and own.suffix not in (".yaml", ".yml") else f"{name}.cu"
 
 
-class _Copier:
+class _SourceCopier:
     """Copies a source and its headers to one folder, line for line, with the host code blanked out."""
 
     def __init__(
-        self, unit: TranslationUnit, selection: DeviceCodeSelection, files: Files, folder: str
+        self, unit: TranslationUnit, selection: DeviceCodeSelection, files: ExportFiles, folder: str
     ) -> None:
         self.unit, self.selection, self.files, self.folder = unit, selection, files, folder
         self.paths: dict[str, str] = {}
-        self.stand_ins: dict[str, str] = {}
+        self.substitutes: dict[str, str] = {}
 
     def copy(self, main_name: str) -> str:
         for path, file in self.unit.files.items():
@@ -165,7 +171,7 @@ class _Copier:
         for path, file in self.unit.files.items():
             text = device_text(file, self.selection, self._header)
             if (nothing := f'"{libraries.EMPTY_HEADER}"') in text:
-                text = text.replace(nothing, self._stand_in(_LEFT_OUT, render("left_out.h.j2")))
+                text = text.replace(nothing, self._substitute(_LEFT_OUT, render("left_out.h.j2")))
             self.files.put(
                 self.paths[path], re.sub(r"(?<![\\ ]) +$", "", text.removesuffix("\n"), flags=re.MULTILINE)
             )
@@ -174,35 +180,35 @@ class _Copier:
         return self.paths[self.unit.main.path]
 
     def _forward(self, name: str, path: str) -> None:
-        """A header that a macro names must be found under that very name."""
-        wanted, copy = PurePosixPath(self.folder, name), PurePosixPath(self.paths[path])
-        if wanted == copy:
+        """Add a forwarding header, so that `#include MACRO` finds the copy under the original name."""
+        original, copy = PurePosixPath(self.folder, name), PurePosixPath(self.paths[path])
+        if original == copy:
             return
-        if ".." in wanted.parts or name.startswith("/") or str(wanted) in self.files.contents:
+        if ".." in original.parts or name.startswith("/") or str(original) in self.files.contents:
             title = f"the header `{name}`, which a macro names, cannot be exported"
             raise mistake(title, Position(path), "Name it in an `#include` line.", kind="unsupported")
-        up = "../" * (len(wanted.parts) - len(copy.parts))
-        self.files.put(str(wanted), render("include.h.j2", header=f'"{up}{copy.name}"'))
+        up = "../" * (len(original.parts) - len(copy.parts))
+        self.files.put(str(original), render("include.h.j2", header=f'"{up}{copy.name}"'))
 
     def _header(self, include: Include, file: CppFile) -> str:
         if include.path:
             return f'"{PurePosixPath(self.paths[include.path]).name}"'
         if not self._is_needed(include.name):
-            return self._stand_in(_LEFT_OUT, render("left_out.h.j2"))
+            return self._substitute(_LEFT_OUT, render("left_out.h.j2"))
         plain = render("include.h.j2", header=f"<{include.name}>")
         if (text := hide_user_defines(plain, self.unit)).strip() == plain.strip():
             return f"<{include.name}>"
-        return self._stand_in(f"without-macros-{include.name}", text)
+        return self._substitute(f"without-macros-{include.name}", text)
 
     def _is_needed(self, header: str) -> bool:
         if not toolkit.has_header(header):
-            is_wanted = (
+            is_used = (
                 header.startswith(("thrust/", "cub/")) and header.partition("/")[0] in self.selection.words
             )
-            return is_wanted or header in libraries.REPLACED or bool(_STANDARD_HEADER.fullmatch(header))
+            return is_used or header in libraries.REPLACED or bool(_STANDARD_HEADER.fullmatch(header))
         return not libraries.is_unused(header, self.selection.words)
 
-    def _stand_in(self, name: str, text: str) -> str:
-        if name not in self.stand_ins:
-            self.stand_ins[name] = self.files.put(self.files.reserve(self.folder, name), text)
-        return f'"{PurePosixPath(self.stand_ins[name]).name}"'
+    def _substitute(self, name: str, text: str) -> str:
+        if name not in self.substitutes:
+            self.substitutes[name] = self.files.put(self.files.reserve(self.folder, name), text)
+        return f'"{PurePosixPath(self.substitutes[name]).name}"'

@@ -1,4 +1,4 @@
-"""A plan's data and launches, in the terms of support/case.h."""
+"""Convert a plan's buffers and launches into the form that support/case.h declares."""
 
 from __future__ import annotations
 
@@ -13,9 +13,9 @@ from specrun.data.buffers import Buffer, CudaArray, Item, Relocation, Surface
 from specrun.data.contents import Contents
 from specrun.data.poison import poison
 from specrun.dtypes import SCALARS, Scalar, Struct, base_type
-from specrun.export.checks import Check
-from specrun.export.folder import Files
-from specrun.export.modules import Modules, Symbol
+from specrun.export.checks import ExportedCheck
+from specrun.export.folder import ExportFiles
+from specrun.export.modules import ExportedSymbol, ModuleExporter
 from specrun.kernels.module import Parameter
 from specrun.plan import model
 from specrun.results import Position
@@ -25,8 +25,8 @@ _LONGEST_PERIOD = 16
 
 
 @dataclass(frozen=True)
-class Memory:
-    """`shape` counts values of `type`, so it has the axes of vector lanes."""
+class ExportedBuffer:
+    """A buffer or CUDA array. `shape` counts values of `type`, so it includes the components of vectors."""
 
     item: Item
     type: Scalar | Struct
@@ -34,14 +34,14 @@ class Memory:
     file: str | None
     poisons: tuple[bytes, bytes]
     relocations: tuple[Relocation, ...] = ()
-    variable: Symbol | None = None
+    variable: ExportedSymbol | None = None
     extent: tuple[int, ...] = ()
     has_surface: bool = False
 
 
 @dataclass(frozen=True)
-class Argument:
-    """`number` is what its bytes mean in `ctype`, if C++ has a plain way to write that."""
+class ExportedArgument:
+    """A kernel argument. If C++ has a literal for its bytes, that is `number`, of the type `ctype`."""
 
     parameter: Parameter
     content: bytes
@@ -51,8 +51,10 @@ class Argument:
 
 
 @dataclass(frozen=True)
-class Launch:
-    kernel: Symbol
+class ExportedLaunch:
+    """One kernel launch. It has no label, so that the iterations of a loop compare equal."""
+
+    kernel: ExportedSymbol
     where: Position
     grid: model.Dim3
     block: model.Dim3
@@ -60,39 +62,43 @@ class Launch:
     cluster: model.Dim3 | None
     cooperative: bool
     timeout: float
-    arguments: tuple[Argument, ...]
+    arguments: tuple[ExportedArgument, ...]
 
 
 @dataclass(frozen=True)
-class Checkpoint:
+class ExportedCheckpoint:
+    """The checks that follow a launch. Comparing two ignores the label, which names the iteration."""
+
     label: str = field(compare=False)
-    checks: tuple[Check, ...]
+    checks: tuple[ExportedCheck, ...]
 
 
 @dataclass(frozen=True)
-class Run:
-    """Passes over the same steps, which differ only in their checkpoints' labels."""
+class StepLoop:
+    """Steps that run once, or several times in a row. The iterations differ only in checkpoint labels."""
 
-    passes: list[Sequence[Launch | Checkpoint]]
+    iterations: list[Sequence[ExportedLaunch | ExportedCheckpoint]]
 
 
-def memory_of(item: Item, plan: model.Plan, contents: Contents, files: Files, modules: Modules) -> Memory:
+def export_buffer(
+    item: Item, plan: model.Plan, contents: Contents, files: ExportFiles, modules: ModuleExporter
+) -> ExportedBuffer:
     file = files.data(item.name, contents.initial(item.name).array) if item.initial else None
     poisons = poison(item.type, False), poison(item.type, True)
-    memory = Memory(item, base_type(item.type), item.shape + item.type.storage.shape, file, poisons)
+    buffer = ExportedBuffer(item, base_type(item.type), item.shape + item.type.storage.shape, file, poisons)
     if isinstance(item, CudaArray):
         width, height, depth = (*reversed(item.shape[item.layered :]), 0, 0)[:3]
         holders: list[model.Launch | Buffer] = [*plan.launches, *plan.dataset.buffers.values()]
         has_surface = any(each.target == Surface(item.name) for one in holders for each in one.relocations)
         extent = (width, height, item.shape[0] if item.layered else depth)
-        return replace(memory, extent=extent, has_surface=has_surface)
+        return replace(buffer, extent=extent, has_surface=has_surface)
     binding = plan.bindings.get(item.name)
     variable = modules.symbols[binding.module.key, binding.variable.symbol] if binding else None
-    return replace(memory, relocations=item.relocations, variable=variable)
+    return replace(buffer, relocations=item.relocations, variable=variable)
 
 
-def launch_of(launch: model.Launch, modules: Modules) -> Launch:
-    return Launch(
+def export_launch(launch: model.Launch, modules: ModuleExporter) -> ExportedLaunch:
+    return ExportedLaunch(
         modules.symbols[launch.module.key, launch.kernel.symbol],
         launch.position,
         launch.grid,
@@ -105,11 +111,11 @@ def launch_of(launch: model.Launch, modules: Modules) -> Launch:
     )
 
 
-def _argument(parameter: Parameter, launch: model.Launch) -> Argument:
+def _argument(parameter: Parameter, launch: model.Launch) -> ExportedArgument:
     start, end, dtype = parameter.offset, parameter.offset + parameter.size, parameter.type
     inside = (each for each in launch.relocations if start <= each.offset < end)
     relocations = tuple(replace(each, offset=each.offset - start) for each in inside)
-    argument = Argument(parameter, launch.parameters[start:end], relocations)
+    argument = ExportedArgument(parameter, launch.parameters[start:end], relocations)
     if relocations or not isinstance(dtype, Scalar) or dtype.header or dtype.size > 8:
         return argument
     number = decode(dtype, np.frombuffer(argument.content, dtype.storage)).item()
@@ -120,16 +126,18 @@ def _argument(parameter: Parameter, launch: model.Launch) -> Argument:
     )
 
 
-def runs_of(steps: Sequence[Launch | Checkpoint]) -> Iterator[Run]:
-    """The steps, with those that come again and again as they are folded into loops."""
+def fold_loops(steps: Sequence[ExportedLaunch | ExportedCheckpoint]) -> Iterator[StepLoop]:
+    """Group the steps into loops wherever a sequence of them repeats unchanged."""
     start = 0
     while start < len(steps):
-        candidates = (_run_at(steps, start, period) for period in range(1, _LONGEST_PERIOD + 1))
-        run = next((each for each in candidates if len(each.passes) > 1), Run([steps[start : start + 1]]))
-        yield run
-        start += sum(map(len, run.passes))
+        candidates = (_loop_at(steps, start, period) for period in range(1, _LONGEST_PERIOD + 1))
+        loop = next(
+            (each for each in candidates if len(each.iterations) > 1), StepLoop([steps[start : start + 1]])
+        )
+        yield loop
+        start += sum(map(len, loop.iterations))
 
 
-def _run_at(steps: Sequence[Launch | Checkpoint], start: int, period: int) -> Run:
-    passes = (steps[first : first + period] for first in range(start, len(steps), period))
-    return Run(list(takewhile(lambda each: each == steps[start : start + period], passes)))
+def _loop_at(steps: Sequence[ExportedLaunch | ExportedCheckpoint], start: int, period: int) -> StepLoop:
+    iterations = (steps[first : first + period] for first in range(start, len(steps), period))
+    return StepLoop(list(takewhile(lambda each: each == steps[start : start + period], iterations)))

@@ -1,6 +1,5 @@
-// Takes the place of support/gpu.cpp: the results are those that the cpu device left in files.
+// Replaces support/gpu.cpp in tests: it reads the results that the cpu device left in files.
 #include "verdict.h"
-#include "words.h"
 
 namespace specrun {
 
@@ -18,15 +17,16 @@ struct Replay : Session {
     if (std::string fault = recorded("fault"); !fault.empty()) throw Finding{fault, "on the cpu device"};
   }
 
-  Array show(Text name) override {
+  Array read(Text name) override {
     for (const Item& item : c.items)
       if (same(item.name, name)) return {item.type, item.shape, recorded(name)};
-    mistake("no such buffer");
+    spec_error("no such buffer");
   }
 };
 
 int run(const Case& c, int, char**) {
-  return conclude(c, gather(c, [](const Case& c, bool second) -> Session* { return new Replay(c, second); }));
+  return conclude(c,
+                  run_case(c, [](const Case& c, bool second) -> Session* { return new Replay(c, second); }));
 }
 
 }  // namespace specrun

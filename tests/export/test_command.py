@@ -63,7 +63,7 @@ def test_a_case_that_a_gpu_would_skip_is_not_written(export, write, tmp_path):
 def test_repeated_launches_become_a_loop(export, write, tmp_path):
     export(write("spec.yaml", spec_of(COPY, "expect: {y: {formula: x}}", ", repeat: 9000")))
     text = (tmp_path / "out/case.cpp").read_text()
-    assert text.count("c.launch(") == 1 and "pass < 9000" in text
+    assert text.count("c.launch(") == 1 and "iteration < 9000" in text
 
 
 def test_users_text_stays_text(write, replayed):

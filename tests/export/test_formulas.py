@@ -3,7 +3,7 @@
 import json
 import re
 
-from specrun.export.formulas import TRANSLATED
+from specrun.export.formulas import EXPORTED_FUNCTIONS
 
 SPEC = """
 types:
@@ -74,14 +74,14 @@ def test_formulas_over_results_mean_what_they_do_in_specrun(write, replayed):
     assert re.findall(r"^  \w+: .*", program.stdout, re.MULTILINE) == [f"  assertion: `{false}` is false"]
 
 
-def test_every_translated_function_is_tried():
-    assert TRANSLATED - set(re.findall(r"(\w+)\(", EXACT + ROUNDED)) == set()
+def test_every_exported_function_is_tried():
+    assert EXPORTED_FUNCTIONS - set(re.findall(r"(\w+)\(", EXACT + ROUNDED)) == set()
 
 
-def test_what_the_program_cannot_work_out_is_refused_at_its_line(write, export, tmp_path):
+def test_what_the_program_cannot_evaluate_is_refused_at_its_line(write, export, tmp_path):
     text = spec_with(["sum(convolve(before(U), [1, 2])) > U[0]", "sum(convolve(U, [1, 2])) > 0"])
     refusal = export(write("spec.yaml", text))
     assert refusal.exit_code == 2
-    assert refusal.output.count("cannot work out `convolve` of results") == 1
+    assert refusal.output.count("cannot evaluate `convolve` of results") == 1
     assert "spec.yaml:19:" in refusal.output
     assert not (tmp_path / "out").exists()

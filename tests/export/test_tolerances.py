@@ -2,13 +2,14 @@
 
 import re
 
+import pytest
 import yaml
 
 import specrun
 
 # Each type, with the relative error at which its default tolerance starts to bite.
 TYPES = {"f8e4m3": 0.2, "f8e5m2": 0.4, "f16": 4e-3, "bf16": 2e-2, "f32": 2e-5, "f64": 2e-12, "c64": 2e-5}
-LEEWAYS = [{}, {"rtol": 1e-12}, {"atol": 1e-14}, {"ulp": 1}, {"decimals": 14}, {"exact": True}]
+TOLERANCES = [{}, {"rtol": 1e-12}, {"atol": 1e-14}, {"ulp": 1}, {"decimals": 14}, {"exact": True}]
 EXPECTED = {
     "spread": "noise * 10 ** (i % 5 - 3.0)",
     "masked": "1e2 if i % 500 else noise",
@@ -18,15 +19,16 @@ EXPECTED = {
 def pairs():
     """A name, the type and shape of both sides, the expected formula, the error, and the check's settings."""
     for name, error in TYPES.items():
-        for number, leeway in enumerate(LEEWAYS):
-            yield f"{name}_{number}", name, 6000, EXPECTED["spread"], error, leeway
+        for number, tolerance in enumerate(TOLERANCES):
+            yield f"{name}_{number}", name, 6000, EXPECTED["spread"], error, tolerance
     yield "masked", "f32", 6000, EXPECTED["masked"], 2e-5, {}
     yield "places", "f32", 6000, "noise", 2e-2, {"decimals": 2}
-    yield "lanes", "f32x2", 6000, "noise[:, None] * [1e-4, 1e4]", 3e-5, {}
+    yield "components", "f32x2", 6000, "noise[:, None] * [1e-4, 1e4]", 3e-5, {}
     yield "unordered", "f32", 6000, "noise", 0.5, {"order": "any", "exact": True, "allow_mismatch": 3}
 
 
-def test_the_same_number_of_values_is_wrong(write, replayed):
+@pytest.mark.parametrize("key", ["formula", "same_as"], ids=["known at export", "known at run time"])
+def test_the_same_number_of_values_is_wrong(key, write, replayed):
     buffers = {
         name: {"type": "f64", "shape": 6000, "random": {"mean": 0, "std": 1}} for name in ("noise", "drift")
     }
@@ -35,7 +37,7 @@ def test_the_same_number_of_values_is_wrong(write, replayed):
         drift = "drift[:, None]" if "x" in dtype else "drift"
         buffers[f"{name}_want"] = {"type": dtype, "shape": shape, "formula": formula}
         buffers[name] = {"like": f"{name}_want", "formula": f"{name}_want * (1 + {error} * {drift})"}
-        expect[name] = {"same_as": f"{name}_want", **settings}
+        expect[name] = {key: f"{name}_want", **settings}
     modules, launches = {"main": {"source": "__global__ void idle() {}"}}, [{"kernel": "idle", "threads": 1}]
     body = {"modules": modules, "buffers": buffers, "launches": launches, "expect": expect}
     spec = write("spec.yaml", yaml.safe_dump(body))

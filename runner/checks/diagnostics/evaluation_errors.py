@@ -24,9 +24,13 @@ def classify_error(problem: Problem, check: Check, snapshot: Snapshot) -> Sequen
     is_spec_error = all(finding.kind == "spec" for finding in problem.findings)
     if not is_spec_error or _can_be_evaluated(check, snapshot):
         return problem.findings
-    if not any(_can_be_evaluated(check, _filled_with(snapshot, byte)) for byte in _FILL_BYTES):
+    if not evaluates_with_other_results(check, snapshot):
         return problem.findings
     return [_as_failure(finding, check) for finding in problem.findings]
+
+
+def evaluates_with_other_results(check: Check, snapshot: Snapshot) -> bool:
+    return any(_can_be_evaluated(check, _filled_with(snapshot, byte)) for byte in _FILL_BYTES)
 
 
 def negative_counts(check: Expectation, snapshot: Snapshot) -> list[Finding]:

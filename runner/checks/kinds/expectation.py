@@ -60,18 +60,25 @@ def mismatches(
     return [replace(finding, detail=finding.detail + limit) for finding in findings]
 
 
-def _aligned(
-    check: Expectation, target: BufferView, got: Sequence[ChunkedArray], expected: Sequence[ChunkedArray]
-) -> tuple[Sequence[ChunkedArray], list[ComparisonRule]]:
-    """The expected arrays, reordered to match `got` under `order: any`, and the rule for each."""
+def rules_for(
+    check: Expectation, target: BufferView, expected: Sequence[ChunkedArray]
+) -> list[ComparisonRule]:
+    """The rule by which each field of the target is compared."""
     # If the target is one vector, `order: any` moves its components, so they must share a tolerance.
     components = [
         1 if check.any_order and part.components == part.values.size else part.components
         for part in target.parts
     ]
-    rules = [
+    return [
         ComparisonRule(check.leeway, array, count) for array, count in zip(expected, components, strict=True)
     ]
+
+
+def _aligned(
+    check: Expectation, target: BufferView, got: Sequence[ChunkedArray], expected: Sequence[ChunkedArray]
+) -> tuple[Sequence[ChunkedArray], list[ComparisonRule]]:
+    """The expected arrays, reordered to match `got` under `order: any`, and the rule for each."""
+    rules = rules_for(check, target, expected)
     if not check.any_order or not target.shape:
         return expected, rules
     from specrun.checks.comparison.any_order import in_order_of

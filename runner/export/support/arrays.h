@@ -1,17 +1,19 @@
-// Arrays on the host: stored bytes, the numbers that they stand for, and views of them.
+// Arrays on the host, modeled on NumPy's: their stored bytes, the numbers in them, and views of them.
 #pragma once
 
 #include <algorithm>
 #include <cstdarg>
 #include <cstdio>
 #include <cstring>
+#include <functional>
 #include <memory>
+#include <numeric>
 
 #include "case.h"
 
 namespace specrun {
 
-using Whole = __int128;
+using Integer = __int128;
 using Bits = unsigned __int128;
 
 struct Finding {
@@ -28,14 +30,8 @@ inline std::string format(Text pattern, ...) {
   return length < 0 ? pattern : text;
 }
 
-[[noreturn]] inline void mistake(const std::string& message) { throw Finding{"spec", message}; }
+[[noreturn]] inline void spec_error(const std::string& message) { throw Finding{"spec", message}; }
 inline bool same(Text a, Text b) { return !strcmp(a, b); }
-
-inline std::string from_hex(Text hex) {
-  std::string content;
-  for (; *hex; hex += 2) content += char(std::stoi(std::string(hex, 2), nullptr, 16));
-  return content;
-}
 
 inline std::string read_rest(FILE* file) {
   std::string content;
@@ -44,47 +40,45 @@ inline std::string read_rest(FILE* file) {
   return content;
 }
 
-// Where the exported files lie.
+// The folder that contains the exported files.
 inline std::string folder;
 
 inline std::string read_file(Text name) {
   FILE* file = fopen((folder + name).c_str(), "rb");
   if (!file)
-    mistake(format("`%s%s` cannot be read. Keep the program beside its folders.", folder.c_str(), name));
+    spec_error(format("`%s%s` cannot be read. Keep the program beside its folders.", folder.c_str(), name));
   std::string content = read_rest(file);
   fclose(file);
   return content;
 }
 
 // The types that formulas compute in.
-inline const Type TRUTHS{"bool", Kind::boolean, 1}, WHOLES{"whole", Kind::integer, 16};
-inline const Type REALS{"real", Kind::real, 8, 52, -1022, 1e-12};
+inline const Type BOOLEANS{"bool", Kind::boolean, 1}, INTEGERS{"integer", Kind::integer, 16};
+inline const Type REALS{"real", Kind::real, 8, {}, 52, -1022};
 
 inline bool is_float(const Type& type) { return type.kind == Kind::real || type.kind == Kind::complex; }
 
-// The type of a complex number's halves, or else the type itself.
-inline Type half_of(Type type) {
-  if (type.kind == Kind::complex) {
-    type.kind = Kind::real;
-    type.size /= 2;
-  }
+// The type of a complex number's real and imaginary parts. Any other type is returned unchanged.
+inline Type real_type(Type type) {
+  if (type.kind == Kind::complex) type.kind = Kind::real, type.size /= 2;
   return type;
 }
 
+// An exact integer or a double. `real` is set for both.
 struct Number {
-  bool is_whole;
-  Whole whole;
+  bool is_integer;
+  Integer integer;
   double real;
 
-  Number(double value) : is_whole(false), whole(0), real(value) {}
-  Number(Whole value) : is_whole(true), whole(value), real(double(value)) {}
-  Number(int64_t value) : Number(Whole(value)) {}
-  Number(bool value) : Number(Whole(value)) {}
+  Number(double value) : is_integer(false), integer(0), real(value) {}
+  Number(Integer value) : is_integer(true), integer(value), real(double(value)) {}
+  Number(int64_t value) : Number(Integer(value)) {}
+  Number(bool value) : Number(Integer(value)) {}
   bool operator<(const Number& other) const {
-    return is_whole && other.is_whole ? whole < other.whole : real < other.real;
+    return is_integer && other.is_integer ? integer < other.integer : real < other.real;
   }
   bool operator==(const Number& other) const {
-    return is_whole && other.is_whole ? whole == other.whole : real == other.real;
+    return is_integer && other.is_integer ? integer == other.integer : real == other.real;
   }
 };
 
@@ -94,8 +88,8 @@ inline Bits bits_at(const char* address, int size) {
   return bits;
 }
 
-// The bits of a small float's infinity, without the sign. f8e4m3 has none, and keeps these for NaN.
-inline int top_of(const Type& type) {
+// The bits of +infinity in an 8-bit or 16-bit float. f8e4m3 has no infinity, so for it these are NaN's.
+inline int infinity_bits(const Type& type) {
   int sign = 1 << (8 * type.size - 1);
   return same(type.name, "f8e4m3") ? sign - 1 : sign - (1 << type.mantissa);
 }
@@ -104,13 +98,13 @@ inline double decode_small(const Type& type, int bits) {
   int sign = 1 << (8 * type.size - 1), rest = bits & (sign - 1), unit = 1 << type.mantissa;
   int exponent = std::max(rest / unit, 1) - 1;
   double size = std::ldexp(rest - exponent * unit, exponent + type.min_exponent - type.mantissa);
-  if (rest >= top_of(type)) size = rest % unit ? NAN : INFINITY;
+  if (rest >= infinity_bits(type)) size = rest % unit ? NAN : INFINITY;
   return bits & sign ? -size : size;
 }
 
 // Rounds to nearest. The f8 types saturate, as CUDA's conversions do.
 inline int encode_small(const Type& type, double value) {
-  int sign = 1 << (8 * type.size - 1), top = top_of(type), unit = 1 << type.mantissa, rest = top;
+  int sign = 1 << (8 * type.size - 1), top = infinity_bits(type), unit = 1 << type.mantissa, rest = top;
   if (std::isfinite(value)) {
     int exponent = value ? std::max(std::ilogb(value), type.min_exponent) : type.min_exponent;
     int steps = int(std::nearbyint(std::ldexp(std::fabs(value), type.mantissa - exponent)));
@@ -128,39 +122,44 @@ inline Number decode(const Type& type, const char* address) {
   int spare = 128 - 8 * type.size;
   switch (type.kind) {
     case Kind::boolean: return bits != 0;
-    case Kind::integer: return Whole(bits << spare) >> spare;
-    case Kind::natural: return Whole(bits);
+    case Kind::integer: return Integer(bits << spare) >> spare;
+    case Kind::unsigned_integer: return Integer(bits);
     case Kind::real: break;
-    default: mistake(format("a value of type %s is not a plain number", type.name));
+    default: spec_error(format("a value of type %s is not a plain number", type.name));
   }
   if (type.size < 4) return decode_small(type, int(bits));
-  float single;
-  double twice;
-  memcpy(&single, &bits, 4);
-  memcpy(&twice, &bits, 8);
-  return type.size == 4 ? double(single) : twice;
+  float narrow;
+  double wide;
+  memcpy(&narrow, &bits, 4);
+  memcpy(&wide, &bits, 8);
+  return type.size == 4 ? double(narrow) : wide;
 }
 
-// Floats round, and whole numbers wrap.
+// Stores a number in a type. Floats are rounded, and integers wrap around.
 inline void encode(const Type& type, Number number, char* address) {
-  Bits bits = type.kind == Kind::boolean ? number.real != 0 : number.whole;
-  float single = float(number.real);
+  Bits bits = type.kind == Kind::boolean ? number.real != 0 : number.integer;
+  float narrow = float(number.real);
   if (is_float(type)) {
-    int size = half_of(type).size;
+    int size = real_type(type).size;
     bits = size < 4 ? encode_small(type, number.real) : 0;
-    if (size >= 4) memcpy(&bits, size == 4 ? static_cast<void*>(&single) : &number.real, size);
-  } else if (!number.is_whole && type.kind != Kind::boolean) {
+    if (size >= 4) memcpy(&bits, size == 4 ? static_cast<void*>(&narrow) : &number.real, size);
+  } else if (!number.is_integer && type.kind != Kind::boolean) {
     if (!(std::fabs(number.real) < 0x1p127))
-      mistake(format("`%s` has no value for %g", type.name, number.real));
-    bits = Whole(number.real);
+      spec_error(format("`%s` has no value for %g", type.name, number.real));
+    bits = Integer(number.real);
   }
   memcpy(address, &bits, type.size);
 }
 
 inline int64_t count_of(const Shape& shape) {
-  int64_t count = 1;
-  for (int64_t length : shape) count *= length;
-  return count;
+  return std::accumulate(shape.begin(), shape.end(), 1L, std::multiplies());
+}
+
+// The numbers from 0 to `length - 1`.
+inline Shape counting(int64_t length) {
+  Shape numbers(length);
+  std::iota(numbers.begin(), numbers.end(), 0);
+  return numbers;
 }
 
 inline Shape strides_of(const Shape& shape, int64_t size) {
@@ -169,22 +168,20 @@ inline Shape strides_of(const Shape& shape, int64_t size) {
   return strides;
 }
 
-inline std::string show(const Shape& shape) {
+inline std::string to_text(const Shape& shape) {
   std::string text;
   for (int64_t length : shape) text += (text.empty() ? "" : ", ") + std::to_string(length);
   return "[" + text + "]";
 }
 
-inline Shape index_of(int64_t flat, Shape shape) {
-  for (size_t axis = shape.size(); axis--;) {
-    int64_t length = shape[axis];
-    shape[axis] = flat % length;
-    flat /= length;
-  }
-  return shape;
+inline Shape index_of(int64_t flat, const Shape& shape) {
+  Shape index = shape;
+  for (size_t axis = shape.size(); axis--; flat /= shape[axis]) index[axis] = flat % shape[axis];
+  return index;
 }
 
-// As NumPy's: `strides` count bytes, and views share their `content`.
+// A strided array. `strides` are in bytes, and a view shares the `content` of the array that it is taken
+// from.
 struct Array {
   Type type;
   Shape shape, strides;
@@ -194,13 +191,11 @@ struct Array {
   Array() = default;
   Array(Type type, Shape shape) : Array(type, shape, std::string(count_of(shape) * type.size, '\0')) {}
   Array(Type type, Shape shape, std::string bytes)
-      : type(type),
-        shape(shape),
-        strides(strides_of(shape, type.size)),
-        content(new std::string(std::move(bytes))),
-        first(content->data()) {
+      : type(type), shape(shape), strides(strides_of(shape, type.size)) {
+    content.reset(new std::string(std::move(bytes)));
+    first = content->data();
     if (int64_t(content->size()) != size() * type.size)
-      mistake("a data file does not have the size that it had");
+      spec_error("the size of a data file has changed since the export");
   }
 
   bool is_none() const { return type.kind == Kind::none; }
@@ -225,59 +220,68 @@ struct Array {
   }
 };
 
-template <class Make>
-Array tabulate(Type type, const Shape& shape, Make make) {
+using Arrays = std::vector<Array>;
+
+// A new array with the number `make(k)` at each flat index k.
+inline Array tabulate(Type type, const Shape& shape, const std::function<Number(int64_t)>& make) {
   Array made(type, shape);
   for (int64_t k = 0, size = made.size(); k < size; k++) made.set(k, make(k));
   return made;
 }
 
-// A copy of the stored values at some addresses.
-template <class Find>
-Array collect(Type type, const Shape& shape, Find find) {
+// A new array with a copy of the bytes at the address `find(k)` at each flat index k.
+inline Array collect(Type type, const Shape& shape, const std::function<char*(int64_t)>& find) {
   Array made(type, shape);
   for (int64_t k = 0, size = made.size(); k < size; k++) memcpy(made.at(k), find(k), type.size);
   return made;
 }
 
-inline Array single(Type type, Number number) {
-  Array made(type, {});
-  made.set(0, number);
-  return made;
+inline Array scalar(Type type, Number number) {
+  return tabulate(type, {}, [&](int64_t) { return number; });
 }
 
-inline int64_t one_whole(const Array& array) {
+inline Array cast(const Array& array, const Type& type) {
+  return tabulate(type, array.shape, [&](int64_t k) { return array[k]; });
+}
+
+inline Array from_integers(const Shape& numbers) {
+  return tabulate(INTEGERS, {int64_t(numbers.size())}, [&](int64_t k) { return numbers[k]; });
+}
+
+inline int64_t to_integer(const Array& array) {
   if (array.size() != 1 || array[0].real != std::floor(array[0].real) || std::fabs(array[0].real) > 0x1p62)
-    mistake("one whole number is needed here");
-  return array[0].is_whole ? int64_t(array[0].whole) : int64_t(array[0].real);
+    spec_error("one whole number is needed here");
+  return array[0].is_integer ? int64_t(array[0].integer) : int64_t(array[0].real);
 }
 
-inline Shape wholes_in(const Array& array) {
-  Shape wholes;
-  for (int64_t k = 0; k < array.size(); k++) wholes.push_back(one_whole(single(REALS, array[k])));
-  return wholes;
+inline Shape to_integers(const Array& array) {
+  Shape integers;
+  for (int64_t k = 0; k < array.size(); k++) integers.push_back(to_integer(scalar(REALS, array[k])));
+  return integers;
 }
 
-inline int64_t place_in(int64_t index, int64_t length) {
-  if (index < -length || index >= length) mistake(format("index %ld is beyond %ld values", index, length));
+// Checks an index, and counts a negative one from the end.
+inline int64_t checked_index(int64_t index, int64_t length) {
+  if (index < -length || index >= length)
+    spec_error(format("index %ld is out of range for %ld values", index, length));
   return index < 0 ? index + length : index;
 }
 
-inline Shape joint_shape(Shape a, Shape b) {
+inline Shape broadcast_shape(Shape a, Shape b) {
   if (a.size() < b.size()) a.swap(b);
   Shape joint = a;
   for (size_t axis = 0, skipped = a.size() - b.size(); axis < b.size(); axis++) {
     int64_t& length = joint[skipped + axis];
     if (length == 1) length = b[axis];
     if (b[axis] != 1 && b[axis] != length)
-      mistake("the shapes " + show(a) + " and " + show(b) + " do not agree");
+      spec_error("the shapes " + to_text(a) + " and " + to_text(b) + " do not agree");
   }
   return joint;
 }
 
-inline Array spread(const Array& array, const Shape& shape) {
-  if (joint_shape(array.shape, shape) != shape)
-    mistake(show(array.shape) + " does not fit in " + show(shape));
+inline Array broadcast(const Array& array, const Shape& shape) {
+  if (broadcast_shape(array.shape, shape) != shape)
+    spec_error(to_text(array.shape) + " does not fit in " + to_text(shape));
   Shape strides(shape.size());
   for (int axis = 0; axis < array.ndim(); axis++)
     strides[shape.size() - array.ndim() + axis] = array.shape[axis] == 1 ? 0 : array.strides[axis];
@@ -288,18 +292,19 @@ inline Array reshaped(const Array& array, Shape shape) {
   if (shape == array.shape) return array;
   if (int64_t known = count_of(shape); known < 0)
     std::replace(shape.begin(), shape.end(), -1L, array.size() / -known);
-  if (count_of(shape) != array.size()) mistake(show(array.shape) + " cannot be reshaped to " + show(shape));
+  if (count_of(shape) != array.size())
+    spec_error(to_text(array.shape) + " cannot be reshaped to " + to_text(shape));
   return collect(array.type, shape, [&](int64_t k) { return array.at(k); });
 }
 
 inline Array transposed(const Array& array, const Shape& axes) {
   Shape shape, strides, seen(array.ndim());
   for (int64_t axis : axes) {
-    seen[axis = place_in(axis, array.ndim())]++;
+    seen[axis = checked_index(axis, array.ndim())]++;
     shape.push_back(array.shape[axis]);
     strides.push_back(array.strides[axis]);
   }
-  if (seen != Shape(array.ndim(), 1)) mistake("each axis must be named once");
+  if (seen != Shape(array.ndim(), 1)) spec_error("each axis must be named once");
   return array.view(shape, strides);
 }
 

@@ -1,4 +1,4 @@
-// The words in which case.cpp describes a case: its data, its launches and its checks.
+// The types and functions with which case.cpp describes a case: its data, its launches and its checks.
 #pragma once
 
 #include <cmath>
@@ -11,30 +11,47 @@ namespace specrun {
 using Shape = std::vector<int64_t>;
 using Text = const char*;
 
-enum class Kind { none, boolean, integer, natural, real, complex, record };
+enum class Kind { none, boolean, integer, unsigned_integer, real, complex, structure };
 
+// An element type. types.h defines one for each scalar type of a spec.
 struct Type {
   Text name = "none";
   Kind kind = Kind::none;
   int size = 0;
-  int mantissa = 0;      // a float's stored bits
-  int min_exponent = 0;  // of its least normal value
-  double rtol = 0;       // its default tolerance
-  uint64_t poison[2] = {0xa5a5a5a5a5a5a5a5, 0x5a5a5a5a5a5a5a5a};
+  uint64_t poison[2] = {};  // the first 8 bytes of the poison value, for the first run and for the rerun
+  int mantissa = 0;         // the number of stored mantissa bits of a float
+  int min_exponent = 0;     // the exponent of the smallest normal value of a float
 };
 
-// A formula, which lasts as long as the program. What does not depend on results is worked out already,
-// and is a number or a file.
+// A node of a formula, which is never freed. The parts of a formula that do not depend on results were
+// computed at export, and appear here as a number or a data file.
 using Expr = const struct Formula*;
+using Exprs = std::initializer_list<Expr>;
 
-Expr op(Text operation, std::initializer_list<Expr> operands = {}, const Type& type = {});
-Expr whole(int64_t value);
-Expr real(double value);
-Expr stored(Text file, const Type& type, std::initializer_list<int64_t> shape);
-Expr result(Text buffer);
-Expr field(Expr records, int64_t offset, const Type& type, std::initializer_list<int64_t> shape);
+struct Formula {
+  Text operation;
+  std::vector<Expr> operands = {};
+  Type type = {};
+  Shape shape = {};
+  Text source = "";  // a data file or a buffer
+  int64_t integer = 0;
+  double real = 0;
+};
 
-// Eight bytes that are known only on the GPU.
+inline Expr op(Text name, Exprs operands = {}, const Type& type = {}) {
+  return new Formula{name, operands, type};
+}
+inline Expr integer(int64_t value) { return new Formula{"integer", {}, {}, {}, "", value}; }
+inline Expr real(double value) { return new Formula{"real", {}, {}, {}, "", 0, value}; }
+inline Expr result(Text buffer) { return new Formula{"result", {}, {}, {}, buffer}; }
+inline Expr stored(Text file, const Type& type, Shape shape) {
+  return new Formula{"stored", {}, type, shape, file};
+}
+inline Expr field(Expr structs, int64_t offset, const Type& type, Shape shape) {
+  return new Formula{"field", {structs}, type, shape, "", offset};
+}
+
+// A pointer, or a texture or surface handle. Its value is known only once the program runs.
 struct Reference {
   enum { pointer, texture, surface } kind;
   Text source;
@@ -42,6 +59,7 @@ struct Reference {
   Text filter = "point", address = "clamp", coords = "pixel", read = "element";
 };
 
+// Says that the 8 bytes at `offset` must be overwritten with the value of a reference.
 struct Relocation {
   int64_t offset;
   Reference target;
@@ -52,17 +70,26 @@ struct Argument {
   std::vector<Relocation> relocations;
 };
 
-Argument bytes(Text hex, std::vector<Relocation> relocations = {});
-Argument pointer(Text buffer, int64_t offset = 0);
-Argument handle(Reference target);
+inline std::string from_hex(Text hex) {
+  std::string content;
+  for (; *hex; hex += 2) content += char(std::stoi(std::string(hex, 2), nullptr, 16));
+  return content;
+}
+
+inline Argument bytes(Text hex, std::vector<Relocation> relocations = {}) {
+  return {from_hex(hex), relocations};
+}
+inline Argument handle(Reference target) { return {std::string(8, '\0'), {{0, target}}}; }
+inline Argument pointer(Text buffer, int64_t offset = 0) {
+  return handle({Reference::pointer, buffer, offset});
+}
 
 template <class T>
 Argument value(T number) {
   return {std::string(reinterpret_cast<const char*>(&number), sizeof number), {}};
 }
 
-// A kernel or variable: compiled into this program, or else found by its symbol in a file of PTX or machine
-// code.
+// A kernel or variable. It has an `address` if nvcc compiled it, or else a `symbol` in a PTX or cubin `file`.
 struct Symbol {
   Text name = nullptr;
   const void* address = nullptr;
@@ -99,46 +126,43 @@ struct Launch {
   std::vector<Argument> arguments;
 };
 
-// What the spec says about nearness. A negative number is one that it leaves out.
-struct Leeway {
-  double rtol = -1, atol = -1, ulp = -1;
-  int decimals = -1;
-  bool exact = false;
-};
-
-// One scalar field of what is compared. `start` is what it held before any launch, unless it is an output.
-struct Part {
+// One scalar field of the values that an `expect` compares.
+struct ComparedField {
   Text name;
-  Expr got, want;
-  Expr start = {};
+  Expr got, expected;
+  // `rtol`, `atol`, `ulp` and `decimals`, as specrun computed them. Empty if every bit must match.
+  std::vector<Expr> tolerance = {};
+  // Set if the default `atol` depends on results, so that the program has to complete it.
+  bool estimates_atol = false;
+  // The values before any launch. If given, they must not already pass the check.
+  Expr initial = {};
 };
 
-// Results that a check depends on, all of which a kernel must have written.
-struct Read {
+// Results that a check reads, with the text that names them in the spec.
+struct NamedView {
   Text name;
   Expr values;
 };
 
-// An `assert` if it has a `condition`, a failure that is known already if it has a `complaint`, else an
-// `expect`.
+// An `assert` if it has a `condition`, and otherwise an `expect`.
 struct Check {
   Text text, where;
   Text kind = "mismatch";
-  Text complaint = nullptr;
+  Text known_failure = nullptr;  // the message of a failure found at export, such as a missing golden
   Expr condition = {};
-  Expr target = {};
-  std::vector<Part> parts = {};
-  Leeway leeway = {};
-  bool any_order = false;
+  Expr target = {};  // the checked view, whose shape `i` and `index(k)` count over
+  std::vector<ComparedField> fields = {};
   double allow_count = 0, allow_percent = 0;
-  bool spreads = false;      // the expected values are repeated to fill the target
-  bool is_open = false;      // results decide how many values it covers
-  int64_t element_size = 0;  // of vectors or structs, whose lanes have an `atol` each
-  std::vector<Read> reads = {};
-  std::vector<Read> counts = {};  // that tell where the target ends
+  bool any_order = false;
+  bool broadcasts = false;             // the expected values are repeated to fill the target
+  bool has_dynamic_size = false;       // results decide how many values the target has
+  bool blames_results = false;         // other results can be evaluated, so an evaluation error is a failure
+  int64_t element_size = 0;            // the size of a vector or struct, whose components have an `atol` each
+  std::vector<NamedView> reads = {};   // the results that a kernel must have written
+  std::vector<NamedView> counts = {};  // the results that say where the target ends
 };
 
-// A launch, or else the checks that follow one.
+// A launch, or, if it has a `label`, the checks that follow a launch.
 struct Step {
   Launch launch;
   Text label;
@@ -157,14 +181,11 @@ struct Case {
   int least_compute = 0;
   uint64_t least_memory = 0;
 
-  void add(const Item& item);
-  void launch(const Launch& launch);
-  void check_after(Text label, const std::vector<Check>& checks);
-  void check_at_the_end(const Check& check);
-  void keep_unchanged(const Check& check);
+  void launch(const Launch& launch) { steps.push_back({launch, nullptr, {}}); }
+  void check_after(Text label, const std::vector<Check>& checks) { steps.push_back({{}, label, checks}); }
 };
 
-// Runs the case, prints the verdict and gives the exit code.
+// Runs the case, prints the verdict and returns the exit code.
 int run(const Case& description, int argc, char** argv);
 
 }  // namespace specrun

@@ -1,127 +1,126 @@
-// The operators and functions that work on each element alone. Floats are f64, and whole numbers are exact.
+// The element-wise operators and functions of formulas. Floats are computed as f64, and integers exactly.
 #pragma once
 
 #include "tolerance.h"
 
 namespace specrun {
 
-using Arrays = std::vector<Array>;
-using Numbers = const Number*;
-
-// The type that an operation gives: that of its operands, with `bool` counted as whole or kept, or a fixed
-// one.
-enum class Gives { number, alike, real, truth };
+// The result type of an operation. `operand` is the type of its operands, and `number` is the same except
+// that booleans become integers. `real` and `boolean` do not depend on the operands.
+enum class Returns { number, operand, real, boolean };
 
 inline void refuse_overflow(bool overflows) {
   if (overflows) throw Finding{"limit", "a formula needs a whole number of more than 127 bits"};
 }
 
 inline Number add(Number a, Number b) {
-  if (!a.is_whole || !b.is_whole) return a.real + b.real;
-  refuse_overflow(__builtin_add_overflow(a.whole, b.whole, &a.whole));
-  return a.whole;
+  if (!a.is_integer || !b.is_integer) return a.real + b.real;
+  refuse_overflow(__builtin_add_overflow(a.integer, b.integer, &a.integer));
+  return a.integer;
 }
 
 inline Number multiply(Number a, Number b) {
-  if (!a.is_whole || !b.is_whole) return a.real * b.real;
-  refuse_overflow(__builtin_mul_overflow(a.whole, b.whole, &a.whole));
-  return a.whole;
+  if (!a.is_integer || !b.is_integer) return a.real * b.real;
+  refuse_overflow(__builtin_mul_overflow(a.integer, b.integer, &a.integer));
+  return a.integer;
 }
 
 inline Number negate(Number a) { return multiply(a, -1L); }
 
-inline Number truncated_rest(Number a, Number b) {
-  if (!a.is_whole || !b.is_whole) return std::fmod(a.real, b.real);
-  return b.whole && b.whole != -1 ? a.whole % b.whole : 0;
+inline Number truncated_remainder(Number a, Number b) {
+  if (!a.is_integer || !b.is_integer) return std::fmod(a.real, b.real);
+  return b.integer && b.integer != -1 ? a.integer % b.integer : 0;
 }
 
-inline Number floored_rest(Number a, Number b) {
-  Number rest = truncated_rest(a, b);
+inline Number floored_remainder(Number a, Number b) {
+  Number rest = truncated_remainder(a, b);
   return rest.real && (rest.real < 0) != (b.real < 0) ? add(rest, b) : rest;
 }
 
 inline Number floored_quotient(Number a, Number b) {
-  Number multiple = add(a, negate(floored_rest(a, b)));
-  if (a.is_whole && b.is_whole) return b.whole ? multiple.whole / b.whole : 0;
+  Number multiple = add(a, negate(floored_remainder(a, b)));
+  if (a.is_integer && b.is_integer) return b.integer ? multiple.integer / b.integer : 0;
   if (std::isinf(b.real) && std::isfinite(a.real)) return a.real && (a.real < 0) != (b.real < 0) ? -1.0 : 0.0;
   return b.real ? std::nearbyint(multiple.real / b.real) : a.real / b.real;
 }
 
 inline Number power(Number base, Number exponent) {
-  if (!base.is_whole || !exponent.is_whole || exponent.whole < 0) return std::pow(base.real, exponent.real);
-  if (!exponent.whole) return 1L;
-  Number root = power(base, exponent.whole / 2);
-  return multiply(multiply(root, root), exponent.whole % 2 ? base : 1L);
+  if (!base.is_integer || !exponent.is_integer || exponent.integer < 0)
+    return std::pow(base.real, exponent.real);
+  if (!exponent.integer) return 1L;
+  Number root = power(base, exponent.integer / 2);
+  return multiply(multiply(root, root), exponent.integer % 2 ? base : 1L);
 }
 
-inline Whole whole_of(Number a) {
-  if (!a.is_whole) mistake("an operator on bits has a float");
-  return a.whole;
+inline Integer integer_of(Number a) {
+  if (!a.is_integer) spec_error("a bitwise operator needs whole numbers");
+  return a.integer;
 }
 
-inline Whole shift_of(Number a) {
-  if (whole_of(a) < 0) mistake("this shifts by a negative number of bits");
-  return a.whole;
+inline Integer shift_of(Number a) {
+  if (integer_of(a) < 0) spec_error("this shifts by a negative number of bits");
+  return a.integer;
 }
 
 inline Number least(Number a, Number b) { return b < a || std::isnan(b.real) ? b : a; }
 inline Number greatest(Number a, Number b) { return a < b || std::isnan(b.real) ? b : a; }
 
-inline Number ones_in(Number a) {
-  if (whole_of(a) < 0) mistake("`popcount` needs whole numbers from 0 up");
-  return int64_t(__builtin_popcountll(uint64_t(a.whole)) + __builtin_popcountll(uint64_t(a.whole >> 64)));
+inline Number popcount(Number a) {
+  if (integer_of(a) < 0) spec_error("`popcount` needs whole numbers from 0 up");
+  return int64_t(__builtin_popcountll(uint64_t(a.integer)) + __builtin_popcountll(uint64_t(a.integer >> 64)));
 }
 
 struct Elementwise {
   Text name;
-  Gives gives;
-  Number (*apply)(Numbers);
+  Returns returns;
+  Number (*apply)(const Number*);
 };
 
-#define GIVING(gives, name, expression) {name, Gives::gives, [](Numbers x) -> Number { return expression; }}
-#define OF_A_FLOAT(name, call) GIVING(real, name, std::call(x[0].real))
-#define OF_TWO_FLOATS(name, call) GIVING(real, name, std::call(x[0].real, x[1].real))
-#define ROUNDING(name) GIVING(alike, #name, x[0].is_whole ? x[0] : std::name(x[0].real))
+#define RETURNING(returns, name, expression) \
+  {name, Returns::returns, [](const Number* x) -> Number { return expression; }}
+#define OF_A_FLOAT(name, call) RETURNING(real, name, std::call(x[0].real))
+#define OF_TWO_FLOATS(name, call) RETURNING(real, name, std::call(x[0].real, x[1].real))
+#define ROUNDING(name) RETURNING(operand, #name, x[0].is_integer ? x[0] : std::name(x[0].real))
 
 inline const Elementwise ELEMENTWISE[] = {
-    GIVING(number, "+", add(x[0], x[1])),
-    GIVING(number, "-", add(x[0], negate(x[1]))),
-    GIVING(number, "*", multiply(x[0], x[1])),
-    GIVING(real, "/", x[0].real / x[1].real),
-    GIVING(number, "//", floored_quotient(x[0], x[1])),
-    GIVING(number, "%", floored_rest(x[0], x[1])),
-    GIVING(number, "**", power(x[0], x[1])),
-    GIVING(number, "<<", multiply(whole_of(x[0]), power(2L, shift_of(x[1])))),
-    GIVING(number, ">>", whole_of(x[0]) >> std::min<Whole>(shift_of(x[1]), 127)),
-    GIVING(alike, "&", whole_of(x[0]) & whole_of(x[1])),
-    GIVING(alike, "|", whole_of(x[0]) | whole_of(x[1])),
-    GIVING(alike, "^", whole_of(x[0]) ^ whole_of(x[1])),
-    GIVING(number, "~", ~whole_of(x[0])),
-    GIVING(number, "negative", negate(x[0])),
-    GIVING(truth, "not", !x[0].real),
-    GIVING(truth, "and", x[0].real&& x[1].real),
-    GIVING(truth, "or", x[0].real || x[1].real),
-    GIVING(truth, "<", x[0] < x[1]),
-    GIVING(truth, ">", x[1] < x[0]),
-    GIVING(truth, "<=", x[0] < x[1] || x[0] == x[1]),
-    GIVING(truth, ">=", x[1] < x[0] || x[0] == x[1]),
-    GIVING(truth, "==", x[0] == x[1]),
-    GIVING(truth, "!=", !(x[0] == x[1])),
-    GIVING(truth, "isnan", std::isnan(x[0].real)),
-    GIVING(truth, "isinf", std::isinf(x[0].real)),
-    GIVING(truth, "isfinite", std::isfinite(x[0].real)),
-    GIVING(alike, "where", x[0].real ? x[1] : x[2]),
-    GIVING(alike, "minimum", least(x[0], x[1])),
-    GIVING(alike, "maximum", greatest(x[0], x[1])),
-    GIVING(alike, "fmin", x[1] < x[0] || std::isnan(x[0].real) ? x[1] : x[0]),
-    GIVING(alike, "fmax", x[0] < x[1] || std::isnan(x[0].real) ? x[1] : x[0]),
-    GIVING(alike, "abs", std::signbit(x[0].real) ? negate(x[0]) : x[0]),
-    GIVING(number, "sign", std::isnan(x[0].real) ? x[0] : int64_t((x[0].real > 0) - (x[0].real < 0))),
-    GIVING(number, "round", x[0].is_whole&& x[1].real >= 0 ? x[0] : rounded(x[0].real, int(x[1].real))),
-    GIVING(number, "fmod", truncated_rest(x[0], x[1])),
-    GIVING(number, "cdiv", negate(floored_quotient(negate(x[0]), x[1]))),
-    GIVING(number, "popcount", ones_in(x[0])),
-    GIVING(real, "rsqrt", 1 / std::sqrt(x[0].real)),
+    RETURNING(number, "+", add(x[0], x[1])),
+    RETURNING(number, "-", add(x[0], negate(x[1]))),
+    RETURNING(number, "*", multiply(x[0], x[1])),
+    RETURNING(real, "/", x[0].real / x[1].real),
+    RETURNING(number, "//", floored_quotient(x[0], x[1])),
+    RETURNING(number, "%", floored_remainder(x[0], x[1])),
+    RETURNING(number, "**", power(x[0], x[1])),
+    RETURNING(number, "<<", multiply(integer_of(x[0]), power(2L, shift_of(x[1])))),
+    RETURNING(number, ">>", integer_of(x[0]) >> std::min<Integer>(shift_of(x[1]), 127)),
+    RETURNING(operand, "&", integer_of(x[0]) & integer_of(x[1])),
+    RETURNING(operand, "|", integer_of(x[0]) | integer_of(x[1])),
+    RETURNING(operand, "^", integer_of(x[0]) ^ integer_of(x[1])),
+    RETURNING(number, "~", ~integer_of(x[0])),
+    RETURNING(number, "negative", negate(x[0])),
+    RETURNING(boolean, "not", !x[0].real),
+    RETURNING(boolean, "and", x[0].real&& x[1].real),
+    RETURNING(boolean, "or", x[0].real || x[1].real),
+    RETURNING(boolean, "<", x[0] < x[1]),
+    RETURNING(boolean, ">", x[1] < x[0]),
+    RETURNING(boolean, "<=", x[0] < x[1] || x[0] == x[1]),
+    RETURNING(boolean, ">=", x[1] < x[0] || x[0] == x[1]),
+    RETURNING(boolean, "==", x[0] == x[1]),
+    RETURNING(boolean, "!=", !(x[0] == x[1])),
+    RETURNING(boolean, "isnan", std::isnan(x[0].real)),
+    RETURNING(boolean, "isinf", std::isinf(x[0].real)),
+    RETURNING(boolean, "isfinite", std::isfinite(x[0].real)),
+    RETURNING(operand, "where", x[0].real ? x[1] : x[2]),
+    RETURNING(operand, "minimum", least(x[0], x[1])),
+    RETURNING(operand, "maximum", greatest(x[0], x[1])),
+    RETURNING(operand, "fmin", x[1] < x[0] || std::isnan(x[0].real) ? x[1] : x[0]),
+    RETURNING(operand, "fmax", x[0] < x[1] || std::isnan(x[0].real) ? x[1] : x[0]),
+    RETURNING(operand, "abs", std::signbit(x[0].real) ? negate(x[0]) : x[0]),
+    RETURNING(number, "sign", std::isnan(x[0].real) ? x[0] : int64_t((x[0].real > 0) - (x[0].real < 0))),
+    RETURNING(number, "round", x[0].is_integer&& x[1].real >= 0 ? x[0] : rounded(x[0].real, int(x[1].real))),
+    RETURNING(number, "fmod", truncated_remainder(x[0], x[1])),
+    RETURNING(number, "cdiv", negate(floored_quotient(negate(x[0]), x[1]))),
+    RETURNING(number, "popcount", popcount(x[0])),
+    RETURNING(real, "rsqrt", 1 / std::sqrt(x[0].real)),
     ROUNDING(floor),
     ROUNDING(ceil),
     ROUNDING(trunc),
@@ -148,21 +147,17 @@ inline const Elementwise ELEMENTWISE[] = {
     OF_TWO_FLOATS("copysign", copysign),
 };
 
-inline Type type_for(Gives gives, const Arrays& operands) {
-  bool has_float = gives == Gives::real, all_truths = gives == Gives::alike;
+inline Type type_for(Returns returns, const Arrays& operands) {
+  bool has_float = returns == Returns::real, all_booleans = returns == Returns::operand;
   for (const Array& operand : operands) {
     has_float |= is_float(operand.type);
-    all_truths &= operand.type.kind == Kind::boolean;
+    all_booleans &= operand.type.kind == Kind::boolean;
   }
-  return gives == Gives::truth || all_truths ? TRUTHS : has_float ? REALS : WHOLES;
-}
-
-inline Array cast(const Array& array, const Type& type) {
-  return tabulate(type, array.shape, [&](int64_t k) { return array[k]; });
+  return returns == Returns::boolean || all_booleans ? BOOLEANS : has_float ? REALS : INTEGERS;
 }
 
 inline Array bits_of(Array array) {
-  array.type = {"bits", Kind::natural, array.type.size};
+  array.type = {"bits", Kind::unsigned_integer, array.type.size};
   return array;
 }
 
@@ -171,36 +166,35 @@ inline Array elementwise(Text name, Arrays x) {
   if (same(name, "popcount") && x[0].type.kind == Kind::integer && x[0].type.size < 16) x[0] = bits_of(x[0]);
   const Elementwise* found = ELEMENTWISE;
   while (!same(found->name, name))
-    if (++found == std::end(ELEMENTWISE)) mistake(format("`%s` is not a function", name));
-  Type type = type_for(found->gives, same(name, "where") ? Arrays{x[1], x[2]} : x);
+    if (++found == std::end(ELEMENTWISE)) spec_error(format("`%s` is not a function", name));
+  Type type = type_for(found->returns, same(name, "where") ? Arrays{x[1], x[2]} : x);
   Shape shape;
-  for (const Array& operand : x) shape = joint_shape(shape, operand.shape);
+  for (const Array& operand : x) shape = broadcast_shape(shape, operand.shape);
   for (int64_t k = 0; same(name, "**") && k < x[1].size(); k++)
     if (x[1][k].real < 0) type = REALS;
   bool divides = same(name, "//") || same(name, "%") || same(name, "cdiv") || same(name, "fmod");
-  if (divides && shape.empty() && !is_float(type) && !x[1][0].whole) mistake("this divides by zero");
-  for (Array& operand : x) operand = spread(operand, shape);
+  if (divides && shape.empty() && !is_float(type) && !x[1][0].integer) spec_error("this divides by zero");
+  for (Array& operand : x) operand = broadcast(operand, shape);
   return tabulate(type, shape, [&](int64_t k) {
     Number values[] = {x[0][k], x.size() > 1 ? x[1][k] : 0L, x.size() > 2 ? x[2][k] : 0L};
     return found->apply(values);
   });
 }
 
-// `close(a, b, rtol, atol, ulp, decimals)`: whether `a` would pass as `b` in a buffer of this type.
+// `close(a, b, ...)`: whether `a` would pass as `b` in a buffer of this type. After `a` and `b`, `x` has the
+// four settings of the tolerance, whether to estimate `atol`, and whether the formula left all four out.
 inline Array close_to(const Arrays& x, const Type& type) {
-  auto given = [&](int k) {
+  for (int k : {2, 3, 4, 5})
     if (!x[k].is_none() && !(x[k].size() == 1 && x[k][0].real >= 0 && x[k][0].real < INFINITY))
-      mistake("a tolerance must be one finite number from 0 up");
-    return x[k].is_none() ? -1 : x[k][0].real;
-  };
-  Leeway leeway{given(2), given(3), given(4), int(std::min(given(5), 300.0))};
-  if (!is_float(x[0].type) && !is_float(x[1].type) && !is_given(leeway))
-    return elementwise("==", {x[0], x[1]});
-  Shape shape = joint_shape(x[0].shape, x[1].shape);
-  Array want = cast(x[1], same(x[0].type.name, type.name) ? type : REALS);
-  leeway = settled(leeway, type, typical_magnitude(want, 0, 1, false));
-  Array a = spread(x[0], shape), b = spread(want, shape);
-  return tabulate(TRUTHS, shape, [&](int64_t k) { return within(type, {a[k].real}, {b[k].real}, leeway); });
+      spec_error("a tolerance must be one finite number from 0 up");
+  if (!is_float(x[0].type) && !is_float(x[1].type) && x[7][0].integer) return elementwise("==", {x[0], x[1]});
+  Shape shape = broadcast_shape(x[0].shape, x[1].shape);
+  Array expected = cast(x[1], same(x[0].type.name, type.name) ? type : REALS);
+  Tolerance tolerance(Arrays(x.begin() + 2, x.begin() + 6));
+  if (x[6][0].integer) tolerance.estimate_atol(expected, 1, false);
+  Array a = broadcast(x[0], shape), b = broadcast(expected, shape);
+  return tabulate(BOOLEANS, shape,
+                  [&](int64_t k) { return tolerance.allows(type, {a[k].real}, {b[k].real}, k); });
 }
 
 }  // namespace specrun

@@ -1,30 +1,21 @@
-// Works a formula out over the contents that a case has at one moment.
+// Evaluates a formula over the current contents of a case's buffers.
 #pragma once
 
 #include "functions.h"
 
 namespace specrun {
 
-struct Formula {
-  Text operation;
-  std::vector<Expr> operands;
-  Text text = "";
-  Type type = {};
-  Shape shape = {};
-  int64_t whole = 0;
-  double real = 0;
-};
-
 // One run of a case on a device. Each function throws a Finding for a fault.
 struct Session {
   virtual ~Session() = default;
   virtual void launch(const Launch& launch) = 0;
   virtual void finish() = 0;
-  virtual Array show(Text item) = 0;
+  virtual Array read(Text item) = 0;
   std::string printed;
 };
 
-// `target` is that of the expectation, for `i` and `index(k)`.
+// Evaluates the formulas of one check. `target` is the checked view, whose shape `i` and `index(k)` count
+// over.
 struct Evaluator {
   Session& session;
   Expr target;
@@ -33,11 +24,11 @@ struct Evaluator {
     auto is = [&](Text name) { return same(formula->operation, name); };
     const std::vector<Expr>& operands = formula->operands;
     if (is("none")) return {};
-    if (is("true") || is("false")) return single(TRUTHS, is("true"));
-    if (is("whole")) return single(WHOLES, formula->whole);
-    if (is("real number")) return single(REALS, formula->real);
-    if (is("stored")) return {formula->type, formula->shape, read_file(formula->text)};
-    if (is("result")) return session.show(formula->text);
+    if (is("true") || is("false")) return scalar(BOOLEANS, is("true"));
+    if (is("integer")) return scalar(INTEGERS, formula->integer);
+    if (is("real")) return scalar(REALS, formula->real);
+    if (is("stored")) return {formula->type, formula->shape, read_file(formula->source)};
+    if (is("result")) return session.read(formula->source);
     if (is("field")) return field_of((*this)(operands[0]), formula);
     if (is("[]")) return index(operands);
     if (is("i") || is("index")) return positions(operands);
@@ -50,19 +41,19 @@ struct Evaluator {
     return elementwise(formula->operation, x);
   }
 
- private:
   Arrays each(const std::vector<Expr>& formulas) const {
     Arrays values;
     for (Expr formula : formulas) values.push_back((*this)(formula));
     return values;
   }
 
+ private:
   static Array field_of(Array array, Expr field) {
     Shape strides = strides_of(field->shape, field->type.size);
     array.shape.insert(array.shape.end(), field->shape.begin(), field->shape.end());
     array.strides.insert(array.strides.end(), strides.begin(), strides.end());
     array.type = field->type;
-    array.first += field->whole;
+    array.first += field->integer;
     return array;
   }
 
@@ -77,21 +68,22 @@ struct Evaluator {
 
   Array positions(const std::vector<Expr>& axis) const {
     Shape shape = (*this)(target).shape;
-    if (axis.empty()) return reshaped(listing(counting(count_of(shape))), shape);
-    int64_t along = place_in(one_whole((*this)(axis[0])), shape.size());
-    return tabulate(WHOLES, shape, [&](int64_t k) { return index_of(k, shape)[along]; });
+    if (axis.empty()) return tabulate(INTEGERS, shape, [](int64_t k) { return k; });
+    int64_t along = checked_index(to_integer((*this)(axis[0])), shape.size());
+    return tabulate(INTEGERS, shape, [&](int64_t k) { return index_of(k, shape)[along]; });
   }
 
-  // A single condition leaves out what it does not need, which may then be faulty.
+  // `and`, `or` and `if`. With a scalar condition they short-circuit, so an error in a skipped operand is
+  // ignored.
   Array choose(Expr formula) const {
     const std::vector<Expr>& operands = formula->operands;
     Array first = (*this)(operands[0]);
-    bool is_known = !first.ndim(), holds = is_known && first[0].real;
+    bool is_known = !first.ndim(), is_true = is_known && first[0].real;
     if (same(formula->operation, "if")) {
-      return is_known ? (*this)(operands[holds ? 1 : 2])
+      return is_known ? (*this)(operands[is_true ? 1 : 2])
                       : elementwise("where", {first, (*this)(operands[1]), (*this)(operands[2])});
     }
-    if (is_known && holds == same(formula->operation, "or")) return single(TRUTHS, holds);
+    if (is_known && is_true == same(formula->operation, "or")) return scalar(BOOLEANS, is_true);
     return elementwise(formula->operation, {first, (*this)(operands[1])});
   }
 };

@@ -1,4 +1,4 @@
-// The functions that work on whole arrays. Each is given all its arguments, in the order of NumPy's.
+// The functions of formulas that work on whole arrays. `x` always has every argument, in NumPy's order.
 #pragma once
 
 #include "elementwise.h"
@@ -6,41 +6,23 @@
 
 namespace specrun {
 
-inline Shape counting(int64_t length) {
-  Shape numbers(length);
-  for (int64_t k = 0; k < length; k++) numbers[k] = k;
-  return numbers;
-}
-
-inline Array listing(const Shape& wholes) {
-  return tabulate(WHOLES, {int64_t(wholes.size())}, [&](int64_t k) { return wholes[k]; });
-}
-
-// An array with some axes moved to the end, so that each lane along them is `length` values in a row.
-struct Lanes {
-  Array values;
-  Shape order, outer, kept;
+// An array split into rows along the given axes, or into a single row if `axis` is None.
+struct Rows {
+  Array values;              // the array with those axes moved to the end
+  Shape order, outer, kept;  // the order of the axes in `values`; the shape without them; and with 1 for them
   int64_t length = 1;
 
-  Lanes(const Array& array, const Array& axis) : kept(array.shape) {
-    Shape axes = axis.is_none() ? counting(array.ndim()) : wholes_in(axis);
-    for (int64_t& each : axes) {
-      each = place_in(each, array.ndim());
-      length *= kept[each];
-      kept[each] = 1;
-    }
+  Rows(const Array& array, const Array& axis) : kept(array.shape) {
+    Shape axes = axis.is_none() ? counting(array.ndim()) : to_integers(axis);
+    for (int64_t& each : axes) each = checked_index(each, array.ndim()), length *= kept[each], kept[each] = 1;
     std::sort(axes.begin(), axes.end());
-    for (int64_t each : counting(array.ndim())) {
-      if (!std::count(axes.begin(), axes.end(), each)) {
-        order.push_back(each);
-        outer.push_back(array.shape[each]);
-      }
-    }
+    for (int64_t each : counting(array.ndim()))
+      if (!std::count(axes.begin(), axes.end(), each)) order.push_back(each), outer.push_back(kept[each]);
     order.insert(order.end(), axes.begin(), axes.end());
     values = transposed(array, order);
   }
 
-  // Values laid out as `values` are, with the axes back in their places.
+  // Moves the axes of an array that is laid out like `values` back to their original places.
   Array restored(const Array& moved) const {
     Shape inverse = order;
     for (size_t k = 0; k < order.size(); k++) inverse[order[k]] = k;
@@ -48,7 +30,7 @@ struct Lanes {
   }
 };
 
-// In NumPy's order, so that a sum here equals one that was worked out at export, to the last bit.
+// Adds in the same order as NumPy, so that a sum here equals one computed at export to the last bit.
 inline double pairwise_sum(const Array& values, int64_t start, int64_t length) {
   if (int64_t half = length / 2 - length / 2 % 8; length > 128)
     return pairwise_sum(values, start, half) + pairwise_sum(values, start + half, length - half);
@@ -60,164 +42,157 @@ inline double pairwise_sum(const Array& values, int64_t start, int64_t length) {
   return sum;
 }
 
-// `x` is the array, the axes and `keepdims`. With no `start`, a lane must have a value.
-inline Array folded(const Arrays& x, Gives gives, Number (*combine)(Number, Number), const Array& start) {
-  Lanes lanes(x[0], x[1]);
-  if (!lanes.length && start.is_none()) mistake("there are no values to choose from");
+// Reduces each row with `combine`. `x` is the array, the axes and `keepdims`. An empty row needs a `start`.
+inline Array reduced(const Arrays& x, Returns returns, Number (*combine)(Number, Number),
+                     const Array& start) {
+  Rows rows(x[0], x[1]);
+  if (!rows.length && start.is_none()) spec_error("there are no values to choose from");
   bool is_pairwise =
-      combine == add && is_float(x[0].type) && x[0].ndim() && lanes.order.back() == x[0].ndim() - 1;
-  Type type = type_for(gives, {x[0], start.is_none() ? x[0] : start});
-  return tabulate(type, one_whole(x[2]) ? lanes.kept : lanes.outer, [&](int64_t lane) -> Number {
-    int64_t first = lane * lanes.length;
-    if (is_pairwise) return pairwise_sum(lanes.values, first, lanes.length);
-    Number total = start.is_none() ? lanes.values[first] : start[0];
-    for (int64_t k = 0; k < lanes.length; k++) total = combine(total, lanes.values[first + k]);
+      combine == add && is_float(x[0].type) && x[0].ndim() && rows.order.back() == x[0].ndim() - 1;
+  Type type = type_for(returns, {x[0], start.is_none() ? x[0] : start});
+  return tabulate(type, to_integer(x[2]) ? rows.kept : rows.outer, [&](int64_t row) -> Number {
+    int64_t first = row * rows.length;
+    if (is_pairwise) return pairwise_sum(rows.values, first, rows.length);
+    Number total = start.is_none() ? rows.values[first] : start[0];
+    for (int64_t k = 0; k < rows.length; k++) total = combine(total, rows.values[first + k]);
     return total;
   });
 }
 
-inline Array sum(const Arrays& x) { return folded(x, Gives::number, add, single(WHOLES, 0L)); }
+inline Array sum(const Arrays& x) { return reduced(x, Returns::number, add, scalar(INTEGERS, 0L)); }
 
 inline Array mean(const Array& array, const Array& axis, const Array& keepdims, int64_t ddof = 0) {
-  int64_t count = std::max(Lanes(array, axis).length - ddof, 0L);
-  return elementwise("/", {sum({cast(array, REALS), axis, keepdims}), single(WHOLES, count)});
+  int64_t count = std::max(Rows(array, axis).length - ddof, 0L);
+  return elementwise("/", {sum({cast(array, REALS), axis, keepdims}), scalar(INTEGERS, count)});
 }
 
 inline Array variance(const Arrays& x) {
-  Array off = elementwise("-", {x[0], mean(x[0], x[1], single(TRUTHS, true))});
-  return mean(elementwise("*", {off, off}), x[1], x[3], one_whole(x[2]));
+  Array off = elementwise("-", {x[0], mean(x[0], x[1], scalar(BOOLEANS, true))});
+  return mean(elementwise("*", {off, off}), x[1], x[3], to_integer(x[2]));
 }
 
 inline Array softmax(const Arrays& x) {
-  Array keep = single(TRUTHS, true),
-        top = folded({x[0], x[1], keep}, Gives::real, greatest, single(REALS, -HUGE_VAL));
+  Array keep = scalar(BOOLEANS, true),
+        top = reduced({x[0], x[1], keep}, Returns::real, greatest, scalar(REALS, -HUGE_VAL));
   Array powers = elementwise("exp", {elementwise("-", {x[0], top})});
   return elementwise("/", {powers, sum({powers, x[1], keep})});
 }
 
-inline Array place_of(const Arrays& x, Number (*better)(Number, Number)) {
-  Lanes lanes(x[0], x[1]);
-  Array best = folded(x, Gives::alike, better, {});
-  return tabulate(WHOLES, best.shape, [&](int64_t lane) {
+// `argmin` or `argmax`.
+inline Array index_of_best(const Arrays& x, Number (*better)(Number, Number)) {
+  Rows rows(x[0], x[1]);
+  Array best = reduced(x, Returns::operand, better, {});
+  return tabulate(INTEGERS, best.shape, [&](int64_t row) {
     for (int64_t k = 0;; k++)
-      if (Number value = lanes.values[lane * lanes.length + k]; value == best[lane] || std::isnan(value.real))
+      if (Number value = rows.values[row * rows.length + k]; value == best[row] || std::isnan(value.real))
         return k;
   });
 }
 
-// With no axis, these work along the flat data.
-inline Lanes lanes_of(const Arrays& x) {
-  return x[1].is_none() || !x[0].ndim() ? Lanes(reshaped(x[0], {-1}), {}) : Lanes(x[0], x[1]);
+// The rows of `x[0]` along the axis `x[1]`. With no axis, the array is flattened first.
+inline Rows rows_of(const Arrays& x) {
+  return x[1].is_none() || !x[0].ndim() ? Rows(reshaped(x[0], {-1}), {}) : Rows(x[0], x[1]);
 }
 
 inline Array cumsum(const Arrays& x) {
-  Lanes lanes = lanes_of(x);
+  Rows rows = rows_of(x);
   Number total = 0L;
-  return lanes.restored(tabulate(type_for(Gives::number, {x[0]}), lanes.values.shape, [&](int64_t k) {
-    return total = add(k % lanes.length ? total : 0L, lanes.values[k]);
-  }));
+  auto next = [&](int64_t k) { return total = add(k % rows.length ? total : 0L, rows.values[k]); };
+  return rows.restored(tabulate(type_for(Returns::number, {x[0]}), rows.values.shape, next));
 }
 
+// The sort order of numbers, which puts NaN last.
 inline bool sorts_before(Number a, Number b) { return a < b || (std::isnan(b.real) && !std::isnan(a.real)); }
 
-// The places from 0 to `count`, in stable order. `compare` gives a negative number, zero or a positive one.
-template <class Compare>
-Shape order_by(int64_t count, Compare compare) {
+inline Shape sorted_indices(int64_t count, const std::function<bool(int64_t, int64_t)>& is_less) {
   Shape order = counting(count);
-  auto by_places = [](const void* a, const void* b, void* context) {
-    int64_t i = *static_cast<const int64_t*>(a), j = *static_cast<const int64_t*>(b);
-    int sign = (*static_cast<Compare*>(context))(i, j);
-    return sign ? sign : (i > j) - (i < j);
-  };
-  if (count) qsort_r(order.data(), count, sizeof order[0], by_places, &compare);
+  std::stable_sort(order.begin(), order.end(), is_less);
   return order;
 }
 
-inline Array sorted(const Arrays& x, bool gives_places) {
-  Lanes lanes = lanes_of(x);
-  Array made(gives_places ? WHOLES : type_for(Gives::alike, {x[0]}), lanes.values.shape);
-  for (int64_t first = 0; first < made.size(); first += lanes.length) {
-    Shape order = order_by(lanes.length, [&](int64_t i, int64_t j) {
-      Number a = lanes.values[first + i], b = lanes.values[first + j];
-      return sorts_before(b, a) - sorts_before(a, b);
-    });
-    for (int64_t k = 0; k < lanes.length; k++)
-      made.set(first + k, gives_places ? order[k] : lanes.values[first + order[k]]);
-  }
-  return lanes.restored(made);
+// `sort` or `argsort`.
+inline Array sorted(const Arrays& x, bool returns_indices) {
+  Rows rows = rows_of(x);
+  Shape order;
+  Type type = returns_indices ? INTEGERS : type_for(Returns::operand, {x[0]});
+  return rows.restored(tabulate(type, rows.values.shape, [&](int64_t k) {
+    int64_t first = k - k % rows.length;
+    auto is_less = [&](int64_t i, int64_t j) {
+      return sorts_before(rows.values[first + i], rows.values[first + j]);
+    };
+    if (k == first) order = sorted_indices(rows.length, is_less);
+    return returns_indices ? order[k - first] : rows.values[first + order[k - first]];
+  }));
 }
 
 inline Array bincount(const Arrays& x) {
-  Shape bins = wholes_in(x[0]);
-  Array weights = x[1].is_none() ? single(WHOLES, 1L) : reshaped(x[1], {-1});
-  weights = spread(weights, {x[0].size()});
-  int64_t length = one_whole(x[2]);
+  Shape bins = to_integers(x[0]);
+  Array weights = x[1].is_none() ? scalar(INTEGERS, 1L) : reshaped(x[1], {-1});
+  weights = broadcast(weights, {x[0].size()});
+  int64_t length = to_integer(x[2]);
   for (int64_t bin : bins) {
-    if (bin < 0) mistake("`bincount` has no bins below 0");
+    if (bin < 0) spec_error("`bincount` has no bins below 0");
     length = std::max(length, bin + 1);
   }
-  Array counts(type_for(Gives::number, {weights}), {length});
+  Array counts(type_for(Returns::number, {weights}), {length});
   for (size_t k = 0; k < bins.size(); k++) counts.set(bins[k], add(counts[bins[k]], weights[k]));
   return counts;
 }
 
 inline Array range(const Arrays& x) {
-  int64_t start = x.size() > 1 ? one_whole(x[0]) : 0;
-  Range run = range_of(start, one_whole(x[x.size() > 1]), x.size() > 2 ? one_whole(x[2]) : 1);
-  return tabulate(WHOLES, {run.count}, [&](int64_t k) { return run.start + k * run.step; });
+  Range run = range_of(to_integer(x[0]), to_integer(x[1]), to_integer(x[2]));
+  return tabulate(INTEGERS, {run.count}, [&](int64_t k) { return run.start + k * run.step; });
 }
 
 inline Array transpose(const Arrays& x) {
-  Shape reversed = counting(x[0].ndim());
-  std::reverse(reversed.begin(), reversed.end());
-  return transposed(x[0], x[1].is_none() ? reversed : wholes_in(x[1]));
+  Shape axes = counting(x[0].ndim());
+  return transposed(x[0], x[1].is_none() ? Shape(axes.rbegin(), axes.rend()) : to_integers(x[1]));
 }
 
-inline Array flip(const Arrays& x) {
-  Array array = x[0];
-  for (int64_t axis : x[1].is_none() ? counting(array.ndim()) : wholes_in(x[1])) {
-    axis = place_in(axis, array.ndim());
-    array.first += (array.shape[axis] - 1) * array.strides[axis];
-    array.strides[axis] *= -1;
-  }
-  return array;
+// Moves the value at index `source(k, length)` of each row to index k.
+inline Array rearranged(const Array& array, const Array& axis,
+                        const std::function<int64_t(int64_t, int64_t)>& source) {
+  Rows rows(array, axis);
+  auto find = [&](int64_t k) {
+    return rows.values.at(k - k % rows.length + source(k % rows.length, rows.length));
+  };
+  return rows.restored(collect(array.type, rows.values.shape, find));
 }
 
 inline Array roll(const Arrays& x) {
-  if (x[2].is_none()) return reshaped(roll({reshaped(x[0], {-1}), x[1], single(WHOLES, 0L)}), x[0].shape);
-  Shape pairs = joint_shape(x[1].shape, x[2].shape);
-  Shape shifts = wholes_in(spread(x[1], pairs)), axes = wholes_in(spread(x[2], pairs));
+  if (x[2].is_none()) return reshaped(roll({reshaped(x[0], {-1}), x[1], scalar(INTEGERS, 0L)}), x[0].shape);
+  Shape pairs = broadcast_shape(x[1].shape, x[2].shape);
+  Shape shifts = to_integers(broadcast(x[1], pairs)), axes = to_integers(broadcast(x[2], pairs));
   Array array = x[0];
   for (size_t pair = 0; pair < axes.size(); pair++) {
-    Lanes lanes(array, single(WHOLES, axes[pair]));
-    array = lanes.restored(collect(array.type, lanes.values.shape, [&](int64_t k) {
-      return lanes.values.at(k - k % lanes.length +
-                             int64_t(floored_rest(k - shifts[pair], lanes.length).whole));
-    }));
+    auto source = [&](int64_t k, int64_t length) {
+      return floored_remainder(k - shifts[pair], length).integer;
+    };
+    array = rearranged(array, scalar(INTEGERS, axes[pair]), source);
   }
   return array;
 }
 
-// `x` is the axis, and then the arrays.
+// `concatenate` or `stack`. `x` is the axis, and then the arrays.
 inline Array joined(Arrays x, bool on_new_axis) {
   Array axis = x[0];
   x.erase(x.begin());
   for (Array& array : x) {
     Shape shape = axis.is_none() ? Shape{-1} : array.shape;
-    if (on_new_axis) shape.insert(shape.begin() + place_in(one_whole(axis), array.ndim() + 1), 1);
+    if (on_new_axis) shape.insert(shape.begin() + checked_index(to_integer(axis), array.ndim() + 1), 1);
     array = reshaped(array, shape);
   }
-  int64_t along = place_in(axis.is_none() ? 0 : one_whole(axis), x[0].ndim()), done = 0;
+  int64_t along = checked_index(axis.is_none() ? 0 : to_integer(axis), x[0].ndim()), done = 0;
   Shape shape = x[0].shape;
   for (const Array& array : x) {
     if (array.ndim() == x[0].ndim()) shape[along] = array.shape[along];
     if (shape != array.shape)
-      mistake("the shapes " + show(x[0].shape) + " and " + show(array.shape) + " do not join");
+      spec_error("the shapes " + to_text(x[0].shape) + " and " + to_text(array.shape) + " do not join");
     done += shape[along];
   }
   shape[along] = done;
   done = 0;
-  Array made(type_for(Gives::alike, x), shape);
+  Array made(type_for(Returns::operand, x), shape);
   for (const Array& array : x) {
     Array share = made.view(array.shape, made.strides, done * made.strides[along]);
     for (int64_t k = 0; k < array.size(); k++) share.set(k, array[k]);
@@ -226,16 +201,17 @@ inline Array joined(Arrays x, bool on_new_axis) {
   return made;
 }
 
+// `triu` if `side` is 1, and `tril` if it is -1.
 inline Array triangle(const Arrays& x, int side) {
-  if (x[0].ndim() < 2) mistake("a triangle needs a matrix");
-  int64_t columns = x[0].shape.back(), rows = x[0].shape.end()[-2], diagonal = one_whole(x[1]);
-  return tabulate(type_for(Gives::alike, {x[0]}), x[0].shape, [&](int64_t k) {
+  if (x[0].ndim() < 2) spec_error("a triangle needs a matrix");
+  int64_t columns = x[0].shape.back(), rows = x[0].shape.end()[-2], diagonal = to_integer(x[1]);
+  return tabulate(type_for(Returns::operand, {x[0]}), x[0].shape, [&](int64_t k) {
     return (k % columns - k / columns % rows - diagonal) * side >= 0 ? x[0][k] : 0L;
   });
 }
 
 inline Array matmul(const Arrays& x) {
-  if (!x[0].ndim() || !x[1].ndim()) mistake("`@` needs vectors or matrices");
+  if (!x[0].ndim() || !x[1].ndim()) spec_error("`@` needs vectors or matrices");
   Array a = x[0], b = x[1];
   if (b.ndim() > 1) {  // as [..., rows, 1, inner] and [..., 1, columns, inner]
     std::swap(b.shape.back(), b.shape.end()[-2]);
@@ -248,12 +224,13 @@ inline Array matmul(const Arrays& x) {
     a.strides.insert(a.strides.end() - 1, 0);
   }
   int64_t inner = a.shape.back();
-  if (inner != b.shape.back()) mistake("`@` cannot multiply " + show(x[0].shape) + " by " + show(x[1].shape));
-  Shape shape = joint_shape(a.shape, b.shape);
-  a = spread(a, shape);
-  b = spread(b, shape);
+  if (inner != b.shape.back())
+    spec_error("`@` cannot multiply " + to_text(x[0].shape) + " by " + to_text(x[1].shape));
+  Shape shape = broadcast_shape(a.shape, b.shape);
+  a = broadcast(a, shape);
+  b = broadcast(b, shape);
   shape.pop_back();
-  return tabulate(type_for(Gives::number, x), shape, [&](int64_t place) {
+  return tabulate(type_for(Returns::number, x), shape, [&](int64_t place) {
     Number total = 0L;
     for (int64_t k = place * inner; k < (place + 1) * inner; k++) total = add(total, multiply(a[k], b[k]));
     return total;
@@ -261,7 +238,7 @@ inline Array matmul(const Arrays& x) {
 }
 
 inline Array length_of(const Array& array, int64_t axis) {
-  return single(WHOLES, array.shape[place_in(axis, array.ndim())]);
+  return scalar(INTEGERS, array.shape[checked_index(axis, array.ndim())]);
 }
 
 inline Number both(Number a, Number b) { return a.real && b.real; }
@@ -282,30 +259,30 @@ inline const Function FUNCTIONS[] = {
     {"bincount", bincount},
     {"range", range},
     {"transpose", transpose},
-    {"flip", flip},
     {"roll", roll},
     {"matmul", matmul},
-    FUNCTION("prod", folded(x, Gives::number, multiply, single(WHOLES, 1L))),
-    FUNCTION("min", folded(x, Gives::alike, least, x[3])),
-    FUNCTION("max", folded(x, Gives::alike, greatest, x[3])),
-    FUNCTION("all", folded(x, Gives::truth, both, single(TRUTHS, true))),
-    FUNCTION("any", folded(x, Gives::truth, either, single(TRUTHS, false))),
+    FUNCTION("prod", reduced(x, Returns::number, multiply, scalar(INTEGERS, 1L))),
+    FUNCTION("min", reduced(x, Returns::operand, least, x[3])),
+    FUNCTION("max", reduced(x, Returns::operand, greatest, x[3])),
+    FUNCTION("all", reduced(x, Returns::boolean, both, scalar(BOOLEANS, true))),
+    FUNCTION("any", reduced(x, Returns::boolean, either, scalar(BOOLEANS, false))),
     FUNCTION("mean", mean(x[0], x[1], x[2])),
     FUNCTION("std", elementwise("sqrt", {variance(x)})),
-    FUNCTION("argmin", place_of(x, least)),
-    FUNCTION("argmax", place_of(x, greatest)),
+    FUNCTION("argmin", index_of_best(x, least)),
+    FUNCTION("argmax", index_of_best(x, greatest)),
     FUNCTION("sort", sorted(x, false)),
     FUNCTION("argsort", sorted(x, true)),
-    FUNCTION("reshape", reshaped(x[0], wholes_in(x[1]))),
+    FUNCTION("flip", rearranged(x[0], x[1], [](int64_t k, int64_t length) { return length - 1 - k; })),
+    FUNCTION("reshape", reshaped(x[0], to_integers(x[1]))),
     FUNCTION("ravel", reshaped(x[0], {-1})),
     FUNCTION("concatenate", joined(x, false)),
     FUNCTION("stack", joined(x, true)),
     FUNCTION("tril", triangle(x, -1)),
     FUNCTION("triu", triangle(x, 1)),
     FUNCTION("bits", bits_of(x[0])),
-    FUNCTION("shape", listing(x[0].shape)),
+    FUNCTION("shape", from_integers(x[0].shape)),
     FUNCTION("len", length_of(x[0], 0)),
-    FUNCTION("size", x[1].is_none() ? single(WHOLES, x[0].size()) : length_of(x[0], one_whole(x[1]))),
+    FUNCTION("size", x[1].is_none() ? scalar(INTEGERS, x[0].size()) : length_of(x[0], to_integer(x[1]))),
 };
 
 }  // namespace specrun

@@ -4,13 +4,13 @@
 #include <unistd.h>
 
 #include "verdict.h"
-#include "words.h"
 
 namespace specrun {
 namespace {
 
 constexpr int64_t GUARD = 8192;
-// Guard zones are read after each of the first launches, to name the one at fault, and else at the end.
+// Guard zones are checked after each of this many launches, to name the launch at fault, and again at the
+// end.
 constexpr int WATCHED_LAUNCHES = 32;
 
 bool has_timeouts = true;
@@ -37,7 +37,8 @@ void call(cudaError_t error, Text name, Text where) {
   if (error) throw Finding{kind_of(error), format("`%s`: %s", name, cudaGetErrorString(error)), where};
 }
 
-// Zones differ from each other. Around floats they are signalling NaNs, which any arithmetic changes.
+// The bytes of a guard zone. Each zone differs, so that a copy from one to another shows. Around floats they
+// are signaling NaNs, which any arithmetic changes.
 std::string guard_zone(const Type& type, int zone) {
   std::string bytes(GUARD, '\0');
   for (int k = 0; k < GUARD; k++) bytes[k] = char((k * 89 + k / 251 + zone * 53 + 150) % 251 + 2);
@@ -80,16 +81,16 @@ double seconds_now() {
   return now.tv_sec + now.tv_nsec * 1e-9;
 }
 
-// While it lives, what kernels print also goes into a string.
-class Listener {
+// Captures what kernels print during its lifetime. The text still reaches stdout afterwards.
+class OutputCapture {
  public:
-  explicit Listener(std::string& printed) : printed(printed) {
+  explicit OutputCapture(std::string& printed) : printed(printed) {
     if (!file) throw Finding{"limit", "no temporary file can be made for what the kernels print"};
     fflush(stdout);
     dup2(fileno(file), STDOUT_FILENO);
   }
 
-  ~Listener() {
+  ~OutputCapture() {
     fflush(stdout);
     dup2(terminal, STDOUT_FILENO);
     close(terminal);
@@ -107,13 +108,14 @@ class Listener {
 };
 
 // A buffer or CUDA array on the GPU.
-struct Memory {
+struct Allocation {
   const Item* item;
   int64_t size;
   char* address = nullptr;
   cudaArray_t array = nullptr;
   std::string zones[2] = {};
-  std::string original = "", relocated = "";  // kept only if it holds addresses
+  std::string original = "",
+              relocated = "";  // the contents before and after relocation, if it contains pointers
   Array snapshot = {};
 
   void copy(char* host, cudaMemcpyKind direction) const {
@@ -142,7 +144,7 @@ struct Memory {
       if (now == zones[side]) continue;
       int64_t offset = zone(side) - address +
                        (std::mismatch(now.begin(), now.end(), zones[side].begin()).first - now.begin());
-      int64_t element = int64_t(floored_quotient(offset, item->element_size).whole);
+      int64_t element = int64_t(floored_quotient(offset, item->element_size).integer);
       Text place = side ? "past the end" : "before the start";
       throw Finding{"out_of_bounds",
                     format("`%s` wrote %s of `%s`, at index %ld", culprit, place, item->name, element), where,
@@ -153,37 +155,38 @@ struct Memory {
 
 class GpuSession : public Session {
  public:
-  GpuSession(const Case& c, bool second) : listens(c.printed) {
-    // A new context is the one way to give all the modules' variables their first values again.
+  GpuSession(const Case& c, bool second) : captures_output(c.printed) {
+    // Only a new context resets all the modules' variables to their initial values.
     if (second) call(cudaDeviceReset(), c.id, "");
-    // The driver drops printed lines in silence once its buffer is full.
+    // The driver silently drops printed lines once its buffer is full.
     call(cudaDeviceSetLimit(cudaLimitPrintfFifoSize, 64 << 20), c.id, "");
     for (const Item& item : c.items) allocate(item);
-    for (Memory& memory : memories) fill(memory, second);
+    for (Allocation& memory : memories) fill(memory, second);
   }
 
   void launch(const Launch& launch) override {
-    for (Memory& memory : memories) memory.snapshot = {};
+    for (Allocation& memory : memories) memory.snapshot = {};
     const void* kernel = find_kernel(launch);
     std::vector<std::string> values;
     std::vector<void*> parameters;
     for (const Argument& argument : launch.arguments)
       values.push_back(relocated(argument.bytes, argument.relocations));
     for (std::string& value : values) parameters.push_back(value.data());
-    std::unique_ptr<Listener> listener(listens ? new Listener(printed) : nullptr);
+    std::unique_ptr<OutputCapture> capture(captures_output ? new OutputCapture(printed) : nullptr);
     start(kernel, launch, parameters.data());
     wait_for(launch);
     if (++launched > WATCHED_LAUNCHES) return;
-    for (const Memory& memory : memories) memory.check_guards(launch.kernel.name, launch.where);
+    for (const Allocation& memory : memories) memory.check_guards(launch.kernel.name, launch.where);
   }
 
   void finish() override {
-    for (const Memory& memory : memories) memory.check_guards("one of the kernels", memory.item->where);
+    for (const Allocation& memory : memories) memory.check_guards("one of the kernels", memory.item->where);
   }
 
-  // Addresses that are still in their places read as they do in the data file.
-  Array show(Text name) override {
-    Memory& memory = named(name);
+  // Copies a buffer to the host. Pointers that no kernel changed are restored to their bytes in the data
+  // file.
+  Array read(Text name) override {
+    Allocation& memory = named(name);
     if (!memory.snapshot.is_none()) return memory.snapshot;
     Array contents(memory.item->type, memory.item->shape);
     memory.copy(contents.first, cudaMemcpyDeviceToHost);
@@ -194,16 +197,16 @@ class GpuSession : public Session {
   }
 
  private:
-  bool listens;
+  bool captures_output;
   int launched = 0;
-  std::vector<Memory> memories;
+  std::vector<Allocation> memories;
   std::map<std::string, int64_t> handles;
   std::map<std::string, cudaLibrary_t> libraries;
 
-  Memory& named(Text name) {
-    for (Memory& memory : memories)
+  Allocation& named(Text name) {
+    for (Allocation& memory : memories)
       if (same(memory.item->name, name)) return memory;
-    mistake(format("`%s` is not a buffer or an array", name));
+    spec_error(format("`%s` is not a buffer or an array", name));
   }
 
   cudaLibrary_t library(Text file) {
@@ -217,7 +220,7 @@ class GpuSession : public Session {
   }
 
   void allocate(const Item& item) {
-    Memory memory{&item, count_of(item.shape) * item.type.size};
+    Allocation memory{&item, count_of(item.shape) * item.type.size};
     void* address = nullptr;
     auto must = [&](cudaError_t error) { call(error, item.name, item.where); };
     if (!item.extent.empty()) {
@@ -241,11 +244,11 @@ class GpuSession : public Session {
     memories.push_back(memory);
   }
 
-  void fill(Memory& memory, bool second) {
+  void fill(Allocation& memory, bool second) {
     const Item& item = *memory.item;
     std::string content = item.file ? read_file(item.file) : from_hex(item.poison[second]);
     if (item.file && int64_t(content.size()) != memory.size)
-      mistake(format("`%s` should have %ld bytes", item.file, memory.size));
+      spec_error(format("`%s` should have %ld bytes", item.file, memory.size));
     while (int64_t(content.size()) < memory.size) content.append(content, 0, memory.size - content.size());
     if (!item.relocations.empty()) {
       memory.original = content;
@@ -263,7 +266,7 @@ class GpuSession : public Session {
   }
 
   int64_t resolve(const Reference& target) {
-    const Memory& source = named(target.source);
+    const Allocation& source = named(target.source);
     if (target.kind == Reference::pointer) return int64_t(source.address + target.offset);
     std::string key = format("%d %s %s %s %s %s", target.kind, target.filter, target.address, target.coords,
                              target.read, target.source);
@@ -282,7 +285,7 @@ class GpuSession : public Session {
     return handles[key] = object;
   }
 
-  // The driver reads each parameter at the size that it knows, and would not notice a shorter argument.
+  // Also checks the size of each argument: the driver would read past the end of one that is too short.
   const void* find_kernel(const Launch& launch) {
     const Symbol& symbol = launch.kernel;
     cudaKernel_t loaded = nullptr;
@@ -355,7 +358,7 @@ int run(const Case& c, int argc, char** argv) {
   if (std::string reason = why_not_here(c); !reason.empty())
     return report(c, "SKIPPED", NOT_RUN, {{"device", reason}});
   Findings findings =
-      gather(c, [](const Case& c, bool second) -> Session* { return new GpuSession(c, second); });
+      run_case(c, [](const Case& c, bool second) -> Session* { return new GpuSession(c, second); });
   Exit code = conclude(c, findings);
   // An ordinary exit would wait for a kernel that is still running.
   for (const Finding& finding : findings)

@@ -1,23 +1,21 @@
-// Runs a case once or twice, judges it, and prints how it ended.
+// Runs a case once or wide, checks its results, and prints the verdict.
 #pragma once
 
-#include "blame.h"
+#include "compare.h"
 
 namespace specrun {
 
 enum Exit { PASSED = 0, FAILED = 1, IN_ERROR = 2, NOT_RUN = 3 };
 
-// Starts a run from fresh data, with the first poison or the second.
-using Opener = Session* (*)(const Case&, bool second);
+// Starts a run from fresh data. The `second` run fills the outputs with a different poison value.
+using SessionFactory = Session* (*)(const Case&, bool second);
 
 inline void append(Findings& findings, const Findings& more) {
   findings.insert(findings.end(), more.begin(), more.end());
 }
 
 inline bool is_among(const std::string& kind, const std::vector<Text>& kinds) {
-  for (Text each : kinds)
-    if (kind == each) return true;
-  return false;
+  return std::count(kinds.begin(), kinds.end(), kind);
 }
 
 inline bool is_error(const Finding& finding) {
@@ -27,87 +25,98 @@ inline bool is_fault(const Finding& finding) {
   return is_among(finding.kind, {"out_of_bounds", "misaligned", "trap", "timeout"});
 }
 
-// One check's outcome. `suspects` are values that it read, and that equal the poison of every run so far.
-struct Ruling {
+// The outcome of one check. `suspects` are the values that it read and that equaled the poison in every run
+// so far.
+struct CheckResult {
   Findings findings;
-  Marks suspects;
+  IndexSets suspects;
 };
 
 inline bool is_poison(const Type& type, const char* address, bool second) {
-  int size = std::min(half_of(type).size, 8), matches = 0;
+  int size = std::min(real_type(type).size, 8), matches = 0;
   for (int offset = 0; offset < type.size; offset += size)
     matches += !memcmp(address + offset, &type.poison[second], size);
   return matches && (type.kind == Kind::complex || matches * size == type.size);
 }
 
-inline Ruling look_for_poison(const Check& check, const Evaluator& evaluate, const Ruling* earlier) {
-  Ruling ruling;
-  for (const Read& read : check.reads) {
+inline CheckResult look_for_poison(const Check& check, const Evaluator& evaluate,
+                                   const CheckResult* earlier) {
+  CheckResult outcome;
+  for (const NamedView& read : check.reads) {
     if (earlier && !earlier->suspects.count(read.name)) continue;
     Array values;
     try {
       values = evaluate(read.values);
     } catch (const Finding&) {
-      continue;  // a faulty view is for the check itself to report
+      continue;  // the check itself reports a view that cannot be evaluated
     }
-    Shape marks;
+    Shape indices;
     const Shape* before = earlier ? &earlier->suspects.at(read.name) : nullptr;
     for (int64_t k = 0, size = values.size(); k < size; k++) {
       if (is_poison(values.type, values.at(k), earlier) &&
           (!before || std::binary_search(before->begin(), before->end(), k))) {
-        marks.push_back(k);
+        indices.push_back(k);
       }
     }
-    if (marks.empty()) continue;
-    ruling.suspects[read.name] = marks;
-    std::string first = show(index_of(marks[0], values.shape));
+    if (indices.empty()) continue;
+    outcome.suspects[read.name] = indices;
+    std::string first = to_text(index_of(indices[0], values.shape));
     if (earlier) {
-      ruling.findings.push_back(
-          {"unwritten", format("no kernel wrote %zu of %ld values of `%s`, the first at %s", marks.size(),
+      outcome.findings.push_back(
+          {"unwritten", format("no kernel wrote %zu of %ld values of `%s`, the first at %s", indices.size(),
                                values.size(), read.name, first.c_str())});
     }
   }
-  return ruling;
+  return outcome;
 }
 
-inline Findings judge(const Check& check, const Evaluator& evaluate, const Marks& unwritten) {
-  if (check.condition) {
-    Array holds = evaluate(check.condition);
-    if (holds.size() != 1 || holds.type.kind != Kind::boolean)
-      mistake("an `assert` must give one true or false");
-    return holds[0].whole || !unwritten.empty()
-               ? Findings{}
-               : Findings{{"assertion", format("`%s` is false", check.text)}};
-  }
-  Findings negative = unwritten.empty() ? negative_counts(check, evaluate) : Findings{};
-  if (!negative.empty()) return negative;
-  size_t in_target = 0;
-  for (const Part& part : check.parts) in_target += unwritten.count(part.name);
-  if (!unwritten.empty() && (check.any_order || in_target < unwritten.size())) return {};
-  return check.complaint ? Findings{{check.kind, check.complaint}} : mismatches(check, evaluate, unwritten);
-}
-
-inline Ruling rule(const Check& check, Text label, Session& session, const Ruling* earlier) {
-  Evaluator evaluate{session, check.target};
-  Ruling ruling = look_for_poison(check, evaluate, earlier);
+inline Findings findings_of(const Check& check, const Evaluator& evaluate, const IndexSets& unwritten) {
+  Array condition;
+  Comparisons fields;
   try {
-    append(ruling.findings, judge(check, evaluate, earlier ? ruling.suspects : Marks{}));
-  } catch (const Finding& finding) {
-    if (ruling.findings.empty()) ruling.findings.push_back(blamed(finding, check, session));
-  } catch (const std::exception&) {
-    ruling.findings.push_back({"limit", "this check does not fit in memory"});
+    // In `kept[:count[0]]`, a count of -1 is a wrong result, though as an index it means "all but one".
+    for (const NamedView& count : check.counts)
+      if (int64_t end = to_integer(evaluate(count.values)); end < 0 && unwritten.empty())
+        return {
+            {"mismatch", format("`%s` is %ld, but it says where `%s` ends", count.name, end, check.text)}};
+    size_t in_target = 0;
+    for (const ComparedField& field : check.fields) in_target += unwritten.count(field.name);
+    if (!unwritten.empty() && (check.any_order || in_target < unwritten.size())) return {};
+    if (check.known_failure) return {{check.kind, check.known_failure}};
+    if (check.condition) condition = evaluate(check.condition);
+    for (const ComparedField& field : check.fields) fields.emplace_back(field, check, evaluate);
+  } catch (const Finding& error) {
+    if (error.kind != "spec" || !check.blames_results) throw;
+    throw Finding{check.condition ? "assertion" : "mismatch",
+                  "the results make this check impossible: " + error.message};
   }
-  for (Finding& finding : ruling.findings) {
+  if (!check.condition) return mismatches(fields, check, evaluate, unwritten);
+  if (condition.size() != 1 || condition.type.kind != Kind::boolean)
+    spec_error("an `assert` must give one true or false");
+  return condition[0].integer ? Findings{} : Findings{{"assertion", format("`%s` is false", check.text)}};
+}
+
+inline CheckResult run_check(const Check& check, Text label, Session& session, const CheckResult* earlier) {
+  Evaluator evaluate{session, check.target};
+  CheckResult outcome = look_for_poison(check, evaluate, earlier);
+  try {
+    append(outcome.findings, findings_of(check, evaluate, earlier ? outcome.suspects : IndexSets{}));
+  } catch (const Finding& finding) {
+    if (outcome.findings.empty()) outcome.findings.push_back(finding);
+  } catch (const std::exception&) {
+    outcome.findings.push_back({"limit", "this check does not fit in memory"});
+  }
+  for (Finding& finding : outcome.findings) {
     finding.where = check.where;
     if (label) finding.message = format("after %s: %s", label, finding.message.c_str());
   }
-  return ruling;
+  return outcome;
 }
 
-// The same lines, as often each, in any order. Spaces at the end of a line do not count.
-inline Findings judge_printed(const std::string& want, const std::string& got) {
+// Each expected line must be printed the same number of times, in any order. Trailing spaces are ignored.
+inline Findings check_printed(const std::string& expected, const std::string& got) {
   std::map<std::string, int64_t> surplus;
-  for (const std::string* text : {&want, &got}) {
+  for (const std::string* text : {&expected, &got}) {
     for (size_t start = 0, end; start < text->size(); start = end + 1) {
       end = std::min(text->find('\n', start), text->size());
       std::string line = text->substr(start, end - start);
@@ -122,13 +131,14 @@ inline Findings judge_printed(const std::string& want, const std::string& got) {
   return shown ? Findings{{"printed", "the kernels did not print what was expected" + detail}} : Findings{};
 }
 
-// One run. A second one is given the `first`, and goes no further than that did.
-struct Trial {
+// Runs the case once and records its findings. A rerun is given the `first` run, and stops where that
+// stopped.
+struct RunRecord {
   Findings faults, findings;
-  std::vector<Ruling> rulings;
+  std::vector<CheckResult> results;
   size_t steps_taken = 0;
 
-  Trial(const Case& c, Opener open, const Trial* first) : first(first) {
+  RunRecord(const Case& c, SessionFactory open, const RunRecord* first) : first(first) {
     try {
       std::unique_ptr<Session> session(open(c, first));
       bool goes_on = true;
@@ -137,56 +147,56 @@ struct Trial {
         if (!step.label)
           session->launch(step.launch);
         else if (!c.fault)
-          goes_on = look(step.checks, step.label, *session) && !(first && first->stops_at(steps_taken));
+          goes_on = run_checks(step.checks, step.label, *session) && !(first && first->stops_at(steps_taken));
       }
       has_stopped = !goes_on;
       session->finish();
       if (c.fault) return;
-      if (goes_on) look(c.at_the_end, nullptr, *session);
+      if (goes_on) run_checks(c.at_the_end, nullptr, *session);
       for (const Check& check : c.read_only)
-        append(findings, rule(check, nullptr, *session, nullptr).findings);
-      if (goes_on && c.printed) append(findings, judge_printed(c.printed, session->printed));
+        append(findings, run_check(check, nullptr, *session, nullptr).findings);
+      if (goes_on && c.printed) append(findings, check_printed(c.printed, session->printed));
     } catch (const Finding& fault) {
       faults.push_back(fault);
     }
   }
 
  private:
-  const Trial* first;
+  const RunRecord* first;
   bool has_stopped = false;
 
   bool stops_at(size_t steps) const { return has_stopped && steps == steps_taken; }
 
-  bool look(const std::vector<Check>& checks, Text label, Session& session) {
-    bool holds = true;
+  bool run_checks(const std::vector<Check>& checks, Text label, Session& session) {
+    bool passes = true;
     for (const Check& check : checks) {
-      rulings.push_back(rule(check, label, session, first ? &first->rulings[rulings.size()] : nullptr));
-      holds &= rulings.back().findings.empty();
+      results.push_back(run_check(check, label, session, first ? &first->results[results.size()] : nullptr));
+      passes &= results.back().findings.empty();
     }
-    return holds;
+    return passes;
   }
 };
 
-// A value that equals the poison may be right. Only if it equals another poison in a second run was it never
-// written.
-inline Findings gather(const Case& c, Opener open) {
-  Trial first(c, open, nullptr);
+// A kernel may rightly write a value that equals the poison. So a value counts as unwritten only if, in a
+// rerun with a different poison, it equals that one too.
+inline Findings run_case(const Case& c, SessionFactory open) {
+  RunRecord first(c, open, nullptr);
   Findings findings = first.faults;
   append(findings, first.findings);
   bool has_suspects = false;
-  for (const Ruling& ruling : first.rulings) has_suspects |= !ruling.suspects.empty();
+  for (const CheckResult& outcome : first.results) has_suspects |= !outcome.suspects.empty();
   if (!first.faults.empty() || !has_suspects) {
-    for (const Ruling& ruling : first.rulings)
-      if (ruling.suspects.empty()) append(findings, ruling.findings);
+    for (const CheckResult& outcome : first.results)
+      if (outcome.suspects.empty()) append(findings, outcome.findings);
     return findings;
   }
-  Trial second(c, open, &first);
+  RunRecord second(c, open, &first);
   append(findings, second.faults);
   if (first.findings.empty()) append(findings, second.findings);
-  second.rulings.resize(first.rulings.size());
-  for (size_t k = 0; k < first.rulings.size(); k++) {
-    bool first_stands = second.rulings[k].suspects.empty() && !first.rulings[k].findings.empty();
-    append(findings, (first_stands ? first : second).rulings[k].findings);
+  second.results.resize(first.results.size());
+  for (size_t k = 0; k < first.results.size(); k++) {
+    bool first_stands = second.results[k].suspects.empty() && !first.results[k].findings.empty();
+    append(findings, (first_stands ? first : second).results[k].findings);
   }
   return findings;
 }
@@ -201,7 +211,8 @@ inline Exit report(const Case& c, Text status, Exit code, const Findings& findin
   return code;
 }
 
-// Wrong values that follow from a fault are part of that fault.
+// Whether `xfail` covers these findings. After a fault, only the fault's kind counts, not the wrong values it
+// caused.
 inline bool xfail_covers(const Case& c, const Findings& findings) {
   bool has_fault = std::any_of(findings.begin(), findings.end(), is_fault);
   for (const Finding& finding : findings) {
@@ -215,16 +226,16 @@ inline bool xfail_covers(const Case& c, const Findings& findings) {
 inline Exit conclude(const Case& c, Findings findings) {
   if (std::any_of(findings.begin(), findings.end(), is_error)) return report(c, "ERROR", IN_ERROR, findings);
   if (c.fault) {
-    bool has_come = !findings.empty() && findings[0].kind == c.fault;
-    if (has_come && c.fault_buffer && findings[0].buffer.empty()) {
+    bool has_occurred = !findings.empty() && findings[0].kind == c.fault;
+    if (has_occurred && c.fault_buffer && findings[0].buffer.empty()) {
       return report(c, "SKIPPED", NOT_RUN,
                     {{c.fault, format("a GPU cannot tell if this was in `%s`", c.fault_buffer)}});
     }
-    if (has_come && (!c.fault_buffer || findings[0].buffer == c.fault_buffer)) {
+    if (has_occurred && (!c.fault_buffer || findings[0].buffer == c.fault_buffer)) {
       printf("as expected: %s\n", findings[0].message.c_str());
       findings.clear();
     } else {
-      findings.push_back({"no_fault", format("the expected fault `%s` did not come", c.fault)});
+      findings.push_back({"no_fault", format("the expected fault `%s` did not occur", c.fault)});
     }
   }
   if (c.xfail && findings.empty()) {

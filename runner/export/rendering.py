@@ -1,4 +1,4 @@
-"""Render the templates of an export. Their filters keep users' text as text."""
+"""Render the templates of an export. The filters escape users' text, so that it never becomes code."""
 
 from __future__ import annotations
 
@@ -16,16 +16,16 @@ _ESCAPES = {'"': '\\"', "\\": "\\\\", "?": "\\?", "\n": "\\n"}
 
 
 def literal(text: str) -> str:
-    """A C string, which is safe in a `//` comment too."""
+    """A C string literal. It is also safe inside a `//` comment."""
     codes = text.encode("utf-8", "replace")
-    spelt = (
+    escaped = (
         _ESCAPES.get(chr(code)) or (chr(code) if 32 <= code < 127 else f"\\{code:03o}") for code in codes
     )
-    return f'"{"".join(spelt)}"'
+    return f'"{"".join(escaped)}"'
 
 
-def shown(text: str | Position) -> str:
-    """A C string that the program prints. A place has no folder, as the program may go anywhere."""
+def printable(text: str | Position) -> str:
+    """A C string literal for printing. A position loses its folder, since the program may be moved."""
     if isinstance(text, Position):
         text = f"{Path(text.file).name}:{text.line}"
     return literal(one_line(text))
@@ -46,7 +46,7 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters |= {"literal": literal, "shown": shown, "real": real}
+    environment.filters |= {"literal": literal, "printable": printable, "real": real}
     environment.tests["for_a_library"] = is_library_macro
     return environment
 
