@@ -20,7 +20,7 @@ from specrun.plan.model import Plan
 from specrun.results import Finding, Position, mistake
 from specrun.target import cpu_target
 
-_KEPT_MODULES = 256
+_CACHED_MODULES = 256
 
 
 class CpuDevice:
@@ -36,7 +36,7 @@ class CpuDevice:
     def open(self, plan: Plan, contents: Contents, settings: SessionSettings) -> Iterator[CpuSession]:
         def replay(watch: Watchpoint, finding: Finding) -> Finding:
             with self.open(plan, contents, settings) as again:
-                return again.witness(watch, finding)
+                return again.find_earlier_access(watch, finding)
 
         modules = self._load_modules(plan)
         host = self._idle.pop() if self._idle else RuntimeHost(self.target)
@@ -66,6 +66,6 @@ class CpuDevice:
     def _load(self, module: Module, position: Position) -> LoadedModule:
         key = (module.key, module.ptx_origin)
         self._modules[key] = loaded = self._modules.pop(key, None) or LoadedModule(module, position)
-        if len(self._modules) > _KEPT_MODULES:
+        if len(self._modules) > _CACHED_MODULES:
             self._modules.popitem(last=False)
         return loaded

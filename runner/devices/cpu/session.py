@@ -31,7 +31,7 @@ from specrun.results import Finding
 from specrun.values import bytes_of
 
 _SLICE_NANOSECONDS = 20_000_000
-_SWAP_BYTES = {"large": 0x7B, "zero": 0}
+_SUBSTITUTE_BYTES = {"large": 0x7B, "zero": 0}
 # A load's number is its site, after the place of its kernel among the plan's.
 _SITE_BITS = 32
 _WORKSPACE_SIZE = 64
@@ -52,26 +52,26 @@ class _KernelSessionState:
 
     def __init__(self, kernel: LoadedKernel, number: int, settings: SessionSettings) -> None:
         self.kernel, self.number = kernel, number
-        sites, blocks = len(kernel.facts.sites), len(kernel.facts.blocks)
+        sites, blocks = len(kernel.metadata.sites), len(kernel.metadata.blocks)
         self._pages = HostPages(sites * (AccessEvent.SIZE + 2) + blocks)
-        self.unset = AccessEvent(self._pages.address)
-        self.noted = U8Array(self.unset.after(sites).address)
-        self.swapped = U8Array(self.noted.address + sites)
-        self.covered = U8Array(self.swapped.address + sites)
+        self.uninitialized_loads = AccessEvent(self._pages.address)
+        self.is_logged = U8Array(self.uninitialized_loads.after(sites).address)
+        self.is_substituted = U8Array(self.is_logged.address + sites)
+        self.covered = U8Array(self.is_substituted.address + sites)
         for load in settings.substituted_loads:
             if load >> _SITE_BITS == number and load % (1 << _SITE_BITS) < sites:
-                self.swapped[load % (1 << _SITE_BITS)] = True
+                self.is_substituted[load % (1 << _SITE_BITS)] = True
 
     def coverage(self) -> ModuleCoverage:
-        facts, module = self.kernel.facts, self.kernel.module
-        blocks = [(start, end) for index, (start, end) in enumerate(facts.blocks) if self.covered[index]]
+        metadata, module = self.kernel.metadata, self.kernel.module
+        blocks = [(start, end) for index, (start, end) in enumerate(metadata.blocks) if self.covered[index]]
         newlines = [match.start() for match in re.finditer("\n", module.module.ptx or "")]
         ptx_lines = {
             index + 1
             for start, end in blocks
             for index in range(bisect_left(newlines, start), bisect_left(newlines, end) + 1)
         }
-        lines = (module.place(site) for site in facts.sites[1:] if site.ptx_line in ptx_lines)
+        lines = (module.position_of(site) for site in metadata.sites[1:] if site.ptx_line in ptx_lines)
         return ModuleCoverage(frozenset(blocks), frozenset(filter(None, lines)))
 
 
@@ -87,7 +87,7 @@ class CpuSession:
         settings: SessionSettings,
         replay: Callable[[Watchpoint, Finding], Finding],
     ) -> None:
-        self._host, self._machine, self._contents, self._replay = host, host.machine, contents, replay
+        self._host, self._worker, self._contents, self._replay = host, host.worker, contents, replay
         self._kernels: dict[tuple[str, str], _KernelSessionState] = {}
         for launch in plan.launches:
             if (key := (launch.module.key, launch.kernel.symbol)) not in self._kernels:
@@ -97,17 +97,15 @@ class CpuSession:
         self._memory = PlanMemory(host.allocations, plan, contents)
         self._memory.load(modules, settings.second_poison)
         self._services = DriverServices(host.allocations, "race" in plan.allow)
-        self._machine.may_race, self._machine.swap_byte = (
-            "race" in plan.allow,
-            _SWAP_BYTES[settings.substitute],
-        )
+        host.launch.allows_races = "race" in plan.allow
+        host.launch.substitute_byte = _SUBSTITUTE_BYTES[settings.substitute]
         self._reports_coverage = settings.coverage
         self._launched: list[Launch] = []
         self._changes: list[Finding] = []
         self.uninitialized_loads: dict[int, Finding] = {}
 
     def read(self, name: str) -> NDArray[np.uint8]:
-        return self._memory.show(name)
+        return self._memory.read(name)
 
     @property
     def printed(self) -> str:
@@ -132,110 +130,121 @@ class CpuSession:
     def launch(self, launch: Launch) -> None:
         self._launched.append(launch)
         if self._run(launch) != ExitReason.DONE:
-            raise Fault(self._fault(self._scene(launch)))
+            raise Fault(self._fault(self._context(launch)))
 
-    def witness(self, watch: Watchpoint, finding: Finding) -> Finding:
+    def find_earlier_access(self, watch: Watchpoint, finding: Finding) -> Finding:
         """Add to a finding the line of the access that is watched for."""
         for launch in watch.launches[:-1]:
             self._run(launch)
-        machine = self._machine
-        machine.watched, machine.watched_stamp, machine.watched_kind = watch.address, watch.stamp, watch.kind
-        machine.watched_end = watch.address + 1
-        if region := self._host.allocations.at(watch.address):
-            region.record.is_ordinary = region.record.word_size = 0
-            machine.watched_end = watch.address + max(region.record.element_size, 1)
+        detector = self._host.detector
+        detector.watched_start = watch.address
+        detector.watched_stamp = watch.stamp
+        detector.watched_kind = watch.kind
+        detector.watched_end = watch.address + 1
+        if allocated := self._host.allocations.at(watch.address):
+            allocated.record.allows_fast_path = allocated.record.fast_size = 0
+            detector.watched_end = watch.address + max(allocated.record.element_size, 1)
         self._run(watch.launches[-1])
-        if not machine.witness.access:
+        if not detector.watch_hit.access:
             return finding
-        return findings.with_other_side(finding, self._scene(watch.launches[-1]), machine.witness)
+        return findings.with_earlier_access(finding, self._context(watch.launches[-1]), detector.watch_hit)
 
-    def _scene(self, launch: Launch) -> LaunchContext:
+    def _context(self, launch: Launch) -> LaunchContext:
         return LaunchContext(
             launch, self._kernels[launch.module.key, launch.kernel.symbol].kernel, self._host.allocations
         )
 
     def _run(self, launch: Launch) -> int:
-        state, machine = self._kernels[launch.module.key, launch.kernel.symbol], self._machine
-        state.kernel.expect(prod(launch.grid) * prod(launch.block))
+        state, native = self._kernels[launch.module.key, launch.kernel.symbol], self._host.launch
+        state.kernel.prepare(prod(launch.grid) * prod(launch.block))
         self._pass_parameters(launch)
-        machine.variables = self._memory.first_variables[launch.module.key]
-        machine.unset, machine.noted, machine.swapped = state.unset, state.noted, state.swapped
-        machine.covered, machine.unset_count, machine.change_count = state.covered, 0, 0
+        native.variables = self._memory.first_variables[launch.module.key]
+        native.uninitialized_loads = state.uninitialized_loads
+        native.is_logged = state.is_logged
+        native.is_substituted = state.is_substituted
+        native.covered = state.covered
         self._host.begin_launch(launch, state.kernel)
         try:
-            return self._drive(launch, state.kernel)
+            return self._run_slices(launch, state.kernel)
         finally:
-            self._collect(launch, state)
+            self._collect_findings(launch, state)
 
     def _pass_parameters(self, launch: Launch) -> None:
         allocations = self._host.allocations
-        region = allocations.add("parameters", "", len(launch.parameters), PARAMETERS)
-        region.content[:] = np.frombuffer(launch.parameters, np.uint8)
-        self._memory.relocate(region.content, launch.relocations)
-        region.make_constant()
-        self._machine.parameters = region.record.data
+        allocated = allocations.add("parameters", "", len(launch.parameters), PARAMETERS)
+        allocated.content[:] = np.frombuffer(launch.parameters, np.uint8)
+        self._memory.relocate(allocated.content, launch.relocations)
+        allocated.make_constant()
+        self._host.launch.parameters = allocated.record.data
         if launch.cooperative:
             allocations.add("internal", "the grid's barrier", _WORKSPACE_SIZE, GRID_WORKSPACE)
 
-    def _drive(self, launch: Launch, kernel: LoadedKernel) -> int:
+    def _run_slices(self, launch: Launch, kernel: LoadedKernel) -> int:
         """Time spent on compiling does not count against the launch."""
-        machine, run, seconds = self._machine, library.compiled(scheduler.run), 0.0
+        worker, run, seconds = self._worker, library.compiled(scheduler.run), 0.0
         while True:
             started = time.monotonic_ns()
-            machine.code, machine.deadline = kernel.entry, started + _SLICE_NANOSECONDS
-            stop = run(machine.address)
-            goes_on = self._serve(stop, launch, kernel)
+            worker.launch.code, worker.launch.deadline = kernel.entry, started + _SLICE_NANOSECONDS
+            reason = run(worker.address)
+            can_resume = self._handle_exit(reason, launch, kernel)
             taken = (time.monotonic_ns() - started) / 1e9
             seconds += taken
-            if goes_on and seconds > launch.timeout:
-                stop = machine.stop = ExitReason.CLOCK
-                return stop
-            kernel.has_run(taken if stop in (ExitReason.CLOCK, ExitReason.DONE) else 0)
-            if not goes_on:
-                return stop
+            if can_resume and seconds > launch.timeout:
+                reason = worker.exit_reason = ExitReason.TIME_SLICE
+                return reason
+            kernel.add_run_time(taken if reason in (ExitReason.TIME_SLICE, ExitReason.DONE) else 0)
+            if not can_resume:
+                return reason
 
-    def _serve(self, stop: int, launch: Launch, kernel: LoadedKernel) -> bool:
+    def _handle_exit(self, reason: int, launch: Launch, kernel: LoadedKernel) -> bool:
         """Do what the machine stopped for, if it can go on."""
-        machine, event = self._machine, self._machine.event
+        worker, event = self._worker, self._worker.event
         try:
-            match stop:
+            match reason:
                 case ExitReason.NEEDS_BLOCK:
-                    self._host.add_resident(launch, kernel)
+                    self._host.add_block_storage(launch, kernel)
                 case ExitReason.OUT_OF_STAMPS:
                     self._host.restart_stamps()
                 case ExitReason.PRINTF:
-                    machine.answer = self._services.printf(machine.paused, event.place, machine.detail)
+                    worker.service_result = self._services.printf(
+                        worker.paused, event.device_address, worker.detail
+                    )
                 case ExitReason.MALLOC:
-                    machine.answer = self._services.malloc(event.place)
+                    worker.service_result = self._services.malloc(event.device_address)
                 case ExitReason.FREE:
-                    self._services.free(event.place)
+                    self._services.free(event.device_address)
                 case ExitReason.ASSERT:
-                    text = self._services.read_text(machine.paused, event.place).encode("latin-1")
+                    text = self._services.read_text(worker.paused, event.device_address).encode("latin-1")
                     title = _failed_assertion(text.decode("utf-8", "replace"))
-                    raise Fault(findings.found(self._scene(launch), event, "trap", title))
+                    raise Fault(findings.at_event(self._context(launch), event, "trap", title))
                 case _:
-                    return stop == ExitReason.CLOCK
+                    return reason == ExitReason.TIME_SLICE
         except BadPointer as error:
-            raise Fault(findings.found(self._scene(launch), event, "out_of_bounds", str(error))) from None
+            raise Fault(
+                findings.at_event(self._context(launch), event, "out_of_bounds", str(error))
+            ) from None
         return True
 
-    def _collect(self, launch: Launch, state: _KernelSessionState) -> None:
-        machine = self._machine
-        for event in map(state.unset.after, range(machine.unset_count)):
+    def _collect_findings(self, launch: Launch, state: _KernelSessionState) -> None:
+        native = self._host.launch
+        for event in map(state.uninitialized_loads.after, range(native.uninitialized_count)):
             load = state.number << _SITE_BITS | event.access >> SITE_SHIFT
-            self.uninitialized_loads[load] = findings.unset_load(self._scene(launch), event)
-        for event in map(machine.changes.after, range(machine.change_count)):
-            self._changes.append(findings.modified(self._scene(launch), event))
+            self.uninitialized_loads[load] = findings.uninitialized_load(self._context(launch), event)
+        for event in map(native.changes.after, range(native.change_count)):
+            self._changes.append(findings.modified(self._context(launch), event))
 
-    def _fault(self, scene: LaunchContext) -> Finding:
-        machine = self._machine
-        if machine.stop == ExitReason.CLOCK:
-            return findings.timeout(scene, machine)
-        finding = findings.FAULTS[machine.stop](scene, machine)
-        if machine.stop not in (ExitReason.RACE, ExitReason.OWNERSHIP):
+    def _fault(self, context: LaunchContext) -> Finding:
+        worker = self._worker
+        if worker.exit_reason == ExitReason.TIME_SLICE:
+            return findings.timeout(context, worker)
+        finding = findings.FAULTS[worker.exit_reason](context, worker)
+        if worker.exit_reason not in (ExitReason.RACE, ExitReason.OWNERSHIP):
             return finding
         watch = Watchpoint(
-            self._launched, machine.event.place, findings.earlier_stamp(machine), machine.detail & WRITES
+            self._launched,
+            worker.event.device_address,
+            findings.earlier_stamp(worker),
+            worker.detail & WRITES,
         )
         return self._replay(watch, finding)
 

@@ -226,7 +226,7 @@ def test_an_owner_may_be_a_whole_warp(on_cpu):
 
 @pytest.mark.parametrize(
     ("module", "limit", "value"),
-    [(runtime_host, "LAST_STAMP", 400 * TICK), (clocks, "SPARE_CLOCKS", clocks.MOST_CLOCKS - 200)],
+    [(runtime_host, "LAST_STAMP", 400 * TICK), (clocks, "SPARE_CLOCKS", clocks.MAX_CLOCKS - 200)],
 )
 @pytest.mark.parametrize("name", ["spin lock", "cooperative grid", "last block finishes", "barrier objects"])
 def test_running_out_of_stamps_or_clocks_blames_nothing(on_cpu, monkeypatch, module, limit, value, name):

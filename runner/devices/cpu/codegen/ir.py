@@ -192,7 +192,7 @@ class FunctionBuilder:
         self, unit: IrModule, name: str, result: Type, parameters: Sequence[Type], linkage: str
     ) -> None:
         self.unit, self.name, self.result, self.linkage = unit, name, result, linkage
-        self.parameters = [Value(self, type, f"%p{place}") for place, type in enumerate(parameters)]
+        self.parameters = [Value(self, type, f"%p{index}") for index, type in enumerate(parameters)]
         # A switch of stacks pushes below the stack pointer.
         self.attributes = "nounwind noredzone"
         self.count = 0
@@ -332,7 +332,7 @@ def _finish(
     results = result if isinstance(result, tuple) else (result,)
     code.result = Type(f"{{{', '.join(value.type.name for value in results)}}}", 0)
     packed = Value(code, code.result, "undef")
-    for place, value in enumerate(results):
-        packed = code.emit(code.result, f"insertvalue {packed}, {value}, {place}")
+    for index, value in enumerate(results):
+        packed = code.emit(code.result, f"insertvalue {packed}, {value}, {index}")
     code.do(f"ret {packed}")
     return code, tuple(value.type for value in results), isinstance(result, tuple)

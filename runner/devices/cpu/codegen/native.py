@@ -11,7 +11,7 @@ from collections.abc import Callable
 from typing import Annotated, Any, ClassVar, Self, TypeVar
 
 _HUGE_PAGE = 2 << 20
-_LEAST_MAPPED = 128 << 10
+_MIN_MAPPED = 128 << 10
 # Python names this flag only from 3.13 on.
 _NO_RESERVE = getattr(mmap, "MAP_NORESERVE", 0x4000)
 
@@ -23,7 +23,7 @@ class HostPages:
         self.map: bytearray | mmap.mmap
         try:
             flags = mmap.MAP_PRIVATE | _NO_RESERVE
-            self.map = bytearray(size + 1) if size < _LEAST_MAPPED else mmap.mmap(-1, size, flags=flags)
+            self.map = bytearray(size + 1) if size < _MIN_MAPPED else mmap.mmap(-1, size, flags=flags)
         except (OSError, OverflowError):
             raise MemoryError from None
         self.address = ctypes.addressof(ctypes.c_char.from_buffer(self.map))
@@ -93,7 +93,7 @@ class NativeStruct(HostPointer):
 
     def __init_subclass__(cls) -> None:
         KINDS[cls.__name__] = cls
-        cls.OFFSETS = {name: 8 * place for place, name in enumerate(cls.__annotations__)}
+        cls.OFFSETS = {name: 8 * index for index, name in enumerate(cls.__annotations__)}
         cls.FIXED = {name for name, kind in cls.__annotations__.items() if kind.startswith("Fixed[")}
         cls.KIND_NAMES = {
             name: kind.removeprefix("Fixed[").rstrip("]") for name, kind in cls.__annotations__.items()

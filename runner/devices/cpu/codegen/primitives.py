@@ -125,7 +125,30 @@ def count_bits(code: FunctionBuilder, bits: Value) -> Value:
 
 
 @Primitive
-def below(code: FunctionBuilder, number: Value, limit: Value) -> Value:
+def has_bit(code: FunctionBuilder, bits: Value, index: Value) -> Value:
+    return bits >> index & 1
+
+
+@Primitive
+def lshr(code: FunctionBuilder, number: Value, count: Value) -> Value:
+    """Logical shift right: zeros are shifted in, even if the number is negative."""
+    return number >> count
+
+
+@Primitive
+def udiv(code: FunctionBuilder, number: Value, divisor: Value) -> Value:
+    """Unsigned division."""
+    return number // divisor
+
+
+@Primitive
+def urem(code: FunctionBuilder, number: Value, divisor: Value) -> Value:
+    """Unsigned remainder."""
+    return number % divisor
+
+
+@Primitive
+def ult(code: FunctionBuilder, number: Value, limit: Value) -> Value:
     """`0 <= number < limit`, in one comparison."""
     return (number < limit).resize(I64)
 

@@ -19,10 +19,11 @@ from specrun.devices.cpu.codegen.native import FUNCTIONS, KINDS, NativeStruct, s
 from specrun.devices.cpu.codegen.primitives import Primitive
 
 _OPERATORS: dict[type, Callable[[Value, Value], Value]] = {
-    **{ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.FloorDiv: operator.floordiv},
-    **{ast.Mod: operator.mod, ast.LShift: operator.lshift, ast.RShift: operator.rshift},
+    **{ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.LShift: operator.lshift},
     **{ast.BitAnd: operator.and_, ast.BitOr: operator.or_, ast.BitXor: operator.xor},
 }
+# In Python these operators are signed. The runtime needs the unsigned operations, and must ask by name.
+_UNSIGNED_FUNCTIONS: dict[type, str] = {ast.RShift: "lshr", ast.FloorDiv: "udiv", ast.Mod: "urem"}
 _PREDICATES = {ast.Eq: "eq", ast.NotEq: "ne", ast.Lt: "slt", ast.LtE: "sle", ast.Gt: "sgt", ast.GtE: "sge"}
 
 
@@ -94,7 +95,9 @@ class _SubsetCompiler:
                 self._choose(test, lambda: self._statements(body), lambda: self._statements(orelse))
             case ast.While(test, body, []):
                 self._loop(test, body)
-            case ast.For(ast.Name() as counter, ast.Call(ast.Name("range"), limits), body, []):
+            case ast.For(ast.Name() as counter, ast.Call(ast.Name("range"), limits), body, []) if (
+                len(limits) < 3
+            ):
                 self._count(counter, limits, body)
             case ast.Return(result):
                 code.do(f"ret {self._value(result or ast.Constant(0))}")
@@ -192,15 +195,17 @@ class _SubsetCompiler:
             case ast.Name() | ast.Attribute() | ast.Subscript():
                 cell, kind = self._variables[node.id] if isinstance(node, ast.Name) else self._place(node)
                 return _TypedValue(cell.get().resize(I64), kind)
-            case ast.BinOp(left, sign, right):
+            case ast.BinOp(_, sign, _) if name := _UNSIGNED_FUNCTIONS.get(type(sign)):
+                raise SyntaxError(f"use the unsigned function `{name}` in place of: {ast.unparse(node)}")
+            case ast.BinOp(left, sign, right) if type(sign) in _OPERATORS:
                 return _TypedValue(_OPERATORS[type(sign)](self._value(left), self._value(right)))
             case ast.UnaryOp(ast.Not(), operand):
                 return _TypedValue(self._value(operand).eq(0).resize(I64))
-            case ast.UnaryOp(unary, operand):
+            case ast.UnaryOp(ast.Invert() | ast.USub() as unary, operand):
                 return _TypedValue(
                     ~self._value(operand) if isinstance(unary, ast.Invert) else -self._value(operand)
                 )
-            case ast.Compare(left, [comparison], [right]):
+            case ast.Compare(left, [comparison], [right]) if type(comparison) in _PREDICATES:
                 holds = self._value(left).compare(_PREDICATES[type(comparison)], self._value(right))
                 return _TypedValue(holds.resize(I64))
             case ast.BoolOp():

@@ -82,47 +82,49 @@ class LaunchContext:
     kernel: LoadedKernel
     allocations: AllocationTable
 
-    def who(self, thread: int, block: int) -> ThreadId:
+    def thread_id(self, thread: int, block: int) -> ThreadId:
         inner, outer = _coordinates(thread, self.launch.block), _coordinates(block, self.launch.grid)
         text = f"thread {_shown(inner, self.launch.block)} of block {_shown(outer, self.launch.grid)}"
         return ThreadId(inner, outer, text)
 
     def position(self, site: int, caller: int = 0) -> Position:
         """An instruction inside a library's function shows as the user's call of it."""
-        sites = self.kernel.facts.sites
+        sites = self.kernel.metadata.sites
         shown = caller if sites[site].in_library and caller else site
-        found = self.kernel.module.place(sites[shown]) if shown else None
+        found = self.kernel.module.position_of(sites[shown]) if shown else None
         return found or self.launch.kernel.position or self.launch.position
 
     def position_of(self, event: AccessEvent) -> Position:
         return self.position(event.access >> SITE_SHIFT, event.caller)
 
-    def spot(self, event: AccessEvent) -> MemoryLocation | None:
+    def locate(self, event: AccessEvent) -> MemoryLocation | None:
         """None for an address that points into nothing."""
-        address, unit, facts = event.place, max(event.access & SIZE, 1), self.kernel.facts
+        address, unit, metadata = event.device_address, max(event.access & SIZE, 1), self.kernel.metadata
         if address >> NUMBER_SHIFT == LOCAL and event.local >= 0:
-            name = facts.local_names[event.local] or None
+            name = metadata.local_names[event.local] or None
             offset = address % (1 << LOCAL_SHIFT) - LOCAL_ORIGIN - event.local_low
             return MemoryLocation(
                 f"`{name}`" if name else "a local array", offset, event.local_size, unit, name
             )
         slot = (address - SHARED_BASE >> SHARED_SHIFT) - 1
-        if 0 <= slot < len(facts.shared):
-            variable = facts.shared[slot]
+        if 0 <= slot < len(metadata.shared):
+            variable = metadata.shared[slot]
             name, size = (
                 _plain_name(variable.name),
                 self.launch.shared if variable.size is None else variable.size,
             )
             offset = address - SHARED_BASE - variable.address
             return MemoryLocation(f"the shared array `{name}`", offset, size, unit, name, is_shared=True)
-        region = self.allocations.at(address)
-        return _in_region(region, address - region.address, unit) if region else None
+        allocated = self.allocations.at(address)
+        return _in_allocation(allocated, address - allocated.address, unit) if allocated else None
 
 
-def _in_region(region: HostAllocation, offset: int, unit: int) -> MemoryLocation:
-    size = len(region.content)
-    if item := region.item:
+def _in_allocation(allocated: HostAllocation, offset: int, unit: int) -> MemoryLocation:
+    size = len(allocated.content)
+    if item := allocated.item:
         return MemoryLocation(f"`{item.name}`", offset, size, item.type.size, item.name, item)
-    if region.role == "variable":
-        return MemoryLocation(f"`{_plain_name(region.name)}`", offset, size, unit, _plain_name(region.name))
-    return MemoryLocation(_ROLES.get(region.role, region.name), offset, size, unit)
+    if allocated.role == "variable":
+        return MemoryLocation(
+            f"`{_plain_name(allocated.name)}`", offset, size, unit, _plain_name(allocated.name)
+        )
+    return MemoryLocation(_ROLES.get(allocated.role, allocated.name), offset, size, unit)

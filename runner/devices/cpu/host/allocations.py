@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 
 from specrun.data.buffers import Item
 from specrun.devices.cpu.codegen.native import HostPages, U32Array
-from specrun.devices.cpu.runtime.addresses import FIRST_FREE, MOST_ALLOCATIONS, NUMBER_SHIFT, start_of
+from specrun.devices.cpu.runtime.addresses import FIRST_FREE, MAX_ALLOCATIONS, NUMBER_SHIFT, start_of
 from specrun.devices.cpu.runtime.state import LONG_AGO, Allocation
 
 Role = Literal["item", "variable", "heap", "freed", "parameters", "internal"]
-_OWNER_REACH = {"thread": 0, "warp": 1, "block": 2}
+_OWNER_SCOPES = {"thread": 0, "warp": 1, "block": 2}
 
 
 def _cell_array_size(size: int) -> int:
@@ -23,13 +23,13 @@ def _cell_array_size(size: int) -> int:
     return 4 * size + 320
 
 
-def cells_size(size: int) -> int:
+def shadow_size(size: int) -> int:
     return 4 * _cell_array_size(size)
 
 
-def give_cells(allocation: Allocation, address: int, size: int) -> None:
+def assign_shadow(allocation: Allocation, address: int, size: int) -> None:
     each = _cell_array_size(size)
-    allocation.size, allocation.shift = size, 2
+    allocation.size, allocation.cell_shift = size, 2
     allocation.writes, allocation.reads = U32Array(address), U32Array(address + each)
     allocation.narrow_writes, allocation.narrow_reads = allocation.writes, allocation.reads
     allocation.second_writes, allocation.second_reads = (
@@ -42,10 +42,10 @@ def _words(words: U32Array, count: int) -> NDArray[np.uint32]:
     return np.frombuffer(memoryview((ctypes.c_uint32 * count).from_address(words.address)), np.uint32)
 
 
-def age_cells(allocation: Allocation) -> None:
+def age_shadow(allocation: Allocation) -> None:
     """When stamps run out: keep only which cells were written."""
     if allocation.is_touched and allocation.size:
-        count = (allocation.size >> allocation.shift) + 1
+        count = (allocation.size >> allocation.cell_shift) + 1
         for cells in (_words(allocation.writes, count), _words(allocation.reads, count)):
             cells[cells != 0] = LONG_AGO
         if allocation.owners:
@@ -67,52 +67,57 @@ class HostAllocation:
     def address(self) -> int:
         return self.record.start
 
-    def seal(self) -> None:
+    def make_read_only(self) -> None:
         """Its bytes are all set and should stay so, which lets loads go unrecorded."""
-        self.record.is_read_only, self.record.is_ordinary = True, False
-        self.record.free_size = len(self.content) & ~15 if self.record.is_filled else 0
+        self.record.is_read_only, self.record.allows_fast_path = True, False
+        self.record.unchecked_size = len(self.content) & ~15 if self.record.starts_initialized else 0
 
     def make_constant(self) -> None:
         self.record.is_constant = True
-        self.seal()
+        self.make_read_only()
 
     def set_owner(self, owner: str, element_size: int) -> None:
         self.pages.append(HostPages(4 * (len(self.content) // element_size + 1), dense=True))
         record = self.record
-        record.owners, record.owner_reach = U32Array(self.pages[-1].address), _OWNER_REACH[owner]
-        record.element_size, record.is_ordinary = element_size, False
+        record.owners, record.owner_scope = U32Array(self.pages[-1].address), _OWNER_SCOPES[owner]
+        record.element_size, record.allows_fast_path = element_size, False
 
     def free(self) -> None:
-        self.record.size = self.record.word_size = 0
+        self.record.size = self.record.fast_size = 0
         self.role, self.content, self.pages = "freed", np.empty(0, np.uint8), []
 
 
 class AllocationTable:
     def __init__(self) -> None:
-        self._table = HostPages(MOST_ALLOCATIONS * Allocation.SIZE)
+        self._table = HostPages(MAX_ALLOCATIONS * Allocation.SIZE)
         self.first = Allocation(self._table.address)
-        self.regions: dict[int, HostAllocation] = {}
+        self.by_number: dict[int, HostAllocation] = {}
         self.next_number = FIRST_FREE
 
     def add(
-        self, role: Role, name: str, size: int, number: int = 0, *, unread: bool = False
+        self, role: Role, name: str, size: int, number: int = 0, *, sparse_shadow: bool = False
     ) -> HostAllocation:
         """Zeroed bytes that count as written. `unread` says that few accesses will need a record."""
         number = number or self.next_number
         self.next_number = max(self.next_number, number + 1)
-        data, cells = HostPages(size, dense=True), HostPages(cells_size(size), dense=not unread)
+        data, cells = HostPages(size, dense=True), HostPages(shadow_size(size), dense=not sparse_shadow)
         record = self.first.after(number)
         ctypes.memset(record.address, 0, Allocation.SIZE)
-        record.start, record.data, record.is_filled, record.is_ordinary = start_of(number), data.address, 1, 1
-        give_cells(record, cells.address, size)
-        self.regions[number] = HostAllocation(
+        record.start, record.data, record.starts_initialized, record.allows_fast_path = (
+            start_of(number),
+            data.address,
+            1,
+            1,
+        )
+        assign_shadow(record, cells.address, size)
+        self.by_number[number] = HostAllocation(
             role, name, record, np.frombuffer(data.map, np.uint8, size), [data, cells]
         )
-        return self.regions[number]
+        return self.by_number[number]
 
     def at(self, address: int) -> HostAllocation | None:
-        return self.regions.get(address >> NUMBER_SHIFT)
+        return self.by_number.get(address >> NUMBER_SHIFT)
 
     def clear(self) -> None:
         ctypes.memset(self.first.address, 0, self.next_number * Allocation.SIZE)
-        self.regions, self.next_number = {}, FIRST_FREE
+        self.by_number, self.next_number = {}, FIRST_FREE

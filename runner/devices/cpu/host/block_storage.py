@@ -6,22 +6,22 @@ from collections.abc import Iterator
 
 from specrun.devices.cpu.codegen.native import HostPages, U32Array
 from specrun.devices.cpu.codegen.primitives import CACHE_LINE
-from specrun.devices.cpu.host.allocations import cells_size, give_cells
+from specrun.devices.cpu.host.allocations import assign_shadow, shadow_size
 from specrun.devices.cpu.lowering.metadata import KernelMetadata, shared_window
 from specrun.devices.cpu.runtime import library
 from specrun.devices.cpu.runtime.addresses import SHARED_BASE, WINDOW_SLACK
-from specrun.devices.cpu.runtime.sched.block_setup import BOX_SIZE, add_block
+from specrun.devices.cpu.runtime.sched.block_setup import MAILBOX_SIZE, add_block
 from specrun.devices.cpu.runtime.state import (
     BARRIERS,
-    MOST_COPIES,
+    MAX_COPIES,
     Allocation,
     AsyncCopy,
     Barrier,
     Block,
     LocalArray,
-    Machine,
     Thread,
     Warp,
+    WorkerState,
 )
 from specrun.dtypes import round_up
 from specrun.target import WARP_SIZE
@@ -32,20 +32,20 @@ _PAGE = 4096
 class BlockStorage:
     """It serves one block after another, in launches of one kernel with the same block and shared size."""
 
-    def __init__(self, facts: KernelMetadata, threads: int, dynamic_shared: int) -> None:
+    def __init__(self, metadata: KernelMetadata, threads: int, dynamic_shared: int) -> None:
         warps = -(-threads // WARP_SIZE)
-        sizes = [dynamic_shared if variable.size is None else variable.size for variable in facts.shared]
+        sizes = [dynamic_shared if variable.size is None else variable.size for variable in metadata.shared]
         window = shared_window(len(sizes)) + WINDOW_SLACK + _PAGE // 4 + CACHE_LINE
-        stack = round_up(facts.frames_size + facts.stack_growth, 16)
-        tables = facts.most_locals * LocalArray.SIZE + MOST_COPIES * AsyncCopy.SIZE
+        stack = round_up(metadata.frames_size + metadata.stack_growth, 16)
+        tables = metadata.max_locals * LocalArray.SIZE + MAX_COPIES * AsyncCopy.SIZE
         # Stacks whose tops lay at the same place in their pages would all share a few lines of the cache.
         self._stride = round_up(stack + tables, _PAGE) + 5 * CACHE_LINE
         records = (Block.SIZE, warps * Warp.SIZE, BARRIERS * Barrier.SIZE, len(sizes) * Allocation.SIZE)
         parts = (
             *records,
             threads * Thread.SIZE,
-            *map(cells_size, sizes),
-            2 * warps * BOX_SIZE,
+            *map(shadow_size, sizes),
+            2 * warps * MAILBOX_SIZE,
             *[window] * 4,
         )
         self._pages = HostPages(sum(part + CACHE_LINE for part in parts) + threads * self._stride)
@@ -53,15 +53,15 @@ class BlockStorage:
 
         self.block = block = Block(next(starts))
         block.warps, block.barriers = Warp(next(starts)), Barrier(next(starts))
-        block.variables, block.threads = Allocation(next(starts)), Thread(next(starts))
-        self.variables = [block.variables.after(place) for place in range(len(sizes))]
+        block.shared_arrays, block.threads = Allocation(next(starts)), Thread(next(starts))
+        self.variables = [block.shared_arrays.after(index) for index in range(len(sizes))]
         for allocation, size in zip(self.variables, sizes, strict=True):
-            give_cells(allocation, next(starts), size)
-        self._boxes, block.window = next(starts), next(starts)
-        block.quiet, block.writes, block.reads = (U32Array(next(starts)) for _ in range(3))
+            assign_shadow(allocation, next(starts), size)
+        self._mailboxes, block.window = next(starts), next(starts)
+        block.verified, block.writes, block.reads = (U32Array(next(starts)) for _ in range(3))
         block.window_size = shared_window(len(sizes))
         self._first_top = next(starts) + stack
-        for allocation, variable in zip(self.variables, facts.shared, strict=True):
+        for allocation, variable in zip(self.variables, metadata.shared, strict=True):
             allocation.start, allocation.data = (
                 SHARED_BASE + variable.address,
                 block.window + variable.address,
@@ -69,9 +69,9 @@ class BlockStorage:
             allocation.is_shared = allocation.is_touched = True
             allocation.is_reserved = variable.is_reserved
 
-    def join(self, machine: Machine) -> None:
+    def join(self, worker: WorkerState) -> None:
         library.compiled(add_block)(
-            machine.address, self.block.address, self._boxes, self._first_top, self._stride
+            worker.address, self.block.address, self._mailboxes, self._first_top, self._stride
         )
 
 

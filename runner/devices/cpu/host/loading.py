@@ -40,45 +40,48 @@ class PlanMemory:
     def _add_variables(self, key: str, module: LoadedModule) -> None:
         first = self.first_variables[key] = self.allocations.next_number
         for variable in module.variables:
-            region = self.allocations.add("variable", variable.symbol, variable.size)
+            allocated = self.allocations.add("variable", variable.symbol, variable.size)
             initial = bytearray.fromhex(variable.initial)
             for patch in variable.patches:
                 address = (start_of(first + patch.variable) + patch.addend).to_bytes(16, "little")
                 initial[patch.offset : patch.offset + patch.size] = address[patch.first :][: patch.size]
-            region.content[: len(initial)] = np.frombuffer(initial, np.uint8)
-            region.record.may_race = "race" in self._plan.allow
+            allocated.content[: len(initial)] = np.frombuffer(initial, np.uint8)
+            allocated.record.allows_races = "race" in self._plan.allow
             if variable.is_constant:
-                region.make_constant()
-            self._variables[key, variable.symbol] = region
+                allocated.make_constant()
+            self._variables[key, variable.symbol] = allocated
 
     def _add_item(self, item: Item, second_poison: bool) -> HostAllocation:
         is_read_only = isinstance(item, Buffer) and item.read_only
         if binding := self._plan.bindings.get(item.name):
-            region = self._variables[binding.module.key, binding.variable.symbol]
+            allocated = self._variables[binding.module.key, binding.variable.symbol]
         else:
-            region = self.allocations.add("item", item.name, item.nbytes, unread=is_read_only)
-        region.item, record, allowed = item, region.record, self._plan.allow | item.allow
-        record.may_race, record.may_be_unset = "race" in allowed, "uninitialized" in allowed
-        content = region.content[: item.nbytes]
+            allocated = self.allocations.add("item", item.name, item.nbytes, sparse_shadow=is_read_only)
+        allocated.item, record, allowed = item, allocated.record, self._plan.allow | item.allow
+        record.allows_races, record.allows_uninitialized = "race" in allowed, "uninitialized" in allowed
+        content = allocated.content[: item.nbytes]
         if item.initial:
             content[:] = bytes_of(self._contents.initial(item.name).array)
         else:
             _repeat(content, poison(item.type, second_poison))
-            record.is_filled, record.free_size = len(content) < len(region.content), 0
+            record.starts_initialized, record.unchecked_size = len(content) < len(allocated.content), 0
         if is_read_only:
-            region.seal()
+            allocated.make_read_only()
         if isinstance(item, Buffer) and item.owner:
-            region.set_owner(item.owner, item.type.size)
-        return region
+            allocated.set_owner(item.owner, item.type.size)
+        return allocated
 
     def relocate(
-        self, content: NDArray[np.uint8], places: Iterable[Relocation]
+        self, content: NDArray[np.uint8], relocations: Iterable[Relocation]
     ) -> list[tuple[int, bytes, bytes]]:
         """Fill in addresses. Gives each one's offset, with the bytes there before and after."""
         changes = []
-        for place in places:
-            field, address = content[place.offset :][:8], self._address(place.target).to_bytes(8, "little")
-            changes.append((place.offset, field.tobytes(), address))
+        for relocation in relocations:
+            field, address = (
+                content[relocation.offset :][:8],
+                self._address(relocation.target).to_bytes(8, "little"),
+            )
+            changes.append((relocation.offset, field.tobytes(), address))
             field[:] = np.frombuffer(address, np.uint8)
         return changes
 
@@ -90,13 +93,13 @@ class PlanMemory:
 
             source = self.items[reference.source]
             descriptor = describe(reference, self._plan.dataset.items[reference.source], source.address)
-            region = self.allocations.add("internal", "a texture or surface object", len(descriptor))
-            region.content[:] = np.frombuffer(descriptor, np.uint8)
-            region.make_constant()
-            self._handles[reference] = region.address
+            allocated = self.allocations.add("internal", "a texture or surface object", len(descriptor))
+            allocated.content[:] = np.frombuffer(descriptor, np.uint8)
+            allocated.make_constant()
+            self._handles[reference] = allocated.address
         return self._handles[reference]
 
-    def show(self, name: str) -> NDArray[np.uint8]:
+    def read(self, name: str) -> NDArray[np.uint8]:
         content = self.items[name].content[: self._plan.dataset.items[name].nbytes]
         if name in self._relocated:
             content = content.copy()

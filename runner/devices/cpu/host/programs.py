@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from specrun.ptx.syntax import PtxModule
 
 NEEDS_GPU = "Run it on a GPU. To skip the case where there is none, add `requires: {device: cuda}`."
-_MOST_REFUSALS = 5
+_MAX_REFUSALS = 5
 # What optimising costs, and what quick code takes to run, for each PTX statement.
 _SECONDS_TO_OPTIMIZE = 1e-3
 _SECONDS_TO_RUN = 2e-9
@@ -39,9 +39,9 @@ class LoadedModule:
 
     def __init__(self, module: Module, position: Position) -> None:
         if module.ptx is None:
-            mend = f"Give the module as CUDA source or PTX. Or: {NEEDS_GPU[0].lower()}{NEEDS_GPU[1:]}"
+            fix = f"Give the module as CUDA source or PTX. Or: {NEEDS_GPU[0].lower()}{NEEDS_GPU[1:]}"
             raise mistake(
-                "the cpu device runs PTX, and this module has none", position, mend, kind="unsupported"
+                "the cpu device runs PTX, and this module has none", position, fix, kind="unsupported"
             )
         self.module, self._text, self._position = module, module.ptx, position
         self._key = disk.digest(jit.version(), module.ptx)
@@ -76,7 +76,7 @@ class LoadedModule:
 
     def _cached(self, name: str, make: Callable[[], list[bytes]]) -> list[bytes]:
         if not (parts := self.stored(name)):
-            with self._explained():
+            with self._errors_as_findings():
                 parts = make()
             disk.store(jit.SECTION, disk.digest(self._key, name), parts)
         return parts
@@ -87,13 +87,13 @@ class LoadedModule:
         def make() -> list[bytes]:
             from specrun.devices.cpu.lowering.functions import lower
 
-            unit, facts = lower(self._program, symbol, optimized)
-            return [encode(facts), jit.object_code(str(unit), optimize=optimized)]
+            unit, metadata = lower(self._program, symbol, optimized)
+            return [encode(metadata), jit.object_code(str(unit), optimize=optimized)]
 
         return self._cached(f"optimized {symbol}" if optimized else f"unoptimized {symbol}", make)
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _errors_as_findings(self) -> Iterator[None]:
         from specrun.devices.cpu.lowering.functions import UnsupportedInstructions
         from specrun.ptx.syntax import PtxError
 
@@ -101,20 +101,20 @@ class LoadedModule:
             yield
         except PtxError as error:
             title = f"the cpu device cannot take line {error.line} of this PTX: {error.message}"
-            place = self.place(InstructionSite("", error.line, "", 0, True)) or self._position
-            raise mistake(title, place, NEEDS_GPU, kind="unsupported") from None
+            position = self.position_of(InstructionSite("", error.line, "", 0, True)) or self._position
+            raise mistake(title, position, NEEDS_GPU, kind="unsupported") from None
         except UnsupportedInstructions as refused:
             first_of_each = {(site.mnemonic, why): site for site, why in reversed(refused.reasons)}
-            findings = [self._refusal(site, why) for (_, why), site in first_of_each.items()]
+            findings = [self._unsupported_finding(site, why) for (_, why), site in first_of_each.items()]
             findings.sort(key=lambda finding: finding.position.line if finding.position else 0)
-            raise Problem(*findings[:_MOST_REFUSALS]) from None
+            raise Problem(*findings[:_MAX_REFUSALS]) from None
 
-    def _refusal(self, site: InstructionSite, why: str) -> Finding:
+    def _unsupported_finding(self, site: InstructionSite, why: str) -> Finding:
         title = f"the cpu device cannot run `{site.mnemonic}`"
         detail = f"It is on line {site.ptx_line} of the PTX. {why}".strip()
-        return Finding("unsupported", title, self.place(site) or self._position, detail, NEEDS_GPU)
+        return Finding("unsupported", title, self.position_of(site) or self._position, detail, NEEDS_GPU)
 
-    def place(self, site: InstructionSite) -> Position | None:
+    def position_of(self, site: InstructionSite) -> Position | None:
         """PTX that was given as it is shows its own line, unless the source that it names is at hand."""
         origin = self.module.ptx_origin
         if site.line and not site.in_library and (not origin or Path(site.file).is_file()):
@@ -126,26 +126,26 @@ class LoadedKernel:
     def __init__(self, module: LoadedModule, symbol: str) -> None:
         self.module, self._symbol = module, symbol
         optimized = module.stored(f"optimized {symbol}")
-        facts, code = optimized or module.build(symbol, optimized=False)
-        self.facts = KernelMetadata.decode(facts)
+        metadata, code = optimized or module.build(symbol, optimized=False)
+        self.metadata = KernelMetadata.decode(metadata)
         self._is_optimized = bool(optimized)
         self._seconds = 0.0
         # Threads that began in the quick code end in it, so it is never unloaded.
         self._loaded = [jit.LoadedObject(code)]
         self.entry = self._loaded[-1].address(ENTRY)
 
-    def expect(self, threads: int) -> None:
+    def prepare(self, threads: int) -> None:
         """Before a launch: optimise at once if even one pass of each thread would pay for it."""
-        self._optimize_if_worthwhile(threads * self.facts.weight * _SECONDS_TO_RUN)
+        self._optimize_if_worthwhile(threads * self.metadata.statement_count * _SECONDS_TO_RUN)
 
-    def has_run(self, seconds: float) -> None:
+    def add_run_time(self, seconds: float) -> None:
         self._seconds += seconds
         self._optimize_if_worthwhile(self._seconds)
 
     def _optimize_if_worthwhile(self, seconds: float) -> None:
         if (
             not self._is_optimized
-            and seconds > _MIN_SECONDS_TO_OPTIMIZE + self.facts.weight * _SECONDS_TO_OPTIMIZE
+            and seconds > _MIN_SECONDS_TO_OPTIMIZE + self.metadata.statement_count * _SECONDS_TO_OPTIMIZE
         ):
             self._loaded.append(jit.LoadedObject(self.module.build(self._symbol, optimized=True)[1]))
             self.entry, self._is_optimized = self._loaded[-1].address(ENTRY), True

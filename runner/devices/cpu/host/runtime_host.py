@@ -7,7 +7,7 @@ from collections import OrderedDict
 from math import prod
 
 from specrun.devices.cpu.codegen.native import HostPages, I64Array, U8Array
-from specrun.devices.cpu.host.allocations import AllocationTable, age_cells
+from specrun.devices.cpu.host.allocations import AllocationTable, age_shadow
 from specrun.devices.cpu.host.block_storage import BlockStorage
 from specrun.devices.cpu.host.programs import LoadedKernel
 from specrun.devices.cpu.runtime.check import clocks
@@ -18,9 +18,11 @@ from specrun.devices.cpu.runtime.state import (
     Block,
     ClockTableEntry,
     ExitReason,
-    Machine,
+    LaunchState,
+    RaceDetector,
     Thread,
     VectorClock,
+    WorkerState,
 )
 from specrun.dtypes import round_up
 from specrun.plan.model import Launch
@@ -28,8 +30,8 @@ from specrun.target import WARP_SIZE, Target
 
 LAST_STAMP = (1 << 32) - clocks.SPARE_STAMPS
 _BLOCKS_PER_MULTIPROCESSOR = 32
-_KEPT_RESIDENTS = 8
-_MOST_CHANGES = 1 << 20
+_CACHED_BLOCKS = 8
+_MAX_CHANGES = 1 << 20
 
 
 class RuntimeHost:
@@ -37,56 +39,75 @@ class RuntimeHost:
         self._target = target
         self._pages: list[HostPages] = []
         self._kept: OrderedDict[object, BlockStorage] = OrderedDict()
-        self._residents: list[BlockStorage] = []
+        self._blocks: list[BlockStorage] = []
         self.allocations = AllocationTable()
-        self.machine = machine = Machine(self._take(Machine.SIZE))
-        machine.allocations = self.allocations.first
-        machine.ticks = I64Array(self._take(8 * (1 << 32) // TICK))
-        machine.clocks = VectorClock(self._take(clocks.MOST_CLOCKS * VectorClock.SIZE))
-        machine.to_visit = I64Array(self._take(16 * clocks.MOST_CLOCKS))
-        machine.found = ClockTableEntry(
-            self._take(ClockTableEntry.SIZE * clocks.MEMO_KINDS * clocks.MEMO_PLACES)
-        )
-        machine.published = ClockTableEntry(self._take(ClockTableEntry.SIZE << clocks.PUBLISHED_BITS))
-        machine.event, machine.busy, machine.witness = (
-            AccessEvent(self._take(AccessEvent.SIZE)) for _ in range(3)
-        )
-        machine.changes = AccessEvent(self._take(_MOST_CHANGES * AccessEvent.SIZE))
-        machine.scratch, machine.signals = U8Array(self._take(16)), self._take(2 * SIGNAL_SET_SIZE)
-        ctypes.memset(machine.signals, 0xFF, SIGNAL_SET_SIZE)
+        self.launch = LaunchState(self._take(LaunchState.SIZE))
+        self.launch.allocations = self.allocations.first
+        self.launch.changes = AccessEvent(self._take(_MAX_CHANGES * AccessEvent.SIZE))
+        self.detector = self._new_detector()
+        self.worker = self._new_worker()
 
     def _take(self, size: int) -> int:
         self._pages.append(HostPages(size))
         return self._pages[-1].address
 
+    def _new_detector(self) -> RaceDetector:
+        detector, entry_size = RaceDetector(self._take(RaceDetector.SIZE)), ClockTableEntry.SIZE
+        detector.ticks = I64Array(self._take(8 * (1 << 32) // TICK))
+        detector.clocks = VectorClock(self._take(clocks.MAX_CLOCKS * VectorClock.SIZE))
+        detector.to_visit = I64Array(self._take(16 * clocks.MAX_CLOCKS))
+        detector.memo = ClockTableEntry(self._take(entry_size * clocks.MEMO_KINDS * clocks.MEMO_SLOTS))
+        detector.published = ClockTableEntry(self._take(entry_size << clocks.PUBLISHED_BITS))
+        detector.watch_hit = AccessEvent(self._take(AccessEvent.SIZE))
+        return detector
+
+    def _new_worker(self) -> WorkerState:
+        worker = WorkerState(self._take(WorkerState.SIZE))
+        worker.launch, worker.detector = self.launch, self.detector
+        worker.event, worker.last_yield = (AccessEvent(self._take(AccessEvent.SIZE)) for _ in range(2))
+        worker.scratch, worker.signals = U8Array(self._take(16)), self._take(2 * SIGNAL_SET_SIZE)
+        ctypes.memset(worker.signals, 0xFF, SIGNAL_SET_SIZE)
+        return worker
+
     def begin_session(self) -> None:
-        machine = self.machine
-        machine.now, machine.last_stamp = TICK, LAST_STAMP
-        machine.most_clocks = clocks.MOST_CLOCKS - clocks.SPARE_CLOCKS
-        machine.launch_number = machine.change_count = machine.watched_stamp = machine.witness.access = 0
+        detector = self.detector
+        detector.now, detector.last_stamp = TICK, LAST_STAMP
+        detector.max_clocks = clocks.MAX_CLOCKS - clocks.SPARE_CLOCKS
+        detector.watched_stamp = detector.watch_hit.access = self.launch.launch_number = 0
 
     def end_session(self) -> None:
         self.allocations.clear()
-        self._residents = []
+        self._blocks = []
 
     def begin_launch(self, launch: Launch, kernel: LoadedKernel) -> None:
-        machine, facts, threads = self.machine, kernel.facts, prod(launch.block)
-        machine.block_x, machine.block_y, machine.block_z = launch.block
-        machine.grid_x, machine.grid_y, machine.grid_z = launch.grid
-        machine.thread_count, machine.warp_count = threads, -(-threads // WARP_SIZE)
-        machine.dynamic_shared, machine.shared_count = launch.shared, len(facts.shared)
-        machine.most_locals, machine.stack_growth = facts.most_locals, facts.stack_growth
-        machine.interleaves, machine.is_cooperative = facts.interleaves, launch.cooperative
-        machine.capacity = self._capacity(launch)
-        machine.floor = machine.launch_start = machine.now
-        machine.launch_number += 1
-        machine.era += 1
-        machine.clock_count = machine.published_count = machine.next_block = machine.resident = 0
-        machine.stalls = machine.turns = machine.progress = machine.busy.access = 0
-        machine.first_waiting = machine.spare = machine.made = Block(0)
-        machine.stop, machine.paused = ExitReason.NONE, Thread(0)
-        self._residents = []
-        self.add_resident(launch, kernel)
+        state, metadata, threads = self.launch, kernel.metadata, prod(launch.block)
+        state.block_x, state.block_y, state.block_z = launch.block
+        state.grid_x, state.grid_y, state.grid_z = launch.grid
+        state.thread_count, state.warp_count = threads, -(-threads // WARP_SIZE)
+        state.dynamic_shared, state.shared_count = launch.shared, len(metadata.shared)
+        state.max_locals, state.stack_growth = metadata.max_locals, metadata.stack_growth
+        state.interleaves, state.is_cooperative = metadata.interleaves, launch.cooperative
+        state.capacity = self._capacity(launch)
+        state.launch_number += 1
+        state.next_block = state.uninitialized_count = state.change_count = 0
+        self._reset_detector()
+        self._reset_worker()
+        self.add_block_storage(launch, kernel)
+
+    def _reset_detector(self) -> None:
+        """Everything that earlier launches did happens before this launch."""
+        detector = self.detector
+        detector.floor = detector.launch_start = detector.now
+        detector.warps_per_block = self.launch.warp_count
+        detector.generation += 1
+        detector.clock_count = detector.published_count = 0
+
+    def _reset_worker(self) -> None:
+        worker = self.worker
+        worker.resident_count = worker.stalls = worker.yields = worker.progress = worker.last_yield.access = 0
+        worker.first_waiting = worker.free_blocks = worker.all_blocks = Block(0)
+        worker.exit_reason, worker.paused = ExitReason.NONE, Thread(0)
+        self._blocks = []
 
     def _capacity(self, launch: Launch) -> int:
         """How many blocks the GPU could run at once."""
@@ -95,25 +116,25 @@ class RuntimeHost:
         by_shared = target.shared_per_multiprocessor // max(launch.shared + launch.kernel.static_shared, 1)
         return target.multiprocessors * min(_BLOCKS_PER_MULTIPROCESSOR, by_threads, by_shared)
 
-    def add_resident(self, launch: Launch, kernel: LoadedKernel) -> None:
+    def add_block_storage(self, launch: Launch, kernel: LoadedKernel) -> None:
         """Most launches need only one, and that one is kept for the next launch like it."""
         key = (kernel, launch.block, launch.shared)
-        resident = None if self._residents else self._kept.pop(key, None)
-        resident = resident or BlockStorage(kernel.facts, prod(launch.block), launch.shared)
-        if not self._residents:
-            self._kept[key] = resident
-            if len(self._kept) > _KEPT_RESIDENTS:
+        storage = None if self._blocks else self._kept.pop(key, None)
+        storage = storage or BlockStorage(kernel.metadata, prod(launch.block), launch.shared)
+        if not self._blocks:
+            self._kept[key] = storage
+            if len(self._kept) > _CACHED_BLOCKS:
                 self._kept.popitem(last=False)
-        self._residents.append(resident)
-        resident.join(self.machine)
+        self._blocks.append(storage)
+        storage.join(self.worker)
 
     def restart_stamps(self) -> None:
-        for region in self.allocations.regions.values():
-            age_cells(region.record)
-        for resident in self._residents:
-            for variable in resident.variables:
-                age_cells(variable)
+        for allocated in self.allocations.by_number.values():
+            age_shadow(allocated.record)
+        for storage in self._blocks:
+            for variable in storage.variables:
+                age_shadow(variable)
                 ctypes.memset(
-                    resident.block.quiet.address + variable.data - resident.block.window, 0, variable.size
+                    storage.block.verified.address + variable.data - storage.block.window, 0, variable.size
                 )
-        self.machine.now = self.machine.launch_start = TICK
+        self.detector.now = self.detector.launch_start = TICK

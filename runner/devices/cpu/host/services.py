@@ -12,7 +12,7 @@ from specrun.devices.cpu.runtime.addresses import (
     LOCAL_BASE,
     LOCAL_ORIGIN,
     LOCAL_SHIFT,
-    MOST_ALLOCATIONS,
+    MAX_ALLOCATIONS,
     NUMBER_SHIFT,
     SHARED_BASE,
     SHARED_SHIFT,
@@ -22,7 +22,7 @@ from specrun.dtypes import round_up
 
 # CUDA's default, past which `malloc` gives a null pointer.
 HEAP_SIZE = 8 << 20
-_MOST_PRINTED = 64 << 20
+_MAX_PRINTED = 64 << 20
 _LONGEST_TEXT = 1 << 16
 
 
@@ -31,8 +31,8 @@ class BadPointer(Exception):
 
 
 class DriverServices:
-    def __init__(self, allocations: AllocationTable, may_race: bool) -> None:
-        self._allocations, self._may_race = allocations, may_race
+    def __init__(self, allocations: AllocationTable, allows_races: bool) -> None:
+        self._allocations, self._may_race = allocations, allows_races
         self._heap_used = self._printed_size = 0
         self.printed: list[str] = []
 
@@ -43,10 +43,10 @@ class DriverServices:
             local, offset = thread.locals.after(slot), address % (1 << LOCAL_SHIFT) - LOCAL_ORIGIN
             return local.data + offset, local.high - offset if offset >= local.low else 0
         slot = (address - SHARED_BASE >> SHARED_SHIFT) - 1
-        if 0 <= slot < thread.machine.shared_count:
-            record = thread.block.variables.after(slot)
-        elif region := self._allocations.at(address):
-            record = region.record
+        if 0 <= slot < thread.launch.shared_count:
+            record = thread.block.shared_arrays.after(slot)
+        elif allocated := self._allocations.at(address):
+            record = allocated.record
         else:
             return 0, 0
         offset = address - record.start
@@ -71,26 +71,26 @@ class DriverServices:
         printer = PrintfFormatter(partial(self._read, thread), partial(self.read_text, thread), arguments)
         text = printer.format(self.read_text(thread, pattern))
         self._printed_size += len(text)
-        if self._printed_size <= _MOST_PRINTED:
+        if self._printed_size <= _MAX_PRINTED:
             self.printed.append(text.encode("latin-1").decode("utf-8", "replace"))
         return printer.count
 
     def malloc(self, size: int) -> int:
         taken = round_up(size, 16)
-        if not 0 < taken <= HEAP_SIZE - self._heap_used or self._allocations.next_number >= MOST_ALLOCATIONS:
+        if not 0 < taken <= HEAP_SIZE - self._heap_used or self._allocations.next_number >= MAX_ALLOCATIONS:
             return 0
         self._heap_used += taken
-        region = self._allocations.add("heap", "", size)
-        region.content[:] = 0xFF
-        region.record.is_filled, region.record.may_race = False, self._may_race
-        return region.address
+        allocated = self._allocations.add("heap", "", size)
+        allocated.content[:] = 0xFF
+        allocated.record.starts_initialized, allocated.record.allows_races = False, self._may_race
+        return allocated.address
 
     def free(self, address: int) -> None:
-        region = self._allocations.at(address)
-        if region and region.role == "heap" and region.address == address:
-            self._heap_used -= round_up(len(region.content), 16)
-            region.free()
-        elif region and region.role == "freed":
+        allocated = self._allocations.at(address)
+        if allocated and allocated.role == "heap" and allocated.address == address:
+            self._heap_used -= round_up(len(allocated.content), 16)
+            allocated.free()
+        elif allocated and allocated.role == "freed":
             raise BadPointer("memory is freed twice")
         elif address:
             raise BadPointer("`free` is given a pointer that did not come from `malloc`")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from specrun.devices.cpu.codegen.ir import I32, I64, PTR, Type, Value
 from specrun.devices.cpu.lowering.metadata import shared_window
 from specrun.devices.cpu.runtime.addresses import WINDOW_SLACK
-from specrun.devices.cpu.runtime.check import fast_paths, memory
+from specrun.devices.cpu.runtime.check import fast_paths, memory, rules
 from specrun.devices.cpu.runtime.state import GLOBAL_ONLY, IS_ATOMIC, SITE_SHIFT, SIZE, WRITES
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ def describe(frame: Frame, size: int, space: str, flags: int = 0) -> int:
     return frame.site << SITE_SHIFT | (GLOBAL_ONLY if space in ("global", "const") else 0) | flags | size
 
 
-def _has_shortcut(frame: Frame, space: str, flags: int) -> bool:
+def _has_fast_path(frame: Frame, space: str, flags: int) -> bool:
     if space == "shared" and not frame.kernel.shared:
         return False
     return (
@@ -34,7 +34,7 @@ def load(
     """`count` values that lie side by side, in one access."""
     size = count * type.bits // 8
     access = describe(frame, size, space, flags)
-    if not _has_shortcut(frame, space, flags):
+    if not _has_fast_path(frame, space, flags):
         host = frame.call(memory.load, frame.to_generic(base + offset, space), access)
     elif space != "shared":
         host = frame.call(fast_paths.load_global, _origin(frame, base), base + offset, access)
@@ -55,22 +55,23 @@ def _origin(frame: Frame, base: Value) -> Value:
 
 
 def values_at(host: Value, type: Type, count: int, is_fixed: bool = False) -> list[Value]:
-    return [host.at(place * type.bits // 8).load(type, is_fixed) for place in range(count)]
+    return [host.at(index * type.bits // 8).load(type, is_fixed) for index in range(count)]
 
 
 def _load_shared(frame: Frame, base: Value, offset: int, type: Type, count: int, access: int) -> list[Value]:
     """Only words inside an array are ever quiet, so one comparison checks bounds, races and unset bytes."""
     code, size = frame.code, access & SIZE
-    stray_bits = -shared_window(len(frame.kernel.shared)) | size - 1
+    fits = frame.apply(rules.fits_window, base, shared_window(len(frame.kernel.shared)), size).ne(0)
     # No array lies near address 0.
-    inside = (base & stray_bits).eq(0).select(base, 0).resize(I64)
-    quiet, token = frame.quiet.cast("inttoptr", PTR), frame.token.get()
-    words = quiet.at(inside).at(offset) if size >= 4 else quiet.at(inside + offset & -4)
-    differs = reduce(or_, (word.ne(token) for word in values_at(words, I32, max(size // 4, 1))))
+    inside = fits.select(base, 0).resize(I64)
+    verified, token = frame.verified.cast("inttoptr", PTR), frame.token.get()
+    words = verified.at(inside).at(offset) if size >= 4 else verified.at(inside + offset & -4)
+    marks = values_at(words, I32, max(size // 4, 1))
+    differs = reduce(or_, (frame.apply(rules.is_verified, mark, token).eq(0) for mark in marks))
     # Unless these are volatile, LLVM merges them with the loads below, and spills every address.
     first = frame.window.cast("inttoptr", PTR).at(inside).at(offset)
-    places = (first.at(place * type.bits // 8) for place in range(count))
-    cells = [code.cell(type, code.emit(type, f"load volatile {type}, {place}, align 1")) for place in places]
+    pointers = (first.at(index * type.bits // 8) for index in range(count))
+    cells = [code.cell(type, code.emit(type, f"load volatile {type}, {at}, align 1")) for at in pointers]
     with code.when(differs, rarely=True):
         checked = fast_paths.load_shared_word if size == 4 else fast_paths.load_shared
         host = frame.call(checked, base, offset, access).cast("inttoptr", PTR)
@@ -85,7 +86,7 @@ def halves(bits: Value) -> tuple[Value, Value | int]:
 
 def store(frame: Frame, base: Value, offset: int, bits: Value, space: str, flags: int = 0) -> None:
     access = describe(frame, bits.type.bits // 8, space, flags | WRITES)
-    if not _has_shortcut(frame, space, flags):
+    if not _has_fast_path(frame, space, flags):
         frame.call(memory.store, frame.to_generic(base + offset, space), access, *halves(bits))
     elif space == "shared":
         frame.call(fast_paths.store_shared, (base + offset).resize(I32), access, *halves(bits))

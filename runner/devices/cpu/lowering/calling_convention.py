@@ -17,7 +17,7 @@ def symbol_for(function: Function) -> str:
     return f"ptx.{function.name}"
 
 
-def places(block: Value, variables: Sequence[Variable]) -> Iterator[Value]:
+def slots(block: Value, variables: Sequence[Variable]) -> Iterator[Value]:
     offset = 0
     for variable in variables:
         yield block.at(offset)
@@ -28,40 +28,42 @@ def block_size(variables: Sequence[Variable]) -> int:
     return sum(round_up(variable.size, 8) for variable in variables)
 
 
-def put(frame: Frame, operand: Operand, variable: Variable, place: Value) -> None:
+def put(frame: Frame, operand: Operand, variable: Variable, slot: Value) -> None:
     """Copy a `.param` variable, a register or a constant into the block."""
     if isinstance(operand, Name) and (storage := frame.storage.get(operand.name)):
-        copy(place, storage.host, min(variable.size, storage.variable.size))
+        copy(slot, storage.host, min(variable.size, storage.variable.size))
         return
-    for lane, item in enumerate(frame.registers.lanes(operand)[: variable.lanes]):
-        bits = _lane_bits(variable)
-        place.at(lane * bits // 8).store(frame.read(item, type_of(variable.type)).bits.resize(integer(bits)))
+    for component, item in enumerate(frame.registers.components(operand)[: variable.lanes]):
+        bits = _component_bits(variable)
+        slot.at(component * bits // 8).store(
+            frame.read(item, type_of(variable.type)).bits.resize(integer(bits))
+        )
 
 
-def take(frame: Frame, operand: Operand, variable: Variable, place: Value) -> None:
+def take(frame: Frame, operand: Operand, variable: Variable, slot: Value) -> None:
     if isinstance(operand, Name) and (storage := frame.storage.get(operand.name)):
-        copy(storage.host, place, min(variable.size, storage.variable.size))
+        copy(storage.host, slot, min(variable.size, storage.variable.size))
         return
-    for lane, item in enumerate(frame.registers.lanes(operand)[: variable.lanes]):
-        bits = _lane_bits(variable)
-        frame.registers.write(item, place.at(lane * bits // 8).load(integer(bits)))
+    for component, item in enumerate(frame.registers.components(operand)[: variable.lanes]):
+        bits = _component_bits(variable)
+        frame.registers.write(item, slot.at(component * bits // 8).load(integer(bits)))
 
 
-def _lane_bits(variable: Variable) -> int:
+def _component_bits(variable: Variable) -> int:
     if variable.shape:
         raise Unsupported(f"`{variable.name}` must be passed in a `.param` variable.")
     return 8 * variable.size // variable.lanes
 
 
-def take_parameters(frame: Frame) -> None:
+def load_parameters(frame: Frame) -> None:
     function = frame.function
     if not function.is_kernel:
         block = frame.code.parameters[1].at(block_size(function.results))
-        for parameter, place in zip(function.parameters, places(block, function.parameters), strict=True):
-            take(frame, Name(parameter.name), parameter, place)
+        for parameter, slot in zip(function.parameters, slots(block, function.parameters), strict=True):
+            take(frame, Name(parameter.name), parameter, slot)
 
 
-def give_results(frame: Frame) -> None:
+def store_results(frame: Frame) -> None:
     results = frame.function.results
-    for result, place in zip(results, places(frame.code.parameters[1], results), strict=True):
-        put(frame, Name(result.name), result, place)
+    for result, slot in zip(results, slots(frame.code.parameters[1], results), strict=True):
+        put(frame, Name(result.name), result, slot)

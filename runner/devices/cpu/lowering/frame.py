@@ -20,8 +20,8 @@ from specrun.devices.cpu.runtime.addresses import (
     SHORT_ORIGIN,
     SHORT_SHIFT,
 )
-from specrun.devices.cpu.runtime.check.memory import unset_value
-from specrun.devices.cpu.runtime.state import Block, Machine, Thread, Warp
+from specrun.devices.cpu.runtime.check.memory import uninitialized_value
+from specrun.devices.cpu.runtime.state import Block, LaunchState, Thread, Warp
 from specrun.ptx.analysis.register_uses import RegisterUses
 from specrun.ptx.syntax import (
     TYPE_BITS,
@@ -62,14 +62,14 @@ class Frame:
         self.kernel, self.function, self.code, self.registers = kernel, function, code, registers
         self.thread = code.parameters[0]
         self._records: dict[type[NativeStruct], Value] = {Thread: self.thread}
-        for kind, name in ((Machine, "machine"), (Block, "block"), (Warp, "warp")):
+        for kind, name in ((LaunchState, "launch"), (Block, "block"), (Warp, "warp")):
             self._records[kind] = self.field(Thread, name).get()
-        self.window, self.quiet = (self.field(Block, name).get() for name in ("window", "quiet"))
+        self.window, self.verified = (self.field(Block, name).get() for name in ("window", "verified"))
         self.token = code.cell(I32)
         self.refresh_token()
         self.storage: dict[str, VariableStorage] = {}
         # The address of each local array, by the stack pointer and the offset that lead to it.
-        self.pieces: dict[tuple[str, int], Value] = {}
+        self.local_arrays: dict[tuple[str, int], Value] = {}
         self.bases: dict[str, str] = {}  # The register that each address was read from, by its IR name.
         self.labels: dict[str, str] = {}
         self.exit = code.label()
@@ -92,13 +92,17 @@ class Frame:
         """A field of this thread, or of its warp, its block or the machine."""
         return python_subset.field(self._records[kind], kind, name, in_kernel=True)
 
-    def call(self, function: Callable[..., object], *arguments: Value | int) -> Value:
-        """Call a function of the runtime that neither waits nor orders memory."""
+    def apply(self, function: Callable[..., object], *arguments: Value | int) -> Value:
+        """Call a function of the runtime with exactly these arguments, each widened to an i64."""
         wide = [
             given.bits.resize(I64) if isinstance(given, Value) else self.code.constant(I64, given)
             for given in arguments
         ]
-        return python_subset.call(self.code, function, [self.thread, *wide], inline=self.kernel.optimized)
+        return python_subset.call(self.code, function, wide, inline=self.kernel.optimized)
+
+    def call(self, function: Callable[..., object], *arguments: Value | int) -> Value:
+        """Call a function of the runtime that takes the thread first, and neither waits nor orders memory."""
+        return self.apply(function, self.thread, *arguments)
 
     def run(self, function: Callable[..., object], *arguments: Value | int) -> Value:
         result = self.call(function, *arguments)
@@ -122,9 +126,9 @@ class Frame:
 
     def _named(self, name: str, bits: int) -> Value:
         if cell := self.registers.cell(name):
-            if flag := self.registers.set_flag(name):
+            if flag := self.registers.written_flag(name):
                 with self.code.when(~flag.get(), rarely=True):
-                    cell.set(convert(self.call(unset_value, self.site), cell.type))
+                    cell.set(convert(self.call(uninitialized_value, self.site), cell.type))
             return cell.get()
         if variable := self.variable(name):
             address = self._address_of(variable)
@@ -151,7 +155,7 @@ class Frame:
             return address
         if variable.name not in kernel.variable_numbers:
             raise Unsupported(f"`{variable.name}` is not a variable that this module defines.")
-        number = self.field(Machine, "variables").get() + kernel.variable_numbers[variable.name]
+        number = self.field(LaunchState, "variables").get() + kernel.variable_numbers[variable.name]
         return (number << NUMBER_SHIFT) + ORIGIN
 
     def _element_offset(self, operand: Address, variable: Variable) -> int:

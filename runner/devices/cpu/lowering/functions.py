@@ -7,7 +7,7 @@ from contextlib import nullcontext
 from specrun.devices.cpu.codegen import python_subset
 from specrun.devices.cpu.codegen.ir import I1, I8, I64, PTR, VOID, IrModule, Value
 from specrun.devices.cpu.lowering import table
-from specrun.devices.cpu.lowering.calling_convention import give_results, symbol_for, take_parameters
+from specrun.devices.cpu.lowering.calling_convention import load_parameters, store_results, symbol_for
 from specrun.devices.cpu.lowering.frame import Frame
 from specrun.devices.cpu.lowering.fusion import fuse
 from specrun.devices.cpu.lowering.kernel import KernelLowering
@@ -15,18 +15,18 @@ from specrun.devices.cpu.lowering.metadata import ENTRY, KernelMetadata
 from specrun.devices.cpu.lowering.op import Op
 from specrun.devices.cpu.lowering.registers import Registers
 from specrun.devices.cpu.lowering.storage import set_up_storage
-from specrun.devices.cpu.runtime.addresses import MOST_LOCALS
+from specrun.devices.cpu.runtime.addresses import MAX_LOCALS
 from specrun.devices.cpu.runtime.sched.scheduler import run_lanes
 from specrun.devices.cpu.runtime.sched.waits import refuel
-from specrun.devices.cpu.runtime.state import Block, Machine, Thread
+from specrun.devices.cpu.runtime.state import Block, LaunchState, Thread
 from specrun.ptx.analysis.control_flow import BasicBlock, basic_blocks
 from specrun.ptx.analysis.register_uses import find_register_uses
 from specrun.ptx.syntax import Function, Instruction, Integer, Name, PtxModule
 
 # Unoptimised code gives each value a place of its own on the stack.
-_BYTES_A_VALUE = 16
+_BYTES_PER_VALUE = 16
 _RUNTIME_STACK = 8 << 10
-_MOST_INLINED_BYTES = 256
+_MAX_INLINED_BYTES = 256
 _GROWING_STACK = 1 << 20
 _ONE_THREAD = "kernel.thread"
 
@@ -49,17 +49,17 @@ def lower(program: PtxModule, symbol: str, optimized: bool) -> tuple[IrModule, K
         raise UnsupportedInstructions(kernel, reasons)
     _define_entry(kernel)
     codes = kernel.unit.functions.values()
-    frames = sum(_BYTES_A_VALUE * code.count + code.reserved for code in codes) + _RUNTIME_STACK
+    frames = sum(_BYTES_PER_VALUE * code.count + code.reserved for code in codes) + _RUNTIME_STACK
     bodies = [function.body for function in kernel.functions.values() if function.body]
     return kernel.unit, KernelMetadata(
         kernel.sites,
         list(kernel.shared.values()),
         kernel.local_names,
-        kernel.stated_faults,
+        kernel.instruction_faults,
         kernel.blocks,
         frames,
         _GROWING_STACK if kernel.grows_stack else 0,
-        MOST_LOCALS if kernel.grows_stack else min(len(kernel.local_names), MOST_LOCALS),
+        MAX_LOCALS if kernel.grows_stack else min(len(kernel.local_names), MAX_LOCALS),
         kernel.interleaves,
         sum(len(body.statements) for body in bodies),
     )
@@ -90,7 +90,7 @@ def _lower_function(kernel: KernelLowering, function: Function, reasons: list[tu
     )
     locals_before = frame.field(Thread, "local_count").get()
     set_up_storage(frame, [instruction for block in blocks for instruction in block.instructions])
-    take_parameters(frame)
+    load_parameters(frame)
     starts = [code.label() for _ in blocks]
     frame.labels = {name: start for block, start in zip(blocks, starts, strict=True) for name in block.labels}
     blocks[0].starts_loop |= kernel.grows_stack
@@ -101,18 +101,18 @@ def _lower_function(kernel: KernelLowering, function: Function, reasons: list[tu
     code.jump(frame.exit)
     code.start(frame.exit)
     if not function.is_kernel:
-        give_results(frame)
+        store_results(frame)
         frame.field(Thread, "local_count").set(locals_before)
     code.do("ret void")
     # Inlining would repeat its local arrays in the caller's frame, beyond what the stack was sized for.
-    code.attributes += " noinline" if code.reserved > _MOST_INLINED_BYTES else ""
+    code.attributes += " noinline" if code.reserved > _MAX_INLINED_BYTES else ""
 
 
 def _lower_block(frame: Frame, block: BasicBlock, reasons: list[tuple[int, str]]) -> None:
     if not block.instructions:
         return
     blocks = frame.kernel.blocks
-    covered = frame.field(Machine, "covered").get().cast("inttoptr", PTR).at(len(blocks))
+    covered = frame.field(LaunchState, "covered").get().cast("inttoptr", PTR).at(len(blocks))
     # A test is cheaper than a store, which holds up later loads until its address is known.
     with frame.code.when(covered.load(I8).eq(0), rarely=True) if frame.kernel.optimized else nullcontext():
         covered.store(frame.code.constant(I8, 1))
@@ -146,15 +146,15 @@ def _lower_guarded(frame: Frame, instruction: Instruction) -> None:
 def _lower_instruction(frame: Frame, instruction: Instruction) -> None:
     match instruction:
         case Instruction("add", _, (target, Name(pointer), Integer(offset))):
-            if (piece := frame.pieces.get((pointer, offset))) is not None:
-                frame.registers.write(target, piece)
+            if (array := frame.local_arrays.get((pointer, offset))) is not None:
+                frame.registers.write(target, array)
                 return
     form = table.find(instruction.opcode, instruction.modifiers)
     if not form:
         raise table.Unsupported
     op = Op(frame, instruction)
     form.emit(op)
-    if op.unseen:
+    if op.unread_operands:
         raise table.Unsupported("It has more operands than the forms that are covered.")
     if frame.kernel.optimized and instruction.opcode == "fma":
         # LLVM would move a chain of these past all the checks of their loads, and spill every operand.

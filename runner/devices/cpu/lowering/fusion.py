@@ -7,27 +7,29 @@ from dataclasses import replace
 from specrun.ptx.analysis.control_flow import BasicBlock, only_use
 from specrun.ptx.syntax import Instruction, Name, Operand, Variable
 
-_HOLDERS = {"f32": "f32", "f64": "f64", "f16": "b16", "bf16": "b16", "f16x2": "b32", "bf16x2": "b32"}
+_REGISTER_TYPES = {"f32": "f32", "f64": "f64", "f16": "b16", "bf16": "b16", "f16x2": "b32", "bf16x2": "b32"}
 
 
 def fuse(block: BasicBlock, registers: dict[str, Variable]) -> None:
     """Rewrite a block. The factors wait in new registers, since their own may change before the sum."""
     replacements: dict[int, list[Instruction]] = {}
-    for place, instruction in enumerate(block.instructions):
+    for index, instruction in enumerate(block.instructions):
         if instruction.opcode != "mul" or not _is_plain(instruction) or "sat" in instruction.modifiers:
             continue
-        use = only_use(block, place)
+        use = only_use(block, index)
         if use is not None and use not in replacements and _can_take(block.instructions[use], instruction):
-            replacements[place], replacements[use] = _fused(instruction, block.instructions[use], registers)
+            replacements[index], replacements[use] = _fused(instruction, block.instructions[use], registers)
     block.instructions = [
-        new for place, old in enumerate(block.instructions) for new in replacements.get(place, [old])
+        new for index, old in enumerate(block.instructions) for new in replacements.get(index, [old])
     ]
 
 
 def _is_plain(instruction: Instruction) -> bool:
     *settings, type = instruction.modifiers or ("",)
     is_whole = len(instruction.operands) == 3 and isinstance(instruction.operands[0], Name)
-    return is_whole and type in _HOLDERS and not instruction.guard and {"ftz", "sat"}.issuperset(settings)
+    return (
+        is_whole and type in _REGISTER_TYPES and not instruction.guard and {"ftz", "sat"}.issuperset(settings)
+    )
 
 
 def _can_take(addition: Instruction, product: Instruction) -> bool:
@@ -40,7 +42,7 @@ def _can_take(addition: Instruction, product: Instruction) -> bool:
 def _fused(
     product: Instruction, addition: Instruction, registers: dict[str, Variable]
 ) -> tuple[list[Instruction], list[Instruction]]:
-    holder = _HOLDERS[product.modifiers[-1]]
+    holder = _REGISTER_TYPES[product.modifiers[-1]]
     a, b, c = (Name(f"{role}@{product.span[0]}") for role in "abc")
     registers.update({name.name: Variable(name.name, "reg", holder) for name in (a, b, c)})
     is_first = addition.operands[1] == product.operands[0]

@@ -9,7 +9,7 @@ from specrun.devices.cpu.codegen.ir import IrModule
 from specrun.devices.cpu.lowering.metadata import InstructionSite, SharedVariable
 from specrun.devices.cpu.lowering.variables import function_addresses, stored_variables
 from specrun.devices.cpu.runtime.addresses import SHARED_ORIGIN, SHARED_SHIFT
-from specrun.devices.cpu.runtime.sched.warp_sync import ORDERS_MEMORY, PURPOSE_SHIFT
+from specrun.devices.cpu.runtime.sched.warp_sync import COLLECTIVE_SHIFT, ORDERS_MEMORY
 from specrun.dtypes import round_up
 from specrun.ptx.analysis.call_graph import CallGraph
 from specrun.ptx.syntax import Function, Instruction, Location, PtxModule, Variable, names_in
@@ -30,14 +30,14 @@ class KernelLowering:
     def __init__(self, program: PtxModule, entry: Function, optimized: bool) -> None:
         self.program, self.entry, self.optimized = program, entry, optimized
         self.unit = IrModule()
-        self.variable_numbers = {found.name: place for place, found in enumerate(stored_variables(program))}
+        self.variable_numbers = {found.name: index for index, found in enumerate(stored_variables(program))}
         self.function_addresses = function_addresses(program)
         self.sites = [InstructionSite("", entry.line, "", 0, True)]
         self.local_names: list[str] = []
-        self.stated_faults: list[tuple[FaultKind, str]] = []
+        self.instruction_faults: list[tuple[FaultKind, str]] = []
         self.blocks: list[tuple[int, int]] = []
         self.interleaves = False
-        self._purposes: dict[str, int] = {}
+        self._collectives: dict[str, int] = {}
         self.calls = CallGraph(program)
         self.functions = {function.name: function for function in self.calls.called_from(entry)}
         self.grows_stack = self.calls.has_recursion(entry) or any(
@@ -88,12 +88,12 @@ class KernelLowering:
         )
         return len(self.sites) - 1
 
-    def state_fault(self, kind: FaultKind, title: str) -> int:
-        self.stated_faults.append((kind, title))
-        return len(self.stated_faults) - 1
+    def add_fault(self, kind: FaultKind, title: str) -> int:
+        self.instruction_faults.append((kind, title))
+        return len(self.instruction_faults) - 1
 
-    def purpose(self, mnemonic: str, item_count: int, orders_memory: bool) -> int:
+    def collective(self, mnemonic: str, item_count: int, orders_memory: bool) -> int:
         """Lanes meet only at instructions of the same kind."""
         self.interleaves = True
-        number = self._purposes.setdefault(mnemonic, len(self._purposes))
-        return number << PURPOSE_SHIFT | ORDERS_MEMORY * orders_memory | item_count
+        number = self._collectives.setdefault(mnemonic, len(self._collectives))
+        return number << COLLECTIVE_SHIFT | ORDERS_MEMORY * orders_memory | item_count

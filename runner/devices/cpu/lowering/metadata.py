@@ -36,13 +36,13 @@ class KernelMetadata(NamedTuple):
     sites: list[InstructionSite]
     shared: list[SharedVariable]
     local_names: list[str]
-    stated_faults: list[tuple[FaultKind, str]]
+    instruction_faults: list[tuple[FaultKind, str]]
     blocks: list[tuple[int, int]]
     frames_size: int
     stack_growth: int
-    most_locals: int
+    max_locals: int
     interleaves: bool
-    weight: int
+    statement_count: int
 
     @classmethod
     def decode(cls, text: bytes) -> KernelMetadata:
@@ -77,8 +77,8 @@ class InitializedVariable(NamedTuple):
         return [row._replace(patches=[AddressPatch(*patch) for patch in row.patches]) for row in found]
 
 
-def encode(facts: KernelMetadata | list[InitializedVariable]) -> bytes:
-    return json.dumps(facts).encode()
+def encode(metadata: KernelMetadata | list[InitializedVariable]) -> bytes:
+    return json.dumps(metadata).encode()
 
 
 def shared_window(variable_count: int) -> int:

@@ -12,7 +12,7 @@ from specrun.devices.cpu.lowering.registers import type_of
 from specrun.devices.cpu.lowering.table import Unsupported
 from specrun.devices.cpu.runtime.exits import fault
 from specrun.devices.cpu.runtime.sched import waits
-from specrun.devices.cpu.runtime.state import MOST_ITEMS, ExitReason, Thread, Warp
+from specrun.devices.cpu.runtime.state import MAX_EXCHANGED_VALUES, ExitReason, Thread, Warp
 from specrun.ptx.syntax import TYPE_BITS, Instruction, Operand, Pair, Vector
 from specrun.results import FaultKind
 from specrun.target import WARP_SIZE
@@ -36,7 +36,7 @@ class WarpExchange:
         code = self.inbox.code
         type = self.types[0 if isinstance(item, Value) else item]
         row, column = (at if isinstance(at, Value) else code.constant(I32, at) for at in (item, lane))
-        word = (row & MOST_ITEMS - 1) * WARP_SIZE + (column & WARP_SIZE - 1)
+        word = (row & MAX_EXCHANGED_VALUES - 1) * WARP_SIZE + (column & WARP_SIZE - 1)
         return self.inbox.at(word * 8).load(type)
 
 
@@ -53,7 +53,7 @@ class Op:
         self.opcode, self.modifiers = instruction.opcode, instruction.modifiers
         self.types = tuple(word for word in self.modifiers if word in TYPE_BITS)
         self.count = len(instruction.operands)
-        self.unseen = set(range(self.count))
+        self.unread_operands = set(range(self.count))
 
     @property
     def type(self) -> str:
@@ -83,14 +83,14 @@ class Op:
             return which
         if which >= self.count:
             raise Unsupported("It has too few operands.")
-        self.unseen.discard(which)
+        self.unread_operands.discard(which)
         return self.instruction.operands[which]
 
     def items(self, which: int | Operand) -> tuple[Operand, ...]:
         """The parts of `{a, b}` or of a vector register. A lone operand is its own only part."""
         operand = self.operand(which)
         operand = operand.first if isinstance(operand, Pair) else operand
-        return operand.items if isinstance(operand, Vector) else self.frame.registers.lanes(operand)
+        return operand.items if isinstance(operand, Vector) else self.frame.registers.components(operand)
 
     def read(self, which: int | Operand, type: str = "") -> Value:
         """A register, constant or address as `type`, by default the instruction's. `!p` is applied."""
@@ -136,7 +136,7 @@ class Op:
     def fault(self, condition: Value, kind: FaultKind, title: str) -> None:
         """End the launch with a finding at this instruction, if `condition` holds."""
         with self.code.when(condition, rarely=True):
-            self.run(fault, ExitReason.STATED, self.site, self.frame.kernel.state_fault(kind, title))
+            self.run(fault, ExitReason.INSTRUCTION_FAULT, self.site, self.frame.kernel.add_fault(kind, title))
 
     def run(self, function: Callable[..., object], *arguments: Value | int) -> Value:
         """Call a function of the runtime, with this thread as its first argument. It gives an i64."""
@@ -154,11 +154,11 @@ class Op:
         With `orders_memory`, the meeting counts as a `__syncwarp` for the race check.
         """
         outbox = self.frame.field(Warp, "outbox").get().cast("inttoptr", PTR).at(self.lane * 8)
-        for place, value in enumerate(values):
-            outbox.at(place * WARP_SIZE * 8).store(value.bits.resize(I64))
-        purpose = self.frame.kernel.purpose(self.instruction.mnemonic, len(values), orders_memory)
+        for index, value in enumerate(values):
+            outbox.at(index * WARP_SIZE * 8).store(value.bits.resize(I64))
+        collective = self.frame.kernel.collective(self.instruction.mnemonic, len(values), orders_memory)
         members = self.run(
-            waits.warp_collective, (1 << WARP_SIZE) - 1 if mask is None else mask, purpose, self.site
+            waits.warp_collective, (1 << WARP_SIZE) - 1 if mask is None else mask, collective, self.site
         )
         inbox = self.frame.field(Warp, "inbox").get().cast("inttoptr", PTR)
         return WarpExchange(members.resize(I32), tuple(value.type for value in values), inbox)

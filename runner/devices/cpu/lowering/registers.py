@@ -11,7 +11,7 @@ from specrun.devices.cpu.lowering.table import Unsupported
 from specrun.ptx.syntax import TYPE_BITS, Float, Integer, Name, Operand, Variable
 from specrun.ptx.tokens import number_of
 
-_LANES = {**dict(zip("xyzw", range(4), strict=True)), **dict(zip("rgba", range(4), strict=True))}
+_COMPONENTS = {**dict(zip("xyzw", range(4), strict=True)), **dict(zip("rgba", range(4), strict=True))}
 
 
 def type_of(name: str) -> Type:
@@ -41,7 +41,7 @@ class Registers:
         self,
         code: FunctionBuilder,
         declared: Mapping[str, Variable],
-        maybe_unset: set[str],
+        maybe_uninitialized: set[str],
         bitwise: set[str],
     ) -> None:
         self._code, self._declared, self._bitwise = code, declared, bitwise
@@ -49,10 +49,10 @@ class Registers:
         self._flags: dict[str, Cell] = {}
         self.carry = code.cell(I1, 0)
         for name, variable in declared.items():
-            if name in maybe_unset or variable.lanes > 1:
-                for lane in range(variable.lanes):
-                    self._cells[name, lane] = code.cell(type_of(variable.type), 0)
-            if name in maybe_unset and variable.lanes == 1:
+            if name in maybe_uninitialized or variable.lanes > 1:
+                for component in range(variable.lanes):
+                    self._cells[name, component] = code.cell(type_of(variable.type), 0)
+            if name in maybe_uninitialized and variable.lanes == 1:
                 self._flags[name] = code.cell(I1, 0)
 
     def cell(self, written: str) -> Cell | None:
@@ -60,20 +60,20 @@ class Registers:
         if name not in self._declared:
             return None
         variable = self._declared[name]
-        lane = _LANES.get(selector, variable.lanes) if variable.lanes > 1 else 0
-        if lane >= variable.lanes:
+        component = _COMPONENTS.get(selector, variable.lanes) if variable.lanes > 1 else 0
+        if component >= variable.lanes:
             raise Unsupported(f"It takes one value where the vector `{name}` is given.")
-        if (name, lane) not in self._cells:
-            self._cells[name, lane] = self._code.cell(type_of(variable.type))
-        return self._cells[name, lane]
+        if (name, component) not in self._cells:
+            self._cells[name, component] = self._code.cell(type_of(variable.type))
+        return self._cells[name, component]
 
-    def set_flag(self, written: str) -> Cell | None:
+    def written_flag(self, written: str) -> Cell | None:
         return self._flags.get(written.partition(".")[0])
 
-    def lanes(self, operand: Operand) -> tuple[Operand, ...]:
+    def components(self, operand: Operand) -> tuple[Operand, ...]:
         variable = self._declared.get(operand.name) if isinstance(operand, Name) else None
         if variable and variable.lanes > 1:
-            return tuple(Name(f"{variable.name}.{lane}") for lane in "xyzw"[: variable.lanes])
+            return tuple(Name(f"{variable.name}.{component}") for component in "xyzw"[: variable.lanes])
         return (operand,)
 
     def write(self, operand: Operand, value: Value, signed: bool = False) -> None:
@@ -84,5 +84,5 @@ class Registers:
         if value.any_nan is not None and operand.name.partition(".")[0] not in self._bitwise:
             value = value.any_nan
         cell.set(convert(value, cell.type, signed))
-        if flag := self.set_flag(operand.name):
+        if flag := self.written_flag(operand.name):
             flag.set(1)

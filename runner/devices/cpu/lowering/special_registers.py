@@ -10,14 +10,14 @@ from specrun.devices.cpu.codegen.native import NativeStruct
 from specrun.devices.cpu.lowering.kernel import RESERVED
 from specrun.devices.cpu.lowering.table import Unsupported
 from specrun.devices.cpu.runtime.addresses import GRID_WORKSPACE, start_of
-from specrun.devices.cpu.runtime.state import Block, Machine, Thread
+from specrun.devices.cpu.runtime.state import Block, LaunchState, Thread
 from specrun.target import WARP_SIZE, cpu_target
 
 if TYPE_CHECKING:
     from specrun.devices.cpu.lowering.frame import Frame
 
 Reader = Callable[["Frame"], Value | int]
-_CYCLES_A_READ = 256
+_CYCLES_PER_READ = 256
 _MULTIPROCESSORS = cpu_target().multiprocessors
 
 
@@ -34,12 +34,12 @@ _lane = _field(Thread, "lane")
 
 def _clock(frame: Frame) -> Value:
     cycles = frame.field(Thread, "cycles")
-    cycles.set(cycles.get() + _CYCLES_A_READ)
+    cycles.set(cycles.get() + _CYCLES_PER_READ)
     return cycles.get()
 
 
 def _workspace(frame: Frame) -> Value:
-    return frame.field(Machine, "is_cooperative").get() * start_of(GRID_WORKSPACE)
+    return frame.field(LaunchState, "is_cooperative").get() * start_of(GRID_WORKSPACE)
 
 
 def _reserved(offset: int) -> Reader:
@@ -48,7 +48,7 @@ def _reserved(offset: int) -> Reader:
 
 def _total_shared(frame: Frame) -> Value:
     fixed = sum(variable.size or 0 for variable in frame.kernel.shared.values())
-    return frame.field(Machine, "dynamic_shared").get() + fixed
+    return frame.field(LaunchState, "dynamic_shared").get() + fixed
 
 
 def _axes(name: str, reader: Callable[[str], Reader], fourth: int = 0) -> dict[str, Reader]:
@@ -58,11 +58,11 @@ def _axes(name: str, reader: Callable[[str], Reader], fourth: int = 0) -> dict[s
 # With no cluster launch, each block is a cluster of its own.
 SPECIAL_REGISTERS: dict[str, Reader] = {
     **_axes("%tid", lambda axis: _field(Thread, axis)),
-    **_axes("%ntid", lambda axis: _field(Machine, f"block_{axis}")),
+    **_axes("%ntid", lambda axis: _field(LaunchState, f"block_{axis}")),
     **_axes("%ctaid", lambda axis: _field(Block, axis)),
-    **_axes("%nctaid", lambda axis: _field(Machine, f"grid_{axis}")),
+    **_axes("%nctaid", lambda axis: _field(LaunchState, f"grid_{axis}")),
     **_axes("%clusterid", lambda axis: _field(Block, axis)),
-    **_axes("%nclusterid", lambda axis: _field(Machine, f"grid_{axis}")),
+    **_axes("%nclusterid", lambda axis: _field(LaunchState, f"grid_{axis}")),
     **_axes("%cluster_ctaid", lambda axis: _constant(0)),
     **_axes("%cluster_nctaid", lambda axis: _constant(1)),
     "%cluster_ctarank": _constant(0),
@@ -78,10 +78,10 @@ SPECIAL_REGISTERS: dict[str, Reader] = {
     "%nwarpid": _constant(64),
     "%smid": lambda frame: frame.field(Block, "number").get() % _MULTIPROCESSORS,
     "%nsmid": _constant(_MULTIPROCESSORS),
-    "%gridid": _field(Machine, "launch_number"),
+    "%gridid": _field(LaunchState, "launch_number"),
     **dict.fromkeys(("%clock", "%clock64", "%globaltimer", "%globaltimer_lo"), _clock),
     **dict.fromkeys(("%clock_hi", "%globaltimer_hi"), lambda frame: _clock(frame) >> 32),
-    "%dynamic_smem_size": _field(Machine, "dynamic_shared"),
+    "%dynamic_smem_size": _field(LaunchState, "dynamic_shared"),
     **dict.fromkeys(("%total_smem_size", "%aggr_smem_size"), _total_shared),
     **{f"%envreg{number}": _constant(0) for number in range(32)},
     "%current_graph_exec": _constant(0),

@@ -9,11 +9,11 @@ from specrun.devices.cpu.codegen.ir import I1, I8, I64, PTR, VOID, Value
 from specrun.devices.cpu.lowering.frame import Frame, VariableStorage
 from specrun.devices.cpu.runtime.addresses import LOCAL_ORIGIN, LOCAL_SHIFT, PARAMETERS, start_of
 from specrun.devices.cpu.runtime.check.memory import declare_local
-from specrun.devices.cpu.runtime.state import Machine
+from specrun.devices.cpu.runtime.state import LaunchState
 from specrun.dtypes import round_up
 from specrun.ptx.syntax import Address, Instruction, Integer, Name, PtxError, Variable
 
-MOST_LOCAL_BYTES = (1 << LOCAL_SHIFT) - 2 * LOCAL_ORIGIN
+MAX_LOCAL_BYTES = (1 << LOCAL_SHIFT) - 2 * LOCAL_ORIGIN
 # A compiler puts all of a function's arrays in one variable, and reaches each by adding to one of these.
 _DEPOT = "__local_depot"
 STACK_POINTERS = ("%SP", "%SPL")
@@ -40,7 +40,7 @@ def set_up_storage(frame: Frame, instructions: Sequence[Instruction]) -> None:
     function = frame.function
     assert function.body
     if function.is_kernel:
-        block = frame.field(Machine, "parameters").get().cast("inttoptr", PTR)
+        block = frame.field(LaunchState, "parameters").get().cast("inttoptr", PTR)
         offset = 0
         for parameter in function.parameters:
             offset = round_up(offset, parameter.align)
@@ -71,7 +71,7 @@ def _addresses_taken(instructions: Sequence[Instruction]) -> set[str | None]:
 
 
 def _reserved(frame: Frame, variable: Variable, is_taken: bool) -> VariableStorage:
-    if variable.size > MOST_LOCAL_BYTES:
+    if variable.size > MAX_LOCAL_BYTES:
         raise PtxError(f"`{variable.name}` is larger than a thread's 512 KiB of local memory", variable.line)
     host = frame.code.reserve(variable.size)
     if variable.space == "param":
@@ -96,5 +96,5 @@ def _split_depot(frame: Frame, depot: VariableStorage, instructions: Sequence[In
         return
     for low, high in pairwise([*sorted(starts), depot.variable.size]):
         address = declare(frame, "", depot.host, depot.written, low, high) + low
-        frame.pieces["%SPL", low] = address
-        frame.pieces["%SP", low] = frame.to_generic(address, "local")
+        frame.local_arrays["%SPL", low] = address
+        frame.local_arrays["%SP", low] = frame.to_generic(address, "local")

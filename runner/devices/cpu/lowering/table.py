@@ -46,12 +46,12 @@ class InstructionForm:
 
     def _fills(self, modifiers: tuple[str, ...], filled: frozenset[int], ordered_from: int) -> bool:
         if not modifiers:
-            return all(slot.optional or place in filled for place, slot in enumerate(self.slots))
+            return all(slot.optional or index in filled for index, slot in enumerate(self.slots))
         is_ordered = modifiers[0] in _ORDERED
         return any(
-            self._fills(modifiers[1:], filled | {place}, place if is_ordered else ordered_from)
-            for place in range(ordered_from if is_ordered else 0, len(self.slots))
-            if place not in filled and modifiers[0] in self.slots[place].choices
+            self._fills(modifiers[1:], filled | {index}, index if is_ordered else ordered_from)
+            for index in range(ordered_from if is_ordered else 0, len(self.slots))
+            if index not in filled and modifiers[0] in self.slots[index].choices
         )
 
 

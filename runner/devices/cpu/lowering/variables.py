@@ -18,7 +18,7 @@ def stored_variables(program: PtxModule) -> list[Variable]:
 
 
 def function_addresses(program: PtxModule) -> dict[str, int]:
-    return {name: FUNCTION_BASE + 16 * place for place, name in enumerate(program.functions, 1)}
+    return {name: FUNCTION_BASE + 16 * index for index, name in enumerate(program.functions, 1)}
 
 
 def module_variables(program: PtxModule) -> list[InitializedVariable]:

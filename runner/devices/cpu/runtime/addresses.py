@@ -6,7 +6,7 @@ An object lies in the middle of its share of the addresses, so a pointer that st
 # A generic address is an allocation's number, and an offset from ORIGIN.
 NUMBER_SHIFT = 40
 ORIGIN = 1 << 39
-MOST_ALLOCATIONS = 1 << 20
+MAX_ALLOCATIONS = 1 << 20
 
 # The first numbers are not those of buffers.
 SHARED, LOCAL, FUNCTION, PARAMETERS, GRID_WORKSPACE, FIRST_FREE = range(1, 7)
@@ -20,7 +20,7 @@ SHARED_ORIGIN = 1 << 17
 WINDOW_SLACK = 1 << 18
 LOCAL_SHIFT = 20
 LOCAL_ORIGIN = 1 << 18
-MOST_LOCALS = (WINDOW_SIZE >> LOCAL_SHIFT) - 1
+MAX_LOCALS = (WINDOW_SIZE >> LOCAL_SHIFT) - 1
 
 # So do the addresses of constants and parameters, when a kernel keeps them in 32-bit registers.
 SHORT_SHIFT = 18

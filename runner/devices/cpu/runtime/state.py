@@ -10,7 +10,7 @@ from specrun.devices.cpu.codegen.native import Fixed, I64Array, NativeStruct, U8
 # Ticks only grow, so stamps compare as times. Zero stands for no access.
 ATOMIC = 1
 HAS_SECOND = 2
-SETTLED = 4  # The two reads on record come from different blocks, so any writer differs from one of them.
+SATURATED = 4  # The two reads on record come from different blocks, so any writer differs from one of them.
 FLAGS = 7
 LANE_SHIFT = 3
 TICK_SHIFT = 8
@@ -22,17 +22,18 @@ SIZE = 0xFF
 IS_ATOMIC = 1 << 8
 ACQUIRES = 1 << 9
 RELEASES = 1 << 10
-WITHIN_BLOCK = 1 << 11
+BLOCK_SCOPE = 1 << 11
 GLOBAL_ONLY = 1 << 12
 WRITES = 1 << 13
 BEFORE_STORE = 1 << 14  # A load whose thread is about to store to the same bytes, which is record enough.
 UPDATES = 1 << 15  # The load of an `atom` or a `red`, and its store if the thread looks at the old value.
-IS_BLIND = 1 << 16  # An update whose old value the thread never looks at, so that it learns nothing.
+RESULT_UNUSED = 1 << 16  # An update whose old value the thread never looks at, so that it learns nothing.
 SITE_SHIFT = 20
 
+WARPS_PER_BLOCK = 32  # Warps are numbered across the grid as if every block had the largest size.
 BARRIERS = 16
-MOST_ITEMS = 32
-MOST_COPIES = 256
+MAX_EXCHANGED_VALUES = 32
+MAX_COPIES = 256
 FUEL = 1 << 14
 
 
@@ -41,23 +42,23 @@ class ExitReason(IntEnum):
 
     NONE = 0
     DONE = 1
-    CLOCK = 2
+    TIME_SLICE = 2
     NEEDS_BLOCK = 3
     OUT_OF_STAMPS = 4
     PRINTF = 5
     MALLOC = 6
     FREE = 7
     ASSERT = 8
-    STATED = 9
+    INSTRUCTION_FAULT = 9
     OUT_OF_BOUNDS = 10
     MISALIGNED = 11
-    CONSTANT = 12
+    WRITE_TO_CONSTANT = 12
     RACE = 13
     OWNERSHIP = 14
     DEADLOCK = 15
     SPLIT_BARRIER = 16
     NOT_IN_MASK = 17
-    STACK = 18
+    STACK_OVERFLOW = 18
 
 
 class Allocation(NativeStruct):
@@ -68,28 +69,28 @@ class Allocation(NativeStruct):
 
     start: Fixed[int]
     data: Fixed[int]
-    free_size: int  # Loads of the bytes below this need no record.
-    word_size: int  # The bytes below this have cells of four bytes, and nothing else to check.
+    unchecked_size: int  # Loads of the bytes below this need no record.
+    fast_size: int  # The bytes below this have cells of four bytes, and nothing else to check.
     writes: Fixed[U32Array]
     reads: Fixed[U32Array]
-    is_filled: Fixed[int]
+    starts_initialized: Fixed[int]
     size: int
-    shift: int
+    cell_shift: int
     second_writes: U32Array
     second_reads: U32Array
     is_touched: int
     is_shared: int
     narrow_writes: U32Array  # Where a shared array's cells go when they outgrow the window.
     narrow_reads: U32Array
-    is_ordinary: int  # It has no owner, may be written, and is not being watched.
+    allows_fast_path: int  # It has no owner, may be written, and is not being watched.
     # CUDA's own scratch space, where it counts on an order that it does not promise to kernels.
     is_reserved: int
     is_constant: int
     is_read_only: int
-    may_race: int
-    may_be_unset: int
+    allows_races: int
+    allows_uninitialized: int
     owners: U32Array
-    owner_reach: int  # 0, 1 or 2 if an element belongs to a thread, a warp or a block.
+    owner_scope: int  # 0, 1 or 2 if an element belongs to a thread, a warp or a block.
     element_size: int
 
 
@@ -126,13 +127,13 @@ class VectorClock(NativeStruct):
     lanes: int
     warp_bound: int
     block_bound: int
-    search: int
+    visited_by: int
 
 
 class ClockTableEntry(NativeStruct):
     """A place in a hash table of clocks."""
 
-    era: int
+    generation: int
     key: int
     second_key: int
     clock: VectorClock
@@ -143,7 +144,7 @@ class AccessEvent(NativeStruct):
 
     access: int
     caller: int
-    place: int
+    device_address: int
     thread: int
     block: int
     local: int  # The name of the local array at `place`, or -1.
@@ -158,13 +159,14 @@ class Barrier(NativeStruct):
     votes: int
     voters: int
     clock: VectorClock
-    fenced: VectorClock
+    device_release: VectorClock
 
 
 class Thread(NativeStruct):
     stack: int  # First, so that the record's address is where a switch saves the stack pointer.
     stamp: int
-    machine: Fixed[Machine]
+    launch: Fixed[LaunchState]
+    detector: Fixed[RaceDetector]
     block: Fixed[Block]
     warp: Fixed[Warp]
     lane: Fixed[int]
@@ -172,10 +174,10 @@ class Thread(NativeStruct):
     caller: int  # The site of the innermost call made from the user's own code.
     clock: VectorClock
     # Its clock when it last met other threads. They share it, and so what searches recall of it.
-    common: VectorClock
-    pending: VectorClock  # What relaxed loads have seen, which the next fence acquires.
-    fenced: VectorClock  # What this thread's atomic stores publish to the device,
-    fenced_near: VectorClock  # and to its block.
+    shared_clock: VectorClock
+    pending_acquire: VectorClock  # What relaxed loads have seen, which the next fence acquires.
+    device_release: VectorClock  # What this thread's atomic stores publish to the device,
+    block_release: VectorClock  # and to its block.
     local_count: int
     polls: int
     cycles: int
@@ -191,8 +193,9 @@ class Thread(NativeStruct):
     copy_group: int
     last_poll: int
     mask: int
-    purpose: int
+    collective: int
     members: int
+    worker: Fixed[WorkerState]
 
 
 class Warp(NativeStruct):
@@ -202,15 +205,15 @@ class Warp(NativeStruct):
     at_collective: int
     converging: int
     spinning: int
-    barred: int
+    at_barrier: int
     live: int
     unstarted: int
     converged: int
     threads: Fixed[Thread]
     stamp: int
-    synced: int
+    last_sync: int
     number: int  # Within the grid, with 32 to a block.
-    has_news: int
+    has_new_clocks: int
     request: int
     has_arrived: int
     barrier_site: int
@@ -224,16 +227,14 @@ class Warp(NativeStruct):
 class Block(NativeStruct):
     current: Warp
     token: int
-    epoch: int  # The time of the last barrier that the whole block passed.
+    last_barrier: int  # The time of the last barrier that the whole block passed.
     fuel: int
     window: Fixed[int]
-    quiet: Fixed[U32Array]  # For each shared word, the token under which loads of it need no more checks.
-    writes: Fixed[
-        U32Array
-    ]  # The cells of shared arrays, at their addresses, as long as they are of four bytes.
+    verified: Fixed[U32Array]  # For each shared word, the token under which loads of it need no more checks.
+    writes: Fixed[U32Array]  # The four-byte shadow cells of shared arrays, indexed by shared address.
     reads: Fixed[U32Array]
     window_size: Fixed[int]
-    variables: Fixed[Allocation]
+    shared_arrays: Fixed[Allocation]
     number: Fixed[int]
     x: Fixed[int]
     y: Fixed[int]
@@ -242,25 +243,21 @@ class Block(NativeStruct):
     threads: Thread
     barriers: Barrier
     used_barriers: int
-    has_news: int
+    has_new_clocks: int
     refills: int
     next: Block
-    next_made: Block
+    next_allocated: Block
 
 
-class Machine(NativeStruct):
-    stack: int
+class LaunchState(NativeStruct):
+    """What all the threads of a launch have in common, whichever worker runs them."""
+
+    # These do not change while machine code runs.
     allocations: Fixed[Allocation]
-    floor: int  # Accesses before this time are ordered before everything.
-    now: int
-    ticks: Fixed[I64Array]  # The warp of each tick.
-    last_stamp: int
-
-    code: int
+    code: int  # The kernel's entry point, which Python replaces once it has optimized the kernel.
     parameters: Fixed[int]
-    variables: Fixed[int]
-    covered: Fixed[U8Array]
-    interleaves: Fixed[int]
+    variables: Fixed[int]  # The allocation number of the module's first variable.
+    interleaves: Fixed[int]  # Whether threads can alternate between one block barrier and the next.
     block_x: Fixed[int]
     block_y: Fixed[int]
     block_z: Fixed[int]
@@ -271,54 +268,76 @@ class Machine(NativeStruct):
     warp_count: int
     dynamic_shared: int
     shared_count: Fixed[int]
-    most_locals: int
+    max_locals: int
     stack_growth: int
     is_cooperative: int
-    may_race: int
-    capacity: int
-    launch_start: int
+    allows_races: int
+    capacity: int  # How many blocks may be resident at once.
     launch_number: int
+    deadline: int  # When to return to Python, in nanoseconds.
+    is_substituted: U8Array  # For each site, whether its uninitialized bytes read as `substitute_byte`.
+    substitute_byte: int
 
+    # Running blocks write these.
     next_block: int
-    resident: int
-    first_waiting: Block
-    last_waiting: Block
-    spare: Block
-    made: Block
-    running: Block
-    progress: int
-    stalls: int
-    turns: int
-    deadline: int
-    signals: int
+    covered: Fixed[U8Array]  # For each basic block, whether a thread has entered it.
+    is_logged: U8Array  # For each site, whether it is already in `uninitialized_loads`.
+    uninitialized_loads: AccessEvent
+    uninitialized_count: int
+    changes: AccessEvent  # The first write that changed each read-only buffer.
+    change_count: int
+
+
+class RaceDetector(NativeStruct):
+    """The race detector's logical time and happens-before graph. Shadow memory is in each `Allocation`."""
+
+    floor: int  # Accesses before this time happen before everything.
+    now: int
+    ticks: Fixed[I64Array]  # The warp of each tick.
+    last_stamp: int
+    launch_start: int
+    warps_per_block: int
 
     clocks: VectorClock
     clock_count: int
-    most_clocks: int
+    max_clocks: int
     searches: int
     to_visit: I64Array
-    found: ClockTableEntry
-    published: ClockTableEntry
+    memo: ClockTableEntry  # Results of earlier searches of the clock graph.
+    published: ClockTableEntry  # The clocks that atomic stores have released, by address.
     published_count: int
-    era: int
+    generation: int  # Incrementing this empties both tables.
 
-    stop: int
-    paused: Thread
-    detail: int
-    answer: int
-    event: AccessEvent
-    busy: AccessEvent
-    watched: int
+    # A watchpoint, set when a launch is rerun to find the source line of the earlier side of a race.
+    watched_start: int
     watched_end: int
     watched_stamp: int
     watched_kind: int
-    witness: AccessEvent
-    changes: AccessEvent
-    change_count: int
+    watch_hit: AccessEvent
 
-    unset: AccessEvent
-    unset_count: int
-    noted: U8Array
-    swapped: U8Array
-    swap_byte: int
+
+class WorkerState(NativeStruct):
+    """What one host core needs to run blocks: its scheduler's queues, and why it last returned to Python."""
+
+    stack: int  # The scheduler's saved stack pointer. It comes first, as in `Thread`.
+    launch: Fixed[LaunchState]
+    detector: Fixed[RaceDetector]
+
+    resident_count: int
+    first_waiting: Block  # The queue of resident blocks that are spinning.
+    last_waiting: Block
+    free_blocks: Block
+    all_blocks: Block
+    running: Block
+    progress: int  # Whether a store has changed memory since a block last yielded.
+    stalls: int  # How many blocks in a row have yielded without progress.
+    yields: int  # How many have yielded since a block last started or ended.
+    signals: int  # Two signal sets: all signals, and the mask to restore.
     scratch: U8Array
+
+    exit_reason: int
+    paused: Thread  # The thread that returned to Python, and that runs first on resuming.
+    event: AccessEvent
+    detail: int  # A second value, whose meaning depends on `exit_reason`.
+    service_result: int
+    last_yield: AccessEvent  # Where a spinning thread last yielded, for a timeout's finding.

@@ -73,8 +73,10 @@ def require(op: Op, image: ImageDescriptor, *accepted: ImageGeometry) -> None:
 def fault_in(op: Op, image: ImageDescriptor, condition: Value, kind: FaultKind, title: str) -> None:
     """As `Op.fault`, with the image's address, by which the finding names its array."""
     with op.code.when(condition, rarely=True):
-        stated = op.frame.kernel.state_fault(kind, title)
-        op.run(exits.stop, ExitReason.STATED, op.site << SITE_SHIFT, image.address, stated)
+        stated = op.frame.kernel.add_fault(kind, title)
+        op.run(
+            exits.exit_to_python, ExitReason.INSTRUCTION_FAULT, op.site << SITE_SHIFT, image.address, stated
+        )
 
 
 def move_bytes(op: Op, address: Value, host: Value, size: Value, unit: Value, is_store: bool) -> None:

@@ -8,7 +8,7 @@ from specrun.devices.cpu.lowering import access
 from specrun.devices.cpu.lowering.op import Op
 from specrun.devices.cpu.lowering.table import Unsupported, instruction
 from specrun.devices.cpu.runtime.check import async_copies
-from specrun.devices.cpu.runtime.state import ACQUIRES, IS_ATOMIC, RELEASES, WITHIN_BLOCK, WRITES
+from specrun.devices.cpu.runtime.state import ACQUIRES, BLOCK_SCOPE, IS_ATOMIC, RELEASES, WRITES
 from specrun.ptx.syntax import Integer, Name
 
 # An mbarrier is one word: the arrivals still pending, those that each phase expects, and the phase.
@@ -41,9 +41,9 @@ def start_copy(op: Op) -> None:
     else:
         with op.code.when(taken >= size):
             bits.set(op.load(source, type, "global"))
-        with op.code.when(taken < size), op.code.repeat(taken) as place:
-            byte = op.load(source + place.resize(I64), I8, "global")
-            bits.set(bits.get() | byte.resize(type) << place.resize(type) * 8)
+        with op.code.when(taken < size), op.code.repeat(taken) as index:
+            byte = op.load(source + index.resize(I64), I8, "global")
+            bits.set(bits.get() | byte.resize(type) << index.resize(type) * 8)
     target = op.frame.to_generic(op.address(0, "shared"), "shared")
     op.run(
         async_copies.start_copy,
@@ -80,7 +80,7 @@ def _arrive(op: Op, address: Value, count: Value, flags: int) -> Value:
 
 
 @instruction(f"mbarrier.init.{SHARED}?.b64")
-def initialise(op: Op) -> None:
+def initialize(op: Op) -> None:
     count = op.read(1, "u32").resize(I64) & _COUNT
     op.store(op.address(0), count << _EXPECTED_SHIFT | count)
 
@@ -94,14 +94,14 @@ def invalidate(op: Op) -> None:
 def arrive(op: Op) -> None:
     count = op.read(2 if op.count > 2 else Integer(1), "u32").resize(I64)
     op.write(
-        0, _arrive(op, op.address(1), count, IS_ATOMIC | WITHIN_BLOCK | RELEASES * (not op.has("relaxed")))
+        0, _arrive(op, op.address(1), count, IS_ATOMIC | BLOCK_SCOPE | RELEASES * (not op.has("relaxed")))
     )
 
 
 @instruction("cp.async.mbarrier.arrive.noinc?.shared|shared::cta?.b64")
 def arrive_after_copies(op: Op) -> None:
     op.run(async_copies.wait_for_copies, -1)
-    _arrive(op, op.address(0), op.code.constant(I64, op.has("noinc")), IS_ATOMIC | WITHIN_BLOCK | RELEASES)
+    _arrive(op, op.address(0), op.code.constant(I64, op.has("noinc")), IS_ATOMIC | BLOCK_SCOPE | RELEASES)
 
 
 @instruction(f"mbarrier.test_wait|try_wait.parity?.{_ORDER}.{SHARED}?.b64")
@@ -112,7 +112,7 @@ def test_phase(op: Op) -> None:
         op.write(0, (phase ^ op.read(2, "u32").resize(I64)).resize(I1))
     else:
         op.write(0, phase.ne(op.read(2) >> _PHASE_SHIFT))
-    op.unseen.clear()
+    op.unread_operands.clear()
     poll(op, address, phase)
 
 

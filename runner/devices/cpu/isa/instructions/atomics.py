@@ -15,7 +15,7 @@ from specrun.devices.cpu.lowering.op import Op
 from specrun.devices.cpu.lowering.registers import type_of
 from specrun.devices.cpu.lowering.table import Unsupported, instruction
 from specrun.devices.cpu.runtime.addresses import NUMBER_SHIFT, SHARED
-from specrun.devices.cpu.runtime.state import BEFORE_STORE, IS_BLIND, UPDATES
+from specrun.devices.cpu.runtime.state import BEFORE_STORE, RESULT_UNUSED, UPDATES
 from specrun.ptx.syntax import names_in
 
 _ON_INTEGERS: dict[str, Callable[[Value, Value], Value]] = {
@@ -58,7 +58,7 @@ def _updated(op: Op, address: Value, old: Value, given: Value) -> Value:
     return is_shared.select(add(old, given), flushed)
 
 
-def _looks_at_old(op: Op) -> bool:
+def _uses_old_value(op: Op) -> bool:
     return op.opcode == "atom" and not op.frame.uses.read.isdisjoint(names_in(op.operand(0)))
 
 
@@ -66,7 +66,7 @@ def _read_old(op: Op, which: int, count: int, flags: int = 0) -> tuple[Value, Va
     """The address in the instruction's space and as a generic one, and the values there."""
     memory.ignore_cache_hint(op)
     type, address = type_of(op.type), op.address(which)
-    flags |= memory.ordering(op) | UPDATES | IS_BLIND * (not _looks_at_old(op))
+    flags |= memory.ordering(op) | UPDATES | RESULT_UNUSED * (not _uses_old_value(op))
     values = access.load(op.frame, address, 0, type, count, op.space, flags)
     return address, op.frame.to_generic(address, op.space), values
 
@@ -81,17 +81,17 @@ def _read_old(op: Op, which: int, count: int, flags: int = 0) -> tuple[Value, Va
     f"atom|red.{_HOW}.add|min|max.noftz.v2|v4|v8?.f16|bf16|f16x2|bf16x2",
 )
 def update(op: Op) -> None:
-    gives_old, count = op.opcode == "atom", memory.lane_count(op)
+    gives_old, count = op.opcode == "atom", memory.component_count(op)
     given = op.read_vector(gives_old + 1)
     if len(given) != count:
         raise Unsupported(f"It takes {count} values, and is given {len(given)}.")
     address, generic, old = _read_old(op, int(gives_old), count, BEFORE_STORE)
     new = join([_updated(op, generic, *pair).bits for pair in zip(old, given, strict=True)])
-    access.store(op.frame, address, 0, new, op.space, memory.ordering(op) | UPDATES * _looks_at_old(op))
+    access.store(op.frame, address, 0, new, op.space, memory.ordering(op) | UPDATES * _uses_old_value(op))
     op.frame.refresh_token()
     if gives_old:
         op.write_vector(0, old)
-    if _looks_at_old(op):
+    if _uses_old_value(op):
         memory.poll(op, address, old[0])
 
 

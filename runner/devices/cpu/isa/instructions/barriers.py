@@ -6,13 +6,13 @@ from specrun.devices.cpu.codegen.ir import I32, I64, Value
 from specrun.devices.cpu.lowering.op import Op
 from specrun.devices.cpu.lowering.table import instruction
 from specrun.devices.cpu.runtime.sched import waits
-from specrun.devices.cpu.runtime.sched.barriers import COUNT_SHIFT, IS_ALIGNED, NAME, ONLY_ARRIVES
+from specrun.devices.cpu.runtime.sched.barriers import BARRIER_ID, COUNT_SHIFT, IS_ALIGNED, ONLY_ARRIVES
 from specrun.devices.cpu.runtime.state import Warp
 from specrun.target import WARP_SIZE
 
 
 def _wait(op: Op, first: int, has_count: bool, vote: Value | int) -> None:
-    request = (op.read(first, "u32") & NAME).resize(I64)
+    request = (op.read(first, "u32") & BARRIER_ID).resize(I64)
     request |= ONLY_ARRIVES * op.has("arrive") | IS_ALIGNED * (op.opcode == "bar" or op.has("aligned"))
     if has_count:
         op.frame.kernel.interleaves = True

@@ -11,7 +11,7 @@ from specrun.devices.cpu.runtime.sched import scheduler
 from specrun.devices.cpu.runtime.state import SITE_SHIFT, ExitReason, Thread
 from specrun.ptx.syntax import Function, Name, Operand, Variable, Vector
 
-# The functions that the driver supplies. Python carries them out, from their first two arguments.
+# The functions that the driver supplies. Python implements them, using their first two arguments.
 SERVICES = {
     "vprintf": ExitReason.PRINTF,
     "malloc": ExitReason.MALLOC,
@@ -47,7 +47,7 @@ def branch_by_index(op: Op) -> None:
     assert op.frame.function.body
     labels = op.frame.function.body.targets.get(_name(op.operand(1)), ())
     index, beyond = op.read(0, "u32"), op.code.label()
-    cases = " ".join(f"i32 {place}, label %{_label(op, name)}" for place, name in enumerate(labels))
+    cases = " ".join(f"i32 {case}, label %{_label(op, name)}" for case, name in enumerate(labels))
     op.code.do(f"switch {index}, label %{beyond} [{cases}]")
     op.code.start(beyond)
     op.fault(index >= len(labels), "trap", "`brx.idx` is given an index past its list of targets")
@@ -69,9 +69,9 @@ def exit_(op: Op) -> None:
 def trap(op: Op) -> None:
     op.run(
         exits.fault,
-        ExitReason.STATED,
+        ExitReason.INSTRUCTION_FAULT,
         op.site,
-        op.frame.kernel.state_fault("trap", "the kernel stopped itself with a trap"),
+        op.frame.kernel.add_fault("trap", "the kernel stopped itself with a trap"),
     )
 
 
@@ -82,14 +82,14 @@ def call(op: Op) -> None:
     has_arguments = op.count > has_results + 1 and isinstance(op.operand(has_results + 1), Vector)
     results = op.items(0) if has_results else ()
     arguments = op.items(has_results + 1) if has_arguments else ()
-    op.unseen.clear()
+    op.unread_operands.clear()
     callee = op.frame.kernel.program.functions.get(_name(target))
     variables = [*callee.results, *callee.parameters] if callee else _shapes(op, (*results, *arguments))
     if callee and (len(callee.results), len(callee.parameters)) != (len(results), len(arguments)):
         raise Unsupported(f"`{callee.name}` is declared with other parameters.")
     block = op.code.reserve(calling_convention.block_size(variables))
     passed = list(
-        zip((*results, *arguments), variables, calling_convention.places(block, variables), strict=True)
+        zip((*results, *arguments), variables, calling_convention.slots(block, variables), strict=True)
     )
     for argument in passed[len(results) :]:
         calling_convention.put(op.frame, *argument)
@@ -98,7 +98,7 @@ def call(op: Op) -> None:
     elif callee.body and not callee.is_kernel:
         _enter(op, callee, block)
     else:
-        _serve(op, callee, [place for _, _, place in passed])
+        _serve(op, callee, [slot for _, _, slot in passed])
     for result in passed[: len(results)]:
         calling_convention.take(op.frame, *result)
 
@@ -136,24 +136,24 @@ def _call_through(op: Op, address: Value, block: Value, variables: list[Variable
                 _enter(op, callee, block)
                 _leave_for(op, done)
     title = "a call goes through a pointer that holds no function of this type"
-    op.run(exits.fault, ExitReason.STATED, op.site, kernel.state_fault("out_of_bounds", title))
+    op.run(exits.fault, ExitReason.INSTRUCTION_FAULT, op.site, kernel.add_fault("out_of_bounds", title))
     op.code.jump(done)
     op.code.start(done)
 
 
-def _serve(op: Op, callee: Function, places: list[Value]) -> None:
+def _serve(op: Op, callee: Function, slots: list[Value]) -> None:
     if callee.name not in SERVICES:
         raise Unsupported(f"`{callee.name}` is not a device function that this module defines.")
-    first, second, *_ = *(place.load(I64) for place in places[len(callee.results) :]), 0, 0
-    answer = op.run(exits.stop, SERVICES[callee.name], op.site << SITE_SHIFT, first, second)
+    first, second, *_ = *(slot.load(I64) for slot in slots[len(callee.results) :]), 0, 0
+    answer = op.run(exits.exit_to_python, SERVICES[callee.name], op.site << SITE_SHIFT, first, second)
     if callee.results:
-        places[0].store(answer)
+        slots[0].store(answer)
 
 
 @instruction("alloca.u64|u32")
 def allocate(op: Op) -> None:
     size = op.read(1).resize(I64)
-    op.unseen.clear()
+    op.unread_operands.clear()
     op.run(exits.need_stack, 2 * size.intrinsic("umin", 1 << 40), op.site)
     host, written = (op.code.emit(PTR, f"alloca i8, {size}, align 16") for _ in range(2))
     storage.fill(written, 0, size)

@@ -11,14 +11,7 @@ from specrun.devices.cpu.lowering.registers import type_of
 from specrun.devices.cpu.lowering.table import Unsupported, instruction
 from specrun.devices.cpu.runtime.check import fences
 from specrun.devices.cpu.runtime.sched import waits
-from specrun.devices.cpu.runtime.state import (
-    ACQUIRES,
-    BEFORE_STORE,
-    IS_ATOMIC,
-    RELEASES,
-    WITHIN_BLOCK,
-    Thread,
-)
+from specrun.devices.cpu.runtime.state import ACQUIRES, BEFORE_STORE, BLOCK_SCOPE, IS_ATOMIC, RELEASES, Thread
 from specrun.ptx.syntax import TYPE_BITS, Address, Integer, names_in
 
 SCOPES = "cta|cluster|gpu|sys"
@@ -38,7 +31,7 @@ def ordering(op: Op) -> int:
         IS_ATOMIC
         | ACQUIRES * op.has("acquire", "acq_rel")
         | RELEASES * op.has("release", "acq_rel")
-        | WITHIN_BLOCK * op.has("cta", "cluster")
+        | BLOCK_SCOPE * op.has("cta", "cluster")
     )
 
 
@@ -52,7 +45,7 @@ def poll(op: Op, address: Value, seen: Value) -> None:
     op.run(waits.poll, address * 31 + seen.bits.resize(I64), op.site)
 
 
-def lane_count(op: Op) -> int:
+def component_count(op: Op) -> int:
     count = int(op.pick("v2", "v4", "v8", default="v1")[1:])
     if count * TYPE_BITS[op.type] > 128:
         raise Unsupported("It moves more than 16 bytes at once.")
@@ -88,7 +81,7 @@ def _flags(op: Op) -> int:
 )
 def load(op: Op) -> None:
     ignore_cache_hint(op)
-    type, count = type_of(op.type), lane_count(op)
+    type, count = type_of(op.type), component_count(op)
     signed = op.type.startswith("s")
     if parameter := _parameter(op, 1, count * type.bits // 8):
         host, is_fixed = parameter
@@ -96,13 +89,13 @@ def load(op: Op) -> None:
         return
     flags = _flags(op)
     base, offset = op.frame.address(op.operand(1), op.space)
-    values = access.load(op.frame, base, offset, type, count, op.space, flags or _purpose_of_load(op))
+    values = access.load(op.frame, base, offset, type, count, op.space, flags or _plain_load_flags(op))
     op.write_vector(0, values, signed)
     if flags:
         poll(op, base + offset, values[0])
 
 
-def _purpose_of_load(op: Op) -> int:
+def _plain_load_flags(op: Op) -> int:
     # A compare-and-swap loop starts from a plain load, and copes with whatever that gives.
     if op.frame.uses.compared.intersection(names_in(op.operand(0))):
         return IS_ATOMIC
@@ -117,8 +110,8 @@ def _purpose_of_load(op: Op) -> int:
 def store(op: Op) -> None:
     ignore_cache_hint(op)
     values = op.read_vector(1)
-    if len(values) != lane_count(op):
-        raise Unsupported(f"It stores {lane_count(op)} values, and is given {len(values)}.")
+    if len(values) != component_count(op):
+        raise Unsupported(f"It stores {component_count(op)} values, and is given {len(values)}.")
     bits, flags = join([value.bits for value in values]), _flags(op)
     if parameter := _parameter(op, 0, bits.type.bits // 8):
         parameter[0].store(bits)
@@ -140,7 +133,7 @@ def sleep(op: Op) -> None:
     cycles = op.frame.field(Thread, "cycles")
     cycles.set(cycles.get() + op.read(0).resize(I64))
     op.frame.kernel.interleaves = True
-    op.run(waits.give_way, op.site)
+    op.run(waits.yield_thread, op.site)
 
 
 @instruction(
@@ -155,7 +148,7 @@ def sleep(op: Op) -> None:
     "setmaxnreg.inc|dec.sync.aligned.u32",
 )
 def hint(op: Op) -> None:
-    op.unseen.clear()
+    op.unread_operands.clear()
 
 
 @instruction(
@@ -165,4 +158,4 @@ def hint(op: Op) -> None:
 )
 def create_policy(op: Op) -> None:
     op.write(0, op.read(Integer(0)))
-    op.unseen.clear()
+    op.unread_operands.clear()

@@ -17,7 +17,7 @@ def _active(op: Op) -> Value:
     return op.run(waits.converge, op.site).resize(I32)
 
 
-def _meet(op: Op, value: Value) -> WarpExchange:
+def _exchange(op: Op, value: Value) -> WarpExchange:
     """The forms without `.sync`, for GPUs before Volta, involve the lanes that are active."""
     return op.exchange([value], op.read(op.count - 1, "b32") if op.has("sync") else _active(op))
 
@@ -39,7 +39,7 @@ def active_mask(op: Op) -> None:
 
 
 @instruction("bar.warp.sync")
-def synchronise(op: Op) -> None:
+def synchronize(op: Op) -> None:
     op.exchange([], op.read(0, "b32"), orders_memory=True)
 
 
@@ -53,17 +53,17 @@ def shuffle(op: Op) -> None:
     wanted = sources[op.pick(*sources)]
     is_inside = wanted.sge(last) if op.has("up") else wanted.sle(last)
     source = is_inside.select(wanted, lane)
-    exchange = _meet(op, op.read(1))
+    exchange = _exchange(op, op.read(1))
     result = op.code.cell(I32, exchange.value(0, source))
     with op.code.when(~_is_member(exchange, source), rarely=True):
-        result.set(op.run(memory.absent_value, op.site).resize(I32))
+        result.set(op.run(memory.inactive_lane_value, op.site).resize(I32))
     op.write(0, result.get())
     op.write_second(0, is_inside)
 
 
 @instruction("vote.sync?.all|any|uni.pred", "vote.sync?.ballot.b32")
 def vote(op: Op) -> None:
-    exchange = _meet(op, op.read(1, "pred").resize(I32))
+    exchange = _exchange(op, op.read(1, "pred").resize(I32))
     ballot = _lanes_where(op, exchange, lambda value: value.ne(0))
     everyone, anyone = ballot.eq(exchange.members), ballot.ne(0)
     results = {"ballot": ballot, "all": everyone, "any": anyone, "uni": everyone | ~anyone}
@@ -73,7 +73,7 @@ def vote(op: Op) -> None:
 @instruction("match.any|all.sync.b32|b64")
 def match(op: Op) -> None:
     own = op.read(1)
-    exchange = _meet(op, own)
+    exchange = _exchange(op, own)
     alike = _lanes_where(op, exchange, own.eq)
     if op.has("any"):
         op.write(0, alike)
@@ -85,7 +85,7 @@ def match(op: Op) -> None:
 @instruction("redux.sync.add|min|max.u32|s32", "redux.sync.and|or|xor.b32")
 def reduce(op: Op) -> None:
     own, name = op.read(1), op.pick("add", "min", "max", "and", "or", "xor")
-    exchange, total = _meet(op, own), op.code.cell(I32, own)
+    exchange, total = _exchange(op, own), op.code.cell(I32, own)
     with op.code.repeat(WARP_SIZE) as lane, op.code.when(_is_member(exchange, lane) & lane.ne(op.lane)):
         other = exchange.value(0, lane)
         if name in ("min", "max"):

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from specrun.devices.cpu.codegen.native import native
-from specrun.devices.cpu.runtime.check.memory import store, unwrite
-from specrun.devices.cpu.runtime.state import MOST_COPIES, SIZE, Thread
+from specrun.devices.cpu.runtime.check.memory import mark_uninitialized, store
+from specrun.devices.cpu.runtime.state import MAX_COPIES, SIZE, Thread
 
 
 @native
 def start_copy(thread: Thread, target: int, access: int, low: int, high: int) -> None:
-    if thread.copy_count == MOST_COPIES:
-        _land(thread, 1)
+    if thread.copy_count == MAX_COPIES:
+        _complete_copies(thread, 1)
     # It may also land at once, so it is checked against earlier accesses now.
     store(thread, target, access, low, high)
-    unwrite(thread, target, access & SIZE)
+    mark_uninitialized(thread, target, access & SIZE)
     copy = thread.copies.after(thread.copy_count)
     thread.copy_count += 1
     copy.target, copy.access, copy.group, copy.low, copy.high = target, access, thread.copy_group, low, high
@@ -30,14 +30,14 @@ def wait_for_copies(thread: Thread, groups_left: int) -> None:
     count = 0
     while count < thread.copy_count and thread.copies.after(count).group < thread.copy_group - groups_left:
         count += 1
-    _land(thread, count)
+    _complete_copies(thread, count)
 
 
 @native
-def _land(thread: Thread, count: int) -> None:
-    for place in range(thread.copy_count):
-        copy = thread.copies.after(place)
-        if place < count:
+def _complete_copies(thread: Thread, count: int) -> None:
+    for index in range(thread.copy_count):
+        copy = thread.copies.after(index)
+        if index < count:
             store(thread, copy.target, copy.access, copy.low, copy.high)
         else:
             kept = copy.after(-count)

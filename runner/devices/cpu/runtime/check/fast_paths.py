@@ -6,10 +6,19 @@ Optimised code has these inlined with a constant `access`, so that the tests of 
 from __future__ import annotations
 
 from specrun.devices.cpu.codegen.native import inlined, native
-from specrun.devices.cpu.codegen.primitives import below, lowest_bit, prefetch, rarely
+from specrun.devices.cpu.codegen.primitives import lowest_bit, lshr, prefetch, rarely, ult, urem
 from specrun.devices.cpu.runtime.addresses import SHARED_BASE, WINDOW_SIZE
 from specrun.devices.cpu.runtime.check.memory import allocation_at, load, put, store
-from specrun.devices.cpu.runtime.state import BEFORE_STORE, SETTLED, SIZE, Allocation, Block, Thread
+from specrun.devices.cpu.runtime.check.rules import (
+    fits_window,
+    has_enough_readers,
+    is_before_barrier,
+    is_initialized,
+    reads_are_saturated,
+    store_will_record,
+    trivially_before,
+)
+from specrun.devices.cpu.runtime.state import SIZE, Allocation, Block, Thread
 
 # The next threads, or the next block, mostly want the bytes that follow.
 _AHEAD = 512
@@ -25,24 +34,23 @@ def _is_in_cells(allocation: Allocation, address: int, size: int) -> bool:
     """Whether the cells are of the size that suits an access, with nothing else to check."""
     offset = address - allocation.start
     if size >= 4:
-        return below(offset, allocation.word_size) != 0 and not address & size - 1
-    is_plain = allocation.shift == _shift_for(size) and allocation.is_ordinary != 0
-    return is_plain and below(offset, allocation.size & -size) != 0 and not address & size - 1
+        return ult(offset, allocation.fast_size) != 0 and not address & size - 1
+    is_plain = allocation.cell_shift == _shift_for(size) and allocation.allows_fast_path != 0
+    return is_plain and ult(offset, allocation.size & -size) != 0 and not address & size - 1
 
 
 @inlined
 def _read_cell(thread: Thread, allocation: Allocation, cell: int, access: int) -> bool:
-    machine, written, read = thread.machine, allocation.writes[cell], allocation.reads[cell]
-    if written >= machine.floor:
-        return written == thread.stamp
-    if rarely(not (written | allocation.is_filled)):
+    detector, written, read = thread.detector, allocation.writes[cell], allocation.reads[cell]
+    floor, stamp = detector.floor, thread.stamp
+    if rarely(not trivially_before(written, floor, stamp) or not is_initialized(allocation, written)):
         return False
-    if access & BEFORE_STORE:
+    if written == stamp or store_will_record(access):
         return True
-    if read < machine.floor:
-        allocation.reads[cell] = thread.stamp
+    if trivially_before(read, floor, stamp):
+        allocation.reads[cell] = stamp
         return True
-    return read == thread.stamp or (read & SETTLED != 0 and not machine.published_count)
+    return reads_are_saturated(detector, read)
 
 
 @inlined
@@ -51,30 +59,30 @@ def load_global(thread: Thread, origin: int, address: int, access: int) -> int:
     allocation, size = allocation_at(thread, origin), access & SIZE
     offset = address - allocation.start
     prefetch(allocation.data + offset + _AHEAD)
-    if below(offset, allocation.free_size) and not address & size - 1:
+    if ult(offset, allocation.unchecked_size) and not address & size - 1:
         return allocation.data + offset
     if rarely(not _is_in_cells(allocation, address, size)):
         return load(thread, address, access)
     shift = _shift_for(size)
-    for place in range(size >> shift):
-        if rarely(not _read_cell(thread, allocation, (offset >> shift) + place, access)):
+    for index in range(lshr(size, shift)):
+        if rarely(not _read_cell(thread, allocation, lshr(offset, shift) + index, access)):
             return load(thread, address, access)
     return allocation.data + offset
 
 
 @inlined
 def _write_cells(thread: Thread, allocation: Allocation, offset: int, size: int) -> bool:
-    floor, stamp = thread.machine.floor, thread.stamp
+    floor, stamp = thread.detector.floor, thread.stamp
     writes, reads = allocation.writes, allocation.reads
     shift = _shift_for(size)
-    first = offset >> shift
+    first = lshr(offset, shift)
     prefetch(writes.address + 4 * first + _AHEAD)
-    for place in range(size >> shift):
-        written, read = writes[first + place], reads[first + place]
-        if rarely((written >= floor and written != stamp) or (read >= floor and read != stamp)):
+    for index in range(lshr(size, shift)):
+        written, read = writes[first + index], reads[first + index]
+        if rarely(not trivially_before(written, floor, stamp) or not trivially_before(read, floor, stamp)):
             return False
-    for place in range(size >> shift):
-        writes[first + place] = stamp
+    for index in range(lshr(size, shift)):
+        writes[first + index] = stamp
     return True
 
 
@@ -92,25 +100,25 @@ def store_global(thread: Thread, origin: int, address: int, access: int, low: in
 
 @inlined
 def _is_in_window(block: Block, address: int, size: int) -> bool:
-    return size >= 4 and not address & (-block.window_size | size - 1)
+    return size >= 4 and fits_window(address, block.window_size, size)
 
 
 @inlined
 def _has_no_other_reader(thread: Thread, word: int) -> bool:
     """Outside the arrays, and in those with smaller cells, the window's reads are zero, and this is false."""
     read = thread.block.reads[word]
-    return below(read - 1, thread.block.epoch - 1) != 0 or read == thread.stamp
+    return is_before_barrier(thread.block, read) or read == thread.stamp
 
 
 @native
 def load_shared(thread: Thread, base: int, offset: int, access: int) -> int:
     """For a 32-bit shared address that is not quiet."""
-    return _load_shared(thread, (base + offset) % WINDOW_SIZE, access, access & SIZE)
+    return _load_shared(thread, urem(base + offset, WINDOW_SIZE), access, access & SIZE)
 
 
 @native
 def load_shared_word(thread: Thread, base: int, offset: int, access: int) -> int:
-    return _load_shared(thread, (base + offset) % WINDOW_SIZE, access, 4)
+    return _load_shared(thread, urem(base + offset, WINDOW_SIZE), access, 4)
 
 
 @inlined
@@ -118,16 +126,16 @@ def _load_shared(thread: Thread, address: int, access: int, size: int) -> int:
     block = thread.block
     if rarely(not _is_in_window(block, address, size)):
         return load(thread, SHARED_BASE + address, access)
-    for place in range(size >> 2):
-        word = (address >> 2) + place
+    for index in range(lshr(size, 2)):
+        word = lshr(address, 2) + index
         written = block.writes[word]
         if written == thread.stamp:
             continue
-        if rarely(not below(written - 1, block.epoch - 1) or not _has_no_other_reader(thread, word)):
+        if rarely(not is_before_barrier(block, written) or not _has_no_other_reader(thread, word)):
             return load(thread, SHARED_BASE + address, access)
         block.reads[word] = thread.stamp
-        if not thread.machine.interleaves:
-            block.quiet[word] = block.token
+        if has_enough_readers(thread, thread.stamp):
+            block.verified[word] = block.token
     return block.window + address
 
 
@@ -137,13 +145,13 @@ def store_shared(thread: Thread, address: int, access: int, low: int, high: int)
     if rarely(not _is_in_window(block, address, size)):
         store(thread, SHARED_BASE + address, access, low, high)
         return
-    for place in range(size >> 2):
-        written = block.writes[(address >> 2) + place]
-        is_taken = written >= block.epoch and written != thread.stamp
-        if rarely(is_taken or not _has_no_other_reader(thread, (address >> 2) + place)):
+    for index in range(lshr(size, 2)):
+        written = block.writes[lshr(address, 2) + index]
+        is_ordered = trivially_before(written, block.last_barrier, thread.stamp)
+        if rarely(not is_ordered or not _has_no_other_reader(thread, lshr(address, 2) + index)):
             store(thread, SHARED_BASE + address, access, low, high)
             return
     stamp = thread.stamp
-    for place in range(size >> 2):
-        block.writes[(address >> 2) + place], block.quiet[(address >> 2) + place] = stamp, 0
+    for index in range(lshr(size, 2)):
+        block.writes[lshr(address, 2) + index], block.verified[lshr(address, 2) + index] = stamp, 0
     put(block.window + address, size, low, high)

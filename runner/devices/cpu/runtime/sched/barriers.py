@@ -3,27 +3,35 @@
 from __future__ import annotations
 
 from specrun.devices.cpu.codegen.native import inlined, native
-from specrun.devices.cpu.codegen.primitives import count_bits, lowest_bit
+from specrun.devices.cpu.codegen.primitives import count_bits, lowest_bit, lshr, urem
 from specrun.devices.cpu.runtime.check.clocks import join, snapshot, tick
-from specrun.devices.cpu.runtime.check.fences import gather, spread
+from specrun.devices.cpu.runtime.check.fences import copy_clocks, merge_clocks
 from specrun.devices.cpu.runtime.sched.warp_sync import order_lanes
-from specrun.devices.cpu.runtime.state import Barrier, Block, Machine, Thread, VectorClock, Warp
+from specrun.devices.cpu.runtime.state import (
+    WARPS_PER_BLOCK,
+    Barrier,
+    Block,
+    Thread,
+    VectorClock,
+    Warp,
+    WorkerState,
+)
 from specrun.target import WARP_SIZE
 
 # A thread's request is one number: the barrier, these flags, and the count of threads, or zero for all.
-NAME = 0xF
+BARRIER_ID = 0xF
 ONLY_ARRIVES = 1 << 4
 IS_ALIGNED = 1 << 5
 COUNT_SHIFT = 8
 
 
 @native
-def arrive(machine: Machine, block: Block, warp: Warp) -> None:
+def arrive(worker: WorkerState, block: Block, warp: Warp) -> None:
     """All of a warp's live lanes have reached a barrier."""
     request = warp.request
-    barrier = block.barriers.after(request & NAME)
-    block.used_barriers |= 1 << (request & NAME)
-    barrier.expected = request >> COUNT_SHIFT
+    barrier = block.barriers.after(request & BARRIER_ID)
+    block.used_barriers |= 1 << (request & BARRIER_ID)
+    barrier.expected = lshr(request, COUNT_SHIFT)
     barrier.arrived += WARP_SIZE
     barrier.votes += warp.ballot
     barrier.voters += count_bits(warp.live)
@@ -31,57 +39,57 @@ def arrive(machine: Machine, block: Block, warp: Warp) -> None:
     if barrier.expected:
         first = warp.threads.after(lowest_bit(warp.live))
         order_lanes(warp, first, warp.live)
-        barrier.clock = join(machine, barrier.clock, snapshot(first, 0))
-        barrier.fenced = join(machine, barrier.fenced, first.fenced)
+        barrier.clock = join(worker.detector, barrier.clock, snapshot(first, 0))
+        barrier.device_release = join(worker.detector, barrier.device_release, first.device_release)
     if request & ONLY_ARRIVES:
-        warp.ready, warp.barred = warp.barred, 0
+        warp.ready, warp.at_barrier = warp.at_barrier, 0
     else:
-        barrier.waiting |= 1 << warp.number % WARP_SIZE
+        barrier.waiting |= 1 << urem(warp.number, WARPS_PER_BLOCK)
     if barrier.expected and barrier.arrived >= barrier.expected:
-        _open(machine, block, barrier)
+        _release(worker, block, barrier)
 
 
 @inlined
-def _live_warps(machine: Machine, block: Block) -> int:
+def _live_warps(worker: WorkerState, block: Block) -> int:
     warps = 0
-    for place in range(machine.warp_count):
-        if block.warps.after(place).live:
-            warps |= 1 << place
+    for index in range(worker.launch.warp_count):
+        if block.warps.after(index).live:
+            warps |= 1 << index
     return warps
 
 
 @native
-def open_full_barrier(machine: Machine, block: Block) -> None:
+def release_full_barrier(worker: WorkerState, block: Block) -> None:
     """Open the barrier, if there is one, at which every thread waits that has not returned."""
-    names, live = block.used_barriers, _live_warps(machine, block)
+    names, live = block.used_barriers, _live_warps(worker, block)
     while names and live:
         barrier = block.barriers.after(lowest_bit(names))
         names &= names - 1
-        if barrier.waiting == live and barrier.expected <= machine.warp_count * WARP_SIZE:
-            _open(machine, block, barrier)
+        if barrier.waiting == live and barrier.expected <= worker.launch.warp_count * WARP_SIZE:
+            _release(worker, block, barrier)
 
 
 @native
-def _open(machine: Machine, block: Block, barrier: Barrier) -> None:
+def _release(worker: WorkerState, block: Block, barrier: Barrier) -> None:
     warps = barrier.waiting
-    if warps and warps == _live_warps(machine, block):
-        block.epoch = machine.now
-        if block.has_news:
-            _share_news(machine, block, block.warps.after(lowest_bit(warps)))
+    if warps and warps == _live_warps(worker, block):
+        block.last_barrier = worker.detector.now
+        if block.has_new_clocks:
+            _merge_block_clocks(worker, block, block.warps.after(lowest_bit(warps)))
     while warps:
         warp = block.warps.after(lowest_bit(warps))
         warps &= warps - 1
         if barrier.clock:
             first = _first_live(warp)
-            first.clock = join(machine, first.clock, barrier.clock)
-            first.fenced = join(machine, first.fenced, barrier.fenced)
-            spread(first, warp, warp.live)
-            block.has_news = True
-        warp.stamp = warp.synced = tick(machine, block, warp)
-        warp.ready, warp.barred = warp.barred, 0
+            first.clock = join(worker.detector, first.clock, barrier.clock)
+            first.device_release = join(worker.detector, first.device_release, barrier.device_release)
+            copy_clocks(first, warp, warp.live)
+            block.has_new_clocks = True
+        warp.stamp = warp.last_sync = tick(worker.detector, block, warp)
+        warp.ready, warp.at_barrier = warp.at_barrier, 0
         warp.votes, warp.voters = barrier.votes, barrier.voters
     barrier.arrived = barrier.waiting = barrier.votes = barrier.voters = 0
-    barrier.clock = barrier.fenced = VectorClock(0)
+    barrier.clock = barrier.device_release = VectorClock(0)
 
 
 @inlined
@@ -90,10 +98,10 @@ def _first_live(warp: Warp) -> Thread:
 
 
 @native
-def _share_news(machine: Machine, block: Block, first_warp: Warp) -> None:
+def _merge_block_clocks(worker: WorkerState, block: Block, first_warp: Warp) -> None:
     first = _first_live(first_warp)
-    for place in range(machine.warp_count):
-        gather(first, block.warps.after(place), block.warps.after(place).live)
-    for place in range(machine.warp_count):
-        spread(first, block.warps.after(place), block.warps.after(place).live)
-    block.has_news = False
+    for index in range(worker.launch.warp_count):
+        merge_clocks(first, block.warps.after(index), block.warps.after(index).live)
+    for index in range(worker.launch.warp_count):
+        copy_clocks(first, block.warps.after(index), block.warps.after(index).live)
+    block.has_new_clocks = False

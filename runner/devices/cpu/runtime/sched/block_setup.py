@@ -3,60 +3,62 @@
 from __future__ import annotations
 
 from specrun.devices.cpu.codegen.native import I64Array, U32Array, native
-from specrun.devices.cpu.codegen.primitives import fill
-from specrun.devices.cpu.runtime.check.shadow import narrow
+from specrun.devices.cpu.codegen.primitives import fill, lshr, udiv, urem
+from specrun.devices.cpu.runtime.check.shadow import narrow_cells
 from specrun.devices.cpu.runtime.state import (
     LONG_AGO,
-    MOST_ITEMS,
+    MAX_EXCHANGED_VALUES,
     Allocation,
     AsyncCopy,
     Block,
     LocalArray,
-    Machine,
+    WorkerState,
 )
 from specrun.target import WARP_SIZE
 
-BOX_SIZE = MOST_ITEMS * WARP_SIZE * 8
+MAILBOX_SIZE = MAX_EXCHANGED_VALUES * WARP_SIZE * 8
 
 
 @native
-def add_block(machine: Machine, block: Block, boxes: int, first_top: int, stride: int) -> None:
+def add_block(worker: WorkerState, block: Block, mailboxes: int, first_top: int, stride: int) -> None:
     """Each thread's tables of local arrays and copies lie just above its stack."""
-    for place in range(machine.warp_count):
-        warp = block.warps.after(place)
-        warp.threads = block.threads.after(place * WARP_SIZE)
-        warp.outbox = I64Array(boxes + 2 * place * BOX_SIZE)
-        warp.inbox = I64Array(warp.outbox.address + BOX_SIZE)
+    launch = worker.launch
+    for index in range(launch.warp_count):
+        warp = block.warps.after(index)
+        warp.threads = block.threads.after(index * WARP_SIZE)
+        warp.outbox = I64Array(mailboxes + 2 * index * MAILBOX_SIZE)
+        warp.inbox = I64Array(warp.outbox.address + MAILBOX_SIZE)
     x = y = z = 0
-    for index in range(machine.thread_count):
+    for index in range(launch.thread_count):
         thread = block.threads.after(index)
-        thread.machine, thread.block, thread.warp = machine, block, block.warps.after(index // WARP_SIZE)
-        thread.index, thread.lane, thread.x, thread.y, thread.z = index, index % WARP_SIZE, x, y, z
+        thread.worker, thread.launch, thread.detector = worker, launch, worker.detector
+        thread.block, thread.warp = block, block.warps.after(udiv(index, WARP_SIZE))
+        thread.index, thread.lane, thread.x, thread.y, thread.z = index, urem(index, WARP_SIZE), x, y, z
         thread.stack_top = first_top + index * stride
         thread.locals = LocalArray(thread.stack_top)
-        thread.copies = AsyncCopy(thread.locals.after(machine.most_locals).address)
+        thread.copies = AsyncCopy(thread.locals.after(launch.max_locals).address)
         x += 1
-        if x == machine.block_x:
+        if x == launch.block_x:
             x, y = 0, y + 1
-        if y == machine.block_y:
+        if y == launch.block_y:
             y, z = 0, z + 1
-    for place in range(machine.shared_count):
-        variable = block.variables.after(place)
-        variable.shift, variable.may_race = 2, machine.may_race | variable.is_reserved
+    for index in range(launch.shared_count):
+        variable = block.shared_arrays.after(index)
+        variable.cell_shift, variable.allows_races = 2, launch.allows_races | variable.is_reserved
         variable.writes = U32Array(block.writes.address + variable.data - block.window)
         variable.reads = U32Array(block.reads.address + variable.data - block.window)
-    block.next, machine.spare = machine.spare, block
-    block.next_made, machine.made = machine.made, block
+    block.next, worker.free_blocks = worker.free_blocks, block
+    block.next_allocated, worker.all_blocks = worker.all_blocks, block
 
 
 @native
-def clear_shared(machine: Machine, block: Block, variable: Allocation) -> None:
-    count = variable.size >> variable.shift
+def clear_shared(worker: WorkerState, block: Block, variable: Allocation) -> None:
+    count = lshr(variable.size, variable.cell_shift)
     fill(variable.writes, 0, 4 * count + 4)
-    fill(block.quiet.address + variable.data - block.window, 0, variable.size)
+    fill(block.verified.address + variable.data - block.window, 0, variable.size)
     reads = variable.reads
     for cell in range(count):
         reads[cell] = LONG_AGO
     # With smaller cells no access takes a shortcut, so each can be watched.
-    if machine.watched_stamp and variable.shift == 2:
-        narrow(variable, 1)
+    if worker.detector.watched_stamp and variable.cell_shift == 2:
+        narrow_cells(variable, 1)

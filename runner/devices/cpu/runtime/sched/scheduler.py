@@ -11,6 +11,7 @@ from specrun.devices.cpu.codegen.primitives import (
     assume,
     begin_stack,
     fill,
+    has_bit,
     invoke,
     lowest_bit,
     mask_signals,
@@ -18,29 +19,32 @@ from specrun.devices.cpu.codegen.primitives import (
     prefetch_frame,
     rarely,
     switch_stack,
+    udiv,
+    urem,
 )
-from specrun.devices.cpu.runtime.check.clocks import forget, tick
-from specrun.devices.cpu.runtime.sched.barriers import arrive, open_full_barrier
+from specrun.devices.cpu.runtime.check.clocks import forget_history, tick
+from specrun.devices.cpu.runtime.sched.barriers import arrive, release_full_barrier
 from specrun.devices.cpu.runtime.sched.block_setup import clear_shared
-from specrun.devices.cpu.runtime.sched.warp_sync import end_convergence, end_meetings
+from specrun.devices.cpu.runtime.sched.warp_sync import complete_collectives, release_converged
 from specrun.devices.cpu.runtime.state import (
     BARRIERS,
     FUEL,
     LANE_SHIFT,
+    WARPS_PER_BLOCK,
     Barrier,
     Block,
     ExitReason,
-    Machine,
     Thread,
     VectorClock,
     Warp,
+    WorkerState,
 )
 from specrun.target import WARP_SIZE
 
 SIGNAL_SET_SIZE = 128
 # A spin wait may change memory as it waits, so after this many turns each, one more block starts anyway.
-_PATIENCE = 256
-_TURNS_BETWEEN_CLOCKS = 16
+_YIELDS_BEFORE_NEW_BLOCK = 256
+_BLOCKS_BETWEEN_TIME_CHECKS = 16
 
 
 @inlined
@@ -58,20 +62,20 @@ def wait(thread: Thread) -> None:
 
 @native
 def _wait_for_any(thread: Thread) -> None:
-    _switch_to(thread, _next_thread(thread.machine, thread.block))
+    _switch_to(thread, _next_thread(thread.worker, thread.block))
 
 
 @inlined
 def _switch_to(thread: Thread, other: Thread) -> None:
     if rarely(not other):
-        switch_stack(thread, thread.machine.stack)
+        switch_stack(thread, thread.worker.stack)
     elif other.address != thread.address:
         _enter(thread.address, other)
 
 
 @inlined
 def _enter(save_at: int, thread: Thread) -> None:
-    if rarely(thread.warp.unstarted >> thread.lane & 1):
+    if rarely(has_bit(thread.warp.unstarted, thread.lane)):
         begin_stack(save_at, thread.stack_top, _run_threads, thread)
     else:
         switch_stack(save_at, thread.stack)
@@ -80,13 +84,13 @@ def _enter(save_at: int, thread: Thread) -> None:
 @native
 def _run_threads(thread: Thread) -> None:
     """The bottom of a stack. Threads that never wait follow one another on it, with no switch."""
-    machine, block = thread.machine, thread.block
-    floor = thread.stack_top - machine.stack_growth
+    worker, block = thread.worker, thread.block
+    floor = thread.stack_top - worker.launch.stack_growth
     while True:
         thread.stack_floor = floor
-        invoke(machine.code, thread)
-        other = _next_thread(machine, block)
-        if not other or not other.warp.unstarted >> other.lane & 1:
+        invoke(worker.launch.code, thread)
+        other = _next_thread(worker, block)
+        if not other or not has_bit(other.warp.unstarted, other.lane):
             _switch_to(thread, other)
         thread = other
 
@@ -94,16 +98,19 @@ def _run_threads(thread: Thread) -> None:
 @inlined
 def run_lanes(thread: Thread, kernel: int) -> None:
     """Run a thread, and then the next lanes for as long as it is their turn to start."""
-    machine, block, warp = thread.machine, thread.block, thread.warp
+    launch, detector, block, warp = thread.launch, thread.detector, thread.block, thread.warp
     lane, floor = thread.lane, thread.stack_floor
     while True:
         bit = 1 << lane
         warp.unstarted &= ~bit
         thread.stamp, thread.stack_floor = warp.stamp + (lane << LANE_SHIFT), floor
-        thread.clock = thread.common = thread.pending = thread.fenced = thread.fenced_near = VectorClock(0)
+        thread.clock = thread.shared_clock = thread.pending_acquire = thread.device_release = (
+            thread.block_release
+        ) = VectorClock(0)
         thread.caller = thread.local_count = thread.polls = thread.cycles = thread.copy_count = 0
         # This lets optimised code read the launch's parameters and the block's place once for all lanes.
-        assume(thread.machine.address == machine.address)
+        assume(thread.launch.address == launch.address)
+        assume(thread.detector.address == detector.address)
         assume(thread.block.address == block.address)
         invoke(kernel, thread)
         warp.live &= ~bit
@@ -121,10 +128,10 @@ def end_thread(thread: Thread) -> None:
 
 
 @native
-def _next_thread(machine: Machine, block: Block) -> Thread:
+def _next_thread(worker: WorkerState, block: Block) -> Thread:
     warp = block.current
     if rarely(not warp.ready):
-        warp = _next_warp(machine, block)
+        warp = _next_warp(worker, block)
         if not warp:
             return Thread(0)
     ready = warp.ready
@@ -133,15 +140,15 @@ def _next_thread(machine: Machine, block: Block) -> Thread:
 
 
 @native
-def _next_warp(machine: Machine, block: Block) -> Warp:
-    end = block.warps.after(machine.warp_count)
+def _next_warp(worker: WorkerState, block: Block) -> Warp:
+    end = block.warps.after(worker.launch.warp_count)
     while block.current.address != end.address:
-        if _wake(machine, block, block.current):
+        if _wake(worker, block, block.current):
             return block.current
         block.current = block.current.after(1)
-    open_full_barrier(machine, block)
-    for place in range(machine.warp_count):
-        block.current = block.warps.after(place)
+    release_full_barrier(worker, block)
+    for index in range(worker.launch.warp_count):
+        block.current = block.warps.after(index)
         if block.current.ready:
             return block.current
     block.current = block.warps
@@ -149,114 +156,127 @@ def _next_warp(machine: Machine, block: Block) -> Warp:
 
 
 @inlined
-def _wake(machine: Machine, block: Block, warp: Warp) -> int:
+def _wake(worker: WorkerState, block: Block, warp: Warp) -> int:
     if not warp.ready and warp.at_collective:
-        end_meetings(warp)
+        complete_collectives(warp)
     if not warp.ready and warp.converging:
-        end_convergence(warp)
-    if warp.barred and warp.barred == warp.live and not warp.has_arrived:
-        arrive(machine, block, warp)
+        release_converged(warp)
+    if warp.at_barrier and warp.at_barrier == warp.live and not warp.has_arrived:
+        arrive(worker, block, warp)
     return warp.ready
 
 
 @native
-def _start_block(machine: Machine, block: Block) -> None:
-    number = block.number = machine.next_block
-    machine.next_block += 1
-    machine.resident += 1
-    row = number // machine.grid_x
-    block.x, block.y, block.z = number % machine.grid_x, row % machine.grid_y, row // machine.grid_y
-    block.current, block.epoch, block.fuel = block.warps, machine.now, FUEL
+def _start_block(worker: WorkerState, block: Block) -> None:
+    launch = worker.launch
+    number = block.number = launch.next_block
+    launch.next_block += 1
+    worker.resident_count += 1
+    row = udiv(number, launch.grid_x)
+    block.x, block.y, block.z = (
+        urem(number, launch.grid_x),
+        urem(row, launch.grid_y),
+        udiv(row, launch.grid_y),
+    )
+    block.current, block.last_barrier, block.fuel = block.warps, worker.detector.now, FUEL
     if block.used_barriers:
         fill(block.barriers, 0, BARRIERS * Barrier.SIZE)
-    block.used_barriers = block.has_news = block.refills = 0
-    for place in range(machine.shared_count):
-        clear_shared(machine, block, block.variables.after(place))
-    for place in range(machine.warp_count):
-        warp = block.warps.after(place)
-        lanes = min(machine.thread_count - place * WARP_SIZE, WARP_SIZE)
+    block.used_barriers = block.has_new_clocks = block.refills = 0
+    for index in range(worker.launch.shared_count):
+        clear_shared(worker, block, block.shared_arrays.after(index))
+    for index in range(worker.launch.warp_count):
+        warp = block.warps.after(index)
+        lanes = min(worker.launch.thread_count - index * WARP_SIZE, WARP_SIZE)
         warp.ready = warp.live = warp.unstarted = (1 << lanes) - 1
-        warp.at_collective = warp.converging = warp.spinning = warp.barred = warp.has_news = 0
-        warp.number = number * WARP_SIZE + place
-        warp.stamp = warp.synced = tick(machine, block, warp)
+        warp.at_collective = warp.converging = warp.spinning = warp.at_barrier = warp.has_new_clocks = 0
+        warp.number = number * WARPS_PER_BLOCK + index
+        warp.stamp = warp.last_sync = tick(worker.detector, block, warp)
 
 
 @native
-def _put_aside(machine: Machine, block: Block) -> None:
+def _retire_or_requeue(worker: WorkerState, block: Block) -> None:
     """A block has no thread that can run: it has ended, it spins, or it is stuck."""
     live = spinning = 0
-    for place in range(machine.warp_count):
-        warp = block.warps.after(place)
+    for index in range(worker.launch.warp_count):
+        warp = block.warps.after(index)
         live |= warp.live
         spinning |= warp.spinning
         warp.ready, warp.spinning = warp.spinning, 0
     if not live:
-        block.next, machine.spare = machine.spare, block
-        machine.resident -= 1
-        machine.stalls = machine.turns = 0
+        block.next, worker.free_blocks = worker.free_blocks, block
+        worker.resident_count -= 1
+        worker.stalls = worker.yields = 0
     elif spinning:
-        if machine.first_waiting:
-            machine.last_waiting.next = block
+        if worker.first_waiting:
+            worker.last_waiting.next = block
         else:
-            machine.first_waiting = block
-        block.next, machine.last_waiting = Block(0), block
-        machine.stalls = 0 if machine.progress else machine.stalls + 1
-        machine.turns += 1
-        machine.progress = False
+            worker.first_waiting = block
+        block.next, worker.last_waiting = Block(0), block
+        worker.stalls = 0 if worker.progress else worker.stalls + 1
+        worker.yields += 1
+        worker.progress = False
     else:
-        machine.stop = ExitReason.DEADLOCK
+        worker.exit_reason = ExitReason.DEADLOCK
 
 
 @inlined
-def _wants_block(machine: Machine) -> bool:
-    if machine.next_block == machine.grid_x * machine.grid_y * machine.grid_z:
+def _should_start_block(worker: WorkerState) -> bool:
+    launch = worker.launch
+    if launch.next_block == launch.grid_x * launch.grid_y * launch.grid_z:
         return False
-    if not machine.resident or machine.is_cooperative:
+    if not worker.resident_count or launch.is_cooperative:
         return True
-    is_stuck = machine.stalls > machine.resident or machine.turns > _PATIENCE * machine.resident
-    return is_stuck and machine.resident < machine.capacity
+    is_stuck = (
+        worker.stalls > worker.resident_count
+        or worker.yields > _YIELDS_BEFORE_NEW_BLOCK * worker.resident_count
+    )
+    return is_stuck and worker.resident_count < launch.capacity
 
 
 @native
-def _choose_block(machine: Machine) -> None:
-    if machine.now > machine.last_stamp:
-        machine.stop = ExitReason.OUT_OF_STAMPS
-    elif not _wants_block(machine):
-        if machine.first_waiting:
-            machine.running = machine.first_waiting
-            machine.first_waiting = machine.running.next
+def _choose_block(worker: WorkerState) -> None:
+    if worker.detector.now > worker.detector.last_stamp:
+        worker.exit_reason = ExitReason.OUT_OF_STAMPS
+    elif not _should_start_block(worker):
+        if worker.first_waiting:
+            worker.running = worker.first_waiting
+            worker.first_waiting = worker.running.next
         else:
-            machine.stop = ExitReason.DONE
-    elif machine.spare:
-        machine.running = machine.spare
-        machine.spare = machine.running.next
-        machine.stalls = machine.turns = 0
-        _start_block(machine, machine.running)
+            worker.exit_reason = ExitReason.DONE
+    elif worker.free_blocks:
+        worker.running = worker.free_blocks
+        worker.free_blocks = worker.running.next
+        worker.stalls = worker.yields = 0
+        _start_block(worker, worker.running)
     else:
-        machine.stop = ExitReason.NEEDS_BLOCK
+        worker.exit_reason = ExitReason.NEEDS_BLOCK
 
 
 @native
-def run(machine: Machine) -> int:
+def run(worker: WorkerState) -> int:
     """Run the launch until Python is needed, and say why. A later call goes on from there."""
     # A signal handler would run on a thread's stack, which has no room for one.
-    mask_signals(machine.signals, machine.signals + SIGNAL_SET_SIZE)
-    if machine.stop == ExitReason.OUT_OF_STAMPS:
-        forget(machine)
-    machine.stop = ExitReason.NONE
+    mask_signals(worker.signals, worker.signals + SIGNAL_SET_SIZE)
+    if worker.exit_reason == ExitReason.OUT_OF_STAMPS:
+        forget_history(worker)
+    worker.exit_reason = ExitReason.NONE
     turns = 0
-    while not machine.stop:
-        thread, machine.paused = machine.paused, Thread(0)
+    while not worker.exit_reason:
+        thread, worker.paused = worker.paused, Thread(0)
         if not thread:
-            _choose_block(machine)
-            if machine.stop:
+            _choose_block(worker)
+            if worker.exit_reason:
                 break
-            thread = _next_thread(machine, machine.running)
-        _enter(machine.address, thread)
-        if not machine.stop:
-            _put_aside(machine, machine.running)
+            thread = _next_thread(worker, worker.running)
+        _enter(worker.address, thread)
+        if not worker.exit_reason:
+            _retire_or_requeue(worker, worker.running)
         turns += 1
-        if not machine.stop and turns % _TURNS_BETWEEN_CLOCKS == 0 and nanoseconds() > machine.deadline:
-            machine.stop = ExitReason.CLOCK
-    mask_signals(machine.signals + SIGNAL_SET_SIZE, 0)
-    return machine.stop
+        if (
+            not worker.exit_reason
+            and urem(turns, _BLOCKS_BETWEEN_TIME_CHECKS) == 0
+            and nanoseconds() > worker.launch.deadline
+        ):
+            worker.exit_reason = ExitReason.TIME_SLICE
+    mask_signals(worker.signals + SIGNAL_SET_SIZE, 0)
+    return worker.exit_reason
