@@ -1,1 +1,1 @@
-"""Time the launches of passing cases on a GPU, and hold them to a baseline."""
+"""`specrun bench`: time the launches of passing cases on a GPU, and compare them with a baseline."""

@@ -1,4 +1,4 @@
-"""Saved timings, and the rule for when a case has become slower."""
+"""Read and write baseline files, and decide whether a case has become slower than its baseline."""
 
 from __future__ import annotations
 
@@ -15,20 +15,20 @@ from specrun.reports.timings import duration
 from specrun.results import CaseResult, Finding, Position, Timing
 
 VERSION = 1
-# A change counts only beyond this many spreads, and beyond what a GPU's events can resolve.
+# A slowdown counts only if it exceeds this many spreads, and also the resolution of CUDA events in seconds.
 _SPREADS = 2
 _RESOLUTION = 2e-6
 
 
 @dataclass(frozen=True)
 class Baseline:
-    """`timings` go by a case's id, and then by its spec."""
+    """The saved timings from one kind of GPU. `timings` is keyed by case id, and then by spec path."""
 
     gpu: str
     timings: Mapping[str, Mapping[str, Timing]] = field(default_factory=dict)
 
     def timing_of(self, case: CaseResult) -> Timing | None:
-        """A case's id is enough while only one spec has it, so the command may run from another folder."""
+        """A case's saved timing. The spec's path, which varies with the folder, is used only if ids clash."""
         by_spec = self.timings.get(case.id, {})
         return next(iter(by_spec.values())) if len(by_spec) == 1 else by_spec.get(os.path.relpath(case.spec))
 
@@ -42,7 +42,7 @@ class Baseline:
     def require_gpu(self, gpu: str, path: Path) -> None:
         if gpu != self.gpu:
             raise BadOption(
-                f"`{path}` holds times from another kind of GPU: {self.gpu}, not {gpu}. "
+                f"`{path}` contains times from another kind of GPU: {self.gpu}, not {gpu}. "
                 "Keep a baseline file for each kind."
             )
 
@@ -101,7 +101,7 @@ def read_threshold(text: str) -> float:
 
 
 def compared_with(baseline: Baseline, case: CaseResult, threshold: float) -> CaseResult:
-    """The case, failed if it is slower than its baseline by more than both the threshold and the noise."""
+    """Return the case, marked as failed if its slowdown exceeds both the threshold and the noise."""
     now, before = case.timing, baseline.timing_of(case)
     if now is None:
         return case
@@ -110,12 +110,12 @@ def compared_with(baseline: Baseline, case: CaseResult, threshold: float) -> Cas
     noise = max(_SPREADS * now.spread, _SPREADS * before.spread, _RESOLUTION)
     if now.median - before.median <= max(noise, threshold * before.median):
         return case
-    detail = f"It takes {duration(now.median)}, and took {duration(before.median)}. "
-    detail += f"The threshold is {threshold * 100:g}%, and the noise {duration(noise)}."
+    detail = f"It now takes {duration(now.median)}, and its baseline is {duration(before.median)}. "
+    detail += f"The threshold is {threshold * 100:g}%, and the noise is {duration(noise)}."
     if now.bytes != before.bytes:
         detail += f"\nIts data changed too, from {before.bytes:,} to {now.bytes:,} bytes."
     title = f"it is {now.median / before.median - 1:.0%} slower than its baseline"
     finding = Finding(
-        "slower", title, Position(case.spec), detail, "If that is meant, record it with --save."
+        "slower", title, Position(case.spec), detail, "If that is intended, record the new time with --save."
     )
     return replace(case, status="failed", findings=(finding,))

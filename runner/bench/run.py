@@ -1,4 +1,4 @@
-"""A whole `specrun bench`: run with timing, and judge each case against the baseline as it ends."""
+"""Run cases with timing, and compare each with the baseline as it ends."""
 
 from __future__ import annotations
 
@@ -15,7 +15,10 @@ from specrun.target import Target
 
 
 class TimedRun(Observer):
-    """Raises `BadOption` for a baseline that cannot serve, before anything runs."""
+    """One run of `specrun bench`. It checks each case against the baseline before `shown` reports it.
+
+    An unusable baseline file raises `BadOption` before anything runs.
+    """
 
     def __init__(self, shown: Observer, against: Path | None, threshold: float, save: Path | None) -> None:
         self._shown, self._against, self._threshold, self._save = shown, against, threshold, save
@@ -51,7 +54,7 @@ class TimedRun(Observer):
         return self._baselines[self._against].timing_of(case) if self._against else None
 
     def finish(self, run: RunResult) -> None:
-        """Save the times, and refuse a comparison that had nothing to compare."""
+        """Save the times. Raises `BadOption` if the baseline had none of the timed cases."""
         timed = [case for case in run.cases if case.timing]
         if self._save and run.device and timed:
             baseline = self._baselines.get(self._save) or Baseline(run.device.name)

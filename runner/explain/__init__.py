@@ -1,1 +1,1 @@
-"""Say in plain sentences what a planned case will do."""
+"""`specrun explain`: describe in plain sentences what a case will do."""

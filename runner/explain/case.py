@@ -1,4 +1,4 @@
-"""The explanation of one case: its data, its steps and its checks."""
+"""Build the explanation of one case from sentences about its data, its steps and its checks."""
 
 from __future__ import annotations
 
@@ -8,9 +8,9 @@ from itertools import groupby
 
 from specrun.checks.preflight import preflight
 from specrun.data.random_data import RandomRecipe
-from specrun.explain.checks import about_check, about_verdict
-from specrun.explain.data import about_item, joined
-from specrun.explain.launches import about_launch
+from specrun.explain.checks import describe_check, describe_final_checks
+from specrun.explain.data import describe_item, join_words
+from specrun.explain.launches import describe_launch
 from specrun.plan.build import plan_case
 from specrun.plan.expected import Assertion, Check
 from specrun.plan.model import Checkpoint, Launch, Plan
@@ -21,18 +21,18 @@ from specrun.spec.models.spec import CaseBody
 from specrun.target import Target, format_size
 
 _WIDTH = 100
-# It loads every kind of module and sees every fault, so that no case goes unexplained for want of a device.
+# An imaginary device that loads every kind of module and detects every fault, so every case can be planned.
 _ANY_DEVICE = Target("cuda", "any device", 80 << 30, FAULT_KINDS)
 _DEVICES = {"cpu": "the cpu device", "cuda": "a GPU"}
 
 
 def explain_case(case: Case | CaseResult) -> str | CaseResult:
-    """The explanation, or the result of a case that has a mistake."""
+    """Return the explanation, or the case's result if its spec has an error."""
     if isinstance(case, CaseResult):
         return case
     plan = plan_case(case, _ANY_DEVICE, allow_python=True, any_device=True)
     if isinstance(plan, CaseResult):
-        return f"{case.id}\n  It is skipped: {plan.reason}." if plan.status == "skipped" else plan
+        return f"{case.id}\n  The case is skipped: {plan.reason}." if plan.status == "skipped" else plan
     try:
         preflight(plan)
     except Problem as problem:
@@ -44,7 +44,7 @@ def _explanation(case: Case, plan: Plan) -> str:
     sections = {
         "Data": _bullets(_data(plan)),
         "Steps": [_wrapped(step, f"{number}. ") for number, step in enumerate(_steps(plan), 1)],
-        "At the end": _bullets(about_verdict(plan.verdict, plan.dataset)),
+        "At the end": _bullets(describe_final_checks(plan.verdict, plan.dataset)),
         "Also": _bullets(_remarks(case.body, plan)),
     }
     lines = [case.id, *([_wrapped(case.body.description, "", "  ")] if case.body.description else [])]
@@ -60,23 +60,24 @@ def _data(plan: Plan) -> Iterator[str]:
             textwrap.shorten(shown(value), 60, placeholder="a long list") for value in dataset.params.values()
         )
         yield (
-            joined([f"`{name}` is {value}" for name, value in zip(dataset.params, values, strict=True)]) + "."
+            join_words([f"`{name}` is {value}" for name, value in zip(dataset.params, values, strict=True)])
+            + "."
         )
     yield from (f"`{name}` stands for `{formula}`." for name, formula in dataset.lets.items())
-    yield from (about_item(item) for name, item in dataset.items.items() if name not in dataset.scratch)
+    yield from (describe_item(item) for name, item in dataset.items.items() if name not in dataset.scratch)
 
 
 def _steps(plan: Plan) -> Iterator[str]:
-    """The passes of a loop are told as one step."""
-    passes: dict[object, list[Launch | Checkpoint]] = {}
+    """One sentence or more for each step. All the iterations of a loop are described as one step."""
+    iterations: dict[object, list[Launch | Checkpoint]] = {}
     for step in plan.steps:
-        passes.setdefault(_origin(step), []).append(step)
-    for first, *later in passes.values():
+        iterations.setdefault(_origin(step), []).append(step)
+    for first, *later in iterations.values():
         yield _step(first, plan) + (_repeats(first, later) if later else "")
 
 
 def _origin(step: Launch | Checkpoint) -> object:
-    """What the passes of one launch in the spec have in common."""
+    """A key that is the same for every iteration of one launch or checkpoint in the spec."""
     return (
         (step.position, step.kernel.name)
         if isinstance(step, Launch)
@@ -93,14 +94,16 @@ def _repeats(first: Launch | Checkpoint, later: list[Launch | Checkpoint]) -> st
         return isinstance(step, Launch) and (step.grid, step.block, step.parameters, step.relocations)
 
     alike = all(settings(step) == settings(first) for step in later)
-    varying = "" if alike else ", with other values after the first"
-    return f" This step is taken {len(later) + 1:,} times{varying}."
+    varying = "" if alike else ", and its values change from one time to the next"
+    return f" This step runs {len(later) + 1:,} times{varying}."
 
 
 def _step(step: Launch | Checkpoint, plan: Plan) -> str:
     if isinstance(step, Launch):
-        return about_launch(step, plan.dataset)
-    return "At this point, " + " ".join(about_check(check, plan.dataset) for check in step.checks)
+        return describe_launch(step, plan.dataset)
+    return "The results so far are checked. " + " ".join(
+        describe_check(check, plan.dataset) for check in step.checks
+    )
 
 
 def _remarks(body: CaseBody, plan: Plan) -> Iterator[str]:
@@ -108,18 +111,18 @@ def _remarks(body: CaseBody, plan: Plan) -> Iterator[str]:
     if any(isinstance(item.initial, RandomRecipe) for item in plan.dataset.items.values()):
         yield "The random values are the same in every run."
     if len({_origin(step) for step in plan.steps}) < sum(1 for _ in groupby(plan.steps, _origin)):
-        yield "The steps that are taken several times take turns, in a loop."
+        yield "The repeated steps form a loop: they run one after another, and then start again."
     if plan.allow:
-        yield f"These findings are tolerated: {joined(sorted(plan.allow))}."
+        yield f"These kinds of finding do not fail the case: {join_words(sorted(plan.allow))}."
     if needs := list(_needs(body)):
-        yield f"It is skipped unless it runs on a device with {joined(needs)}."
+        yield f"The case is skipped unless it runs on a device with {join_words(needs)}."
     if body.requires and body.requires.device:
-        yield f"It runs only on {_DEVICES[body.requires.device]}."
-    for mark, fate in ((body.skip, "is skipped"), (body.xfail, "is expected to fail")):
+        yield f"The case runs only on {_DEVICES[body.requires.device]}."
+    for mark, outcome in ((body.skip, "is skipped"), (body.xfail, "is expected to fail")):
         if mark:
             where = f" on {_DEVICES[mark.device]}" if mark.device else ""
             when = f" if `{mark.if_}`" if mark.if_ else ""
-            yield f"It {fate}{where}{when}: {mark.reason.rstrip('.')}."
+            yield f"The case {outcome}{where}{when}: {mark.reason.rstrip('.')}."
 
 
 def _needs(body: CaseBody) -> Iterator[str]:
@@ -133,12 +136,12 @@ def _bullets(sentences: Iterable[str]) -> list[str]:
     return [_wrapped(sentence, "- ") for sentence in sentences]
 
 
-def _wrapped(text: str, marker: str, indent: str = "    ") -> str:
+def _wrapped(text: str, bullet: str, indent: str = "    ") -> str:
     return textwrap.fill(
         text,
         _WIDTH,
-        initial_indent=indent + marker,
-        subsequent_indent=indent + " " * len(marker),
+        initial_indent=indent + bullet,
+        subsequent_indent=indent + " " * len(bullet),
         break_long_words=False,
         break_on_hyphens=False,
     )

@@ -1,4 +1,4 @@
-"""Sentences about what is checked, and how closely."""
+"""Sentences that describe a case's checks and their tolerances."""
 
 from __future__ import annotations
 
@@ -6,45 +6,48 @@ from collections.abc import Iterator
 
 from specrun.data.dataset import Dataset
 from specrun.dtypes import Scalar, leaves
-from specrun.explain.data import contents, joined
+from specrun.explain.data import describe_contents, join_words
 from specrun.plan import expected
 from specrun.plan.expected import Assertion, Check, Expectation, ToleranceSpec
 from specrun.results import counted
 from specrun.tolerance import DEFAULT_RTOL
 
 _FAULTS = {
-    "out_of_bounds": "reaches outside its memory",
-    "misaligned": "makes a misaligned access",
+    "out_of_bounds": "reads or writes outside its buffers",
+    "misaligned": "reads or writes at a misaligned address",
     "trap": "stops at a failed `assert` or a trap",
     "timeout": "runs past its time limit",
-    "race": "has two threads race for the same bytes",
+    "race": "has a race, in which two threads use the same memory in no fixed order and one writes it",
     "uninitialized": "uses a value that was never written",
     "barrier": "has a barrier that some threads never reach",
-    "ownership": "breaks a buffer's `owner`",
+    "ownership": "lets an element have more writers than the buffer's `owner` allows",
 }
 
 
-def about_verdict(verdict: expected.FinalChecks, dataset: Dataset) -> Iterator[str]:
+def describe_final_checks(verdict: expected.FinalChecks, dataset: Dataset) -> Iterator[str]:
     if fault := verdict.fault:
         where = f", in `{fault.buffer}`" if fault.buffer else ""
         yield f"The case passes only if a kernel {_FAULTS[fault.kind]}{where}."
         return
-    yield from (about_check(check, dataset) for check in verdict.checks)
+    yield from (describe_check(check, dataset) for check in verdict.checks)
     if verdict.printed:
-        lines = joined([f"`{line}`" for line in verdict.printed.lines])
+        lines = join_words([f"`{line}`" for line in verdict.printed.lines])
         yield (
-            f"The kernels must print {lines}, in any order, and no more."
+            f"The kernels must print {lines}, in any order, and nothing else."
             if lines
-            else "Nothing may be printed."
+            else "The kernels must print nothing."
         )
     if inputs := [f"`{name}`" for name, buffer in dataset.buffers.items() if buffer.read_only]:
-        yield f"{joined(inputs)} must not change."
+        yield f"{join_words(inputs)} must not change."
 
 
-def about_check(check: Check, dataset: Dataset) -> str:
+def describe_check(check: Check, dataset: Dataset) -> str:
     if isinstance(check, Assertion):
         return f"`{check.formula}` must be true."
-    sentences = [f"`{check.target.text}` must equal {_wanted(check, dataset)}.", _closeness(check, dataset)]
+    sentences = [
+        f"`{check.target.text}` must equal {_expected_values(check, dataset)}.",
+        _describe_tolerance(check, dataset),
+    ]
     if check.any_order:
         sentences.append("The order does not matter.")
     if amount := check.allowance.amount:
@@ -55,35 +58,35 @@ def about_check(check: Check, dataset: Dataset) -> str:
     return " ".join(sentences)
 
 
-def _wanted(check: Expectation, dataset: Dataset) -> str:
+def _expected_values(check: Expectation, dataset: Dataset) -> str:
     match check.wanted:
         case expected.ExpectedData(recipe):
-            return contents(recipe)
+            return describe_contents(recipe)
         case expected.ExpectedFormula(formula):
             uses_data = formula.names & dataset.items.keys() and "final" not in formula.text
-            return f"`{formula}`" + (", worked out from the data at the start" if uses_data else "")
+            return f"`{formula}`" + (", computed from the starting values" if uses_data else "")
         case expected.SameAs(other):
-            return f"what `{other.text}` holds at that time"
+            return f"the values that `{other.text}` has at that point"
         case expected.Unchanged():
-            return "what it held at the start"
+            return "its own starting values"
         case expected.Golden():
-            return "the output that `--update` recorded"
+            return "its golden, which is the output that `--update` recorded"
         case expected.PythonReference(file, function):
-            return f"what `{function}` in {file} returns, which needs `--allow-python`"
+            return f"the result of the Python function `{function}` in {file} (this needs `--allow-python`)"
 
 
-def _closeness(check: Expectation, dataset: Dataset) -> str:
+def _describe_tolerance(check: Expectation, dataset: Dataset) -> str:
     if check.leeway.exact:
         return "Every bit must be the same."
     scalars = _scalars(check, dataset)
-    rules = {scalar.name: _rule(scalar, check.leeway) for scalar in scalars}
+    rules = {scalar.name: _tolerance_phrase(scalar, check.leeway) for scalar in scalars}
     if len(set(rules.values())) == 1:
         return f"Each value {next(iter(rules.values()))}."
     return " ".join(f"Each {name} value {rule}." for name, rule in rules.items())
 
 
 def _scalars(check: Expectation, dataset: Dataset) -> list[Scalar]:
-    """The types of the fields that the target takes in."""
+    """The scalar types of the fields that the check covers."""
     path = tuple(part.partition("[")[0].strip() for part in check.target.text.split(".")[1:])
     every = list(leaves(dataset.items[check.target.name].type))
     return [scalar for fields, scalar in every if fields[: len(path)] == path] or [
@@ -91,23 +94,29 @@ def _scalars(check: Expectation, dataset: Dataset) -> list[Scalar]:
     ]
 
 
-def _rule(scalar: Scalar, leeway: ToleranceSpec) -> str:
+def _tolerance_phrase(scalar: Scalar, tolerance: ToleranceSpec) -> str:
+    """The end of a sentence that begins "Each value"."""
     if not scalar.is_float:
         return "must match exactly"
-    if not leeway.is_given:
-        leeway = (
+    if not tolerance.is_given:
+        tolerance = (
             ToleranceSpec(DEFAULT_RTOL[scalar.name]) if scalar.name in DEFAULT_RTOL else ToleranceSpec(ulp=1)
         )
     ways = []
-    if leeway.rtol:
-        floor = "that share of a typical value" if leeway.atol is None else leeway.atol and f"{leeway.atol:g}"
-        ways.append(f"be off by {_share(leeway.rtol)}" + (f", plus {floor}" if floor else ""))
-    elif leeway.atol:
-        ways.append(f"be off by {leeway.atol:g}")
-    if leeway.ulp:
-        ways.append(f"be off by {counted(leeway.ulp, 'smallest step')} of {scalar.name}")
-    if leeway.decimals is not None:
-        ways.append(f"differ beyond {counted(leeway.decimals, 'decimal place')}")
+    if tolerance.rtol:
+        share = _share(tolerance.rtol)
+        extra = (
+            f"{share} of a typical value"
+            if tolerance.atol is None
+            else tolerance.atol and f"{tolerance.atol:g}"
+        )
+        ways.append(f"be off by {share} of its expected value" + (f", plus {extra}" if extra else ""))
+    elif tolerance.atol:
+        ways.append(f"be off by {tolerance.atol:g}")
+    if tolerance.ulp:
+        ways.append(f"be off by {counted(tolerance.ulp, 'step')} between neighbouring {scalar.name} values")
+    if tolerance.decimals is not None:
+        ways.append(f"differ only after {counted(tolerance.decimals, 'decimal place')}")
     return f"may {', or '.join(ways)}" if ways else "must match exactly"
 
 

@@ -1,4 +1,4 @@
-"""Sentences about buffers and arrays, and about where their contents come from."""
+"""Sentences that describe buffers and arrays, and where their contents come from."""
 
 from __future__ import annotations
 
@@ -34,20 +34,24 @@ _EDGES = {
 }
 
 
-def about_item(item: Item) -> str:
+def describe_item(item: Item) -> str:
     return " ".join(
-        (f"`{item.name}` holds {_amount(item.type, item.shape)}.", *_start("It", item.initial), *_rules(item))
+        (
+            f"`{item.name}` contains {_amount(item.type, item.shape)}.",
+            *_start("It", item.initial),
+            *_rules(item),
+        )
     )
 
 
 def _start(subject: str, recipe: recipes.Recipe | None) -> Iterator[str]:
     if recipe is None:
-        yield "It starts empty, for a kernel to fill."
+        yield "It starts empty, and a kernel is to fill it."
     elif isinstance(recipe, recipes.StructRecipe):
         for field in recipe.fields.values():
             yield from _start(f"`{field.name}`", field)
     else:
-        yield f"{subject} starts as {contents(recipe)}."
+        yield f"{subject} starts as {describe_contents(recipe)}."
 
 
 def _amount(dtype: DType, shape: tuple[int, ...]) -> str:
@@ -58,7 +62,7 @@ def _amount(dtype: DType, shape: tuple[int, ...]) -> str:
         if isinstance(dtype, VectorType)
         else "struct"
     )
-    count = f"{by(shape)} {noun}s" if len(shape) > 1 else counted(prod(shape), noun)
+    count = f"{format_shape(shape)} {noun}s" if len(shape) > 1 else counted(prod(shape), noun)
     return f"{count} ({dtype.name})"
 
 
@@ -69,39 +73,40 @@ def _rules(item: Item) -> Iterator[str]:
     if isinstance(item, Buffer) and item.symbol:
         yield f"It is the module's variable `{item.symbol}`."
     if isinstance(item, Buffer) and item.owner:
-        yield f"In each launch, only one {item.owner} may write an element."
+        yield f"In each launch, each element may be written by only one {item.owner}."
     if item.allow:
-        yield f"These findings are tolerated in it: {joined(sorted(item.allow))}."
+        yield f"For it, these kinds of finding do not fail the case: {join_words(sorted(item.allow))}."
 
 
-def contents(recipe: recipes.Recipe) -> str:
-    """A noun phrase, which serves initial and expected contents alike."""
+def describe_contents(recipe: recipes.Recipe) -> str:
+    """A noun phrase for initial or expected contents, such as "random values from -1 to 1"."""
     match recipe:
         case recipes.SheetRecipe():
-            columns = joined([f"`{column}`" for column in recipe.columns])
+            columns = join_words([f"`{column}`" for column in recipe.columns])
             noun = "column" if len(recipe.columns) == 1 else "columns"
             return f"the {noun} {columns} of {recipe.file} ({_preview(recipe.type, recipe.content)})"
         case recipes.ValuesRecipe(relocations=()):
             return _preview(recipe.type, recipe.content)
         case recipes.ValuesRecipe():
-            return f"references to {_shortened([referred(each.target) for each in recipe.relocations])}"
+            targets = [describe_reference(each.target) for each in recipe.relocations]
+            return f"references to {_shortened(targets)}"
         case recipes.FillRecipe():
             everywhere = " everywhere" if prod(recipe.shape) != 1 else ""
-            return value(recipe.type, recipe.element) + everywhere
+            return format_element(recipe.type, recipe.element) + everywhere
         case recipes.FormulaRecipe():
             counting = (
-                ", with `i` counting the elements from 0" if re.search(r"\bi\b", recipe.formula.text) else ""
+                ", where `i` counts the elements from 0" if re.search(r"\bi\b", recipe.formula.text) else ""
             )
             return f"`{recipe.formula}`{counting}"
         case FileRecipe():
             entry = f"the entry `{recipe.key}`" if recipe.key else "the contents"
             return f"{entry} of {recipe.path}" + (f", times {recipe.scale:g}" if recipe.scale != 1 else "")
         case random_data.RandomRecipe():
-            return _drawn(recipe)
+            return _random_values(recipe)
     return "the data that the caller gives"
 
 
-def _drawn(recipe: random_data.RandomRecipe) -> str:
+def _random_values(recipe: random_data.RandomRecipe) -> str:
     if isinstance(recipe, random_data.Normal):
         return f"random values around {recipe.mean:g} with a standard deviation of {recipe.std:g}"
     if isinstance(recipe, random_data.IndependentDraws):
@@ -112,35 +117,39 @@ def _drawn(recipe: random_data.RandomRecipe) -> str:
     return f"the numbers 0 to {prod(recipe.data_shape) - 1:,} in a random order"
 
 
-def referred(target: Reference) -> str:
+def describe_reference(target: Reference) -> str:
+    """A noun phrase for a pointer, a texture or a surface."""
     if isinstance(target, Pointer):
         return f"`{target.buffer}`" + (f" from byte {target.offset:,}" if target.offset else "")
     if not isinstance(target, Texture):
         return f"a surface over `{target.source}`"
     traits = [
-        "blends neighbours" if target.filter == "linear" else "takes the nearest element",
+        "blends neighbouring elements" if target.filter == "linear" else "takes the nearest element",
         _EDGES[target.address],
         *(["takes coordinates from 0 to 1"] if target.coords == "normalized" else []),
-        *(["scales integers to fractions"] if target.read == "normalized" else []),
+        *(["scales whole numbers to fractions"] if target.read == "normalized" else []),
     ]
-    return f"a texture over `{target.source}` that {joined(traits)}"
+    return f"a texture over `{target.source}` that {join_words(traits)}"
 
 
-def value(dtype: DType, content: bytes) -> str:
-    """The first element in these bytes."""
+def format_element(dtype: DType, content: bytes) -> str:
+    """The first element in these bytes, as text."""
     if isinstance(dtype, Scalar):
         stored: NDArray[Any] = np.frombuffer(content, dtype.storage, 1)
         return show_values(dtype, stored)[0]
     if isinstance(dtype, VectorType):
         return f"[{_preview(base_type(dtype), content[: dtype.size])}]"
-    fields = (f"{field.name}: {value(field.type, content[field.offset :])}" for field in dtype.fields)
+    fields = (
+        f"{field.name}: {format_element(field.type, content[field.offset :])}" for field in dtype.fields
+    )
     return f"{{{', '.join(fields)}}}"
 
 
 def _preview(dtype: DType, content: bytes) -> str:
     starts = range(0, len(content), dtype.size)[: _MOST_SHOWN + 1]
     return (
-        _shortened([value(dtype, content[start : start + dtype.size]) for start in starts]) or "an empty list"
+        _shortened([format_element(dtype, content[start : start + dtype.size]) for start in starts])
+        or "an empty list"
     )
 
 
@@ -148,9 +157,9 @@ def _shortened(parts: Sequence[str]) -> str:
     return ", ".join(parts[:_MOST_SHOWN]) + (" and so on" if len(parts) > _MOST_SHOWN else "")
 
 
-def by(lengths: Sequence[int]) -> str:
+def format_shape(lengths: Sequence[int]) -> str:
     return " by ".join(f"{length:,}" for length in lengths)
 
 
-def joined(parts: Sequence[str], conjunction: str = "and") -> str:
+def join_words(parts: Sequence[str], conjunction: str = "and") -> str:
     return f"{', '.join(parts[:-1])} {conjunction} {parts[-1]}" if len(parts) > 1 else "".join(parts)

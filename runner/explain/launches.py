@@ -1,4 +1,4 @@
-"""Sentences about a launch: its threads, and what each of the kernel's parameters receives."""
+"""Sentences that describe a launch: its threads, and the argument for each of the kernel's parameters."""
 
 from __future__ import annotations
 
@@ -8,32 +8,34 @@ from math import prod
 from specrun.data.buffers import Pointer, Reference
 from specrun.data.dataset import Dataset
 from specrun.dtypes import DType, Struct
-from specrun.explain.data import by, joined, referred, value
+from specrun.explain.data import describe_reference, format_element, format_shape, join_words
 from specrun.kernels.module import Parameter, PointerType
 from specrun.plan.model import Dim3, Launch
 from specrun.results import counted
 from specrun.target import format_size
 
 
-def about_launch(launch: Launch, dataset: Dataset) -> str:
+def describe_launch(launch: Launch, dataset: Dataset) -> str:
     threads = counted(prod(launch.grid) * prod(launch.block), "thread")
     blocks = (
         counted(prod(launch.grid), "block") if launch.grid[1:] == (1, 1) else f"{_sides(launch.grid)} blocks"
     )
-    sentences = [f"`{launch.kernel.name}` runs on {threads}, in {blocks} of {_sides(launch.block)}."]
+    sentences = [
+        f"The kernel `{launch.kernel.name}` runs on {threads}, in {blocks} of {_sides(launch.block)}."
+    ]
     if arguments := list(_arguments(launch, dataset)):
-        sentences.append(f"It is given {joined(arguments)}.")
+        sentences.append(f"It is given {join_words(arguments)}.")
     if launch.shared:
         sentences.append(f"Each block has {format_size(launch.shared)} of dynamic shared memory.")
     if launch.cluster:
-        sentences.append(f"The blocks form clusters of {_sides(launch.cluster)}.")
+        sentences.append(f"The blocks form clusters of {_sides(launch.cluster)} blocks.")
     if launch.cooperative:
         sentences.append("All blocks run at once, so that they can wait for each other.")
     return " ".join(sentences)
 
 
 def _sides(dims: Dim3) -> str:
-    return by(dims if dims[2] > 1 else dims[:2] if dims[1] > 1 else dims[:1])
+    return format_shape(dims if dims[2] > 1 else dims[:2] if dims[1] > 1 else dims[:1])
 
 
 def _arguments(launch: Launch, dataset: Dataset) -> Iterator[str]:
@@ -61,14 +63,14 @@ def _part(
         return f"{{{', '.join(fields)}}}"
     if dtype is None or offset in targets:
         return _target(targets[offset], dataset)
-    return "null" if isinstance(dtype, PointerType) else value(dtype, block[offset:])
+    return "null" if isinstance(dtype, PointerType) else format_element(dtype, block[offset:])
 
 
 def _target(target: Reference, dataset: Dataset) -> str:
     if isinstance(target, Pointer) and target.buffer in dataset.scratch:
-        return "working space of its own"
+        return "a scratch buffer"
     if isinstance(target, Pointer) and target.offset:
         element, rest = divmod(target.offset, dataset.buffers[target.buffer].type.size)
         if not rest:
             return f"`{target.buffer}` from element {element:,}"
-    return referred(target)
+    return describe_reference(target)

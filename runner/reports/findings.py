@@ -1,4 +1,4 @@
-"""Draw findings as text: one renderer for a mistake in a spec and a failure of a kernel alike."""
+"""Render findings as text. Spec errors and kernel failures share this one renderer."""
 
 from __future__ import annotations
 
@@ -10,32 +10,34 @@ from specrun.reports.text import Style, harmless, one_line, paint
 from specrun.results import ERROR_KINDS, CaseResult, Finding, Position, counted
 
 _MAX_PRINTED_LINES = 20
-# A mend goes beside the caret if the line then still fits in so many columns.
+# The fix is printed beside the caret if the line is then no wider than this.
 _MAX_CARET_LINE = 120
 
 
 class FindingRenderer:
-    def __init__(self, colour: bool = False) -> None:
-        self._colour = colour
+    """Formats a finding as a compiler does: a title, the source line with a caret, details and the fix."""
+
+    def __init__(self, color: bool = False) -> None:
+        self._color = color
         self._sources = SourceFiles()
 
     def case(self, result: CaseResult) -> str:
-        """Every finding of a case, and the end of what its kernels printed."""
+        """All the findings of a case, followed by the last lines that its kernels printed."""
         text = "\n\n".join(self.finding(finding, result.id) for finding in result.findings)
         return "\n".join([text, *self._printed(result)])
 
     def finding(self, finding: Finding, case_id: str = "") -> str:
-        mend, detail = harmless(finding.mend), harmless(finding.detail).strip("\n")
+        fix, detail = harmless(finding.mend), harmless(finding.detail).strip("\n")
         position = finding.position
-        beside = bool(position and not detail and not finding.notes and self._fits_beside(position, mend))
+        beside = bool(position and not detail and not finding.notes and self._fits_beside(position, fix))
         lines = [self._heading(finding, case_id)]
         if position:
-            lines += self.excerpt(position, mend if beside else "")
+            lines += self.excerpt(position, fix if beside else "")
         lines += _indented(detail)
         for note in finding.notes:
             lines += [*_indented(harmless(note.text)), *self.excerpt(note.position, "")]
         if not beside:
-            lines += _indented(mend)
+            lines += _indented(fix)
         if finding.kind in ERROR_KINDS and "[" in case_id:
             lines.append(self._paint(f"  in case {one_line(case_id)}", "dim"))
         return "\n".join(lines)
@@ -46,11 +48,11 @@ class FindingRenderer:
             return f"{self._paint('error', 'red')}: {title}"
         return f"{self._paint('FAILED', 'red')} {one_line(case_id)}: {title}"
 
-    def _fits_beside(self, position: Position, mend: str) -> bool:
+    def _fits_beside(self, position: Position, fix: str) -> bool:
         lines = self._sources.around(position)
-        if not lines or not lines[0].marked or "\n" in mend:
+        if not lines or not lines[0].marked or "\n" in fix:
             return False
-        return len(lines[0].before + lines[0].marked + mend) + 8 <= _MAX_CARET_LINE
+        return len(lines[0].before + lines[0].marked + fix) + 8 <= _MAX_CARET_LINE
 
     def excerpt(self, position: Position, remark: str) -> Iterator[str]:
         margin = " " * max(2, len(str(position.line)))
@@ -73,11 +75,11 @@ class FindingRenderer:
         yield from (f"  {self._paint('>', 'dim')} {line[:500]}" for line in lines[-_MAX_PRINTED_LINES:])
 
     def _paint(self, text: str, style: Style) -> str:
-        return paint(text, style, self._colour)
+        return paint(text, style, self._color)
 
 
 def place(position: Position) -> str:
-    """`file:line:column`, which editors and terminals open; from the current folder if the file is in it."""
+    """`file:line:column`, which editors can open. A file under the current folder gets a relative path."""
     file = position.file.removeprefix(f"{Path.cwd()}/")
     numbers = (position.line, position.column) if position.line else ()
     return ":".join([one_line(file), *(str(number) for number in numbers if number)])

@@ -1,4 +1,4 @@
-"""The result as JSON, for programs."""
+"""Write the result of a run as JSON."""
 
 from __future__ import annotations
 
@@ -71,4 +71,5 @@ def _place(position: Position | None) -> dict[str, object]:
 
 
 def _present(**fields: object) -> dict[str, object]:
+    """The fields that are not empty."""
     return {name: value for name, value in fields.items() if value not in (None, "", [])}

@@ -1,4 +1,4 @@
-"""The result as JUnit XML, in the dialect that GitHub's actions, GitLab and Jenkins all read."""
+"""Write the result of a run as JUnit XML, in the dialect that GitHub Actions, GitLab and Jenkins all read."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ def junit_report(run: RunResult, options: Sequence[str] = ()) -> str:
 
 
 def _case_for_the_run(run: RunResult) -> tuple[CaseResult, ...]:
-    """A run that was cut short or never began must not look green to a reader of this file alone."""
+    """An extra error case for a run that was interrupted or never began, so the file shows no success."""
     title = "the run was interrupted" if run.interrupted else run.message
     return (CaseResult("run", "specrun", "error", (Finding("unsupported", title),)),) if title else ()
 
@@ -45,7 +45,7 @@ def _totals(cases: Sequence[CaseResult]) -> dict[str, str]:
 
 def _testcase(case: CaseResult, renderer: FindingRenderer, options: Sequence[str]) -> Element:
     spec = one_line(case.spec)
-    # Jenkins takes what follows a class name's last dot for the class, and the rest for its package.
+    # Jenkins splits this name at its last dot, into a package and a class.
     classname = spec.removesuffix(".yaml").removesuffix(".yml").replace("/", ".").lstrip(".")
     names = {"name": one_line(case.id), "classname": classname, "file": spec}
     element = Element("testcase", names, time=f"{case.seconds:.3f}")

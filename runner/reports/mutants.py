@@ -1,4 +1,4 @@
-"""The result of `specrun mutate`, for people and as JSON."""
+"""Report the result of `specrun mutate`, in a terminal and as JSON."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from specrun.reports.text import Style, is_terminal, one_line, paint, wants_colo
 from specrun.results import Position, counted
 
 VERSION = 1
-_NO_ADVICE = "It changed no result. Either no case has the data that it needs, or it does no harm."
+_NO_ADVICE = "It changed no result. Either no case has data that would reveal it, or it is harmless."
 _NOTHING_TO_MUTATE = (
     "No bug could be planted, so nothing was tested. Library headers and built-in templates are left alone."
 )
@@ -24,7 +24,7 @@ _NOTHING_TO_MUTATE = (
 
 @dataclass(frozen=True)
 class Survivor:
-    """A planted bug that no case caught. `advice` is empty if nothing is known of why."""
+    """A mutant that no case caught. `advice` says why it survived, and is empty if that is not known."""
 
     position: Position
     mutation: str
@@ -35,6 +35,8 @@ class Survivor:
 
 @dataclass(frozen=True)
 class Tally:
+    """How many mutants were run, and how many of them a case caught."""
+
     mutants: int
     caught: int
 
@@ -43,14 +45,17 @@ class Tally:
         return self.caught / self.mutants if self.mutants else None
 
     def __str__(self) -> str:
-        # Rounded down, so that 100% means all.
+        # Rounded down, so that 100% appears only if every mutant was caught.
         percentage = 100 * self.caught // max(self.mutants, 1)
         return f"{self.caught:,} of {counted(self.mutants, 'bug')} caught ({percentage}%)"
 
 
 @dataclass(frozen=True)
 class MutationResult:
-    """The `equivalent` and `unrunnable` mutants are in no tally, nor are the kernels of `untested` specs."""
+    """The outcome of a mutation run, with a score for each source file.
+
+    The scores exclude `equivalent` and `unrunnable` mutants, and the kernels of `untested` specs.
+    """
 
     files: Mapping[str, Tally] = field(default_factory=dict)
     survivors: tuple[Survivor, ...] = ()
@@ -105,13 +110,15 @@ def _counts(tally: Tally) -> dict[str, object]:
 
 
 class MutationTerminal:
+    """Prints the progress and the result of a mutation run."""
+
     def __init__(self, stream: TextIO) -> None:
-        self._stream, self._colour = stream, wants_colour(stream)
-        self._renderer, self._sources = FindingRenderer(self._colour), SourceFiles()
+        self._stream, self._color = stream, wants_colour(stream)
+        self._renderer, self._sources = FindingRenderer(self._color), SourceFiles()
 
     @contextmanager
     def progress(self, doing: str, noun: str, total: int) -> Iterator[Callable[[bool], None]]:
-        """Gives what to call as each step ends, with whether a bug survived it."""
+        """Show a progress bar. Call the yielded function after each step, with whether a mutant survived."""
         if total:
             self.write(f"{doing} {counted(total, noun)}")
         bar = ProgressBar(self._stream, total, "not caught") if total and is_terminal(self._stream) else None
@@ -130,7 +137,7 @@ class MutationTerminal:
             print(text, file=self._stream, flush=True)
 
     def _survivors(self, result: MutationResult) -> Iterator[str]:
-        """Those at one place are shown together, and those on a line that never ran are left to its entry."""
+        """A paragraph for each position with survivors. Lines that never ran are listed separately."""
         by_place: dict[Position, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
         unexecuted = set(result.unexecuted)
         for each in result.survivors:
@@ -156,7 +163,9 @@ class MutationTerminal:
         if len(result.files) > 1:
             lines += [f"{place(Position(file))}: {tally}" for file, tally in result.files.items()]
         if result.equivalent:
-            lines.append(f"Not counted: {counted(result.equivalent, 'change')} that provably can do no harm.")
+            lines.append(
+                f"Not counted: {counted(result.equivalent, 'change')} that cannot affect any result."
+            )
         if result.unrunnable:
             lines.append(
                 f"Not counted: {counted(result.unrunnable, 'bug')} that the cpu device could not run."
@@ -176,4 +185,4 @@ class MutationTerminal:
         return "\n".join(lines)
 
     def _paint(self, text: str, style: Style) -> str:
-        return paint(text, style, self._colour)
+        return paint(text, style, self._color)

@@ -1,4 +1,4 @@
-"""A progress bar that appears only once a run has proved to be long."""
+"""The progress bar of a run."""
 
 from __future__ import annotations
 
@@ -14,8 +14,10 @@ _DELAY_SECONDS = 1.0
 
 
 class ProgressBar:
-    def __init__(self, stream: TextIO, total: int, bad: str = "failing") -> None:
-        self._stream, self._total, self._bad = stream, total, bad
+    """A bar with a count of failures. It appears only after a second, so short runs show none."""
+
+    def __init__(self, stream: TextIO, total: int, failure_label: str = "failing") -> None:
+        self._stream, self._total, self._failure_label = stream, total, failure_label
         self._done = self._failed = 0
         self._lock = threading.Lock()
         self._bar: Progress | None = None
@@ -31,8 +33,8 @@ class ProgressBar:
                 self._bar.update(self._bar.task_ids[0], completed=self._done, description=self._remark())
 
     @contextmanager
-    def lifted(self) -> Iterator[None]:
-        """Take the bar off the screen while something else is written."""
+    def hidden(self) -> Iterator[None]:
+        """Hide the bar while something else is written."""
         with self._lock:
             if self._bar:
                 self._bar.stop()
@@ -47,7 +49,7 @@ class ProgressBar:
             self._bar.stop()
 
     def _remark(self) -> str:
-        return f"[red]{self._failed:,} {self._bad}" if self._failed else ""
+        return f"[red]{self._failed:,} {self._failure_label}" if self._failed else ""
 
     def _appear(self) -> None:
         from rich import progress

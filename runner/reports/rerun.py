@@ -10,7 +10,7 @@ from specrun.results import CaseResult
 
 
 def rerun_command(result: CaseResult, options: Sequence[str]) -> str:
-    """`options` are those of the run that can change a verdict. A whole id picks just its case."""
+    """A shell command for just this case. `options` are those of the run that can affect its verdict."""
     spec = f"./{result.spec}" if result.spec.startswith("-") else result.spec
     keyword = ["-k", result.id] if "[" in result.id else []
     return " ".join(_quote(word) for word in ["specrun", "apply", spec, *keyword, *options])

@@ -1,4 +1,4 @@
-"""The lines of specs and kernels that findings point at."""
+"""Read the lines of specs and kernels that findings point at."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _MAX_WIDTH = 140
 
 @dataclass(frozen=True)
 class SourceLine:
-    """A line that is safe to show, cut around the part at fault if it is long. `marked` may be empty."""
+    """An escaped line, split around the `marked` part that a finding points at. Long lines are shortened."""
 
     number: int
     before: str
@@ -24,19 +24,19 @@ class SourceLine:
 
 
 def width(text: str) -> int:
-    """The columns that text takes in a terminal."""
+    """The number of columns that this text takes in a terminal."""
     shown = (character for character in text if not unicodedata.combining(character))
     return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in shown)
 
 
 class SourceFiles:
-    """Reads each file once. Make a new one for each run, since files change."""
+    """A cache of the lines of source files. Make a new one for each run, since files can change."""
 
     def __init__(self) -> None:
         self._files: dict[str, list[str]] = {}
 
     def around(self, position: Position, context: int = 0) -> list[SourceLine]:
-        """The line at a position, with so many on each side; none if the file is not there to read."""
+        """The line at a position and `context` lines on each side, or none if the file cannot be read."""
         if position.file not in self._files:
             self._files[position.file] = _read(Path(position.file))
         lines = self._files[position.file]

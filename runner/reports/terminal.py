@@ -1,4 +1,4 @@
-"""Show a run in a terminal or a log, as it goes."""
+"""Report a run in a terminal or a log while it is running."""
 
 from __future__ import annotations
 
@@ -21,14 +21,17 @@ STYLES: dict[Status, Style] = {
     "skipped": "yellow",
     "xfailed": "yellow",
 }
-# A longer run names only the cases that there is something to say about.
+# A run with more cases than this does not list those that simply passed.
 _MAX_CASES_LISTED = 40
-# After so many in full, the failures of a spec take a line each.
+# After this many failures in one spec, each further failure gets only one line.
 _MAX_FAILURES_IN_FULL = 10
 
 
 class Terminal:
-    """`options` go into each rerun line. `checking` words the report for `check`, which launches nothing."""
+    """Prints each case as it ends, and a summary when the run ends.
+
+    `options` are added to each rerun command. `checking` selects the wording for `specrun check`.
+    """
 
     def __init__(
         self,
@@ -41,13 +44,13 @@ class Terminal:
     ) -> None:
         self._stream, self._options = stream, options
         self._verbose, self._progress, self._checking = verbose, progress, checking
-        self._colour = wants_colour(stream)
-        self._renderer = FindingRenderer(self._colour)
+        self._color = wants_colour(stream)
+        self._renderer = FindingRenderer(self._color)
         self._bar: ProgressBar | None = None
         self._total = 0
         self._after_gap = True
         self._times_seen: Counter[Hashable] = Counter()
-        self._unsaid: Counter[str] = Counter()
+        self._omitted: Counter[str] = Counter()
 
     def run_began(self, target: Target, cases: int) -> None:
         self._total = cases
@@ -73,7 +76,7 @@ class Terminal:
         if self._bar:
             self._bar.close()
             self._bar = None
-        lines = [f"{counted(count, 'more case')} {what}" for what, count in self._unsaid.items()]
+        lines = [f"{counted(count, 'more case')} {what}" for what, count in self._omitted.items()]
         if run.message:
             lines.append(f"{self._paint('error', 'red')}: {harmless(run.message)}")
         if run.cases and run.summary["skipped"] == len(run.cases):
@@ -90,7 +93,7 @@ class Terminal:
             if not result.reason:
                 return
             if self._count((result.status, result.reason)) > 1:
-                self._unsaid[f"{result.status}: {one_line(result.reason)}"] += 1
+                self._omitted[f"{result.status}: {one_line(result.reason)}"] += 1
                 return
         status = self._paint(self._word(result.status).ljust(7), STYLES[result.status])
         reason = f": {one_line(result.reason)}" if result.reason else ""
@@ -99,7 +102,7 @@ class Terminal:
     def _show_findings(self, result: CaseResult) -> None:
         title = one_line(result.findings[0].title)
         if result.status == "error" and self._count(result.findings) > 1 and not self._verbose:
-            self._unsaid[f"with the same error: {title}"] += 1
+            self._omitted[f"with the same error: {title}"] += 1
         elif self._count(result.spec) > _MAX_FAILURES_IN_FULL and not self._verbose:
             self._write(f"{self._paint(result.status.upper(), 'red')} {one_line(result.id)}: {title}")
         else:
@@ -128,12 +131,12 @@ class Terminal:
         return self._times_seen[what]
 
     def _paint(self, text: str, style: Style) -> str:
-        return paint(text, style, self._colour)
+        return paint(text, style, self._color)
 
     def _write(self, text: str) -> None:
         self._after_gap = text.endswith("\n")
-        # A reader such as `head` may leave early; the reports and the exit code are still due.
-        with self._bar.lifted() if self._bar else nullcontext(), suppress(BrokenPipeError):
+        # A reader such as `head` may close the pipe early, but the run must still finish.
+        with self._bar.hidden() if self._bar else nullcontext(), suppress(BrokenPipeError):
             print(text, file=self._stream, flush=True)
 
 

@@ -1,4 +1,4 @@
-"""Make any text safe to show, and colour it for a terminal."""
+"""Escape text so that it is safe to display, and color it for a terminal."""
 
 from __future__ import annotations
 
@@ -6,8 +6,8 @@ import os
 import re
 from typing import Literal, TextIO
 
-# Control characters but the newline and tab, those that reorder or break lines, and what is not Unicode text.
-_HARMFUL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+# Control characters except newline and tab, bidirectional controls, line separators and invalid code points.
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 Style = Literal["bold", "dim", "red", "green", "yellow", "blue"]
 _CODES: dict[Style, str] = {
@@ -21,8 +21,8 @@ _CODES: dict[Style, str] = {
 
 
 def harmless(text: str) -> str:
-    """Spell out the characters that a terminal would obey, or that XML forbids."""
-    return _HARMFUL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+    """Replace with backslash escapes the characters that a terminal would act on, or that XML forbids."""
+    return _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def one_line(text: str) -> str:
@@ -39,5 +39,5 @@ def wants_colour(stream: TextIO) -> bool:
     return os.environ.get("FORCE_COLOR", "0") not in ("", "0") or is_terminal(stream)
 
 
-def paint(text: str, style: Style, colour: bool) -> str:
-    return f"\x1b[{_CODES[style]}m{text}\x1b[0m" if colour else text
+def paint(text: str, style: Style, color: bool) -> str:
+    return f"\x1b[{_CODES[style]}m{text}\x1b[0m" if color else text

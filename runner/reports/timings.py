@@ -16,7 +16,7 @@ def duration(seconds: float) -> str:
 
 
 def timing_table(cases: Iterable[CaseResult], before: Callable[[CaseResult], Timing | None]) -> str:
-    """Empty if no case was timed. A column that says nothing is left out."""
+    """The table as text, without its empty columns. `before` looks up a case's baseline timing."""
     rows = [_HEADINGS, *_rows(cases, before)]
     columns = [column for column in zip(*rows, strict=True) if any(column[1:])]
     return "\n".join(table(list(zip(*columns, strict=True)))) if columns else ""

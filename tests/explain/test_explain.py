@@ -38,7 +38,7 @@ def test_a_whole_explanation(command):
     [
         (
             "buffers: {z: {type: u8, shape: [2, 3], fill: 7}}",
-            "`z` holds 2 by 3 whole numbers (u8). It starts as 7 everywhere.",
+            "`z` contains 2 by 3 whole numbers (u8). It starts as 7 everywhere.",
         ),
         ("buffers: {z: {type: f32, file: data.csv, column: Weight}}", "the column `Weight` of"),
         ("buffers: {z: {type: i32, values: [1, 2, 3, 4, 5, 6, 7]}}", "1, 2, 3, 4, 5, 6 and so on."),
@@ -49,27 +49,30 @@ def test_a_whole_explanation(command):
             "768 threads, in 3 blocks of 16 by 16.",
         ),
         ("launches: [{kernel: scale, threads: 1, args: ['x[4:]', y, 1, n]}]", "`x` = `x` from element 4"),
-        ("launches: [{kernel: scale, threads: 1, args: [x, y, 1, n], repeat: 3}]", "is taken 3 times."),
+        ("launches: [{kernel: scale, threads: 1, args: [x, y, 1, n], repeat: 3}]", "runs 3 times."),
         (
             "launches: [{kernel: scale, threads: 1, args: [x, y, k, n], for: {k: [1, 2]}}]",
-            "2 times, with other values",
+            "2 times, and its values change",
         ),
         (
             "launches: [{kernel: mixed, threads: 1, args: [{Job: {gain: 2, out: y}}, {texture: x}, null]}]",
             "`job` = {gain: 2, out: `y`}, `picture` = a texture over `x` that takes the nearest element",
         ),
         ("expect: {y: {fill: 1, atol: 0.5}}", "Each value may be off by 0.5."),
-        ("expect: {y: {fill: 1, rtol: 0.01, atol: 0}}", "Each value may be off by 1%."),
+        ("expect: {y: {fill: 1, rtol: 0.01, atol: 0}}", "Each value may be off by 1% of its expected value."),
         (
             "expect: {y: {fill: 1, decimals: 4, allow_mismatch: 2}}",
             "4 decimal places. Up to 2 values may be wrong.",
         ),
         ("expect: {y: {golden: true, exact: true}}", "`--update` recorded. Every bit must be the same."),
         ("assert: [all(y > 0)]", "`all(y > 0)` must be true."),
-        ("expect_fault: race", "passes only if a kernel has two threads race"),
-        ("requires: {device: cuda, memory: 2GiB}", "2 GiB of memory. - It runs only on a GPU."),
-        ("xfail: {reason: it rounds, device: cpu}", "It is expected to fail on the cpu device: it rounds."),
-        ("skip: not yet", "It is skipped: not yet."),
+        ("expect_fault: race", "passes only if a kernel has a race"),
+        ("requires: {device: cuda, memory: 2GiB}", "2 GiB of memory. - The case runs only on a GPU."),
+        (
+            "xfail: {reason: it rounds, device: cpu}",
+            "The case is expected to fail on the cpu device: it rounds.",
+        ),
+        ("skip: not yet", "The case is skipped: not yet."),
     ],
 )
 def test_each_feature_has_its_sentence(write, change, sentence):
@@ -89,7 +92,7 @@ def test_a_mistake_is_shown_and_the_other_cases_are_still_explained(command, wri
     "path", sorted((Path(__file__).parents[2] / "specs").glob("[!_]*.yaml")), ids=lambda path: path.stem
 )
 def test_every_example_is_explained(path):
-    assert "  Steps:\n    1. `" in explain_case(load(str(path), {})[-1])
+    assert "  Steps:\n    1. The kernel `" in explain_case(load(str(path), {})[-1])
 
 
 def test_a_mistake_that_shows_only_in_the_data_is_reported(write):

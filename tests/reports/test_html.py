@@ -70,7 +70,7 @@ def test_one_wrong_value_among_a_hundred_million_shows_in_the_heat_map(show):
     assert difference.evaluate(PIXEL, [3, 47]) == [103, 0, 13, 255] != difference.evaluate(PIXEL, [4, 47])
     cell = difference.bounding_box()["width"] / 48
     difference.hover(position={"x": 3.5 * cell, "y": 47.4 * cell})
-    assert page.inner_text(".readout") == "row 9,792 to 9,999, column 625 to 833: 1 wrong; got 99, want 5"
+    assert page.inner_text(".readout") == "row 9,792 to 9,999, column 625 to 833: 1 wrong; got 99, expected 5"
 
 
 def test_nan_is_drawn_in_a_colour_of_its_own(show):

@@ -1,4 +1,4 @@
-"""Gather a run's data for the page. The script puts every text in as text, never as markup."""
+"""Build the HTML report. The run is embedded as JSON, and page.js inserts its strings only as text."""
 
 from __future__ import annotations
 
@@ -17,35 +17,35 @@ from specrun.reports.source_lines import SourceFiles
 from specrun.reports.text import harmless, one_line
 from specrun.results import CaseResult, Finding, Picture, Position, RunResult
 
-# A picture takes up to 60 kB, and a page should open at once however many cases fail.
+# A picture takes up to 60 kB. The limit keeps the page quick to open when many cases fail.
 _MAX_PICTURES = 200
 _MAX_PRINTED = 10_000
 _CONTEXT_LINES = 2
 
 
 def html_report(run: RunResult, options: Sequence[str] = ()) -> str:
-    gatherer = _Gatherer(run, options)
+    page_data = _PageData(run, options)
     data = {
         "device": run.device and f"{run.device.kind}: {run.device.name}",
         "seconds": run.seconds,
         "message": "The run was interrupted." if run.interrupted else harmless(run.message),
         "summary": list(run.summary.items()),
-        "cases": [gatherer.case(case) for case in run.cases],
-        "excerpts": gatherer.excerpts,
+        "cases": [page_data.case(case) for case in run.cases],
+        "excerpts": page_data.excerpts,
     }
-    page, style, script = (_part(name) for name in ("page.html", "page.css", "page.js"))
+    page, style, script = (_asset(name) for name in ("page.html", "page.css", "page.js"))
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     title = ", ".join(f"{count:,} {status}" for status, count in run.summary.items() if count)
     template = Environment(autoescape=True, keep_trailing_newline=True).from_string(page)
     return template.render(title=title or "no cases", style=style, script=script, digest=digest, data=data)
 
 
-def _part(name: str) -> str:
+def _asset(name: str) -> str:
     return files(__package__).joinpath(name).read_text("utf-8")
 
 
-class _Gatherer:
-    """Keeps each excerpt once, since the cases of a matrix fail at the same lines."""
+class _PageData:
+    """Converts cases to the page's JSON. Source excerpts are shared, since many cases fail at one line."""
 
     def __init__(self, run: RunResult, options: Sequence[str]) -> None:
         self.excerpts: list[dict[str, object]] = []
@@ -88,12 +88,12 @@ class _Gatherer:
 
 
 def _pictures_to_show(run: RunResult) -> set[int]:
-    """The specs take turns, so that one with many failures leaves pictures for the others."""
+    """The ids of the pictures to include, taken from each spec in turn so that every spec gets some."""
     by_spec: dict[str, list[int]] = {}
     for case in run.cases:
         by_spec.setdefault(case.spec, []).extend(id(each.picture) for each in case.findings if each.picture)
-    turns = sorted(turn for pictures in by_spec.values() for turn in enumerate(pictures))
-    return {picture for _, picture in turns[:_MAX_PICTURES]}
+    ranked = sorted(each for pictures in by_spec.values() for each in enumerate(pictures))
+    return {picture for _, picture in ranked[:_MAX_PICTURES]}
 
 
 def _picture(picture: Picture) -> dict[str, object]:
@@ -103,7 +103,7 @@ def _picture(picture: Picture) -> dict[str, object]:
         "columns": picture.columns,
         "want": [_number(value) for value in picture.want],
         "got": [_number(value) for value in picture.got],
-        # Worked out before the rounding, which would hide a small one.
+        # The difference is computed before rounding, which could hide a small one.
         "off": [
             _number(got - want) if got != want and (wrong or math.isfinite(want)) else 0
             for got, want, wrong in zip(picture.got, picture.want, picture.wrong, strict=True)
@@ -113,7 +113,7 @@ def _picture(picture: Picture) -> dict[str, object]:
 
 
 def _number(value: float) -> float | str:
-    """JSON has no NaN or infinity, and JavaScript reads these words as them."""
+    """A rounded number. JSON has no NaN or infinity, so those become strings that JavaScript can convert."""
     if math.isfinite(value):
         return float(f"{value:.7g}")
     return "NaN" if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
