@@ -13,16 +13,19 @@ from specrun.values import TypedArray
 
 Number: TypeAlias = bool | int | float | complex
 Value: TypeAlias = Number | str | list[Any] | NDArray[Any] | TypedArray | None
-Description: TypeAlias = tuple[DType, tuple[int, ...]]
+TypeAndShape: TypeAlias = tuple[DType, tuple[int, ...]]
 
 
 @dataclass(frozen=True, eq=False)
 class Scope:
-    """`shape` is the target's, for `i` and `index(k)`. `final` and `before` serve `final(x)` and `before(x)`.
+    """The names and types that a formula can use.
 
-    The mappings may be lazy. One that has `describe(name)` tells a buffer's type and declared shape without
-    making its data, or gives None for any other name. One that has `rows(name, start, stop)` makes just that
-    flat range of a huge buffer, or gives None likewise.
+    `shape` is that of the target buffer, which `i` and `index(k)` range over. `final` and `before` are the
+    names as seen inside `final(x)` and `before(x)`.
+
+    The mappings may be lazy, and may have two more methods, each of which returns None for a name that it
+    does not apply to. `describe(name)` returns a buffer's type and declared shape without making its data.
+    `rows(name, start, stop)` makes only that flat range of a huge buffer.
     """
 
     names: Mapping[str, Any]
@@ -32,20 +35,20 @@ class Scope:
     before: Mapping[str, Any] | None = None
 
     def with_names(self, names: Mapping[str, Any]) -> Scope:
-        """A scope with more names, such as a loop's. They hide those of the same spelling."""
-        return Scope(_Layered(names, self.names), self.structs, self.shape, self.final, self.before)
+        """Return a scope with more names, such as a loop's. They hide existing ones of the same spelling."""
+        return Scope(_ChainedNames(names, self.names), self.structs, self.shape, self.final, self.before)
 
     def with_shape(self, shape: tuple[int, ...] | None) -> Scope:
         return Scope(self.names, self.structs, shape, self.final, self.before)
 
-    def describe(self, name: str) -> Description | None:
+    def describe(self, name: str) -> TypeAndShape | None:
         return _describe(self.names, name)
 
     def rows(self, name: str, start: int, stop: int) -> TypedArray | None:
         return _rows(self.names, name, start, stop)
 
 
-def _describe(names: Mapping[str, Any], name: str) -> Description | None:
+def _describe(names: Mapping[str, Any], name: str) -> TypeAndShape | None:
     describe = getattr(names, "describe", None)
     return describe(name) if describe else None
 
@@ -55,7 +58,9 @@ def _rows(names: Mapping[str, Any], name: str, start: int, stop: int) -> TypedAr
     return rows(name, start, stop) if rows else None
 
 
-class _Layered(Mapping[str, Any]):
+class _ChainedNames(Mapping[str, Any]):
+    """Two mappings of names, where `top` hides `bottom`."""
+
     def __init__(self, top: Mapping[str, Any], bottom: Mapping[str, Any]) -> None:
         self.top, self.bottom = top, bottom
 
@@ -74,7 +79,7 @@ class _Layered(Mapping[str, Any]):
     def __len__(self) -> int:
         return sum(1 for _ in self)
 
-    def describe(self, name: str) -> Description | None:
+    def describe(self, name: str) -> TypeAndShape | None:
         return _describe(self.top, name) or _describe(self.bottom, name)
 
     def rows(self, name: str, start: int, stop: int) -> TypedArray | None:

@@ -1,1 +1,4 @@
-"""From a source or a template to a compiled module with signatures."""
+"""Compile a source or a template into a module whose kernels have known signatures.
+
+`compile` is the entry point, and `module` has the types that the other packages use.
+"""

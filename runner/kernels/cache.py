@@ -1,4 +1,4 @@
-"""A cache on disk that is never trusted: a damaged, half-written or unreachable entry is only a miss."""
+"""The disk cache. A damaged, half-written or unreadable entry is treated as a miss."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _is_storing = ContextVar("is_storing", default=True)
 
 
 def digest(*parts: str | bytes) -> str:
-    """A key that differs whenever any part does."""
+    """Return a key that changes whenever any part does."""
     hashed = hashlib.sha256()
     for part in parts:
         content = part.encode("utf-8", "surrogatepass") if isinstance(part, str) else part
@@ -29,7 +29,7 @@ def digest(*parts: str | bytes) -> str:
 
 
 def load(section: str, key: str) -> list[bytes] | None:
-    """The parts that were stored under this key."""
+    """Return the parts that were stored under this key, or None."""
     try:
         content = (cache_folder() / section / key).read_bytes()
         checksum, count = _HEAD.unpack_from(content)
@@ -43,7 +43,7 @@ def load(section: str, key: str) -> list[bytes] | None:
 
 @contextmanager
 def read_only_cache() -> Iterator[None]:
-    """For code that will never be asked for again."""
+    """Store nothing inside this block. It is for code that is compiled only once, such as mutants."""
     before = _is_storing.set(False)
     try:
         yield
@@ -63,8 +63,11 @@ def store(section: str, key: str, parts: Sequence[bytes]) -> None:
             file.write(checksum.to_bytes(4, "little") + content)
 
 
-class Reads:
-    """Reads files, and remembers what it saw. An empty path counts too: a file put there would come first."""
+class FileDependencies:
+    """Reads the files that a build depends on, and records their digests.
+
+    A path where no file was found is recorded too, because a header created there later would be used.
+    """
 
     def __init__(self) -> None:
         self.digests: dict[str, str] = {}
@@ -79,14 +82,14 @@ class Reads:
         self.digests[path] = "" if content is None else digest(content)
         return content
 
-    def finds(self, digests: Mapping[str, str]) -> bool:
-        """Read these files, and say whether they hold what an earlier run saw."""
+    def matches_digests(self, digests: Mapping[str, str]) -> bool:
+        """Read these files, and return whether they still have these digests."""
         for path in digests:
             self.read(path)
         return self.digests == digests
 
     def is_current(self) -> bool:
-        """Whether nothing has been saved over since it was read. This opens no file."""
+        """Return whether no file has changed since it was read. This only calls `stat`."""
         return all(_stamp(path) == stamp for path, stamp in self._stamps.items())
 
 

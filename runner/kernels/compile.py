@@ -1,4 +1,4 @@
-"""From a source to a module: the caches, the builder for its language, and the names asked for."""
+"""Compile a source to a module: consult the caches, run its language's builder, and look up names."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from typing import TypeVar
 
 from specrun.kernels import cache as disk
 from specrun.kernels import names
-from specrun.kernels.builders.build import Build, from_parts, to_parts
+from specrun.kernels.builders.build import Build, deserialize_build, serialize_build
 from specrun.kernels.compiler import toolkit
 from specrun.kernels.compiler.options import CompileSettings, settings_of
 from specrun.kernels.module import Kernel, Module, ModuleSource, ModuleVariable
@@ -25,29 +25,29 @@ _Named = TypeVar("_Named", Kernel, ModuleVariable)
 
 @dataclass
 class _CacheSlot:
-    """One build in memory. Its lock makes the threads that want it wait for a single compile."""
+    """One build in the memory cache. Its lock makes all threads that need it share a single compile."""
 
     lock: threading.Lock = field(default_factory=threading.Lock)
     outcome: Build | Problem | None = None
-    reads: disk.Reads = field(default_factory=disk.Reads)
+    reads: disk.FileDependencies = field(default_factory=disk.FileDependencies)
 
 
 _slots: dict[tuple[object, ...], _CacheSlot] = {}
-_modules: dict[tuple[object, ...], tuple[Module, disk.Reads]] = {}
+_modules: dict[tuple[object, ...], tuple[Module, disk.FileDependencies]] = {}
 
 
 def compile_module(
-    source: ModuleSource, wanted: Mapping[str, Position], variables: Mapping[str, Position], target: Target
+    source: ModuleSource, requested: Mapping[str, Position], variables: Mapping[str, Position], target: Target
 ) -> Module:
-    """Compile a source, with the kernels and variables of these names. Names that it lacks are left out."""
-    key = (source, tuple(wanted), tuple(variables), target.kind, target.compute)
+    """Compile a source, and look up these kernels and variables. Names that it lacks are left out."""
+    key = (source, tuple(requested), tuple(variables), target.kind, target.compute)
     if (known := _modules.get(key)) is None or not known[1].is_current():
-        known = _modules[key] = _module(source, wanted, variables, target)
+        known = _modules[key] = _module(source, requested, variables, target)
     return known[0]
 
 
 def list_kernels(source: ModuleSource, target: Target) -> tuple[str, ...]:
-    """The names by which a spec can launch the module's kernels, and those of its kernel templates."""
+    """Return the names by which a spec can launch the module's kernels and kernel templates."""
     build, _ = _build(source, (), target)
     templates = (names.split_name(template)[0] for template in build.templates)
     return tuple(
@@ -56,7 +56,7 @@ def list_kernels(source: ModuleSource, target: Target) -> tuple[str, ...]:
 
 
 def contents_of(source: ModuleSource, target: Target) -> Build:
-    """All that a module holds, with each kernel under the shortest name that finds it."""
+    """Return everything in a module, with each kernel under its shortest unambiguous name."""
     build, _ = _build(source, (), target)
     short = names.shortest_names([kernel.name for kernel in build.kernels])
     return replace(
@@ -75,20 +75,23 @@ def clear_memory_cache() -> None:
 
 
 def headers_read() -> set[str]:
-    """Every path searched for a header since the memory cache was cleared, even by failed compiles."""
+    """Return every path where a compile, even a failed one, has looked for a header.
+
+    `clear_memory_cache` resets it.
+    """
     return {path for slot in list(_slots.values()) for path in list(slot.reads.digests)}
 
 
 def _module(
-    source: ModuleSource, wanted: Mapping[str, Position], variables: Mapping[str, Position], target: Target
-) -> tuple[Module, disk.Reads]:
+    source: ModuleSource, requested: Mapping[str, Position], variables: Mapping[str, Position], target: Target
+) -> tuple[Module, disk.FileDependencies]:
     is_cuda = source.language == "cuda"
-    for_kernels = {name: names.kernel_expression(name) if is_cuda else None for name in wanted}
+    for_kernels = {name: names.kernel_expression(name) if is_cuda else None for name in requested}
     for_variables = {name: names.variable_expression(name) if is_cuda else None for name in variables}
     expressions = sorted({text for text in (*for_kernels.values(), *for_variables.values()) if text})
     build, reads = _build(source, expressions, target)
     problems, kernels, found_variables = Problems(), {}, {}
-    for name, position in wanted.items():
+    for name, position in requested.items():
         with problems.gather():
             if kernel := _find(build.kernels, name, for_kernels[name], build, position):
                 kernels[name] = kernel
@@ -111,7 +114,9 @@ def _module(
         notes=build.notes,
         source_digest=digest_of(source),
         hints={
-            name: hint.format(name) for name in wanted.keys() - kernels.keys() if name in build.host_functions
+            name: hint.format(name)
+            for name in requested.keys() - kernels.keys()
+            if name in build.host_functions
         },
     )
     return module, reads
@@ -133,22 +138,22 @@ def _find(
 
 
 def _refuse_bad_instance(name: str, expression: str | None, build: Build, position: Position) -> None:
-    """A kernel that is there, but not with these template arguments or parameters, is not just absent."""
+    """Raise an error if the kernel exists, but not with these template arguments or parameters."""
     base, arguments, _ = names.split_name(name)
-    refusal = build.refusals.get(expression or "", "")
-    detail = "" if "instance of" in refusal or not refusal else f"The compiler says: {refusal}."
+    error = build.expression_errors.get(expression or "", "")
+    detail = "" if "instance of" in error or not error else f"The compiler says: {error}."
     if templates := [template for template in build.templates if names.matches(base, template)]:
         title = f"`{name}` does not fit the kernel's template" if arguments else f"`{name}` is a template"
-        mend = (
-            f"Give a value for each part of `{'` or `'.join(templates)}`, and put the whole name in quotes."
-        )
-        raise mistake(title, position, mend, detail=detail, kind="compile" if detail else "spec")
-    if namesakes := [kernel.name for kernel in build.kernels if names.matches(base, kernel.name)]:
-        choices = ", ".join(f'`"{choice}"`' for choice in names.shortest_names(namesakes))
+        fix = f"Give a value for each part of `{'` or `'.join(templates)}`, and put the whole name in quotes."
+        raise mistake(title, position, fix, detail=detail, kind="compile" if detail else "spec")
+    if same_named := [kernel.name for kernel in build.kernels if names.matches(base, kernel.name)]:
+        choices = ", ".join(f'`"{choice}"`' for choice in names.shortest_names(same_named))
         raise mistake(f"this module has no kernel `{name}`", position, f"It has {choices}.", detail=detail)
 
 
-def _build(source: ModuleSource, expressions: Sequence[str], target: Target) -> tuple[Build, disk.Reads]:
+def _build(
+    source: ModuleSource, expressions: Sequence[str], target: Target
+) -> tuple[Build, disk.FileDependencies]:
     settings = settings_of(source)
     slot = _slots.setdefault((source, tuple(expressions), target.kind, target.compute), _CacheSlot())
     with slot.lock:
@@ -177,12 +182,12 @@ def _cached_build(
     key = disk.digest(
         _version(), source.language, source.code, repr((place, settings, expressions, target.compute))
     )
-    slot.reads = disk.Reads()
-    if (parts := disk.load("modules", key)) and slot.reads.finds(json.loads(parts[0])):
-        return from_parts(parts[1:])
-    slot.reads = disk.Reads()
+    slot.reads = disk.FileDependencies()
+    if (parts := disk.load("modules", key)) and slot.reads.matches_digests(json.loads(parts[0])):
+        return deserialize_build(parts[1:])
+    slot.reads = disk.FileDependencies()
     build = _fresh_build(source, settings, expressions, target, slot.reads)
-    disk.store("modules", key, [json.dumps(slot.reads.digests).encode(), *to_parts(build)])
+    disk.store("modules", key, [json.dumps(slot.reads.digests).encode(), *serialize_build(build)])
     return build
 
 
@@ -191,7 +196,7 @@ def _fresh_build(
     settings: CompileSettings,
     expressions: Sequence[str],
     target: Target,
-    reads: disk.Reads,
+    reads: disk.FileDependencies,
 ) -> Build:
     if source.language == "ptx":
         from specrun.kernels.builders.ptx_source import build_ptx
@@ -202,19 +207,14 @@ def _fresh_build(
     return build_cuda(source, settings, expressions, target, reads)
 
 
-_SOURCE_FOLDERS = ("builders", "compiler", "cpp", "cpp/include", "reflection")
+_SOURCE_FOLDERS = (".", "builders", "compiler", "cpp", "cpp/include", "reflection", "../ptx")
 
 
 @cache
 def _version() -> str:
-    """Changes with the compiler, and with the code and headers here that shape what it is given."""
-    folder = Path(__file__).parent
-    places = (folder, *(folder / name for name in _SOURCE_FOLDERS), folder.with_name("ptx"))
+    """Return text that changes with the compiler, and with specrun's own code that affects a build."""
+    folders = (Path(__file__).parent / name for name in _SOURCE_FOLDERS)
     files = sorted(
-        (entry.path, entry.stat())
-        for place in places
-        if place.is_dir()
-        for entry in os.scandir(place)
-        if entry.is_file()
+        (entry.path, entry.stat()) for folder in folders for entry in os.scandir(folder) if entry.is_file()
     )
     return toolkit.identity() + repr([(name, stat.st_size, stat.st_mtime_ns) for name, stat in files])

@@ -1,4 +1,4 @@
-"""What goes into the compiler, and what comes out: sources, modules, kernels and their signatures."""
+"""The compiler's input and output: sources, modules, kernels and their signatures."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from specrun.results import Position, mistake
 class ModuleSource:
     """A module before compiling.
 
-    `origin` is where its first line lies: line 1 of its own file, or a line of the spec that holds it.
+    `origin` is the position of its first line, in its own file or in the spec.
     `lines`, for a rendered template, gives the template's line for each line of `code`.
     `declared` is the module's entry in the spec, where a mistake in its settings is shown.
     """
@@ -30,7 +30,7 @@ class ModuleSource:
     declared: Position | None = field(default=None, compare=False)
 
     def place(self, line: int, column: int = 0, length: int = 0) -> Position:
-        """Where a line and column of `code` lie in the user's files."""
+        """Map a line and column of `code` to a position in the user's files."""
         if self.lines:
             rendered_from = self.lines[min(max(line, 1), len(self.lines)) - 1]
             return Position(rendered_from.file, rendered_from.line)
@@ -39,11 +39,11 @@ class ModuleSource:
 
 
 def source_text(code: str | bytes, position: Position) -> str:
-    """Source code with plain line ends. Bytes that are not UTF-8 reach the compiler as they are."""
+    """Decode source code and normalize its line ends. Bytes that are not UTF-8 pass through unchanged."""
     text = code.decode("utf-8", "surrogateescape") if isinstance(code, bytes) else code
     if "\0" in text:
-        mend = "If it is source code, save it again as UTF-8, not as UTF-16 or `Unicode`."
-        raise mistake("this file is not plain text", position, mend, kind="compile")
+        fix = "If it is source code, save it again as UTF-8, not as UTF-16 or `Unicode`."
+        raise mistake("this file is not plain text", position, fix, kind="compile")
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
@@ -62,7 +62,7 @@ class HandleType(Scalar):
     of: Literal["texture", "surface"] = "texture"
 
 
-# Plain `char` is signed, but code that has it mostly means bytes.
+# Plain `char` is signed, but is mostly used for raw bytes, so it is kept distinct from `i8`.
 CHAR = replace(SCALARS["i8"], ctype="char")
 
 
@@ -76,10 +76,10 @@ def handle_type(of: Literal["texture", "surface"]) -> HandleType:
 
 @dataclass(frozen=True)
 class Parameter:
-    """One kernel parameter, as far as the module tells.
+    """One kernel parameter, with as much as the module reveals about it.
 
-    `type` is None where only the size is known: a cubin, a PTX `.b32`, a union. `from_ptx` marks a type that
-    tells no sign, and whose 64-bit integers may be pointers or handles.
+    `type` is None if only the size is known, as for a cubin, a PTX `.b32` or a union. `from_ptx` means that
+    the type comes from PTX: its sign is unreliable, and a 64-bit integer may be a pointer or a handle.
     """
 
     name: str | None
@@ -92,7 +92,10 @@ class Parameter:
 
 @dataclass(frozen=True)
 class Kernel:
-    """`name` is as in the source and `symbol` as in the module. The rest are limits from its build."""
+    """A compiled kernel, with the resources that it uses and its launch bounds.
+
+    `name` is as written in the source, and `symbol` is the mangled name in the module.
+    """
 
     name: str
     symbol: str
@@ -117,13 +120,14 @@ class ModuleVariable:
 
 @dataclass(frozen=True, eq=False)
 class Module:
-    """Compiled code. Modules with the same `key` are the same, so a device loads each key once.
+    """A compiled module. Modules with the same `key` are identical, so a device loads each key once.
 
-    `kernels` holds those asked for, under the names they were asked by, and `image` is what the driver loads.
-    `ptx` is None for a binary. `ptx_origin` is where hand-written PTX lies; compiled PTX names its source
-    lines itself, with `.file` and `.loc`. `files` are those read to build it. `notes` are remarks for the
-    result of each case that uses it, and `hints` says why a name that was asked for is no kernel.
-    `source_digest` tells which source it came from.
+    `image` is what the driver loads, and `ptx` is None for a binary without PTX. `kernels` are those that
+    were requested, under the requested names. `hints` explains why a requested name is not a kernel.
+
+    `ptx_origin` is the position of hand-written PTX; compiled PTX has `.file` and `.loc` instead. `files`
+    were read to build the module, and `source_digest` identifies its source. `notes` are shown in the result
+    of each case that uses it.
     """
 
     key: str

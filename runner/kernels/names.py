@@ -1,4 +1,4 @@
-"""Turns symbols back into source names, and matches the names that a spec uses against them."""
+"""Demangle symbols, and match the kernel and variable names in a spec against them."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ def _demangler() -> Callable[..., int | None]:
 
 
 def demangle(symbol: str) -> str:
-    """`_Z4twinPi` is `twin(int*)`. A kernel's return type is always `void`, and is left out."""
+    """Turn `_Z4twinPi` into `twin(int*)`. A kernel's return type is always `void`, and is left out."""
     address = _demangler()(symbol.encode(), None, None, None) if symbol.startswith("_Z") else None
     if not address:
         return symbol
@@ -30,7 +30,7 @@ def demangle(symbol: str) -> str:
 
 
 def split_name(name: str) -> tuple[str, str, str]:
-    """`ns::k<float>(float*)` as `ns::k`, `<float>` and `(float*)`."""
+    """Split `ns::k<float>(float*)` into `ns::k`, `<float>` and `(float*)`."""
     name = name.strip().removeprefix("::")
     cut, depth = len(name), 0
     while name.endswith(")") and cut > 0 and (depth or cut == len(name)):
@@ -41,13 +41,13 @@ def split_name(name: str) -> tuple[str, str, str]:
 
 
 def matches(written: str, full_name: str) -> bool:
-    """Whether a name fits, as far as it goes: it may leave out template arguments and parameters."""
+    """Return whether `written` names `full_name`. It may leave out template arguments and parameters."""
     pairs = zip(split_name(written), split_name(full_name), strict=True)
-    return all(not part or _plain(part) == _plain(whole) for part, whole in pairs)
+    return all(not part or _normalized(part) == _normalized(full) for part, full in pairs)
 
 
-def _plain(text: str) -> str:
-    """One spelling of the many: `const unsigned*` as the demangler's `unsigned int const*`, `4u` as `4`."""
+def _normalized(text: str) -> str:
+    """Spell C++ types in one way: `const unsigned*` becomes `unsigned int const*`, and `4u` becomes `4`."""
     text = re.sub(r"\b__restrict(__)?\b", "", text).replace("(void)", "()")
     text = re.sub(r"\bunsigned\b(?! +(int|char|short|long|__int128)\b)", "unsigned int", text)
     text = re.sub(r"\b(std::)?size_t\b", "unsigned long", text)
@@ -57,13 +57,13 @@ def _plain(text: str) -> str:
 
 
 def shortest_names(full_names: list[str]) -> list[str]:
-    """Each name with its parameter list only where an overload needs it."""
+    """Drop each name's parameter list, unless it is needed to tell overloads apart."""
     short = ["".join(split_name(name)[:2]) for name in full_names]
     return [name if short.count(name) == 1 else full for name, full in zip(short, full_names, strict=True)]
 
 
 def kernel_expression(written: str) -> str | None:
-    """The C++ expression that makes the compiler find or instantiate a kernel. A plain name needs none."""
+    """Return the NVRTC name expression that finds or instantiates a kernel. A plain name needs none."""
     base, arguments, parameters = split_name(written)
     if base.isidentifier() and not arguments and not parameters:
         return None

@@ -1,1 +1,1 @@
-"""The PTX parser, and the syntax tree that it gives."""
+"""The PTX parser, its syntax tree, and analyses of that tree."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field, replace
 
-from specrun.ptx.declarations import LASTING_SPACES, LINKAGES, SPACES, declaration
+from specrun.ptx.declarations import LINKAGES, SPACES, STATIC_SPACES, declaration
 from specrun.ptx.syntax import (
     Address,
     AddressOf,
@@ -28,6 +28,8 @@ _NUMBERED = re.compile(r"(.*?)(0|[1-9]\d{0,17})")
 
 @dataclass
 class _Scope:
+    """The names declared in one `{ }` block. `ranges` are declarations such as `%r<10>`."""
+
     suffix: str
     names: dict[str, Variable] = field(default_factory=dict)
     ranges: dict[str, tuple[Variable, int]] = field(default_factory=dict)
@@ -47,6 +49,8 @@ class _Scope:
 
 
 class BodyParser:
+    """Parses a function's body, and gives each name in a nested block a unique suffix."""
+
     def __init__(self, tokens: TokenCursor, function: str, parameters: tuple[Variable, ...]) -> None:
         self._tokens, self._function = tokens, function
         self._scopes = [_Scope("", {parameter.name: parameter for parameter in parameters})]
@@ -82,7 +86,7 @@ class BodyParser:
         self._scopes.append(scope)
         self._block()
         self._scopes.pop()
-        # A label may be used before it is declared, so its uses are renamed once the block is whole.
+        # A label may be used before it is declared, so its uses are renamed at the end of the block.
         renamed = {label: label + scope.suffix for label in scope.labels}
         if not renamed:
             return
@@ -113,13 +117,13 @@ class BodyParser:
         scope = self._scopes[-1]
         if count:
             scope.ranges[variable.name] = (variable, count)
-        elif variable.space in LASTING_SPACES:
-            self._declare_lasting(variable, scope)
+        elif variable.space in STATIC_SPACES:
+            self._declare_static(variable, scope)
         else:
             scope.names[variable.name] = replace(variable, name=variable.name + scope.suffix)
 
-    def _declare_lasting(self, variable: Variable, scope: _Scope) -> None:
-        """It lives as long as the module, so its name must differ from those in other functions."""
+    def _declare_static(self, variable: Variable, scope: _Scope) -> None:
+        """Declare a variable that lives as long as the module, under a name unique in the module."""
         initial = tuple(
             replace(value, name=self._resolve(value.name)) if isinstance(value, AddressOf) else value
             for value in variable.initial
@@ -209,7 +213,7 @@ class BodyParser:
         return tokens.constant()
 
     def _element(self, name: str) -> Operand:
-        """`array[3]` counts in elements, whose size only the declaration tells: `rest` holds the index."""
+        """Parse `array[3]`. The index counts elements and not bytes, so it goes in `rest`, not `offset`."""
         index = self._operand()
         self._tokens.expect("]")
         return Address(name, 0, (index,))
@@ -217,13 +221,13 @@ class BodyParser:
     def _address(self) -> Address:
         tokens = self._tokens
         base = self._resolve(tokens.take()) if tokens.at_name else None
-        offset = tokens.offset() if base else tokens.whole_expression()
+        offset = tokens.offset() if base else tokens.integer_expression()
         rest = self._operands("]") if tokens.accept(",") else ()
         tokens.expect("]")
         return Address(base, offset, rest)
 
     def _resolve(self, written: str) -> str:
-        """The unique name for a name as written, which may end in a selector such as `.x` or `.b0`."""
+        """Return the unique name for a written name, which may end in a selector such as `.x` or `.b0`."""
         name, dot, selector = written.partition(".")
         for scope in reversed(self._scopes):
             if found := scope.find(name):

@@ -1,4 +1,4 @@
-"""Parse declarations of variables, registers and parameters, with their initialisers."""
+"""Parse declarations of variables, registers and parameters, with their initializers."""
 
 from __future__ import annotations
 
@@ -9,13 +9,13 @@ from specrun.ptx.syntax import TYPE_BITS, AddressOf, Initial, Integer, PtxError,
 from specrun.ptx.tokens import TokenCursor
 
 SPACES = (".reg", ".param", ".local", ".shared", ".global", ".const", ".tex")
-LASTING_SPACES = ("global", "const")
+STATIC_SPACES = ("global", "const")
 LINKAGES = (".extern", ".visible", ".weak", ".common")
-_MOST_INITIAL_VALUES = 1 << 28
+_MAX_INITIAL_VALUES = 1 << 28
 
 
 def declaration(tokens: TokenCursor, extern: bool = False) -> list[tuple[Variable, int]]:
-    """A statement's variables. The number beside each is the count in `%r<count>`, or else zero."""
+    """Parse a declaration. Each variable comes with the count in its `%r<count>`, or else zero."""
     kind = _attributes(tokens, extern)
     found = [_declarator(tokens, kind)]
     while tokens.accept(","):
@@ -76,28 +76,28 @@ def _declarator(tokens: TokenCursor, kind: Variable) -> tuple[Variable, int]:
         count = tokens.integer()
         tokens.expect(">")
     while tokens.accept("["):
-        shape.append(0 if tokens.next == "]" else tokens.whole_expression())
+        shape.append(0 if tokens.next == "]" else tokens.integer_expression())
         tokens.expect("]")
     initial: list[Initial] = []
     if tokens.accept("="):
         if kind.type.endswith("ref"):
             tokens.skip_braces()
         else:
-            initial = _initialiser(tokens, [*shape, kind.lanes] if kind.lanes > 1 else shape)
+            initial = _initializer(tokens, [*shape, kind.lanes] if kind.lanes > 1 else shape)
         if shape and not shape[0]:
             shape[0] = -(-len(initial) // max(1, prod(shape[1:]) * kind.lanes))
     return replace(kind, name=name, shape=tuple(shape), initial=tuple(initial)), count
 
 
-def _initialiser(tokens: TokenCursor, shape: list[int]) -> list[Initial]:
+def _initializer(tokens: TokenCursor, shape: list[int]) -> list[Initial]:
     if not tokens.accept("{"):
         return [_initial_value(tokens)]
     values: list[Initial] = []
     row = prod(shape[1:])
     while not tokens.accept("}"):
         is_row = tokens.next == "{"
-        values += _initialiser(tokens, shape[1:])
-        if is_row and 0 < row < _MOST_INITIAL_VALUES:
+        values += _initializer(tokens, shape[1:])
+        if is_row and 0 < row < _MAX_INITIAL_VALUES:
             values += [Integer(0)] * (-len(values) % row)
         if tokens.next != "}":
             tokens.expect(",")

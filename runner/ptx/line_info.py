@@ -16,7 +16,7 @@ _LOC = re.compile(r"\.loc\s+(\d+)\s+(\d+)\s+(\d+)")
 
 
 def line_files(ptx: str) -> dict[int, str]:
-    """The path of each `.file` number."""
+    """Return the path for each `.file` number."""
     return {int(match[2]): _unescaped(match[3]) for match in _FILE.finditer(ptx)}
 
 
@@ -26,7 +26,7 @@ def _unescaped(text: str) -> str:
 
 
 def with_files_as_given(ptx: str, paths: Iterable[str]) -> str:
-    """NVRTC makes every `.file` absolute, and findings should name a file as the user did."""
+    """Restore the user's spelling of each `.file` path for findings. NVRTC makes them absolute."""
     given = {os.path.abspath(path): path for path in set(paths) if '"' not in path}  # noqa: PTH100
 
     def restore(match: re.Match[str]) -> str:
@@ -37,7 +37,7 @@ def with_files_as_given(ptx: str, paths: Iterable[str]) -> str:
 
 
 def source_of_line(ptx: str, line: int) -> Position | None:
-    """The source position that a line of compiled PTX came from."""
+    """Return the source position that a line of compiled PTX came from."""
     places, files = _LOC.findall("\n".join(ptx.split("\n")[:line])), line_files(ptx)
     for file, source_line, column in reversed(places):
         if int(source_line) and int(file) in files:

@@ -10,9 +10,9 @@ from functools import partial
 
 from specrun.ptx.body import BodyParser
 from specrun.ptx.declarations import (
-    LASTING_SPACES,
     LINKAGES,
     SPACES,
+    STATIC_SPACES,
     declaration,
     parameter_list,
     skip_parentheses,
@@ -21,11 +21,11 @@ from specrun.ptx.syntax import Function, FunctionBody, PtxError, PtxModule, Vari
 from specrun.ptx.tokens import TokenCursor
 
 _ENTRY_OR_COMMENT = re.compile(r'\.entry\b|//[^\n]*|/\*.*?\*/|"[^"\n]*"', re.DOTALL)
-_DECLARES_LASTING = re.compile(r"\.(?<![\w:]\.)(global|const)\b")
+_DECLARES_STATIC = re.compile(r"\.(?<![\w:]\.)(global|const)\b")
 
 
 def parse(text: str) -> PtxModule:
-    """Raises `PtxError` for text that is not PTX."""
+    """Parse a module, or raise `PtxError`. Errors in a function's body may be raised only when it is used."""
     parser = _ModuleParser(TokenCursor(text))
     try:
         return parser.parse()
@@ -138,14 +138,14 @@ class _ModuleParser:
             read_body = partial(_read_body, tokens.text, start, tokens.line, name, parameters)
             self._functions[name] = replace(function, read_body=read_body)
             tokens.skip_braces()
-            if _DECLARES_LASTING.search(tokens.text, start, tokens.start):
+            if _DECLARES_STATIC.search(tokens.text, start, tokens.start):
                 self._adopt_variables(read_body())
         else:
             self._functions.setdefault(name, function)
 
     def _adopt_variables(self, body: FunctionBody) -> None:
         self._variables |= {
-            name: found for name, found in body.variables.items() if found.space in LASTING_SPACES
+            name: found for name, found in body.variables.items() if found.space in STATIC_SPACES
         }
 
     def _function_directives(self) -> dict[str, tuple[int, ...]]:

@@ -19,7 +19,7 @@ TYPE_BITS: Mapping[str, int] = {
 
 
 class PtxError(Exception):
-    """Text that is not PTX, at a line of it."""
+    """A syntax error in PTX, with its line."""
 
     def __init__(self, message: str, line: int) -> None:
         super().__init__(message, line)
@@ -37,12 +37,14 @@ class Name:
 
 @dataclass(frozen=True, slots=True)
 class Integer:
+    """An integer constant."""
+
     value: int
 
 
 @dataclass(frozen=True, slots=True)
 class Float:
-    """A bit pattern. PTX reads `0f` literals as 32 bits wide, and `0d` and decimal ones as 64."""
+    """A float constant, as its bit pattern. `0f` literals have 32 bits, and `0d` and decimal ones 64."""
 
     pattern: int
     bits: int
@@ -91,7 +93,10 @@ def names_in(*operands: Operand) -> Iterator[str]:
 
 @dataclass(frozen=True, slots=True)
 class Location:
-    """A `.loc`: `file` is a key of `Program.files`, and `inlined_at` the call that this code replaced."""
+    """The source position of a `.loc`.
+
+    `file` is a key of `PtxModule.files`. `inlined_at` is the call that was inlined to give this code.
+    """
 
     file: int
     line: int
@@ -101,7 +106,10 @@ class Location:
 
 @dataclass(frozen=True, slots=True)
 class Instruction:
-    """`span` is its place in the module's text, from its guard to just after its semicolon."""
+    """One instruction, such as `@p ld.global.f32 a, [b];`.
+
+    `span` is its start and end in the module's text, from its guard to just after its semicolon.
+    """
 
     opcode: str
     modifiers: tuple[str, ...]
@@ -118,12 +126,14 @@ class Instruction:
 
 @dataclass(frozen=True, slots=True)
 class Label:
+    """A branch target."""
+
     name: str
 
 
 @dataclass(frozen=True, slots=True)
 class AddressOf:
-    """An address in an initialiser. With a `mask`, only the byte that the mask selects."""
+    """An address in an initializer. With a `mask`, only the byte that the mask selects."""
 
     name: str
     offset: int = 0
@@ -155,7 +165,10 @@ class Variable:
 
 @dataclass(frozen=True)
 class FunctionBody:
-    """`registers` holds only those in use. `targets` are the `.branchtargets` lists, by their labels."""
+    """The statements and local declarations of a function.
+
+    `registers` has only those that are used. `targets` are the `.branchtargets` lists, by their labels.
+    """
 
     statements: tuple[Instruction | Label, ...]
     registers: Mapping[str, Variable]
@@ -169,7 +182,7 @@ class FunctionBody:
 
 @dataclass(frozen=True)
 class Function:
-    """A kernel or a device function. `directives` holds the likes of `.maxntid`, without the dot."""
+    """A kernel or a device function. `directives` are `.maxntid` and the like, keyed without the dot."""
 
     name: str
     is_kernel: bool
@@ -191,6 +204,8 @@ class Function:
 
 @dataclass(frozen=True)
 class PtxModule:
+    """A parsed module. `files` maps each `.file` number to its path."""
+
     version: tuple[int, int]
     target: tuple[str, ...]
     address_size: int

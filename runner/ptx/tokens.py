@@ -1,4 +1,4 @@
-"""A cursor over the tokens of PTX text, and the constant expressions that they can form."""
+"""A cursor over the tokens of PTX text, which also evaluates constant expressions."""
 
 from __future__ import annotations
 
@@ -53,7 +53,7 @@ def number_of(constant: Integer | Float) -> float:
 
 
 class TokenCursor:
-    """`next` is the token under the cursor, and empty at the end of the text."""
+    """Reads tokens one at a time. `next` is the current token, and is empty at the end of the text."""
 
     def __init__(self, text: str, start: int = 0, line: int = 1) -> None:
         self.text = text
@@ -91,9 +91,9 @@ class TokenCursor:
         if not self.accept(token):
             raise self.unexpected(f"`{token}`")
 
-    def unexpected(self, wanted: str) -> PtxError:
+    def unexpected(self, expected: str) -> PtxError:
         found = f"`{self.next[:40]}`" if self.next else "the end of the text"
-        return PtxError(f"expected {wanted}, but found {found}", self.line)
+        return PtxError(f"expected {expected}, but found {found}", self.line)
 
     def name(self) -> str:
         if not self.at_name:
@@ -105,7 +105,7 @@ class TokenCursor:
             pass
 
     def skip_braces(self) -> None:
-        """Pass a `{ }` block without reading its tokens."""
+        """Skip a `{ }` block without reading its tokens."""
         if self.next != "{":
             raise self.unexpected("`{`")
         depth = 0
@@ -118,17 +118,17 @@ class TokenCursor:
         raise PtxError("this `{` is never closed", self.line)
 
     def integer(self) -> int:
-        """One whole number, with no operators."""
-        return self._whole(self._literal())
+        """Read one integer literal, with no operators."""
+        return self._as_integer(self._literal())
 
-    def whole_expression(self) -> int:
-        return self._whole(self.constant())
+    def integer_expression(self) -> int:
+        return self._as_integer(self.constant())
 
     def offset(self) -> int:
-        """The `+8` that may follow a name, or zero."""
-        return self.whole_expression() if self.next in ("+", "-") else 0
+        """Read the `+8` that may follow a name, or return zero."""
+        return self.integer_expression() if self.next in ("+", "-") else 0
 
-    def _whole(self, found: Integer | Float) -> int:
+    def _as_integer(self, found: Integer | Float) -> int:
         if not isinstance(found, Integer):
             raise PtxError("expected a whole number", self.line)
         return found.value
@@ -154,7 +154,7 @@ class TokenCursor:
                 else:
                     left = double(_ON_FLOATS[sign](number_of(left), number_of(right)))
             except (ArithmeticError, KeyError):
-                raise PtxError(f"`{sign}` cannot be worked out for these numbers", self.line) from None
+                raise PtxError(f"`{sign}` cannot be computed for these numbers", self.line) from None
         return left
 
     def _unary(self) -> Integer | Float:

@@ -1,1 +1,1 @@
-"""Helps a newcomer start: says what a module holds, and drafts a spec for one of its kernels."""
+"""`specrun inspect`, which lists a module's contents, and `specrun init`, which drafts a spec."""

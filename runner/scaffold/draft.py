@@ -30,7 +30,10 @@ _SECTIONS = {
 
 @dataclass(frozen=True)
 class DraftEntry:
-    """A key with its value, or with the entries `below` it. `is_item` makes it begin an item of a list."""
+    """A YAML key with its value, or with the entries `below` it.
+
+    `about` and `guess` become comments above it. `is_item` makes it begin an item of a list.
+    """
 
     key: str
     value: object = None
@@ -42,7 +45,10 @@ class DraftEntry:
 
 @dataclass
 class Draft:
-    """`folder` is where the spec will lie, and so where its file names start from."""
+    """The spec being written, by section.
+
+    File names in it are relative to `folder`, where it will be saved.
+    """
 
     title: str
     folder: Path
@@ -53,9 +59,9 @@ class Draft:
     def add(self, section: str, entry: DraftEntry) -> None:
         self.sections[section].append(entry)
 
-    def new_name(self, wanted: str) -> str:
-        """A name for a param or buffer that is like this one, free, and fit for formulas."""
-        name = re.sub(r"\W+", "_", wanted).strip("_") or "data"
+    def new_name(self, preferred: str) -> str:
+        """Return an unused name for a param or buffer that resembles this one and is valid in formulas."""
+        name = re.sub(r"\W+", "_", preferred).strip("_") or "data"
         name = name if name.isidentifier() else f"column_{re.sub('[^0-9A-Za-z_]', '', name)}"
         while name in self._names:
             name += "_"
@@ -108,19 +114,19 @@ def _lines(entry: DraftEntry, indent: str) -> Iterator[str]:
     yield from comment(entry.about, indent)
     yield from comment(entry.guess and f"GUESS: {_sentence(entry.guess)}", indent)
     dash = "-" if entry.is_item else ""
-    key = f"{flow(entry.key)}:" if entry.key else ""
-    value = "" if entry.value is None else flow(entry.value)
+    key = f"{flow_yaml(entry.key)}:" if entry.key else ""
+    value = "" if entry.value is None else flow_yaml(entry.value)
     yield indent + " ".join(filter(None, (dash, key, value)))
     for inner in entry.below:
         yield from _lines(inner, indent + "  ")
 
 
-def flow(value: object) -> str:
-    """A value as YAML on one line, with quotes wherever it could be misread."""
+def flow_yaml(value: object) -> str:
+    """Format a value as YAML on one line, with quotes wherever it could be misread."""
     if isinstance(value, Mapping):
-        return "{" + ", ".join(f"{flow(key)}: {flow(inner)}" for key, inner in value.items()) + "}"
+        return "{" + ", ".join(f"{flow_yaml(key)}: {flow_yaml(inner)}" for key, inner in value.items()) + "}"
     if isinstance(value, list | tuple):
-        return "[" + ", ".join(map(flow, value)) + "]"
+        return "[" + ", ".join(map(flow_yaml, value)) + "]"
     if isinstance(value, str) and _PLAIN.fullmatch(value):
         return value
     return json.dumps(value, ensure_ascii=isinstance(value, str) and not value.isprintable())

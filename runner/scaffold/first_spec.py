@@ -1,4 +1,4 @@
-"""Writes a first spec to a new file, and says what to do next."""
+"""Write a first spec to a new file, and say what to do next."""
 
 from __future__ import annotations
 
@@ -14,12 +14,12 @@ from specrun.results import Problem, mistake
 from specrun.scaffold.draft import Draft
 from specrun.scaffold.from_kernel import draft_for_kernel
 from specrun.scaffold.kernel_lookup import choose_kernel
-from specrun.scaffold.sheet import Sheet
+from specrun.scaffold.sheet import SheetColumns
 
 
 @dataclass(frozen=True)
 class InitRequest:
-    """`page` is a sheet within the workbook `sheet`."""
+    """The arguments of `specrun init`. `page` names a worksheet within the workbook `sheet`."""
 
     source: ModuleSource | None
     kernel: str | None
@@ -31,9 +31,9 @@ class InitRequest:
 
 
 def write_first_spec(request: InitRequest) -> str:
-    """The text for the terminal: advice, or the spec itself if the output is `-`."""
+    """Write the spec, and return advice to print. If the output is `-`, return the spec instead."""
     _check(request)
-    sheet = Sheet(request.sheet, request.page) if request.sheet else None
+    sheet = SheetColumns(request.sheet, request.page) if request.sheet else None
     folder = request.output.parent if request.output else Path()
     if request.source:
         chosen = choose_kernel(request.source, request.kernel)
@@ -54,8 +54,8 @@ def write_first_spec(request: InitRequest) -> str:
 
 def _check(request: InitRequest) -> None:
     if bool(request.source) == bool(request.template):
-        mend = "Write `specrun init kernel.cu`, or `specrun init --template map`."
-        raise mistake("give either a kernel's file or a template", None, mend)
+        fix = "Write `specrun init kernel.cu`, or `specrun init --template map`."
+        raise mistake("give either a kernel's file or a template", None, fix)
     if request.page and not request.sheet:
         raise mistake("`--sheet` chooses within a workbook", None, "Name the file with `--from`.")
     if request.formula and not (request.template and request.sheet):
@@ -66,7 +66,7 @@ def _check(request: InitRequest) -> None:
         raise _exists(request.output)
 
 
-def _template_text(name: str, sheet: Sheet | None, formula: str | None, draft: Draft) -> str:
+def _template_text(name: str, sheet: SheetColumns | None, formula: str | None, draft: Draft) -> str:
     from specrun.scaffold.from_template import draft_for_template, example_text
 
     if not sheet:
@@ -76,8 +76,8 @@ def _template_text(name: str, sheet: Sheet | None, formula: str | None, draft: D
 
 
 def _exists(path: Path) -> Problem:
-    mend = "Choose another name with `-o NAME.yaml`, or remove the old one yourself."
-    return mistake(f"`{path}` already exists, and specrun never overwrites a file", None, mend)
+    fix = "Choose another name with `-o NAME.yaml`, or remove the old one yourself."
+    return mistake(f"`{path}` already exists, and specrun never overwrites a file", None, fix)
 
 
 def _create(path: Path, text: str) -> None:

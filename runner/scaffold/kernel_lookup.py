@@ -1,4 +1,4 @@
-"""Finds the kernel that a command line means, in a module given by its file."""
+"""Compile the file named on the command line, and choose one of its kernels."""
 
 from __future__ import annotations
 
@@ -14,13 +14,13 @@ from specrun.results import Position, mistake, suggest
 from specrun.scaffold.draft import Draft
 from specrun.target import cpu_target
 
-# The argument to try for a template's parameter, by how that is declared.
+# The argument to try for a template parameter, keyed by a pattern for its declaration.
 _ARGUMENTS = {r"(typename|class)\b.*": "float", r"(const )?bool\b.*": "true", ".*": "256"}
 
 
 @dataclass(frozen=True)
 class FoundKernel:
-    """`guess` is set if a template's arguments were made up."""
+    """The chosen kernel and its module. `guess` is set if template arguments had to be made up."""
 
     source: ModuleSource
     kernel: Kernel
@@ -71,13 +71,13 @@ def _only_kernel(known: tuple[str, ...], file: str) -> str:
         raise mistake(f"`{file}` has no kernel", None, "A kernel is a function marked `__global__`.")
     if len({split_name(name)[0] for name in known}) > 1:
         detail = f"They are {', '.join(f'`{name}`' for name in known)}."
-        mend = f'Name one after the file, as in `specrun init {file} "{known[0]}"`.'
-        raise mistake(f"`{file}` has several kernels", None, mend, detail=detail)
+        fix = f'Name one after the file, as in `specrun init {file} "{known[0]}"`.'
+        raise mistake(f"`{file}` has several kernels", None, fix, detail=detail)
     return split_name(known[0])[0]
 
 
 def example_instance(template: str) -> str:
-    """`scale<typename T, int N, bool Wide = true>` as `scale<float, 256>`."""
+    """Turn `scale<typename T, int N, bool Wide = true>` into `scale<float, 256>`."""
     base, parameters, _ = split_name(template)
     arguments = []
     for parameter in parameters[1:-1].partition("=")[0].split(",")[: -1 if "=" in parameters else None]:

@@ -1,4 +1,4 @@
-"""Says what a module holds, in the words that a spec would use."""
+"""The output of `specrun inspect`: a module's kernels, variables and structs, in a spec's terms."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from specrun.kernels.module import HandleType, Kernel, ModuleSource, Parameter, 
 from specrun.kernels.names import matches, split_name
 from specrun.ptx.analysis.parameter_usage import usage_of
 from specrun.results import Problem, counted, table
-from specrun.scaffold.draft import flow
+from specrun.scaffold.draft import flow_yaml
 from specrun.scaffold.kernel_lookup import choose_kernel
 from specrun.scaffold.roles import ParameterRole, roles_of
 from specrun.target import cpu_target, format_size
@@ -48,7 +48,7 @@ def listing(source: ModuleSource, only: str | None) -> Iterator[str]:
 
 
 def _example(source: ModuleSource, template: str) -> list[str]:
-    """A template has parameter types only once it has arguments, and made-up ones may not compile."""
+    """List one instance of a template, since only an instance has parameter types. It may not compile."""
     try:
         chosen = choose_kernel(source, split_name(template)[0])
     except Problem:
@@ -60,10 +60,8 @@ def _example(source: ModuleSource, template: str) -> list[str]:
 def _kernel(kernel: Kernel, ptx: str | None) -> Iterator[str]:
     position = kernel.position
     yield kernel.name + (f"  ({position.file}:{position.line})" if position else "")
-    parts = roles_of(kernel, usage_of(ptx, kernel.symbol))
-    rows = [
-        (part.name, _in_words(part.parameter), _role(part, ptx), part.parameter.spelling) for part in parts
-    ]
+    args = roles_of(kernel, usage_of(ptx, kernel.symbol))
+    rows = [(arg.name, _in_words(arg.parameter), _role(arg, ptx), arg.parameter.spelling) for arg in args]
     yield from (
         _indented_table([("parameter", "takes", "looks like", "in the code"), *rows])
         if rows
@@ -72,14 +70,14 @@ def _kernel(kernel: Kernel, ptx: str | None) -> Iterator[str]:
     limits = {
         "static shared memory": kernel.static_shared and format_size(kernel.static_shared),
         "most threads in a block": kernel.max_threads,
-        "required block": kernel.required_block and flow(kernel.required_block),
-        "required cluster": kernel.required_cluster and flow(kernel.required_cluster),
+        "required block": kernel.required_block and flow_yaml(kernel.required_block),
+        "required cluster": kernel.required_cluster and flow_yaml(kernel.required_cluster),
     }
     yield from (f"  {what}: {value}" for what, value in limits.items() if value)
 
 
-def _role(part: ParameterRole, ptx: str | None) -> str:
-    return _ROLES.get(part.role, "") if ptx else ""
+def _role(arg: ParameterRole, ptx: str | None) -> str:
+    return _ROLES.get(arg.role, "") if ptx else ""
 
 
 def _in_words(parameter: Parameter) -> str:
@@ -99,7 +97,7 @@ def _structs(types: list[DType | None]) -> Iterator[str]:
     if found:
         yield "\nStructs, for a spec's `types`:"
     for name, struct in found.items():
-        yield f"  {name}: {flow({field.name: field.type.name for field in struct.fields})}"
+        yield f"  {name}: {flow_yaml({field.name: field.type.name for field in struct.fields})}"
 
 
 def _structs_in(dtype: DType | None) -> Iterator[Struct]:

@@ -1,4 +1,4 @@
-"""Decides what each parameter of a kernel is for: input, output, a length, or some other setting."""
+"""Decide what each parameter of a kernel is for: input, output, a length, or some other setting."""
 
 from __future__ import annotations
 
@@ -22,14 +22,18 @@ _DIMENSION = re.compile(
 
 @dataclass(frozen=True)
 class ParameterRole:
-    """`type` is what a pointer points to, or a value's own. `doubt` is set where that had to be guessed."""
+    """A kernel parameter, with what it seems to be for.
+
+    `type` is its own type or, for a pointer, the type that it points to. If that was guessed, `type_guess`
+    says so.
+    """
 
     name: str
     role: Role
     type: DType
     parameter: Parameter
     use: ParameterUse
-    doubt: str = ""
+    type_guess: str = ""
 
     @property
     def is_buffer(self) -> bool:
@@ -37,31 +41,33 @@ class ParameterRole:
 
 
 def roles_of(kernel: Kernel, usage: KernelUsage) -> list[ParameterRole]:
-    parts = [
-        _part(parameter.name or f"argument{index + 1}", parameter, usage.uses[index])
+    args = [
+        _role_of(parameter.name or f"argument{index + 1}", parameter, usage.uses[index])
         for index, parameter in enumerate(kernel.parameters)
     ]
-    lengths = _lengths([part for part in parts if part.role == "setting" and _is_whole(part.type)], usage)
-    return [replace(part, role="length") if part in lengths else part for part in parts]
+    lengths = _lengths([arg for arg in args if arg.role == "setting" and _is_integer(arg.type)], usage)
+    return [replace(arg, role="length") if arg in lengths else arg for arg in args]
 
 
-def _part(name: str, parameter: Parameter, use: ParameterUse) -> ParameterRole:
-    dtype, doubt = parameter.type, ""
-    untold = parameter.from_ptx or dtype is None
-    if untold and parameter.size == 8 and (use.read or use.written or not parameter.from_ptx):
+def _role_of(name: str, parameter: Parameter, use: ParameterUse) -> ParameterRole:
+    dtype, type_guess = parameter.type, ""
+    is_untyped = parameter.from_ptx or dtype is None
+    if is_untyped and parameter.size == 8 and (use.read or use.written or not parameter.from_ptx):
         dtype = pointer_type(None)
     if isinstance(dtype, HandleType):
         return ParameterRole(name, "image", use.element or SCALARS["f32"], parameter, use)
     if isinstance(dtype, PointerType):
         element = dtype.pointee or use.element or SCALARS["f32"]
         if dtype.pointee is None:
-            doubt = f"`{name}` holds {element.name} values: the module does not say what it points to."
-        return ParameterRole(name, _direction(dtype, use), element, parameter, use, doubt)
+            type_guess = (
+                f"`{name}` contains {element.name} values: the module does not say what it points to."
+            )
+        return ParameterRole(name, _direction(dtype, use), element, parameter, use, type_guess)
     if dtype is None:
         if not (dtype := SCALARS.get(f"i{8 * parameter.size}")):
             return ParameterRole(name, "opaque", SCALARS["u8"], parameter, use)
-        doubt = f"`{name}` is an {dtype.name}: the module tells only that it has {parameter.size} bytes."
-    return ParameterRole(name, "setting", dtype, parameter, use, doubt)
+        type_guess = f"`{name}` is an {dtype.name}: the module gives only its size, {parameter.size} bytes."
+    return ParameterRole(name, "setting", dtype, parameter, use, type_guess)
 
 
 def _direction(pointer: PointerType, use: ParameterUse) -> Role:
@@ -69,23 +75,27 @@ def _direction(pointer: PointerType, use: ParameterUse) -> Role:
         return "input" if pointer.pointee.const else "both"
     if pointer.const or (use.read and not use.written):
         return "input"
-    # One that is neither read nor written here goes to a function, which may do both.
+    # A pointer that is neither read nor written here is passed to a function, which may do both.
     return "output" if use.written and not use.read and not use.atomic else "both"
 
 
-def _is_whole(dtype: DType) -> bool:
+def _is_integer(dtype: DType) -> bool:
     return isinstance(dtype, Scalar) and dtype.kind in ("int", "uint") and dtype.size >= 2
 
 
-def _lengths(wholes: list[ParameterRole], usage: KernelUsage) -> list[ParameterRole]:
-    """Those that threads compare their index with, and those that both end a loop and step through memory."""
-    named = [part for part in wholes if _LENGTH.fullmatch(part.name.lower())]
-    likely = named + [part for part in wholes if _DIMENSION.fullmatch(part.name.lower())]
-    bounds = [part for part in wholes if part.use.bounds_axes]
+def _lengths(integers: list[ParameterRole], usage: KernelUsage) -> list[ParameterRole]:
+    """Return the integers that seem to be lengths.
+
+    They are those that threads compare their index with, and those that both end a loop and are part of an
+    address.
+    """
+    named = [arg for arg in integers if _LENGTH.fullmatch(arg.name.lower())]
+    likely = named + [arg for arg in integers if _DIMENSION.fullmatch(arg.name.lower())]
+    bounds = [arg for arg in integers if arg.use.bounds_axes]
     if len(usage.axes) == 1:
-        bounds = [part for part in bounds if part in likely] or bounds
-    steps = [part for part in wholes if part.use.indexes and part.use.compared and part in likely]
+        bounds = [arg for arg in bounds if arg in likely] or bounds
+    steps = [arg for arg in integers if arg.use.indexes and arg.use.compared and arg in likely]
     if len(usage.axes) > 1:
-        steps += [part for part in wholes if part.use.indexes and part in likely]
-    nameless = [part for part in wholes if not part.parameter.name]
+        steps += [arg for arg in integers if arg.use.indexes and arg in likely]
+    nameless = [arg for arg in integers if not arg.parameter.name]
     return bounds + steps or named[:1] or nameless[:1]

@@ -1,4 +1,4 @@
-"""Guesses how much data a kernel gets and how many threads, so that the two fit each other."""
+"""Guess how much data a kernel gets and how many threads, so that the two fit each other."""
 
 from __future__ import annotations
 
@@ -21,7 +21,11 @@ _BLOCKS = {1: [_BLOCK], 2: [16, 16], 3: [8, 8, 4]}
 
 @dataclass(frozen=True)
 class Sizes:
-    """`lengths` has the argument for each length parameter, and `launch` the keys that give the geometry."""
+    """The guessed sizes of a test.
+
+    `lengths` has the argument for each length parameter, `shape` is that of the buffers, `blocks` is a
+    formula for the number of blocks, and `launch` has the launch's keys for its grid and block.
+    """
 
     lengths: dict[str, str | int]
     shape: str | list[str]
@@ -30,7 +34,7 @@ class Sizes:
 
 
 def guess_sizes(kernel: Kernel, usage: KernelUsage, lengths: list[ParameterRole], draft: Draft) -> Sizes:
-    """With no sheet, the sizes are params."""
+    """Choose sizes for a draft without a sheet, and add them as params."""
     axes = len(usage.axes)
     if axes == 1 and len(lengths) <= 1:
         name = draft.new_name(lengths[0].name if lengths else "n")
@@ -39,15 +43,15 @@ def guess_sizes(kernel: Kernel, usage: KernelUsage, lengths: list[ParameterRole]
         draft.add(
             "params", DraftEntry(name, count, guess=f"`{name}` is the number of elements in each buffer.")
         )
-        return _in_a_row(kernel, usage, name, {part.name: name for part in lengths}, block)
-    names = {part.name: draft.new_name(part.name) for part in lengths}
+        return _linear_sizes(kernel, usage, name, {arg.name: name for arg in lengths}, block)
+    names = {arg.name: draft.new_name(arg.name) for arg in lengths}
     block = _block(kernel, usage, axes)
     side = min(block) if usage.uses_threads and not usage.uses_blocks else _SIDE[axes]
     sides = list(names.values()) or [draft.new_name("side")]
     for name in sides:
         draft.add("params", DraftEntry(name, side, guess=f"`{name}` is the length of one side of the data."))
     along = [
-        next((names[part.name] for part in lengths if part.use.bounds_axes == {axis}), sides[0])
+        next((names[arg.name] for arg in lengths if arg.use.bounds_axes == {axis}), sides[0])
         for axis in usage.axes
     ]
     shape = sides[:3] if axes == 1 else along[::-1]
@@ -56,17 +60,17 @@ def guess_sizes(kernel: Kernel, usage: KernelUsage, lengths: list[ParameterRole]
     return Sizes(dict(names), shape, f"cdiv({' * '.join(shape)}, {prod(block)})", launch)
 
 
-def _length(usage: KernelUsage, is_told: bool, block: int) -> int:
-    if not usage.uses_blocks and (usage.uses_threads or not is_told):
+def _length(usage: KernelUsage, has_length: bool, block: int) -> int:
+    if not usage.uses_blocks and (usage.uses_threads or not has_length):
         return block
-    return _RAGGED_LENGTH if is_told else 4 * block
+    return _RAGGED_LENGTH if has_length else 4 * block
 
 
 def sheet_sizes(
     kernel: Kernel, usage: KernelUsage, lengths: list[ParameterRole], count: str, rows: int
 ) -> Sizes:
-    """With a sheet, the data is one row of `count` elements, and any further length is 1."""
-    first = next((part for part in lengths if "x" in part.use.bounds_axes), lengths[0] if lengths else None)
+    """Choose sizes for a draft from a sheet: the data has `count` elements, and any other length is 1."""
+    first = next((arg for arg in lengths if "x" in arg.use.bounds_axes), lengths[0] if lengths else None)
     block = _block(kernel, usage, 1)
     if not usage.uses_blocks and rows > MAX_THREADS_PER_BLOCK and not lengths:
         title = f"`{kernel.name}` runs in a single block, so it cannot take the sheet's {rows:,} rows"
@@ -76,12 +80,12 @@ def sheet_sizes(
     elif not lengths and not kernel.required_block:
         # Nothing tells the kernel where the data ends, so there must be no thread too many.
         block = [max(size for size in range(1, block[0] + 1) if rows % size == 0)]
-    return _in_a_row(
-        kernel, usage, count, {part.name: count if part is first else 1 for part in lengths}, block
+    return _linear_sizes(
+        kernel, usage, count, {arg.name: count if arg is first else 1 for arg in lengths}, block
     )
 
 
-def _in_a_row(
+def _linear_sizes(
     kernel: Kernel, usage: KernelUsage, count: str, lengths: dict[str, str | int], block: list[int]
 ) -> Sizes:
     launch = _launch(kernel, usage, count, block, "there is one thread for each element.")

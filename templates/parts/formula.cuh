@@ -66,7 +66,7 @@ __device__ inline double modulo(double a, double b) {
   return rest == 0 ? copysign(0.0, b) : is_rounded_up(rest, b) ? rest + b : rest;
 }
 
-// Halves go to the even multiple.
+// A value halfway between two multiples is rounded to the even one.
 template <class T> __device__ T round_to_multiple(T a, T unit) {
   const T count = floor_divide(a, unit), rest = modulo(a, unit);
   const bool goes_up = unit - rest < rest || (unit - rest == rest && (count & T(1)) == T(1));

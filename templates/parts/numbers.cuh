@@ -1,7 +1,7 @@
 // Conversions between all of specrun's number types.
 #include <assert.h>
 
-// Fails with words for the spec's author, and without the condition's C++.
+// An assertion whose message is written for the spec's author, and does not show the C++ condition.
 #define REQUIRE(condition, complaint) if (!(condition)) assert(!complaint)
 
 using Index = long long;
@@ -50,7 +50,7 @@ template <class To, class From> __device__ To as(From value) {
   }
 }
 
-// As `as`, but a fraction or an overflow in an integer type stops the kernel.
+// Converts like `as`, but a fraction or an overflow in an integer type stops the kernel.
 template <class To, class From> __device__ To exactly(From value) {
   if constexpr (same<To, From> || is_pair<To>) {
     return as<To>(value);
@@ -77,7 +77,7 @@ template <class To, class From> __device__ To exactly(From value) {
   }
 }
 
-// As NumPy's, these two give NaN if either number is one.
+// Like NumPy's, these two return NaN if either number is one.
 template <class T> __device__ T minimum(T a, T b) { return a < b || !(a == a) ? a : b; }
 template <class T> __device__ T maximum(T a, T b) { return b < a || !(a == a) ? a : b; }
 

@@ -1,4 +1,4 @@
-// A signed integer of N 32-bit words in two's complement, for values that 128 bits cannot hold.
+// A signed integer of N 32-bit words in two's complement, for values that do not fit in 128 bits.
 template <int N> struct Wide {
   unsigned word[N];
 
@@ -18,7 +18,7 @@ template <int N> struct Wide {
   __device__ unsigned word_at(int k) const { return k < 0 ? 0u : k < N ? word[k] : is_negative() ? ~0u : 0u; }
   __device__ Wide magnitude() const { return is_negative() ? -*this : *this; }
 
-  // The 32 bits from this one up. Below the number lie zeros, and above it its sign.
+  // Returns the 32 bits that start at this bit. Bits below the number are zero, and those above repeat its sign.
   __device__ unsigned bits_from(int bit) const {
     return __funnelshift_r(word_at(bit >> 5), word_at((bit >> 5) + 1), bit & 31);
   }
@@ -29,7 +29,7 @@ template <int N> struct Wide {
     while (top > 3 && !size.word[top]) --top;
     const int dropped = 32 * (top - 3);
     const Wide kept = size >> dropped;
-    // A set lowest bit stands for all that was dropped, so that the one rounding below is right.
+    // The lowest bit is a sticky bit: it is set if any dropped bit was, so that the rounding below is correct.
     const bool is_inexact = !(kept << dropped == size);
     const double result = ldexp(double(static_cast<unsigned __int128>(kept) | is_inexact), dropped);
     return is_negative() ? -result : result;

@@ -125,10 +125,10 @@ def test_a_buffer_is_not_computed_in_its_own_type():
 
 
 def test_close_uses_the_tolerance_of_the_coarsest_type():
-    half, single = stored("f16", [1.0, 2.0]), stored("f32", [1.0, 2.0])
+    half, require_scalar = stored("f16", [1.0, 2.0]), stored("f32", [1.0, 2.0])
     assert value("close(sum(x), 3.003)", x=half) is True
-    assert value("close(sum(x), 3.003)", x=single) is False
-    assert value("close(x, [1.000001, 2.1])", x=single).tolist() == [True, False]
-    assert value("close(x, [1.05, 2.2], atol=0.1)", x=single).tolist() == [True, False]
+    assert value("close(sum(x), 3.003)", x=require_scalar) is False
+    assert value("close(x, [1.000001, 2.1])", x=require_scalar).tolist() == [True, False]
+    assert value("close(x, [1.05, 2.2], atol=0.1)", x=require_scalar).tolist() == [True, False]
     assert value("close([nan, inf, inf, 0], [nan, inf, -inf, 1e-30])").tolist() == [True, True, False, False]
     assert value("close(2 ** 60, 2 ** 60 + 1)") is False

@@ -91,7 +91,7 @@ def test_a_whole_number_may_not_have_a_remainder():
         evaluate_integer(formula("n / 256"), scope, "`grid`")
 
 
-def test_a_condition_is_one_truth():
+def test_a_condition_is_one_boolean():
     scope = Scope(NAMES)
     assert evaluate_condition(formula("n % 3"), scope) is True
     with pytest.raises(Problem, match=r"all\("):
@@ -100,11 +100,34 @@ def test_a_condition_is_one_truth():
         evaluate_condition(formula("sum(x)"), scope, strict=True)
 
 
+def is_numeric(result):
+    """A Python number, or an array in one of the types that formulas compute in."""
+    if not isinstance(result, np.ndarray):
+        return type(result) in (bool, int, float, complex)
+    if result.dtype == object:
+        return all(type(item) is int for item in result.flat)
+    return result.dtype.name in ("bool", "int64", "uint64", "float64", "complex128")
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        *(("n // 3", int), ("n / 250", float), ("n > 1", bool), ("2 ** -1", float), ("1j * 1j", complex)),
+        *(("sum(x > 1)", int), ("floor(2.5)", float), ("u8(2.5)", int), ("true + true", int)),
+        *(("x + 1", np.float64), ("i // 2", np.int64), ("i / 1", np.float64), ("x > 1", np.bool_)),
+        *(("i + 2 ** 63", np.uint64), ("i + 2 ** 64", np.object_), ("x * 1j", np.complex128)),
+    ],
+)
+def test_a_result_has_the_type_that_the_manual_gives_it(text, expected):
+    result = value(text, (6,), **NAMES)
+    assert (result.dtype.type if isinstance(result, np.ndarray) else type(result)) is expected
+
+
 @settings(derandomize=True, max_examples=500, deadline=None)
 @given(st.text("nxm01.e_ ()[],:'=<>!+-*/%@&|^~ifand\n\0é²٣{", max_size=12) | st.text(max_size=8))
 def test_any_text_gives_a_value_or_a_problem(text):
     with contextlib.suppress(Problem):
-        assert np.asarray(value(text, (6,), **NAMES)).dtype.kind in "biufcO"
+        assert is_numeric(value(text, (6,), **NAMES))
 
 
 LEAVES = (
@@ -139,6 +162,7 @@ def test_any_well_formed_formula_gives_a_value_or_a_problem():
     rng, worked = random.Random(3), 0
     for number in range(12_000):
         with contextlib.suppress(Problem):
-            result = value(nonsense(rng, 1 + number % 2), (6,), **NAMES)
-            worked += np.asarray(result).dtype.kind in "biufcO"
+            text = nonsense(rng, 1 + number % 2)
+            assert is_numeric(value(text, (6,), **NAMES)), text
+            worked += 1
     assert worked > 2000

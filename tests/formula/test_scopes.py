@@ -49,7 +49,7 @@ def test_measuring_an_output_reads_no_data():
     ]
 
 
-def test_final_and_before_choose_the_moment():
+def test_final_and_before_choose_the_snapshot():
     scope = Scope({"x": 1, "n": 10}, final={"x": 2}, before={"x": 3})
     assert evaluate(formula("x + final(x * n) + 100 * before(x)"), scope) == 321
 

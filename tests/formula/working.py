@@ -1,4 +1,4 @@
-"""Work formulas out over plain names."""
+"""Evaluate formulas over plain names."""
 
 import pytest
 

@@ -3,7 +3,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from specrun.kernels.cache import Reads
+from specrun.kernels.cache import FileDependencies
 from specrun.kernels.cpp.includes import TranslationUnit
 from specrun.kernels.cpp.rewrite import device_programs
 from specrun.kernels.cpp.selection import DeviceCodeSelection
@@ -31,6 +31,6 @@ def test_any_text_is_sorted_without_losing_a_line(text, edits, cut_short):
         at = int(share * len(text))
         text = text[:at] + piece + ("" if cut_short else text[at + removed :])
     source = source_of(text.encode())
-    unit = TranslationUnit(source, (), Reads())
+    unit = TranslationUnit(source, (), FileDependencies())
     program, _ = device_programs(source, unit, DeviceCodeSelection(unit, set(), default_device=False), set())
     assert program.text.count("\n") == text.count("\n") + 2

@@ -109,7 +109,7 @@ def test_operands(text, wanted):
         (".entry k {\nadd.s32 a, b c;\n}", "`c`", 5),
         ("\n.entry k {\nret;", "never closed", 5),
         (".global .u33 x;", "not a type", 4),
-        (".global .u32 x = 1 / 0;", "cannot be worked out", 4),
+        (".global .u32 x = 1 / 0;", "cannot be computed", 4),
         (".global .u32 x = " + "(" * 5000, "too deeply", 4),
     ],
     ids=range(5),

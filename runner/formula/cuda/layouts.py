@@ -1,4 +1,4 @@
-"""Where the values of a view lie in their buffer, worked out with no data."""
+"""Compute where the elements of a view are located in their buffer, without any data."""
 
 from __future__ import annotations
 
@@ -8,16 +8,16 @@ from math import prod
 from typing import Any
 
 from specrun.dtypes import Scalar, Struct, base_type
-from specrun.formula.evaluation.interpreter import stand_in
+from specrun.formula.evaluation.interpreter import placeholder_array
 from specrun.formula.library import indexing
 from specrun.formula.parsing.nodes import FormulaError
-from specrun.formula.scope import Description
+from specrun.formula.scope import TypeAndShape
 from specrun.values import TypedArray
 
 
 @dataclass(frozen=True)
-class Layout:
-    """`offset` and `strides` count bytes."""
+class ViewLayout:
+    """The element type, shape and strides of a view. `offset` and `strides` are in bytes."""
 
     type: Scalar | Struct
     shape: tuple[int, ...]
@@ -25,8 +25,8 @@ class Layout:
     offset: int = 0
 
     @classmethod
-    def of(cls, description: Description) -> Layout:
-        data = stand_in(description)
+    def of(cls, description: TypeAndShape) -> ViewLayout:
+        data = placeholder_array(description)
         return cls(data.type, data.array.shape, dense_strides(data.array.shape, data.type.size))
 
     @property
@@ -36,9 +36,9 @@ class Layout:
             length == 1 or a == b for length, a, b in zip(self.shape, self.strides, dense, strict=True)
         )
 
-    def index(self, keys: Sequence[Any]) -> Layout:
-        """The view for whole numbers, slices, None and `...`."""
-        indexing.index(self._stand_in(), keys)  # refuses what lies beyond the buffer
+    def index(self, keys: Sequence[Any]) -> ViewLayout:
+        """Return the layout after indexing with integers, slices, None and `...`."""
+        indexing.index(self._placeholder(), keys)  # raises if an index is out of range
         if not any(key is Ellipsis for key in keys):
             keys = [*keys, Ellipsis]
         spare = len(self.shape) - sum(key is not None and key is not Ellipsis for key in keys)
@@ -53,23 +53,23 @@ class Layout:
             offset += stride * (picked.start if isinstance(picked, range) else picked)
             if isinstance(picked, range):
                 kept.append((len(picked), stride * picked.step if len(picked) > 1 else 0))
-        return Layout(self.type, tuple(axis[0] for axis in kept), tuple(axis[1] for axis in kept), offset)
+        return ViewLayout(self.type, tuple(axis[0] for axis in kept), tuple(axis[1] for axis in kept), offset)
 
-    def attribute(self, name: str) -> Layout:
-        """The view for a field, a lane or `.T`."""
+    def attribute(self, name: str) -> ViewLayout:
+        """Return the layout of a struct's field, a vector's component or `.T`."""
         if isinstance(self.type, Struct) and (field := self.type.field(name)):
-            base, lanes = base_type(field.type), field.type.storage.shape
-            strides = self.strides + dense_strides(lanes, base.size)
-            return Layout(base, self.shape + lanes, strides, self.offset + field.offset)
+            base, components = base_type(field.type), field.type.storage.shape
+            strides = self.strides + dense_strides(components, base.size)
+            return ViewLayout(base, self.shape + components, strides, self.offset + field.offset)
         if name == "T":
-            return Layout(self.type, self.shape[::-1], self.strides[::-1], self.offset)
+            return ViewLayout(self.type, self.shape[::-1], self.strides[::-1], self.offset)
         if name in ("real", "imag"):
             raise FormulaError(f"a kernel's formula has no `.{name}`", f"Write `{name}(z)`.")
-        indexing.attribute(self._stand_in(), name)  # refuses all but a lane
+        indexing.attribute(self._placeholder(), name)  # raises unless it is a vector's component
         return self.index([Ellipsis, indexing.COMPONENTS.index(name)])
 
-    def _stand_in(self) -> TypedArray:
-        return stand_in((self.type, self.shape))
+    def _placeholder(self) -> TypedArray:
+        return placeholder_array((self.type, self.shape))
 
 
 def dense_strides(shape: tuple[int, ...], size: int = 1) -> tuple[int, ...]:

@@ -1,6 +1,7 @@
-"""A translated formula: calls of the functions in `templates/parts/formula.cuh`, each with its C++ type.
+"""A formula translated for CUDA: a list of typed calls to the functions in `templates/parts/formula.cuh`.
 
-An integer carries bounds on its value, and is computed in the narrowest type that holds them. So it is exact.
+Every integer carries bounds on its value, and is computed in the narrowest type that they fit in. Integer
+arithmetic therefore never overflows.
 """
 
 from __future__ import annotations
@@ -24,7 +25,10 @@ _CTYPES = {"bool": "bool", "float": "double", "complex": "Complex"}
 
 @dataclass(frozen=True)
 class Step:
-    """`name = function(operands)`. A generic function also takes `ctype`. A constant has no function."""
+    """One statement of the generated code: `ctype name = function(operands)`.
+
+    A `generic` function takes `ctype` as a template argument. A constant has no function.
+    """
 
     name: str
     ctype: str
@@ -35,9 +39,10 @@ class Step:
 
 @dataclass(frozen=True)
 class CudaFormula:
-    """The steps read `i`, `thread`, and the `inputs` as `in0`, `in1` and so on.
+    """The steps that compute one element, and the name of the step with the result.
 
-    An input is a buffer's name, or data from the host that must be put in a buffer.
+    The steps read `i`, `thread`, and the `inputs` as `in0`, `in1` and so on. An input is a buffer's name, or
+    data from the host that must be copied into a buffer.
     """
 
     inputs: tuple[str | TypedArray, ...]
@@ -51,7 +56,11 @@ class CudaFormula:
 
 @dataclass(frozen=True)
 class Term:
-    """A named value. `stored` is the same value in a buffer's or a cast's type, and `known` a constant's."""
+    """A value in the generated code, with what is known of it during translation.
+
+    `range` bounds an integer, and `known` is a constant's value. `stored` is the same value in the type of
+    the buffer or cast that it came from, which `bits` needs.
+    """
 
     name: str
     kind: Kind
@@ -77,7 +86,7 @@ def integer_ctype(span: Range) -> str:
 
 
 class CudaFormulaBuilder:
-    """Gathers steps, each only once."""
+    """Collects steps, and reuses an identical earlier step instead of repeating it."""
 
     def __init__(self) -> None:
         self._steps: dict[tuple[object, ...], Step] = {}
@@ -91,7 +100,7 @@ class CudaFormulaBuilder:
         return self._steps.setdefault((ctype, function, operands), step).name
 
     def call(self, kind: Kind, function: str, *operands: Term) -> Term:
-        """A step that gives a truth, a float or a complex number."""
+        """Add a step whose result is a boolean, a float or a complex number."""
         ctype = _CTYPES[kind]
         return Term(self.step(ctype, function, *(operand.name for operand in operands)), kind, ctype)
 
@@ -111,7 +120,7 @@ class CudaFormulaBuilder:
     def _integer(self, ctype: str, value: int) -> str:
         if abs(value) < 2**63:
             return self.step(ctype, "", str(value))
-        # C++ has no longer literal.
+        # C++ has no literals of more than 64 bits.
         high, low = self._integer(ctype, value >> 32), self._integer(ctype, value & 0xFFFFFFFF)
         return self.step(ctype, "append_word", high, low)
 
@@ -119,11 +128,11 @@ class CudaFormulaBuilder:
         return term.name if term.ctype == ctype else self.step(ctype, "as", term.name, generic=True)
 
     def as_kind(self, term: Term, kind: Kind) -> Term:
-        """The term as a truth, a float or a complex number."""
+        """Convert the term to a boolean, a float or a complex number."""
         return term if term.kind == kind else Term(self.convert(term, _CTYPES[kind]), kind, _CTYPES[kind])
 
     def from_stored(self, name: str, scalar: Scalar) -> Term:
-        """The number in a step of a buffer's type."""
+        """Convert the step `name`, which has a buffer's type, to the type that formulas compute in."""
         kind: Kind = scalar.kind if scalar.kind in ("bool", "float", "complex") else "int"
         span = (0, 1) if scalar.is_float else scalar.bounds
         ctype = integer_ctype(span) if kind == "int" else _CTYPES[kind]

@@ -1,7 +1,7 @@
-"""Walk a formula's tree, and build the steps that give one element of its target.
+"""Translate a formula's syntax tree into the steps that compute one element of its target.
 
-What needs neither a buffer's contents nor an index is worked out on the host, and becomes a constant or a
-table.
+A part that needs neither a buffer's contents nor an index is computed on the host, and becomes a constant or
+a lookup table.
 """
 
 from __future__ import annotations
@@ -12,8 +12,8 @@ from math import prod
 from typing import Any
 
 from specrun.dtypes import SCALARS, Scalar
-from specrun.formula.cuda.arithmetic import FUNCTIONS, Arithmetic
-from specrun.formula.cuda.layouts import Layout, dense_strides
+from specrun.formula.cuda.arithmetic import FUNCTIONS, ArithmeticBuilder
+from specrun.formula.cuda.layouts import ViewLayout, dense_strides
 from specrun.formula.cuda.program import CudaFormula, Term, stored_ctype
 from specrun.formula.evaluation.evaluate import report_errors
 from specrun.formula.evaluation.interpreter import Interpreter, only_argument
@@ -34,7 +34,7 @@ from specrun.formula.parsing.nodes import (
     Node,
     Slice,
     Unary,
-    measured,
+    size_query_subject,
     split_accessors,
 )
 from specrun.formula.scope import Scope
@@ -50,7 +50,7 @@ _OTHER_TEMPLATES = {
 
 @dataclass(frozen=True)
 class Destination:
-    """The buffer that a formula fills. Its shape includes the lanes of a vector."""
+    """The buffer that a formula fills. Its shape includes a vector's components as a last axis."""
 
     name: str
     scalar: Scalar
@@ -58,19 +58,19 @@ class Destination:
 
 
 def translate(formula: Formula, scope: Scope, to: Destination, *, has_thread: bool = False) -> CudaFormula:
-    """`scope` must describe its buffers. With `has_thread`, the formula may use the name `thread`."""
-    return report_errors(formula, lambda: _Translator(scope, to, has_thread).program(formula.root))
+    """Translate a formula. `scope` must describe its buffers. With `has_thread`, it may use `thread`."""
+    return report_errors(formula, lambda: _CudaTranslator(scope, to, has_thread).program(formula.root))
 
 
-class _Translator:
+class _CudaTranslator:
     def __init__(self, scope: Scope, to: Destination, has_thread: bool) -> None:
         self.scope, self.to = scope, to
         self.host = Interpreter(scope)
-        self.build = Arithmetic(to.scalar.is_float)
+        self.build = ArithmeticBuilder(to.scalar.is_float)
         self.inputs: list[str | TypedArray] = []
-        # Both branches of an `if` are worked out, and an index in the one not taken must do no harm.
+        # Both branches of an `if` are computed, so an index in the one not taken is replaced by 0.
         self.guards: list[Term] = []
-        # Two bounds serve every size, so that most sizes share one compiled kernel.
+        # The index has one of only two bounds, so that most sizes share one compiled kernel.
         reach = (0, 2**31 - 1 if prod(to.shape) < 2**30 else 2**48)
         names = ("i", "thread") if has_thread else ("i",)
         self.counters = {name: Term(name, "int", _INDEX_CTYPE, reach) for name in names}
@@ -87,10 +87,10 @@ class _Translator:
         return CudaFormula(tuple(self.inputs), self.build.steps, stored)
 
     def varies(self, node: Node) -> bool:
-        """Whether a node can only be known in the kernel."""
+        """Return whether a node's value can only be known in the kernel."""
         if isinstance(node, Identifier):
             return node.name in self.counters or self.scope.describe(node.name) is not None
-        subject = measured(node)
+        subject = size_query_subject(node)
         if (
             subject
             and isinstance(base := split_accessors(subject)[0], Identifier)
@@ -100,15 +100,15 @@ class _Translator:
         return (isinstance(node, Call) and node.name == "index") or any(map(self.varies, node.children))
 
     def _is_field(self, node: Attribute) -> bool:
-        """A struct may have a field called `size`."""
-        field = getattr(self.host.outline(node.target), "field", None)
+        """Return whether `.size` or the like is a struct's field of that name, and not the property."""
+        field = getattr(self.host.shape_and_type(node.target), "field", None)
         return bool(field and field(node.name))
 
     def term(self, node: Node) -> Term:
         try:
             return self._varying(node) if self.varies(node) else self._constant(node)
-        except FormulaError as flaw:
-            flaw.span = flaw.span or node.span
+        except FormulaError as error:
+            error.span = error.span or node.span
             raise
 
     def _on_host(self, node: Node) -> Array:
@@ -119,7 +119,7 @@ class _Translator:
         if array.size == 1:
             return self.build.constant(array.item())
         table = _table(array)
-        return self._fetch(table, Layout.of((table.type, array.shape)), [])
+        return self._fetch(table, ViewLayout.of((table.type, array.shape)), [])
 
     def _varying(self, node: Node) -> Term:
         match node:
@@ -131,8 +131,8 @@ class _Translator:
                 return self.build.unary(node.operator, self.term(node.operand))
             case ComparisonChain():
                 terms = [self.term(operand) for operand in node.operands]
-                truths = map(self.build.compare, node.operators, terms, terms[1:])
-                return reduce(lambda first, second: self.build.binary("&", first, second), truths)
+                comparisons = map(self.build.compare, node.operators, terms, terms[1:])
+                return reduce(lambda first, second: self.build.binary("&", first, second), comparisons)
             case BinaryChain():
                 return self._chain(node)
             case Conditional():
@@ -201,28 +201,30 @@ class _Translator:
             else:
                 layout = layout.index([self._key(key) for key in step.indices])
         if offsets and layout.shape:
-            mend = "Give one index for each axis."
-            raise FormulaError("this picks whole rows, and a kernel's formula picks single values", mend)
+            fix = "Give one index for each axis."
+            raise FormulaError("this picks whole rows, and a kernel's formula picks single values", fix)
         if source == self.to.name and (offsets or layout != whole):
             title = f"this reads other elements of `{self.to.name}` while they are being written"
             raise FormulaError(title, "Write the result to another buffer.")
         return self._fetch(source, layout, offsets)
 
-    def _source(self, base: Node) -> tuple[str | TypedArray, Layout]:
+    def _source(self, base: Node) -> tuple[str | TypedArray, ViewLayout]:
         if isinstance(base, Identifier) and (description := self.scope.describe(base.name)):
-            return base.name, Layout.of(description)
+            return base.name, ViewLayout.of(description)
         if self.varies(base):
-            mend = "Index the buffers themselves, as in `x[k] + y[k]`."
-            raise FormulaError("a kernel's formula cannot index the result of a calculation", mend, base.span)
+            fix = "Index the buffers themselves, as in `x[k] + y[k]`."
+            raise FormulaError("a kernel's formula cannot index the result of a calculation", fix, base.span)
         table = _table(self._on_host(base))
-        return table, Layout.of((table.type, table.array.shape))
+        return table, ViewLayout.of((table.type, table.array.shape))
 
-    def _fetch(self, source: str | TypedArray, layout: Layout, offsets: list[Term]) -> Term:
-        """The value at these offsets, or with none, the one that broadcasting gives this element."""
+    def _fetch(self, source: str | TypedArray, layout: ViewLayout, offsets: list[Term]) -> Term:
+        """Load the value at the sum of these offsets. Without any, broadcast the view over the target."""
         if not isinstance(layout.type, Scalar):
-            mend = f"Pick a field, such as `.{layout.type.fields[0].name}`."
-            raise FormulaError(f"a `{layout.type.name}` is a struct, not a number", mend)
-        address = reduce(lambda a, b: self.build.binary("+", a, b), offsets or self._spread(layout))
+            fix = f"Pick a field, such as `.{layout.type.fields[0].name}`."
+            raise FormulaError(f"a `{layout.type.name}` is a struct, not a number", fix)
+        address = reduce(
+            lambda a, b: self.build.binary("+", a, b), offsets or self._broadcast_offsets(layout)
+        )
         if layout.offset:
             address = self.build.binary("+", address, self.build.constant(layout.offset))
         if source not in self.inputs:
@@ -239,14 +241,14 @@ class _Translator:
             raise FormulaError(
                 "a kernel's formula cannot pick by a list on the host", "Put the list in a buffer."
             )
-        return operands.one_whole(key, "an index")
+        return operands.require_int(key, "an index")
 
-    def _gather(self, layout: Layout, step: Index, offsets: list[Term]) -> Layout:
-        """Add the offsets for indices that differ between elements, and give the axes that are left."""
+    def _gather(self, layout: ViewLayout, step: Index, offsets: list[Term]) -> ViewLayout:
+        """Append the offsets for indices that differ between elements, and return the remaining axes."""
         count = len(step.indices)
         if count > len(layout.shape) or any(isinstance(key, Slice) for key in step.indices):
-            mend = "Give one whole number for each axis, as in `x[index(0), k]`."
-            raise FormulaError("a kernel's formula cannot index like this", mend, step.span)
+            fix = "Give one whole number for each axis, as in `x[index(0), k]`."
+            raise FormulaError("a kernel's formula cannot index like this", fix, step.span)
         for key, length, stride in zip(step.indices, layout.shape, layout.strides, strict=False):
             place = self.term(key)
             if place.kind == "bool":
@@ -261,8 +263,8 @@ class _Translator:
             offsets.append(self.build.binary("*", within, self.build.constant(stride)))
         return replace(layout, shape=layout.shape[count:], strides=layout.strides[count:])
 
-    def _spread(self, layout: Layout) -> list[Term]:
-        """The offsets that broadcast a view over the target."""
+    def _broadcast_offsets(self, layout: ViewLayout) -> list[Term]:
+        """Return the offsets that broadcast a view over the target."""
         shape, build = self.to.shape, self.build
         is_flat = 1 in (len(shape), len(layout.shape)) and prod(shape) == prod(layout.shape)
         if (is_flat and len(layout.shape) == 1) or ((is_flat or layout.shape == shape) and layout.is_dense):
@@ -282,7 +284,7 @@ class _Translator:
 
 
 def _table(array: Array) -> TypedArray:
-    """Numbers from the host, in the narrowest type that holds them exactly."""
+    """Store numbers from the host in the narrowest type that represents them exactly."""
     if not operands.is_integer(array):
         scalar = SCALARS["c128" if array.dtype.kind == "c" else "f64"]
         return TypedArray(scalar, encode(scalar, array))
@@ -298,10 +300,10 @@ def _table(array: Array) -> TypedArray:
 
 def _not_elementwise(what: str) -> FormulaError:
     other = _OTHER_TEMPLATES.get(what)
-    mend = (
+    fix = (
         f"Use the `{other}` template for that step."
         if other
-        else "Work that part out in a buffer's `formula`."
+        else "Compute that part in a buffer's `formula`."
     )
     shown = what if " " in what else f"`{what}`"
-    return FormulaError(f"{shown} is not element-wise, so it cannot be in a kernel's formula", mend)
+    return FormulaError(f"{shown} is not element-wise, so it cannot be in a kernel's formula", fix)

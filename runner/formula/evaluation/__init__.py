@@ -1,1 +1,1 @@
-"""Evaluates parsed formulas on the host."""
+"""Compute the value of a formula on the host. `evaluate` has the entry points."""

@@ -1,4 +1,4 @@
-"""Work a formula out, as the kind of value that its place in a spec needs."""
+"""Evaluate a formula to the kind of value that its key in the spec needs, and report its errors."""
 
 from __future__ import annotations
 
@@ -25,23 +25,23 @@ _MAX_FILLED_VALUES = 10_000
 
 
 def report_errors(formula: Formula, work: Callable[[], T]) -> T:
-    """Do some work on a formula, and report what goes wrong at the formula's place."""
+    """Call `work`, and turn the errors that it raises into findings at the formula's position."""
     try:
         with np.errstate(all="ignore"):
             return work()
-    except FormulaError as flaw:
-        raise formula.problem(flaw) from None
+    except FormulaError as error:
+        raise formula.problem(error) from None
     except MemoryError:
         failure = FormulaError("this formula does not fit in memory", "Use smaller data.", kind="limit")
     except RecursionError:
         failure = FormulaError(
-            "this formula rests on too long a chain of others", "Use fewer steps.", kind="limit"
+            "this formula depends on too long a chain of others", "Use fewer steps.", kind="limit"
         )
     raise formula.problem(failure)
 
 
 def evaluate(formula: Formula, scope: Scope) -> Any:
-    """A Python scalar, a word, an array, a list of words, or `TypedArray` for a buffer, view or field."""
+    """Return a Python scalar, a word, an array, a list of words, or a buffer's data as a `TypedArray`."""
     root = formula.root
     if type(root) is Constant:
         return root.value
@@ -60,38 +60,38 @@ def _result(formula: Formula, value: Value) -> Value:
     root = formula.root
     is_computed = isinstance(root, Call) and root.name not in SNAPSHOT_FUNCTIONS
     if isinstance(value, TypedArray) and isinstance(value.type, Scalar) and is_computed:
-        return operands.tidy(operands.numbers(value))
+        return operands.unwrap_scalar(operands.numbers(value))
     if not isinstance(value, list):
         return value
     try:
         return operands.numbers(value)
-    except FormulaError as flaw:
-        if flaw.kind == "limit":
+    except FormulaError as error:
+        if error.kind == "limit":
             raise
         return value
 
 
 def evaluate_numbers(formula: Formula, scope: Scope) -> Any:
-    """A Python number or an array of numbers."""
+    """Return a Python number or an array of numbers."""
     value = evaluate(formula, scope)
     if isinstance(value, int | float):
         return value
-    return report_errors(formula, lambda: operands.tidy(operands.numbers(value)))
+    return report_errors(formula, lambda: operands.unwrap_scalar(operands.numbers(value)))
 
 
 def evaluate_integer(formula: Formula, scope: Scope, what: str) -> int:
-    """One whole number. `what` names it in a message, as "`threads`" or "a shape"."""
+    """Return one integer. `what` names it in a message, as in "`threads`" or "a shape"."""
     value = evaluate(formula, scope)
-    return value if type(value) is int else report_errors(formula, lambda: operands.one_whole(value, what))
+    return value if type(value) is int else report_errors(formula, lambda: operands.require_int(value, what))
 
 
 def evaluate_condition(formula: Formula, scope: Scope, *, strict: bool = False) -> bool:
-    """One true or false. Unless `strict`, a number counts too, and is true when it is not zero."""
+    """Return one boolean. Unless `strict`, a number is accepted too, and is true if it is not zero."""
     value = evaluate(formula, scope)
-    return value if type(value) is bool else report_errors(formula, lambda: _one_truth(value, strict))
+    return value if type(value) is bool else report_errors(formula, lambda: _one_boolean(value, strict))
 
 
-def _one_truth(value: Value, strict: bool) -> bool:
+def _one_boolean(value: Value, strict: bool) -> bool:
     if value is None or isinstance(value, str):
         raise FormulaError(
             f"this must be true or false, and is {operands.describe(value)}", "Write `true` or `false`."
@@ -107,17 +107,19 @@ def _one_truth(value: Value, strict: bool) -> bool:
 
 
 def is_elementwise(formula: Formula, scope: Scope) -> bool:
-    """Whether any part of the target can be worked out alone, with `evaluate_rows`."""
+    """Return whether `evaluate_rows` can compute any chunk of the target by itself."""
     return report_errors(formula, lambda: rows.is_elementwise(formula.root, scope))
 
 
 def evaluate_rows(formula: Formula, scope: Scope, start: int, stop: int) -> Any:
-    """As `evaluate`, for the target's flat indices from `start` to `stop`. One number stands for them all."""
-    return report_errors(formula, lambda: _result(formula, rows.Rows(scope, start, stop).value(formula.root)))
+    """Evaluate for the target's flat indices from `start` to `stop`. A single number applies to all."""
+    return report_errors(
+        formula, lambda: _result(formula, rows.ChunkInterpreter(scope, start, stop).value(formula.root))
+    )
 
 
 def interpolate(text: str, scope: Scope, position: Position) -> str:
-    """The text with each `{{ formula }}` filled in."""
+    """Return the text with each `{{ formula }}` replaced by its value."""
     if "{{" not in text:
         return text
 
@@ -130,7 +132,7 @@ def interpolate(text: str, scope: Scope, position: Position) -> str:
 
 
 def as_text(value: Value) -> str:
-    """A value as C++ and YAML both read it: `true` and `64`, never `True` or `64.0`."""
+    """Format a value so that both C++ and YAML can read it: `true` and `64`, never `True` or `64.0`."""
     if isinstance(value, TypedArray | np.ndarray | np.generic):
         array = operands.numbers(value)
         if array.size > _MAX_FILLED_VALUES:

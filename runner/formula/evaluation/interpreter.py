@@ -1,4 +1,4 @@
-"""Walk a formula's tree, and give its value."""
+"""Compute the value of a formula's syntax tree."""
 
 from __future__ import annotations
 
@@ -17,7 +17,14 @@ from specrun.formula.library.functions import (
     check_call,
     unknown_function,
 )
-from specrun.formula.library.operands import axis_of, check_room, describe, one_whole, tidy, truth
+from specrun.formula.library.operands import (
+    axis_of,
+    booleans,
+    check_memory,
+    describe,
+    require_int,
+    unwrap_scalar,
+)
 from specrun.formula.parsing.nodes import (
     Attribute,
     BinaryChain,
@@ -30,40 +37,40 @@ from specrun.formula.parsing.nodes import (
     Index,
     ListLiteral,
     Node,
+    NotANumberError,
     Slice,
     Unary,
-    WordAsNumber,
-    measured,
+    size_query_subject,
     split_accessors,
     walk,
 )
-from specrun.formula.scope import Description, Scope, Value
+from specrun.formula.scope import Scope, TypeAndShape, Value
 from specrun.results import suggest
 from specrun.values import TypedArray
 
 _WORD_KEYWORDS = ("mode", "order", "kind")
-_PLACES_OF_MOMENTS = {"final": "in `expect` and `assert`", "before": "in `assert`"}
+_SNAPSHOT_CONTEXTS = {"final": "in `expect` and `assert`", "before": "in `assert`"}
 
 
 class Interpreter:
-    """`given` replaces the value of nodes, by their `id`."""
+    """Evaluates nodes in a scope. `overrides` replaces the values of some nodes, keyed by their `id`."""
 
-    def __init__(self, scope: Scope, given: Mapping[int, Value] | None = None) -> None:
+    def __init__(self, scope: Scope, overrides: Mapping[int, Value] | None = None) -> None:
         self.scope = scope
-        self.given = given
+        self.overrides = overrides
 
     def value(self, node: Node) -> Value:
-        if self.given and id(node) in self.given:
-            return self.given[id(node)]
+        if self.overrides and id(node) in self.overrides:
+            return self.overrides[id(node)]
         try:
             return _VISITORS[type(node)](self, node)
-        except FormulaError as flaw:
-            if isinstance(flaw, WordAsNumber) and (holder := self._holder_of(flaw.word, node)):
-                raise flaw.held_by(holder) from None
-            flaw.span = flaw.span or node.span
+        except FormulaError as error:
+            if isinstance(error, NotANumberError) and (name_node := self._name_with_value(error.word, node)):
+                raise error.for_name(name_node) from None
+            error.span = error.span or node.span
             raise
 
-    def _holder_of(self, word: str, node: Node) -> Identifier | None:
+    def _name_with_value(self, word: str, node: Node) -> Identifier | None:
         names = (
             child
             for child in node.children
@@ -85,24 +92,24 @@ class Interpreter:
     def _unknown(self, name: str) -> FormulaError:
         if name in FUNCTIONS and name not in self.scope.names:
             return FormulaError(f"`{name}` is a function", f"Give it something to work on: `{name}(x)`.")
-        mend = suggest(name, self.scope.names, "names")
-        if not mend.startswith("Did"):
-            mend = f"Define it under `params`, as in `{name}: 1`. {mend}"
-        return FormulaError(f"`{name}` is not defined", mend)
+        fix = suggest(name, self.scope.names, "names")
+        if not fix.startswith("Did"):
+            fix = f"Define it under `params`, as in `{name}: 1`. {fix}"
+        return FormulaError(f"`{name}` is not defined", fix)
 
     def target_shape(self, what: str) -> tuple[int, ...]:
         if self.scope.shape is None:
-            mend = "It needs the `formula` of an expectation, or of a buffer with a `shape`. Try `range(n)`."
-            raise FormulaError(f"`{what}` has no meaning here", mend)
+            fix = "It needs the `formula` of an expectation, or of a buffer with a `shape`. Try `range(n)`."
+            raise FormulaError(f"`{what}` has no meaning here", fix)
         return self.scope.shape
 
     def flat_index(self) -> Value:
         shape = self.target_shape("i")
-        check_room(shape)
+        check_memory(shape)
         return np.arange(int(np.prod(shape))).reshape(shape)
 
     def axis_index(self, axis: int, shape: tuple[int, ...]) -> Value:
-        check_room(shape)
+        check_memory(shape)
         return np.broadcast_to(np.arange(shape[axis]).reshape(-1, *[1] * (len(shape) - axis - 1)), shape)
 
     def _unary(self, node: Unary) -> Value:
@@ -111,13 +118,13 @@ class Interpreter:
     def _chain(self, node: BinaryChain) -> Value:
         result = self.value(node.operands[0])
         for symbol, operand in zip(node.operators, node.operands[1:], strict=True):
-            if symbol in ("and", "or") and (known := _single_truth(result)) is (symbol == "or"):
+            if symbol in ("and", "or") and (known := _single_boolean(result)) is (symbol == "or"):
                 return known
             right = self.value(operand)
             try:
                 result = operators.binary(symbol, result, right)
-            except FormulaError as flaw:
-                flaw.span = (node.span[0], _end_of(operand, node))
+            except FormulaError as error:
+                error.span = (node.span[0], _end_of(operand, node))
                 raise
         return result
 
@@ -128,12 +135,12 @@ class Interpreter:
         result: Value = None
         for symbol, operand in zip(node.operators, node.operands[1:], strict=True):
             right = self.value(operand)
-            holds = operators.compare(symbol, left, right)
-            result, left = holds if result is None else operators.binary("&", result, holds), right
+            matches = operators.compare(symbol, left, right)
+            result, left = matches if result is None else operators.binary("&", result, matches), right
         return result
 
     def _equality(self, symbol: str, first: Node, second: Node) -> Value:
-        """`a == b`, where a word may be compared with another, quoted or not."""
+        """Evaluate `a == b` or `a != b`, which may also compare two words, quoted or not."""
         left = self.value(first)
         right = self._word_or_value(second) if isinstance(left, str) else self.value(second)
         for word, other, written in ((right, left, second), (left, right, first)):
@@ -148,9 +155,9 @@ class Interpreter:
             return node.name
         return self.value(node)
 
-    def _choice(self, node: Conditional) -> Value:
+    def _conditional(self, node: Conditional) -> Value:
         condition = self.value(node.condition)
-        if (known := _single_truth(condition)) is not None:
+        if (known := _single_boolean(condition)) is not None:
             return self.value(node.then if known else node.otherwise)
         then, otherwise = (
             self._branch(node.then, condition, True),
@@ -162,32 +169,32 @@ class Interpreter:
         try:
             return self.value(node)
         except indexing.IndexOutOfRange:
-            indices = guarded_indices(node, truth(condition) == taken_if, self.value)
-        return Interpreter(self.scope, {**(self.given or {}), **indices}).value(node)
+            indices = guarded_indices(node, booleans(condition) == taken_if, self.value)
+        return Interpreter(self.scope, {**(self.overrides or {}), **indices}).value(node)
 
     def _items(self, node: ListLiteral) -> Value:
         return [self.value(item) for item in node.items]
 
     def _slice(self, node: Slice) -> Any:
         parts = (self.value(part) if part else None for part in (node.start, node.stop, node.step))
-        start, stop, step = (None if part is None else one_whole(part, "a slice's end") for part in parts)
+        start, stop, step = (None if part is None else require_int(part, "a slice's end") for part in parts)
         return slice(start, stop, step)
 
     def _index(self, node: Index) -> Value:
         return indexing.index(self.value(node.target), [self.value(key) for key in node.indices])
 
     def _attribute(self, node: Attribute) -> Value:
-        outline = self.outline(node.target) if measured(node) else None
-        is_field = isinstance(outline, TypedArray) and outline.field(node.name)
+        shape_and_type = self.shape_and_type(node.target) if size_query_subject(node) else None
+        is_field = isinstance(shape_and_type, TypedArray) and shape_and_type.field(node.name)
         return indexing.attribute(
-            self.value(node.target) if outline is None or is_field else outline, node.name
+            self.value(node.target) if shape_and_type is None or is_field else shape_and_type, node.name
         )
 
-    def outline(self, node: Node) -> Value:
-        """A value with the right shape and type, whose contents may be missing."""
+    def shape_and_type(self, node: Node) -> Value:
+        """Return a value with the node's shape and type, without making any buffer's contents."""
         base, _ = split_accessors(node)
         if isinstance(base, Identifier) and (description := self.scope.describe(base.name)):
-            return Interpreter(self.scope, {id(base): stand_in(description)}).value(node)
+            return Interpreter(self.scope, {id(base): placeholder_array(description)}).value(node)
         return self.value(node)
 
     def _call(self, node: Call) -> Value:
@@ -199,14 +206,14 @@ class Interpreter:
 
     def _apply(self, node: Call, function: Function, *hidden: Scalar) -> Value:
         check_call(node.name, function, len(node.arguments), tuple(name for name, _ in node.keywords))
-        find = self.outline if node.name in SIZE_FUNCTIONS else self.value
+        find = self.shape_and_type if node.name in SIZE_FUNCTIONS else self.value
         arguments = [find(argument) for argument in node.arguments]
         keywords = {
             name: self._word_or_value(value) if name in _WORD_KEYWORDS else self.value(value)
             for name, value in node.keywords
         }
         try:
-            return tidy(function(*hidden, *arguments, **keywords))
+            return unwrap_scalar(function(*hidden, *arguments, **keywords))
         except (ValueError, TypeError, IndexError, OverflowError):
             listed = ", ".join(map(describe, [*arguments, *keywords.values()]))
             raise FormulaError(
@@ -214,7 +221,7 @@ class Interpreter:
             ) from None
 
     def named_type(self, name: str) -> DType | None:
-        """The type that a name spells, or that a param of this name does."""
+        """Return the type with this name, or the type that a param with this name is set to."""
         if found := find_type(name, self.scope.structs):
             return found
         word = None if self.scope.describe(name) else self.scope.names.get(name)
@@ -224,28 +231,28 @@ class Interpreter:
         found = self.named_type(node.name)
         if isinstance(found, Scalar) and found.kind != "ptr":
             return found
-        flaw = unknown_function(node.name)
+        error = unknown_function(node.name)
         if found:
-            flaw = FormulaError(
+            error = FormulaError(
                 f"a formula cannot cast to `{found.name}`", "Cast to a type of single numbers, as `f32(x)`."
             )
-        flaw.span = node.name_span
-        raise flaw
+        error.span = node.name_span
+        raise error
 
     def _axis_index(self, node: Call) -> Value:
         shape = self.target_shape("index")
         return self.axis_index(axis_of(self.value(only_argument(node, "0")), len(shape)), shape)
 
-    def _moment(self, node: Call) -> Value:
+    def _snapshot(self, node: Call) -> Value:
         argument = only_argument(node, "x")
-        return Interpreter(scope_at(node.name, self.scope), self.given).value(argument)
+        return Interpreter(scope_at(node.name, self.scope), self.overrides).value(argument)
 
     def _sizeof(self, node: Call) -> int:
         argument = only_argument(node, "f32")
         name = argument.name if isinstance(argument, Identifier) else ""
         if name and not self.scope.describe(name) and (found := self.named_type(name)):
             return found.size
-        value = self.outline(argument)
+        value = self.shape_and_type(argument)
         if isinstance(value, TypedArray):
             return value.array.size * value.type.size
         if isinstance(value, str) and (found := find_type(value, self.scope.structs)):
@@ -260,34 +267,34 @@ class Interpreter:
         return min(scalars, key=lambda scalar: scalar.mantissa, default=SCALARS["f64"])
 
     def _float_type(self, node: Node) -> Scalar | None:
-        """The float type of a buffer, a field or a cast."""
+        """Return the type of a buffer, a field or a cast, if it is a float type."""
         found: DType | None = None
         if isinstance(node, Call) and node.name not in FUNCTIONS:
             found = self.named_type(node.name)
         elif isinstance(node, Attribute) or (isinstance(node, Identifier) and node.name in self.scope.names):
-            value = self.outline(node)
+            value = self.shape_and_type(node)
             found = value.type if isinstance(value, TypedArray) else None
         return found if isinstance(found, Scalar) and found.is_float else None
 
 
-def scope_at(moment: str, scope: Scope) -> Scope:
-    """The scope inside `final(...)` or `before(...)`."""
-    contents = scope.final if moment == "final" else scope.before
+def scope_at(snapshot: str, scope: Scope) -> Scope:
+    """Return the scope inside `final(...)` or `before(...)`."""
+    contents = scope.final if snapshot == "final" else scope.before
     if contents is None:
-        mend = "Here, a buffer's name alone means its initial contents."
-        if moment == "final":
-            mend += " To check a result, write the whole formula in the check."
-        raise FormulaError(f"`{moment}` only works {_PLACES_OF_MOMENTS[moment]}", mend)
+        fix = "Here, a buffer's name alone means its initial contents."
+        if snapshot == "final":
+            fix += " To check a result, write the whole formula in the check."
+        raise FormulaError(f"`{snapshot}` only works {_SNAPSHOT_CONTEXTS[snapshot]}", fix)
     return scope.with_names(contents)
 
 
-def stand_in(description: Description) -> TypedArray:
-    """Data of a buffer's type and shape that takes no memory."""
+def placeholder_array(description: TypeAndShape) -> TypedArray:
+    """Return zeros of a buffer's type and shape, which take no memory."""
     dtype, shape = description
     base = base_type(dtype)
-    lanes = dtype.storage.shape if isinstance(dtype, VectorType) else ()
+    components = dtype.storage.shape if isinstance(dtype, VectorType) else ()
     try:
-        return TypedArray(base, np.broadcast_to(np.zeros((), base.storage), (*shape, *lanes)))
+        return TypedArray(base, np.broadcast_to(np.zeros((), base.storage), (*shape, *components)))
     except ValueError:
         raise FormulaError(
             "this buffer is too large for any memory", "Use a smaller shape.", kind="limit"
@@ -300,11 +307,11 @@ def only_argument(node: Call, example: str) -> Node:
     return node.arguments[0]
 
 
-def _single_truth(value: Value) -> bool | None:
-    """Whether a single value is true, or None for an array."""
+def _single_boolean(value: Value) -> bool | None:
+    """Return whether a single value is true, or None for an array."""
     if isinstance(value, bool):
         return value
-    array = truth(value)
+    array = booleans(value)
     return None if array.ndim else bool(array)
 
 
@@ -318,7 +325,7 @@ _VISITORS: Mapping[type[Node], Callable[[Interpreter, Any], Value]] = {
     Unary: Interpreter._unary,
     BinaryChain: Interpreter._chain,
     ComparisonChain: Interpreter._comparison,
-    Conditional: Interpreter._choice,
+    Conditional: Interpreter._conditional,
     ListLiteral: Interpreter._items,
     Slice: Interpreter._slice,
     Index: Interpreter._index,
@@ -327,8 +334,8 @@ _VISITORS: Mapping[type[Node], Callable[[Interpreter, Any], Value]] = {
 }
 _SPECIAL_VISITORS: Mapping[str, Callable[[Interpreter, Call], Value]] = {
     "index": Interpreter._axis_index,
-    "final": Interpreter._moment,
-    "before": Interpreter._moment,
+    "final": Interpreter._snapshot,
+    "before": Interpreter._snapshot,
     "sizeof": Interpreter._sizeof,
     "close": Interpreter._close,
 }

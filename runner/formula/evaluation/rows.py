@@ -1,4 +1,4 @@
-"""Work out an element-wise formula for a part of its target, so that large data needs little memory."""
+"""Evaluate an element-wise formula for one chunk of its target, so that large data needs little memory."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from specrun.formula.evaluation.interpreter import Interpreter
 from specrun.formula.library.functions import ELEMENTWISE, FUNCTIONS, SPECIAL_FORMS
-from specrun.formula.library.indexing import raw, with_type_of
+from specrun.formula.library.indexing import stored_array, with_type_of
 from specrun.formula.parsing.formula import uses_index
 from specrun.formula.parsing.nodes import (
     SNAPSHOT_FUNCTIONS,
@@ -22,20 +22,21 @@ from specrun.formula.parsing.nodes import (
     ListLiteral,
     Node,
     Unary,
-    measured,
+    size_query_subject,
     walk,
 )
 from specrun.formula.scope import Scope, Value
 
 
 def _is_operand(node: Node) -> bool:
-    """Whether a node is worked out whole, and then cut to the rows."""
+    """Return whether a node is evaluated in full, and only then cut to the chunk."""
     if isinstance(node, Call):
-        return node.name in SNAPSHOT_FUNCTIONS or measured(node) is not None
+        return node.name in SNAPSHOT_FUNCTIONS or size_query_subject(node) is not None
     return isinstance(node, Index | Attribute) or (isinstance(node, Identifier) and node.name != "i")
 
 
 def is_elementwise(node: Node, scope: Scope) -> bool:
+    """Return whether each element of the result needs only the same element of each operand."""
     if (
         scope.shape is None
         or isinstance(node, ListLiteral)
@@ -56,7 +57,7 @@ def is_elementwise(node: Node, scope: Scope) -> bool:
 
 
 def _is_cheap(operand: Node) -> bool:
-    """Whether it only names, measures or views data, and so may be worked out again for each part."""
+    """Return whether it only names, measures or views data, and so may be evaluated again for each chunk."""
     return all(isinstance(part, Constant | Identifier | Unary) or _is_operand(part) for part in walk(operand))
 
 
@@ -64,16 +65,18 @@ def _shape_of(operand: Node, scope: Scope) -> tuple[int, ...] | None:
     if isinstance(operand, Call) and operand.name in SNAPSHOT_FUNCTIONS and len(operand.arguments) == 1:
         operand = operand.arguments[0]
     try:
-        value = Interpreter(scope).outline(operand)
-        return () if isinstance(value, str) else raw(value).shape
+        value = Interpreter(scope).shape_and_type(operand)
+        return () if isinstance(value, str) else stored_array(value).shape
     except FormulaError:
         return None
 
 
-class Rows(Interpreter):
+class ChunkInterpreter(Interpreter):
+    """Evaluates a formula for the target's flat indices from `start` up to `stop`."""
+
     def __init__(self, scope: Scope, start: int, stop: int) -> None:
         super().__init__(scope)
-        self.whole = Interpreter(scope)
+        self.unchunked = Interpreter(scope)
         self.start, self.stop = start, stop
 
     def value(self, node: Node) -> Value:
@@ -84,8 +87,8 @@ class Rows(Interpreter):
             and (rows := self.scope.rows(node.name, self.start, self.stop)) is not None
         ):
             return rows
-        value = self.whole.value(node)
-        if value is None or isinstance(value, int | float | str) or not (array := raw(value)).ndim:
+        value = self.unchunked.value(node)
+        if value is None or isinstance(value, int | float | str) or not (array := stored_array(value)).ndim:
             return value
         flat = array.reshape(-1) if array.ndim == 1 or array.flags.c_contiguous else array.flat
         return with_type_of(value, flat[self.start : self.stop])

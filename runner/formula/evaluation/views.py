@@ -20,7 +20,7 @@ from specrun.formula.parsing.nodes import (
     Index,
     Node,
     Span,
-    measured,
+    size_query_subject,
     split_accessors,
     walk,
 )
@@ -30,10 +30,10 @@ from specrun.values import TypedArray
 
 @dataclass(frozen=True)
 class View:
-    """The part of `formula` at `span`, which starts from the buffer `name`.
+    """A part of the buffer `name`, as written at `span` within `formula`.
 
-    `moment` is `final` or `before` if the name stands inside one. Only a view that `gathers` may have index
-    arrays, which make a copy.
+    `moment` is `final` or `before` if the name is inside a call of that function. Only a view with `gathers`
+    may be indexed by arrays, which makes a copy.
     """
 
     formula: Formula
@@ -60,22 +60,22 @@ class View:
 
     @cached_property
     def _steps(self) -> list[tuple[str, Index | Attribute]]:
-        """Each step from the buffer, with the moment that its indices are read at."""
+        """Each indexing or attribute after the name, with the snapshot that its indices are read from."""
         return next(path[2] for path in _paths(self.formula.root, "") if path[0] == self.span)
 
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key != "_steps"}
 
     def apply(self, data: TypedArray, scope: Scope) -> TypedArray:
-        """This part of the buffer's data. `scope` gives the names in the indices."""
+        """Return this part of the buffer's data. `scope` supplies the names in the indices."""
         return data if self.is_whole else report_errors(self.formula, lambda: self._apply(data, scope))
 
     def _apply(self, data: TypedArray, scope: Scope) -> TypedArray:
         for moment, step in self._steps:
             try:
                 part = self._take(step, data, scope_at(moment, scope) if moment else scope)
-            except FormulaError as flaw:
-                flaw.span = flaw.span or step.span
+            except FormulaError as error:
+                error.span = error.span or step.span
                 raise
             if isinstance(part, TypedArray):
                 data = part
@@ -99,7 +99,7 @@ class View:
 
 
 def as_view(formula: Formula) -> View | None:
-    """The view that a whole formula is, if it has that form. Its name may yet turn out to be no buffer's."""
+    """Return the formula as a view, if it has that form. This does not check that the name is a buffer."""
     base, steps = split_accessors(formula.root)
     if not isinstance(base, Identifier) or base.name == "i":
         return None
@@ -109,7 +109,7 @@ def as_view(formula: Formula) -> View | None:
 
 
 def views_read(formula: Formula) -> tuple[View, ...]:
-    """The parts of names whose contents a formula reads, each as narrow as its text tells."""
+    """Return a view for each name whose contents a formula reads, as narrow as the text allows."""
     return tuple(
         View(formula, span, name, moment, True) for span, (name, moment), _ in _paths(formula.root, "")
     )
@@ -119,8 +119,8 @@ _Path = tuple[Span, tuple[str, str], list[tuple[str, Index | Attribute]]]
 
 
 def _paths(node: Node, moment: str, is_read: bool = True) -> Iterator[_Path]:
-    """Each name that is read, with its moment and the steps taken from it."""
-    subject = measured(node)
+    """Yield each name that is read, with its snapshot and the indexings and attributes that follow it."""
+    subject = size_query_subject(node)
     if subject and isinstance(node, Call):
         for child in node.children:
             yield from _paths(child, moment, child is not subject)

@@ -1,1 +1,1 @@
-"""The operators and functions of the formula language."""
+"""The operators and functions of the formula language, on NumPy arrays. `functions` has the table."""

@@ -13,19 +13,19 @@ from specrun.dtypes import Scalar
 from specrun.formula.library import integers
 from specrun.formula.library.operands import (
     Array,
+    booleans,
     bounds,
     broadcast,
-    check_room,
-    common,
+    check_memory,
     floats,
     is_integer,
     numbers,
-    one_whole,
+    promote,
     reals,
-    single,
-    tidy,
-    truth,
-    wholes,
+    require_int,
+    require_integers,
+    require_scalar,
+    unwrap_scalar,
 )
 from specrun.formula.library.operators import binary, compare, select, unary
 from specrun.formula.parsing.nodes import FormulaError
@@ -70,7 +70,7 @@ def classifying(ufunc: np.ufunc) -> Callable[[Value], Any]:
 def _pair(first: Value, second: Value) -> list[Array]:
     arrays = reals(first), reals(second)
     broadcast(*arrays)
-    return common(*arrays)
+    return promote(*arrays)
 
 
 def absolute(x: Value) -> Any:
@@ -94,15 +94,15 @@ def erf(x: Array) -> Array:
 
 
 def round_(a: Value, decimals: Value = 0) -> Any:
-    array, places = numbers(a), one_whole(decimals, "`decimals`")
+    array, places = numbers(a), require_int(decimals, "`decimals`")
     if abs(places) > MAX_DECIMALS:
         raise FormulaError(f"`decimals` must be within {MAX_DECIMALS} of zero", "Use fewer places.")
     if not is_integer(array):
         return np.round(array, places)
     if places >= 0:
         return array
-    check_room(array.shape, 256)
-    return integers.narrowed(np.frompyfunc(lambda whole: round(int(whole), places), 1, 1)(array))
+    check_memory(array.shape, 256)
+    return integers.narrow(np.frompyfunc(lambda number: round(int(number), places), 1, 1)(array))
 
 
 def fmod(x1: Value, x2: Value) -> Any:
@@ -132,26 +132,29 @@ def popcount(x: Value) -> Array:
     is_stored = isinstance(x, TypedArray) and isinstance(x.type, Scalar) and x.type.kind == "int"
     array = numbers(bits(x) if is_stored else x)
     if not is_integer(array) or bounds(array)[0] < 0:
-        mend = "Give it a width first: `popcount(u32(x))`, or `popcount(bits(x))` for floats."
-        raise FormulaError("`popcount` needs a buffer of integers, or whole numbers from 0 up", mend)
+        fix = "Give it a width first: `popcount(u32(x))`, or `popcount(bits(x))` for floats."
+        raise FormulaError("`popcount` needs a buffer of integers, or whole numbers from 0 up", fix)
     count = np.frompyfunc(int.bit_count, 1, 1) if array.dtype == object else np.bitwise_count
     return np.asarray(count(array)).astype(np.int64)
 
 
 def bits(x: Value) -> Array:
     if not isinstance(x, TypedArray) or not isinstance(x.type, Scalar) or x.type.name == "c128":
-        mend = "Give it a buffer, a field or a cast, as in `bits(x)` or `bits(f32(x + 1))`."
-        raise FormulaError("`bits` needs numbers of a known type", mend)
+        fix = "Give it a buffer, a field or a cast, as in `bits(x)` or `bits(f32(x + 1))`."
+        raise FormulaError("`bits` needs numbers of a known type", fix)
     if x.type.size > 8:
-        return integers.wrapped(numbers(x), (0, 2**128 - 1))
-    check_room(x.array.shape)
+        return integers.wrap_to_range(numbers(x), (0, 2**128 - 1))
+    check_memory(x.array.shape)
     return numbers(np.asarray(x.array).view(f"<u{x.type.size}"))
 
 
 def cast(scalar: Scalar, /, x: Value) -> TypedArray:
-    """Floats round to the type. For an integer type, fractions are cut off and the rest wraps."""
+    """Convert to a type.
+
+    Floats are rounded. For an integer type, fractions are cut off and the rest wraps.
+    """
     if scalar.kind == "bool":
-        return TypedArray(scalar, truth(x).astype(scalar.storage))
+        return TypedArray(scalar, booleans(x).astype(scalar.storage))
     array = numbers(x) if scalar.kind == "complex" else reals(x)
     if scalar.is_float:
         return TypedArray(
@@ -159,10 +162,10 @@ def cast(scalar: Scalar, /, x: Value) -> TypedArray:
         )
     if not is_integer(array):
         if not np.isfinite(array).all():
-            mend = f"Replace such values first: `{scalar.name}(x if isfinite(x) else 0)`."
-            raise FormulaError(f"`{scalar.name}` has no value for nan or inf", mend)
-        array = wholes(np.trunc(array), "this")
-    return TypedArray(scalar, np.asarray(encode(scalar, integers.wrapped(array, scalar.bounds))))
+            fix = f"Replace such values first: `{scalar.name}(x if isfinite(x) else 0)`."
+            raise FormulaError(f"`{scalar.name}` has no value for nan or inf", fix)
+        array = require_integers(np.trunc(array), "this")
+    return TypedArray(scalar, np.asarray(encode(scalar, integers.wrap_to_range(array, scalar.bounds))))
 
 
 def close(
@@ -175,26 +178,30 @@ def close(
     ulp: Value = None,
     decimals: Value = None,
 ) -> Value:
-    """Whether `a` would pass as `b`, in a buffer of type `scalar`."""
-    got, want = numbers(a), numbers(b)
-    broadcast(got, want)
-    if is_integer(got) and is_integer(want) and all(given is None for given in (rtol, atol, ulp, decimals)):
-        return compare("==", got, want)
+    """Return whether `a` would pass a check that expects `b`, in a buffer of type `scalar`."""
+    got, expected = numbers(a), numbers(b)
+    broadcast(got, expected)
+    if (
+        is_integer(got)
+        and is_integer(expected)
+        and all(given is None for given in (rtol, atol, ulp, decimals))
+    ):
+        return compare("==", got, expected)
     if isinstance(a, TypedArray) and a.type == scalar:
-        want = np.asarray(decode(scalar, cast(scalar, want).array))
-    got, want = common(floats(got), floats(want))
-    steps = None if ulp is None else one_whole(ulp, "`ulp`")
-    places = None if decimals is None else one_whole(decimals, "`decimals`")
+        expected = np.asarray(decode(scalar, cast(scalar, expected).array))
+    got, expected = promote(floats(got), floats(expected))
+    steps = None if ulp is None else require_int(ulp, "`ulp`")
+    places = None if decimals is None else require_int(decimals, "`decimals`")
     allowed = tolerance.with_defaults(
-        scalar, want, _slack(rtol, "`rtol`"), _slack(atol, "`atol`"), steps, places
+        scalar, expected, _tolerance(rtol, "`rtol`"), _tolerance(atol, "`atol`"), steps, places
     )
-    return tidy(tolerance.within(scalar, got, want, allowed))
+    return unwrap_scalar(tolerance.within(scalar, got, expected, allowed))
 
 
-def _slack(value: Value, what: str) -> float | None:
+def _tolerance(value: Value, what: str) -> float | None:
     if value is None:
         return None
-    slack = float(floats(reals(single(value, what))))
-    if not 0 <= slack < math.inf:
-        raise FormulaError(f"{what} cannot be {slack}", "Give a finite number from 0 up.")
-    return slack
+    amount = float(floats(reals(require_scalar(value, what))))
+    if not 0 <= amount < math.inf:
+        raise FormulaError(f"{what} cannot be {amount}", "Give a finite number from 0 up.")
+    return amount

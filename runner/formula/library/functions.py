@@ -1,4 +1,4 @@
-"""The table of functions. A function's parameters are those of its Python signature, named as NumPy's are."""
+"""The table of all functions. A function's arguments in a formula are those of its Python signature."""
 
 from __future__ import annotations
 
@@ -57,8 +57,8 @@ FUNCTIONS: Mapping[str, Function] = {
     "cumsum": reductions.cumsum,
     "min": reductions.extreme("min", np.minimum),
     "max": reductions.extreme("max", np.maximum),
-    "argmin": reductions.place_of("argmin", np.argmin),
-    "argmax": reductions.place_of("argmax", np.argmax),
+    "argmin": reductions.arg_extreme("argmin", np.argmin),
+    "argmax": reductions.arg_extreme("argmax", np.argmax),
     "all": reductions.quantifier(np.logical_and),
     "any": reductions.quantifier(np.logical_or),
     "sort": reductions.ordering(np.sort),
@@ -88,10 +88,10 @@ FUNCTIONS: Mapping[str, Function] = {
     "einsum": products.einsum,
 }
 
-# These need the scope or the formula's tree, so the evaluator has them.
+# These need the scope or the formula's tree, so the interpreter implements them.
 SPECIAL_FORMS = ("index", *SNAPSHOT_FUNCTIONS, "sizeof", "close")
 
-_INSTEAD = {
+_ALTERNATIVES = {
     **{"pow": "a ** b", "power": "a ** b", "square": "x ** 2", "mod": "a % b", "dot": "a @ b"},
     **{"ln": "log(x)", "average": "mean(x)", "count": "size(x)", "flatten": "ravel(x)", "fabs": "abs(x)"},
     **{
@@ -106,8 +106,8 @@ _INSTEAD = {
 
 def unknown_function(name: str) -> FormulaError:
     known = [*FUNCTIONS, *SPECIAL_FORMS]
-    mend = f"Write `{_INSTEAD[name]}`." if name in _INSTEAD else suggest(name, known, "functions")
-    return FormulaError(f"`{name}` is not a function or a type", mend)
+    fix = f"Write `{_ALTERNATIVES[name]}`." if name in _ALTERNATIVES else suggest(name, known, "functions")
+    return FormulaError(f"`{name}` is not a function or a type", fix)
 
 
 @cache
@@ -123,9 +123,9 @@ def check_call(name: str, function: Function, count: int, keywords: Sequence[str
     try:
         inspect.Signature(parameters).bind(*range(count), **dict.fromkeys(keywords))
     except TypeError:
-        mend = (
+        fix = (
             f"To choose between values, use `{name}imum(a, b)`."
             if name in ("min", "max") and count
             else usage
         )
-        raise FormulaError(f"`{name}` cannot take these arguments", mend) from None
+        raise FormulaError(f"`{name}` cannot take these arguments", fix) from None

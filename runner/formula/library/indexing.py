@@ -12,12 +12,12 @@ from specrun.formula.library.operands import (
     Array,
     bounds,
     broadcast,
-    check_room,
+    check_memory,
     describe,
     numbers,
+    require_integers,
     show,
-    tidy,
-    wholes,
+    unwrap_scalar,
 )
 from specrun.formula.parsing.nodes import FormulaError
 from specrun.formula.scope import Value
@@ -28,35 +28,35 @@ COMPONENTS = ("x", "y", "z", "w")
 _PROPERTIES = ("T", "shape", "size", "ndim", "real", "imag")
 
 
-def raw(value: Value) -> Array:
-    """The array of a value, left as it is stored if it is a buffer's."""
+def stored_array(value: Value) -> Array:
+    """Return a value's array. A buffer's keeps its stored type, and is not converted or copied."""
     return np.asarray(value.array) if isinstance(value, TypedArray) else numbers(value)
 
 
 def with_type_of(value: Value, array: Array) -> Value:
-    return TypedArray(value.type, array) if isinstance(value, TypedArray) else tidy(array)
+    return TypedArray(value.type, array) if isinstance(value, TypedArray) else unwrap_scalar(array)
 
 
 def is_gather(key: object) -> bool:
-    """Whether an index is an array, a list or a mask, which NumPy cannot give a view for."""
+    """Return whether an index is an array, a list or a mask, for which NumPy makes a copy and not a view."""
     if isinstance(key, TypedArray):
         return bool(key.array.ndim) or key.type.name == "bool"
     return isinstance(key, np.ndarray | list | bool)
 
 
 def index(value: Value, keys: Sequence[Any]) -> Value:
-    """`value[keys]`, where a key is a value, a slice of whole numbers, None or `...`."""
+    """Return `value[keys]`, where each key is a value, a slice of integers, None or `...`."""
     if isinstance(value, list) and len(keys) == 1 and (type(keys[0]) is int or isinstance(keys[0], slice)):
         item: Value = value[_checked(keys[0], len(value))]
         return item
-    array = raw(value)
+    array = stored_array(value)
     keys = [_key(key) for key in keys]
     if not any(key is Ellipsis for key in keys):
         keys.append(Ellipsis)
     axis, spare = 0, _spare_axes(array, keys)
     rest: list[int] = []
     arrays = []
-    for place, key in enumerate(keys):
+    for position, key in enumerate(keys):
         if key is Ellipsis:
             rest.extend(array.shape[axis : axis + spare])
             axis += spare
@@ -64,26 +64,26 @@ def index(value: Value, keys: Sequence[Any]) -> Value:
             arrays.append(_picked_by(key, array.shape[axis : axis + key.ndim]))
             axis += key.ndim
         elif key is not None:
-            keys[place] = key = _checked(key, array.shape[axis])
+            keys[position] = key = _checked(key, array.shape[axis])
             if isinstance(key, slice):
                 rest.append(len(range(array.shape[axis])[key]))
             elif isinstance(key, np.ndarray):
                 arrays.append(key)
             axis += 1
     if arrays:
-        check_room((*broadcast(*arrays), *rest), array.itemsize)
+        check_memory((*broadcast(*arrays), *rest), array.itemsize)
     return with_type_of(value, array[tuple(keys)])
 
 
 def _key(key: Any) -> Any:
     if key is None or key is Ellipsis or type(key) is int or isinstance(key, slice):
         return key
-    array = wholes(key, "an index")
+    array = require_integers(key, "an index")
     return array if array.ndim or array.dtype == bool else int(array)
 
 
 def _spare_axes(array: Array, keys: Sequence[Any]) -> int:
-    """How many axes `...` stands for."""
+    """Return how many axes `...` stands for."""
     if sum(key is Ellipsis for key in keys) > 1:
         raise FormulaError("an index can have only one `...`", "Write `:` for the other axes.")
     named = [key for key in keys if key is not None and key is not Ellipsis]
@@ -91,14 +91,14 @@ def _spare_axes(array: Array, keys: Sequence[Any]) -> int:
     if used > array.ndim:
         title = f"{describe(array)} cannot take {counted(used, 'index', 'indices')}"
         raise FormulaError(title, f"It has {counted(array.ndim, 'axis', 'axes')}.")
-    check_room((1,) * (array.ndim + sum(key is None for key in keys)))
+    check_memory((1,) * (array.ndim + sum(key is None for key in keys)))
     return array.ndim - used
 
 
 def _picked_by(mask: Array, shape: tuple[int, ...]) -> Array:
     if mask.shape != shape:
         raise FormulaError(
-            f"a mask of shape {list(mask.shape)} cannot pick from {list(shape)}", "The two must be alike."
+            f"a mask of shape {list(mask.shape)} cannot pick from {list(shape)}", "Give them the same shape."
         )
     return np.broadcast_to(0, int(np.count_nonzero(mask)))
 
@@ -113,7 +113,7 @@ def _checked(key: Any, length: int) -> Any:
 
 
 class IndexOutOfRange(FormulaError):
-    """An index outside its data."""
+    """An index is outside its array. A conditional catches this, and retries with guarded indices."""
 
 
 def checked_indices(indices: Array, length: int) -> Array:
@@ -122,10 +122,10 @@ def checked_indices(indices: Array, length: int) -> Array:
     return indices.astype(np.int64, copy=False)
 
 
-def _refuse_outside(place: int, length: int) -> None:
-    if not -length <= place < length:
-        mend = f"Indices run from 0 to {length - 1} here." if length else "There is nothing to pick."
-        raise IndexOutOfRange(f"index {show(place)} is beyond {counted(length, 'value')}", mend)
+def _refuse_outside(position: int, length: int) -> None:
+    if not -length <= position < length:
+        fix = f"Indices run from 0 to {length - 1} here." if length else "There is nothing to pick."
+        raise IndexOutOfRange(f"index {show(position)} is beyond {counted(length, 'value')}", fix)
 
 
 def _checked_slice(key: slice, length: int) -> slice:
@@ -141,10 +141,10 @@ def _checked_slice(key: slice, length: int) -> slice:
 
 
 def attribute(value: Value, name: str) -> Value:
-    """A struct's field, a vector's lane, or a property such as `.T`."""
+    """Return a struct's field, a vector's component, or a property such as `.T`."""
     if isinstance(value, TypedArray) and (field := value.field(name)):
         return field
-    array = raw(value)
+    array = stored_array(value)
     if name == "T":
         return with_type_of(value, array.T)
     if name == "shape":
@@ -155,7 +155,7 @@ def attribute(value: Value, name: str) -> Value:
         fields = [field.name for field in value.type.fields]
         raise FormulaError(f"`{value.type.name}` has no field `{name}`", suggest(name, fields, "fields"))
     if name in ("real", "imag"):
-        return tidy(getattr(numbers(value), name))
+        return unwrap_scalar(getattr(numbers(value), name))
     if name in COMPONENTS and array.ndim and COMPONENTS.index(name) < array.shape[-1] <= len(COMPONENTS):
         return with_type_of(value, array[..., COMPONENTS.index(name)])
     raise FormulaError(f"{describe(value)} has no `.{name}`", suggest(name, _PROPERTIES, "properties"))

@@ -1,4 +1,4 @@
-"""Exact integer arithmetic: each operation runs in the quickest type that holds the range of its result."""
+"""Exact integer arithmetic. Each operation runs in the fastest type that its result cannot overflow."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from specrun.formula.library.operands import (
     bounds,
     broadcast,
     check_bits,
-    check_room,
+    check_memory,
     integer_type,
 )
 from specrun.formula.parsing.nodes import FormulaError
@@ -34,13 +34,13 @@ def magnitude(span: Range) -> int:
     return max(-span[0], span[1], 0)
 
 
-def hull(ends: Iterable[int]) -> Range:
+def min_max(ends: Iterable[int]) -> Range:
     listed = list(ends)
     return min(listed), max(listed)
 
 
 def result_range(symbol: str, left: Range, right: Range) -> Range:
-    """Bounds on `a symbol b`, given bounds on each. A shift's or a power's `right` is not negative."""
+    """Return bounds on `a symbol b`, given bounds on each. For shifts and powers, `b` is not negative."""
     if symbol == "**":
         largest = magnitude(left)
         if largest > 1:
@@ -49,7 +49,7 @@ def result_range(symbol: str, left: Range, right: Range) -> Range:
         return (-top if left[0] < 0 else 0, top)
     if symbol == "//":
         if right[0] > 0 or right[1] < 0:
-            return hull(a // b for a in left for b in right)
+            return min_max(a // b for a in left for b in right)
         return (0 if min(left[0], right[0]) >= 0 else -magnitude(left), magnitude(left))
     if symbol == "%":
         return (min(right[0] + 1, 0), max(right[1] - 1, 0))
@@ -60,7 +60,7 @@ def result_range(symbol: str, left: Range, right: Range) -> Range:
         return (-top if min(left[0], right[0]) < 0 else 0, top - 1)
     if symbol == "<<" and magnitude(left):
         check_bits(magnitude(left).bit_length() + right[1])
-    span = hull(OPERATIONS[symbol](a, b) for a in left for b in right)
+    span = min_max(OPERATIONS[symbol](a, b) for a in left for b in right)
     check_bits(magnitude(span).bit_length())
     return span
 
@@ -82,45 +82,47 @@ def apply_to_arrays(symbol: str, left: Array, right: Array) -> Array:
     shape = broadcast(left, right)
     ranges = bounds(left), bounds(right)
     _refuse_negative_shift(symbol, ranges[1][0])
-    span = hull((*ranges[0], *ranges[1], *result_range(symbol, *ranges)))
-    kind = type_with_room(span, shape)
+    span = min_max((*ranges[0], *ranges[1], *result_range(symbol, *ranges)))
+    kind = checked_integer_type(span, shape)
     left, right = as_integers(left, kind), as_integers(right, kind)
     if kind is not object:
         return np.asarray(OPERATIONS[symbol](left, right))
     if symbol in ("//", "%"):
-        # NumPy gives 0 for a zero divisor, where Python's integers stop.
+        # NumPy gives 0 for a zero divisor, where Python's integers raise an error.
         left, right = np.where(right == 0, 0, left), np.where(right == 0, 1, right)
-    return narrowed(OPERATIONS[symbol](left, right))
+    return narrow(OPERATIONS[symbol](left, right))
 
 
-def type_with_room(span: Range, shape: tuple[int, ...]) -> type:
+def checked_integer_type(span: Range, shape: tuple[int, ...]) -> type:
     kind = integer_type(*span)
     if kind is object:
         bits = magnitude(span).bit_length()
         check_bits(bits)
-        check_room(shape, 64 + bits)
+        check_memory(shape, 64 + bits)
     return kind
 
 
-def narrowed(result: Any) -> Array:
-    """Python integers back in a machine type, if one holds them."""
+def narrow(result: Any) -> Array:
+    """Convert an array of Python integers back to a 64-bit type, if they fit in one."""
     array = np.asarray(result, object) if isinstance(result, int) else np.asarray(result)
     return array.astype(integer_type(*bounds(array)), copy=False) if array.dtype == object else array
 
 
-def summable(array: Array, terms: int) -> Array:
-    """The array in a type that holds any sum of this many of its elements."""
+def widen_for_sum(array: Array, terms: int) -> Array:
+    """Convert the array to a type in which a sum of `terms` of its elements cannot overflow."""
     low, high = bounds(array)
-    return as_integers(array, type_with_room(hull((low, high, low * terms, high * terms)), array.shape))
+    return as_integers(
+        array, checked_integer_type(min_max((low, high, low * terms, high * terms)), array.shape)
+    )
 
 
-def wrapped(array: Array, span: Range) -> Array:
-    """Integers reduced into a type's range, as two's complement does."""
+def wrap_to_range(array: Array, span: Range) -> Array:
+    """Wrap integers around into a type's range, as two's complement does."""
     low, high = span
     bits = (high - low).bit_length()
     if array.dtype != object and bits <= 64:
         return array.astype(f"{'i' if low else 'u'}{bits // 8}").astype(integer_type(low, high))
-    return narrowed((as_integers(array, object) - low & high - low) + low)
+    return narrow((as_integers(array, object) - low & high - low) + low)
 
 
 def _refuse_negative_shift(symbol: str, least: int) -> None:

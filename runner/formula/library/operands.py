@@ -1,4 +1,4 @@
-"""Turn a formula's values into what an operation needs, within the limits on memory and work."""
+"""Convert a formula's values to the arrays and numbers that an operation needs, within memory limits."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from specrun.dtypes import Struct
-from specrun.formula.parsing.nodes import FormulaError, WordAsNumber
+from specrun.formula.parsing.nodes import FormulaError, NotANumberError
 from specrun.formula.parsing.tokens import MAX_INTEGER_BITS
 from specrun.formula.scope import Value
 from specrun.results import counted
@@ -26,18 +26,18 @@ _WIDEST = {"b": np.bool_, "i": np.int64, "u": np.int64, "f": np.float64, "c": np
 
 
 @cache
-def _room() -> int:
-    # An operation holds its operands and its result at once.
+def _memory_limit() -> int:
+    # An operation has its operands and its result in memory at the same time.
     return host_memory() // 4
 
 
-def check_room(shape: Sequence[int], bytes_each: int = 8) -> None:
-    """Refuse an intermediate before it is made. Of an empty one, the other axes count."""
+def check_memory(shape: Sequence[int], bytes_each: int = 8) -> None:
+    """Refuse an intermediate array that would be too large. An axis of length 0 counts as 1."""
     if len(shape) > MAX_AXES:
         raise FormulaError(f"this would have more than {MAX_AXES} axes", "Use fewer axes.", kind="limit")
     size = prod(length or 1 for length in shape) * bytes_each
-    if size > _room():
-        title = f"this would take {format_size(size)} of memory, and a formula may use {format_size(_room())}"
+    if size > (limit := _memory_limit()):
+        title = f"this would take {format_size(size)} of memory, and a formula may use {format_size(limit)}"
         raise FormulaError(title, "Use smaller data, or a formula with smaller steps.", kind="limit")
 
 
@@ -48,7 +48,7 @@ def check_bits(bits: float) -> None:
 
 
 def integer_type(low: int, high: int) -> type:
-    """The quickest array type that holds every integer from `low` to `high`."""
+    """Return the fastest array type that can store every integer from `low` to `high`."""
     if low >= -(2**63) and high < 2**63:
         return np.int64
     return np.uint64 if low >= 0 and high < 2**64 else object
@@ -65,7 +65,7 @@ def is_integer(array: Array) -> bool:
 
 
 def numbers(value: Value) -> Array:
-    """A value as an array of one of the few types that formulas compute in."""
+    """Convert a value to an array of one of the few types that formulas compute in."""
     if isinstance(value, np.ndarray | np.generic):
         array = np.asarray(value)
         if array.dtype.kind == "O" or array.dtype == np.uint64:
@@ -82,7 +82,7 @@ def numbers(value: Value) -> Array:
     if isinstance(value, list | tuple):
         return _stacked(value)
     if isinstance(value, str):
-        raise WordAsNumber(value)
+        raise NotANumberError(value)
     raise FormulaError(f"{describe(value)} is not a number", "Use a number here.")
 
 
@@ -92,34 +92,38 @@ def _decoded(data: TypedArray) -> Array:
         raise FormulaError(
             f"a `{data.type.name}` is a struct, not a number", f"Pick a field, such as `.{example}`."
         )
-    check_room(data.array.shape, max(data.type.size, 8))
+    check_memory(data.array.shape, max(data.type.size, 8))
     return np.asarray(decode(data.type, np.asarray(data.array)))
 
 
 def _stacked(items: Sequence[Value]) -> Array:
     if not items:
         return np.zeros(0, np.int64)
-    arrays = list(gathered(items))
-    if odd := [array for array in arrays if array.shape != arrays[0].shape]:
-        title = f"this list mixes {describe(arrays[0])} and {describe(odd[0])}"
+    arrays = list(numbers_of_each(items))
+    if mismatched := [array for array in arrays if array.shape != arrays[0].shape]:
+        title = f"this list mixes {describe(arrays[0])} and {describe(mismatched[0])}"
         raise FormulaError(title, "Give every row the same length.")
-    check_room((len(arrays), *arrays[0].shape))
-    alike = common(*arrays)
-    return np.stack(alike) if alike[0].ndim else np.array([array.item() for array in alike], alike[0].dtype)
+    check_memory((len(arrays), *arrays[0].shape))
+    promoted = promote(*arrays)
+    return (
+        np.stack(promoted)
+        if promoted[0].ndim
+        else np.array([array.item() for array in promoted], promoted[0].dtype)
+    )
 
 
-def gathered(items: Sequence[Value]) -> Iterator[Array]:
-    """Each item's numbers, as long as all of them together have room."""
+def numbers_of_each(items: Sequence[Value]) -> Iterator[Array]:
+    """Convert each item with `numbers`, checking that all of them together fit in memory."""
     total = 0
     for item in items:
         array = numbers(item)
         total += array.size
-        check_room((total,))
+        check_memory((total,))
         yield array
 
 
 def floats(value: Value) -> Array:
-    """A value as f64, or as c128 if it is complex."""
+    """Convert a value to f64, or to c128 if it is complex."""
     array = numbers(value)
     if array.dtype.kind in "fc":
         return array
@@ -136,13 +140,13 @@ def reals(value: Value) -> Array:
     return array
 
 
-def truth(value: Value) -> Array:
+def booleans(value: Value) -> Array:
     array = numbers(value)
     return array if array.dtype == bool else np.asarray(array != 0, bool)
 
 
-def common(*arrays: Array) -> list[Array]:
-    """The arrays in one type that holds them all. NumPy would make floats of int64 with uint64."""
+def promote(*arrays: Array) -> list[Array]:
+    """Convert the arrays to one type that can store them all. NumPy would make floats of int64 and uint64."""
     types = {array.dtype for array in arrays}
     if len(types) == 1:
         return list(arrays)
@@ -157,12 +161,12 @@ def as_integers(array: Array, kind: type) -> Array:
     if array.dtype == bool:
         array = array.astype(np.int64)
     if kind is object:
-        check_room(array.shape, 64)
+        check_memory(array.shape, 64)
     return array.astype(kind, copy=False)
 
 
 def broadcast(*arrays: Array) -> tuple[int, ...]:
-    """The shape that element-wise operands make together."""
+    """Return the shape that the operands broadcast to, by NumPy's rules."""
     shapes = list(dict.fromkeys(array.shape for array in arrays if array.ndim))
     if len(shapes) < 2:
         return shapes[0] if shapes else ()
@@ -171,34 +175,34 @@ def broadcast(*arrays: Array) -> tuple[int, ...]:
         lengths = {shape[axis] for shape in shapes if len(shape) >= -axis} - {1}
         if len(lengths) > 1:
             listed = " and ".join(str(list(shape)) for shape in shapes)
-            mend = "Counted from the last axis, lengths must be equal or 1. `x[:, None]` adds an axis."
-            raise FormulaError(f"the shapes {listed} do not go together", mend)
+            fix = "Counted from the last axis, lengths must be equal or 1. `x[:, None]` adds an axis."
+            raise FormulaError(f"the shapes {listed} do not go together", fix)
         result.append(lengths.pop() if lengths else 1)
-    check_room(result)
+    check_memory(result)
     return tuple(result)
 
 
-def tidy(result: Any) -> Value:
-    """An operation's result, with a single number as Python's own."""
+def unwrap_scalar(result: Any) -> Value:
+    """Convert a NumPy scalar or an array without axes to a Python number, and leave the rest alone."""
     if isinstance(result, np.generic) or (isinstance(result, np.ndarray) and not result.ndim):
         result = result.item()
     return result  # type: ignore[no-any-return]
 
 
-def wholes(value: Value, what: str) -> Array:
-    """Integers, from integers or from floats without a fraction."""
+def require_integers(value: Value, what: str) -> Array:
+    """Convert a value to integers, refusing fractions. `what` names the value in the message."""
     array = reals(value)
     if is_integer(array):
         return array
-    broken = ~np.isfinite(array) | (array != np.floor(array))
-    if broken.any():
-        mend = "`/` keeps the fraction: `cdiv(a, b)` rounds up, and `a // b` rounds down."
-        raise FormulaError(f"{what} must be a whole number, and is {array[broken].flat[0]}", mend)
+    fractional = ~np.isfinite(array) | (array != np.floor(array))
+    if fractional.any():
+        fix = "`/` keeps the fraction: `cdiv(a, b)` rounds up, and `a // b` rounds down."
+        raise FormulaError(f"{what} must be a whole number, and is {array[fractional].flat[0]}", fix)
     kind = integer_type(*bounds(array))
     return np.asarray(np.frompyfunc(int, 1, 1)(array), object) if kind is object else array.astype(kind)
 
 
-def single(value: Value, what: str, need: str = "one number") -> Array:
+def require_scalar(value: Value, what: str, need: str = "one number") -> Array:
     shape = value.array.shape if isinstance(value, TypedArray) else numbers(value).shape
     if prod(shape) != 1:
         raise FormulaError(
@@ -207,25 +211,25 @@ def single(value: Value, what: str, need: str = "one number") -> Array:
     return numbers(value).reshape(())
 
 
-def one_whole(value: Value, what: str) -> int:
+def require_int(value: Value, what: str) -> int:
     if type(value) is int:
         return value
     if value is None or isinstance(value, bool):
         raise FormulaError(
             f"{what} must be a whole number, and is {describe(value)}", "Write a number or a param's name."
         )
-    return int(wholes(single(value, what), what))
+    return int(require_integers(require_scalar(value, what), what))
 
 
-def some_wholes(value: Value, what: str) -> tuple[int, ...]:
-    """One whole number or a short list of them, such as a shape."""
-    array = wholes(value, what)
+def require_int_tuple(value: Value, what: str) -> tuple[int, ...]:
+    """Convert one integer or a short list of them, such as a shape, to a tuple."""
+    array = require_integers(value, what)
     if array.ndim > 1 or array.size > MAX_AXES:
         raise FormulaError(f"{what} cannot be {describe(array)}", "Give a number or a short list of numbers.")
     return tuple(int(item) for item in array.flat)
 
 
-def one_of(value: Value, what: str, choices: Sequence[str]) -> str:
+def require_choice(value: Value, what: str, choices: Sequence[str]) -> str:
     if isinstance(value, str) and value in choices:
         return value
     listed = ", ".join(f"`'{choice}'`" for choice in choices)
@@ -233,11 +237,11 @@ def one_of(value: Value, what: str, choices: Sequence[str]) -> str:
 
 
 def axis_of(value: Value, axes: int) -> int:
-    axis = one_whole(value, "`axis`")
+    axis = require_int(value, "`axis`")
     if not -axes <= axis < axes:
-        mend = f"Axes count from 0 to {axes - 1}." if axes else "A single number has no axes."
+        fix = f"Axes count from 0 to {axes - 1}." if axes else "A single number has no axes."
         raise FormulaError(
-            f"there is no axis {show(axis)}: the data has {counted(axes, 'axis', 'axes')}", mend
+            f"there is no axis {show(axis)}: the data has {counted(axes, 'axis', 'axes')}", fix
         )
     return axis % axes
 
@@ -245,7 +249,7 @@ def axis_of(value: Value, axes: int) -> int:
 def axes_of(value: Value, axes: int) -> tuple[int, ...] | None:
     if value is None:
         return None
-    chosen = tuple(axis_of(axis, axes) for axis in some_wholes(value, "`axis`"))
+    chosen = tuple(axis_of(axis, axes) for axis in require_int_tuple(value, "`axis`"))
     if len(set(chosen)) < len(chosen):
         raise FormulaError("an axis is named twice", "Name each axis once.")
     return chosen
@@ -259,7 +263,7 @@ def show(number: object) -> str:
 
 
 def describe(value: object) -> str:
-    """A value in a few words, for a message."""
+    """Describe a value in a few words, for a message."""
     if isinstance(value, TypedArray):
         value = value.array
     if isinstance(value, np.ndarray):

@@ -1,4 +1,4 @@
-"""What the operators mean."""
+"""The unary, binary and comparison operators, and the conditional."""
 
 from __future__ import annotations
 
@@ -11,15 +11,15 @@ import numpy as np
 from specrun.dtypes import find_type
 from specrun.formula.library import integers
 from specrun.formula.library.operands import (
+    booleans,
     bounds,
     broadcast,
-    common,
     floats,
     is_integer,
     numbers,
+    promote,
     reals,
-    tidy,
-    truth,
+    unwrap_scalar,
 )
 from specrun.formula.library.products import matmul
 from specrun.formula.parsing.nodes import FormulaError
@@ -36,36 +36,36 @@ _ON_FLOATS: Mapping[str, Callable[[Any, Any], Any]] = {
 
 
 def binary(symbol: str, left: Value, right: Value) -> Value:
-    if type(left) is int and type(right) is int and _stays_whole(symbol, right):
+    if type(left) is int and type(right) is int and _result_is_integer(symbol, right):
         return integers.apply_to_scalars(symbol, left, right)
     if symbol == "@":
-        return tidy(matmul(left, right))
+        return unwrap_scalar(matmul(left, right))
     if symbol in ("and", "or"):
-        symbol, left, right = "&" if symbol == "and" else "|", truth(left), truth(right)
+        symbol, left, right = "&" if symbol == "and" else "|", booleans(left), booleans(right)
     first, second = numbers(left), numbers(right)
     broadcast(first, second)
     if symbol in ("&", "|", "^") and first.dtype == second.dtype == bool:
-        return tidy(integers.OPERATIONS[symbol](first, second))
+        return unwrap_scalar(integers.OPERATIONS[symbol](first, second))
     if (
         is_integer(first)
         and is_integer(second)
-        and _stays_whole(symbol, bounds(second)[0] if symbol == "**" else 0)
+        and _result_is_integer(symbol, bounds(second)[0] if symbol == "**" else 0)
     ):
         if first.ndim or second.ndim:
             return integers.apply_to_arrays(symbol, first, second)
         return integers.apply_to_scalars(symbol, int(first), int(second))
     if symbol not in _ON_FLOATS:
-        raise bits_of_floats(symbol)
+        raise bitwise_on_float_error(symbol)
     if symbol in ("//", "%"):
         first, second = reals(first), reals(second)
-    return tidy(_ON_FLOATS[symbol](floats(first), floats(second)))
+    return unwrap_scalar(_ON_FLOATS[symbol](floats(first), floats(second)))
 
 
-def _stays_whole(symbol: str, least_right: int) -> bool:
+def _result_is_integer(symbol: str, least_right: int) -> bool:
     return symbol in integers.OPERATIONS and (symbol != "**" or least_right >= 0)
 
 
-def bits_of_floats(symbol: str) -> FormulaError:
+def bitwise_on_float_error(symbol: str) -> FormulaError:
     title = f"`{symbol}` works on the bits of whole numbers, and has a float here"
     if symbol == "^":
         return FormulaError(title, "For a power, write `**`, as in `x ** 2`.")
@@ -76,17 +76,17 @@ def bits_of_floats(symbol: str) -> FormulaError:
 
 def unary(symbol: str, operand: Value) -> Value:
     if symbol == "not":
-        return tidy(~truth(operand))
+        return unwrap_scalar(~booleans(operand))
     if symbol == "-" and isinstance(operand, int | float):
         return -operand
     array = numbers(operand)
     if symbol == "+":
-        return tidy(array)
+        return unwrap_scalar(array)
     if symbol == "-":
-        return binary("-", 0, array) if is_integer(array) else tidy(-array)
+        return binary("-", 0, array) if is_integer(array) else unwrap_scalar(-array)
     if not is_integer(array):
-        raise bits_of_floats(symbol)
-    return tidy(~array) if array.dtype == bool else binary("-", -1, array)
+        raise bitwise_on_float_error(symbol)
+    return unwrap_scalar(~array) if array.dtype == bool else binary("-", -1, array)
 
 
 def compare(symbol: str, left: Value, right: Value) -> Value:
@@ -96,18 +96,18 @@ def compare(symbol: str, left: Value, right: Value) -> Value:
     if symbol not in ("==", "!="):
         first, second = reals(first), reals(second)
     broadcast(first, second)
-    return tidy(COMPARISONS[symbol](*common(first, second)))
+    return unwrap_scalar(COMPARISONS[symbol](*promote(first, second)))
 
 
 def is_word(value: Value, word: str) -> Value:
-    """Whether a value, or each item of a list, is this word. Two spellings of one type are the same word."""
+    """Return whether a value, or each item of a list, equals this word. Two names of one type are equal."""
     if isinstance(value, list):
         return np.array([is_word(item, word) is True for item in value], bool)
     return isinstance(value, str) and (find_type(value) or value) == (find_type(word) or word)
 
 
 def select(condition: Value, then: Value, otherwise: Value) -> Value:
-    chosen, first, second = truth(condition), numbers(then), numbers(otherwise)
+    chosen, first, second = booleans(condition), numbers(then), numbers(otherwise)
     broadcast(chosen, first, second)
-    first, second = common(first, second)
-    return tidy(np.where(chosen, first, second))
+    first, second = promote(first, second)
+    return unwrap_scalar(np.where(chosen, first, second))

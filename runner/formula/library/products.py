@@ -1,4 +1,4 @@
-"""Sums of products: `@`, `einsum` and `convolve`. Their work is bounded as well as their size."""
+"""Sums of products: `@`, `einsum` and `convolve`. Both their size and their running time are limited."""
 
 from __future__ import annotations
 
@@ -9,24 +9,24 @@ from typing import Any
 
 import numpy as np
 
-from specrun.formula.library.integers import magnitude, narrowed, type_with_room
+from specrun.formula.library.integers import checked_integer_type, magnitude, narrow
 from specrun.formula.library.operands import (
     Array,
     as_integers,
     bounds,
     broadcast,
-    check_room,
-    common,
+    check_memory,
     describe,
-    gathered,
     is_integer,
     numbers,
-    one_of,
+    numbers_of_each,
+    promote,
+    require_choice,
 )
 from specrun.formula.parsing.nodes import FormulaError
 from specrun.formula.scope import Value
 
-# The most multiplications in one operation: minutes of work for BLAS, NumPy's loops and Python's integers.
+# Limits on the multiplications in one operation. Each takes minutes, in BLAS, NumPy's loops or Python.
 _MAX_BLAS_WORK = 10**13
 _MAX_LOOP_WORK = 10**11
 _MAX_OBJECT_WORK = 10**9
@@ -36,27 +36,27 @@ _SUBSCRIPTS = re.compile(rf"({_TERM}(?:,{_TERM})*)(?:->({_TERM}))?")
 
 
 def _sum_products(
-    compute: Callable[..., Any], arrays: Sequence[Array], shape: tuple[int, ...], terms: int, most_work: int
+    compute: Callable[..., Any], arrays: Sequence[Array], shape: tuple[int, ...], terms: int, max_work: int
 ) -> Array:
     """Run `compute`, whose result has `shape` and sums `terms` products in each element."""
-    check_room(shape)
+    check_memory(shape)
     work = prod(shape) * terms
     if not all(map(is_integer, arrays)):
-        _check_work(work, most_work)
-        return np.asarray(compute(*common(*arrays)))
+        _check_work(work, max_work)
+        return np.asarray(compute(*promote(*arrays)))
     largest = max(terms, 1) * prod(max(magnitude(bounds(array)), 1) for array in arrays)
     if largest <= 2**53:
         # Exact in f64, which BLAS multiplies far quicker.
-        _check_work(work, most_work)
+        _check_work(work, max_work)
         return np.asarray(compute(*(array.astype(np.float64) for array in arrays))).astype(np.int64)
-    kind = type_with_room((-largest, largest), shape)
+    kind = checked_integer_type((-largest, largest), shape)
     _check_work(work, _MAX_OBJECT_WORK if kind is object else _MAX_LOOP_WORK)
-    return narrowed(compute(*(as_integers(array, kind) for array in arrays)))
+    return narrow(compute(*(as_integers(array, kind) for array in arrays)))
 
 
-def _check_work(work: int, most: int) -> None:
-    if work > most:
-        title = f"this would take {work:,} multiplications, and a formula may take {most:,} at a time"
+def _check_work(work: int, limit: int) -> None:
+    if work > limit:
+        title = f"this would take {work:,} multiplications, and a formula may take {limit:,} at a time"
         raise FormulaError(title, "Use smaller data.", kind="limit")
 
 
@@ -80,7 +80,7 @@ def convolve(a: Value, v: Value, mode: Value = "full") -> Array:
             raise FormulaError(
                 f"`convolve` cannot take {describe(array)}", "Give it two flat lists that are not empty."
             )
-    chosen: Any = one_of(mode, "`mode`", ("full", "same", "valid"))
+    chosen: Any = require_choice(mode, "`mode`", ("full", "same", "valid"))
     shorter, longer = sorted(array.size for array in arrays)
     return _sum_products(
         lambda x, y: np.convolve(x, y, chosen), arrays, (longer + shorter,), shorter, _MAX_LOOP_WORK
@@ -97,7 +97,7 @@ def einsum(subscripts: Value, *operands: Value) -> Array:
     if len(terms) != len(operands) or len(terms) > _MAX_OPERANDS:
         title = f"`{found[1]}` describes {len(terms)} operands, and there are {len(operands)}"
         raise FormulaError(title, f"Give one group of letters for each operand, {_MAX_OPERANDS} at most.")
-    arrays = list(gathered(operands))
+    arrays = list(numbers_of_each(operands))
     lengths, batch = _letter_lengths(terms, arrays)
     once = [letter for letter in sorted(lengths) if found[1].count(letter) == 1]
     kept = once if found[2] is None else list(found[2].replace("...", ""))
@@ -110,14 +110,14 @@ def einsum(subscripts: Value, *operands: Value) -> Array:
     is_pair = len(arrays) == 2
 
     def compute(*alike: Array) -> Any:
-        # The optimiser hands a pair to BLAS, but may leave Python's integers for machine ones.
+        # `optimize` hands a pair to BLAS, but may convert Python's integers to 64-bit ones.
         return np.einsum(found[0], *alike, optimize=is_pair and alike[0].dtype != object)
 
     return _sum_products(compute, arrays, shape, summed, _MAX_LOOP_WORK * (10 if is_pair else 1))
 
 
 def _letter_lengths(terms: list[str], arrays: list[Array]) -> tuple[dict[str, int], tuple[int, ...]]:
-    """The length that each letter stands for, and the shape that `...` does."""
+    """Return the axis length for each subscript letter, and the shape that `...` stands for."""
     lengths: dict[str, int] = {}
     batches = []
     for term, array in zip(terms, arrays, strict=True):

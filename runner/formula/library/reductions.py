@@ -8,37 +8,37 @@ from typing import Any
 import numpy as np
 
 from specrun.formula.library.indexing import checked_indices
-from specrun.formula.library.integers import magnitude, narrowed, summable, type_with_room
+from specrun.formula.library.integers import checked_integer_type, magnitude, narrow, widen_for_sum
 from specrun.formula.library.operands import (
     Array,
     as_integers,
     axes_of,
     axis_of,
+    booleans,
     bounds,
     broadcast,
     check_bits,
-    check_room,
-    common,
+    check_memory,
     describe,
     floats,
     is_integer,
     numbers,
-    one_whole,
+    promote,
     reals,
-    single,
-    truth,
-    wholes,
+    require_int,
+    require_integers,
+    require_scalar,
 )
 from specrun.formula.parsing.nodes import FormulaError
 from specrun.formula.scope import Value
 
 
 def _along(array: Array, axis: Value, keepdims: Value) -> dict[str, Any]:
-    return {"axis": axes_of(axis, array.ndim), "keepdims": bool(single(keepdims, "`keepdims`"))}
+    return {"axis": axes_of(axis, array.ndim), "keepdims": bool(require_scalar(keepdims, "`keepdims`"))}
 
 
-def _lanes(array: Array, axis: Value) -> tuple[Array, int]:
-    """The array and the one axis to work along. No axis means the flat data."""
+def _along_one_axis(array: Array, axis: Value) -> tuple[Array, int]:
+    """Return the array and the one axis to work along. Without an axis, the array is flattened."""
     return (array.reshape(-1), 0) if axis is None else (array, axis_of(axis, array.ndim))
 
 
@@ -53,13 +53,13 @@ def sum_(a: Value, axis: Value = None, *, keepdims: Value = False) -> Array:
     array = numbers(a)
     along = _along(array, axis, keepdims)
     if is_integer(array) and array.dtype != bool:
-        array = summable(array, array.size)
-    return narrowed(array.sum(**along))
+        array = widen_for_sum(array, array.size)
+    return narrow(array.sum(**along))
 
 
 def cumsum(a: Value, axis: Value = None) -> Array:
-    array, along = _lanes(numbers(a), axis)
-    return narrowed((summable(array, array.shape[along]) if is_integer(array) else array).cumsum(along))
+    array, along = _along_one_axis(numbers(a), axis)
+    return narrow((widen_for_sum(array, array.shape[along]) if is_integer(array) else array).cumsum(along))
 
 
 def prod_(a: Value, axis: Value = None, *, keepdims: Value = False) -> Array:
@@ -70,8 +70,8 @@ def prod_(a: Value, axis: Value = None, *, keepdims: Value = False) -> Array:
         bits = float(np.log2(np.maximum(np.abs(floats(array)), 1)).sum(along["axis"]).max())
         check_bits(bits)
         top = 2 << int(bits)
-        array = as_integers(array, type_with_room((-top, top), array.shape))
-    return narrowed(array.prod(**along))
+        array = as_integers(array, checked_integer_type((-top, top), array.shape))
+    return narrow(array.prod(**along))
 
 
 def _count(array: Array, axes: tuple[int, ...] | None) -> int:
@@ -88,7 +88,7 @@ def var(a: Value, axis: Value = None, *, ddof: Value = 0, keepdims: Value = Fals
     array = floats(a)
     along = _along(array, axis, keepdims)
     squares = np.asarray(np.abs(array - mean(array, axis, keepdims=True)) ** 2)
-    return squares.sum(**along) / floats(max(_count(array, along["axis"]) - one_whole(ddof, "`ddof`"), 0))
+    return squares.sum(**along) / floats(max(_count(array, along["axis"]) - require_int(ddof, "`ddof`"), 0))
 
 
 def std(a: Value, axis: Value = None, *, ddof: Value = 0, keepdims: Value = False) -> Any:
@@ -105,7 +105,7 @@ def extreme(name: str, ufunc: np.ufunc) -> Callable[..., Any]:
         if initial is None:
             _refuse_empty(name, array, along["axis"])
             return ufunc.reduce(array, **along)
-        array, start = common(array, reals(single(initial, "`initial`")))
+        array, start = promote(array, reals(require_scalar(initial, "`initial`")))
         return ufunc.reduce(array, initial=start.item(), **along)
 
     return reduced
@@ -115,28 +115,28 @@ def _is_second_operand(array: Array, axis: Array) -> bool:
     return not is_integer(axis) or axis.size > array.ndim or not -array.ndim <= bounds(axis)[1] < array.ndim
 
 
-def place_of(name: str, find: Callable[..., Any]) -> Callable[..., Any]:
+def arg_extreme(name: str, find: Callable[..., Any]) -> Callable[..., Any]:
     def found(a: Value, axis: Value = None, *, keepdims: Value = False) -> Any:
         array = reals(a)
         along = None if axis is None else axis_of(axis, array.ndim)
         _refuse_empty(name, array, None if along is None else (along,))
-        return find(array, axis=along, keepdims=bool(single(keepdims, "`keepdims`")))
+        return find(array, axis=along, keepdims=bool(require_scalar(keepdims, "`keepdims`")))
 
     return found
 
 
 def quantifier(ufunc: np.ufunc) -> Callable[..., Any]:
-    def holds(a: Value, axis: Value = None, *, keepdims: Value = False) -> Any:
-        array = truth(a)
+    def reduced(a: Value, axis: Value = None, *, keepdims: Value = False) -> Any:
+        array = booleans(a)
         return ufunc.reduce(array, **_along(array, axis, keepdims))
 
-    return holds
+    return reduced
 
 
 def ordering(sort: Callable[..., Any]) -> Callable[..., Any]:
     # Every sort is stable, so `kind` and `stable` have nothing left to choose.
     def ordered(a: Value, axis: Value = -1, kind: Value = None, *, stable: Value = None) -> Any:
-        return sort(*_lanes(np.atleast_1d(numbers(a)), axis), kind="stable")
+        return sort(*_along_one_axis(np.atleast_1d(numbers(a)), axis), kind="stable")
 
     return ordered
 
@@ -149,37 +149,37 @@ def softmax(x: Value, axis: Value = -1) -> Any:
 
 
 def bincount(x: Value, weights: Value = None, minlength: Value = 0) -> Array:
-    bins = wholes(x, "a bin").reshape(-1)
-    (low, high), least = bounds(bins), one_whole(minlength, "`minlength`")
+    bins = require_integers(x, "a bin").reshape(-1)
+    (low, high), least = bounds(bins), require_int(minlength, "`minlength`")
     if min(low, least) < 0:
         raise FormulaError("`bincount` has no bins below 0", "Shift the values, or pick some: `x[x >= 0]`.")
     length = max(high + 1 if bins.size else 0, least)
-    check_room((length,))
+    check_memory((length,))
     if weights is None:
         return np.bincount(bins.astype(np.int64), minlength=length)
     return scatter_add(length, bins, numbers(weights).reshape(-1))
 
 
 def scatter_add(a: Value, indices: Value, values: Value) -> Array:
-    """`a` with each value added at its index along the first axis. A number for `a` means that many zeros."""
+    """Return `a` with each value added at its index along axis 0. A number for `a` means that many zeros."""
     start = numbers(a)
     if not start.ndim:
-        length = max(one_whole(start, "a length"), 0)
-        check_room((length,))
+        length = max(require_int(start, "a length"), 0)
+        check_memory((length,))
         start = np.zeros(length, np.int64)
-    places = checked_indices(wholes(indices, "an index"), len(start))
+    places = checked_indices(require_integers(indices, "an index"), len(start))
     added = numbers(values)
     shape = (*places.shape, *start.shape[1:])
-    check_room(shape)
+    check_memory(shape)
     if broadcast(np.broadcast_to(0, shape), added) != shape:
         raise FormulaError(
             f"the indices need values of shape {list(shape)}, not {describe(added)}", "Give one for each."
         )
     if is_integer(start) and is_integer(added):
         top = magnitude(bounds(start)) + magnitude(bounds(added)) * max(places.size, 1)
-        kind = type_with_room((-top, top), start.shape)
+        kind = checked_integer_type((-top, top), start.shape)
         start, added = as_integers(start, kind), as_integers(added, kind)
-    start, added = common(start, added)
+    start, added = promote(start, added)
     result = start.copy()
     np.add.at(result, places, np.broadcast_to(added, shape))
-    return narrowed(result)
+    return narrow(result)

@@ -8,26 +8,26 @@ from typing import Any
 
 import numpy as np
 
-from specrun.formula.library.indexing import raw, with_type_of
+from specrun.formula.library.indexing import stored_array, with_type_of
 from specrun.formula.library.operands import (
     Array,
     axes_of,
     axis_of,
     bounds,
-    check_room,
-    common,
+    check_memory,
     describe,
     floats,
-    gathered,
     is_integer,
     numbers,
-    one_of,
-    one_whole,
+    numbers_of_each,
+    promote,
     reals,
+    require_choice,
+    require_int,
+    require_int_tuple,
+    require_integers,
+    require_scalar,
     show,
-    single,
-    some_wholes,
-    wholes,
 )
 from specrun.formula.library.operators import binary
 from specrun.formula.parsing.nodes import FormulaError
@@ -36,19 +36,19 @@ from specrun.formula.scope import Value
 
 def range_(start: Value, stop: Value = None, step: Value = 1) -> Value:
     given = (0, start, step) if stop is None else (start, stop, step)
-    first, end, stride = (one_whole(value, "an argument of `range`") for value in given)
+    first, end, stride = (require_int(value, "an argument of `range`") for value in given)
     return arange(first, end, stride)
 
 
 def arange(start: Value, stop: Value = None, step: Value = 1) -> Value:
     given = (0, start, step) if stop is None else (start, stop, step)
-    ends = [reals(single(value, "an end or step of a range")) for value in given]
+    ends = [reals(require_scalar(value, "an end or step of a range")) for value in given]
     if ends[2] == 0:
         raise FormulaError("a range's step cannot be 0", "Use a step such as 1.")
     if all(map(is_integer, ends)):
         first, end, stride = map(int, ends)
         count = max(-((first - end) // stride), 0)
-        check_room((count,))
+        check_memory((count,))
         if all(abs(number) < 2**52 for number in (first, end, stride)):
             return np.arange(first, end, stride)
     else:
@@ -56,26 +56,26 @@ def arange(start: Value, stop: Value = None, step: Value = 1) -> Value:
         if not isfinite(steps):
             raise FormulaError("this range has no end", "Use finite numbers.", kind="limit")
         count = max(ceil(steps), 0)
-        check_room((count,))
+        check_memory((count,))
     return binary("+", ends[0], binary("*", np.arange(count), ends[2]))
 
 
 def _lengths(shape: Value) -> tuple[int, ...]:
-    lengths = some_wholes(shape, "a shape")
+    lengths = require_int_tuple(shape, "a shape")
     if min(lengths, default=0) < 0:
         raise FormulaError("a length cannot be negative", "Use 0 or more.")
-    check_room(lengths)
+    check_memory(lengths)
     return lengths
 
 
 def full(shape: Value, fill_value: Value) -> Array:
-    value = single(fill_value, "`fill_value`")
+    value = require_scalar(fill_value, "`fill_value`")
     return np.full(_lengths(shape), value, value.dtype)
 
 
 def reshape(a: Value, shape: Value, *more: Value, order: Value = "C") -> Value:
-    array = raw(a)
-    lengths = some_wholes([shape, *more] if more else shape, "a shape")
+    array = stored_array(a)
+    lengths = require_int_tuple([shape, *more] if more else shape, "a shape")
     known = prod(length for length in lengths if length != -1)
     if lengths.count(-1) == 1 and known > 0 and array.size % known == 0:
         lengths = tuple(array.size // known if length == -1 else length for length in lengths)
@@ -84,13 +84,13 @@ def reshape(a: Value, shape: Value, *more: Value, order: Value = "C") -> Value:
         raise FormulaError(
             title, f"The lengths must multiply to {array.size:,}. One of them may be -1, for the rest."
         )
-    check_room(lengths, array.itemsize)
-    chosen: Any = one_of(order, "`order`", ("C", "F"))
+    check_memory(lengths, array.itemsize)
+    chosen: Any = require_choice(order, "`order`", ("C", "F"))
     return with_type_of(a, array.reshape(lengths, order=chosen))
 
 
 def transpose(a: Value, axes: Value = None, *more: Value) -> Value:
-    array = raw(a)
+    array = stored_array(a)
     order = axes_of([axes, *more] if more else axes, array.ndim)
     if order is not None and len(order) != array.ndim:
         raise FormulaError(f"these axes do not fit {describe(array)}", "Name every axis once.")
@@ -98,14 +98,14 @@ def transpose(a: Value, axes: Value = None, *more: Value) -> Value:
 
 
 def flip(m: Value, axis: Value = None) -> Value:
-    array = raw(m)
+    array = stored_array(m)
     return with_type_of(m, np.flip(array, axes_of(axis, array.ndim))) if array.ndim else m
 
 
 def roll(a: Value, shift: Value, axis: Value = None) -> Value:
-    array, shifts = raw(a), some_wholes(shift, "`shift`")
+    array, shifts = stored_array(a), require_int_tuple(shift, "`shift`")
     rolled = array.reshape(-1) if axis is None else array
-    axes = [axis_of(one, rolled.ndim) for one in some_wholes(0 if axis is None else axis, "`axis`")]
+    axes = [axis_of(one, rolled.ndim) for one in require_int_tuple(0 if axis is None else axis, "`axis`")]
     if 1 not in (len(shifts), len(axes)) and len(shifts) != len(axes):
         raise FormulaError("`shift` and `axis` differ in length", "Give one shift for each axis.")
     for place in range(max(len(shifts), len(axes)) if shifts and axes else 0):
@@ -115,22 +115,22 @@ def roll(a: Value, shift: Value, axis: Value = None) -> Value:
 
 
 def pad(array: Value, pad_width: Value, mode: Value = "constant", *, constant_values: Value = 0) -> Array:
-    inner, widths = np.atleast_1d(numbers(array)), wholes(pad_width, "`pad_width`")
+    inner, widths = np.atleast_1d(numbers(array)), require_integers(pad_width, "`pad_width`")
     fits = widths.ndim <= 2 and widths.shape[-1:] in ((), (1,), (2,))
     if not fits or widths.shape[:-1] not in ((), (1,), (inner.ndim,)) or bounds(widths)[0] < 0:
-        mend = "Give a width from 0 up, `[before, after]`, or such a pair for each axis."
-        raise FormulaError(f"this `pad_width` does not fit {describe(inner)}", mend)
+        fix = "Give a width from 0 up, `[before, after]`, or such a pair for each axis."
+        raise FormulaError(f"this `pad_width` does not fit {describe(inner)}", fix)
     widths = np.broadcast_to(widths, (inner.ndim, 2))
-    check_room(
+    check_memory(
         [
             length + int(before) + int(after)
             for length, (before, after) in zip(inner.shape, widths, strict=True)
         ]
     )
-    chosen: Any = one_of(mode, "`mode`", ("constant", "edge", "wrap", "reflect", "symmetric"))
+    chosen: Any = require_choice(mode, "`mode`", ("constant", "edge", "wrap", "reflect", "symmetric"))
     if chosen != "constant":
         return np.asarray(np.pad(inner, widths.astype(np.int64), chosen)) if inner.size else inner
-    inner, value = common(inner, numbers(constant_values))
+    inner, value = promote(inner, numbers(constant_values))
     return np.pad(inner, widths.astype(np.int64), constant_values=value)
 
 
@@ -138,10 +138,10 @@ def _parts(name: str, arrays: Value) -> list[Array]:
     parts = arrays if isinstance(arrays, list) else []
     if not parts:
         raise FormulaError(f"`{name}` joins a list of arrays", f"Write `{name}([a, b])`.")
-    return common(*gathered(parts))
+    return promote(*numbers_of_each(parts))
 
 
-def _refuse_unlike(parts: list[Array], shapes: list[tuple[int, ...]]) -> None:
+def _check_joinable(parts: list[Array], shapes: list[tuple[int, ...]]) -> None:
     for part, shape in zip(parts, shapes, strict=True):
         if shape != shapes[0] or part.ndim != parts[0].ndim:
             title = f"{describe(parts[0])} and {describe(part)} cannot be joined"
@@ -153,57 +153,57 @@ def concatenate(arrays: Value, axis: Value = 0) -> Array:
         part.reshape(-1) if axis is None else np.atleast_1d(part) for part in _parts("concatenate", arrays)
     ]
     along = axis_of(0 if axis is None else axis, parts[0].ndim)
-    _refuse_unlike(parts, [part.shape[:along] + part.shape[along + 1 :] for part in parts])
+    _check_joinable(parts, [part.shape[:along] + part.shape[along + 1 :] for part in parts])
     return np.concatenate(parts, along)
 
 
 def stack(arrays: Value, axis: Value = 0) -> Array:
     parts = _parts("stack", arrays)
-    _refuse_unlike(parts, [part.shape for part in parts])
-    check_room((len(parts), *parts[0].shape))
+    _check_joinable(parts, [part.shape for part in parts])
+    check_memory((len(parts), *parts[0].shape))
     return np.stack(parts, axis_of(axis, parts[0].ndim + 1))
 
 
 def triangle(cut: Callable[[Array, int], Array]) -> Callable[..., Array]:
     def kept(m: Value, k: Value = 0) -> Array:
         array = np.atleast_1d(numbers(m))
-        check_room(array.shape * 2 if array.ndim == 1 else array.shape)
+        check_memory(array.shape * 2 if array.ndim == 1 else array.shape)
         reach = max(array.shape) + 1
-        return cut(array, max(-reach, min(one_whole(k, "`k`"), reach)))
+        return cut(array, max(-reach, min(require_int(k, "`k`"), reach)))
 
     return kept
 
 
 def tile(a: Value, reps: Value) -> Value:
-    array, counts = raw(a), _lengths(reps)
-    check_room((array.size, prod(counts)), array.itemsize)
+    array, counts = stored_array(a), _lengths(reps)
+    check_memory((array.size, prod(counts)), array.itemsize)
     return with_type_of(a, np.tile(array, counts))
 
 
 def repeat(a: Value, repeats: Value, axis: Value = None) -> Value:
-    array = raw(a).reshape(-1) if axis is None else raw(a)
-    along, counts = axis_of(0 if axis is None else axis, array.ndim), wholes(repeats, "`repeats`")
+    array = stored_array(a).reshape(-1) if axis is None else stored_array(a)
+    along, counts = axis_of(0 if axis is None else axis, array.ndim), require_integers(repeats, "`repeats`")
     low, high = bounds(counts)
     if low < 0 or counts.shape not in ((), (1,), (array.shape[along],)):
         raise FormulaError(
             f"`repeats` does not fit {describe(array)}", "Give one count from 0 up, or one for each item."
         )
-    check_room((high,))
+    check_memory((high,))
     total = int(np.broadcast_to(counts, array.shape[along]).sum())
-    check_room((*array.shape[:along], total, *array.shape[along + 1 :]), array.itemsize)
+    check_memory((*array.shape[:along], total, *array.shape[along + 1 :]), array.itemsize)
     return with_type_of(a, np.repeat(array, counts.astype(np.int64), along))
 
 
 def size(a: Value, axis: Value = None) -> int:
     if isinstance(a, list) and axis is None and all(isinstance(item, str) for item in a):
         return len(a)
-    array = raw(a)
+    array = stored_array(a)
     return array.size if axis is None else array.shape[axis_of(axis, array.ndim)]
 
 
 def length(a: Value) -> int:
     if isinstance(a, list):
         return len(a)
-    if not raw(a).ndim:
+    if not stored_array(a).ndim:
         raise FormulaError("a single number has no length", "Give `len` a buffer or a list.")
-    return len(raw(a))
+    return len(stored_array(a))

@@ -1,1 +1,1 @@
-"""Parses the text of a formula into a syntax tree."""
+"""Parse a formula's text into a syntax tree."""

@@ -1,4 +1,4 @@
-"""A formula as the other stages hold it: parsed once, with its place in the spec."""
+"""`Formula`: a parsed formula with its position in the spec, which is what the other packages use."""
 
 from __future__ import annotations
 
@@ -14,9 +14,9 @@ from specrun.formula.parsing.nodes import (
     FormulaError,
     Identifier,
     Node,
+    NotANumberError,
     Span,
-    WordAsNumber,
-    measured,
+    size_query_subject,
     split_accessors,
     walk,
 )
@@ -30,9 +30,10 @@ RESERVED = frozenset(("i", "and", "or", "not", "if", "else", *CONSTANTS))
 
 @dataclass(frozen=True, slots=True)
 class Formula:
-    """`names` are those that it needs from a scope: no reserved word, function or built-in type is one.
+    """A parsed formula, with its text and its position in the spec.
 
-    `reads` are the names whose contents it needs, and not only their size.
+    `names` are the names that it needs from a scope, without reserved words, functions and built-in types.
+    `reads` are those of them whose contents it needs, and not only their size.
     """
 
     text: str
@@ -52,16 +53,16 @@ class Formula:
 
     @property
     def uses_index(self) -> bool:
-        """Whether it has `i` or `index(k)`, and so needs a target."""
+        """Whether it contains `i` or `index(k)`, and so needs the shape of a target buffer."""
         return uses_index(self.root)
 
     def where(self, span: Span) -> Position:
         return position_within(self.position, self.text, span)
 
-    def problem(self, flaw: FormulaError) -> Problem:
-        if isinstance(flaw, WordAsNumber) and isinstance(self.root, Identifier):
-            flaw = flaw.held_by(self.root)
-        return mistake(flaw.title, self.where(flaw.span or self.root.span), flaw.mend, kind=flaw.kind)
+    def problem(self, error: FormulaError) -> Problem:
+        if isinstance(error, NotANumberError) and isinstance(self.root, Identifier):
+            error = error.for_name(self.root)
+        return mistake(error.title, self.where(error.span or self.root.span), error.mend, kind=error.kind)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A deep tree would exhaust the pickler's recursion, and the text is smaller.
@@ -80,13 +81,13 @@ def parse(text: str, position: Position) -> Formula:
         raise mistake(title, position, "Keep long lists under `values` or in a file.", kind="limit")
     try:
         return Formula(text, position, *_parsed(text))
-    except FormulaError as flaw:
-        where = position_within(position, text, flaw.span or (0, len(text)))
-        raise mistake(flaw.title, where, flaw.mend, kind=flaw.kind) from None
+    except FormulaError as error:
+        where = position_within(position, text, error.span or (0, len(text)))
+        raise mistake(error.title, where, error.mend, kind=error.kind) from None
 
 
 def constant(number: bool | int | float | None, position: Position) -> Formula:
-    """The formula for a value that YAML has already read."""
+    """Return the formula for a value that YAML has already parsed."""
     if isinstance(number, int) and number.bit_length() > MAX_INTEGER_BITS:
         raise mistake("this number has too many digits", position, "Use a smaller number.", kind="limit")
     text = "null" if number is None else str(number).lower()
@@ -94,7 +95,10 @@ def constant(number: bool | int | float | None, position: Position) -> Formula:
 
 
 def position_within(position: Position, text: str, span: Span) -> Position:
-    """Where a span of a YAML scalar's text lies. If the file holds it folded or escaped: the whole scalar."""
+    """Return the position of a span within a YAML scalar.
+
+    If the scalar is folded or has escapes, columns cannot be counted, so this is the whole scalar's position.
+    """
     quotes = position.length - len(text) if position.length else 0
     if not position.column or quotes not in (0, 2) or "\n" in text:
         return position
@@ -118,10 +122,10 @@ def _parsed(text: str) -> tuple[Node, frozenset[str], frozenset[str]]:
 
 
 def _uses(root: Node) -> Iterator[tuple[str, bool]]:
-    """Each use of a name, and whether it needs the contents."""
+    """Yield each use of a name, and whether that use needs its contents."""
     only_measured, types = set(), set()
     for node in walk(root):
-        if subject := measured(node):
+        if subject := size_query_subject(node):
             only_measured.add(id(split_accessors(subject)[0]))
         match node:
             case Call(name="sizeof", arguments=(Identifier() as argument,)) if find_type(argument.name):

@@ -1,4 +1,4 @@
-"""The tree of a parsed formula, and the error that any stage raises about a part of it."""
+"""The syntax tree of a formula, and the error that points at a part of it."""
 
 from __future__ import annotations
 
@@ -9,12 +9,12 @@ from specrun.results import ErrorKind
 
 Span = tuple[int, int]
 
-# The calls that choose which contents the names inside them stand for.
+# Inside these functions, a buffer's name means its contents after, or before, the launches.
 SNAPSHOT_FUNCTIONS = ("final", "before")
 
 
 class FormulaError(Exception):
-    """A mistake in a formula. Without a `span` of the text, it belongs to the node being worked on."""
+    """An error in a formula. If it has no `span`, the caller fills in that of the current node."""
 
     def __init__(
         self, title: str, mend: str = "", span: Span | None = None, kind: ErrorKind = "spec"
@@ -23,20 +23,29 @@ class FormulaError(Exception):
         self.title, self.mend, self.span, self.kind = title, mend, span, kind
 
 
-class WordAsNumber(FormulaError):
+class NotANumberError(FormulaError):
+    """A word was used where a number is needed."""
+
     def __init__(self, word: str) -> None:
         self.word = word
         self.shown = word if len(word) <= 40 else f"{word[:40]}..."
         mend = "Use a number here. If a param or buffer is meant, check its spelling."
         super().__init__(f"the word `{self.shown}` is not a number", mend)
 
-    def held_by(self, holder: Identifier) -> FormulaError:
-        mend = f"Give `{holder.name}` a number. If it is meant as a formula, check the spelling of its names."
-        return FormulaError(f"`{holder.name}` is the word `{self.shown}`, not a number", mend, holder.span)
+    def for_name(self, name_node: Identifier) -> FormulaError:
+        """Return this error reworded for the name whose value is the word."""
+        mend = (
+            f"Give `{name_node.name}` a number. If it is meant as a formula, check the spelling of its names."
+        )
+        return FormulaError(
+            f"`{name_node.name}` is the word `{self.shown}`, not a number", mend, name_node.span
+        )
 
 
 @dataclass(frozen=True, slots=True)
 class Node:
+    """A node of the syntax tree. `span` is its start and end in the formula's text."""
+
     span: Span
 
     @property
@@ -53,11 +62,15 @@ class Constant(Node):
 
 @dataclass(frozen=True, slots=True)
 class Identifier(Node):
+    """The name of a param, a `let`, a buffer or a loop variable, or `i`."""
+
     name: str
 
 
 @dataclass(frozen=True, slots=True)
 class Unary(Node):
+    """`-x`, `+x`, `~x` or `not x`."""
+
     operator: str
     operand: Node
 
@@ -68,7 +81,10 @@ class Unary(Node):
 
 @dataclass(frozen=True, slots=True)
 class BinaryChain(Node):
-    """Operators of one precedence, applied from the left. Being flat, a long sum is no deep tree."""
+    """Binary operators of equal precedence, applied from left to right, as in `a + b - c`.
+
+    The node is flat, so that a long sum does not make a deep tree.
+    """
 
     operators: tuple[str, ...]
     operands: tuple[Node, ...]
@@ -80,7 +96,7 @@ class BinaryChain(Node):
 
 @dataclass(frozen=True, slots=True)
 class ComparisonChain(BinaryChain):
-    """`a < b <= c` holds where each neighbouring pair does."""
+    """Comparisons such as `a < b <= c`, which is true where both `a < b` and `b <= c` are."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,6 +114,8 @@ class Conditional(Node):
 
 @dataclass(frozen=True, slots=True)
 class Call(Node):
+    """A function call or a cast, such as `sum(x, axis=1)` or `f32(x)`."""
+
     name: str
     name_span: Span
     arguments: tuple[Node, ...]
@@ -121,6 +139,8 @@ class ListLiteral(Node):
 
 @dataclass(frozen=True, slots=True)
 class Slice(Node):
+    """`start:stop:step` inside an index. Each part is optional."""
+
     start: Node | None
     stop: Node | None
     step: Node | None
@@ -132,6 +152,8 @@ class Slice(Node):
 
 @dataclass(frozen=True, slots=True)
 class Index(Node):
+    """`target[indices]`."""
+
     target: Node
     indices: tuple[Node, ...]
 
@@ -142,6 +164,8 @@ class Index(Node):
 
 @dataclass(frozen=True, slots=True)
 class Attribute(Node):
+    """`target.name`: a struct's field, a vector's component, or a property such as `.shape`."""
+
     target: Node
     name: str
 
@@ -151,7 +175,7 @@ class Attribute(Node):
 
 
 def walk(root: Node) -> Iterator[Node]:
-    """Every node, parents first, in the order of the text."""
+    """Yield every node, parents first, in the order of the text."""
     waiting = [root]
     while waiting:
         node = waiting.pop()
@@ -159,15 +183,15 @@ def walk(root: Node) -> Iterator[Node]:
         waiting.extend(reversed(node.children))
 
 
-def measured(node: Node) -> Node | None:
-    """What `size(x)`, `len(x)`, `sizeof(x)` or `x.shape` measures: its contents do not matter."""
+def size_query_subject(node: Node) -> Node | None:
+    """Return the `x` of `size(x)`, `len(x)`, `sizeof(x)` or `x.shape`, whose contents are not needed."""
     if isinstance(node, Call) and node.name in ("size", "len", "sizeof") and node.arguments:
         return node.arguments[0]
     return node.target if isinstance(node, Attribute) and node.name in ("shape", "size", "ndim") else None
 
 
 def split_accessors(node: Node) -> tuple[Node, list[Index | Attribute]]:
-    """`p[2:4].mass` as its base `p`, and the steps that are taken from there."""
+    """Split `p[2:4].mass` into its base `p` and the indexings and attributes that follow it."""
     steps: list[Index | Attribute] = []
     while isinstance(node, Index | Attribute):
         steps.append(node)

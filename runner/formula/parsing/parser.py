@@ -1,6 +1,6 @@
 """Build a formula's tree from its tokens, with Python's precedence.
 
-Python's own parser would refuse names such as `in` and numbers such as `010`, and speak in its own words.
+Python's own parser would refuse names such as `in` and numbers such as `010`, and its errors are not plain.
 """
 
 from __future__ import annotations
@@ -36,7 +36,9 @@ CONSTANTS: Mapping[str, object] = {
     **{"true": True, "false": False, "null": None, "True": True, "False": False, "None": None},
 }
 
-_CHOICE, _OR, _AND, _NOT, _COMPARE, _BIT_OR, _BIT_XOR, _BIT_AND, _SHIFT, _SUM, _PRODUCT, _SIGN = range(12)
+_CONDITIONAL, _OR, _AND, _NOT, _COMPARE, _BIT_OR, _BIT_XOR, _BIT_AND, _SHIFT, _SUM, _PRODUCT, _SIGN = range(
+    12
+)
 _PRECEDENCE = {
     **{"or": _OR, "and": _AND, "|": _BIT_OR, "^": _BIT_XOR, "&": _BIT_AND},
     **dict.fromkeys(("<", "<=", ">", ">=", "==", "!="), _COMPARE),
@@ -45,7 +47,7 @@ _PRECEDENCE = {
     **dict.fromkeys(("*", "/", "//", "%", "@"), _PRODUCT),
 }
 _CLOSERS = {"(": ")", "[": "]"}
-_MENDS = {
+_FIXES = {
     "=": "To compare, write `==`.",
     ",": "Write numbers without commas, as `1000` or `1.5`, and a list in brackets, as `[1, 2]`.",
     "for": "A formula has no loops. Work on whole lists, as in `2 * range(4)`.",
@@ -67,29 +69,31 @@ def parse_tree(text: str) -> Node:
 
 
 class _Parser:
+    """A precedence-climbing parser. `nesting` counts open brackets, and `depth` the levels of the tree."""
+
     def __init__(self, tokens: list[Token]) -> None:
         self.tokens = tokens
-        self.place = 0
+        self.cursor = 0
         self.depth = 0
         self.nesting = 0
 
     @property
     def next(self) -> Token:
-        return self.tokens[self.place]
+        return self.tokens[self.cursor]
 
     def take(self) -> Token:
-        self.place += 1
-        return self.tokens[self.place - 1]
+        self.cursor += 1
+        return self.tokens[self.cursor - 1]
 
     def accept(self, symbol: str) -> bool:
         found = self.next.text == symbol
-        self.place += found
+        self.cursor += found
         return found
 
-    def since(self, start: int) -> Span:
-        return (start, self.tokens[self.place - 1].span[1])
+    def span_from(self, start: int) -> Span:
+        return (start, self.tokens[self.cursor - 1].span[1])
 
-    def deepen(self) -> None:
+    def enter_level(self) -> None:
         self.depth += 1
         if self.depth > _MAX_DEPTH or self.nesting > MAX_NESTING:
             raise FormulaError(
@@ -97,47 +101,47 @@ class _Parser:
             )
 
     def unexpected(self) -> FormulaError:
-        token, previous = self.next, self.tokens[max(self.place - 1, 0)]
+        token, previous = self.next, self.tokens[max(self.cursor - 1, 0)]
         if token.kind == "end":
             return FormulaError(
                 f"the formula ends after `{previous.text}`", "Write what is missing.", previous.span
             )
         if token.text in _CLOSERS.values() and not self.nesting:
             return FormulaError(
-                f"this `{token.text}` closes nothing", "Remove it, or add its partner.", token.span
+                f"this `{token.text}` closes nothing", "Remove it, or add its opening bracket.", token.span
             )
-        if token.text == "=" and not self.place:
+        if token.text == "=" and not self.cursor:
             return FormulaError("a formula does not start with `=`", "Leave out the `=`.", token.span)
-        if not self.place:
+        if not self.cursor:
             return FormulaError(
                 f"a formula cannot start with `{token.text}`", "Start with a number or a name.", token.span
             )
         is_value = token.kind != "symbol" or token.text == "("
-        mend = (
+        fix = (
             "Put an operator, such as `*`, between them." if is_value else "Check the formula at this place."
         )
         return FormulaError(
-            f"`{token.text}` cannot follow `{previous.text}`", _MENDS.get(token.text, mend), token.span
+            f"`{token.text}` cannot follow `{previous.text}`", _FIXES.get(token.text, fix), token.span
         )
 
-    def expression(self, least: int = _CHOICE) -> Node:
-        """An expression whose operators bind at least as tightly as `least`."""
+    def expression(self, min_precedence: int = _CONDITIONAL) -> Node:
+        """Parse an expression whose operators have at least this precedence."""
         depth, start = self.depth, self.next.span[0]
-        self.deepen()
-        node = self.operand(least)
-        while (level := _PRECEDENCE.get(self.next.text, -1)) >= least:
+        self.enter_level()
+        node = self.operand(min_precedence)
+        while (level := _PRECEDENCE.get(self.next.text, -1)) >= min_precedence:
             operators, operands = [], [node]
             while _PRECEDENCE.get(self.next.text) == level:
                 operators.append(self.take().text)
                 operands.append(self.expression(level + 1))
             kind = ComparisonChain if level == _COMPARE else BinaryChain
-            node = kind(self.since(start), tuple(operators), tuple(operands))
-        if least == _CHOICE and self.next.text == "if":
-            node = self.choice(node, start)
+            node = kind(self.span_from(start), tuple(operators), tuple(operands))
+        if min_precedence == _CONDITIONAL and self.next.text == "if":
+            node = self.conditional(node, start)
         self.depth = depth
         return node
 
-    def choice(self, then: Node, start: int) -> Node:
+    def conditional(self, then: Node, start: int) -> Node:
         keyword = self.take()
         condition = self.expression(_OR)
         if not self.accept("else"):
@@ -145,29 +149,29 @@ class _Parser:
                 raise self.unexpected()
             raise FormulaError("this `if` has no `else`", "Write `a if condition else b`.", keyword.span)
         otherwise = self.expression()
-        return Conditional(self.since(start), condition, then, otherwise)
+        return Conditional(self.span_from(start), condition, then, otherwise)
 
-    def operand(self, least: int) -> Node:
+    def operand(self, min_precedence: int) -> Node:
         start = self.next.span[0]
-        if self.next.text in ("-", "+", "~") or (self.next.text == "not" and least <= _NOT):
+        if self.next.text in ("-", "+", "~") or (self.next.text == "not" and min_precedence <= _NOT):
             operator = self.take().text
             operand = self.expression(_NOT if operator == "not" else _SIGN)
-            return Unary(self.since(start), operator, operand)
+            return Unary(self.span_from(start), operator, operand)
         node = self.atom()
         while self.next.text in ("[", "."):
-            self.deepen()
+            self.enter_level()
             node = self.index(node, start) if self.next.text == "[" else self.attribute(node, start)
         if self.accept("**"):
             exponent = self.expression(_SIGN)
-            return BinaryChain(self.since(start), ("**",), (node, exponent))
+            return BinaryChain(self.span_from(start), ("**",), (node, exponent))
         return node
 
     def atom(self) -> Node:
         token = self.next
         if token.text in _CLOSERS:
             items = self.bracketed(self.expression)
-            is_group = token.text == "(" and len(items) == 1 and self.tokens[self.place - 2].text != ","
-            return items[0] if is_group else ListLiteral(self.since(token.span[0]), tuple(items))
+            is_group = token.text == "(" and len(items) == 1 and self.tokens[self.cursor - 2].text != ","
+            return items[0] if is_group else ListLiteral(self.span_from(token.span[0]), tuple(items))
         if token.kind in ("symbol", "end"):
             raise self.unexpected()
         self.take()
@@ -199,28 +203,30 @@ class _Parser:
         return items
 
     def refuse_thousands(self) -> None:
-        token, comma = self.next, self.tokens[self.place - 1]
+        token, comma = self.next, self.tokens[self.cursor - 1]
         if token.span[0] == comma.span[1] and token.text[:1] == "0" and token.text[1:2].isdigit():
-            mend = "Write a number without commas, as `1000`, or put a space after the comma."
-            raise FormulaError(f"the comma before `{token.text}` starts a new number", mend, token.span)
+            fix = "Write a number without commas, as `1000`, or put a space after the comma."
+            raise FormulaError(f"the comma before `{token.text}` starts a new number", fix, token.span)
 
     def index(self, target: Node, start: int) -> Node:
         indices = self.bracketed(self.subscript)
         if not indices:
-            raise FormulaError("`[]` selects nothing", "Put an index or a slice in it.", self.since(start))
-        return Index(self.since(start), target, tuple(indices))
+            raise FormulaError(
+                "`[]` selects nothing", "Put an index or a slice in it.", self.span_from(start)
+            )
+        return Index(self.span_from(start), target, tuple(indices))
 
     def subscript(self) -> Node:
         start = self.next.span[0]
         if self.accept("..."):
-            return Constant(self.since(start), Ellipsis)
+            return Constant(self.span_from(start), Ellipsis)
         first = None if self.next.text == ":" else self.expression()
         if first and self.next.text != ":":
             return first
         self.take()
         stop = self.bound()
         step = self.bound() if self.accept(":") else None
-        return Slice(self.since(start), first, stop, step)
+        return Slice(self.span_from(start), first, stop, step)
 
     def bound(self) -> Node | None:
         return None if self.next.text in (":", ",", "]", "") else self.expression()
@@ -231,14 +237,14 @@ class _Parser:
             raise self.unexpected()
         name = self.take()
         if self.next.text != "(":
-            return Attribute(self.since(start), target, name.text)
+            return Attribute(self.span_from(start), target, name.text)
         if isinstance(target, Identifier) and target.name in ("np", "numpy", "math", "cp", "torch"):
-            mend = f"Write `{name.text}(...)`."
-            raise FormulaError(f"functions need no `{target.name}.` before them", mend, self.since(start))
+            fix = f"Write `{name.text}(...)`."
+            raise FormulaError(f"functions need no `{target.name}.` before them", fix, self.span_from(start))
         return self.call(name, start, target)
 
     def call(self, name: Token, start: int, receiver: Node | None = None) -> Node:
-        """`f(x, y)`, or `x.f(y)`, which means the same."""
+        """Parse `f(x, y)`, or `x.f(y)`, which means the same."""
         arguments = [receiver] if receiver else []
         keywords: dict[str, Node] = {}
         for keyword, value in self.bracketed(self.argument):
@@ -252,10 +258,10 @@ class _Parser:
                 )
             else:
                 arguments.append(value)
-        return Call(self.since(start), name.text, name.span, tuple(arguments), tuple(keywords.items()))
+        return Call(self.span_from(start), name.text, name.span, tuple(arguments), tuple(keywords.items()))
 
     def argument(self) -> tuple[Token | None, Node]:
-        if self.next.kind == "name" and self.tokens[self.place + 1].text == "=":
+        if self.next.kind == "name" and self.tokens[self.cursor + 1].text == "=":
             keyword = self.take()
             self.take()
             return keyword, self.expression()

@@ -23,7 +23,7 @@ _TOKEN = re.compile(
 )
 _KEYWORDS = frozenset(("and", "or", "not", "if", "else"))
 
-# What people type from habit, and what a formula has in its place.
+# Symbols that people type from habit, and the formula language's spelling of each.
 _SPELLINGS = {
     **{"&&": "and", "||": "or", "!": "not", "<>": "!=", "=>": ">=", "=<": "<=", "?": "a if condition else b"},
     **{"\N{MULTIPLICATION SIGN}": "*", "\N{MIDDLE DOT}": "*", "\N{DIVISION SIGN}": "/"},
@@ -32,6 +32,8 @@ _SPELLINGS = {
 
 
 class Token(NamedTuple):
+    """One token of a formula. A `word` is text in quotes."""
+
     kind: Literal["number", "name", "word", "symbol", "end"]
     text: str
     span: Span
@@ -45,8 +47,8 @@ def _token(found: re.Match[str]) -> Token:
     text, span = found[0], found.span()
     if number := found["number"]:
         if suffix := found["suffix"]:
-            mend = f"Write `{number}`, or `{number} * {suffix}` to multiply."
-            raise FormulaError(f"`{text}` is not a number", mend, span)
+            fix = f"Write `{number}`, or `{number} * {suffix}` to multiply."
+            raise FormulaError(f"`{text}` is not a number", fix, span)
         return Token("number", text, span)
     if found["name"]:
         return Token("symbol" if text in _KEYWORDS else "name", text, span)
@@ -54,10 +56,10 @@ def _token(found: re.Match[str]) -> Token:
         return Token("word", text, span)
     if found["symbol"]:
         return Token("symbol", text, span)
-    raise _stray(text, span)
+    raise _unknown_character(text, span)
 
 
-def _stray(text: str, span: Span) -> FormulaError:
+def _unknown_character(text: str, span: Span) -> FormulaError:
     if text in _SPELLINGS:
         return FormulaError(f"a formula has no `{text}`", f"Write `{_SPELLINGS[text]}`.", span)
     if text in "'\"":
@@ -69,11 +71,13 @@ def _stray(text: str, span: Span) -> FormulaError:
     if text.isascii() and text.isprintable():
         return FormulaError(f"a formula has no `{text}`", "Remove it.", span)
     name = unicodedata.name(text, "control character").lower()
-    return FormulaError(f"a formula cannot hold the character U+{ord(text):04X} ({name})", "Remove it.", span)
+    return FormulaError(
+        f"a formula cannot contain the character U+{ord(text):04X} ({name})", "Remove it.", span
+    )
 
 
 def number_of(token: Token) -> int | float | complex:
-    """A number's value. As in YAML 1.2, a leading zero does not mean octal."""
+    """Return a number token's value. As in YAML 1.2, a leading zero does not mean octal."""
     text = token.text.lower()
     has_base = text[:2] in ("0x", "0b", "0o")
     if not has_base and text.endswith("j"):

@@ -1,4 +1,4 @@
-"""Takes a cubin or a fatbin, and reads its kernels without a GPU."""
+"""Build a module from a cubin or a fatbin, whose kernels are read without a GPU."""
 
 from __future__ import annotations
 
@@ -27,6 +27,8 @@ _REBUILD = "Build it again for this GPU, or give the `.cu` or `.ptx` file."
 
 @dataclass(frozen=True)
 class _Member:
+    """One cubin or PTX text inside a fatbin. `stored` may be compressed, from `size` bytes."""
+
     kind: int
     architecture: Architecture
     stored: bytes
@@ -51,9 +53,9 @@ def build_binary(source: ModuleSource, target: Target) -> Build:
     try:
         return _build(image, source, target)
     except ValueError as reason:
-        mend = "Make it with `nvcc -cubin` or `nvcc -fatbin`, or give the `.cu` file."
+        fix = "Make it with `nvcc -cubin` or `nvcc -fatbin`, or give the `.cu` file."
         title = f"`{source.origin.file}` cannot be used: {reason}"
-        raise mistake(title, source.declared or source.origin, mend, kind="compile") from None
+        raise mistake(title, source.declared or source.origin, fix, kind="compile") from None
 
 
 def _build(image: bytes, source: ModuleSource, target: Target) -> Build:
@@ -66,8 +68,8 @@ def _build(image: bytes, source: ModuleSource, target: Target) -> Build:
         build = build_ptx(ModuleSource("ptx", ptx, source.origin), target)
         return Build(digest(image), ptx, image, build.kernels, build.variables)
     if not members:
-        raise ValueError("it holds no code that a GPU can load")
-    # Without a GPU any cubin serves to check a spec's arguments.
+        raise ValueError("it contains no code that a GPU can load")
+    # Without a GPU any cubin is good enough to check a spec's arguments.
     if not native and (target.kind == "cuda" or not cubins):
         raise unsupported(members[0].architecture, source, target, _REBUILD)
     found = cubin.read_cubin((native or cubins)[0].content())

@@ -1,4 +1,4 @@
-"""Everything that compiling a source gave, and its form in the disk cache."""
+"""The result of compiling a source, and its serialized form in the disk cache."""
 
 from __future__ import annotations
 
@@ -23,10 +23,11 @@ from specrun.results import Position
 
 @dataclass(frozen=True)
 class Build:
-    """`kernels` and `variables` are all that it holds, under their full source names.
+    """Everything that one compilation produced, before a spec's names are looked up in it.
 
-    `symbols` has the compiler's answer to each name expression, and `refusals` its complaints.
-    `templates` are the kernel templates, as `name<parameters>`, and `host_functions` the names left out.
+    `kernels` and `variables` have their full source names. `symbols` maps each NVRTC name expression to its
+    symbol, and `expression_errors` has the compiler's error for those that it rejected. `templates` are the
+    kernel templates, as `name<parameters>`. `host_functions` are the functions that were left out.
     """
 
     key: str
@@ -35,29 +36,29 @@ class Build:
     kernels: tuple[Kernel, ...]
     variables: tuple[ModuleVariable, ...]
     symbols: Mapping[str, str] = field(default_factory=dict)
-    refusals: Mapping[str, str] = field(default_factory=dict)
+    expression_errors: Mapping[str, str] = field(default_factory=dict)
     templates: tuple[str, ...] = ()
     host_functions: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
 
 
-def to_parts(build: Build) -> list[bytes]:
-    facts = vars(build) | {
+def serialize_build(build: Build) -> list[bytes]:
+    fields = vars(build) | {
         "ptx": build.ptx is not None,
         "image": None,
         "kernels": [_kernel_to_json(kernel) for kernel in build.kernels],
         "variables": [vars(found) | {"type": _type_to_json(found.type)} for found in build.variables],
     }
-    return [json.dumps(facts).encode(), (build.ptx or "").encode("utf-8", "surrogateescape"), build.image]
+    return [json.dumps(fields).encode(), (build.ptx or "").encode("utf-8", "surrogateescape"), build.image]
 
 
-def from_parts(parts: list[bytes]) -> Build:
-    facts = _with_tuples(json.loads(parts[0]))
-    facts["ptx"] = parts[1].decode("utf-8", "surrogateescape") if facts["ptx"] else None
-    facts["image"] = parts[2]
-    facts["kernels"] = tuple(map(_kernel_from_json, facts["kernels"]))
-    facts["variables"] = tuple(ModuleVariable(**_with_type(variable)) for variable in facts["variables"])
-    return Build(**facts)
+def deserialize_build(parts: list[bytes]) -> Build:
+    fields = _with_tuples(json.loads(parts[0]))
+    fields["ptx"] = parts[1].decode("utf-8", "surrogateescape") if fields["ptx"] else None
+    fields["image"] = parts[2]
+    fields["kernels"] = tuple(map(_kernel_from_json, fields["kernels"]))
+    fields["variables"] = tuple(ModuleVariable(**_with_type(variable)) for variable in fields["variables"])
+    return Build(**fields)
 
 
 def _with_tuples(fields: dict[str, Any]) -> dict[str, Any]:

@@ -1,4 +1,7 @@
-"""Compiles CUDA C++: once in full, and beside that once for debugging, which tells the signatures."""
+"""Compile CUDA C++.
+
+Two compiles run side by side: the real one, and one with `-G` whose DWARF has the parameters' types.
+"""
 
 from __future__ import annotations
 
@@ -9,13 +12,13 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from specrun.kernels.builders.build import Build
-from specrun.kernels.cache import Reads, digest
+from specrun.kernels.cache import FileDependencies, digest
 from specrun.kernels.compiler import nvrtc
 from specrun.kernels.compiler.diagnostics import Diagnostic, diagnostics
 from specrun.kernels.compiler.options import CompileSettings, architecture_for, settings_of
 from specrun.kernels.cpp.defines import library_options
 from specrun.kernels.cpp.dialect import has_designators
-from specrun.kernels.cpp.errors import Explainer
+from specrun.kernels.cpp.errors import CompileErrorReporter
 from specrun.kernels.cpp.includes import TranslationUnit
 from specrun.kernels.cpp.libraries import ABSENT, PRELUDE, SYSTEM_HEADER, standard_names_in
 from specrun.kernels.cpp.rewrite import device_programs
@@ -24,19 +27,23 @@ from specrun.kernels.cpp.tokens import words_in
 from specrun.kernels.module import Kernel, ModuleSource, ModuleVariable
 from specrun.kernels.reflection.cubin import read_cubin
 from specrun.kernels.reflection.ptx_entries import with_ptx_types
-from specrun.kernels.reflection.signatures import Signatures
+from specrun.kernels.reflection.signatures import DebugInfo
 from specrun.ptx.line_info import line_files, with_files_as_given
 from specrun.results import Position
 from specrun.target import Target
 
-# Where NVRTC says that a name expression lies: the first is on line 2.
+# The file that NVRTC names in an error about a name expression. The first expression is on line 2.
 _NAME_MAP = "__nv_name_map"
 _DEFAULT_DEVICE = "--device-as-default-execution-space"
 _CANNOT_OPEN = re.compile(r'cannot open source file "(.+)"')
 
 
 def build_cuda(
-    source: ModuleSource, settings: CompileSettings, expressions: Sequence[str], target: Target, reads: Reads
+    source: ModuleSource,
+    settings: CompileSettings,
+    expressions: Sequence[str],
+    target: Target,
+    reads: FileDependencies,
 ) -> Build:
     return _Compilation(source, settings, expressions, target, reads).build()
 
@@ -44,25 +51,27 @@ def build_cuda(
 def device_code(
     source: ModuleSource, expressions: Sequence[str], target: Target
 ) -> tuple[TranslationUnit, DeviceCodeSelection]:
-    """A source's files, and which of their declarations a compile finds to be the device's."""
-    compilation = _Compilation(source, settings_of(source), expressions, target, Reads())
+    """Compile a source, and return its files and the declarations that turned out to be device code."""
+    compilation = _Compilation(source, settings_of(source), expressions, target, FileDependencies())
     compilation.build()
     return compilation.unit, compilation.selection
 
 
 class _Compilation:
+    """One source's compile, retried for as long as its errors are ones that specrun can remove."""
+
     def __init__(
         self,
         source: ModuleSource,
         settings: CompileSettings,
         expressions: Sequence[str],
         target: Target,
-        reads: Reads,
+        reads: FileDependencies,
     ) -> None:
         self._source, self._settings, self._target = source, settings, target
         self._architecture = architecture_for(settings.architecture, source, target)
         self._expressions = list(expressions)
-        self._refusals: dict[str, str] = {}
+        self._expression_errors: dict[str, str] = {}
         self._standard_names: set[str] = set()
         self.unit = TranslationUnit(source, settings.defines, reads)
         self.selection = self._select()
@@ -72,19 +81,21 @@ class _Compilation:
     def build(self) -> Build:
         while True:
             program, placed = device_programs(self._source, self.unit, self.selection, self._standard_names)
-            beside = ThreadPoolExecutor(1)
-            debugging = beside.submit(self._debug, program)
-            beside.shutdown(wait=False)
+            executor = ThreadPoolExecutor(1)
+            debugging = executor.submit(self._debug, program)
+            executor.shutdown(wait=False)
             full = self._full(placed, "sm")
             debug = debugging.result()
             if full.succeeded:
                 return self._finish(full, debug)
             found = diagnostics(debug.log)
-            if not self._learn_from([error for error in found if error.is_error]):
-                explainer = Explainer(self._source, self.unit, self.selection, self._absent(debug))
+            if not self._recover_from([error for error in found if error.is_error]):
+                reporter = CompileErrorReporter(
+                    self._source, self.unit, self.selection, self._missing_headers(debug)
+                )
                 if debug.succeeded:
-                    raise explainer.late_problem(full.log, self._full(placed, "compute").ptx)
-                raise explainer.problem(debug.log)
+                    raise reporter.backend_problem(full.log, self._full(placed, "compute").ptx)
+                raise reporter.problem(debug.log)
 
     def _select(self) -> DeviceCodeSelection:
         default_device = _DEFAULT_DEVICE in self._settings.flags
@@ -107,8 +118,8 @@ class _Compilation:
             flags = [flag for flag in flags if not flag.startswith("--std")] + ["--std=c++20"]
         return self._options + flags
 
-    def _learn_from(self, errors: list[Diagnostic]) -> bool:
-        """Mend what is not the user's fault, and say whether another try is worth it."""
+    def _recover_from(self, errors: list[Diagnostic]) -> bool:
+        """Remove the causes of errors that are not the user's, and return whether to compile again."""
         for error in errors:
             header, asked_by = _CANNOT_OPEN.match(error.message), self.unit.files.get(error.file)
             if header and asked_by and self.unit.add_computed(header[1], asked_by):
@@ -120,15 +131,15 @@ class _Compilation:
         if missed and "std" in self.selection.words:
             self._standard_names |= missed
             return True
-        if self.selection.give_up(errors):
+        if self.selection.drop_host_code(errors):
             return True
         if not errors or any(error.file != _NAME_MAP for error in errors):
             return False
         for error in errors:
             expression = self._expressions[min(max(error.line - 2, 0), len(self._expressions) - 1)]
-            self._refusals.setdefault(expression, error.message)
+            self._expression_errors.setdefault(expression, error.message)
         self._expressions = [
-            expression for expression in self._expressions if expression not in self._refusals
+            expression for expression in self._expressions if expression not in self._expression_errors
         ]
         return True
 
@@ -136,13 +147,13 @@ class _Compilation:
         file = self.unit.files.get(error.file)
         return file.text[file.offset(error.line, 1) :].partition("\n")[0] if file else ""
 
-    def _absent(self, output: nvrtc.NvrtcOutput) -> list[str]:
-        """The headers that the compiler reached, and that were stood in for."""
+    def _missing_headers(self, output: nvrtc.NvrtcOutput) -> list[str]:
+        """Return the missing headers that the compiler reached, and that were replaced by a stub."""
         files = (found.file for found in diagnostics(output.log) if found.file.startswith(ABSENT))
         return list(dict.fromkeys(file.removeprefix(ABSENT) for file in files))
 
     def _finish(self, full: nvrtc.NvrtcOutput, debug: nvrtc.NvrtcOutput) -> Build:
-        cubin, signatures, files = read_cubin(full.cubin), Signatures(debug.ptx), line_files(debug.ptx)
+        cubin, signatures, files = read_cubin(full.cubin), DebugInfo(debug.ptx), line_files(debug.ptx)
         kernels = []
         for kernel in with_ptx_types(cubin.kernels, full.ptx):
             file, line = signatures.line_of(kernel)
@@ -162,16 +173,16 @@ class _Compilation:
                 signatures.describe_variable(found) for found in cubin.variables if self._is_own(found, full)
             ),
             symbols=full.symbols,
-            refusals=self._refusals,
+            expression_errors=self._expression_errors,
             templates=tuple(
                 dict.fromkeys(found.template for found in declarations if found.is_kernel and found.template)
             ),
             host_functions=tuple(found.name for found in declarations if found.kind == "function"),
-            notes=self._notes(self._absent(full)) + self._overridden(full),
+            notes=self._notes(self._missing_headers(full)) + self._overridden(full),
         )
 
     def _is_own(self, variable: ModuleVariable, full: nvrtc.NvrtcOutput) -> bool:
-        """libcu++ brings a thousand variables that no spec asks for."""
+        """Return whether a variable is the user's. libcu++ adds a thousand that no spec asks for."""
         return variable.symbol in full.symbols.values() or bool(
             self.selection.named(variable.name.rpartition("::")[2])
         )
@@ -183,7 +194,7 @@ class _Compilation:
         return None
 
     def _notes(self, absent: list[str]) -> tuple[str, ...]:
-        """A header in quotes is the user's own, and may have been meant to set a macro."""
+        """Note each missing header that is named in quotes: it is the user's, and may have set a macro."""
         quoted = {
             include.name for file in self.unit.files.values() for include in file.includes if include.quoted
         }
@@ -191,9 +202,9 @@ class _Compilation:
         return tuple(f"`{name}` was not found, and the module was compiled without it." for name in own)
 
     def _overridden(self, output: nvrtc.NvrtcOutput) -> tuple[str, ...]:
-        """A `matrix` over a macro that the source sets itself would test one value again and again."""
+        """Note each define that the source overrides. A `matrix` over it would test only one value."""
         redefined = re.findall(r'incompatible redefinition of macro "(\w+)"', output.log)
-        note = "The source sets `{}` itself, so its value in `defines` does not hold."
+        note = "The source sets `{}` itself, so its value in `defines` is not used."
         return tuple(note.format(name) for name, _ in self._settings.defines if name in redefined)
 
 

@@ -1,4 +1,4 @@
-"""Takes PTX as the user wrote it, and has the assembler inside NVRTC check it."""
+"""Build a module from PTX that the user wrote, and check it with the assembler inside NVRTC."""
 
 from __future__ import annotations
 
@@ -7,7 +7,6 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from specrun import kernels as package
 from specrun.kernels.builders.build import Build
 from specrun.kernels.cache import digest
 from specrun.kernels.compiler import nvrtc
@@ -25,9 +24,9 @@ _HEADER = re.compile(
 )
 _COMMENT = re.compile(r'("[^"\n]*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 _DEBUG_LINES = re.compile(r"\.(file|loc)\s.*|\.section\s+\.debug\w+\s*\{[^}]*\}")
-# The driver still takes these in PTX of an old version, and NVRTC can only check against its own.
+# The driver still accepts these instructions in old PTX versions, but NVRTC assembles only its own version.
 _RETIRED = re.compile(r"without '\.sync' is not supported")
-_WRAPPER = Path(package.__file__).parent / "builders" / "assemble.cu"
+_WRAPPER = Path(__file__).with_name("assemble.cu")
 
 
 def build_ptx(source: ModuleSource, target: Target) -> Build:
@@ -55,7 +54,7 @@ def build_ptx(source: ModuleSource, target: Target) -> Build:
 
 
 def machine_code(ptx: str, origin: Position, target: Target) -> bytes | None:
-    """The optimised cubin of some PTX, which holds no names of registers and no line numbers."""
+    """Assemble PTX to an optimized cubin, which has no register names and no line numbers."""
     source = ModuleSource("ptx", ptx, origin)
     body, architecture = _body(_without_comments(ptx), source)
     architecture = architecture_for(architecture if architecture.suffix else None, source, target)
@@ -82,22 +81,22 @@ def _header(ptx: str, source: ModuleSource) -> tuple[re.Match[str], Architecture
     architecture = parse_architecture(header["target"].split(",")[0]) if header else None
     if header and header["bits"] == "32":
         place = source.place(ptx.count("\n", 0, header.end()) + 1)
-        mend = "Compile it again for 64 bits."
-        raise mistake("this PTX has 32-bit addresses, which CUDA no longer runs", place, mend, kind="compile")
+        fix = "Compile it again for 64 bits."
+        raise mistake("this PTX has 32-bit addresses, which CUDA no longer runs", place, fix, kind="compile")
     if not header or not architecture or header["bits"] != "64":
         line = ptx.count("\n", 0, len(ptx) - len(ptx.lstrip())) + 1
-        mend = "Begin it with three lines such as `.version 8.0`, `.target sm_75` and `.address_size 64`."
+        fix = "Begin it with three lines such as `.version 8.0`, `.target sm_75` and `.address_size 64`."
         raise mistake(
             "this PTX does not begin with its version, target and address size",
             source.place(line),
-            mend,
+            fix,
             kind="compile",
         )
     return header, architecture
 
 
 def _wrapped(body: str, source: ModuleSource) -> nvrtc.NvrtcProgram:
-    """The wheels have no assembler of their own, but NVRTC passes inline PTX on to the one that it holds."""
+    """Wrap PTX as inline assembly. NVIDIA's wheels have no `ptxas`, but NVRTC has the assembler built in."""
     literal = json.dumps(body.encode("ascii", "replace").decode().replace("\f", " "))
     return nvrtc.NvrtcProgram(_WRAPPER.name, _WRAPPER.read_text("utf-8"), source.place(1), {"ptx": literal})
 

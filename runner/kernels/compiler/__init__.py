@@ -1,1 +1,1 @@
-"""Runs NVRTC: finds it, checks its options and reads its log."""
+"""NVRTC itself: finding it, running it, its options and its log."""

@@ -1,4 +1,4 @@
-"""Reads the compiler's log."""
+"""Parse the errors and warnings in the compiler's log."""
 
 from __future__ import annotations
 
@@ -18,7 +18,10 @@ _MAX_SHOWN = 10
 
 @dataclass(frozen=True)
 class Diagnostic:
-    """`uses` are the template instantiations that led here, from the innermost out: text, file and line."""
+    """One error, warning or remark from the compiler.
+
+    `uses` are the template instantiations that led to it, innermost first, each as text, file and line.
+    """
 
     file: str
     line: int
@@ -46,18 +49,18 @@ def _diagnostic(head: re.Match[str], text: str) -> Diagnostic:
 
 
 def assembler_errors(log: str) -> list[tuple[int, str]]:
-    """What ptxas refused, each with its line in the PTX, or 0."""
+    """Return the errors of ptxas, each with its line in the PTX, or 0 if it has none."""
     errors = [(int(match[1] or 0), match[2].strip()) for match in _ASSEMBLER.finditer(log)]
     return [error for error in errors if "assembly aborted" not in error[1]]
 
 
 def in_backticks(message: str) -> str:
-    """The compiler quotes names with `"` or `'`, and findings with backticks."""
+    """Replace the compiler's quotes around names with the backticks that findings use."""
     return re.sub(r"""(?<!\w)(["'])(.+?)\1(?!\w)""", r"`\2`", message)
 
 
 def problem_of(findings: list[Finding]) -> Problem:
-    """The first errors are the ones to mend: the rest mostly follow from them."""
+    """Report the first errors and count the rest, which mostly follow from them."""
     findings = list(dict.fromkeys(findings))
     if len(findings) > _MAX_SHOWN + 1:
         rest = Finding(

@@ -1,7 +1,7 @@
-"""Runs NVRTC in processes of its own.
+"""Run NVRTC in a pool of server processes.
 
-Within one process it parses only one program at a time, whatever the threads, and it can neither be
-interrupted nor survive its own crash.
+Within one process NVRTC parses only one program at a time, however many threads call it. It also cannot be
+interrupted, and its crashes would end specrun.
 """
 
 from __future__ import annotations
@@ -31,7 +31,7 @@ _MAX_SERVERS = 16
 
 @dataclass(frozen=True)
 class NvrtcProgram:
-    """A source text, and the headers that are handed over with it by name."""
+    """A source to compile, with the text of each header that it includes, by name."""
 
     name: str
     text: str
@@ -41,7 +41,10 @@ class NvrtcProgram:
 
 @dataclass(frozen=True)
 class NvrtcOutput:
-    """`symbols` maps each name expression to its symbol. `cubin` is empty for a `compute_` architecture."""
+    """The result of one compile.
+
+    `symbols` maps each name expression to its symbol. `cubin` is empty for a `compute_` architecture.
+    """
 
     succeeded: bool
     log: str
@@ -72,15 +75,17 @@ def _text(content: bytes) -> str:
 
 
 def _stopped(status: int, position: Position) -> Problem:
-    mend = "Look for a template, macro or unrolled loop that grows without end."
+    fix = "Look for a template, macro or unrolled loop that grows without end."
     if status == -signal.SIGALRM:
-        return mistake(f"this module was still compiling after {TIME_LIMIT} s", position, mend, kind="limit")
+        return mistake(f"this module was still compiling after {TIME_LIMIT} s", position, fix, kind="limit")
     return mistake(
-        "the compiler crashed, or ran out of memory, on this module", position, mend, kind="compile"
+        "the compiler crashed, or ran out of memory, on this module", position, fix, kind="compile"
     )
 
 
 class _Server:
+    """One process that runs nvrtc_server.py."""
+
     def __init__(self) -> None:
         script = Path(__file__).with_name("nvrtc_server.py")
         self._process = subprocess.Popen(
@@ -93,7 +98,7 @@ class _Server:
         )
 
     def ask(self, request: Request) -> Answer | None:
-        """None if the server has ended."""
+        """Send a request and return the answer, or None if the server has exited."""
         requests, answers, message = self._process.stdin, self._process.stdout, marshal.dumps(request)
         assert requests and answers
         try:
@@ -105,24 +110,26 @@ class _Server:
         return answer
 
     def close(self) -> int:
-        """Hanging up ends it. The result is its exit status."""
+        """Close the pipes, which ends the server, and return its exit status."""
         with suppress(OSError), self._process:
             pass
         return self._process.wait()
 
 
 class _Pool:
-    def __init__(self) -> None:
-        self.start_afresh()
+    """Starts servers on demand, at most one for each core, and reuses idle ones."""
 
-    def start_afresh(self) -> None:
-        """A forked child must not talk to its parent's servers."""
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget all servers. A forked child must not use its parent's."""
         self._idle: list[_Server] = []
-        self._places = threading.Semaphore(min(len(os.sched_getaffinity(0)), _MAX_SERVERS))
+        self._capacity = threading.Semaphore(min(len(os.sched_getaffinity(0)), _MAX_SERVERS))
 
     def ask(self, request: Request) -> Answer | int:
-        """The answer, or the exit status of a server that the request brought down."""
-        with self._places:
+        """Return the answer, or the exit status of the server if it died on this request."""
+        with self._capacity:
             while True:
                 server, is_new = self._take()
                 answer = None
@@ -133,7 +140,7 @@ class _Pool:
                 if answer:
                     self._idle.append(server)
                     return answer
-                # One that has been idle for a while ends by itself, with status 0.
+                # An idle server exits by itself with status 0, and then the request is sent to another.
                 if is_new or status:
                     return status
 
@@ -151,4 +158,4 @@ class _Pool:
 
 _pool = _Pool()
 atexit.register(_pool.close)
-os.register_at_fork(after_in_child=_pool.start_afresh)
+os.register_at_fork(after_in_child=_pool.reset)

@@ -1,4 +1,4 @@
-"""The program that holds NVRTC: it reads requests from standard input, and answers on standard output.
+"""The server process that loads NVRTC. It reads requests on standard input, and answers on standard output.
 
 It is run as a script, and imports nothing of specrun's, so that it starts in a few milliseconds.
 """
@@ -35,7 +35,7 @@ def serve(time_limit: int, libraries: list[str]) -> None:
 
 
 def _end_with_parent() -> None:
-    """However the parent ends, its end of the pipe closes, and then no compile is worth finishing."""
+    """Exit as soon as the parent's end of the pipe closes, even in the middle of a compile."""
     hang_up = select.poll()
     hang_up.register(0, select.POLLHUP)
     hang_up.poll()

@@ -1,4 +1,4 @@
-"""Checks a module's `options`, `defines` and `arch`. Only options known to write no file get through."""
+"""Validate a module's `options`, `defines` and `arch`. Only options known to write no file are allowed."""
 
 from __future__ import annotations
 
@@ -11,17 +11,17 @@ from specrun.kernels.module import ModuleSource
 from specrun.results import Problem, mistake, suggest
 from specrun.target import Target
 
-_TRUTH = "true|false"
+_BOOLEAN = "true|false"
 _NUMBERS = r"\d+(,\d+)*"
 _PTXAS = r"-v|--verbose|(-O|--opt-level=)[0-3]|-d[ls]cm=[a-z]{2}|--?maxrregcount=\d+|--?warn-[a-z-]+|-Werror"
 
 # NVRTC's name for an option, its other names, and the pattern of its value if it takes one.
-_PASSED = {
+_ALLOWED = {
     "use_fast_math": ((), ""),
-    "ftz": ((), _TRUTH),
-    "fmad": ((), _TRUTH),
-    "prec-div": ((), _TRUTH),
-    "prec-sqrt": ((), _TRUTH),
+    "ftz": ((), _BOOLEAN),
+    "fmad": ((), _BOOLEAN),
+    "prec-div": ((), _BOOLEAN),
+    "prec-sqrt": ((), _BOOLEAN),
     "std": ((), r"c\+\+(17|20)"),
     "maxrregcount": ((), r"\d{1,3}"),
     "device-debug": (("G",), ""),
@@ -36,7 +36,7 @@ _PASSED = {
     "define-macro": (("D",), "(?s:.+)"),
     "undefine-macro": (("U",), r"\w+"),
 }
-_NAMES = {alias: name for name, (aliases, _) in _PASSED.items() for alias in (name, *aliases)}
+_NAMES = {alias: name for name, (aliases, _) in _ALLOWED.items() for alias in (name, *aliases)}
 
 # Always on, or of use only to the host compiler and the linker.
 _IGNORED = re.compile(
@@ -44,7 +44,7 @@ _IGNORED = re.compile(
     r"|expt-relaxed-constexpr|Xcompiler|compiler-options|rdc|relocatable-device-code|Wno-[\w-]+"
 )
 _WRITES_FILES = re.compile(r".*(pch|time|trace|keep|save|output|dump|dependenc).*|o|M[DFM]*")
-_HAS_ITS_KEY = {
+_HAS_SPEC_KEY = {
     **dict.fromkeys(("I", "include-path"), "List the folder under `include`."),
     **dict.fromkeys(("include", "pre-include"), "Write an `#include` line in the source."),
     **dict.fromkeys(("gencode", "generate-code", "code"), "Give the module an `arch`, such as `sm_90`."),
@@ -54,7 +54,11 @@ _ARCH = re.compile(r"(?:(?:sm|compute)_?)?(\d{1,2})\.?(\d)([af]?)", re.IGNORECAS
 
 @dataclass(frozen=True)
 class Architecture:
-    """`suffix` is `a` for code that runs on this very architecture only, and `f` for its family."""
+    """A GPU architecture such as `sm_90a`.
+
+    `suffix` is `a` for code that runs only on this exact architecture, and `f` for code that runs on its
+    family.
+    """
 
     number: int
     suffix: str = ""
@@ -75,6 +79,8 @@ class Architecture:
 
 @dataclass(frozen=True)
 class CompileSettings:
+    """A module's validated options, in NVRTC's spelling."""
+
     flags: tuple[str, ...]
     defines: tuple[tuple[str, str], ...]
     architecture: Architecture | None
@@ -92,7 +98,9 @@ def settings_of(source: ModuleSource) -> CompileSettings:
             flags.append(_flag(written, name, value, source))
     for macro, _ in defines:
         if not re.fullmatch(r"[A-Za-z_]\w*(\([\w, .]*\))?", macro):
-            raise _refusal(f"`{macro}` cannot be the name of a macro", source, "Use letters, digits and `_`.")
+            raise _option_error(
+                f"`{macro}` cannot be the name of a macro", source, "Use letters, digits and `_`."
+            )
     one_line_each = tuple((macro, " ".join(body.splitlines())) for macro, body in defines)
     return CompileSettings(tuple(flags), one_line_each, None if arch is None else _architecture(arch, source))
 
@@ -103,31 +111,31 @@ def parse_architecture(text: str) -> Architecture | None:
 
 
 def architecture_for(asked: Architecture | None, source: ModuleSource, target: Target) -> Architecture:
-    """The one asked for or else the device's, moved to the nearest that this NVRTC knows."""
+    """Return the requested architecture, or else the device's, or the nearest that NVRTC supports."""
     if asked and not asked.compiles_for(target):
         raise unsupported(
             asked, source, target, "Add `requires: {compute: ...}` to skip the case on such devices."
         )
-    wanted = asked or Architecture(10 * target.compute[0] + target.compute[1])
+    preferred = asked or Architecture(10 * target.compute[0] + target.compute[1])
     known = toolkit.ARCHITECTURES
-    nearest = max((number for number in known if number <= wanted.number), default=min(known))
-    return wanted if nearest == wanted.number else Architecture(nearest)
+    nearest = max((number for number in known if number <= preferred.number), default=min(known))
+    return preferred if nearest == preferred.number else Architecture(nearest)
 
 
-def unsupported(architecture: Architecture, source: ModuleSource, target: Target, mend: str) -> Problem:
+def unsupported(architecture: Architecture, source: ModuleSource, target: Target, fix: str) -> Problem:
     title = f"this module is built for `sm_{architecture}`, which this device cannot run"
     detail = f"The device has compute capability {target.compute[0]}.{target.compute[1]}."
-    return mistake(title, source.declared or source.origin, mend, detail=detail, kind="unsupported")
+    return mistake(title, source.declared or source.origin, fix, detail=detail, kind="unsupported")
 
 
 def _architecture(text: str, source: ModuleSource) -> Architecture:
     if found := parse_architecture(text):
         return found
-    raise _refusal(f"`{text}` is not a GPU architecture", source, "Write it like `sm_80` or `sm_90a`.")
+    raise _option_error(f"`{text}` is not a GPU architecture", source, "Write it like `sm_80` or `sm_90a`.")
 
 
 def _split(source: ModuleSource) -> Iterator[tuple[str, str, str]]:
-    """Each option as written, its name and its value, which may follow an `=` or be the next word."""
+    """Yield each option as written, its name, and its value, which follows an `=` or is the next word."""
     pieces = (option.split() if not option.startswith("-D") else [option] for option in source.options)
     words = [word for piece in pieces for word in piece]
     while words:
@@ -145,31 +153,31 @@ def _is_value(word: str, of: str) -> bool:
     if of in ("rdc", "relocatable-device-code"):
         return word in ("true", "false")
     if of in _NAMES:
-        return bool(_PASSED[_NAMES[of]][1])
+        return bool(_ALLOWED[_NAMES[of]][1])
     return of in ("arch", "gpu-architecture", "Xcompiler", "compiler-options")
 
 
 def _flag(written: str, name: str, value: str, source: ModuleSource) -> str:
-    if name in _HAS_ITS_KEY:
-        raise _refusal(f"`{written}` does not belong in `options`", source, _HAS_ITS_KEY[name])
+    if name in _HAS_SPEC_KEY:
+        raise _option_error(f"`{written}` does not belong in `options`", source, _HAS_SPEC_KEY[name])
     if name not in _NAMES and _WRITES_FILES.fullmatch(name):
-        raise _refusal(
+        raise _option_error(
             f"the option `{written}` writes files, which a spec may not do", source, "Leave it out."
         )
     if name not in _NAMES:
-        mend = suggest(f"--{name}", (f"--{known}" for known in _PASSED), "options")
-        raise _refusal(f"`{written}` is not a compiler option that a spec may use", source, mend)
+        fix = suggest(f"--{name}", (f"--{known}" for known in _ALLOWED), "options")
+        raise _option_error(f"`{written}` is not a compiler option that a spec may use", source, fix)
     name = _NAMES[name]
-    pattern = _PASSED[name][1]
+    pattern = _ALLOWED[name][1]
     if not re.fullmatch(pattern, value):
-        mend = (
+        fix = (
             "Write `=true` or `=false` after it."
-            if pattern == _TRUTH
+            if pattern == _BOOLEAN
             else "docs/modules.md lists the options."
         )
-        raise _refusal(f"the option `--{name}` cannot be `{value}`", source, mend)
+        raise _option_error(f"the option `--{name}` cannot be `{value}`", source, fix)
     return f"--{name}={value}" if pattern else f"--{name}"
 
 
-def _refusal(title: str, source: ModuleSource, mend: str) -> Problem:
-    return mistake(title, source.declared or source.origin, mend)
+def _option_error(title: str, source: ModuleSource, fix: str) -> Problem:
+    return mistake(title, source.declared or source.origin, fix)

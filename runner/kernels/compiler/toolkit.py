@@ -1,4 +1,4 @@
-"""Where NVIDIA's wheels put the compiler and its headers."""
+"""Locate the compiler and the headers that NVIDIA's wheels install."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from pathlib import Path
 
 from specrun.results import mistake
 
-# Those that NVRTC 13.0 compiles for.
+# The architectures that NVRTC 13.0 compiles for.
 ARCHITECTURES = (75, 80, 86, 87, 88, 89, 90, 100, 103, 110, 120, 121)
 _COMPILER = "lib/libnvrtc.so.13"
 # Host libraries. Their wheels, which PyTorch brings, put headers of other CUDA versions in the same folder.
@@ -26,17 +26,17 @@ def _root() -> Path:
     for folder in package.submodule_search_locations or () if package else ():
         if Path(folder, "cu13", _COMPILER).is_file():
             return Path(folder, "cu13")
-    mend = "Install specrun again with pip, which brings the package `nvidia-cuda-nvrtc`."
-    raise mistake("the CUDA compiler is not installed", None, mend, kind="unsupported")
+    fix = "Install specrun again with pip, which brings the package `nvidia-cuda-nvrtc`."
+    raise mistake("the CUDA compiler is not installed", None, fix, kind="unsupported")
 
 
 def libraries() -> list[Path]:
-    """In the order of loading: NVRTC opens its builtins by their bare name, so they must be there first."""
+    """Return NVRTC's libraries in load order. It opens its builtins by bare name, so they come first."""
     return [*_root().glob("lib/libnvrtc-builtins.so.13.*"), _root() / _COMPILER]
 
 
 def identity() -> str:
-    """Tells one compiler and set of headers from another, without loading anything."""
+    """Return text that identifies the installed compiler and headers, without loading anything."""
     return f"{_root()} {(_root() / _COMPILER).stat().st_size} {include_folders()[0].stat().st_size}"
 
 

@@ -1,1 +1,1 @@
-"""Takes CUDA C++ as people keep it, and leaves the part that NVRTC can compile."""
+"""Strip the host code from CUDA C++ files, so that NVRTC, which compiles only device code, accepts them."""

@@ -1,4 +1,4 @@
-"""Sorts declarations into device code, host code, and the types and constants that either may use."""
+"""Classify declarations as device code, host code, or types and constants that both may use."""
 
 from __future__ import annotations
 
@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+from specrun.kernels.cpp.declaration_parser import DeclarationParser, DeclarationSyntax
 from specrun.kernels.cpp.includes import CppFile, TranslationUnit
-from specrun.kernels.cpp.outline import Outline, Outliner
 from specrun.kernels.cpp.tokens import CppToken
 
 Kind = Literal["device", "function", "prototype", "variable", "class", "field", "macro", "shared"]
@@ -24,10 +24,12 @@ _TYPE_WORDS = frozenset({"typedef", "using", "namespace", "enum"})
 
 @dataclass(frozen=True, eq=False)
 class Declaration:
-    """A stretch of a file. The kinds `function`, `prototype` and `variable` are the host's, and `shared` is
-    a type or a constant.
+    """One declaration in a file, from the offset `start` to `end`.
 
-    `words` are those that it uses outside its members. `body` is the offset of its opening brace, and
+    The kinds `function`, `prototype` and `variable` are host code. `shared` is a type or constant that both
+    host and device may use, and has nothing to do with `__shared__`.
+
+    `words` are the tokens that it uses outside its members. `body` is the offset of its opening brace, and
     `head_end` that of whatever follows a class's name or a function's parameters.
     """
 
@@ -56,105 +58,105 @@ class Declaration:
 
 
 def declarations_of(file: CppFile, unit: TranslationUnit) -> list[Declaration]:
-    return _Sorter(file, file.scan.tokens, unit).declarations()
+    return _Classifier(file, file.scan.tokens, unit).declarations()
 
 
 def host_functions_in_macros(calls: Iterable[Declaration], unit: TranslationUnit) -> Iterator[Declaration]:
-    """The launchers in macros that write a kernel together with its launcher."""
+    """Yield the host functions inside macros that define both a kernel and its launcher."""
     words = unit.macros.expand(word for call in calls if call.is_kernel for word in call.words)
     for macro in (macro for word in sorted(words) for macro in unit.macros.named(word) if macro.file):
-        inner = _Sorter(unit.files[macro.file], macro.body, unit).declarations()
+        inner = _Classifier(unit.files[macro.file], macro.body, unit).declarations()
         if any(declaration.is_kernel for declaration in inner):
             yield from (found for found in inner if found.kind == "function" and "void" in found.words)
 
 
-class _Sorter:
+class _Classifier:
     def __init__(self, file: CppFile, tokens: list[CppToken], unit: TranslationUnit) -> None:
         self._file, self._tokens, self._macros = file, tokens, unit.macros
-        self._outliner = Outliner(file.text, tokens, unit.macros)
-        self._texts = self._outliner.texts
+        self._parser = DeclarationParser(file.text, tokens, unit.macros)
+        self._texts = self._parser.texts
 
     def declarations(self) -> list[Declaration]:
-        return [self._declaration(outline, in_class=False) for outline in self._outliner.outlines()]
+        return [self._declaration(syntax, in_class=False) for syntax in self._parser.parse()]
 
-    def _declaration(self, outline: Outline, in_class: bool) -> Declaration:
+    def _declaration(self, syntax: DeclarationSyntax, in_class: bool) -> Declaration:
         tokens, texts = self._tokens, self._texts
-        start, end = tokens[outline.first].start, tokens[outline.last].end
+        start, end = tokens[syntax.first].start, tokens[syntax.last].end
         alternatives = [token.text for token in self._file.scan.alternatives if start <= token.start < end]
-        words = texts[outline.first : outline.last + 1]
-        if outline.members:
-            words = texts[outline.first : outline.members[0].first]
-            words += texts[outline.members[-1].last + 1 : outline.last + 1]
-        head = self._macros.expand([*texts[outline.first : outline.body or outline.last + 1], *alternatives])
-        everything = self._macros.expand([*texts[outline.first : outline.last + 1], *alternatives])
+        words = texts[syntax.first : syntax.last + 1]
+        if syntax.members:
+            words = texts[syntax.first : syntax.members[0].first]
+            words += texts[syntax.members[-1].last + 1 : syntax.last + 1]
+        head = self._macros.expand([*texts[syntax.first : syntax.body or syntax.last + 1], *alternatives])
+        everything = self._macros.expand([*texts[syntax.first : syntax.last + 1], *alternatives])
         return Declaration(
             file=self._file,
-            kind=self._kind(outline, head, everything, in_class),
+            kind=self._kind(syntax, head, everything, in_class),
             start=start,
             end=end,
-            names=tuple(tokens[at] for at in self._names(outline, head)),
+            names=tuple(tokens[at] for at in self._names(syntax, head)),
             words=frozenset([*words, *alternatives]),
-            members=tuple(self._declaration(member, in_class=True) for member in outline.members),
-            body=None if outline.body is None else tokens[outline.body].start,
-            head_end=tokens[at].start if (at := outline.head_end or outline.body) else None,
+            members=tuple(self._declaration(member, in_class=True) for member in syntax.members),
+            body=None if syntax.body is None else tokens[syntax.body].start,
+            head_end=tokens[at].start if (at := syntax.head_end or syntax.body) else None,
             is_kernel="__global__" in head,
-            template=self._template(outline),
+            template=self._template(syntax),
             is_virtual=not head.isdisjoint(("virtual", "override", "final")),
-            specializes=outline.specializes,
+            specializes=syntax.specializes,
         )
 
-    def _template(self, outline: Outline) -> str:
-        """A template's name with its scope and parameters, as `ops::scale<typename T, int N>`."""
-        if outline.template is None or not outline.names or outline.specializes:
+    def _template(self, syntax: DeclarationSyntax) -> str:
+        """Return a template's name with its scope and parameters, as in `ops::scale<typename T, int N>`."""
+        if syntax.template is None or not syntax.names or syntax.specializes:
             return ""
-        opening, closing = (self._tokens[at] for at in outline.template)
+        opening, closing = (self._tokens[at] for at in syntax.template)
         parameters = " ".join(self._file.text[opening.start : closing.end].split())
-        return outline.scope + self._texts[outline.names[0]] + parameters
+        return syntax.scope + self._texts[syntax.names[0]] + parameters
 
-    def _names(self, outline: Outline, head: set[str]) -> list[int]:
-        if self._texts[outline.first : outline.first + 2] == ["using", "namespace"]:
+    def _names(self, syntax: DeclarationSyntax, head: set[str]) -> list[int]:
+        if self._texts[syntax.first : syntax.first + 2] == ["using", "namespace"]:
             return []
-        if self._texts[outline.first] == "static_assert":
+        if self._texts[syntax.first] == "static_assert":
             return []
-        if "enum" in head and outline.body is not None and outline.parameters is None:
-            inside = range(outline.body + 1, self._outliner.close(outline.body))
-            return outline.names + [at for at in inside if self._texts[at - 1] in ("{", ",")]
-        return outline.names
+        if "enum" in head and syntax.body is not None and syntax.parameters is None:
+            inside = range(syntax.body + 1, self._parser.closing_bracket(syntax.body))
+            return syntax.names + [at for at in inside if self._texts[at - 1] in ("{", ",")]
+        return syntax.names
 
-    def _kind(self, outline: Outline, head: set[str], everything: set[str], in_class: bool) -> Kind:
-        is_function = outline.parameters is not None
+    def _kind(self, syntax: DeclarationSyntax, head: set[str], everything: set[str], in_class: bool) -> Kind:
+        is_function = syntax.parameters is not None
         marks = head if is_function else everything
-        if not marks.isdisjoint(_DEVICE_WORDS) or "__global__" in everything or not outline.finished:
+        if not marks.isdisjoint(_DEVICE_WORDS) or "__global__" in everything or not syntax.finished:
             return "device"
-        if outline.is_macro:
+        if syntax.is_macro:
             # A macro among a class's members may declare fields, and so can never be left out.
             return "field" if in_class else "macro"
         lead = self._texts[
-            outline.first : outline.names[0] if outline.names else outline.parameters or outline.last
+            syntax.first : syntax.names[0] if syntax.names else syntax.parameters or syntax.last
         ]
         if is_function and any(map(_LOOKS_LIKE_QUALIFIER.fullmatch, lead)) and not self._all_known(lead):
             return "device"
-        specifiers = self._macros.expand([*lead, self._texts[outline.first]])
+        specifiers = self._macros.expand([*lead, self._texts[syntax.first]])
         if in_class and not is_function and specifiers.isdisjoint(("static", "typedef", "using", "friend")):
             return "field"
-        if outline.is_class:
+        if syntax.is_class:
             return "class"
         if specifiers & _COMPILE_TIME_WORDS and "__host__" not in head:
             return "shared"
-        if is_function and outline.body is not None:
+        if is_function and syntax.body is not None:
             return "function"
         if specifiers & _TYPE_WORDS and not (is_function and "enum" in specifiers):
             return "shared"
-        return self._kind_without_body(outline, specifiers, in_class)
+        return self._kind_without_body(syntax, specifiers, in_class)
 
-    def _kind_without_body(self, outline: Outline, specifiers: set[str], in_class: bool) -> Kind:
-        if outline.parameters is None:
+    def _kind_without_body(self, syntax: DeclarationSyntax, specifiers: set[str], in_class: bool) -> Kind:
+        if syntax.parameters is None:
             return "shared" if "const" in specifiers else "variable"
-        if in_class and outline.names and self._macros.named(self._texts[outline.names[0]]):
+        if in_class and syntax.names and self._macros.named(self._texts[syntax.names[0]]):
             return "field"
-        # `= default` and `= delete` hold on the device too, and `const int n(1)` is no function.
+        # `= default` and `= delete` apply on the device too, and `const int n(1)` is not a function.
         is_constant = "const" in specifiers and not in_class
-        return "shared" if outline.assigned or is_constant else "prototype"
+        return "shared" if syntax.assigned or is_constant else "prototype"
 
     def _all_known(self, words: list[str]) -> bool:
         return all(self._macros.named(word) for word in words if _LOOKS_LIKE_QUALIFIER.fullmatch(word))

@@ -1,4 +1,4 @@
-"""Keeps a module's `defines` away from CUDA's headers, which have a `T` and an `N` of their own."""
+"""Hide a module's `defines` from CUDA's headers, which use names such as `T` and `N` themselves."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ def is_library_macro(macro: str) -> bool:
 
 
 def library_options(defines: Defines) -> list[str]:
-    """Options for the macros that are meant for those headers, and so have to come before them all."""
+    """Return `-D` options for the macros that configure CUDA's headers, and so must precede them."""
     return [f"-D{name}={value}" for name, value in defines if is_library_macro(name)]
 
 
@@ -26,7 +26,10 @@ def own_definitions(defines: Defines) -> str:
 
 
 def hide_user_defines(text: str, unit: TranslationUnit) -> str:
-    """A header's text, with the macros set aside while it is read, but for those that the source changes."""
+    """Wrap a header's text so that the module's `defines` are undefined while it is read.
+
+    Macros that the source itself redefines are left alone.
+    """
     changed = {name for file in unit.files.values() for name in _changed_in(file)}
     kept = tuple(define for define in unit.defines if define[0].partition("(")[0] not in changed)
     names = (name.partition("(")[0] for name, _ in kept if not is_library_macro(name))
@@ -34,7 +37,7 @@ def hide_user_defines(text: str, unit: TranslationUnit) -> str:
 
 
 def _changed_in(file: CppFile) -> Iterator[str]:
-    """The macros that a file sets or removes, other than as a default straight after `#ifndef`."""
+    """Yield the macros that a file defines or undefines, except as a default right after `#ifndef`."""
     asked: set[str] = set()
     for directive in file.scan.directives:
         words = [token.text for token in directive.tokens]

@@ -1,4 +1,4 @@
-"""nvcc takes GNU C++ and NVRTC only the standard. These are the differences that a macro cannot bridge."""
+"""Find GNU C++ that nvcc accepts and NVRTC does not, where a macro in prelude.h cannot supply it."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _CONST_NUMBER = re.compile(
 
 
 def compound_literal_brackets(tokens: list[CppToken]) -> Iterator[CppToken]:
-    """The parentheses of each `(float2){x, y}`, which is standard C++ without them."""
+    """Yield the parentheses of each `(float2){x, y}`, which is standard C++ without them."""
     texts = [token.text for token in tokens]
     for at in range(4, len(texts)):
         is_cast = texts[at] == "{" and texts[at - 1] == ")" and texts[at - 3] == "("
@@ -26,7 +26,7 @@ def compound_literal_brackets(tokens: list[CppToken]) -> Iterator[CppToken]:
 
 
 def const_of_number(declaration: Declaration) -> CppToken | None:
-    """The `const` of `const float tau = 2 * pi;`. GNU C++ takes such a float as `constexpr`."""
+    """Return the `const` of `const float tau = 2 * pi;`, which GNU C++ treats as `constexpr`."""
     if declaration.kind != "shared" or not declaration.words.isdisjoint(("constexpr", "extern")):
         return None
     match = _CONST_NUMBER.fullmatch(declaration.file.text, declaration.start, declaration.end)
@@ -34,5 +34,5 @@ def const_of_number(declaration: Declaration) -> CppToken | None:
 
 
 def has_designators(text: str) -> bool:
-    """Whether there is a `{.x = 1}`, which became standard in C++20."""
+    """Return whether the text has a designated initializer, `{.x = 1}`, which needs C++20."""
     return bool(_DESIGNATOR.search(text))

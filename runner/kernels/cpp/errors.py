@@ -1,4 +1,4 @@
-"""Turns the compiler's errors into findings at the user's lines, and tells when host code is the cause."""
+"""Turn the compiler's errors into findings at the user's lines, and say when host code is the cause."""
 
 from __future__ import annotations
 
@@ -28,12 +28,12 @@ _FOLLOWS_FROM_ANOTHER = re.compile(
     'name expression|<error-type>|type "void" is not allowed|"__global__" does not apply here'
 )
 _SYNTAX = re.compile("expected |unrecognized token")
-_HOST_MENDS = {
+_HOST_FIXES = {
     "function": "Write `__device__` before its definition if the GPU is meant to run it.",
     "prototype": "Write `__device__` before its definition if the GPU is meant to run it.",
     "variable": "Make it `const` or `__device__`, or pass it to the kernel as an argument.",
 }
-_MENDS = {
+_FIXES = {
     "cannot open source file": "Put the header beside the source, or list its folder under `include`.",
     "unrecognized token": "Retype this character: pasted text can bring curly quotes and special spaces.",
     "device-side kernel launch|kernel launch from": "specrun cannot run a kernel that launches another.",
@@ -49,8 +49,8 @@ _MENDS = {
 
 
 @dataclass(frozen=True)
-class Explainer:
-    """`absent` are the headers that were stood in for."""
+class CompileErrorReporter:
+    """Explains a failed compile. `absent` are the missing headers that a stub replaced."""
 
     source: ModuleSource
     unit: TranslationUnit
@@ -58,26 +58,26 @@ class Explainer:
     absent: list[str]
 
     def problem(self, log: str) -> Problem:
-        """For a compile that failed with the main file's own line numbers."""
+        """Explain errors in the C++. The log must use the main file's own line numbers."""
         errors = [self._first_cause(error) for error in diagnostics(log) if error.is_error]
         causes = [error for error in errors if not _FOLLOWS_FROM_ANOTHER.search(error.message + error.detail)]
-        # After a slip of syntax, the rest of its line is misread.
-        slips = [error for error in causes if _SYNTAX.match(error.message)]
-        first_slips = {(error.file, error.line): error.column for error in reversed(slips)}
+        # After a syntax error, the rest of its line is misread.
+        syntax_errors = [error for error in causes if _SYNTAX.match(error.message)]
+        first_columns = {(error.file, error.line): error.column for error in reversed(syntax_errors)}
         causes = [
             error
             for error in causes
-            if error.column <= first_slips.get((error.file, error.line), error.column)
+            if error.column <= first_columns.get((error.file, error.line), error.column)
         ]
         findings = [self._finding(error) for error in causes or errors]
         if not findings and "At end of source" in log:
             end = self.source.place(self.unit.main.text.rstrip().count("\n") + 1)
-            mend = "Look for a missing `}`, `)`, `;` or `*/`."
-            findings = [Finding("compile", "the source ends in the middle of something", end, mend=mend)]
-        return problem_of(findings or [self._unplaced(log)])
+            fix = "Look for a missing `}`, `)`, `;` or `*/`."
+            findings = [Finding("compile", "the source ends in the middle of something", end, mend=fix)]
+        return problem_of(findings or [self._whole_log(log)])
 
-    def late_problem(self, log: str, ptx: str) -> Problem:
-        """For code that is good C++, and that the optimizer or the assembler refused."""
+    def backend_problem(self, log: str, ptx: str) -> Problem:
+        """Explain why the optimizer or the assembler rejected valid C++."""
         # The assembler cannot read the `\"` that the compiler writes in a `.file` line.
         if path := next((path for path in line_files(ptx).values() if '"' in path), None):
             title = f'the CUDA compiler cannot take the `"` in the path `{path}`'
@@ -89,26 +89,28 @@ class Explainer:
         for line, message in assembler_errors(log):
             title = in_backticks(re.sub(r"\b_Z\w+", lambda symbol: demangle(symbol[0]), message))
             position = source_of_line(ptx, line) or self._named_in(title)
-            findings.append(Finding("compile", title, position, mend=_mend(message)))
+            findings.append(Finding("compile", title, position, mend=_fix_for(message)))
         for error in diagnostics(log):
             if error.is_error:
                 position = Position(error.file, error.line, error.column)
                 findings.append(Finding("compile", in_backticks(error.message), position, error.detail))
-        return problem_of(findings or [self._unplaced(log)])
+        return problem_of(findings or [self._whole_log(log)])
 
-    def _unplaced(self, log: str) -> Finding:
+    def _whole_log(self, log: str) -> Finding:
         lines = [line for line in log.splitlines() if re.search("error|fatal", line, re.IGNORECASE)]
         detail = "\n".join(lines or log.splitlines())[:2000]
-        return Finding("compile", "this module does not compile", self.source.place(1), detail, _mend(detail))
+        return Finding(
+            "compile", "this module does not compile", self.source.place(1), detail, _fix_for(detail)
+        )
 
     def _named_in(self, message: str) -> Position:
         for name in re.findall(r"`(?:\w+::)*(\w+)", message):
             for found in self.selection.named(name):
-                return self._moved(found.file.position(found.names[0].start, len(found.name)))
+                return self._user_position(found.file.position(found.names[0].start, len(found.name)))
         return self.source.place(1)
 
     def _first_cause(self, error: Diagnostic) -> Diagnostic:
-        """Device code that needs a declaration which did not compile is shown that declaration's error."""
+        """If the error is about a declaration that was dropped, return the error that it was dropped for."""
         quoted = words_in(" ".join(re.findall(r'"(.*?)"', error.message)))
         for declaration, cause in self.selection.causes.items():
             if declaration.kind in ("class", "shared", "function", "device") and quoted & {
@@ -124,12 +126,17 @@ class Explainer:
         error = replace(error, message=re.sub(r'"specrun/files/\w+" ', "", error.message))
         detail = in_backticks(error.detail)
         if position is None:
-            # The user can mend only their own line, the one that led into the library.
+            # The user can fix only their own line, the one that led into the library.
             header = error.file.rpartition("/include/")[2]
             detail = f"{detail}\nThe compiler found this in {header}, line {error.line}."
             position, notes = (notes[0].position, notes[1:]) if notes else (self.source.place(1), notes)
         finding = Finding(
-            "compile", in_backticks(error.message), position, detail.strip(), _mend(error.message), notes[:3]
+            "compile",
+            in_backticks(error.message),
+            position,
+            detail.strip(),
+            _fix_for(error.message),
+            notes[:3],
         )
         return self._with_cause(finding, error)
 
@@ -137,28 +144,28 @@ class Explainer:
         unknown = _UNKNOWN_NAME.search(error.message)
         name = unknown[unknown.lastindex or 0] if unknown else ""
         for found in self.selection.named(name):
-            if found.kind in _HOST_MENDS:
+            if found.kind in _HOST_FIXES:
                 note = Note(
                     f"`{name}` is declared here",
-                    self._moved(found.file.position(found.names[0].start, len(name))),
+                    self._user_position(found.file.position(found.names[0].start, len(name))),
                 )
                 title = f"`{name}` is host code, which a kernel cannot use"
                 if "texture" in found.words:
                     title = f"`{name}` is a texture reference, which CUDA no longer has"
                     return replace(finding, title=title, notes=(note,), mend="Pass a `cudaTextureObject_t`.")
-                return replace(finding, title=title, notes=(note,), mend=_HOST_MENDS[found.kind])
+                return replace(finding, title=title, notes=(note,), mend=_HOST_FIXES[found.kind])
         missing = [
             f"`{header}`" for header in self.absent if "/" in header or not SYSTEM_HEADER.fullmatch(header)
         ]
         if "curand_kernel.h" in self.absent and "curand" in error.message:
             return replace(finding, mend="Install cuRAND's headers with `pip install nvidia-curand`.")
         if name.isupper():
-            mend = f"If the program's build sets it as a macro, add `defines: {{{name}: ...}}` to the module."
-            finding = replace(finding, mend=mend)
+            fix = f"If the program's build sets it as a macro, add `defines: {{{name}: ...}}` to the module."
+            finding = replace(finding, mend=fix)
         if missing and re.search("undefined|namespace|no member|not a template", error.message):
-            mend = f"It may come from a header that was not found: {', '.join(missing[:8])}. "
+            fix = f"It may come from a header that was not found: {', '.join(missing[:8])}. "
             return replace(
-                finding, mend=f"{mend}If so, list its folder under `include`. {finding.mend}".strip()
+                finding, mend=f"{fix}If so, list its folder under `include`. {finding.mend}".strip()
             )
         return finding
 
@@ -166,13 +173,13 @@ class Explainer:
         if not (file := self.unit.files.get(path)):
             return None
         word = re.compile(r"\w+|.?").match(file.text, file.offset(line, column))
-        return self._moved(Position(path, line, column, len(word[0]) if word and column else 0))
+        return self._user_position(Position(path, line, column, len(word[0]) if word and column else 0))
 
-    def _moved(self, position: Position) -> Position:
+    def _user_position(self, position: Position) -> Position:
         if position.file != self.unit.main.path:
             return position
         return self.source.place(position.line, position.column, position.length)
 
 
-def _mend(message: str) -> str:
-    return next((mend for pattern, mend in _MENDS.items() if re.search(pattern, message)), "")
+def _fix_for(message: str) -> str:
+    return next((fix for pattern, fix in _FIXES.items() if re.search(pattern, message)), "")

@@ -1,4 +1,4 @@
-"""Finds and reads the user's headers, so that NVRTC opens none itself and the cache knows them all."""
+"""Find and read the user's headers, so that NVRTC opens none itself and the cache knows about all of them."""
 
 from __future__ import annotations
 
@@ -10,10 +10,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from specrun.kernels.cache import Reads
+from specrun.kernels.cache import FileDependencies
 from specrun.kernels.compiler import toolkit
 from specrun.kernels.cpp.macros import Macros
-from specrun.kernels.cpp.tokens import Directive, Scan, scan
+from specrun.kernels.cpp.tokens import Directive, TokenizedFile, scan
 from specrun.kernels.module import ModuleSource, source_text
 from specrun.results import Position
 
@@ -29,17 +29,19 @@ class Include:
     start: int
     end: int
     path: str | None
-    only_asks: bool
+    is_has_include: bool
 
 
 @dataclass(eq=False)
 class CppFile:
+    """The main source or one of the user's headers."""
+
     path: str
     text: str
     includes: list[Include] = field(default_factory=list)
 
     @cached_property
-    def scan(self) -> Scan:
+    def scan(self) -> TokenizedFile:
         return scan(self.text)
 
     @cached_property
@@ -57,7 +59,9 @@ class CppFile:
 class TranslationUnit:
     """A source and all the headers of the user's that it may include."""
 
-    def __init__(self, source: ModuleSource, defines: tuple[tuple[str, str], ...], reads: Reads) -> None:
+    def __init__(
+        self, source: ModuleSource, defines: tuple[tuple[str, str], ...], reads: FileDependencies
+    ) -> None:
         self._folders = source.include
         self._reads = reads
         self.defines = defines
@@ -67,28 +71,28 @@ class TranslationUnit:
         self._by_real_path = {os.path.realpath(self.main.path): self.main.path}
         # Headers that a macro names, as in `#include CONFIG`, by the name that the compiler asks for.
         self.computed: dict[str, str] = {}
-        self._unread = [self.main]
-        self._read_on()
+        self._pending = [self.main]
+        self._scan_pending()
 
     def add_computed(self, name: str, asked_by: CppFile) -> bool:
-        """Look for a header that the compiler could not open, and say whether that brought anything new."""
+        """Look for a header that the compiler could not open, and return whether it is newly found."""
         if name in self.computed or not (path := self._find(name, asked_by, quoted=True)):
             return False
         self.computed[name] = path
-        self._read_on()
+        self._scan_pending()
         return True
 
-    def _read_on(self) -> None:
-        while self._unread:
-            file = self._unread.pop()
+    def _scan_pending(self) -> None:
+        while self._pending:
+            file = self._pending.pop()
             for directive in file.scan.directives:
                 if directive.name == "define" and directive.tokens:
                     self.macros.define(file.path, directive)
                 file.includes += self._includes_in(directive, file)
 
     def _includes_in(self, directive: Directive, file: CppFile) -> Iterator[Include]:
-        tokens, only_asks = directive.tokens, directive.name != "include"
-        if only_asks:
+        tokens, is_has_include = directive.tokens, directive.name != "include"
+        if is_has_include:
             asks = (at for at, token in enumerate(tokens[:-2]) if token.text == "__has_include")
             starts = [tokens[at + 2].start for at in asks]
         else:
@@ -96,7 +100,9 @@ class TranslationUnit:
         for start in starts:
             if match := _HEADER_NAME.match(file.text, start):
                 name, quoted = (match[1] or match[2]).replace("\\", "/"), bool(match[1])
-                yield Include(name, quoted, start, match.end(), self._find(name, file, quoted), only_asks)
+                yield Include(
+                    name, quoted, start, match.end(), self._find(name, file, quoted), is_has_include
+                )
 
     def _find(self, name: str, beside: CppFile, quoted: bool) -> str | None:
         for folder in [Path(beside.path).parent] * quoted + [Path(folder) for folder in self._folders]:
@@ -114,5 +120,5 @@ class TranslationUnit:
             path = short_path if os.path.realpath(short_path) == real_path else path
             self._by_real_path[real_path] = path
             self.files[path] = CppFile(path, source_text(content, Position(path)))
-            self._unread.append(self.files[path])
+            self._pending.append(self.files[path])
         return self._by_real_path[real_path]

@@ -1,4 +1,4 @@
-"""Stands in for the host's headers, and keeps out those of CUDA's that only the host code needs."""
+"""Replace host headers with stubs, and leave out the CUDA headers that only host code needs."""
 
 from __future__ import annotations
 
@@ -53,7 +53,7 @@ _STANDARD_NAMES = {
     "bit": "bit_cast|popcount|count[lr]_(zero|one)|bit_(ceil|floor|width)|has_single_bit|rot[lr]",
     "cstddef": "byte",
 }
-# What framework headers bring along, so that code which includes them often leaves it out.
+# Headers of frameworks such as PyTorch include these, so code often uses the types without including them.
 _IMPLIED_HEADERS = {
     "cuda_fp16.h": ("half", "half2", "__half", "__half2"),
     "cuda_bf16.h": ("__nv_bfloat16", "__nv_bfloat162", "nv_bfloat16", "nv_bfloat162"),
@@ -70,7 +70,7 @@ def _including(*names: str) -> str:
     return "".join(f"#include <{name}>\n" for name in names)
 
 
-def stand_ins() -> dict[str, str]:
+def empty_headers() -> dict[str, str]:
     return dict.fromkeys([EMPTY_HEADER, *_C_HEADERS], "")
 
 
@@ -79,13 +79,13 @@ def absent_header(name: str) -> tuple[str, str]:
 
 
 def is_unused(name: str, words: set[str]) -> bool:
-    """Whether a header belongs to a slow library that device code does not name."""
+    """Return whether a header belongs to a slow library that device code does not name."""
     library = re.split(r"[/.]", name)[0]
     return library in _SLOW_LIBRARIES and name != "cuda.h" and library not in words
 
 
 def library_header(name: str, words: set[str]) -> tuple[str, str]:
-    """The name and text of what is included in place of one of CUDA's headers."""
+    """Return the name and text of the header that is included in place of one of CUDA's."""
     library = re.split(r"[/.]", name)[0]
     if is_unused(name, words):
         return f"specrun/{name}", _shipped("absent.h").partition("#warning")[0]
@@ -99,7 +99,10 @@ def library_header(name: str, words: set[str]) -> tuple[str, str]:
 
 
 def _cub_parts(words: set[str]) -> list[str]:
-    """`BlockRadixSort` lies in cub/block/block_radix_sort.cuh. The whole of CUB needs a host compiler."""
+    """Return the CUB headers for the classes in use, since all of CUB needs a host compiler.
+
+    For example, `BlockRadixSort` is in cub/block/block_radix_sort.cuh.
+    """
     parts = list(_CUB_BASICS)
     for word in sorted(words):
         if re.fullmatch(r"(Block|Warp|Thread)[A-Z]\w+", word):
@@ -109,7 +112,7 @@ def _cub_parts(words: set[str]) -> list[str]:
 
 
 def standard_names_in(message: str, line: str) -> set[str]:
-    """The names that a compiler's error misses, and that libcu++ has. It is too slow to include unasked."""
+    """Return the undefined names in an error that libcu++ has. It is too slow to always include."""
     quoted = re.findall(r'"(?:std::)?(\w+)"', message) + re.findall(r"^(\w+) is not a template", message)
     # The error at a field of an unknown template does not name it.
     written = re.findall(r"\bstd::(\w+)", line)
@@ -121,7 +124,7 @@ def _standard_header(name: str) -> str | None:
 
 
 def implied_headers(undeclared: set[str], included: set[str]) -> list[str]:
-    """Those of CUDA's headers that a host header, which is left out, would have brought."""
+    """Return the CUDA headers that the code needs, and that an omitted host header would include."""
     if all(map(toolkit.has_header, included)):
         return []
     implied = (header for header, names in _IMPLIED_HEADERS.items() if undeclared.intersection(names))
@@ -129,7 +132,10 @@ def implied_headers(undeclared: set[str], included: set[str]) -> list[str]:
 
 
 def prelude(undeclared: set[str], included: set[str], standard_names: set[str]) -> str:
-    """What comes before the user's code. `undeclared` are the words that it uses and does not declare."""
+    """Return the text that precedes the user's code.
+
+    `undeclared` are names that it uses but never declares.
+    """
     text = _shipped("prelude.h") + _including(*implied_headers(undeclared, included))
     for name in sorted(standard_names):
         text += _including(f"cuda/std/{_standard_header(name)}") + f"SPECRUN_FROM_LIBCUXX({name})\n"

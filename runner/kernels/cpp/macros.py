@@ -1,4 +1,4 @@
-"""What the macros of a module may expand to. Every definition counts, whichever `#if` it stands under."""
+"""Estimate what a module's macros expand to. Every definition counts, whichever `#if` it is under."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from specrun.kernels.cpp.tokens import CppToken, Directive, scan
 
 @dataclass(frozen=True)
 class Macro:
-    """`file` is empty for a macro from `defines`."""
+    """One definition of a macro. `file` is empty if it comes from the module's `defines`."""
 
     file: str
     takes_arguments: bool
@@ -18,6 +18,8 @@ class Macro:
 
 
 class Macros:
+    """All definitions of all macros in a translation unit, by name."""
+
     def __init__(self, defines: Iterable[tuple[str, str]]) -> None:
         self._definitions: dict[str, list[Macro]] = {}
         for head, value in defines:
@@ -35,7 +37,7 @@ class Macros:
         return self._definitions.get(name, [])
 
     def expand(self, words: Iterable[str]) -> set[str]:
-        """These tokens, and every token that their macros can turn into."""
+        """Return these tokens, and every token that the macros among them can expand to."""
         found = set(words)
         waiting = list(found & self._definitions.keys())
         while waiting:
@@ -45,7 +47,7 @@ class Macros:
         return found
 
     def ends_declaration(self, name: str, outer: frozenset[str] = frozenset()) -> bool:
-        """Whether the macro stands for whole declarations, so that no semicolon need follow it."""
+        """Return whether the macro expands to complete declarations, and so needs no semicolon."""
         for macro in self.named(name) if name not in outer and len(outer) < 8 else ():
             texts = [token.text for token in macro.body]
             if texts and texts[-1] in ("}", ";", "{"):
@@ -56,7 +58,7 @@ class Macros:
 
 
 def _last_call(texts: list[str]) -> str:
-    """The last word that stands outside parentheses."""
+    """Return the last word outside parentheses."""
     depth = 0
     for text in reversed(texts):
         depth += (text == ")") - (text == "(")

@@ -1,4 +1,4 @@
-"""Writes the text that NVRTC compiles. Host code turns into spaces, so that lines and columns survive."""
+"""Write the text that NVRTC compiles. Host code is replaced by spaces, which preserves lines and columns."""
 
 from __future__ import annotations
 
@@ -17,14 +17,14 @@ from specrun.kernels.cpp.declarations import Declaration
 from specrun.kernels.cpp.defines import hide_user_defines, own_definitions
 from specrun.kernels.cpp.dialect import compound_literal_brackets, const_of_number
 from specrun.kernels.cpp.includes import CppFile, Include, TranslationUnit
-from specrun.kernels.cpp.selection import DeviceCodeSelection, Fate
+from specrun.kernels.cpp.selection import DeviceCodeSelection, Disposition
 from specrun.kernels.cpp.tokens import CppToken
 from specrun.kernels.module import ModuleSource
 from specrun.results import Position
 
 Edit = tuple[int, int, str]
 
-_ENDINGS: dict[Fate, str] = {"incomplete": ";", "deleted": "=delete;", "empty": "{}"}
+_ENDINGS: dict[Disposition, str] = {"incomplete": ";", "deleted": "=delete;", "empty": "{}"}
 # nvcc defines these. CUDA's own headers must not see them under NVRTC, so only the user's `#if`s change.
 _DEFINED_BY_NVCC = {
     **dict.fromkeys(("__NVCC__", "__linux__", "__linux", "__unix__", "__unix"), "__CUDACC__"),
@@ -37,7 +37,7 @@ _DEVICE_SUFFIXES = (".cuh", ".cu", ".inc", ".inl")
 def device_programs(
     source: ModuleSource, unit: TranslationUnit, selection: DeviceCodeSelection, standard_names: set[str]
 ) -> tuple[NvrtcProgram, NvrtcProgram]:
-    """The device code twice: with the main file's own line numbers, and with the spec's or template's."""
+    """Return the device code twice: with the main file's line numbers, and the spec's or template's."""
     headers: dict[str, str] = {}
 
     def header(include: Include, file: CppFile) -> str:
@@ -47,7 +47,9 @@ def device_programs(
         path: device_text(file, selection, header, _as_under_nvcc(file, selection))
         for path, file in unit.files.items()
     }
-    headers = {name: hide_user_defines(text, unit) for name, text in headers.items()} | libraries.stand_ins()
+    headers = {
+        name: hide_user_defines(text, unit) for name, text in headers.items()
+    } | libraries.empty_headers()
     headers |= {_alias(path): _line(Position(path, 1)) + text for path, text in texts.items()}
     headers |= {name: f'#include "{_alias(path)}"\n' for name, path in unit.computed.items()}
     included = {include.name for file in unit.files.values() for include in file.includes}
@@ -55,13 +57,13 @@ def device_programs(
     headers[libraries.PRELUDE] = libraries.prelude(undeclared, included, standard_names)
     headers[libraries.PRELUDE] += own_definitions(unit.defines)
     name = _alias(unit.main.path)
-    placed = _at_true_lines(texts[unit.main.path], source, unit.main)
+    placed = _with_line_directives(texts[unit.main.path], source, unit.main)
     program = NvrtcProgram(name, headers[name], source.place(1), headers)
     return program, replace(program, text=placed)
 
 
 def _alias(path: str) -> str:
-    """A name in no real folder, so that NVRTC cannot open a file beside this one without our knowing."""
+    """Return a path in no real folder, so that NVRTC cannot open neighbouring files unknown to the cache."""
     return f"specrun/files/{digest(path)[:16]}"
 
 
@@ -70,7 +72,7 @@ def _line(place: Position) -> str:
     return f'#line {max(place.line, 1)} "{name}"\n'
 
 
-def _at_true_lines(text: str, source: ModuleSource, main: CppFile) -> str:
+def _with_line_directives(text: str, source: ModuleSource, main: CppFile) -> str:
     lines = text.split("\n")
     indent = " " * max(source.origin.column - 1, 0)
     for number, start in enumerate(main.line_starts):
@@ -81,13 +83,13 @@ def _at_true_lines(text: str, source: ModuleSource, main: CppFile) -> str:
 
 
 def _as_under_nvcc(file: CppFile, selection: DeviceCodeSelection) -> Iterator[Edit]:
-    """The edits that only NVRTC needs, with the macros of prelude.h."""
+    """Yield the edits that make NVRTC read the file as nvcc would. They use macros from prelude.h."""
     for directive in file.scan.directives:
         if directive.name in ("if", "elif", "ifdef", "ifndef"):
             asked = (token for token in directive.tokens if token.text in _DEFINED_BY_NVCC)
             yield from ((token.start, token.end, _DEFINED_BY_NVCC[token.text]) for token in asked)
-    for declaration, fate in selection.fates.items():
-        if declaration.file is file and fate == "kept" and (const := const_of_number(declaration)):
+    for declaration, disposition in selection.dispositions.items():
+        if declaration.file is file and disposition == "kept" and (const := const_of_number(declaration)):
             yield const.start, const.end, "__cxp"
 
 
@@ -97,42 +99,42 @@ def device_text(
     header: Callable[[Include, CppFile], str],
     more: Iterable[Edit] = (),
 ) -> str:
-    """A file without its host code. `header` gives what to write for a header's name, quotes and all."""
+    """Return a file without its host code. `header` returns the new name, with quotes, for an include."""
     tokens = sorted(file.scan.tokens + file.scan.alternatives, key=lambda token: token.start)
     edits = {edit[0]: edit for edit in more}
     for include in file.includes:
-        if not include.only_asks or include.path:
+        if not include.is_has_include or include.path:
             edits[include.start] = (include.start, include.end, header(include, file))
     for directive in file.scan.directives:
         if directive.name == "define":
             tokens += (
-                directive.tokens if _lies_in_macro(file, selection, directive.start, directive.end) else []
+                directive.tokens if _has_launcher(file, selection, directive.start, directive.end) else []
             )
     tokens.sort(key=lambda token: token.start)
     edits |= {token.start: (token.start, token.end, " ") for token in compound_literal_brackets(tokens)}
-    for declaration, fate in selection.fates.items():
-        if declaration.file is file and fate != "kept":
-            edits |= {edit[0]: edit for edit in _removal(declaration, fate, tokens)}
+    for declaration, disposition in selection.dispositions.items():
+        if declaration.file is file and disposition != "kept":
+            edits |= {edit[0]: edit for edit in _removal(declaration, disposition, tokens)}
     return _apply(file.text, sorted(edits.values()))
 
 
-def _lies_in_macro(file: CppFile, selection: DeviceCodeSelection, start: int, end: int) -> bool:
+def _has_launcher(file: CppFile, selection: DeviceCodeSelection, start: int, end: int) -> bool:
     return any(found.file is file and start < found.start < end for found in selection.launchers)
 
 
-def _removal(declaration: Declaration, fate: Fate, tokens: list[CppToken]) -> Iterator[Edit]:
-    start = declaration.start if fate == "gone" else declaration.head_end or declaration.start
+def _removal(declaration: Declaration, disposition: Disposition, tokens: list[CppToken]) -> Iterator[Edit]:
+    start = declaration.start if disposition == "gone" else declaration.head_end or declaration.start
     first, last = (bisect_left(tokens, at, key=lambda token: token.start) for at in (start, declaration.end))
     for token in tokens[first:last]:
-        ending = _ENDINGS.get(fate, "") if token.start == start else ""
+        ending = _ENDINGS.get(disposition, "") if token.start == start else ""
         yield token.start, token.end, ending or re.sub(r"[^\n\\]|\\(?!\n)", " ", token.text)
     for include in declaration.file.includes:
-        if start < include.start < declaration.end and not include.only_asks:
+        if start < include.start < declaration.end and not include.is_has_include:
             yield include.start, include.end, f'"{libraries.EMPTY_HEADER}"'
 
 
 def _header(include: Include, file: CppFile, selection: DeviceCodeSelection, headers: dict[str, str]) -> str:
-    """The name under which NVRTC finds what serves for this header."""
+    """Return the name under which NVRTC finds this header or its replacement."""
     if include.path:
         return _alias(include.path)
     if toolkit.has_header(include.name) or include.name in libraries.REPLACED:
@@ -140,7 +142,7 @@ def _header(include: Include, file: CppFile, selection: DeviceCodeSelection, hea
     elif include.quoted and (
         PurePosixPath(include.name).suffix in _DEVICE_SUFFIXES or any(selection.around(file, include.start))
     ):
-        # This is device code by its name or its place, so the compiler is left to miss it.
+        # Its suffix or its position shows that this is device code, so the compiler must report it missing.
         return include.name
     else:
         name, text = libraries.absent_header(include.name)

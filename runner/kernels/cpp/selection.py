@@ -1,8 +1,8 @@
-"""Chooses which declarations NVRTC sees.
+"""Choose which declarations are passed to NVRTC.
 
-Device code always stays. Host functions and variables always go. Types and constants stay if device code
-names them. A name can match by chance, so one that then needs an absent header may still go, provided that
-nothing else can take its place unseen.
+Device code is always kept, and host functions and variables never are. Types and constants are kept if device
+code names them. Names can match by chance, so a kept declaration that fails to compile for want of a missing
+header is dropped after all, unless its uses could then silently resolve to another declaration.
 """
 
 from __future__ import annotations
@@ -16,8 +16,8 @@ from specrun.kernels.compiler.diagnostics import Diagnostic
 from specrun.kernels.cpp.declarations import Declaration, declarations_of, host_functions_in_macros
 from specrun.kernels.cpp.includes import CppFile, TranslationUnit
 
-# `incomplete` leaves a class's name, `deleted` a function that must not be called, and `empty` a virtual one.
-Fate = Literal["kept", "gone", "incomplete", "deleted", "empty"]
+# What is left of a declaration: all, nothing, `class Name;`, `f() = delete;` or, if virtual, `f() {}`.
+Disposition = Literal["kept", "gone", "incomplete", "deleted", "empty"]
 
 _NEEDS_ABSENT_HEADER = re.compile(
     "is undefined|has no (tag )?member|is not a template|must be a class or namespace|must be a namespace"
@@ -29,8 +29,13 @@ _STANDARD_INTEGER = re.compile(r"u?int(_least|_fast)?(8|16|32|64|ptr|max)_t|ssiz
 
 
 class DeviceCodeSelection:
+    """The disposition of each declaration in a translation unit.
+
+    `words` are all the tokens that the kept code uses. `causes` has the error for which each was dropped.
+    """
+
     def __init__(self, unit: TranslationUnit, roots: set[str], default_device: bool) -> None:
-        """`roots` are words used from outside. With `default_device`, unmarked functions are the device's."""
+        """`roots` are names that the spec uses. With `default_device`, unmarked functions are device code."""
         self._unit, self._default_device = unit, default_device
         self.outermost, fragments = _split(unit)
         everything = [found for outer in self.outermost for found in outer.with_members()]
@@ -40,38 +45,40 @@ class DeviceCodeSelection:
                 self._by_name[name.text].append(declaration)
         self._roots = roots | {token.text for file in fragments for token in file.scan.tokens}
         self.launchers = list(host_functions_in_macros(self.outermost, unit))
-        self._given_up: dict[Declaration, Fate] = {}
+        self._dropped: dict[Declaration, Disposition] = {}
         self.causes: dict[Declaration, Diagnostic] = {}
-        self.fates: dict[Declaration, Fate] = {}
+        self.dispositions: dict[Declaration, Disposition] = {}
         self.words: set[str] = set()
         self._choose()
 
     def named(self, name: str) -> list[Declaration]:
         return self._by_name.get(name, [])
 
-    def give_up(self, errors: Iterable[Diagnostic]) -> bool:
-        """Leave out what these errors show to be the host's after all, and say whether there was any."""
+    def drop_host_code(self, errors: Iterable[Diagnostic]) -> bool:
+        """Drop the declarations that these errors show to be host code, and return whether there were any."""
         first_errors: dict[Declaration, Diagnostic] = {}
         for error in errors:
             file = self._unit.files.get(error.file)
             around = list(self.around(file, file.offset(error.line, error.column))) if file else []
-            if declaration := next((found for found in reversed(around) if self._may_go(found, error)), None):
+            if declaration := next(
+                (found for found in reversed(around) if self._may_drop(found, error)), None
+            ):
                 first_errors.setdefault(declaration, error)
         for declaration, error in first_errors.items():
-            self._given_up[declaration] = self._next_fate(declaration)
+            self._dropped[declaration] = self._next_disposition(declaration)
             self.causes.setdefault(declaration, error)
         self._choose()
         return bool(first_errors)
 
     def around(self, file: CppFile, offset: int) -> Iterator[Declaration]:
-        """The declarations that hold a place, from the outermost in."""
+        """Yield the declarations that enclose an offset, outermost first."""
         level = self.outermost
         while inner := [found for found in level if found.file is file and found.start <= offset < found.end]:
             yield inner[0]
             level = list(inner[0].members)
 
-    def _next_fate(self, declaration: Declaration) -> Fate:
-        """Where it can, a declaration leaves its name behind, so that any use of it is an error."""
+    def _next_disposition(self, declaration: Declaration) -> Disposition:
+        """Choose how to drop a declaration. Its name stays if it can, so that any use is an error."""
         if declaration.kind == "device":
             return "deleted"
         is_named_class = (
@@ -79,7 +86,7 @@ class DeviceCodeSelection:
         )
         return (
             "incomplete"
-            if is_named_class and declaration.body and self.fates[declaration] == "kept"
+            if is_named_class and declaration.body and self.dispositions[declaration] == "kept"
             else "gone"
         )
 
@@ -95,26 +102,26 @@ class DeviceCodeSelection:
         is_own = any(other.kind in ("function", "prototype") for name in names for other in self.named(name))
         return is_own or any(map(_HOST_LIBRARY.fullmatch, names)) or "exception handling" in error.message
 
-    def _may_go(self, declaration: Declaration, error: Diagnostic) -> bool:
-        fate = self.fates.get(declaration, "gone")
+    def _may_drop(self, declaration: Declaration, error: Diagnostic) -> bool:
+        disposition = self.dispositions.get(declaration, "gone")
         if declaration.kind == "device":
-            return fate == "kept" and self._only_the_host_can_call(declaration, error)
-        if fate == "gone" or declaration.kind == "field":
+            return disposition == "kept" and self._only_the_host_can_call(declaration, error)
+        if disposition == "gone" or declaration.kind == "field":
             return False
-        if fate != "kept" or declaration.kind in ("macro", "prototype"):
+        if disposition != "kept" or declaration.kind in ("macro", "prototype"):
             return True
         # glibc's `typedef long int64_t` clashes with the `long long` of CUDA's own headers.
         if _STANDARD_INTEGER.fullmatch(declaration.name) and "invalid redeclaration" in error.message:
             return True
         if not _NEEDS_ABSENT_HEADER.search(error.message):
             return False
-        rivals = (other for name in declaration.names for other in self.named(name.text))
+        others = (other for name in declaration.names for other in self.named(name.text))
         return declaration.kind == "class" or not any(
-            other is not declaration and other.kind in ("device", "shared", "class") for other in rivals
+            other is not declaration and other.kind in ("device", "shared", "class") for other in others
         )
 
     def _choose(self) -> None:
-        self.fates = dict.fromkeys([*self.outermost, *self.launchers], "gone")
+        self.dispositions = dict.fromkeys([*self.outermost, *self.launchers], "gone")
         self.words = set()
         outermost = set(self.outermost)
         waiting = [found for found in self.outermost if self._is_root(found)]
@@ -123,7 +130,7 @@ class DeviceCodeSelection:
             for declaration in waiting:
                 if declaration not in seen:
                     seen.add(declaration)
-                    fresh.update(self._settle(declaration))
+                    fresh.update(self._decide(declaration))
             fresh = self._unit.macros.expand(fresh) - self.words
             self.words |= fresh
             # A macro that pastes tokens together can spell any name.
@@ -137,18 +144,20 @@ class DeviceCodeSelection:
         # Only the library that owns the template would name its specialization.
         return declaration.specializes and all(other.specializes for other in self.named(declaration.name))
 
-    def _settle(self, declaration: Declaration) -> Iterator[str]:
-        """Fix the fate of a declaration that is in reach, and give the words that it then uses."""
-        fate = self.fates[declaration] = self._given_up.get(declaration) or self._fate(declaration)
-        if fate == "kept":
+    def _decide(self, declaration: Declaration) -> Iterator[str]:
+        """Set the disposition of a reachable declaration, and yield the words that it then uses."""
+        disposition = self.dispositions[declaration] = self._dropped.get(declaration) or self._disposition(
+            declaration
+        )
+        if disposition == "kept":
             yield from declaration.words
             for member in declaration.members:
-                yield from self._settle(member)
-        elif fate != "gone":
+                yield from self._decide(member)
+        elif disposition != "gone":
             head = declaration.file.text[declaration.start : declaration.head_end]
             yield from (word for word in declaration.words if word in head)
 
-    def _fate(self, declaration: Declaration) -> Fate:
+    def _disposition(self, declaration: Declaration) -> Disposition:
         if declaration.kind not in ("function", "prototype", "variable"):
             return "kept"
         if self._default_device and declaration.name != "main" and "__host__" not in declaration.words:
@@ -157,24 +166,24 @@ class DeviceCodeSelection:
             return "gone"
         if declaration.is_virtual:
             return "empty" if declaration.kind == "function" else "kept"
-        return self._fate_of_host_function(declaration)
+        return self._host_function_disposition(declaration)
 
-    def _fate_of_host_function(self, declaration: Declaration) -> Fate:
-        namesakes = [other for other in self.named(declaration.name) if other.kind == "device"]
-        functions = [other for other in namesakes if not other.is_kernel and not other.members]
+    def _host_function_disposition(self, declaration: Declaration) -> Disposition:
+        same_named = [other for other in self.named(declaration.name) if other.kind == "device"]
+        functions = [other for other in same_named if not other.is_kernel and not other.members]
         if declaration.kind == "prototype":
             instantiates = "template" in declaration.words and not declaration.template
-            return "kept" if functions or (instantiates and namesakes) else "gone"
+            return "kept" if functions or (instantiates and same_named) else "gone"
         # A definition need not repeat the `__device__` of its prototype.
         if "__host__" not in declaration.words and any(other.body is None for other in functions):
             return "kept"
         # Without this overload, a call that nvcc refuses would quietly go to another one.
-        is_constructor = any(other.members for other in namesakes)
+        is_constructor = any(other.members for other in same_named)
         return "deleted" if functions and not is_constructor else "gone"
 
 
 def _split(unit: TranslationUnit) -> tuple[list[Declaration], list[CppFile]]:
-    """All outermost declarations, and the files that are included in the middle of one and so have none."""
+    """Return all top-level declarations, and the files that are included in the middle of one."""
     by_file = {file: declarations_of(file, unit) for file in unit.files.values()}
     fragments: list[CppFile] = []
     for file, declarations in by_file.items():

@@ -1,4 +1,4 @@
-"""Splits C++ text into tokens and preprocessor directives, without running the preprocessor."""
+"""Split C++ text into tokens and preprocessor directives, without running the preprocessor."""
 
 from __future__ import annotations
 
@@ -21,6 +21,8 @@ CLOSERS = {"(": ")", "[": "]", "{": "}"}
 
 
 class CppToken(NamedTuple):
+    """A token and its offset in the file."""
+
     text: str
     start: int
 
@@ -31,7 +33,7 @@ class CppToken(NamedTuple):
 
 @dataclass(frozen=True)
 class Directive:
-    """`tokens` are those after the directive's name."""
+    """A preprocessor directive. `tokens` are those after its name."""
 
     name: str
     tokens: list[CppToken]
@@ -40,12 +42,12 @@ class Directive:
 
 
 @dataclass
-class Scan:
+class TokenizedFile:
     """The tokens of one file.
 
     Where the branches of an `#if` each open or close the same bracket, only the first is in `tokens`, so that
     brackets pair up, and the others are `alternatives`. Code under `#if 0` is in neither. `line_starts` are
-    the offsets of the lines before which a directive may stand.
+    the offsets of the lines before which a directive may be inserted.
     """
 
     tokens: list[CppToken] = field(default_factory=list)
@@ -56,7 +58,11 @@ class Scan:
 
 @dataclass
 class _Conditional:
-    """An open `#if`: where its present branch began, and what the branches before it were like."""
+    """An open `#if`.
+
+    `start` is the first token of the current branch, and `dead` means that this branch is never compiled.
+    `settled` means that the first branch is `#if 1`, and `unbalanced` that a branch left a bracket unpaired.
+    """
 
     start: int
     dead: bool
@@ -64,8 +70,8 @@ class _Conditional:
     unbalanced: bool = False
 
 
-def scan(text: str) -> Scan:
-    found = Scan()
+def scan(text: str) -> TokenizedFile:
+    found = TokenizedFile()
     conditionals: list[_Conditional] = []
     line: list[CppToken] = []
     for match in _TOKEN.finditer(text + "\n"):
@@ -83,7 +89,7 @@ def scan(text: str) -> Scan:
     return found
 
 
-def _follow_conditional(directive: Directive, conditionals: list[_Conditional], found: Scan) -> None:
+def _follow_conditional(directive: Directive, conditionals: list[_Conditional], found: TokenizedFile) -> None:
     condition = [token.text for token in directive.tokens]
     if directive.name in ("if", "ifdef", "ifndef"):
         conditionals.append(_Conditional(len(found.tokens), condition == ["0"], condition == ["1"]))
@@ -105,7 +111,7 @@ def _depth_after(tokens: list[CppToken]) -> int:
 
 
 def matching_brackets(texts: list[str]) -> dict[int, int]:
-    """The index of the bracket that closes each opening one, or of the last token if none does."""
+    """Map the index of each opening bracket to that of its closing one, or else of the last token."""
     pairs, unclosed = {}, list[int]()
     for index, text in enumerate(texts):
         if text in CLOSERS:

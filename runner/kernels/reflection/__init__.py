@@ -1,1 +1,1 @@
-"""Reads the kernels, variables and signatures of compiled code."""
+"""Find the kernels, parameters and variables of compiled code, from its cubin, DWARF or PTX."""

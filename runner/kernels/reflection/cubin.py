@@ -1,4 +1,4 @@
-"""Reads the kernels and variables of a cubin, which is an ELF file with NVIDIA's own attribute sections."""
+"""Read the kernels and variables of a cubin, which is an ELF file with NVIDIA's own attribute sections."""
 
 from __future__ import annotations
 
@@ -23,12 +23,14 @@ _VARIABLE_SECTIONS = (".nv.global", ".nv.global.init", ".nv.constant3")
 # Attributes of `.nv.info`.
 _MAX_THREADS, _REQUIRED_BLOCK, _PARAMETER, _REGISTERS, _CLUSTER, _LARGE_PARAMETER = 5, 16, 23, 47, 61, 69
 
-# From compute capability 9.0 on, a kernel's shared section begins with bytes that the system keeps.
+# From compute capability 9.0 on, a kernel's shared section begins with bytes that the system reserves.
 _RESERVED_SHARED = 1024
 
 
 @dataclass(frozen=True)
 class Cubin:
+    """The kernels and variables in a cubin. Their parameters have sizes and offsets, but no types."""
+
     architecture: Architecture
     kernels: tuple[Kernel, ...]
     variables: tuple[ModuleVariable, ...]
@@ -42,11 +44,11 @@ class _Section:
 
 
 def read_cubin(image: bytes) -> Cubin:
-    """Raises ValueError, with the reason in plain words, if this is no whole cubin."""
+    """Parse a cubin. If it is not a valid one, raise ValueError with the reason in plain words."""
     try:
         kind, machine = struct.unpack_from("<HH", image, 16)
         if machine != _CUDA_MACHINE:
-            raise ValueError("it holds code for the host, not for a GPU")
+            raise ValueError("it contains code for the host, not for a GPU")
         if kind == _RELOCATABLE:
             raise ValueError("it was built with `-rdc` or `-dc`, and has not been linked")
         return _read(image)

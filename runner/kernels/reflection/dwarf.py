@@ -1,4 +1,4 @@
-"""Reads the DWARF that a debug compile leaves, as rows of `.b8` and `.b32`, at the end of its PTX."""
+"""Read the DWARF debug information that a `-G` compile appends to its PTX, as lines of `.b8` and `.b32`."""
 
 from __future__ import annotations
 
@@ -8,6 +8,8 @@ from enum import IntEnum
 
 
 class DwarfTag(IntEnum):
+    """The `DW_TAG_` values that specrun reads."""
+
     ARRAY = 0x01
     CLASS = 0x02
     ENUMERATION = 0x04
@@ -17,7 +19,6 @@ class DwarfTag(IntEnum):
     REFERENCE = 0x10
     STRUCT = 0x13
     TYPEDEF = 0x16
-    UNION = 0x17
     INHERITANCE = 0x1C
     BASE = 0x24
     CONST = 0x26
@@ -28,6 +29,8 @@ class DwarfTag(IntEnum):
 
 
 class DwarfAttribute(IntEnum):
+    """The `DW_AT_` values that specrun reads."""
+
     NAME = 0x03
     SIZE = 0x0B
     BIT_SIZE = 0x0D
@@ -62,6 +65,8 @@ _UNIT_HEADER_SIZE = 11
 
 @dataclass
 class DebugEntry:
+    """A DWARF debugging information entry, with its numeric and string attributes and its children."""
+
     tag: int
     numbers: dict[int, int] = field(default_factory=dict)
     strings: dict[int, str] = field(default_factory=dict)
@@ -96,7 +101,7 @@ class _Reader:
 
 
 def read_entries(ptx: str) -> dict[int, DebugEntry]:
-    """Every entry, by the offset with which others refer to it."""
+    """Return every entry, keyed by the offset that other entries use to refer to it."""
     layouts = _abbreviations(_Reader(_section(ptx, "debug_abbrev")))
     reader = _Reader(_section(ptx, "debug_info"), _UNIT_HEADER_SIZE)
     entries, parents = {}, [DebugEntry(0)]
@@ -121,7 +126,7 @@ def _read_value(reader: _Reader, entry: DebugEntry, attribute: int, form: int) -
     elif form in _FIXED_FORMS:
         entry.numbers[attribute] = reader.fixed(_FIXED_FORMS[form])
     elif form in _BLOCK_FORMS:
-        # Only a member's place is needed of these: one operation, and the offset that it adds.
+        # The only block that matters is a member's location: one opcode, followed by the member's offset.
         entry.numbers[attribute] = _Reader(reader.take(reader.fixed(_BLOCK_FORMS[form])), 1).leb128()
     else:
         entry.numbers[attribute] = reader.leb128(signed=form == _SIGNED_FORM)
@@ -136,7 +141,7 @@ def _abbreviations(reader: _Reader) -> dict[int, tuple[int, bool, list[tuple[int
 
 
 def _section(ptx: str, name: str) -> bytes:
-    """A section's bytes, with zeros for the addresses of labels."""
+    """Return a section's bytes, with zeros in place of the addresses of labels."""
     body = re.search(rf"\.section\s+\.{name}\s*\{{([^}}]*)", ptx)
     content = bytearray()
     for bits, values in re.findall(r"\.b(\d+) (.*)", body[1] if body else ""):

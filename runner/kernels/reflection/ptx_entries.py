@@ -24,7 +24,7 @@ def entries(ptx: str) -> Iterator[tuple[Kernel, int]]:
 
 
 def with_ptx_types(kernels: Iterable[Kernel], ptx: str) -> list[Kernel]:
-    """Kernels from a cubin, which knows only sizes, with what their PTX tells besides."""
+    """Add the parameter names and types in the PTX to kernels from a cubin, which has only sizes."""
     declared = {kernel.symbol: kernel.parameters for kernel, _ in entries(ptx)}
     typed = []
     for kernel in kernels:

@@ -1,4 +1,4 @@
-"""Gives kernels and variables their names and types, from the DWARF of a debug compile."""
+"""Find the names and types of kernel parameters and of variables in the DWARF of a debug compile."""
 
 from __future__ import annotations
 
@@ -27,11 +27,13 @@ _STRUCTS = {
     **{"complex<float>": "c64", "complex<double>": "c128", "dim3": "u32x3"},
 }
 _VECTOR = re.compile(r"((?:u?(?:char|short|int|long|longlong)|float|double)[1-4])(_\d\da)?")
-# Pointers within structs can lead in a circle, and are followed only this far.
+# Pointers within structs can form a cycle, so they are followed only this far.
 _MAX_INDIRECTION = 3
 
 
-class Signatures:
+class DebugInfo:
+    """The DWARF of one module, indexed by symbol."""
+
     def __init__(self, debug_ptx: str) -> None:
         self._entries = read_entries(debug_ptx)
         self._by_symbol = {
@@ -43,7 +45,7 @@ class Signatures:
         self._types: dict[tuple[int, int], DType | None] = {}
 
     def line_of(self, kernel: Kernel) -> tuple[int, int]:
-        """The number of the kernel's `.file`, and its line there; zeros if unknown."""
+        """Return the kernel's `.file` number and line, or zeros if they are unknown."""
         numbers = self._by_symbol.get(kernel.symbol, DebugEntry(0)).numbers
         return numbers.get(DwarfAttribute.FILE, 0), numbers.get(DwarfAttribute.LINE, 0)
 
@@ -114,7 +116,7 @@ class Signatures:
                     f"{_BASE_PREFIXES.get(entry.numbers.get(DwarfAttribute.ENCODING, 0))}{bits}"
                 )
             case DwarfTag.ENUMERATION:
-                # The DWARF leaves out an enum's underlying type, so only its values tell of its sign.
+                # The DWARF leaves out an enum's underlying type, so its sign is inferred from its values.
                 values = (child.numbers.get(DwarfAttribute.VALUE, 0) for child in entry.children)
                 return SCALARS.get(f"{'u' if 2 * max(values, default=0) >= 1 << bits else 'i'}{bits}")
             case DwarfTag.ARRAY:
@@ -184,7 +186,7 @@ def _known_struct(entry: DebugEntry) -> DType | None:
 
 
 def _alignment(fields: list[Field], size: int) -> int:
-    """The least alignment that explains a struct's size: the DWARF does not record it."""
+    """Return the smallest alignment that explains a struct's size. The DWARF does not record it."""
     align = max((field.type.align for field in fields), default=1)
     end = max((field.offset + field.type.size for field in fields), default=size)
     while round_up(end, align) < size:

@@ -1,1 +1,1 @@
-"""Jinja2 templates: each gives a source, and may bring scratch buffers and launches."""
+"""Render Jinja2 templates. Each generates a module's source, and may add scratch buffers and launches."""

@@ -1,4 +1,4 @@
-"""What a template says of itself, in the YAML between `{#---` and `---#}` at its top."""
+"""Find a template, and read its description: the YAML between `{#---` and `---#}` at its top."""
 
 import re
 from collections.abc import Iterator
@@ -29,7 +29,7 @@ _FRONT = re.compile(r"\s*\{#---(.*?\n)\s*---#\}", re.DOTALL)
 
 
 def _read_value(node: Node, key: str) -> object:
-    """A value as it would be read under `with`."""
+    """Read a value as it would be read under `with`."""
     return keys_of(ModuleSpec)["with"].form.read(MapNode.of(key, node), key)[key]
 
 
@@ -37,6 +37,8 @@ _VALUE = ValueForm(_read_value, {})
 
 
 class SettingDeclaration(SpecModel):
+    """One entry under `settings` in a template's description."""
+
     NOUN = "a template's setting"
 
     kind: Annotated[str, Key(choice(*KINDS), "What the setting takes.", "whole")]
@@ -68,7 +70,9 @@ class SettingDeclaration(SpecModel):
                 yield mistake(f"`{key}` takes a plain number", node.where(key), f"Write it as in `{key}: 1`.")
 
 
-class Description(SpecModel):
+class TemplateDescription(SpecModel):
+    """The YAML at the top of a template: its purpose, its settings and an example."""
+
     NOUN = "a template's description"
 
     about: Annotated[str, Key(PROSE, "What the template does, in a line.", "Adds two buffers.")] = ""
@@ -81,11 +85,11 @@ class Description(SpecModel):
 
 @dataclass(frozen=True)
 class Template:
-    """`description` is None for a file that has none: it takes any settings, as they are written."""
+    """A template file. Without a `description`, it accepts any settings, as they are written."""
 
     name: str
     path: Path
-    description: Description | None
+    description: TemplateDescription | None
 
     @property
     def is_built_in(self) -> bool:
@@ -98,29 +102,29 @@ def built_in_names() -> tuple[str, ...]:
 
 
 def find_template(name: str, folder: Path, position: Position | None) -> Template:
-    """A built-in template by its name, or a .j2 file in `folder`."""
+    """Find a built-in template by its name, or a .j2 file in `folder`."""
     if name.lower().endswith(".j2"):
         path = folder / name
     elif name in built_in_names():
         path = TEMPLATES / f"{name}{SUFFIX}"
     else:
-        mend = f"{suggest(name, built_in_names(), 'templates')} The name of your own file must end in `.j2`."
-        raise mistake(f"there is no built-in template `{name}`", position, mend)
+        fix = f"{suggest(name, built_in_names(), 'templates')} The name of your own file must end in `.j2`."
+        raise mistake(f"there is no built-in template `{name}`", position, fix)
     return Template(name, path, _describe(read_file(path, position), str(path)))
 
 
 def read_file(path: Path, position: Position | None) -> str:
-    """The text of a template, or of a file that it takes in."""
+    """Return the text of a template, or of a file that it includes."""
     try:
         if not path.is_file():
-            mend = "Check the name. It is relative to the folder of the spec that holds it."
-            raise mistake(f"there is no file `{path}`", position, mend)
+            fix = "Check the name. It is relative to the folder of the spec that names it."
+            raise mistake(f"there is no file `{path}`", position, fix)
         if path.stat().st_size > MAX_BYTES:
             title = f"`{path}` is larger than {format_size(MAX_BYTES)}"
             raise mistake(
                 title, position, "Move most of it into a header, and `#include` that.", kind="limit"
             )
-        # Only comments hold other characters than ASCII, so those of an older encoding do no harm.
+        # Characters outside ASCII occur only in comments, so replacing undecodable ones does no harm.
         text = path.read_text("utf-8-sig", errors="replace")
     except OSError as error:
         raise mistake(f"`{path}` cannot be read: {(error.strerror or '').lower()}", position) from None
@@ -130,10 +134,12 @@ def read_file(path: Path, position: Position | None) -> str:
 
 
 @lru_cache(maxsize=64)
-def _describe(text: str, file: str) -> Description | None:
+def _describe(text: str, file: str) -> TemplateDescription | None:
     if not (front := _FRONT.match(text)):
         return None
     reading = read_text("\n" * text.count("\n", 0, front.start(1)) + front[1], file)
     if reading.findings:
         raise Problem(*reading.findings)
-    return Description.from_node(reading.documents[0], "the description") if reading.documents else None
+    return (
+        TemplateDescription.from_node(reading.documents[0], "the description") if reading.documents else None
+    )

@@ -1,4 +1,4 @@
-"""Render a module's template to a source, with the scratch buffers and launches that it brings."""
+"""Render a module's template to a source, with the scratch buffers and launches that it adds."""
 
 from __future__ import annotations
 
@@ -19,13 +19,13 @@ from specrun.formula.evaluation.evaluate import interpolate
 from specrun.formula.parsing.formula import Formula
 from specrun.formula.scope import Scope
 from specrun.kernels.module import ModuleSource
-from specrun.kernels.templates import failures, lines
-from specrun.kernels.templates.calls import Calls
+from specrun.kernels.templates import errors, source_map
 from specrun.kernels.templates.description import Template, find_template, read_file
-from specrun.kernels.templates.facts import buffer_facts, type_facts
-from specrun.kernels.templates.parts import Parts
+from specrun.kernels.templates.functions import TemplateFunctions
+from specrun.kernels.templates.resources import TemplateResources
 from specrun.kernels.templates.sandbox import Sandbox, budget
 from specrun.kernels.templates.settings import TemplateSettings
+from specrun.kernels.templates.variables import buffer_info, type_info
 from specrun.resources import TEMPLATES
 from specrun.results import Position, Problem
 from specrun.spec.models.launches import LaunchSpec
@@ -37,34 +37,37 @@ _HEADERS = "parts/headers.cu.j2"
 
 
 @dataclass(frozen=True)
-class Rendered:
-    """`source.include` adds to the module's own folders. `launches` is None if the template brings none."""
+class RenderedTemplate:
+    """The generated source, with the template's scratch buffers and launches.
+
+    `source.include` adds to the module's own folders. `launches` is None if the template adds none.
+    """
 
     source: ModuleSource
     scratch: tuple[Buffer, ...]
     launches: tuple[LaunchSpec, ...] | None
 
 
-def render(name: str, module: ModuleSpec, dataset: Dataset, scope: Scope, target: Target) -> Rendered:
-    """`name` is the module's, and `scope` the case's params, lets and initial contents."""
+def render(name: str, module: ModuleSpec, dataset: Dataset, scope: Scope, target: Target) -> RenderedTemplate:
+    """Render the module `name`. `scope` has the case's params, lets and initial buffer contents."""
     assert module.template
     at = module.template.at
     template = find_template(interpolate(module.template.text, scope, at), module.template.folder, at)
-    parts = Parts(name, dataset, at)
-    settings = TemplateSettings(template, module, scope, parts)
+    resources = TemplateResources(name, dataset, at)
+    settings = TemplateSettings(template, module, scope, resources)
     names = _names(template, settings, dataset, target)
     origin = Position(str(template.path), 1)
     try:
         with budget():
-            text, launches = _render_all(template, parts, names)
+            text, launches = _render_all(template, resources, names)
     except Problem:
         raise
     except Exception as error:  # whatever a template's own expressions can raise
-        raise failures.explain(error, origin, names) from None
-    code, places = lines.unmark(text, origin)
+        raise errors.explain(error, origin, names) from None
+    code, places = source_map.unmark(text, origin)
     language: Any = "ptx" if template.path.name.lower().endswith(".ptx.j2") else "cuda"
     source = ModuleSource(language, code, origin, places, include=tuple(settings.folders))
-    return Rendered(source, tuple(parts.scratch.values()), tuple(launches) or None)
+    return RenderedTemplate(source, tuple(resources.scratch.values()), tuple(launches) or None)
 
 
 def _names(
@@ -77,25 +80,27 @@ def _names(
     fixed = {
         "params": params,
         "settings": values,
-        "types": {name: type_facts(struct) for name, struct in dataset.structs.items()},
-        "buffers": {name: buffer_facts(buffer) for name, buffer in dataset.buffers.items()},
-        "arrays": {name: buffer_facts(array) for name, array in dataset.arrays.items()},
+        "types": {name: type_info(struct) for name, struct in dataset.structs.items()},
+        "buffers": {name: buffer_info(buffer) for name, buffer in dataset.buffers.items()},
+        "arrays": {name: buffer_info(array) for name, array in dataset.arrays.items()},
         "compute": target.compute,
     }
-    calls = Calls(settings, formulas).by_name()
+    calls = TemplateFunctions(settings, formulas).by_name()
     # No param can hide a name that a built-in template relies on.
     return {"specrun": calls, **calls, **fixed, **({} if template.is_built_in else params), **values}
 
 
-def _render_all(template: Template, parts: Parts, names: dict[str, Any]) -> tuple[str, list[LaunchSpec]]:
-    """The template between the copies from and to its arrays, below the headers for its types."""
+def _render_all(
+    template: Template, resources: TemplateResources, names: dict[str, Any]
+) -> tuple[str, list[LaunchSpec]]:
+    """Render the template, and add the kernels that copy its arrays and the headers for its types."""
     text = _environment(template.path.parent).get_template(template.path.name).render(names)
-    launches = parts.take_launches()
+    launches = resources.take_launches()
     built_in, calls = _environment(TEMPLATES), names["specrun"]
-    for pairs, is_read in ((parts.written, False), (parts.read, True)):
+    for pairs, is_read in ((resources.written, False), (resources.read, True)):
         if pairs:
             text = built_in.get_template(_ARRAY_COPIES).render(calls, pairs=pairs, is_read=is_read) + text
-            copies = parts.take_launches()
+            copies = resources.take_launches()
             launches = [*copies, *launches] if is_read else [*launches, *copies]
     needed = {scalar.header for scalar in SCALARS.values() if scalar.header and scalar.ctype in text}
     if headers := sorted(header for header in needed if header not in text):
@@ -105,7 +110,7 @@ def _render_all(template: Template, parts: Parts, names: dict[str, Any]) -> tupl
 
 @lru_cache(maxsize=32)
 def _environment(folder: Path) -> Sandbox:
-    return Sandbox(_Loader(folder), [lines.LineMarks])
+    return Sandbox(_Loader(folder), [source_map.LineMarks])
 
 
 class _Loader(BaseLoader):
@@ -121,6 +126,6 @@ class _Loader(BaseLoader):
             raise TemplateNotFound(template)
         text = read_file(path, None)
         is_fixed = TEMPLATES in path.parents
-        # A last line needs its end too, for its mark.
+        # The last line needs a line end too, to carry its mark.
         source = text if text.endswith("\n") else text + "\n"
         return source, str(path), lambda: is_fixed or (path.is_file() and read_file(path, None) == text)

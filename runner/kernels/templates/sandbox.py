@@ -42,11 +42,13 @@ _GROWING_NODES = (nodes.Add, nodes.Concat, nodes.Filter, nodes.List, nodes.Tuple
 
 
 class LimitExceeded(Exception):
-    """A template passed one of the limits."""
+    """A template exceeded the limit on time or size."""
 
 
 @dataclass
 class _Budget:
+    """When the current rendering must end, and how many characters it has written."""
+
     deadline: float
     written: int = 0
 
@@ -56,7 +58,7 @@ _BUDGET: ContextVar[_Budget] = ContextVar("budget")
 
 @contextmanager
 def budget() -> Iterator[None]:
-    """Rendering happens inside this. It counts the thread's own time, so a busy machine changes nothing."""
+    """Limit the rendering inside this block. It counts the thread's CPU time, so load does not matter."""
     token = _BUDGET.set(_Budget(time.thread_time() + MAX_SECONDS))
     try:
         yield
@@ -75,7 +77,7 @@ def _check_size(size: float) -> None:
 
 
 def _size(value: object) -> int:
-    """About how long a value is as text. Shared parts count each time, as they would be printed each time."""
+    """Estimate a value's length as text. Shared parts count each time, as they would be printed each time."""
     total, waiting = 0, [value]
     while waiting:
         item = waiting.pop()
@@ -156,6 +158,8 @@ def _through(name: str, node: nodes.Node) -> nodes.Filter:
 
 
 class Sandbox(SandboxedEnvironment):
+    """The Jinja environment for all templates, with limits on time, output and the size of values."""
+
     intercepted_binops = frozenset(("*", "**", "%"))
 
     def __init__(self, loader: BaseLoader, extensions: Iterable[Any]) -> None:

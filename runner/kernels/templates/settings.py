@@ -1,4 +1,4 @@
-"""Check a module's `with` against the settings that its template declares, and work their values out."""
+"""Check a module's `with` against the settings that its template declares, and compute their values."""
 
 from __future__ import annotations
 
@@ -24,17 +24,17 @@ from specrun.formula.evaluation.evaluate import (
 from specrun.formula.library import operands
 from specrun.formula.parsing.formula import Formula, parse
 from specrun.formula.scope import Scope
-from specrun.kernels.templates import lines
+from specrun.kernels.templates import source_map
 from specrun.kernels.templates.description import SettingDeclaration, Template, read_file
-from specrun.kernels.templates.facts import (
-    BufferFacts,
-    FileFacts,
-    NumberFacts,
-    TypeFacts,
-    buffer_facts,
-    type_facts,
+from specrun.kernels.templates.resources import TemplateResources
+from specrun.kernels.templates.variables import (
+    BufferInfo,
+    FileInfo,
+    NumbersInfo,
+    TypeInfo,
+    buffer_info,
+    type_info,
 )
-from specrun.kernels.templates.parts import Parts
 from specrun.results import Position, Problem, Problems, mistake, suggest
 from specrun.spec.document.nodes import PositionedDict, PositionedList
 from specrun.spec.document.scalars import scalar_value
@@ -48,22 +48,29 @@ _IDENTIFIER = re.compile(r"(?:::)?[^\W\d]\w*(?:::[^\W\d]\w*)*(?:\s*<[\w\s,:<>.+-
 
 
 @dataclass(frozen=True)
-class _Given:
+class _SettingValue:
+    """One setting as the spec wrote it, with its position."""
+
     key: str
     value: Any
     at: Position
 
-    def wrong(self, wanted: str, mend: str) -> Problem:
+    def wrong(self, expected: str, fix: str) -> Problem:
         is_single = not isinstance(self.value, list | dict)
         shown = f"`{operands.show(as_text(self.value))}`" if is_single else "several values"
-        return mistake(f"`{self.key}` takes {wanted}, not {shown}", self.at, mend)
+        return mistake(f"`{self.key}` takes {expected}, not {shown}", self.at, fix)
 
 
 class TemplateSettings:
-    """`folders` gathers those of the files that the settings name, which may hold further headers."""
+    """Reads one module's settings, with a method for each `kind`.
 
-    def __init__(self, template: Template, module: ModuleSpec, scope: Scope, parts: Parts) -> None:
-        self.template, self.module, self.scope, self.parts = template, module, scope, parts
+    `folders` collects the folders of `file` settings, which are searched for headers.
+    """
+
+    def __init__(
+        self, template: Template, module: ModuleSpec, scope: Scope, resources: TemplateResources
+    ) -> None:
+        self.template, self.module, self.scope, self.resources = template, module, scope, resources
         self.given = module.with_
         self.folders: list[str] = []
 
@@ -73,7 +80,10 @@ class TemplateSettings:
     def values(self) -> dict[str, Any]:
         description = self.template.description
         if description is None:
-            return {key: self._any(_Given(key, value, self.where(key))) for key, value in self.given.items()}
+            return {
+                key: self._any(_SettingValue(key, value, self.where(key)))
+                for key, value in self.given.items()
+            }
         values, problems = {}, Problems()
         unknown = [key for key in self.given if key not in description.settings]
         for key in unknown:
@@ -92,11 +102,11 @@ class TemplateSettings:
     def _value(self, key: str, declared: SettingDeclaration) -> Any:
         if key not in self.given and declared.is_required:
             title = f"the template `{self.template.name}` needs `{key}`"
-            mend = f"Add it under `with`. `specrun templates {self.template.name}` shows every setting."
-            raise mistake(title, self.module.where("with"), mend, detail=declared.about)
+            fix = f"Add it under `with`. `specrun templates {self.template.name}` shows every setting."
+            raise mistake(title, self.module.where("with"), fix, detail=declared.about)
         if key not in self.given and declared.optional:
             return None
-        given = _Given(key, self.given.get(key, declared.default), self.where(key))
+        given = _SettingValue(key, self.given.get(key, declared.default), self.where(key))
         if declared.kind == "choice":
             return self._choice(given, declared.choices)
         value = _READERS[declared.kind](self, given)
@@ -104,18 +114,18 @@ class TemplateSettings:
             _check_bounds(replace(given, value=value), declared)
         return value
 
-    def _word(self, given: _Given, wanted: str, is_known: Callable[[str], bool]) -> str:
-        """Text with `{{ }}` filled in. Unless known as it stands, it may name a param that holds a word."""
+    def _word(self, given: _SettingValue, expected: str, is_known: Callable[[str], bool]) -> str:
+        """Return text with `{{ }}` filled in. A word that is not known may name a param that contains one."""
         if not isinstance(given.value, str):
-            raise given.wrong(wanted, "Write one name.")
+            raise given.wrong(expected, "Write one name.")
         word = interpolate(given.value, self.scope, given.at).strip()
-        param = self.parts.dataset.params.get(word)
+        param = self.resources.dataset.params.get(word)
         return param if isinstance(param, str) and not is_known(word) else word
 
-    def _formula(self, given: _Given) -> Formula:
+    def _formula(self, given: _SettingValue) -> Formula:
         return parse(self._formula_text(given), given.at)
 
-    def _formula_text(self, given: _Given) -> str:
+    def _formula_text(self, given: _SettingValue) -> str:
         if isinstance(given.value, PositionedList):
             return f"[{', '.join(map(self._formula_text, _items(given)))}]"
         if given.value is None or isinstance(given.value, dict):
@@ -125,58 +135,62 @@ class TemplateSettings:
         is_text = isinstance(given.value, str)
         return interpolate(given.value, self.scope, given.at) if is_text else str(given.value).lower()
 
-    def _item_name(self, given: _Given) -> str:
-        items = self.parts.dataset.items
+    def _item_name(self, given: _SettingValue) -> str:
+        items = self.resources.dataset.items
         name = self._word(given, "the name of a buffer", items.__contains__)
         if name not in items:
             is_part = re.split(r"[\[.]", name)[0] in items
-            mend = "Name a whole buffer." if is_part else suggest(name, items, "buffers")
-            raise mistake(f"there is no buffer `{name}` for `{given.key}`", given.at, mend)
+            fix = "Name a whole buffer." if is_part else suggest(name, items, "buffers")
+            raise mistake(f"there is no buffer `{name}` for `{given.key}`", given.at, fix)
         return name
 
-    def _input(self, given: _Given) -> BufferFacts:
-        return self.parts.linear(self._item_name(given))
+    def _input(self, given: _SettingValue) -> BufferInfo:
+        return self.resources.linear(self._item_name(given))
 
-    def _output(self, given: _Given) -> BufferFacts:
-        return self.parts.linear(self._item_name(given), is_written=True)
+    def _output(self, given: _SettingValue) -> BufferInfo:
+        return self.resources.linear(self._item_name(given), is_written=True)
 
-    def _inputs(self, given: _Given) -> list[BufferFacts | int | float]:
-        """Buffers, among which a number stands for itself at every element."""
-        found: list[BufferFacts | int | float] = []
+    def _inputs(self, given: _SettingValue) -> list[BufferInfo | int | float]:
+        """Read a list of buffers and numbers. A number is used for every element."""
+        found: list[BufferInfo | int | float] = []
         for item in _items(given):
             formula = self._formula(item)
             name = formula.as_name
-            is_buffer = name and isinstance(self.parts.dataset.params.get(name, ""), str)
+            is_buffer = name and isinstance(self.resources.dataset.params.get(name, ""), str)
             found.append(
-                self._input(item) if is_buffer and name not in self.parts.dataset.lets else self._number(item)
+                self._input(item)
+                if is_buffer and name not in self.resources.dataset.lets
+                else self._number(item)
             )
         return found
 
-    def _array(self, given: _Given) -> BufferFacts:
+    def _array(self, given: _SettingValue) -> BufferInfo:
         name = self._item_name(given)
-        if name not in self.parts.dataset.arrays:
-            mend = f"Move `{name}` from `buffers` to `arrays`, with `format` in place of `type`."
-            raise mistake(f"`{given.key}` takes an array, and `{name}` is a buffer", given.at, mend)
-        return buffer_facts(self.parts.dataset.arrays[name])
+        if name not in self.resources.dataset.arrays:
+            fix = f"Move `{name}` from `buffers` to `arrays`, with `format` in place of `type`."
+            raise mistake(f"`{given.key}` takes an array, and `{name}` is a buffer", given.at, fix)
+        return buffer_info(self.resources.dataset.arrays[name])
 
-    def _whole(self, given: _Given) -> int:
+    def _integer(self, given: _SettingValue) -> int:
         return evaluate_integer(self._formula(given), self.scope, f"`{given.key}`")
 
-    def _number(self, given: _Given) -> int | float:
+    def _number(self, given: _SettingValue) -> int | float:
         formula = self._formula(given)
         value = evaluate_numbers(formula, self.scope)
-        array = report_errors(formula, lambda: operands.reals(operands.single(value, f"`{given.key}`")))
+        array = report_errors(
+            formula, lambda: operands.reals(operands.require_scalar(value, f"`{given.key}`"))
+        )
         number: int | float = array.item()
         if abs(number) >= 2**1023 or math.isnan(number):
             raise replace(given, value=number).wrong("a finite number", "Write a smaller one.")
         return number
 
-    def _numbers(self, given: _Given) -> NumberFacts:
+    def _numbers(self, given: _SettingValue) -> NumbersInfo:
         formula = self._formula(given)
-        item = self.parts.dataset.items.get(formula.as_name or "")
+        item = self.resources.dataset.items.get(formula.as_name or "")
         if item and not isinstance(base_type(item.type), Struct):
-            buffer = self.parts.linear(item.name)
-            return NumberFacts(buffer.axes, buffer.scalar.is_integer, buffer=buffer)
+            buffer = self.resources.linear(item.name)
+            return NumbersInfo(buffer.axes, buffer.scalar.is_integer, buffer=buffer)
         value = evaluate_numbers(formula, self.scope)
         array = np.atleast_1d(report_errors(formula, lambda: operands.reals(value)))
         if array.size > MAX_NUMBERS:
@@ -188,49 +202,52 @@ class TemplateSettings:
         )
         if not np.isfinite(array).all():
             raise mistake(f"`{given.key}` takes finite numbers", given.at, "Remove each nan and inf.")
-        return NumberFacts(array.shape, is_integer, tuple(array.reshape(-1).tolist()))
+        return NumbersInfo(array.shape, is_integer, tuple(array.reshape(-1).tolist()))
 
-    def _flag(self, given: _Given) -> bool:
+    def _flag(self, given: _SettingValue) -> bool:
         if given.value in ("yes", "no", "on", "off") and given.value not in self.scope.names:
             meant = "true" if given.value in ("yes", "on") else "false"
             raise given.wrong("`true` or `false`", f"Write `{given.key}: {meant}`.")
         return evaluate_condition(self._formula(given), self.scope, strict=True)
 
-    def _choice(self, given: _Given, choices: tuple[str, ...]) -> str:
-        wanted = listed(choices, "or")
+    def _choice(self, given: _SettingValue, choices: tuple[str, ...]) -> str:
+        expected = listed(choices, "or")
         is_single = isinstance(given.value, int | float)
-        word = as_text(given.value) if is_single else self._word(given, wanted, choices.__contains__)
+        word = as_text(given.value) if is_single else self._word(given, expected, choices.__contains__)
         if word not in choices:
-            mend = suggest(word, choices, "choices")
-            raise replace(given, value=word).wrong(wanted, mend if mend.startswith("Did") else "")
+            fix = suggest(word, choices, "choices")
+            raise replace(given, value=word).wrong(expected, fix if fix.startswith("Did") else "")
         return word
 
-    def _type(self, given: _Given) -> TypeFacts:
+    def _type(self, given: _SettingValue) -> TypeInfo:
         word = self._word(given, "a type", lambda _: False)
-        return type_facts(named_type(word, self.scope.structs, given.at))
+        return type_info(named_type(word, self.scope.structs, given.at))
 
-    def _identifier(self, given: _Given) -> str:
+    def _identifier(self, given: _SettingValue) -> str:
         word = self._word(given, "a C++ name", lambda _: False)
         if len(word) > 1000 or not _IDENTIFIER.fullmatch(word):
-            mend = "Write the name alone, as `leaky`, `ops::leaky` or `leaky<float>`."
-            raise replace(given, value=word).wrong("a C++ name", mend)
+            fix = "Write the name alone, as `leaky`, `ops::leaky` or `leaky<float>`."
+            raise replace(given, value=word).wrong("a C++ name", fix)
         return word
 
-    def _file(self, given: _Given) -> FileFacts:
+    def _file(self, given: _SettingValue) -> FileInfo:
         name = self._word(given, "the name of a file", lambda _: False)
         if not name.isprintable():
-            raise mistake(f"this name for `{given.key}` holds a character that cannot be printed", given.at)
+            raise mistake(f"this name for `{given.key}` has an unprintable character", given.at)
         path = Path(given.at.file).parent / name
         text = read_file(path, given.at)
         self.folders.append(str(path.parent.resolve()))
-        return FileFacts(name, lines.mark(text + "\n", str(path)))
+        return FileInfo(name, source_map.mark(text + "\n", str(path)))
 
-    def _any(self, given: _Given) -> Any:
-        """The value as written. Text that is one `{{ formula }}` takes the formula's value."""
+    def _any(self, given: _SettingValue) -> Any:
+        """Return the value as written. Text that is a single `{{ formula }}` takes the formula's value."""
         if isinstance(given.value, PositionedList):
             return [self._any(item) for item in _items(given)]
         if isinstance(entries := given.value, PositionedDict):
-            return {key: self._any(_Given(key, value, entries.where(key))) for key, value in entries.items()}
+            return {
+                key: self._any(_SettingValue(key, value, entries.where(key)))
+                for key, value in entries.items()
+            }
         if not isinstance(given.value, str):
             return given.value
         text = interpolate(given.value, self.scope, given.at)
@@ -243,25 +260,25 @@ class TemplateSettings:
         return operands.numbers(value).tolist() if is_list else scalar_value(text.strip())
 
 
-def _items(given: _Given) -> list[_Given]:
+def _items(given: _SettingValue) -> list[_SettingValue]:
     if not isinstance(items := given.value, PositionedList):
         return [given]
-    return [_Given(given.key, value, items.where(place)) for place, value in enumerate(items)]
+    return [_SettingValue(given.key, value, items.where(place)) for place, value in enumerate(items)]
 
 
-def _check_bounds(given: _Given, declared: SettingDeclaration) -> None:
+def _check_bounds(given: _SettingValue, declared: SettingDeclaration) -> None:
     low, high = declared.min, declared.max
     if (low is not None and given.value < low) or (high is not None and given.value > high):
         raise given.wrong(f"a number {declared.bounds}", "")
 
 
-_READERS: Mapping[str, Callable[[TemplateSettings, _Given], Any]] = {
+_READERS: Mapping[str, Callable[[TemplateSettings, _SettingValue], Any]] = {
     "input": TemplateSettings._input,
     "output": TemplateSettings._output,
     "inputs": TemplateSettings._inputs,
     "array": TemplateSettings._array,
     "formula": TemplateSettings._formula,
-    "whole": TemplateSettings._whole,
+    "whole": TemplateSettings._integer,
     "number": TemplateSettings._number,
     "numbers": TemplateSettings._numbers,
     "flag": TemplateSettings._flag,

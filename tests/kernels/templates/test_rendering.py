@@ -180,7 +180,7 @@ def test_a_template_of_ones_own_brings_settings_scratch_and_launches(run_case, w
         ("{% for %}", "spec", "cannot be read"),
         ("int a[1][2] = {{1, 2}, {3}};", "spec", "{% raw %}"),
         ("{{ 1 // 0 }}", "spec", "divides by zero"),
-        ("{{ T + 1 }}", "spec", "cannot be worked out"),
+        ("{{ T + 1 }}", "spec", "cannot be computed"),
         ("{{ ''.__class__.__mro__ }}", "spec", "sandbox"),
         ("{{ launch.__self__._settings }}", "spec", "sandbox"),
         ("{% include '../spec.yaml' %}", "spec", "cannot leave it"),

@@ -1,4 +1,4 @@
-// Stands in for a host header. What device code may take from one is here or in prelude.h.
+// The stub that replaces a host header. Whatever device code may use from one is here or in prelude.h.
 
 #ifdef NDEBUG
 #undef assert
@@ -29,5 +29,5 @@
 #define DBL_MAX 0x1.fffffffffffffp1023
 #endif
 
-// The compiler's log thereby tells which absent headers were really reached.
+// This warning in the compiler's log shows which of the missing headers were really included.
 #warning absent

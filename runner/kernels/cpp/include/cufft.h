@@ -1,4 +1,4 @@
-// The types of cuFFT that kernels and callbacks use. The library itself is the host's.
+// The types of cuFFT that kernels and callbacks use. The library itself is host code.
 #include <cuComplex.h>
 
 typedef float cufftReal;

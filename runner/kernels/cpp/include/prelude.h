@@ -1,4 +1,4 @@
-// What nvcc gives every file through the host's C library, and NVRTC lacks.
+// Declarations that nvcc makes available in every file through the host's C library, and that NVRTC lacks.
 
 typedef unsigned char u_char;
 typedef unsigned short ushort, u_short;
@@ -95,7 +95,7 @@ typedef unsigned long long uint64_t, uint_least64_t, uint_fast64_t, uintptr_t, u
 #define EXIT_SUCCESS 0
 #define EXIT_FAILURE 1
 
-// GNU C++, which is what nvcc takes.
+// Extensions of GNU C++, which nvcc accepts.
 #define register
 #define __extension__
 #define __asm__ asm
@@ -127,14 +127,14 @@ typedef unsigned long long uint64_t, uint_least64_t, uint_fast64_t, uintptr_t, u
 #define __CHAR_BIT__ CHAR_BIT
 #define __INT_MAX__ INT_MAX
 
-// What the user's own text is given in place of `__GNUC__`, and of the `const` of a number.
+// rewrite.py puts these in the user's code in place of `__GNUC__`, and of the `const` of a numeric constant.
 #define SPECRUN_GNUC 12
 #define __cxp constexpr
 
 #define offsetof(__type, __member) ((size_t)__INTADDR__(&((__type*)0)->__member))
 #define SPECRUN_FROM_LIBCUXX(__name) namespace std { using ::cuda::std::__name; }
 
-// <cmath> takes whole numbers, and mixed arguments, as doubles. NVRTC has only the float and double forms.
+// <cmath> takes integers, and mixed arguments, as doubles. NVRTC has only the float and double forms.
 namespace __specrun {
 template <class _Tp> struct __bare { typedef _Tp __type; };
 template <class _Tp> struct __bare<_Tp&> { typedef _Tp __type; };

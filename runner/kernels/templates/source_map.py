@@ -1,7 +1,7 @@
 """Keep track of the template line that each rendered line came from.
 
 Every line of a template's text is given a mark just before its end, and the marks are taken out afterwards.
-A rendered line whose end follows a tag, as after `{%- endfor %}`, goes by where it began instead.
+A rendered line whose end follows a tag, as after `{%- endfor %}`, maps to the line where it began.
 """
 
 from __future__ import annotations
@@ -32,28 +32,33 @@ def is_marked(file: str) -> bool:
 
 
 def mark(text: str, file: str, first_line: int = 1, before: str = "", after: str = "") -> str:
-    """`before` and `after` are the types of the tokens on either side of the text."""
+    """Put a mark before each line end.
+
+    `before` and `after` are the types of the neighbouring Jinja tokens.
+    """
     with _files_lock:
         if file not in _files:
             _files.append(file)
-    *whole, rest = text.replace(_OPEN, "").split("\n")
+    *complete, rest = text.replace(_OPEN, "").split("\n")
     number, marked = _files.index(file), []
-    for index, line in enumerate(whole):
+    for index, line in enumerate(complete):
         is_after_tag = index == 0 and before == TOKEN_BLOCK_END and not line.strip()
-        leads_on = index + 1 < len(whole) or bool(rest.strip()) or after == TOKEN_VARIABLE_BEGIN
+        leads_on = index + 1 < len(complete) or bool(rest.strip()) or after == TOKEN_VARIABLE_BEGIN
         flags = _AFTER_TAG * is_after_tag + _LEADS_ON * leads_on
         marked.append(f"{line}{_OPEN}{number}:{first_line + index}{flags}{_CLOSE}\n")
     return "".join(marked) + rest
 
 
 @lru_cache(maxsize=32)
-def moved(text: str, place: Position) -> str:
-    """The text with every one of its lines marked as coming from one place."""
+def attribute_to(text: str, place: Position) -> str:
+    """Return the text with all its lines marked as coming from one position."""
     line_end = mark("\n", place.file, place.line)
     return _MARK.sub("", text).replace("\n", line_end)
 
 
 class LineMarks(Extension):
+    """A Jinja extension that marks the line ends in a template's literal text."""
+
     def __init__(self, environment: Environment) -> None:
         super().__init__(environment)
         environment.filters["trim"] = _trim
@@ -72,7 +77,7 @@ class LineMarks(Extension):
 
 
 def _trim(text: object, chars: str | None = None) -> str:
-    """Jinja's `trim`, to which marks are white space."""
+    """Jinja's `trim` filter, changed to treat marks as white space."""
     if chars is not None:
         return _MARK.sub("", str(text)).strip(chars)
     pieces = str(text).split("\n")
@@ -84,17 +89,17 @@ def _trim(text: object, chars: str | None = None) -> str:
 
 @lru_cache(maxsize=32)
 def unmark(text: str, origin: Position) -> tuple[str, tuple[Position, ...]]:
-    """The rendered code and each line's place, without the blank lines that tags leave behind."""
+    """Return the rendered code and each line's position, without the blank lines that tags leave behind."""
     found: list[tuple[str, Position]] = []
     place, marked = origin, text.split("\n")
     # A value with several lines has no marks of its own, and belongs to the line that it ends on.
-    for line, own in zip(reversed(marked), reversed(list(_places(marked))), strict=True):
+    for line, own in zip(reversed(marked), reversed(list(_positions(marked))), strict=True):
         place = own or place
         found.append((_MARK.sub("", line), place))
     kept: list[tuple[str, Position]] = []
     for line, place in reversed(found):
         previous = kept[-1][0] if kept else ""
-        # An indented tag leaves spaces, and a line that is meant to be blank none. One may also end a macro.
+        # A line of spaces is left by an indented tag. An empty one is deliberate, or ends a `#define`.
         if line.strip() or (previous and not line) or previous.endswith("\\"):
             kept.append((line.rstrip(), place))
     if kept and not kept[-1][0]:
@@ -102,8 +107,8 @@ def unmark(text: str, origin: Position) -> tuple[str, tuple[Position, ...]]:
     return "".join(f"{line}\n" for line, _ in kept), tuple(place for _, place in kept)
 
 
-def _places(marked: list[str]) -> Iterator[Position | None]:
-    """The place of each line that has a mark."""
+def _positions(marked: list[str]) -> Iterator[Position | None]:
+    """Yield the position of each line, or None if it has no mark."""
     began = None
     for line in marked:
         if not (marks := _MARK.findall(line)):

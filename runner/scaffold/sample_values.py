@@ -21,7 +21,7 @@ def random_source(dtype: DType) -> dict[str, object]:
         return {"fields": {field.name: random_source(field.type) for field in base.fields}}
     if base.kind == "ptr":
         return {"fill": 0}
-    # Whole numbers stay above zero and below any length, since they may be divisors or indices.
+    # Integers stay above zero and below any length, since they may be divisors or indices.
     low, high = (-1, 1) if base.is_float else (0, 1) if base.kind == "bool" else (1, 30)
     return {"random": {"min": low, "max": high}}
 
@@ -43,7 +43,7 @@ def setting(name: str, dtype: DType, new_buffer: Callable[[str, PointerType], st
 
 
 def type_name(dtype: DType, draft: Draft) -> str:
-    """A type in a spec's words. The structs in it are added to the draft's `types`."""
+    """Return a type's name in a spec, and add the structs within it to the draft's `types`."""
     if isinstance(dtype, Scalar):
         return dtype.name
     if isinstance(dtype, VectorType):

@@ -1,4 +1,7 @@
-"""What a template sees of types, buffers and files: plain values, with no way back to the host."""
+"""The values that describe types, buffers and files to a template.
+
+They are plain data, so a template cannot reach specrun's objects through them. Their attributes are public.
+"""
 
 from __future__ import annotations
 
@@ -11,19 +14,19 @@ from specrun.dtypes import DType, Scalar, Struct, VectorType, base_type
 
 
 @dataclass(frozen=True)
-class FieldFacts:
+class FieldInfo:
     """A struct's field. For `f32[3]`, `ctype` is `float` and `shape` is `(3,)`."""
 
     name: str
     ctype: str
     shape: tuple[int, ...]
     offset: int
-    type: TypeFacts
+    type: TypeInfo
 
 
 @dataclass(frozen=True)
-class TypeFacts:
-    """`kind` is a scalar's, or `vector` or `struct`. `min` and `max` bound a type of whole numbers."""
+class TypeInfo:
+    """An element type. `kind` is a scalar's kind, `vector` or `struct`. Integers have `min` and `max`."""
 
     name: str
     ctype: str
@@ -32,7 +35,7 @@ class TypeFacts:
     align: int
     min: int | None = None
     max: int | None = None
-    fields: tuple[FieldFacts, ...] = ()
+    fields: tuple[FieldInfo, ...] = ()
 
     @property
     def is_integer(self) -> bool:
@@ -43,16 +46,17 @@ class TypeFacts:
 
 
 @dataclass(frozen=True)
-class BufferFacts:
-    """A buffer or array. `shape` and `size` count elements of `type`; `axes` and `count` those of `scalar`.
+class BufferInfo:
+    """A buffer or an array.
 
-    The two differ for vectors, whose lanes are a last axis. One that `is_aligned` starts on 512 bytes.
+    `shape` and `size` count elements of `type`, while `axes` and `count` count those of `scalar`. They differ
+    for a vector type, whose components (`lanes`) are a last axis. `is_aligned` means aligned to 512 bytes.
     """
 
     name: str
-    type: TypeFacts
+    type: TypeInfo
     shape: tuple[int, ...]
-    scalar: TypeFacts
+    scalar: TypeInfo
     lanes: tuple[int, ...]
     is_aligned: bool
     is_layered: bool
@@ -78,47 +82,47 @@ class BufferFacts:
 
 
 @dataclass(frozen=True)
-class NumberFacts:
-    """A list or table of numbers: its flat `values`, or else the `buffer` that holds them."""
+class NumbersInfo:
+    """A `numbers` setting: its flat `values`, or else the `buffer` that contains them."""
 
     shape: tuple[int, ...]
     is_integer: bool
     values: tuple[int | float, ...] = ()
-    buffer: BufferFacts | None = None
+    buffer: BufferInfo | None = None
 
 
 @dataclass(frozen=True)
-class FileFacts:
-    """`text` keeps its own lines for compile errors, wherever a template prints it."""
+class FileInfo:
+    """A `file` setting. Compile errors in `text` point into that file, wherever a template prints it."""
 
     name: str
     text: str
 
 
 @lru_cache(maxsize=256)
-def type_facts(dtype: DType) -> TypeFacts:
+def type_info(dtype: DType) -> TypeInfo:
     if isinstance(dtype, Scalar):
         low, high = (None, None) if dtype.is_float else dtype.bounds
-        return TypeFacts(dtype.name, dtype.ctype, dtype.kind, dtype.size, dtype.align, low, high)
+        return TypeInfo(dtype.name, dtype.ctype, dtype.kind, dtype.size, dtype.align, low, high)
     if not isinstance(dtype, Struct):
-        return TypeFacts(dtype.name, dtype.ctype, "vector", dtype.size, dtype.align)
-    fields = tuple(_field_facts(field.name, field.type, field.offset) for field in dtype.fields)
-    return TypeFacts(dtype.name, dtype.ctype, "struct", dtype.size, dtype.align, fields=fields)
+        return TypeInfo(dtype.name, dtype.ctype, "vector", dtype.size, dtype.align)
+    fields = tuple(_field_info(field.name, field.type, field.offset) for field in dtype.fields)
+    return TypeInfo(dtype.name, dtype.ctype, "struct", dtype.size, dtype.align, fields=fields)
 
 
-def _field_facts(name: str, dtype: DType, offset: int) -> FieldFacts:
+def _field_info(name: str, dtype: DType, offset: int) -> FieldInfo:
     if isinstance(dtype, VectorType) and dtype.name.endswith("]"):
-        return FieldFacts(name, dtype.element.ctype, dtype.shape, offset, type_facts(dtype))
-    return FieldFacts(name, dtype.ctype, (), offset, type_facts(dtype))
+        return FieldInfo(name, dtype.element.ctype, dtype.shape, offset, type_info(dtype))
+    return FieldInfo(name, dtype.ctype, (), offset, type_info(dtype))
 
 
-def buffer_facts(item: Item) -> BufferFacts:
+def buffer_info(item: Item) -> BufferInfo:
     is_array = isinstance(item, CudaArray)
-    return BufferFacts(
+    return BufferInfo(
         item.name,
-        type_facts(item.type),
+        type_info(item.type),
         item.shape,
-        type_facts(base_type(item.type)),
+        type_info(base_type(item.type)),
         item.type.storage.shape,
         is_aligned=not is_array and not getattr(item, "symbol", None),
         is_layered=isinstance(item, CudaArray) and item.layered,
