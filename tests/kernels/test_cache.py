@@ -12,11 +12,11 @@ MAIN = '#include "n.h"\nstruct P { half2* h; char c[2]; };\n__global__ void k(in
 IN_A_NEW_PROCESS = """
 import sys
 from specrun.kernels.compile import compile_module
-from specrun.kernels.module import Source
+from specrun.kernels.module import ModuleSource
 from specrun.results import Position
 from specrun.target import cpu_target
 
-source = Source("cuda", "__global__ void k(int* y) { *y = 7; }", Position("k.cu", 1))
+source = ModuleSource("cuda", "__global__ void k(int* y) { *y = 7; }", Position("k.cu", 1))
 print(compile_module(source, {"k": source.origin}, {}, cpu_target()).key)
 print("specrun.kernels.compiler.nvrtc" in sys.modules or "specrun.kernels.cpp" in sys.modules)
 """
