@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from specrun.dtypes import Scalar, Struct, VectorType
 from specrun.results import mistake
 from specrun.scaffold.roles import ParameterRole
-from specrun.scaffold.sheet import ColumnMatch, SheetColumns
+from specrun.scaffold.sheet import ColumnMatch, DraftSheet
 
 
 @dataclass
@@ -19,7 +19,7 @@ class ColumnPairing:
     answers: dict[str, list[ColumnMatch]] = field(default_factory=dict)
 
 
-def pair_columns(args: list[ParameterRole], sheet: SheetColumns) -> ColumnPairing:
+def pair_columns(args: list[ParameterRole], sheet: DraftSheet) -> ColumnPairing:
     """Pair columns by the surest rules first, so that a weak match cannot take another's column."""
     pairing = ColumnPairing()
     inputs, both, outputs = (
@@ -63,7 +63,7 @@ def _pair_the_rest(
     inputs: list[ParameterRole],
     both: list[ParameterRole],
     outputs: list[ParameterRole],
-    sheet: SheetColumns,
+    sheet: DraftSheet,
     pairing: ColumnPairing,
 ) -> None:
     open_inputs = [arg.name for arg in inputs if arg.name not in pairing.given]

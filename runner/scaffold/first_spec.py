@@ -14,7 +14,7 @@ from specrun.results import Problem, mistake
 from specrun.scaffold.draft import Draft
 from specrun.scaffold.from_kernel import draft_for_kernel
 from specrun.scaffold.kernel_lookup import choose_kernel
-from specrun.scaffold.sheet import SheetColumns
+from specrun.scaffold.sheet import DraftSheet
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class InitRequest:
 def write_first_spec(request: InitRequest) -> str:
     """Write the spec, and return advice to print. If the output is `-`, return the spec instead."""
     _check(request)
-    sheet = SheetColumns(request.sheet, request.page) if request.sheet else None
+    sheet = DraftSheet(request.sheet, request.page) if request.sheet else None
     folder = request.output.parent if request.output else Path()
     if request.source:
         chosen = choose_kernel(request.source, request.kernel)
@@ -66,7 +66,7 @@ def _check(request: InitRequest) -> None:
         raise _exists(request.output)
 
 
-def _template_text(name: str, sheet: SheetColumns | None, formula: str | None, draft: Draft) -> str:
+def _template_text(name: str, sheet: DraftSheet | None, formula: str | None, draft: Draft) -> str:
     from specrun.scaffold.from_template import draft_for_template, example_text
 
     if not sheet:

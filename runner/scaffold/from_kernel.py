@@ -13,20 +13,20 @@ from specrun.scaffold.draft import Draft, DraftEntry
 from specrun.scaffold.kernel_lookup import FoundKernel
 from specrun.scaffold.roles import ParameterRole, roles_of
 from specrun.scaffold.sample_values import random_source, setting, type_name
-from specrun.scaffold.sheet import ColumnMatch, SheetColumns
+from specrun.scaffold.sheet import ColumnMatch, DraftSheet
 from specrun.scaffold.sizes import Sizes, guess_sizes, sheet_sizes
 
 _IMAGE_SIDE = 64
 
 
-def draft_for_kernel(chosen: FoundKernel, sheet: SheetColumns | None, draft: Draft) -> None:
+def draft_for_kernel(chosen: FoundKernel, sheet: DraftSheet | None, draft: Draft) -> None:
     _Drafter(chosen, sheet, draft).write()
 
 
 class _Drafter:
     """Adds the module, buffers, launch and expectations for one kernel to a draft."""
 
-    def __init__(self, chosen: FoundKernel, sheet: SheetColumns | None, draft: Draft) -> None:
+    def __init__(self, chosen: FoundKernel, sheet: DraftSheet | None, draft: Draft) -> None:
         self._chosen, self._sheet, self._draft = chosen, sheet, draft
         self._usage = usage_of(chosen.ptx, chosen.kernel.symbol)
         self._args = roles_of(chosen.kernel, self._usage)

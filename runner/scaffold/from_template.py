@@ -10,7 +10,7 @@ from specrun.dtypes import SCALARS
 from specrun.kernels.templates.description import TemplateDescription, built_in_names, find_template
 from specrun.results import mistake, suggest
 from specrun.scaffold.draft import Draft, DraftEntry, comment, flow_yaml, heading
-from specrun.scaffold.sheet import SheetColumns
+from specrun.scaffold.sheet import DraftSheet
 
 
 def built_in_description(name: str) -> TemplateDescription:
@@ -36,7 +36,7 @@ def example_text(name: str) -> str:
     return "\n".join([*lines, "", description.example.rstrip(), ""])
 
 
-def draft_for_template(name: str, sheet: SheetColumns, formula: str | None, draft: Draft) -> None:
+def draft_for_template(name: str, sheet: DraftSheet, formula: str | None, draft: Draft) -> None:
     description = built_in_description(name)
     example = yaml.safe_load(description.example)
     shapes = (buffer.get("shape") for buffer in example["buffers"].values())

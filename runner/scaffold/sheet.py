@@ -40,7 +40,7 @@ class ColumnMatch:
     guess: str = ""
 
 
-class SheetColumns:
+class DraftSheet:
     """A sheet's columns, to be taken one by one. `free` are the numeric ones not yet taken."""
 
     def __init__(self, path: Path, page: str | None) -> None:

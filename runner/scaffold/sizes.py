@@ -78,7 +78,7 @@ def sheet_sizes(
     if usage.uses_threads and not usage.uses_blocks and not kernel.required_block:
         block = [min(rows, kernel.max_threads or MAX_THREADS_PER_BLOCK)]
     elif not lengths and not kernel.required_block:
-        # Nothing tells the kernel where the data ends, so there must be no thread too many.
+        # Nothing tells the kernel where the data ends, so there must be exactly one thread for each row.
         block = [max(size for size in range(1, block[0] + 1) if rows % size == 0)]
     return _linear_sizes(
         kernel, usage, count, {arg.name: count if arg is first else 1 for arg in lengths}, block

@@ -53,7 +53,7 @@ class DeclarationParser:
         self._closers = matching_brackets(self.texts)
 
     def parse(self, at: int = 0, end: int | None = None, depth: int = 0) -> Iterator[DeclarationSyntax]:
-        """Yield the declarations among these tokens, including those in namespaces and `extern "C"` blocks."""
+        """Yield the declarations among these tokens, also inside namespaces and `extern "C"` blocks."""
         end = len(self.texts) if end is None else end
         namespaces: list[tuple[str, int]] = []
         while at < end:
