@@ -46,7 +46,7 @@ def _assertion(check: Assertion, snapshot: Snapshot) -> None:
 def _expectation(check: Expectation, snapshot: Snapshot) -> None:
     source = check.wanted
     reads_results = isinstance(source, ExpectedFormula) and any(
-        v.moment == "final" for v in views_read(source.formula)
+        v.snapshot == "final" for v in views_read(source.formula)
     )
     if reads_results or not isinstance(source, ExpectedData | ExpectedFormula | SameAs):
         return

@@ -118,7 +118,7 @@ class FormulaExporter:
     def depends_on_results(self, node: Node, scope: Scope, when: str) -> bool:
         """Whether a node reads results, or uses `i` in a target whose shape the results decide."""
         views = views_read(replace(self.formula, root=node))
-        finals = (view.name for view in views if (view.moment or when) == "final")
+        finals = (view.name for view in views if (view.snapshot or when) == "final")
         return any(name in self.snapshot.items_by_name for name in finals) or (
             scope.shape is None and uses_index(node)
         )

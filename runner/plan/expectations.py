@@ -100,7 +100,7 @@ def finish_plan(plan: Plan, allow_python: bool) -> Plan:
 def _reads_a_result(check: Check, dataset: Dataset) -> bool:
     if isinstance(check, Expectation):
         return True
-    return any(view.name in dataset.items and view.moment != "before" for view in views_read(check.formula))
+    return any(view.name in dataset.items and view.snapshot != "before" for view in views_read(check.formula))
 
 
 def bind_checks(
@@ -168,7 +168,7 @@ def _wanted(
     if model.formula is not None:
         _check_names(model.formula, dataset, scope, "before")
         for read in views_read(model.formula)[:1] if target.name in model.formula.names else ():
-            if read.moment == "final" and read.span == model.formula.root.span:
+            if read.snapshot == "final" and read.span == model.formula.root.span:
                 reject_self_comparison(target, read, model.order == "any", dataset, scope, names)
         return expected.ExpectedFormula(model.formula)
     if model.same_as is not None:
@@ -205,8 +205,8 @@ def _python(model: written.ExpectationSpec, scope: Scope) -> expected.PythonRefe
     return expected.PythonReference(path, function.strip(), position)
 
 
-def _check_names(formula: Formula, dataset: Dataset, scope: Scope, moment: str) -> None:
-    """Check that a formula's names exist. `moment` says whether a bare name means initial or final data."""
+def _check_names(formula: Formula, dataset: Dataset, scope: Scope, default: str) -> None:
+    """Check that a formula's names exist. `default` says whether a bare name means initial or final data."""
     problems = Problems()
     for name in sorted(formula.names):
         if name not in scope.names and name not in dataset.structs:
@@ -215,7 +215,7 @@ def _check_names(formula: Formula, dataset: Dataset, scope: Scope, moment: str) 
             problems.add(mistake(f"`{name}` is not defined", position, _fix_for(name, formula, scope)))
     outputs = {name for name in formula.names if name in dataset.items and not dataset.items[name].initial}
     for read in views_read(formula) if outputs else ():
-        if read.name in outputs and (read.moment or moment) == "before":
+        if read.name in outputs and (read.snapshot or default) == "before":
             problems.add(no_initial_contents(read.name, formula.where(read.span)))
     problems.stop_if_any()
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 def depends_on_results(view: View, dataset: Dataset) -> bool:
     """Whether a view's indices depend on results, as in `kept[:count[0]]`."""
     reads = () if view.is_whole else views_read(view.formula)[1:]
-    return any(read.name in dataset.items and read.moment != "before" for read in reads)
+    return any(read.name in dataset.items and read.snapshot != "before" for read in reads)
 
 
 def placeholder_of(view: View, dataset: Dataset, scope: Scope) -> TypedArray:

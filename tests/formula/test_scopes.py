@@ -77,7 +77,7 @@ def test_a_view_shares_its_buffer():
 
 def test_the_views_that_a_formula_reads_are_as_narrow_as_its_text():
     read = views_read(formula("sum(final(y)[:n]) + before(x[k]) + size(z) + (a + 1)[0]"))
-    assert [(view.text, view.moment) for view in read if view.name not in "nk"] == [
+    assert [(view.text, view.snapshot) for view in read if view.name not in "nk"] == [
         ("final(y)[:n]", "final"),
         ("before(x[k])", "before"),
         ("a", ""),

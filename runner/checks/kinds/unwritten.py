@@ -51,7 +51,7 @@ def _views(check: Check) -> Iterator[tuple[View, bool]]:
 
 @lru_cache(maxsize=1024)
 def _final_views(formula: Formula, bare: str) -> tuple[View, ...]:
-    return tuple(view for view in views_read(formula) if (view.moment or bare) == "final")
+    return tuple(view for view in views_read(formula) if (view.snapshot or bare) == "final")
 
 
 def _parts(view: View, check: Check, snapshot: Snapshot, scope: Scope) -> list[FieldView]:

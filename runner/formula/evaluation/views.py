@@ -32,14 +32,14 @@ from specrun.values import TypedArray
 class View:
     """A part of the buffer `name`, as written at `span` within `formula`.
 
-    `moment` is `final` or `before` if the name is inside a call of that function. Only a view with `gathers`
-    may be indexed by arrays, which makes a copy.
+    `snapshot` is `final` or `before` if the name is inside a call of that function. Only a view with
+    `gathers` may be indexed by arrays, which makes a copy.
     """
 
     formula: Formula
     span: Span
     name: str
-    moment: str = ""
+    snapshot: str = ""
     gathers: bool = False
 
     @property
@@ -71,9 +71,9 @@ class View:
         return data if self.is_whole else report_errors(self.formula, lambda: self._apply(data, scope))
 
     def _apply(self, data: TypedArray, scope: Scope) -> TypedArray:
-        for moment, step in self._steps:
+        for snapshot, step in self._steps:
             try:
-                part = self._take(step, data, scope_at(moment, scope) if moment else scope)
+                part = self._take(step, data, scope_at(snapshot, scope) if snapshot else scope)
             except FormulaError as error:
                 error.span = error.span or step.span
                 raise
@@ -111,34 +111,34 @@ def as_view(formula: Formula) -> View | None:
 def views_read(formula: Formula) -> tuple[View, ...]:
     """Return a view for each name whose contents a formula reads, as narrow as the text allows."""
     return tuple(
-        View(formula, span, name, moment, True) for span, (name, moment), _ in _paths(formula.root, "")
+        View(formula, span, name, snapshot, True) for span, (name, snapshot), _ in _paths(formula.root, "")
     )
 
 
 _Path = tuple[Span, tuple[str, str], list[tuple[str, Index | Attribute]]]
 
 
-def _paths(node: Node, moment: str, is_read: bool = True) -> Iterator[_Path]:
+def _paths(node: Node, snapshot: str, is_read: bool = True) -> Iterator[_Path]:
     """Yield each name that is read, with its snapshot and the indexings and attributes that follow it."""
     subject = size_query_subject(node)
     if subject and isinstance(node, Call):
         for child in node.children:
-            yield from _paths(child, moment, child is not subject)
+            yield from _paths(child, snapshot, child is not subject)
         return
     base, steps = node, list[tuple[str, Index | Attribute]]()
     while True:
         if isinstance(base, Index | Attribute):
-            steps.insert(0, (moment, base))
+            steps.insert(0, (snapshot, base))
             base = base.target
         elif isinstance(base, Call) and base.name in SNAPSHOT_FUNCTIONS and len(base.arguments) == 1:
-            moment, base = base.name, base.arguments[0]
+            snapshot, base = base.name, base.arguments[0]
         else:
             break
     is_read = is_read and not any(isinstance(step, Attribute) and step.name == "shape" for _, step in steps)
     if isinstance(base, Identifier) and base.name != "i" and is_read:
-        yield node.span, (base.name, moment), steps
+        yield node.span, (base.name, snapshot), steps
     for child in [base] if steps and not isinstance(base, Identifier) else base.children:
-        yield from _paths(child, moment)
-    for step_moment, step in steps:
+        yield from _paths(child, snapshot)
+    for step_snapshot, step in steps:
         for key in step.children[1:]:
-            yield from _paths(key, step_moment)
+            yield from _paths(key, step_snapshot)

@@ -10,6 +10,7 @@ import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from importlib import import_module
 
 from specrun.kernels.builders.build import Build
 from specrun.kernels.cache import FileDependencies, digest
@@ -26,7 +27,6 @@ from specrun.kernels.cpp.selection import DeviceCodeSelection
 from specrun.kernels.cpp.tokens import words_in
 from specrun.kernels.module import Kernel, ModuleSource, ModuleVariable
 from specrun.kernels.reflection.cubin import read_cubin
-from specrun.kernels.reflection.ptx_entries import with_ptx_types
 from specrun.kernels.reflection.signatures import DebugInfo
 from specrun.ptx.line_info import line_files, with_files_as_given
 from specrun.results import Position
@@ -81,11 +81,13 @@ class _Compilation:
     def build(self) -> Build:
         while True:
             program, placed = device_programs(self._source, self.unit, self.selection, self._standard_names)
-            executor = ThreadPoolExecutor(1)
+            executor = ThreadPoolExecutor(2)
             debugging = executor.submit(self._debug, program)
+            # `_finish` needs the PTX parser, whose import costs no time while NVRTC is working.
+            importing = executor.submit(import_module, "specrun.ptx.parser")
             executor.shutdown(wait=False)
             full = self._full(placed, "sm")
-            debug = debugging.result()
+            debug, _ = debugging.result(), importing.result()
             if full.succeeded:
                 return self._finish(full, debug)
             found = diagnostics(debug.log)
@@ -153,6 +155,8 @@ class _Compilation:
         return list(dict.fromkeys(file.removeprefix(ABSENT) for file in files))
 
     def _finish(self, full: nvrtc.NvrtcOutput, debug: nvrtc.NvrtcOutput) -> Build:
+        from specrun.kernels.reflection.ptx_entries import with_ptx_types
+
         cubin, signatures, files = read_cubin(full.cubin), DebugInfo(debug.ptx), line_files(debug.ptx)
         kernels = []
         for kernel in with_ptx_types(cubin.kernels, full.ptx):

@@ -66,7 +66,7 @@ class TemplateFunctions:
         return ""
 
     def scratch(self, name: str, type: str | TypeInfo, shape: int | Iterable[int]) -> BufferInfo:
-        """Add a buffer for the template's own use. It starts unwritten."""
+        """Add a buffer for the template's own use. It starts uninitialized."""
         lengths = tuple(shape) if isinstance(shape, Iterable) else (shape,)
         if not all(isinstance(length, int) and length >= 0 for length in lengths):
             title = f"the shape of the scratch buffer `{name}` must be whole numbers from 0 up"
