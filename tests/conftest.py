@@ -24,7 +24,7 @@ def pytest_runtest_setup(item):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _cache_of_our_own(tmp_path_factory):
+def _private_cache(tmp_path_factory):
     os.environ.setdefault("SPECRUN_CACHE", str(tmp_path_factory.mktemp("cache")))
 
 
@@ -50,7 +50,7 @@ def write(tmp_path):
 
 @pytest.fixture
 def run_spec(write):
-    """Run the text of a spec, and give its cases' results."""
+    """Run the text of a spec, and return its cases' results."""
 
     def run_spec(text, device="cpu", **options):
         return specrun.apply([write("spec.yaml", text)], device=device, **options).cases

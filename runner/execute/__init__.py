@@ -1,1 +1,1 @@
-"""Running cases: the loop over one, and the worker processes, clocks and clusters around it."""
+"""Runs cases: one on a device (`case/`), many on workers (`workers/`, `dask/`), a suite (`suite/`)."""

@@ -1,4 +1,4 @@
-"""What the user asked of a run, whichever door it came through."""
+"""The settings of a run, shared by the command line, the Python API and the pytest plugin."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class CaseFilter:
-    """Which cases to take, and the params to replace in them. `shard` is (2, 8) for `2/8`."""
+    """Which cases to run, and the params to override in them (`sets`). `shard` is (2, 8) for `2/8`."""
 
     keywords: tuple[str, ...] = ()
     tags: tuple[str, ...] = ()
@@ -28,7 +28,11 @@ class CaseFilter:
 
 @dataclass(frozen=True)
 class RunSettings:
-    """`decide` is asked, for each case whose goldens could be recorded, whether to record them."""
+    """The options of one run of a suite.
+
+    `decide` is called for each case whose goldens could be recorded, and returns whether to record them.
+    `timed` is set by `specrun bench`. `buffers` overrides the initial values of buffers, by name.
+    """
 
     choice: CaseFilter = field(default_factory=CaseFilter)
     device: str = "auto"
@@ -46,7 +50,7 @@ class RunSettings:
 
 
 def rerun_options(settings: RunSettings) -> list[str]:
-    """The options of a run that can change a case's verdict."""
+    """The command-line options that a rerun needs: those that can change a case's status."""
     options = [word for name, value in settings.choice.sets.items() for word in ("--set", f"{name}={value}")]
     values = {
         "--device": settings.device != "auto" and settings.device,
@@ -63,12 +67,12 @@ def rerun_options(settings: RunSettings) -> list[str]:
 
 
 def record_all(result: CaseResult) -> bool:
-    """The `decide` of `--update`."""
+    """Accept every new golden, as `--update` does."""
     return True
 
 
 class BadOption(ValueError):
-    """An option's value makes no sense. The text says what would."""
+    """An option has an invalid value. The message says what is valid."""
 
 
 def read_device(text: str | None) -> str:

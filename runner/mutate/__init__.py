@@ -1,1 +1,1 @@
-"""`specrun mutate`: plant small bugs in a kernel, and see whether its spec notices."""
+"""Mutation testing (`specrun mutate`): make small wrong changes to a kernel, and see if its spec fails."""

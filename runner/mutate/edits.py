@@ -1,4 +1,4 @@
-"""Changes to the text of a plan's PTX."""
+"""Apply text edits to the PTX of a plan's modules."""
 
 from __future__ import annotations
 
@@ -12,12 +12,14 @@ from specrun.plan.model import Binding, Launch, Plan
 
 
 class Edit(NamedTuple):
+    """Replaces the PTX from offset `start` up to `end` with `text`."""
+
     start: int
     end: int
     text: str
 
 
-# By the key of the module that they change.
+# The edits for each module, by its key.
 Edits = Mapping[str, Sequence[Edit]]
 
 
@@ -30,7 +32,7 @@ def edited(text: str, edits: Iterable[Edit]) -> str:
 
 
 def with_ptx(module: Module, ptx: str) -> Module:
-    """It keeps no image, which only a GPU would load."""
+    """A copy of a module with other PTX. Its binary image is dropped, since only a GPU would load that."""
     return replace(module, key=digest(module.key, ptx), ptx=ptx, image=b"")
 
 

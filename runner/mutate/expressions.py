@@ -1,6 +1,7 @@
-"""The operators of a C++ statement with their operands, in the order in which they are worked out.
+"""Find the operators of a C++ statement and their operands, in evaluation order.
 
-The compiler names only the statement that an instruction came from. This order tells which part of it.
+Debug information names only the statement that an instruction came from. The evaluation order tells which
+operator of the statement it is.
 """
 
 from __future__ import annotations
@@ -43,14 +44,17 @@ _IN_TEMPLATE = re.compile(r"\w+|[,*<]|::|\{\{.*")
 
 @dataclass(frozen=True)
 class Expression:
-    """`sign` is an operator, `[`, `neg`, `constant` or a function's name. Offsets are in the text."""
+    """An operator with its operands, at offsets in a statement's text.
+
+    `sign` is the operator, or `[`, `neg`, `constant` or the name of a called function.
+    """
 
     sign: str
     start: int
     end: int
     left: str = ""
     right: str = ""
-    steers_loop: bool = False
+    is_loop_condition: bool = False
 
 
 def is_constant(text: str) -> bool:
@@ -59,14 +63,14 @@ def is_constant(text: str) -> bool:
 
 
 def is_complete(text: str) -> bool:
-    """Whether these lines end a statement, or the head of one."""
+    """Whether these lines end a statement, or the head of one such as `if (x) {`."""
     words = _words(text)
     is_closed = words.count("(") + words.count("[") <= words.count(")") + words.count("]")
     return is_closed and (not words or words[-1] in (";", "{", "}"))
 
 
-def goes_on(above: str, below: str) -> bool:
-    """Whether an expression runs over from one line into the next."""
+def continues_on_next_line(above: str, below: str) -> bool:
+    """Whether an expression continues from one line to the next."""
     last, first = _words(above)[-1:], _words(below)[:1]
     if not last or not first or last[0] in (";", "{", "}", ":"):
         return False
@@ -86,9 +90,9 @@ def _words(text: str) -> list[str]:
 
 
 def _template_brackets(words: Sequence[str]) -> dict[int, int]:
-    """The `<` and `>` that enclose nothing but names."""
+    """Match each `<` and `>` that enclose only names, and so are template brackets."""
     pairs = {}
-    for opener in (place for place, word in enumerate(words) if word == "<"):
+    for opener in (position for position, word in enumerate(words) if word == "<"):
         closer = opener + 1
         while closer < len(words) and _IN_TEMPLATE.fullmatch(words[closer]):
             closer += 1
@@ -98,7 +102,7 @@ def _template_brackets(words: Sequence[str]) -> dict[int, int]:
 
 
 class _Statement:
-    """Places are those of tokens, and a range of them includes its last."""
+    """A tokenized C++ statement. Positions are token indices, and a range includes its last token."""
 
     def __init__(self, text: str) -> None:
         self._text, self._tokens = text, _tokens(text)
@@ -107,17 +111,17 @@ class _Statement:
         self._closers = matching_brackets(words) | self._templates
         self._openers = {closer: opener for opener, closer in self._closers.items()}
         self._heads = {
-            place + 1: self._closers[place + 1]
-            for place, word in enumerate(words[:-1])
-            if word in _CONTROL and words[place + 1] == "("
+            position + 1: self._closers[position + 1]
+            for position, word in enumerate(words[:-1])
+            if word in _CONTROL and words[position + 1] == "("
         }
 
     def expressions(self) -> list[Expression]:
-        found = [each for place in range(len(self._words)) for each in self._at(place)]
+        found = [each for position in range(len(self._words)) for each in self._at(position)]
         assignments = [each for each in found if _LEVELS.get(each.sign) == 0]
         steps, conditions = self._loop_parts(2), self._loop_parts(1)
 
-        def turn(each: Expression) -> tuple[bool, int, int, int, int]:
+        def evaluation_order(each: Expression) -> tuple[bool, int, int, int, int]:
             is_step = any(each.start in step for step in steps)
             for assignment in assignments:
                 # The right side of an assignment comes first, then its left side, then itself.
@@ -126,8 +130,8 @@ class _Statement:
             return is_step, each.end, 2 * (each in assignments), each.end, -each.start
 
         return [
-            replace(each, steers_loop=any(each.start in condition for condition in conditions))
-            for each in sorted(found, key=turn)
+            replace(each, is_loop_condition=any(each.start in condition for condition in conditions))
+            for each in sorted(found, key=evaluation_order)
         ]
 
     def _loop_parts(self, number: int) -> list[range]:
@@ -140,83 +144,89 @@ class _Statement:
                 parts.append(range(self._tokens[bounds[number]].end, self._tokens[bounds[number + 1]].start))
         return parts
 
-    def _at(self, place: int) -> Iterator[Expression]:
-        word, follows_operand = self._words[place], self._ends_operand(place - 1)
-        if self._is_binary(place):
+    def _at(self, position: int) -> Iterator[Expression]:
+        word, follows_operand = self._words[position], self._ends_operand(position - 1)
+        if self._is_binary(position):
             level = _LEVELS[word]
-            first, last = self._first(place, level), self._last(place, level)
-            yield self._expression(word, first, last, (first, place - 1), (place + 1, last))
+            first, last = self._first(position, level), self._last(position, level)
+            yield self._expression(word, first, last, (first, position - 1), (position + 1, last))
         elif word == "[" and follows_operand:
-            first, last = self._first_of_postfix(place), self._closers[place]
-            yield self._expression(word, first, last, (first, place - 1), (place + 1, last - 1))
+            first, last = self._first_of_postfix(position), self._closers[position]
+            yield self._expression(word, first, last, (first, position - 1), (position + 1, last - 1))
         elif word in ("++", "--") and follows_operand:
-            first = self._first_of_postfix(place)
-            yield self._expression(word, first, place, (first, place - 1))
+            first = self._first_of_postfix(position)
+            yield self._expression(word, first, position, (first, position - 1))
         elif word in ("++", "--", "-") and not follows_operand:
-            last = self._last(place, _POSTFIX)
-            yield self._expression("neg" if word == "-" else word, place, last, (place + 1, last))
+            last = self._last(position, _POSTFIX)
+            yield self._expression("neg" if word == "-" else word, position, last, (position + 1, last))
         elif word.isidentifier() and word not in _SEPARATORS:
-            yield from self._call(place)
+            yield from self._call(position)
         if word in ("=", "?", ":", "return"):
-            last = self._last(place, _LEVELS[":"])
-            if last > place and is_constant(self._slice((place + 1, last))):
-                yield self._expression("constant", place + 1, last)
+            last = self._last(position, _LEVELS[":"])
+            if last > position and is_constant(self._slice((position + 1, last))):
+                yield self._expression("constant", position + 1, last)
 
-    def _call(self, place: int) -> Iterator[Expression]:
-        opener = self._templates.get(place + 1, place) + 1
+    def _call(self, position: int) -> Iterator[Expression]:
+        opener = self._templates.get(position + 1, position) + 1
         if self._words[opener : opener + 1] == ["("]:
             comma = self._last(opener, -1) + 1
             second = (comma + 1, self._last(comma, -1) if self._words[comma : comma + 1] == [","] else comma)
-            first, last = self._first_of_postfix(place + 1), self._closers[opener]
-            yield self._expression(self._words[place], first, last, (opener + 1, comma - 1), second)
+            first, last = self._first_of_postfix(position + 1), self._closers[opener]
+            yield self._expression(self._words[position], first, last, (opener + 1, comma - 1), second)
 
     def _expression(self, sign: str, first: int, last: int, *operands: tuple[int, int]) -> Expression:
         left, right, *_ = (*map(self._slice, operands), "", "")
         return Expression(sign, self._tokens[first].start, self._tokens[last].end, left, right)
 
-    def _slice(self, places: tuple[int, int]) -> str:
-        first, last = places
+    def _slice(self, positions: tuple[int, int]) -> str:
+        first, last = positions
         return self._text[self._tokens[first].start : self._tokens[last].end] if first <= last else ""
 
-    def _ends_operand(self, place: int) -> bool:
-        if place < 0 or place in self._heads.values() or self._words[place] in _SEPARATORS:
+    def _ends_operand(self, position: int) -> bool:
+        if position < 0 or position in self._heads.values() or self._words[position] in _SEPARATORS:
             return False
-        word = self._words[place]
+        word = self._words[position]
         if word in ("++", "--"):
-            return self._ends_operand(place - 1)
+            return self._ends_operand(position - 1)
         if word == ")":
-            inside = self._words[self._openers.get(place, place) + 1 : place]
+            inside = self._words[self._openers.get(position, position) + 1 : position]
             is_cast = inside and (inside[-1] == "*" or all(map(_TYPE.fullmatch, inside)))
-            return not is_cast or self._ends_operand(self._openers[place] - 1)
+            return not is_cast or self._ends_operand(self._openers[position] - 1)
         return not _TYPE.fullmatch(word) and (word[-1].isalnum() or word[-1] in "_].'\"}")
 
-    def _is_binary(self, place: int) -> bool:
-        word = self._words[place]
-        if word not in _LEVELS or place in self._templates or place in self._templates.values():
+    def _is_binary(self, position: int) -> bool:
+        word = self._words[position]
+        if word not in _LEVELS or position in self._templates or position in self._templates.values():
             return False
-        if not self._ends_operand(place - 1) or place + 1 == len(self._words):
+        if not self._ends_operand(position - 1) or position + 1 == len(self._words):
             return False
-        before, token, after = self._tokens[place - 1 : place + 2]
+        before, token, after = self._tokens[position - 1 : position + 2]
         # `Particle* p` and `Particle &p` declare something.
         return word not in ("*", "&") or (before.end == token.start) == (token.end == after.start)
 
-    def _first(self, place: int, level: int) -> int:
+    def _first(self, position: int, level: int) -> int:
         """Where the left operand of an operator begins."""
-        while place and self._words[place - 1] not in _SEPARATORS and place - 1 not in self._heads.values():
-            if self._is_binary(place - 1) and _LEVELS[self._words[place - 1]] < max(level, _LEVELS["||"]):
+        while (
+            position
+            and self._words[position - 1] not in _SEPARATORS
+            and position - 1 not in self._heads.values()
+        ):
+            if self._is_binary(position - 1) and _LEVELS[self._words[position - 1]] < max(
+                level, _LEVELS["||"]
+            ):
                 break
-            place = min(self._openers.get(place - 1, place), place - 1)
-        return place
+            position = min(self._openers.get(position - 1, position), position - 1)
+        return position
 
-    def _first_of_postfix(self, place: int) -> int:
-        while place and (self._ends_operand(place - 1) or self._words[place - 1] in ("->", "::")):
-            place = min(self._openers.get(place - 1, place), place - 1)
-        return place
+    def _first_of_postfix(self, position: int) -> int:
+        while position and (self._ends_operand(position - 1) or self._words[position - 1] in ("->", "::")):
+            position = min(self._openers.get(position - 1, position), position - 1)
+        return position
 
-    def _last(self, place: int, level: int) -> int:
+    def _last(self, position: int, level: int) -> int:
         """Where the right operand of an operator ends."""
-        while place + 1 < len(self._words) and self._words[place + 1] not in (";", ",", ")", "]", "}"):
-            if level and self._is_binary(place + 1) and _LEVELS[self._words[place + 1]] <= level:
+        while position + 1 < len(self._words) and self._words[position + 1] not in (";", ",", ")", "]", "}"):
+            if level and self._is_binary(position + 1) and _LEVELS[self._words[position + 1]] <= level:
                 break
-            place = self._closers.get(place + 1, place + 1)
-        return place
+            position = self._closers.get(position + 1, position + 1)
+        return position

@@ -1,4 +1,4 @@
-"""Try bugs on the cases that reach them, on workers, and keep what is learned of each."""
+"""Run mutants on the cases that cover them, and track the status of each mutant."""
 
 from __future__ import annotations
 
@@ -14,37 +14,37 @@ from specrun.devices.protocol import Device
 from specrun.execute.case.plan_runner import OnLaunch
 from specrun.execute.case.run_case import CaseOutcome
 from specrun.execute.workers.jobs import Backend, Job
-from specrun.mutate.bugs import Bug
+from specrun.mutate.catalog import Mutant
 from specrun.mutate.edits import Edits, modules_of, with_launches
 from specrun.mutate.operations import Span
 from specrun.mutate.worker_tasks import CaseCoverage
 from specrun.plan.model import Plan
 
 Task = Callable[[Device, Plan, Edits, OnLaunch], CaseOutcome]
-Fate = Literal["survived", "unreached", "caught", "unrunnable", "equivalent"]
+MutantStatus = Literal["survived", "unreached", "caught", "unrunnable", "equivalent"]
 
-# A mutant that is still running after so long is taken to be in a loop without end.
-_LEAST_SECONDS = 0.25
-_TIMES_THE_CLEAN_RUN = 10
-# Few enough that a worker still holds a mutant's machine code when its next case comes.
-_MOST_AT_ONCE = 96
-_NOT_THE_KERNELS_FAULT = ("compile", "unsupported", "limit", "crash")
+# A launch that exceeds this time plus a multiple of the unmutated time is assumed to loop forever.
+_MIN_TIMEOUT_SECONDS = 0.25
+_TIMEOUT_FACTOR = 10
+# Few enough that a worker still has a mutant's machine code cached when its next case arrives.
+_MAX_IN_FLIGHT = 96
+_UNRUNNABLE_KINDS = ("compile", "unsupported", "limit", "crash")
 
 
 @dataclass(frozen=True)
 class CoveringCase:
-    """A passing case, with its launches' timeouts cut down. `executed` is sorted, by module key."""
+    """A passing case with shortened timeouts. `executed` has its sorted PTX spans, by module key."""
 
     plan: Plan
     executed: Mapping[str, list[Span]]
     seconds: float
 
     @classmethod
-    def of(cls, plan: Plan, survey: CaseCoverage) -> CoveringCase:
-        bound = _LEAST_SECONDS + _TIMES_THE_CLEAN_RUN * survey.longest_launch
+    def of(cls, plan: Plan, coverage: CaseCoverage) -> CoveringCase:
+        bound = _MIN_TIMEOUT_SECONDS + _TIMEOUT_FACTOR * coverage.longest_launch
         plan = with_launches(plan, lambda launch: replace(launch, timeout=min(launch.timeout, bound)))
         return cls(
-            plan, {key: sorted(spans) for key, spans in survey.executed.items()}, survey.longest_launch
+            plan, {key: sorted(spans) for key, spans in coverage.executed.items()}, coverage.longest_launch
         )
 
     def reaches(self, places: Iterable[tuple[str, int]]) -> bool:
@@ -57,50 +57,56 @@ class CoveringCase:
 
 
 @dataclass
-class Mutant:
-    """`witnesses` are the cases that execute the bug, the quickest first."""
+class MutantState:
+    """A mutant, the cases that execute its code (quickest first), and what running them has shown."""
 
-    bug: Bug
-    witnesses: Sequence[CoveringCase]
-    fate: Fate = field(init=False)
+    mutant: Mutant
+    covering_cases: Sequence[CoveringCase]
+    status: MutantStatus = field(init=False)
     advice: str = ""
 
     def __post_init__(self) -> None:
-        self.fate = "survived" if self.witnesses else "unreached"
+        self.status = "survived" if self.covering_cases else "unreached"
 
-    def judge(self, outcome: CaseOutcome) -> bool:
-        """Take in one case's outcome, and say whether that settles it."""
+    def record(self, outcome: CaseOutcome) -> bool:
+        """Update the status from one case's outcome, and return whether the mutant is now caught."""
         findings = outcome.result.findings
-        if any(finding.kind in _NOT_THE_KERNELS_FAULT for finding in findings):
-            self.fate = "unrunnable"
+        if any(finding.kind in _UNRUNNABLE_KINDS for finding in findings):
+            self.status = "unrunnable"
         elif outcome.result.status in ("failed", "error"):
-            self.fate = "caught"
-        return self.fate == "caught"
+            self.status = "caught"
+        return self.status == "caught"
 
 
 def job_for(plan: Plan, task: Task, edits: Edits) -> Job:
     return Job(plan, task, {key: edits[key] for key in modules_of(plan) if key in edits})
 
 
-def case_by_case(
-    backend: Backend, mutants: Iterable[Mutant], task: Task, settles: Callable[[Mutant, CaseOutcome], bool]
-) -> Iterator[Mutant]:
-    """Run a task on each mutant's cases until one settles it, many mutants at once. Gives each as it ends."""
-    waiting = deque(mutants)
-    ended: SimpleQueue[tuple[Mutant, int, Future[CaseOutcome]]] = SimpleQueue()
+def run_until_decided(
+    backend: Backend,
+    states: Iterable[MutantState],
+    task: Task,
+    decides: Callable[[MutantState, CaseOutcome], bool],
+) -> Iterator[MutantState]:
+    """Run a task on each mutant's cases in order, until `decides` returns True or no case is left.
+
+    Many mutants run at once, and each is yielded when it is finished.
+    """
+    waiting = deque(states)
+    ended: SimpleQueue[tuple[MutantState, int, Future[CaseOutcome]]] = SimpleQueue()
     running = 0
 
-    def start(mutant: Mutant, turn: int) -> None:
-        future = backend.submit(job_for(mutant.witnesses[turn].plan, task, mutant.bug.edits))
-        future.add_done_callback(lambda done: ended.put((mutant, turn, done)))
+    def start(state: MutantState, index: int) -> None:
+        future = backend.submit(job_for(state.covering_cases[index].plan, task, state.mutant.edits))
+        future.add_done_callback(lambda done: ended.put((state, index, done)))
 
     while waiting or running:
-        while waiting and running < _MOST_AT_ONCE:
+        while waiting and running < _MAX_IN_FLIGHT:
             start(waiting.popleft(), 0)
             running += 1
-        mutant, turn, future = ended.get()
-        if settles(mutant, future.result()) or turn + 1 == len(mutant.witnesses):
+        state, index, future = ended.get()
+        if decides(state, future.result()) or index + 1 == len(state.covering_cases):
             running -= 1
-            yield mutant
+            yield state
         else:
-            start(mutant, turn + 1)
+            start(state, index + 1)

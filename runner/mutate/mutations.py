@@ -1,4 +1,4 @@
-"""The table of bugs: for each, the operations that it fits, the PTX that plants it, and what to call it."""
+"""The table of mutations: the operations that each applies to, the PTX that it emits, and its description."""
 
 from __future__ import annotations
 
@@ -8,24 +8,24 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from specrun.mutate.edits import Edit
-from specrun.mutate.operations import SIGNS, TESTS, MutableOperation, is_literal, spelled
+from specrun.mutate.operations import COMPARISONS, OPERATORS, MutableOperation, is_literal, ptx_text
 from specrun.mutate.source_mapping import OperationText
 from specrun.ptx.syntax import Float
 from specrun.ptx.tokens import TokenCursor, double, number_of
 
-# The statements to put in an operation's place, or None if the bug does not fit it.
+# The PTX statements that replace an operation, or None if the mutation does not apply to it.
 Code = list[str] | None
 
-_OPCODES = {sign: opcode for opcode, sign in SIGNS.items()} | {"min": "min", "max": "max"}
-_TEST_NAMES = {sign: name for name, sign in TESTS.items()}
+_OPCODES = {sign: opcode for opcode, sign in OPERATORS.items()} | {"min": "min", "max": "max"}
+_COMPARISON_NAMES = {sign: name for name, sign in COMPARISONS.items()}
 _OTHER = {
     **{"+": "-", "-": "+", "*": "+", "/": "*", "%": "/", "&": "|", "|": "&", "^": "|"},
     **{"<<": ">>", ">>": "<<", "min": "max", "max": "min"},
     **{"<": "<=", "<=": "<", ">": ">=", ">=": ">"},
 }
 _ARITHMETIC = ("+", "-", "*", "/")
-_HAVING_CONSTANTS = (*SIGNS.values(), "min", "max", "fma", "wide", "constant")
-# A constant this large stands for "none yet", as at the start of a search for the largest value.
+_HAVING_CONSTANTS = (*OPERATORS.values(), "min", "max", "fma", "wide", "constant")
+# A constant this large is a starting value for a minimum or maximum, so it is mutated to zero.
 _EXTREME_FLOAT = 1e30
 _EXTREME_INTEGER = 2**31 - 1
 _SLIGHTLY_MORE = 1.01
@@ -33,12 +33,12 @@ _SLIGHTLY_MORE = 1.01
 
 @dataclass(frozen=True)
 class Mutation:
-    """`says` is filled in from the operation's `OperationText`."""
+    """One kind of wrong change. `template` is its description, filled in from an `OperationText`."""
 
     name: str
     kinds: tuple[str, ...]
     code: Callable[[MutableOperation], Code]
-    says: str
+    template: str
 
 
 def _do(mnemonic: str, *operands: str) -> str:
@@ -50,7 +50,7 @@ def _copy(operation: MutableOperation, source: str) -> list[str]:
 
 
 def _mnemonic(opcode: str, operation: MutableOperation) -> str:
-    """Bitwise instructions take only `.b` types, and arithmetic takes none."""
+    """The mnemonic for an opcode. Bitwise instructions need a `.b` type, and arithmetic ones forbid it."""
     bits, kind = operation.type[1:], operation.type[0].replace("b", "u")
     if opcode in ("and", "or", "xor", "shl"):
         return f"{opcode}.b{bits}"
@@ -63,12 +63,12 @@ def _swapped(operation: MutableOperation) -> Code:
 
 
 def _off_by_one(operation: MutableOperation) -> Code:
-    mnemonic = f"setp.{_TEST_NAMES[_OTHER[operation.kind]]}.{operation.type}"
+    mnemonic = f"setp.{_COMPARISON_NAMES[_OTHER[operation.kind]]}.{operation.type}"
     return None if operation.is_float else [_do(mnemonic, operation.result, *operation.operands)]
 
 
 def _always(operation: MutableOperation) -> Code:
-    return None if operation.steers_loop else [_do("mov.pred", operation.result, "-1")]
+    return None if operation.is_loop_condition else [_do("mov.pred", operation.result, "-1")]
 
 
 def _never(operation: MutableOperation) -> Code:
@@ -102,12 +102,12 @@ def _addend_only(operation: MutableOperation) -> Code:
 
 def _literal(operation: MutableOperation, value: float) -> str:
     if operation.type == "f32":
-        return spelled(Float(int.from_bytes(struct.pack("<f", value), "little"), 32))
-    return spelled(double(value)) if operation.is_float else str(int(value))
+        return ptx_text(Float(int.from_bytes(struct.pack("<f", value), "little"), 32))
+    return ptx_text(double(value)) if operation.is_float else str(int(value))
 
 
 def _constant_in(operation: MutableOperation) -> tuple[int, float, float] | None:
-    """The place of the first constant operand, its value, and the wrong value for it."""
+    """The index of the first constant operand, its value, and its mutated value."""
     for place, operand in enumerate(operation.operands):
         if is_literal(operand):
             value = number_of(TokenCursor(operand).constant())
@@ -158,11 +158,14 @@ def _not_atomic(operation: MutableOperation) -> Code:
 
 MUTATIONS = (
     Mutation(
-        "operator", (*SIGNS.values(), "min", "max"), _swapped, "{whole} has `{other}` in place of `{sign}`"
+        "operator",
+        (*OPERATORS.values(), "min", "max"),
+        _swapped,
+        "{whole} has `{other}` in place of `{sign}`",
     ),
     Mutation("bound", ("<", "<=", ">", ">="), _off_by_one, "{whole} has `{other}` in place of `{sign}`"),
-    Mutation("always", tuple(TESTS.values()), _always, "{whole} is always true"),
-    Mutation("never", tuple(TESTS.values()), _never, "{whole} is never true"),
+    Mutation("always", tuple(COMPARISONS.values()), _always, "{whole} is always true"),
+    Mutation("never", tuple(COMPARISONS.values()), _never, "{whole} is never true"),
     Mutation("left", (*_ARITHMETIC, "min", "max"), _right_only, "{whole} ignores {left}"),
     Mutation("right", (*_ARITHMETIC, "min", "max"), _left_only, "{whole} ignores {right}"),
     Mutation("product", ("fma",), _addend_only, "{whole} ignores its product"),
@@ -178,37 +181,39 @@ MUTATIONS = (
 )
 
 
-def mutations_of(operation: MutableOperation, words: OperationText) -> Iterator[tuple[str, str, list[Edit]]]:
-    """The name, the description and the edits of each bug that fits an operation."""
+def mutations_of(
+    operation: MutableOperation, wording: OperationText
+) -> Iterator[tuple[str, str, list[Edit]]]:
+    """The name, description and edits of each mutation that applies to an operation."""
     for mutation in MUTATIONS:
-        if mutation.name == "left" and words.left == words.right:
+        if mutation.name == "left" and wording.left == wording.right:
             continue
         code = mutation.code(operation) if operation.kind in mutation.kinds else None
         if code is not None:
-            other = _other_sign(operation, words)
-            said = mutation.says.format(
-                **vars(words), other=other, constant=_constant_words(operation, words)
+            other = _other_sign(operation, wording)
+            description = mutation.template.format(
+                **vars(wording), other=other, constant=_describe_constant(operation, wording)
             )
-            yield mutation.name, said, _edits(operation, code)
+            yield mutation.name, description, _edits(operation, code)
 
 
-def _other_sign(operation: MutableOperation, words: OperationText) -> str:
-    if words.sign == "--":
+def _other_sign(operation: MutableOperation, wording: OperationText) -> str:
+    if wording.sign == "--":
         return "++"
-    return words.sign.replace(operation.kind, _OTHER.get(operation.kind, ""))
+    return wording.sign.replace(operation.kind, _OTHER.get(operation.kind, ""))
 
 
-def _constant_words(operation: MutableOperation, words: OperationText) -> str:
+def _describe_constant(operation: MutableOperation, wording: OperationText) -> str:
     if not (found := _constant_in(operation)):
         return ""
     value, wrong = (f"{number:.7g}" if operation.is_float else str(number) for number in found[1:])
     if operation.kind == "constant":
         return f"the constant here is {wrong} in place of {value}"
-    return f"{words.whole} has {wrong} in place of {value}"
+    return f"{wording.whole} has {wrong} in place of {value}"
 
 
 def _edits(operation: MutableOperation, code: list[str]) -> list[Edit]:
-    guard = f"@{spelled(operation.instruction.guard)} " if operation.instruction.guard else ""
+    guard = f"@{ptx_text(operation.instruction.guard)} " if operation.instruction.guard else ""
     text = " ".join(line if line.startswith(".") else guard + line for line in code)
     edits = [Edit(*operation.instruction.span, f"{{ {text} }}")]
     return [Edit(*operation.call, ""), *edits] if operation.call else edits

@@ -1,4 +1,4 @@
-"""The operations of a PTX function in which a bug can be planted. A call such as `fmaxf` counts as one."""
+"""Find the operations in a PTX function that can be mutated. A call such as `fmaxf` counts as one."""
 
 from __future__ import annotations
 
@@ -22,20 +22,26 @@ from specrun.ptx.syntax import (
 
 Span = tuple[int, int]
 
-SIGNS = {
+OPERATORS = {
     **{"add": "+", "sub": "-", "mul": "*", "div": "/", "rem": "%"},
     **{"and": "&", "or": "|", "xor": "^", "shl": "<<", "shr": ">>"},
 }
-TESTS = {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}
-_TEST_SPELLINGS = {"lo": "lt", "ls": "le", "hi": "gt", "hs": "ge", **{f"{test}u": test for test in TESTS}}
+COMPARISONS = {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}
+_COMPARISON_SPELLINGS = {
+    "lo": "lt",
+    "ls": "le",
+    "hi": "gt",
+    "hs": "ge",
+    **{f"{test}u": test for test in COMPARISONS},
+}
 _KINDS = {
-    **SIGNS,
+    **OPERATORS,
     **{"min": "min", "max": "max", "fma": "fma", "mad": "fma", "neg": "neg", "abs": "abs"},
     **dict.fromkeys(("sqrt", "rsqrt", "rcp", "sin", "cos", "tanh", "ex2", "lg2", "popc", "not"), "function"),
 }
 _NUMBER_TYPE = re.compile(r"[bsu](16|32|64)|f32|f64")
 _ATOMIC_STEPS = ("add", "sub", "min", "max", "and", "or", "xor", "exch")
-# The library functions that stand for one instruction, by its opcode.
+# The library functions that only wrap one instruction, by its opcode.
 _WRAPPERS = {
     "min": re.compile(r"(f|u|u?ll)?minf?"),
     "max": re.compile(r"(f|u|u?ll)?maxf?"),
@@ -49,10 +55,11 @@ _NAME_LENGTH = re.compile(r"[NKL]*(\d+)")
 
 @dataclass(frozen=True)
 class MutableOperation:
-    """`kind` is a C operator or a word. `result` and `operands` are as PTX spells them.
+    """An instruction or a call that can be mutated.
 
-    New code takes the place of `instruction`, and then the `call` before it, if there is one, must go.
-    `mnemonic` does the work, here or in the `callee`; for an atomic it is that of the plain step.
+    `kind` is a C operator, or a word such as "store". `result` and `operands` are PTX text. A mutation
+    replaces `instruction`, and removes the `call` before it if there is one. `mnemonic` is the instruction
+    that does the work, here or in the `callee`. For an atomic it is the non-atomic equivalent.
     """
 
     kind: str
@@ -64,14 +71,14 @@ class MutableOperation:
     origins: tuple[frozenset[Origin], ...] = ()
     call: Span | None = None
     callee: str = ""
-    steers_loop: bool = False
+    is_loop_condition: bool = False
 
     @property
     def is_float(self) -> bool:
         return self.type.startswith("f")
 
 
-def spelled(operand: Operand) -> str:
+def ptx_text(operand: Operand) -> str:
     match operand:
         case Name(name, negated, offset):
             return "!" * negated + name.partition("@")[0] + (f"+{offset}" if offset else "")
@@ -80,10 +87,10 @@ def spelled(operand: Operand) -> str:
         case Float(pattern, bits):
             return f"0f{pattern:08X}" if bits == 32 else f"0d{pattern:016X}"
         case Address(base, offset):
-            return f"[{spelled(Name(base, offset=offset)) if base else offset}]"
+            return f"[{ptx_text(Name(base, offset=offset)) if base else offset}]"
         case Vector(items):
-            return f"{{{', '.join(map(spelled, items))}}}"
-    return f"{spelled(operand.first)}|{spelled(operand.second)}"
+            return f"{{{', '.join(map(ptx_text, items))}}}"
+    return f"{ptx_text(operand.first)}|{ptx_text(operand.second)}"
 
 
 def is_literal(operand: str) -> bool:
@@ -102,7 +109,7 @@ def source_name(symbol: str) -> str:
 
 
 class OperationFinder:
-    """In `compiled` code, the work that no operator of the source asked for is passed over."""
+    """Finds a function's mutable operations. In `compiled` code, it skips address arithmetic."""
 
     def __init__(self, program: PtxModule, function: Function, compiled: bool) -> None:
         self._program, self._compiled = program, compiled
@@ -131,8 +138,8 @@ class OperationFinder:
             instruction.modifiers[-1] if instruction.modifiers else "",
             instruction.mnemonic,
             instruction,
-            spelled(result) if result else "",
-            tuple(map(spelled, operands)),
+            ptx_text(result) if result else "",
+            tuple(map(ptx_text, operands)),
             tuple(self._flow.origins(each.name if isinstance(each, Name) else "") for each in operands),
         )
 
@@ -158,7 +165,7 @@ class OperationFinder:
                 steps = [word for word in words if word in _ATOMIC_STEPS]
                 return replace(found, mnemonic=".".join([*steps, *spaces])) if steps else None
             case Instruction("setp", (test, *_), (Name() as result, left, right)):
-                sign = TESTS.get(_TEST_SPELLINGS.get(test, test))
+                sign = COMPARISONS.get(_COMPARISON_SPELLINGS.get(test, test))
                 return self._operation(sign, instruction, result, (left, right)) if sign else None
             case Instruction("mov", _, (Name() as result, Integer() | Float() as value)):
                 return self._operation("constant", instruction, result, (value,))

@@ -1,4 +1,4 @@
-"""Learn what values an operation met. A probe is a branch, so the blocks that ran tell its answers."""
+"""Find out which values an operation saw. Each probe is an added branch, so coverage reveals its result."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ Fact = Literal[
     "right negative",
 ]
 
-# The test for each fact, and its two sides: an operand's place, or a constant.
+# The comparison that tests each fact, and its two sides: an operand's index, or a constant.
 _TESTS: Mapping[Fact, tuple[str, int, int | str]] = {
     "less": ("lt", 0, 1),
     "equal": ("eq", 0, 1),
@@ -44,7 +44,7 @@ def can_probe(operation: MutableOperation) -> bool:
 
 
 class Probes:
-    """Probes for some operations, which are given by their module's key."""
+    """The edits that add probes to some operations, and the facts that running them has shown."""
 
     def __init__(
         self, operations: Iterable[tuple[str, MutableOperation]], modules: Mapping[str, Module]
@@ -62,13 +62,14 @@ class Probes:
         self._facts: dict[tuple[str, int], set[str]] = defaultdict(set)
 
     def learn(self, executed: Mapping[str, frozenset[Span]]) -> None:
+        """Record the facts whose probe branches were executed."""
         for key, spans in executed.items():
             for start, _ in spans:
                 if mark := self._marks.get((key, start)):
                     self._facts[key, mark[0]].add(mark[1])
 
     def facts(self, places: Iterable[tuple[str, int]]) -> set[str]:
-        """What held at least once, at any of these places."""
+        """The facts that were true at least once, at any of these (module key, PTX offset) places."""
         return {fact for place in places for fact in self._facts[place]}
 
 

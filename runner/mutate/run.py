@@ -1,4 +1,4 @@
-"""A whole `specrun mutate`, once its cases have passed: plant, try, explain and count."""
+"""The steps of `specrun mutate`: measure coverage, run the mutants, explain the survivors and count."""
 
 from __future__ import annotations
 
@@ -16,127 +16,145 @@ from specrun.execute.suite.planning import plan_each, plan_one
 from specrun.execute.suite.selection import select_cases
 from specrun.execute.workers.local_backend import LocalBackend
 from specrun.kernels.module import Module
-from specrun.mutate.advice import advise
-from specrun.mutate.bugs import Catalogue
-from specrun.mutate.builds import alters_nothing, unoptimised, without_debug_data
+from specrun.mutate.catalog import MutantCatalog
+from specrun.mutate.debug_build import is_equivalent, with_debug_option, without_debug_data
 from specrun.mutate.edits import modules_of, with_launches
-from specrun.mutate.effects import Effect, examine
-from specrun.mutate.mutant_runner import CoveringCase, Fate, Mutant, case_by_case, job_for
+from specrun.mutate.mutant_runner import CoveringCase, MutantState, MutantStatus, job_for, run_until_decided
 from specrun.mutate.probes import Probes
-from specrun.mutate.worker_tasks import CaseCoverage, survey, try_edits
+from specrun.mutate.survivor_advice import advise
+from specrun.mutate.survivor_effects import Effect, find_effect
+from specrun.mutate.worker_tasks import CaseCoverage, measure_coverage, run_with_edits
 from specrun.plan.model import Plan
 from specrun.reports.mutants import MutationResult, MutationTerminal, Survivor, Tally
 from specrun.results import CaseResult, RunResult
 
-# Unoptimised code may take this many times as long as a spec's `timeout` allows.
+# Unoptimized code may take this many times as long as a spec's `timeout` allows.
 _SLOWDOWN = 10
 
 
 def mutate(
-    paths: Sequence[str], settings: RunSettings, clean: RunResult, shown: MutationTerminal
+    paths: Sequence[str], settings: RunSettings, clean: RunResult, terminal: MutationTerminal
 ) -> MutationResult:
-    """Only the cases that passed in `clean` take part: one that is known to fail can catch nothing."""
+    """Run mutation testing with the cases that passed in `clean`.
+
+    A case that fails anyway catches nothing.
+    """
     started = time.monotonic()
-    with closing(LocalBackend(settings)) as machine:
-        campaign = _Campaign(machine, settings, shown)
-        campaign.enlist(paths, {(case.spec, case.id) for case in clean.cases if case.status == "passed"})
-        campaign.try_each()
-        campaign.explain()
-    return campaign.result(time.monotonic() - started)
+    with closing(LocalBackend(settings)) as backend:
+        run = _MutationRun(backend, settings, terminal)
+        run.find_covering_cases(
+            paths, {(case.spec, case.id) for case in clean.cases if case.status == "passed"}
+        )
+        run.run_mutants()
+        run.explain()
+    return run.result(time.monotonic() - started)
 
 
-class _Campaign:
-    def __init__(self, machine: LocalBackend, settings: RunSettings, shown: MutationTerminal) -> None:
-        self._machine, self._settings, self._shown = machine, settings, shown
-        self._witnesses: list[CoveringCase] = []
+class _MutationRun:
+    """The state of one `specrun mutate` run. Call its public methods in order."""
+
+    def __init__(self, backend: LocalBackend, settings: RunSettings, terminal: MutationTerminal) -> None:
+        self._backend, self._settings, self._terminal = backend, settings, terminal
+        self._covering_cases: list[CoveringCase] = []
         self._modules: dict[str, Module] = {}
-        self._catalogue = Catalogue()
-        self._mutants: list[Mutant] = []
+        self._catalog = MutantCatalog()
+        self._states: list[MutantState] = []
         self._left_out: list[CaseResult] = []
 
-    def enlist(self, paths: Sequence[str], passed: set[tuple[str, str]]) -> None:
-        machine, settings = self._machine, self._settings
+    def find_covering_cases(self, paths: Sequence[str], passed: set[tuple[str, str]]) -> None:
+        backend, settings = self._backend, self._settings
         cases = [
             case for case in select_cases(paths, settings.choice).cases if (case.spec, case.id) in passed
         ]
         pending = []
-        for planned in plan_each(cases, lambda case: plan_one(unoptimised(case), machine.target, settings)):
+        for planned in plan_each(
+            cases, lambda case: plan_one(with_debug_option(case), backend.target, settings)
+        ):
             if isinstance(planned, CaseResult):
                 self._left_out.append(planned)
                 continue
             plan = _with_more_time(without_debug_data(planned))
-            pending.append((plan, [machine.submit(job_for(plan, task, {})) for task in (survey, try_edits)]))
+            pending.append(
+                (
+                    plan,
+                    [backend.submit(job_for(plan, task, {})) for task in (measure_coverage, run_with_edits)],
+                )
+            )
         for plan, futures in pending:
-            surveyed, tried = (future.result() for future in futures)
-            if isinstance(surveyed, CaseCoverage) and tried.result.status == "passed":
-                self._witnesses.append(CoveringCase.of(plan, surveyed))
+            coverage, outcome = (future.result() for future in futures)
+            if isinstance(coverage, CaseCoverage) and outcome.result.status == "passed":
+                self._covering_cases.append(CoveringCase.of(plan, coverage))
             else:
-                self._left_out.append(surveyed.result if surveyed.result.findings else tried.result)
-        self._witnesses.sort(key=lambda witness: witness.seconds)
+                self._left_out.append(coverage.result if coverage.result.findings else outcome.result)
+        self._covering_cases.sort(key=lambda covering: covering.seconds)
 
-    def try_each(self) -> None:
+    def run_mutants(self) -> None:
         kernels = defaultdict(set)
-        for witness in self._witnesses:
-            self._modules |= modules_of(witness.plan)
-            for launch in witness.plan.launches:
+        for covering in self._covering_cases:
+            self._modules |= modules_of(covering.plan)
+            for launch in covering.plan.launches:
                 kernels[launch.module.key].add(launch.kernel.symbol)
         for key in sorted(kernels):
-            self._catalogue.add(self._modules[key], kernels[key])
-        for bug in self._catalogue.bugs:
-            places = bug.places
-            self._mutants.append(Mutant(bug, [each for each in self._witnesses if each.reaches(places)]))
-        reached = self._with_fate("survived")
-        with self._shown.progress("Trying", "bug", len(reached)) as advance:
-            for mutant in case_by_case(self._machine, reached, try_edits, Mutant.judge):
-                advance(mutant.fate != "caught")
+            self._catalog.add(self._modules[key], kernels[key])
+        for mutant in self._catalog.mutants:
+            places = mutant.places
+            self._states.append(
+                MutantState(mutant, [each for each in self._covering_cases if each.reaches(places)])
+            )
+        reached = self._with_status("survived")
+        with self._terminal.progress("Trying", "bug", len(reached)) as advance:
+            for state in run_until_decided(self._backend, reached, run_with_edits, MutantState.record):
+                advance(state.status != "caught")
 
     def explain(self) -> None:
-        survivors = self._with_fate("survived")
-        with self._shown.progress("Looking into", "survivor", len(survivors)) as advance:
-            for _ in case_by_case(self._machine, survivors, examine, _take_advice):
+        survivors = self._with_status("survived")
+        with self._terminal.progress("Looking into", "survivor", len(survivors)) as advance:
+            for _ in run_until_decided(self._backend, survivors, find_effect, _take_advice):
                 advance(False)
-            self._strike_equivalents([mutant for mutant in survivors if not mutant.advice])
-            self._advise([mutant for mutant in self._with_fate("survived") if not mutant.advice])
+            self._mark_equivalents([state for state in survivors if not state.advice])
+            self._advise([state for state in self._with_status("survived") if not state.advice])
 
-    def _strike_equivalents(self, mutants: Sequence[Mutant]) -> None:
-        def strike(mutant: Mutant) -> None:
-            if alters_nothing(mutant.bug.edits, self._modules, self._machine.target):
-                mutant.fate = "equivalent"
+    def _mark_equivalents(self, states: Sequence[MutantState]) -> None:
+        def mark(state: MutantState) -> None:
+            if is_equivalent(state.mutant.edits, self._modules, self._backend.target):
+                state.status = "equivalent"
 
         with ThreadPoolExecutor(self._settings.jobs or len(os.sched_getaffinity(0))) as threads:
-            list(threads.map(strike, mutants))
+            list(threads.map(mark, states))
 
-    def _advise(self, mutants: Sequence[Mutant]) -> None:
-        copies = (item for mutant in mutants for item in mutant.bug.operations.items())
+    def _advise(self, states: Sequence[MutantState]) -> None:
+        copies = (item for state in states for item in state.mutant.operations.items())
         probes = Probes(((key, each) for key, operations in copies for each in operations), self._modules)
-        plans = {id(each): _with_more_time(each.plan) for mutant in mutants for each in mutant.witnesses}
-        futures = [self._machine.submit(job_for(plan, survey, probes.edits)) for plan in plans.values()]
-        surveys = [outcome for future in futures if isinstance(outcome := future.result(), CaseCoverage)]
-        # "Never" can be said only if every case has answered.
-        for each in surveys if len(surveys) == len(futures) else ():
+        plans = {id(each): _with_more_time(each.plan) for state in states for each in state.covering_cases}
+        futures = [
+            self._backend.submit(job_for(plan, measure_coverage, probes.edits)) for plan in plans.values()
+        ]
+        coverages = [outcome for future in futures if isinstance(outcome := future.result(), CaseCoverage)]
+        # Advice says that something never happened, so it needs the probe results of every case.
+        for each in coverages if len(coverages) == len(futures) else ():
             probes.learn(each.executed)
-        for mutant in mutants:
-            bug, position = mutant.bug, mutant.bug.words.position
-            line = "".join(self._catalogue.text(position.file)[position.line - 1 : position.line])
-            mutant.advice = advise(
-                bug, probes.facts(bug.places), [each.plan for each in mutant.witnesses], line
+        for state in states:
+            mutant, position = state.mutant, state.mutant.wording.position
+            line = "".join(self._catalog.text(position.file)[position.line - 1 : position.line])
+            state.advice = advise(
+                mutant, probes.facts(mutant.places), [each.plan for each in state.covering_cases], line
             )
 
-    def _with_fate(self, *fates: Fate) -> list[Mutant]:
-        return [mutant for mutant in self._mutants if mutant.fate in fates]
+    def _with_status(self, *statuses: MutantStatus) -> list[MutantState]:
+        return [state for state in self._states if state.status in statuses]
 
     def result(self, seconds: float) -> MutationResult:
-        lines = self._catalogue.lines.items()
+        lines = self._catalog.lines.items()
         unreached = [
-            line for line, places in lines if not any(each.reaches(places) for each in self._witnesses)
+            line for line, places in lines if not any(each.reaches(places) for each in self._covering_cases)
         ]
-        tested = {witness.plan.spec for witness in self._witnesses}
+        tested = {covering.plan.spec for covering in self._covering_cases}
         return MutationResult(
-            files=_tallies(self._with_fate("caught", "survived", "unreached")),
-            survivors=tuple(map(_survivor, self._with_fate("survived", "unreached"))),
+            files=_tallies(self._with_status("caught", "survived", "unreached")),
+            survivors=tuple(map(_survivor, self._with_status("survived", "unreached"))),
             unexecuted=tuple(sorted(unreached, key=lambda line: (line.file, line.line))),
-            equivalent=len(self._with_fate("equivalent")),
-            unrunnable=len(self._with_fate("unrunnable")),
+            equivalent=len(self._with_status("equivalent")),
+            unrunnable=len(self._with_status("unrunnable")),
             notes=tuple(map(_why_left_out, self._left_out)),
             untested=tuple(sorted({case.spec for case in self._left_out} - tested)),
             seconds=seconds,
@@ -154,19 +172,19 @@ def _why_left_out(case: CaseResult) -> str:
     return f"{case.id} is left out, since it does not pass when compiled with -G: {why}"
 
 
-def _take_advice(mutant: Mutant, outcome: CaseOutcome) -> bool:
-    mutant.advice = outcome.advice if isinstance(outcome, Effect) else ""
-    return bool(mutant.advice)
+def _take_advice(state: MutantState, outcome: CaseOutcome) -> bool:
+    state.advice = outcome.advice if isinstance(outcome, Effect) else ""
+    return bool(state.advice)
 
 
-def _tallies(mutants: Iterable[Mutant]) -> dict[str, Tally]:
+def _tallies(states: Iterable[MutantState]) -> dict[str, Tally]:
     counts: dict[str, Counter[bool]] = defaultdict(Counter)
-    for mutant in mutants:
-        counts[mutant.bug.words.position.file][mutant.fate == "caught"] += 1
+    for state in states:
+        counts[state.mutant.wording.position.file][state.status == "caught"] += 1
     return {file: Tally(count.total(), count[True]) for file, count in counts.items()}
 
 
-def _survivor(mutant: Mutant) -> Survivor:
-    bug, is_executed = mutant.bug, mutant.fate == "survived"
-    advice = mutant.advice if is_executed else "No case executes this code. Add one that does."
-    return Survivor(bug.words.position, bug.mutation, bug.description, advice, is_executed)
+def _survivor(state: MutantState) -> Survivor:
+    mutant, is_executed = state.mutant, state.status == "survived"
+    advice = state.advice if is_executed else "No case executes this code. Add one that does."
+    return Survivor(mutant.wording.position, mutant.mutation, mutant.description, advice, is_executed)

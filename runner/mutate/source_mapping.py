@@ -1,7 +1,7 @@
-"""Find which part of a source statement each of its operations came from, and so the words for it.
+"""Find which part of a source statement each PTX operation came from, so that messages can quote it.
 
-Operations and expressions of one family are paired in order, and only if they agree in number and in kind.
-The rest are described without quoting the source.
+Operations and expressions are grouped into families, such as comparisons. Within a family they are paired in
+order, and only if they agree in number and kind. The others are described without quoting the source.
 """
 
 from __future__ import annotations
@@ -12,20 +12,20 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from specrun.mutate.expressions import Expression, expressions_in, is_constant
-from specrun.mutate.operations import SIGNS, TESTS, MutableOperation
+from specrun.mutate.operations import COMPARISONS, OPERATORS, MutableOperation
 from specrun.results import Position
 
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
 _KIND_OF_SIGN = {
-    **{f"{sign}=": sign for sign in SIGNS.values()},
+    **{f"{sign}=": sign for sign in OPERATORS.values()},
     **{"++": "+", "--": "+", "__syncthreads": "barrier"},
 }
 _STORING = re.compile(r"(<<|>>|[-+*/%&|^])?=|\+\+|--")
 _NAMES_MEMORY = re.compile(r"\[|->|^\*|^\(")
 # The compiler uses these for conversions and copies too, so they count only where the source shows them.
 _ONLY_IF_SEEN = {"&", "|", "<<", ">>", "constant", "call", "function", "wide"}
-# The number of these in a statement's code need not be that in its text.
-_UNEVEN = {"store", "constant", "barrier", "call", "function", "!="}
+# A statement may compile to more or fewer of these than its text has.
+_UNCOUNTABLE = {"store", "constant", "barrier", "call", "function", "!="}
 _UNQUOTED = {
     "[": "an array access",
     "neg": "a minus sign",
@@ -34,12 +34,12 @@ _UNQUOTED = {
     "atomic": "an atomic",
     "!=": "a test for non-zero",
 }
-_MOST_QUOTED = 60
+_MAX_QUOTED = 60
 
 
 @dataclass(frozen=True)
 class OperationText:
-    """How to speak of an operation and its operands. `key` is the same for all its copies in any module."""
+    """How messages refer to an operation and its operands. All copies of the operation share a `key`."""
 
     key: tuple[object, ...]
     position: Position
@@ -58,7 +58,7 @@ def in_ptx_terms(operation: MutableOperation, text: str, line: Position) -> Oper
 def in_source_terms(
     operations: Sequence[MutableOperation], text: str, line: Position
 ) -> Iterator[tuple[MutableOperation, OperationText]]:
-    """`text` is the statement, from the start of its first `line`."""
+    """Pair each operation with its wording. `text` is the statement, from the start of its first `line`."""
     expressions = expressions_in(text)
     operations = [each for each in operations if not _is_compilers_own(each, expressions)]
     pairs: dict[MutableOperation, Expression] = {}
@@ -69,7 +69,7 @@ def in_source_terms(
     for operation in operations:
         if expression := pairs.get(operation):
             yield _in_source_order(operation, expression), _quoting(expression, text, line)
-        elif operation.kind not in _ONLY_IF_SEEN or operation.kind in seen.intersection(SIGNS.values()):
+        elif operation.kind not in _ONLY_IF_SEEN or operation.kind in seen.intersection(OPERATORS.values()):
             counts[operation.kind] += 1
             what = _UNQUOTED.get(operation.kind, f"a `{operation.callee or operation.kind}`")
             right = "its index" if operation.kind == "[" else OperationText.right
@@ -78,7 +78,7 @@ def in_source_terms(
 
 
 def _is_compilers_own(operation: MutableOperation, expressions: Sequence[Expression]) -> bool:
-    """The mask that widens a narrow value, or a barrier inside a library function other than `sync`."""
+    """Whether the source has no such operation: a widening mask, or a barrier in a library function."""
     if operation.kind == "&" and operation.operands[1] in ("1", "255", "65535"):
         return not any(_family_of(each) == "&" and is_constant(each.right) for each in expressions)
     return operation.callee == "sync" and not any(each.sign == "sync" for each in expressions)
@@ -90,19 +90,21 @@ def _family(operation: MutableOperation) -> str:
 
 def _family_of(expression: Expression) -> str:
     return (
-        "test" if expression.sign in TESTS.values() else _KIND_OF_SIGN.get(expression.sign, expression.sign)
+        "test"
+        if expression.sign in COMPARISONS.values()
+        else _KIND_OF_SIGN.get(expression.sign, expression.sign)
     )
 
 
 def _families(operations: Sequence[MutableOperation]) -> list[set[str]]:
-    """Adding to a pointer and indexing it give the same code, so those two are first tried together."""
+    """The families to pair. Pointer addition and indexing compile alike, so they are first tried together."""
     return [{"+", "["}, *({name} for name in dict.fromkeys(map(_family, operations)))]
 
 
 def _copies(operations: Sequence[MutableOperation], expressions: Sequence[Expression]) -> int:
     """How often the whole statement was repeated, by a template's loop or by inlining."""
     written = Counter(_family_of(each) for each in expressions if not _is_folded(each))
-    made = Counter(_family(each) for each in operations if each.kind not in _UNEVEN)
+    made = Counter(_family(each) for each in operations if each.kind not in _UNCOUNTABLE)
     ratios = {count / written[family] if written[family] else 0 for family, count in made.items()}
     return int(max(ratios)) if len(ratios) == 1 and max(ratios) > 1 else 1
 
@@ -136,21 +138,21 @@ def _pair(
 def _agree(operation: MutableOperation, expression: Expression) -> bool:
     if operation.kind in _MIRRORED:
         return expression.sign == (
-            _MIRRORED[operation.kind] if _is_turned(operation, expression) else operation.kind
+            _MIRRORED[operation.kind] if _is_swapped(operation, expression) else operation.kind
         )
     return expression.sign != "[" or operation.kind == "["
 
 
-def _is_turned(operation: MutableOperation, expression: Expression) -> bool:
-    """The compiler puts a constant on the right, where that changes nothing."""
+def _is_swapped(operation: MutableOperation, expression: Expression) -> bool:
+    """Whether the compiler swapped the operands, as it does to put a constant on the right."""
     if operation.kind not in ("+", "*", "&", "|", "^", *_MIRRORED) or operation.operands[1].startswith("%"):
         return False
     return is_constant(expression.left) and not is_constant(expression.right)
 
 
 def _in_source_order(operation: MutableOperation, expression: Expression) -> MutableOperation:
-    operation = replace(operation, steers_loop=expression.steers_loop)
-    if not _is_turned(operation, expression):
+    operation = replace(operation, is_loop_condition=expression.is_loop_condition)
+    if not _is_swapped(operation, expression):
         return operation
     kind = _MIRRORED.get(operation.kind, operation.kind)
     return replace(operation, kind=kind, operands=operation.operands[::-1], origins=operation.origins[::-1])
@@ -168,4 +170,4 @@ def _quoting(expression: Expression, text: str, line: Position) -> OperationText
 
 def _quoted(text: str) -> str:
     text = " ".join(text.split())
-    return f"`{text if len(text) <= _MOST_QUOTED else text[: _MOST_QUOTED - 3] + '...'}`"
+    return f"`{text if len(text) <= _MAX_QUOTED else text[: _MAX_QUOTED - 3] + '...'}`"

@@ -1,4 +1,4 @@
-"""What a worker does for `mutate`: run a case with edited PTX, for its verdict or for what it executes."""
+"""The worker tasks of `mutate`: run a case with edited PTX, for its status or for its coverage."""
 
 from __future__ import annotations
 
@@ -18,30 +18,30 @@ from specrun.results import CaseResult
 
 @dataclass(frozen=True)
 class CaseCoverage(CaseOutcome):
-    """`executed` has the spans of the blocks that ran, by the module's key before any edit."""
+    """The outcome of `measure_coverage`. `executed` has PTX spans, by the key of the unedited module."""
 
     executed: Mapping[str, frozenset[Span]] = field(default_factory=dict)
     longest_launch: float = 0.0
 
 
-def announcing(original: Plan, changed: Plan, on_launch: OnLaunch) -> OnLaunch:
-    """The worker's clock knows only the launches of the plan that it was sent."""
+def forward_launches(original: Plan, changed: Plan, on_launch: OnLaunch) -> OnLaunch:
+    """Report each launch of the changed plan as its original, which is what the worker's timeout knows."""
     originals = dict(zip(map(id, changed.launches), original.launches, strict=True))
     return lambda launch: on_launch(launch and originals[id(launch)])
 
 
-def try_edits(device: Device, plan: Plan, edits: Edits, on_launch: OnLaunch) -> CaseOutcome:
-    """With no folder to stage them in, no golden can be recorded."""
+def run_with_edits(device: Device, plan: Plan, edits: Edits, on_launch: OnLaunch) -> CaseOutcome:
+    """Run a case with edited PTX. No staging folder is given, so no golden can be recorded."""
     changed = with_edits(plan, edits)
     with read_only_cache():
-        outcome = run_case(device, changed, CaseOptions(), announcing(plan, changed, on_launch))
+        outcome = run_case(device, changed, CaseOptions(), forward_launches(plan, changed, on_launch))
     findings = tuple(replace(finding, picture=None) for finding in outcome.result.findings)
     return replace(outcome, result=replace(outcome.result, findings=findings))
 
 
-def survey(device: Device, plan: Plan, edits: Edits, on_launch: OnLaunch) -> CaseCoverage:
+def measure_coverage(device: Device, plan: Plan, edits: Edits, on_launch: OnLaunch) -> CaseCoverage:
     changed = with_edits(plan, edits)
-    runner = PlanRunner(device, changed, Contents(plan.dataset), announcing(plan, changed, on_launch))
+    runner = PlanRunner(device, changed, Contents(plan.dataset), forward_launches(plan, changed, on_launch))
     with read_only_cache():
         record = runner.run(SessionSettings(coverage=True))
     keys = zip(modules_of(plan), modules_of(changed), strict=True)

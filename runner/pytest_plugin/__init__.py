@@ -1,4 +1,4 @@
-"""Collect specs as pytest tests. Unless it is asked to, it adds its options and imports nothing more."""
+"""A pytest plugin that collects specs as tests. Until it is enabled, it only adds its options."""
 
 import pytest
 

@@ -27,6 +27,8 @@ _PYTESTS_OWN_MARKS = {"skip", "skipif", "xfail", "parametrize", "usefixtures", "
 
 
 class SpecPlugin:
+    """The hooks that collect specs, and the settings and runner that all their tests share."""
+
     def __init__(self, config: pytest.Config) -> None:
         option = config.option
         try:
@@ -59,17 +61,20 @@ class SpecPlugin:
             raise pytest.UsageError(result.findings[0].message)
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
-        """From the reports, which also come in from xdist's processes."""
+        """Print the devices and notes.
+
+        They are read from the test reports, so that this works under xdist.
+        """
         reports = [report for group in terminalreporter.stats.values() for report in group]
-        said = [pair for report in reports for pair in getattr(report, "user_properties", ())]
-        for device in sorted({value for name, value in said if name == "specrun_device"}):
+        properties = [pair for report in reports for pair in getattr(report, "user_properties", ())]
+        for device in sorted({value for name, value in properties if name == "specrun_device"}):
             terminalreporter.line(f"specrun: ran on {device}")
-        for note in dict.fromkeys(value for name, value in said if name == "specrun_note"):
+        for note in dict.fromkeys(value for name, value in properties if name == "specrun_note"):
             terminalreporter.line(f"specrun: {note}")
 
 
 def _is_hidden(path: Path, session: pytest.Session) -> bool:
-    """Whether a name on the way down from what the user gave begins with `_` or `.`."""
+    """Whether the file, or a folder between it and the path that the user gave, is ignored."""
     for part in (path, *path.parents):
         if session.isinitpath(part):
             return False
@@ -79,6 +84,8 @@ def _is_hidden(path: Path, session: pytest.Session) -> bool:
 
 
 class SpecFile(pytest.File):
+    """A spec file, which yields one test for each case."""
+
     def __init__(self, *, plugin: SpecPlugin, **arguments: Any) -> None:
         super().__init__(**arguments)
         self._plugin = plugin
@@ -101,6 +108,8 @@ class SpecFile(pytest.File):
 
 
 class CaseItem(pytest.Item):
+    """The test for one case."""
+
     def __init__(self, *, case: Case | CaseResult, plugin: SpecPlugin, **arguments: Any) -> None:
         super().__init__(**arguments)
         self._case, self._plugin = case, plugin

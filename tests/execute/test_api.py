@@ -31,12 +31,14 @@ def test_a_buffer_takes_its_contents_from_cupy(write):
     assert verdict(write, cupy.asarray(np.full(8, 10, np.float32)), "cuda") == "passed"
 
 
-@pytest.mark.gpu
-def test_a_buffer_takes_its_contents_from_pytorch(write):
+def test_a_buffer_takes_its_contents_from_pytorch(write, device):
     torch = pytest.importorskip("torch")
-    for dtype in (torch.float32, torch.bfloat16):
-        tensor = torch.full((8,), 10, dtype=dtype, device="cuda", requires_grad=True)
-        assert verdict(write, tensor, "cuda") == "passed"
+    if device == "cuda" and not torch.cuda.is_available():
+        pytest.skip("needs a PyTorch build with CUDA")
+    for dtype in (torch.float32, torch.bfloat16, torch.float8_e4m3fn):
+        tens = torch.full((16,), 10.0, device=device, requires_grad=True).to(dtype)[::2]
+        assert verdict(write, tens, device) == "passed"
+    assert verdict(write, torch.full((8,), 11.0, device=device), device) == "failed"
 
 
 def test_contents_for_no_buffer_or_of_the_wrong_size_are_errors(write):

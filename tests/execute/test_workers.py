@@ -82,7 +82,7 @@ def test_a_worker_that_cannot_be_replaced_ends_the_run_with_what_finished(write,
 
 
 def test_an_unforeseen_exception_at_a_workers_start_ends_the_run(write, monkeypatch):
-    monkeypatch.setattr("specrun.execute.workers.channel.lease", lambda seat: 1 / 0)
+    monkeypatch.setattr("specrun.execute.workers.channel.acquire_worker", lambda slot: 1 / 0)
     run = specrun.apply(suite(write, a=specs.PASSES), device="cpu")
     assert (run.exit_code, run.cases) == (3, ())
     assert "could not be started" in run.message

@@ -214,7 +214,7 @@ def test_losing_the_last_worker_gives_a_reason_and_no_score(write, monkeypatch):
     def lose_it(*_):
         raise DeviceMissing("No worker is left.")
 
-    monkeypatch.setattr("specrun.mutate.run.case_by_case", lose_it)
+    monkeypatch.setattr("specrun.mutate.run.run_until_decided", lose_it)
     write("saxpy.cu", SAXPY)
     done = CliRunner().invoke(app, ["mutate", str(write("spec.yaml", saxpy_spec("[1]"))), "--json", "-"])
     assert (done.exit_code, json.loads(done.stdout)["score"]) == (3, None)

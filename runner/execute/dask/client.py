@@ -1,4 +1,4 @@
-"""A Dask cluster as a backend."""
+"""The backend that runs jobs on a Dask cluster."""
 
 from __future__ import annotations
 
@@ -20,11 +20,11 @@ if TYPE_CHECKING:
 
 
 class DaskBackend:
-    """One lane for each Dask worker with a fitting device."""
+    """Runs jobs on a Dask cluster, with one channel for each Dask worker that has a suitable device."""
 
     def __init__(self, address: str, settings: RunSettings) -> None:
         self._address, self._settings = address, settings
-        self._roster: SchedulerConnection | None = None
+        self._scheduler: SchedulerConnection | None = None
         self._pool: WorkerPool | None = None
 
     @cached_property
@@ -35,23 +35,23 @@ class DaskBackend:
         from specrun.execute.dask.scheduler import SchedulerConnection
 
         asked = self._settings
-        roster = self._roster = SchedulerConnection(self._address, asked)
+        scheduler = self._scheduler = SchedulerConnection(self._address, asked)
         remote = RunSettings(
             device=asked.device, jobs=1, sanitize=asked.sanitize, allow_python=asked.allow_python
         )
-        lanes = [partial(RemoteChannel, roster, remote)] * max(1, len(roster.unclaimed()))
-        self._pool = WorkerPool(lanes[: asked.jobs], eager=True, budget=math.inf, keep_warm=False)
-        return roster.target
+        channels = [partial(RemoteChannel, scheduler, remote)] * max(1, len(scheduler.unclaimed()))
+        self._pool = WorkerPool(channels[: asked.jobs], eager=True, budget=math.inf, keep_warm=False)
+        return scheduler.target
 
-    def expect(self, cases: int) -> None:
-        """A cluster's workers are there already."""
+    def prepare_for(self, cases: int) -> None:
+        """Do nothing, because a Dask cluster's workers are already running."""
 
     def submit(self, job: Job) -> Future[CaseOutcome]:
-        assert self._pool, "a plan is made for the target, so that was asked for first"
+        assert self._pool, "reading `target`, which planning does, creates the pool"
         return self._pool.submit(job)
 
     def close(self) -> None:
         if self._pool:
             self._pool.close()
-        if self._roster:
-            self._roster.client.close()
+        if self._scheduler:
+            self._scheduler.client.close()

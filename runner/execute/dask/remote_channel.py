@@ -1,4 +1,4 @@
-"""Drive one Dask worker: send it each file and module once, then batches, and move on if it dies."""
+"""The client's side of one Dask worker: send it files, modules and batches, and replace it if it dies."""
 
 from __future__ import annotations
 
@@ -22,39 +22,43 @@ from specrun.execute.workers.jobs import Job
 if TYPE_CHECKING:
     from specrun.execute.case.run_case import CaseOutcome
 
-_TICK_SECONDS = 0.2
+_POLL_SECONDS = 0.2
 _CHUNK_BYTES = 8 << 20
 
 
 class _WorkerLost(Exception):
+    """The Dask worker died or left the cluster."""
+
     pass
 
 
 class RemoteChannel:
-    """`settings` are those for the worker's own machine."""
+    """A channel to one Dask worker. `settings` are for the local backend on that worker's machine."""
 
-    def __init__(self, roster: SchedulerConnection, settings: RunSettings, tick: Callable[[], None]) -> None:
-        self._roster, self._settings, self._tick = roster, settings, tick
+    def __init__(
+        self, scheduler: SchedulerConnection, settings: RunSettings, poll: Callable[[], None]
+    ) -> None:
+        self._scheduler, self._settings, self._poll = scheduler, settings, poll
         self._name = uuid.uuid4().hex
         self._worker: str | None = None
         self._sent: set[Hashable] = set()
 
     def prepare(self) -> None:
         while not self._worker:
-            self._worker = self._roster.claim(self._tick)
+            self._worker = self._scheduler.claim(self._poll)
             self._sent.clear()
             with suppress(_WorkerLost):
                 self._call(remote_worker.open_remote_worker, self._settings)
 
     def run(self, jobs: Sequence[Job]) -> Iterator[CaseOutcome]:
-        """A batch counts only when its answer is here, so a worker's death loses and repeats no result."""
-        parcel = pack_jobs(jobs)
+        """A batch counts only once its answer arrives, so a worker's death loses or repeats no result."""
+        packed = pack_jobs(jobs)
         outputs = {path.resolve() for job in jobs for path in (job.options.stage, job.options.save) if path}
-        modules = {name: module for name, module in parcel.modules.items() if name not in self._sent}
+        modules = {name: module for name, module in packed.modules.items() if name not in self._sent}
         try:
-            for path in parcel.paths - outputs - self._sent:
+            for path in packed.paths - outputs - self._sent:
                 self._send(path)
-            answer = self._call(remote_worker.run_batch, parcel.jobs, modules)
+            answer = self._call(remote_worker.run_batch, packed.jobs, modules)
         except _WorkerLost:
             return
         if isinstance(answer, DeviceMissing):
@@ -65,13 +69,13 @@ class RemoteChannel:
     def close(self, keep: bool) -> None:
         worker, self._worker = self._worker, None
         with suppress(DeviceMissing, OSError):
-            if worker in self._roster.present():
-                self._roster.client.run(
+            if worker in self._scheduler.present():
+                self._scheduler.client.run(
                     remote_worker.close_remote_worker, self._name, workers=[worker], on_error="ignore"
                 )
 
     def _send(self, path: Path) -> None:
-        """A case's goldens are a folder, which may not exist yet."""
+        """Upload a file, or the files of a folder. A case's golden folder may not exist yet."""
         for file in filter(Path.is_file, path.iterdir() if path.is_dir() else [path]):
             with file.open("rb") as stream:
                 for offset in range(0, file.stat().st_size or 1, _CHUNK_BYTES):
@@ -83,11 +87,11 @@ class RemoteChannel:
         call = partial(function, self._name, *arguments)
         future = None
         try:
-            future = self._roster.client.submit(call, workers=[self._worker], pure=False)
-            while self._worker in self._roster.present():
+            future = self._scheduler.client.submit(call, workers=[self._worker], pure=False)
+            while self._worker in self._scheduler.present():
                 with suppress(TimeoutError):
-                    return future.result(_TICK_SECONDS)
-                self._tick()
+                    return future.result(_POLL_SECONDS)
+                self._poll()
         except (KilledWorker, CancelledError):
             pass
         finally:

@@ -1,4 +1,4 @@
-"""What runs on a Dask worker. Dask cannot stop a task, so cases run in specrun's own process beneath it."""
+"""The code that runs on a Dask worker. Dask cannot kill a task, so cases run in a child process."""
 
 from __future__ import annotations
 
@@ -23,26 +23,26 @@ from specrun.target import Target
 
 # After this long a worker hands back the rest of its batch, which also bounds the work lost if it dies.
 _BATCH_SECONDS = 1.0
-# A run that has been silent for so long has lost its client.
+# A run that sends nothing for this long is assumed to have lost its client, and is cleaned up.
 _ABANDONED_SECONDS = 24 * 3600
 
 
 @dataclass
-class _Station:
-    """What one run keeps on this worker."""
+class _RunState:
+    """What this Dask worker keeps for one run. `root` is the folder that mirrors the client's files."""
 
-    machine: LocalBackend
+    backend: LocalBackend
     root: Path
     modules: dict[Hashable, Module] = field(default_factory=dict)
     closed: threading.Event = field(default_factory=threading.Event)
     last_used: float = field(default_factory=time.monotonic)
 
 
-_stations: dict[str, _Station] = {}
+_runs: dict[str, _RunState] = {}
 
 
 def describe(device: str, sanitize: bool, client_version: str) -> Target | str:
-    """This worker's device, or why it has none that fits."""
+    """This worker's device, or a message that says why it has no suitable one."""
     if version("specrun") != client_version:
         return f"It has specrun {version('specrun')}, and this machine has {client_version}."
     try:
@@ -52,15 +52,16 @@ def describe(device: str, sanitize: bool, client_version: str) -> Target | str:
 
 
 def open_remote_worker(name: str, settings: RunSettings) -> None:
-    for other, station in list(_stations.items()):
-        if time.monotonic() - station.last_used > _ABANDONED_SECONDS:
+    for other, state in list(_runs.items()):
+        if time.monotonic() - state.last_used > _ABANDONED_SECONDS:
             close_remote_worker(other)
     root = Path(mkdtemp(prefix="specrun-", dir=get_worker().local_directory))
-    _stations[name] = _Station(LocalBackend(settings), root.resolve())
+    _runs[name] = _RunState(LocalBackend(settings), root.resolve())
 
 
 def store(name: str, path: str, offset: int, content: bytes) -> None:
-    file = mirrored(_stations[name].root, path)
+    """Write one piece of a client's file into the mirror."""
+    file = mirrored(_runs[name].root, path)
     file.parent.mkdir(parents=True, exist_ok=True)
     with file.open("r+b" if offset else "wb") as stream:
         stream.seek(offset)
@@ -68,28 +69,28 @@ def store(name: str, path: str, offset: int, content: bytes) -> None:
 
 
 def run_batch(name: str, packed: bytes, new_modules: Mapping[Hashable, Module]) -> bytes | DeviceMissing:
-    station = _stations[name]
-    station.modules.update(new_modules)
-    station.last_used = time.monotonic()
+    state = _runs[name]
+    state.modules.update(new_modules)
+    state.last_used = time.monotonic()
     outcomes = []
     try:
-        for job in unpack_jobs(packed, station.root, station.modules):
+        for job in unpack_jobs(packed, state.root, state.modules):
             if job.options.stage:
                 job.options.stage.mkdir(parents=True, exist_ok=True)
-            future = station.machine.submit(job)
+            future = state.backend.submit(job)
             while not wait([future], 0.1).done:
-                if station.closed.is_set():
+                if state.closed.is_set():
                     return DeviceMissing("The run was stopped.")
             outcomes.append(future.result())
-            if time.monotonic() - station.last_used > _BATCH_SECONDS:
+            if time.monotonic() - state.last_used > _BATCH_SECONDS:
                 break
     except DeviceMissing as missing:
         return missing
-    return pack_outcomes(outcomes, station.root)
+    return pack_outcomes(outcomes, state.root)
 
 
 def close_remote_worker(name: str) -> None:
-    if station := _stations.pop(name, None):
-        station.closed.set()
-        station.machine.close()
-        shutil.rmtree(station.root, ignore_errors=True)
+    if state := _runs.pop(name, None):
+        state.closed.set()
+        state.backend.close()
+        shutil.rmtree(state.root, ignore_errors=True)

@@ -1,4 +1,4 @@
-"""The connection to a Dask scheduler, and which of its workers have a device that fits the run."""
+"""Connect to a Dask scheduler, and find the workers that have a suitable device."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _JOIN_SECONDS = 5
 
 
 class SchedulerConnection:
-    """Making one connects and settles on `target`, or raises `DeviceMissing`."""
+    """A connection to a Dask scheduler. Creating one chooses the `target`, or raises `DeviceMissing`."""
 
     def __init__(self, address: str, settings: RunSettings) -> None:
         self.address, self._settings = address, settings
@@ -40,30 +40,30 @@ class SchedulerConnection:
     def present(self) -> list[str]:
         try:
             return list(self.client.nthreads())
-        except Exception as error:  # Dask has no one class for a lost connection
+        except Exception as error:  # Dask has no single exception for a lost connection
             raise DeviceMissing(
                 f"The connection to the Dask scheduler at {self.address} was lost."
             ) from error
 
     def unclaimed(self) -> list[str]:
-        devices = self._survey()
+        devices = self._worker_devices()
         return [
             worker for worker in devices if devices[worker] == self.target and worker not in self._claimed
         ]
 
-    def claim(self, tick: Callable[[], None]) -> str:
-        """A fitting worker that no lane has had yet."""
+    def claim(self, poll: Callable[[], None]) -> str:
+        """Reserve a suitable worker that no channel has used yet."""
         deadline = time.monotonic() + _JOIN_SECONDS
         while time.monotonic() < deadline:
             with self._lock:
                 if free := self.unclaimed():
                     self._claimed.add(free[0])
                     return free[0]
-            tick()
+            poll()
             time.sleep(0.1)
-        raise DeviceMissing(f"The Dask cluster at {self.address} has no worker with a fitting device left.")
+        raise DeviceMissing(f"The Dask cluster at {self.address} has no worker with a suitable device left.")
 
-    def _survey(self) -> dict[str, Target | str]:
+    def _worker_devices(self) -> dict[str, Target | str]:
         present = self.present()
         if new := [worker for worker in present if worker not in self._devices]:
             asked = (self._settings.device, self._settings.sanitize, version("specrun"))
@@ -72,9 +72,12 @@ class SchedulerConnection:
         return {worker: self._devices[worker] for worker in present}
 
     def _choose_target(self) -> Target:
-        """The commonest kind of GPU, and a CPU only if no worker has a GPU, usable or not."""
+        """Choose the most common kind of GPU.
+
+        The CPU is chosen only if no worker has a GPU, usable or not.
+        """
         deadline = time.monotonic() + _JOIN_SECONDS
-        while not (devices := self._survey()):
+        while not (devices := self._worker_devices()):
             if time.monotonic() > deadline:
                 raise DeviceMissing(
                     f"The Dask cluster at {self.address} has no workers. "
@@ -82,18 +85,16 @@ class SchedulerConnection:
                 )
             time.sleep(0.1)
         targets = Counter(device for device in devices.values() if isinstance(device, Target))
-        complaints = [
-            f"  {worker}: {device}" for worker, device in devices.items() if isinstance(device, str)
-        ]
+        reasons = [f"  {worker}: {device}" for worker, device in devices.items() if isinstance(device, str)]
         best = max(targets, key=lambda target: (target.kind == "cuda", targets[target]), default=None)
-        if not best or (complaints and best.kind == "cpu" and self._settings.device == "auto"):
+        if not best or (reasons and best.kind == "cpu" and self._settings.device == "auto"):
             title = f"The Dask cluster at {self.address} cannot serve --device {self._settings.device}."
-            raise DeviceMissing("\n".join([title, *complaints[:10]]))
+            raise DeviceMissing("\n".join([title, *reasons[:10]]))
         return best
 
 
 def _connect(address: str) -> Any:
-    # Its advice, to let workers load the data, is for workers that share a disk.
+    # This warning advises loading data on the workers, which needs a shared disk.
     warnings.filterwarnings("ignore", "Sending large graph")
     try:
         return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False, direct_to_workers=False)  # type: ignore[no-untyped-call]

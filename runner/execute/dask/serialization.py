@@ -1,7 +1,7 @@
-"""Pack jobs for a remote worker, and outcomes for the way back.
+"""Serialize jobs for a Dask worker, and their outcomes for the client.
 
-The worker keeps a mirror of the client's files that it needs, under a root folder of its own. So a path goes
-out by having the root put before it, and comes back, in a message too, by having the root taken away.
+The worker mirrors the client's files under a root folder of its own. That root is added to each path in a
+job, and removed from each path and message in an outcome.
 """
 
 from __future__ import annotations
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class SerializedJobs:
-    """Pickled jobs, with the modules and the client's paths that they name."""
+    """Pickled jobs, and the modules and client paths that they refer to, which are sent separately."""
 
     jobs: bytes
     modules: Mapping[Hashable, Module]
@@ -38,17 +38,17 @@ def pack_jobs(jobs: Sequence[Job]) -> SerializedJobs:
     modules: dict[Hashable, Module] = {}
     paths: set[Path] = set()
 
-    def stand_in(value: object) -> object:
+    def placeholder(value: object) -> object:
         if isinstance(value, Module):
             modules[name := module_name(value)] = value
             return ("module", name)
         if isinstance(value, Path):
-            # A link keeps its own name, whose suffix tells the file's format.
+            # A symbolic link keeps its own name, because the suffix determines the file's format.
             paths.add(path := value.resolve() if value.is_dir() else value.parent.resolve() / value.name)
             return ("path", str(path))
         return None
 
-    return SerializedJobs(_dump(jobs, stand_in), modules, frozenset(paths))
+    return SerializedJobs(_dump(jobs, placeholder), modules, frozenset(paths))
 
 
 def unpack_jobs(packed: bytes, root: Path, modules: Mapping[Hashable, Module]) -> list[Job]:
@@ -56,10 +56,10 @@ def unpack_jobs(packed: bytes, root: Path, modules: Mapping[Hashable, Module]) -
 
 
 def pack_outcomes(outcomes: Sequence[CaseOutcome], root: Path) -> bytes:
-    """The files that the outcomes name go along, and are deleted here."""
+    """Pickle outcomes together with the files that they refer to, and delete those files from the worker."""
     files: set[Path] = set()
 
-    def stand_in(value: object) -> object:
+    def placeholder(value: object) -> object:
         if isinstance(value, str) and str(root) in value:
             return ("text", value.replace(str(root), ""))
         if isinstance(value, Path):
@@ -67,7 +67,7 @@ def pack_outcomes(outcomes: Sequence[CaseOutcome], root: Path) -> bytes:
             return ("file", (str(value.relative_to(root)), value.read_bytes()))
         return None
 
-    packed = _dump(outcomes, stand_in)
+    packed = _dump(outcomes, placeholder)
     for file in files:
         file.unlink()
     return packed
@@ -84,10 +84,10 @@ def _write_file(name: str, content: bytes) -> Path:
     return path
 
 
-def _dump(value: object, stand_in: Callable[[object], object]) -> bytes:
+def _dump(value: object, placeholder: Callable[[object], object]) -> bytes:
     class Pickler(pickle.Pickler):
         def persistent_id(self, value: object) -> object:
-            return stand_in(value)
+            return placeholder(value)
 
     stream = io.BytesIO()
     Pickler(stream, pickle.HIGHEST_PROTOCOL).dump(value)
@@ -96,7 +96,7 @@ def _dump(value: object, stand_in: Callable[[object], object]) -> bytes:
 
 def _load(packed: bytes, restore: Callable[[str, Any], object]) -> Any:
     class Unpickler(pickle.Unpickler):
-        def persistent_load(self, stand_in: tuple[str, Any]) -> object:
-            return restore(*stand_in)
+        def persistent_load(self, placeholder: tuple[str, Any]) -> object:
+            return restore(*placeholder)
 
     return Unpickler(io.BytesIO(packed)).load()

@@ -1,4 +1,4 @@
-"""Find the mistakes in specs without a GPU, and without launching anything."""
+"""Implements `specrun check`, which finds spec errors without a GPU and without launching anything."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Find the spec files that some paths name."""
+"""Find the spec files under the paths that the user gave."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ SPEC_SUFFIXES = (".yaml", ".yml")
 
 
 def find_specs(paths: Iterable[str]) -> list[str]:
-    """Each spec once, spelt as it was given. A file that is named is taken whatever it is called."""
+    """Each spec once, with its path as it was given. A file that is named directly may have any name."""
     specs: dict[str, str] = {}
     for path in paths:
         for spec in _specs_under(path) if os.path.isdir(path) else [path]:  # noqa: PTH112 (Path("") is ".")
@@ -27,7 +27,7 @@ def is_spec_name(name: str) -> bool:
 
 
 def _specs_under(top: str) -> Iterator[str]:
-    # A folder that cannot be listed is given as a spec, so that it is reported and not passed in silence.
+    # An unreadable folder is returned as if it were a spec, so that it is reported and not silently skipped.
     unreadable: list[OSError] = []
     visited = set()
     for folder, folders, files in os.walk(top, onerror=unreadable.append, followlinks=True):

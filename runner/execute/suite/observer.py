@@ -1,4 +1,4 @@
-"""What a run tells whoever shows it as it goes."""
+"""The interface through which a run reports its progress."""
 
 from __future__ import annotations
 
@@ -9,15 +9,17 @@ from specrun.target import Target
 
 
 class Observer(Protocol):
+    """Receives a run's progress, to show it."""
+
     def run_began(self, target: Target, cases: int) -> None:
-        """The device is known, and so many cases are chosen."""
+        """Called once the device and the number of selected cases are known."""
 
     def case_ended(self, result: CaseResult) -> None:
-        """Called in the order of the cases."""
+        """Called with each result, in the order of the cases."""
 
 
 class SilentObserver(Observer):
-    """For a caller that wants only the finished result."""
+    """An observer that shows nothing."""
 
     def run_began(self, target: Target, cases: int) -> None:
         pass

@@ -19,15 +19,16 @@ from specrun.target import Target
 
 T = TypeVar("T")
 
-# Planning that idles this long has been waiting for the compiler. Otherwise threads only cost.
+# If planning a case is idle for this long, it is waiting for the compiler. Only then do threads help.
 _COMPILING_SECONDS = 0.02
 _MAX_THREADS = 8
-_MAX_RUN = 32
+_MAX_BATCH = 32
 
 
 def plan_one(
     case: Case, target: Target, settings: RunSettings, any_device: bool = False
 ) -> Plan | CaseResult:
+    """Plan a case, or return its result if it is skipped or has an error."""
     try:
         return plan_case(
             case,
@@ -44,18 +45,18 @@ def plan_one(
 def plan_each(
     cases: Sequence[Case | CaseResult], plan: Callable[[Case], T]
 ) -> Generator[T | CaseResult, None, None]:
-    """Apply `plan` to each case that is not a result already."""
+    """Apply `plan` to each case, in order. Cases that are already results are passed through."""
 
-    def settle(case: Case | CaseResult) -> T | CaseResult:
+    def plan_if_needed(case: Case | CaseResult) -> T | CaseResult:
         return case if isinstance(case, CaseResult) else plan(case)
 
     slow = 0
     for index, case in enumerate(cases):
-        if slow == 2:  # one may be the single file that was edited
-            yield from _on_threads(cases[index:], settle)
+        if slow == 2:  # a single slow case may just be the one file that was edited
+            yield from _on_threads(cases[index:], plan_if_needed)
             return
         started = _idle_seconds()
-        planned = settle(case)
+        planned = plan_if_needed(case)
         slow += _idle_seconds() - started > _COMPILING_SECONDS
         yield planned
 
@@ -65,16 +66,16 @@ def _idle_seconds() -> float:
 
 
 def _on_threads(
-    cases: Sequence[Case | CaseResult], settle: Callable[[Case | CaseResult], T]
+    cases: Sequence[Case | CaseResult], plan_if_needed: Callable[[Case | CaseResult], T]
 ) -> Generator[T, None, None]:
-    """Neighbouring cases tend to share their modules, so each thread takes a run of them."""
+    """Plan on several threads. Adjacent cases tend to share modules, so each thread takes a batch of them."""
     threads = min(_MAX_THREADS, len(os.sched_getaffinity(0)))
-    length = max(1, min(_MAX_RUN, len(cases) // (4 * threads)))
+    length = max(1, min(_MAX_BATCH, len(cases) // (4 * threads)))
     executor = ThreadPoolExecutor(threads)
     ahead: deque[Future[list[T]]] = deque()
     try:
         for start in range(0, len(cases), length):
-            ahead.append(executor.submit(list, map(settle, cases[start : start + length])))
+            ahead.append(executor.submit(list, map(plan_if_needed, cases[start : start + length])))
             if len(ahead) > 4 * threads:
                 yield from ahead.popleft().result()
         while ahead:

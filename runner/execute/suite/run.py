@@ -1,4 +1,7 @@
-"""A whole run, from paths to a result: what the command, the Python API and the pytest plugin share."""
+"""Run a suite, from paths to a result.
+
+The command line, the Python API and the pytest plugin all use this.
+"""
 
 from __future__ import annotations
 
@@ -37,7 +40,7 @@ def open_backend(settings: RunSettings) -> Backend:
 
 
 class SuiteRunner:
-    """Runs cases on a backend, which starts up before anything slow is imported. Close it after use."""
+    """Plans cases and runs them on a backend, which starts before any slow import. Close it after use."""
 
     def __init__(self, settings: RunSettings, on_plan: Callable[[Plan], None] | None = None) -> None:
         self.backend = open_backend(settings)
@@ -52,9 +55,9 @@ class SuiteRunner:
             self._stage = Path(self._cleanup.enter_context(TemporaryDirectory(prefix="specrun-")))
         self._cleanup.callback(self.backend.close)
 
-    def expect(self, cases: int) -> None:
-        """Use the wait for the device: start workers for so many cases, and import the planner."""
-        self.backend.expect(cases)
+    def prepare_for(self, cases: int) -> None:
+        """While the device opens, start workers for this many cases and import the planner."""
+        self.backend.prepare_for(cases)
         import specrun.execute.case.run_case
         import specrun.execute.suite.planning  # noqa: F401
 
@@ -72,8 +75,8 @@ class SuiteRunner:
         while pending:
             yield self._next_result()
 
-    def finished_out_of_turn(self) -> Iterator[CaseResult]:
-        """For a run that is cut short: the results that are there, but have not had their turn."""
+    def finished_out_of_order(self) -> Iterator[CaseResult]:
+        """After an interruption, the finished results that were still waiting for an earlier case."""
         for entry in filter(_is_done, self._pending):
             if isinstance(entry, CaseResult):
                 yield entry
@@ -122,7 +125,7 @@ def _forbid_skip(result: CaseResult) -> CaseResult:
 
 
 def _target_or_cpu(backend: Backend) -> Target:
-    """An empty choice outranks a missing device, so it is reported as `check` would report it."""
+    """The backend's target, or the cpu device: an empty selection is reported before a missing device."""
     try:
         return backend.target
     except DeviceMissing:
@@ -135,7 +138,7 @@ def apply(
     observer: Observer,
     on_plan: Callable[[Plan], None] | None = None,
 ) -> RunResult:
-    """Never raises for a spec, a device or Ctrl-C: the result says what happened."""
+    """Run the specs under `paths`. Spec errors, a missing device and Ctrl-C are reported in the result."""
     started = time.monotonic()
     run = RunResult(None, ())
     results: list[CaseResult] = []
@@ -153,7 +156,7 @@ def apply(
             if not chosen.cases:
                 return RunResult(_target_or_cpu(runner.backend), (), message=chosen.why_none)
             broken = chosen.broken
-            runner.expect(len(chosen.cases) - len(broken))
+            runner.prepare_for(len(chosen.cases) - len(broken))
             run = RunResult(runner.backend.target, ())
             observer.run_began(runner.backend.target, len(chosen.cases))
             for result in runner.run(chosen.cases):
@@ -162,12 +165,12 @@ def apply(
                     break
         except DeviceMissing as missing:
             run = RunResult(None, (), message=str(missing))
-            for result in runner.finished_out_of_turn():
+            for result in runner.finished_out_of_order():
                 report(result)
             for result in [result for result in broken if result not in results]:
                 report(result)
         except KeyboardInterrupt:
             run = replace(run, interrupted=True)
-            for result in runner.finished_out_of_turn():
+            for result in runner.finished_out_of_order():
                 report(result)
     return replace(run, cases=tuple(results), seconds=time.monotonic() - started)

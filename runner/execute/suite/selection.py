@@ -16,7 +16,10 @@ from specrun.spec.cases import load
 
 @dataclass(frozen=True)
 class SelectedCases:
-    """Cases in the order of their files, with a result in place of each broken one."""
+    """The selected cases in file order, with an error result in place of each one that cannot be loaded.
+
+    If there are none, `why_none` explains why.
+    """
 
     cases: tuple[Case | CaseResult, ...]
     why_none: str = ""
@@ -26,53 +29,54 @@ class SelectedCases:
         return tuple(case for case in self.cases if isinstance(case, CaseResult))
 
 
-def select_cases(paths: Sequence[str], choice: CaseFilter) -> SelectedCases:
-    loaded = [case for spec in find_specs(paths) for case in load_spec(spec, choice)]
+def select_cases(paths: Sequence[str], case_filter: CaseFilter) -> SelectedCases:
+    loaded = [case for spec in find_specs(paths) for case in load_spec(spec, case_filter)]
     if not loaded:
         return SelectedCases((), _why_nothing_loaded(paths))
-    if unknown := unknown_params(loaded, choice):
+    if unknown := unknown_params(loaded, case_filter):
         return SelectedCases((*(case for case in loaded if isinstance(case, CaseResult)), *unknown))
-    matching = [case for case in loaded if _matches(case, choice)]
+    matching = [case for case in loaded if _matches(case, case_filter)]
     if not matching:
-        return SelectedCases((), _why_nothing_matches(loaded, choice))
-    if not choice.shard:
+        return SelectedCases((), _why_nothing_matches(loaded, case_filter))
+    if not case_filter.shard:
         return SelectedCases(tuple(matching))
-    number, count = choice.shard
+    number, count = case_filter.shard
     why_none = f"Shard {number}/{count} is empty: the suite has only {counted(len(matching), 'case')}."
     cases = _shard(matching, number, count)
     return SelectedCases(cases, "" if cases else why_none)
 
 
-def load_spec(spec: str, choice: CaseFilter) -> list[Case | CaseResult]:
+def load_spec(spec: str, case_filter: CaseFilter) -> list[Case | CaseResult]:
     try:
-        return load(spec, choice.sets)
+        return load(spec, case_filter.sets)
     except Exception as error:
         return [result_of_exception(error, Path(spec).stem, spec, Position(spec))]
 
 
-def _matches(case: Case | CaseResult, choice: CaseFilter) -> bool:
-    named = not choice.keywords or any(keyword in case.id for keyword in choice.keywords)
+def _matches(case: Case | CaseResult, case_filter: CaseFilter) -> bool:
+    named = not case_filter.keywords or any(keyword in case.id for keyword in case_filter.keywords)
     if isinstance(case, CaseResult):
-        # A broken case's tags are unknown, as are a broken file's cases: they may be the ones meant.
+        # The tags of a broken case and the cases of a broken file are unknown, so they might match.
         return named or "[" not in case.id
-    return named and (not choice.tags or any(tag in case.tags for tag in choice.tags))
+    return named and (not case_filter.tags or any(tag in case.tags for tag in case_filter.tags))
 
 
 def _shard(cases: list[Case | CaseResult], number: int, count: int) -> tuple[Case | CaseResult, ...]:
-    """Deal the cases out in sorted order, which depends on neither the order nor the spelling of paths."""
+    """Select one shard by round robin in sorted order, so the order and spelling of paths do not matter."""
     files = {spec: Path(spec).resolve() for spec in {case.spec for case in cases}}
     ranked = sorted(range(len(cases)), key=lambda index: (files[cases[index].spec], cases[index].id))
     return tuple(cases[index] for index in sorted(ranked[number - 1 :: count]))
 
 
-def unknown_params(loaded: list[Case | CaseResult], choice: CaseFilter) -> list[CaseResult]:
+def unknown_params(loaded: list[Case | CaseResult], case_filter: CaseFilter) -> list[CaseResult]:
+    """An error for each `--set` name that is not a param of any loaded case."""
     cases = [case for case in loaded if not isinstance(case, CaseResult)]
-    if not choice.sets or not cases:
+    if not case_filter.sets or not cases:
         return []
     known = dict.fromkeys(name for case in cases for name in case.params)
     findings = {
         name: Finding("spec", f"--set names `{name}`, which is no param", mend=suggest(name, known, "params"))
-        for name in choice.sets
+        for name in case_filter.sets
         if name not in known
     }
     return [CaseResult(f"--set {name}", cases[0].spec, "error", (found,)) for name, found in findings.items()]
@@ -85,10 +89,10 @@ def _why_nothing_loaded(paths: Sequence[str]) -> str:
     )
 
 
-def _why_nothing_matches(loaded: list[Case | CaseResult], choice: CaseFilter) -> str:
+def _why_nothing_matches(loaded: list[Case | CaseResult], case_filter: CaseFilter) -> str:
     tags = dict.fromkeys(tag for case in loaded if not isinstance(case, CaseResult) for tag in case.tags)
-    if choice.tags and not any(tag in tags for tag in choice.tags):
-        return f"No case has the tag `{choice.tags[0]}`. {suggest(choice.tags[0], tags, 'tags')}"
-    keywords = " or ".join(f"`{keyword}`" for keyword in choice.keywords)
-    with_tag = " with that tag" if choice.tags else ""
+    if case_filter.tags and not any(tag in tags for tag in case_filter.tags):
+        return f"No case has the tag `{case_filter.tags[0]}`. {suggest(case_filter.tags[0], tags, 'tags')}"
+    keywords = " or ".join(f"`{keyword}`" for keyword in case_filter.keywords)
+    with_tag = " with that tag" if case_filter.tags else ""
     return f"No case{with_tag} has {keywords} in its id. --list shows the ids, such as `{loaded[0].id}`."

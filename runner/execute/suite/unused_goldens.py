@@ -1,4 +1,4 @@
-"""Work out which goldens the specs under some paths still use. When in doubt, a golden counts as used."""
+"""Find the goldens that no spec under the given paths uses. When in doubt, a golden counts as used."""
 
 from __future__ import annotations
 
@@ -21,24 +21,24 @@ _SUFFIX = ".golden"
 
 @dataclass(frozen=True)
 class GoldenUsage:
-    """`broken` are specs that cannot be read, whose goldens are all kept."""
+    """The unused goldens, and the errors of specs that cannot be loaded. All goldens of those are kept."""
 
     unused: list[UnusedGoldens]
     broken: list[CaseResult]
 
 
 def find_unused_goldens(paths: Sequence[str]) -> GoldenUsage:
-    survey = GoldenUsage([], [])
+    usage = GoldenUsage([], [])
     for store in {store.resolve(): store for path in paths for store in _stores(Path(path))}.values():
         cases = [case for spec in _specs_of(store, paths) for case in load(str(spec), {})]
         if broken := [case for case in cases if isinstance(case, CaseResult)]:
-            survey.broken.extend(broken)
+            usage.broken.extend(broken)
             continue
         present = {folder.name for folder in store.iterdir()}
         by_folder = {golden_folder(case.spec, case.id).name: case for case in cases if isinstance(case, Case)}
         used = {name: _keys(case) for name, case in by_folder.items() if name in present}
-        survey.unused.extend(unused_in(store, used))
-    return survey
+        usage.unused.extend(unused_in(store, used))
+    return usage
 
 
 def _stores(path: Path) -> Iterator[Path]:
@@ -51,7 +51,7 @@ def _stores(path: Path) -> Iterator[Path]:
 
 
 def _specs_of(store: Path, paths: Sequence[str]) -> list[Path]:
-    """A file of any suffix is a spec if it is named on the command line."""
+    """The specs that a golden folder belongs to. A file named on the command line may have any suffix."""
     named = {Path(path).resolve() for path in paths}
     namesakes = (
         file for file in sorted(store.parent.iterdir()) if file.stem == store.stem and file.is_file()

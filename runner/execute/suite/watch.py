@@ -1,4 +1,4 @@
-"""The files that a run depends on, and the wait for one of them to change."""
+"""Implements `--watch`: find the files that a run depends on, and wait for one of them to change."""
 
 from __future__ import annotations
 
@@ -23,10 +23,11 @@ _SOURCE_SUFFIXES = (".cu", ".cuh", ".h", ".hpp", ".ptx", ".cubin", ".fatbin", ".
 
 
 class WatchedFiles:
-    """A broken spec does not tell which files it needs, so any input beside a known file counts too.
+    """The files that `--watch` waits on.
 
-    The files' own times decide what changed, and the system's events only wake the wait. So a save in the
-    middle of a run is not lost, and a network folder, which sends no events, works as well.
+    A broken spec does not reveal which files it needs, so every spec, source or data file beside a known file
+    is watched too. Changes are detected by comparing file times, and file system events only end the wait
+    early. So a file saved during a run is not missed, and network folders, which send no events, work too.
     """
 
     def __init__(self, paths: Sequence[str], ignored: Path | None) -> None:
@@ -34,25 +35,30 @@ class WatchedFiles:
         self._ignored = ignored and ignored.resolve()
         self._files = {path for path in self._given if not path.is_dir()}
         self._marked_at = 0
-        self._stamps: dict[Path, int] = {}
+        self._times: dict[Path, int] = {}
 
     def mark(self) -> None:
-        """A run is about to read the files."""
+        """Record the files' times. Call this just before a run."""
         self._marked_at = time.time_ns()
-        self._stamps = self._look()
+        self._times = self._change_times()
 
     def learn(self, plans: Sequence[Plan], result: RunResult) -> None:
+        """Add the files that a finished run turned out to depend on."""
         headers = {Path(header).resolve() for header in headers_read() if Path(header).is_file()}
         self._files |= headers | _files_named_in((plans, result))
-        older = {file: stamp for file, stamp in self._look().items() if stamp < self._marked_at}
-        self._stamps = older | self._stamps
+        older = {
+            file: changed_at
+            for file, changed_at in self._change_times().items()
+            if changed_at < self._marked_at
+        }
+        self._times = older | self._times
 
     def wait(self) -> set[Path]:
-        """The files that changed since the mark, as soon as there are any."""
+        """Wait until files have changed since `mark`, and return them."""
         from watchfiles import watch
 
         while not (changed := self._changed()):
-            with suppress(FileNotFoundError):  # a folder has just gone
+            with suppress(FileNotFoundError):  # a folder was just deleted
                 events = watch(
                     *self._folders(),
                     watch_filter=None,
@@ -67,7 +73,7 @@ class WatchedFiles:
         return changed
 
     def _changed(self) -> set[Path]:
-        return {file for file, _ in self._look().items() ^ self._stamps.items()}
+        return {file for file, _ in self._change_times().items() ^ self._times.items()}
 
     def _folders(self) -> set[Path]:
         folders = {file.parent for file in self._files}
@@ -81,20 +87,20 @@ class WatchedFiles:
         saved = self._ignored and self._ignored in folder.parents
         return bool(saved) or any(part.endswith(".golden") for part in folder.parts)
 
-    def _look(self) -> dict[Path, int]:
+    def _change_times(self) -> dict[Path, int]:
         from specrun.data.files import SUFFIXES
 
         suffixes = {*SPEC_SUFFIXES, *_SOURCE_SUFFIXES, *SUFFIXES}
         beside = (file for folder in self._folders() for file in folder.glob("[!.~]*"))
-        stamps = {}
+        times = {}
         for file in self._files.union(file for file in beside if file.suffix.lower() in suffixes):
             with suppress(OSError):
-                stamps[file] = file.stat().st_ctime_ns
-        return stamps
+                times[file] = file.stat().st_ctime_ns
+        return times
 
 
 def _files_named_in(value: object) -> set[Path]:
-    """A pickler visits every part of a value, whatever its shape."""
+    """The files that a value refers to. A pickler is used because it visits every nested object."""
     names: set[str | Path] = set()
 
     class Finder(pickle.Pickler):

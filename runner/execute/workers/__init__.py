@@ -1,1 +1,1 @@
-"""The worker processes that run cases, and the pool that feeds and watches them."""
+"""The worker processes that run cases, and the pool that sends them jobs and enforces timeouts."""

@@ -1,4 +1,4 @@
-"""How a parent and its worker talk: pickles over a socket, and a clock in shared memory."""
+"""Communication between the parent and a worker: pickles over a socket, and a deadline in shared memory."""
 
 from __future__ import annotations
 
@@ -17,11 +17,11 @@ if TYPE_CHECKING:
     from specrun.kernels.module import Module
 
 _LENGTH = struct.Struct("Q")
-_CLOCK = struct.Struct("qqd")
+_DEADLINE = struct.Struct("qqd")
 
 
 class Connection:
-    """One end of the socket. It reads whatever has come in one call, since each call gives up the GIL."""
+    """One end of the socket. It reads all available bytes at once, because each read releases the GIL."""
 
     def __init__(self, descriptor: int) -> None:
         self._descriptor = descriptor
@@ -34,7 +34,7 @@ class Connection:
         self._write(pickle.dumps(message, pickle.HIGHEST_PROTOCOL))
 
     def send_plans(self, message: object) -> None:
-        """As `send`, but a module that has gone through before goes by name."""
+        """Like `send`, but a module that was sent before is replaced by its name."""
         from specrun.kernels.module import Module
 
         stream = io.BytesIO()
@@ -44,7 +44,7 @@ class Connection:
         self._write(stream.getvalue())
 
     def receive(self) -> Any:
-        """Raises EOFError once the other end is gone."""
+        """Wait for the next message. Raises EOFError if the other end has closed."""
         while not self.wait(None):
             pass
         end = self._end_of_message()
@@ -57,7 +57,7 @@ class Connection:
         return len(self._received) >= self._end_of_message()
 
     def wait(self, seconds: float | None) -> bool:
-        """Whether a whole message is there, before the other end has been silent for so long."""
+        """Wait for a complete message. Returns False if nothing arrives for `seconds`."""
         while not self.has_message:
             if not self._poll.poll(None if seconds is None else seconds * 1000):
                 return False
@@ -81,13 +81,13 @@ class Connection:
     def _reduce_module(self, module: Module) -> tuple[Any, ...]:
         name = module_name(module)
         if name in self.modules_sent:
-            return _recall_module, (name,)
+            return _cached_module, (name,)
         self.modules_sent.add(name)
-        return _learn_module, (name, type(module), vars(module))
+        return _cache_module, (name, type(module), vars(module))
 
 
 def module_name(module: Module) -> Hashable:
-    """More than the key: an image can be asked for other kernels, and the same text can lie in two specs."""
+    """A module's identity between processes. Modules with one key can differ in kernels and positions."""
     places = tuple(kernel.position for kernel in module.kernels.values())
     return (module.key, tuple(module.kernels), tuple(module.variables), places, module.ptx_origin)
 
@@ -95,34 +95,34 @@ def module_name(module: Module) -> Hashable:
 _modules_received: dict[Hashable, Module] = {}
 
 
-def _learn_module(name: Hashable, build: type[Module], fields: dict[str, Any]) -> Module:
+def _cache_module(name: Hashable, build: type[Module], fields: dict[str, Any]) -> Module:
     return _modules_received.setdefault(name, build(**fields))
 
 
-def _recall_module(name: Hashable) -> Module:
+def _cached_module(name: Hashable) -> Module:
     return _modules_received[name]
 
 
 class LaunchDeadline:
-    """The launch that a worker is in, and its deadline. Announcing a launch here costs no system call."""
+    """The launch that a worker is running and its deadline. Shared memory avoids a system call per launch."""
 
     def __init__(self, descriptor: int) -> None:
-        os.ftruncate(descriptor, _CLOCK.size)
-        self._memory = mmap.mmap(descriptor, _CLOCK.size)
+        os.ftruncate(descriptor, _DEADLINE.size)
+        self._memory = mmap.mmap(descriptor, _DEADLINE.size)
 
     def start(self, job: int, step: int, timeout: float) -> None:
-        _CLOCK.pack_into(self._memory, 0, job, step, time.monotonic() + timeout)
+        _DEADLINE.pack_into(self._memory, 0, job, step, time.monotonic() + timeout)
 
     def stop(self) -> None:
-        _CLOCK.pack_into(self._memory, 0, 0, 0, 0.0)
+        _DEADLINE.pack_into(self._memory, 0, 0, 0, 0.0)
 
     def step(self, job: int) -> int | None:
-        """The step of this job's plan that is being launched, if any is."""
-        running, step, deadline = _CLOCK.unpack_from(self._memory)
+        """The index of the plan step that this job is launching, or None."""
+        running, step, deadline = _DEADLINE.unpack_from(self._memory)
         return step if deadline and running == job else None
 
     def is_overdue(self, job: int) -> bool:
-        running, _, deadline = _CLOCK.unpack_from(self._memory)
+        running, _, deadline = _DEADLINE.unpack_from(self._memory)
         return bool(running == job and 0 < deadline < time.monotonic())
 
     def close(self) -> None:

@@ -1,4 +1,4 @@
-"""The work that is handed to workers, and what a run needs of whoever takes it."""
+"""The jobs that are sent to workers, and the interface of a backend that runs them."""
 
 from __future__ import annotations
 
@@ -17,7 +17,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Job:
-    """A worker calls `task(device, plan, options, on_launch)`, as for `run_case`. Both travel pickled."""
+    """A plan and what to do with it.
+
+    It is pickled, and a worker calls `task`, which is usually `run_case`.
+    """
 
     plan: Plan
     task: Callable[[Device, Plan, Any, Callable[[Launch | None], None]], CaseOutcome]
@@ -25,17 +28,17 @@ class Job:
 
 
 class Backend(Protocol):
-    """This machine's workers, or a cluster's. It starts up in the background as soon as it is made."""
+    """Runs jobs on this machine or on a Dask cluster. It may start in the background once it is created."""
 
     @property
     def target(self) -> Target:
-        """Waits until the device is known, or raises `DeviceMissing`."""
+        """The device that plans are made for. Waits until it is known, or raises `DeviceMissing`."""
 
-    def expect(self, cases: int) -> None:
-        """Hear how many cases are about to be planned, in time to start workers for them."""
+    def prepare_for(self, cases: int) -> None:
+        """Start workers early, given how many cases are about to be planned."""
 
     def submit(self, job: Job) -> Future[CaseOutcome]:
-        """A timeout or a crash is an outcome too. The future's only exception is `DeviceMissing`."""
+        """Queue a job. A timeout or a crash is an outcome too: the future raises only `DeviceMissing`."""
 
     def close(self) -> None:
-        """Stop whatever still runs."""
+        """Stop any jobs that are still running."""

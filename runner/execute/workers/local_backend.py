@@ -1,4 +1,4 @@
-"""This machine as a backend: which of its devices a run takes, and how many workers sit at them."""
+"""The backend for this machine: it chooses the devices for a run, and the number of workers on them."""
 
 from __future__ import annotations
 
@@ -22,26 +22,26 @@ from specrun.target import SANITIZER_SEES, Target, cpu_target
 if TYPE_CHECKING:
     from specrun.execute.case.run_case import CaseOutcome
 
-# The cpu device's check state and the expected values take several times the memory of a case's data.
+# The cpu device's shadow memory and the expected values take several times the size of a case's data.
 _HOST_BYTES_PER_DATA_BYTE = 12
 _HOST_BYTES_PER_WORKER = 512 << 20
-# Many cases tend to be small ones, whose time goes on the host. Then several workers share one GPU.
+# In a large suite most cases are small and spend their time on the host, so workers can share one GPU.
 _CASES_PER_WORKER = 250
 _DEVICE_BYTES_PER_WORKER = 4 << 30
-# The planner cannot keep more of them busy.
-_MOST_AT_ONCE = 4
+# Planning is too slow to keep more workers than this busy.
+_MAX_INITIAL_WORKERS = 4
 
 
 @dataclass(frozen=True)
 class DeviceGroup:
-    """A kind of device, and the numbers of those of that kind."""
+    """Identical devices, and their ordinals."""
 
     target: Target
     ordinals: tuple[int, ...] = (0,)
 
 
 def find_devices(device: str, sanitize: bool) -> DeviceGroup:
-    """Without a number, `cuda` is the first GPU and all that are like it, so that any can run any plan."""
+    """Resolve `--device`. Plain `cuda` means the first GPU and all identical ones, which can share plans."""
     if device == "cpu" or (device == "auto" and not probe.gpus()):
         return DeviceGroup(cpu_target())
     target = probe.usable_gpu(_ordinal(device))
@@ -50,12 +50,12 @@ def find_devices(device: str, sanitize: bool) -> DeviceGroup:
 
 
 def _find_hardware_by_worker(device: str, sanitize: bool) -> DeviceGroup:
-    """The first worker knows the GPUs, which spares this process the driver's slow start and end."""
+    """Ask the first worker for the GPUs, so that this process avoids the driver's slow start and exit."""
     if device == "cpu" or sanitize or not probe.has_gpu_hardware():
         return find_devices(device, sanitize)
-    lane = LocalChannel(DeviceSlot("cuda", _ordinal(device)), tick=lambda: None)
-    gpus = lane.prepare().gpus
-    lane.close(keep=True)
+    channel = LocalChannel(DeviceSlot("cuda", _ordinal(device)), poll=lambda: None)
+    gpus = channel.prepare().gpus
+    channel.close(keep=True)
     return DeviceGroup(gpus[_ordinal(device)], _chosen(device, gpus))
 
 
@@ -70,12 +70,12 @@ def _ordinal(device: str) -> int:
 
 
 class LocalBackend:
-    """The first worker starts at once, in the background, while the caller reads specs."""
+    """Runs jobs on this machine. The first worker starts in the background while the caller reads specs."""
 
     def __init__(self, settings: RunSettings) -> None:
         self._settings = settings
         self._pools: list[WorkerPool] = []
-        self._at_once = 1
+        self._initial_workers = 1
         if not settings.sanitize:
             warm_up(settings.device)
         executor = ThreadPoolExecutor(1)
@@ -86,13 +86,13 @@ class LocalBackend:
     def target(self) -> Target:
         return self._hardware.result().target
 
-    def expect(self, cases: int) -> None:
+    def prepare_for(self, cases: int) -> None:
         settings = self._settings
-        wanted = min(cases // _CASES_PER_WORKER, _MOST_AT_ONCE, len(os.sched_getaffinity(0)) // 2)
-        if wanted > 1 and not (self._pools or settings.sanitize or settings.timed):
-            self._at_once = min(wanted, self.target.memory // _DEVICE_BYTES_PER_WORKER)
+        count = min(cases // _CASES_PER_WORKER, _MAX_INITIAL_WORKERS, len(os.sched_getaffinity(0)) // 2)
+        if count > 1 and not (self._pools or settings.sanitize or settings.timed):
+            self._initial_workers = min(count, self.target.memory // _DEVICE_BYTES_PER_WORKER)
             self._pools = [self._open_pool(None)]
-            self._pools[0].open_lanes(self._at_once)
+            self._pools[0].open_channels(self._initial_workers)
 
     def submit(self, job: Job) -> Future[CaseOutcome]:
         self._pools = self._pools or [self._open_pool(tool) for tool in self._tools()]
@@ -120,9 +120,11 @@ class LocalBackend:
             count = jobs or max(1, min(cores, target.memory // _HOST_BYTES_PER_WORKER))
             budget = target.memory / _HOST_BYTES_PER_DATA_BYTE
         else:
-            count = jobs or max(len(ordinals), self._at_once)
+            count = jobs or max(len(ordinals), self._initial_workers)
             budget = target.memory / 2 if count > len(ordinals) else math.inf
-        seats = (DeviceSlot(target.kind, ordinal, tool) for ordinal in islice(cycle(ordinals), count))
-        lanes = [partial(LocalChannel, seat) for seat in seats]
-        # A worker that has run the user's Python holds modules that may have been edited by the next run.
-        return WorkerPool(lanes, eager=bool(jobs), budget=budget, keep_warm=not self._settings.allow_python)
+        slots = (DeviceSlot(target.kind, ordinal, tool) for ordinal in islice(cycle(ordinals), count))
+        channels = [partial(LocalChannel, slot) for slot in slots]
+        # A worker that ran the user's Python is not reused, since the modules it imported may be edited.
+        return WorkerPool(
+            channels, eager=bool(jobs), budget=budget, keep_warm=not self._settings.allow_python
+        )

@@ -1,8 +1,8 @@
-"""The worker process: it opens one device, then runs the batches of jobs that its parent sends.
+"""The main loop of a worker process: open one device, then run the batches of jobs that the parent sends.
 
-Its first message is the GPUs that it sees, or else why the device cannot be used. It answers each job with
-the outcome and whether it goes on with the batch, and None with None. It never imports pydantic or
-`specrun.spec`.
+The worker first sends the GPUs that it sees, or a string that says why the device cannot be used. It answers
+each job with the outcome and whether it continues with the batch. It answers None, a ping, with None. To
+start quickly, it never imports pydantic or `specrun.spec`.
 """
 
 from __future__ import annotations
@@ -28,42 +28,45 @@ if TYPE_CHECKING:
 
 # After this long a worker hands back the rest of its batch, so that idle workers can take it.
 _BATCH_SECONDS = 0.2
-# The cpu device stops a launch itself, and names the loop that it was in. The parent's clock backs it up.
+# The cpu device enforces timeouts itself, and names the loop. The parent steps in only this much later.
 _CPU_GRACE_SECONDS = 10
 
 
-def main(kind: str, ordinal: int, sanitize: bool, socket: int, memory: int, lifeline: int) -> None:
-    threading.Thread(target=_die_with_parent, args=(lifeline,), daemon=True).start()
-    channel, clock = Connection(socket), LaunchDeadline(memory)
+def main(kind: str, ordinal: int, sanitize: bool, socket: int, memory: int, parent_pipe: int) -> None:
+    threading.Thread(target=_die_with_parent, args=(parent_pipe,), daemon=True).start()
+    connection, deadline = Connection(socket), LaunchDeadline(memory)
     gc.disable()
     try:
         device = _open_device(kind, ordinal, sanitize)
     except DeviceMissing as missing:
-        channel.send(str(missing))
+        connection.send(str(missing))
         return
     # Freeing one large block raises glibc's thresholds, so NumPy's temporaries stop taking fresh pages.
     bytes(24 << 20)
     gc.freeze()
     gc.enable()
-    channel.send(gpus() if kind == "cuda" else ())
+    connection.send(gpus() if kind == "cuda" else ())
     while True:
-        while batch := channel.receive():
+        while batch := connection.receive():
             folder, jobs = batch
             os.chdir(folder)
-            _run_batch(device, jobs, channel, clock)
-        channel.send(None)
+            _run_batch(device, jobs, connection, deadline)
+        connection.send(None)
 
 
-def _die_with_parent(lifeline: int) -> None:
-    """Nothing is ever written to this pipe, and it closes however the parent ends."""
-    os.read(lifeline, 1)
+def _die_with_parent(parent_pipe: int) -> None:
+    """End this process when the parent does.
+
+    Nothing is written to the pipe, so the read returns only then.
+    """
+    os.read(parent_pipe, 1)
     os.killpg(0, signal.SIGKILL)
 
 
 def _open_device(kind: str, ordinal: int, sanitize: bool) -> Device:
     if kind == "cuda":
         warm_up_context(ordinal)
-    import specrun.execute.case.run_case  # noqa: F401 (now, while the parent is still planning)
+    import specrun.execute.case.run_case  # noqa: F401 (import it while the parent is still planning)
 
     if kind == "cuda":
         from specrun.devices.cuda.device import CudaDevice
@@ -74,26 +77,26 @@ def _open_device(kind: str, ordinal: int, sanitize: bool) -> Device:
     return CpuDevice()
 
 
-def _run_batch(device: Device, jobs: list[Job], channel: Connection, clock: LaunchDeadline) -> None:
-    deadline = time.monotonic() + _BATCH_SECONDS
+def _run_batch(device: Device, jobs: list[Job], connection: Connection, deadline: LaunchDeadline) -> None:
+    batch_end = time.monotonic() + _BATCH_SECONDS
     for number, job in enumerate(jobs):
-        outcome = _run_job(device, job, number, clock)
-        goes_on = number + 1 < len(jobs) and not outcome.fatal and time.monotonic() < deadline
-        channel.send((outcome, goes_on))
-        if not goes_on:
+        outcome = _run_job(device, job, number, deadline)
+        continues = number + 1 < len(jobs) and not outcome.fatal and time.monotonic() < batch_end
+        connection.send((outcome, continues))
+        if not continues:
             return
 
 
-def _run_job(device: Device, job: Job, number: int, clock: LaunchDeadline) -> CaseOutcome:
+def _run_job(device: Device, job: Job, number: int, deadline: LaunchDeadline) -> CaseOutcome:
     plan = job.plan
     steps = {id(step): index for index, step in enumerate(plan.steps)}
     grace = _CPU_GRACE_SECONDS if device.target.kind == "cpu" else 0
 
     def on_launch(launch: Launch | None) -> None:
         if launch is None:
-            clock.stop()
+            deadline.stop()
         else:
-            clock.start(number, steps[id(launch)], launch.timeout + grace)
+            deadline.start(number, steps[id(launch)], launch.timeout + grace)
 
     try:
         return job.task(device, plan, job.options, on_launch)
@@ -103,9 +106,9 @@ def _run_job(device: Device, job: Job, number: int, clock: LaunchDeadline) -> Ca
         # The device may have been left in any state.
         return CaseOutcome(result_of_exception(error, plan.id, plan.spec, plan.position), fatal=True)
     finally:
-        clock.stop()
+        deadline.stop()
 
 
 if __name__ == "__main__":
-    ordinal, sanitize, socket, memory, lifeline = map(int, sys.argv[2:])
-    main(sys.argv[1], ordinal, bool(sanitize), socket, memory, lifeline)
+    ordinal, sanitize, socket, memory, parent_pipe = map(int, sys.argv[2:])
+    main(sys.argv[1], ordinal, bool(sanitize), socket, memory, parent_pipe)

@@ -1,4 +1,4 @@
-"""The parent's hold on a worker process, and the healthy workers that are kept warm between runs."""
+"""Start and stop worker processes, and keep idle ones warm (running) for the next run."""
 
 from __future__ import annotations
 
@@ -18,15 +18,15 @@ from specrun.devices.cuda.probe import has_gpu_hardware
 from specrun.execute.workers.ipc import Connection, LaunchDeadline
 from specrun.target import Target
 
-# A worker started under other values of these variables would behave otherwise, so it is not reused.
+# These variables affect a worker, so it is not reused if any of them has changed.
 _VARIABLES_THAT_MATTER = ("SPECRUN_", "CUDA_", "CUPY_", "NVIDIA_", "LD_", "PYTHON", "XDG_", "HOME", "TMPDIR")
-# A worker keeps what it has loaded until it ends.
+# A worker never frees the modules that it was sent, so it is not reused after this many.
 _MAX_MODULES_KEPT = 500
 
 
 @dataclass(frozen=True)
 class DeviceSlot:
-    """The device that a worker runs on. `tool` is the one of compute-sanitizer's that watches it."""
+    """The device that a worker runs on, and the compute-sanitizer `tool` that it runs under, if any."""
 
     kind: Literal["cpu", "cuda"]
     ordinal: int = 0
@@ -34,23 +34,26 @@ class DeviceSlot:
 
 
 class WorkerProcess:
-    """One process, used by one thread at a time. Its standard output and error go to a file in memory."""
+    """A worker process, used by one thread at a time.
 
-    def __init__(self, seat: DeviceSlot) -> None:
-        self.seat = seat
+    Its standard output and error go to a file in memory.
+    """
+
+    def __init__(self, slot: DeviceSlot) -> None:
+        self.slot = slot
         self.ready = False
         self.gpus: tuple[Target, ...] = ()
         self.environment = _environment()
         self._cleanup = ExitStack()
-        prefix, variables = self._sanitizer(seat.tool) if seat.tool else ([], {})
+        prefix, variables = self._sanitizer(slot.tool) if slot.tool else ([], {})
         self._log = os.memfd_create("log")
         ours, theirs = (end.detach() for end in socket.socketpair())
-        memory = os.memfd_create("clock")
-        lifeline, self._lifeline = os.pipe()
-        self.channel, self.clock = Connection(ours), LaunchDeadline(memory)
-        inherited = (theirs, memory, lifeline)
-        arguments = map(str, (seat.kind, seat.ordinal, int(bool(seat.tool)), *inherited))
-        # -P keeps the user's folder off the import path. A session of its own keeps Ctrl-C for the parent.
+        memory = os.memfd_create("deadline")
+        parent_pipe, self._parent_pipe = os.pipe()
+        self.connection, self.deadline = Connection(ours), LaunchDeadline(memory)
+        inherited = (theirs, memory, parent_pipe)
+        arguments = map(str, (slot.kind, slot.ordinal, int(bool(slot.tool)), *inherited))
+        # -P keeps the user's folder off the import path. In a new session, Ctrl-C reaches only the parent.
         self._process = subprocess.Popen(
             [*prefix, sys.executable, "-P", "-m", "specrun.execute.workers.main", *arguments],
             stdin=subprocess.DEVNULL,
@@ -63,13 +66,13 @@ class WorkerProcess:
         for descriptor in inherited:
             os.close(descriptor)
 
-    def answers(self) -> bool:
-        """Whether an idle worker is still there, so that its death is not laid to the next case."""
+    def is_alive(self) -> bool:
+        """Ping an idle worker, so that an earlier death is not blamed on the next case."""
         if not self.ready:
             return self._process.poll() is None
         try:
-            self.channel.send(None)
-            return self.channel.receive() is None
+            self.connection.send(None)
+            return self.connection.receive() is None
         except (EOFError, ConnectionError):
             return False
 
@@ -79,14 +82,15 @@ class WorkerProcess:
                 os.killpg(self._process.pid, signal.SIGKILL)
 
     def wait(self) -> int:
-        """The exit status of a worker that was killed or has hung up: negative for a signal."""
+        """The exit status of a worker that was killed or closed its socket. It is negative for a signal."""
         try:
             return self._process.wait(2)
         except subprocess.TimeoutExpired:
             self.kill()
             return self._process.wait()
 
-    def last_words(self) -> str:
+    def log_tail(self) -> str:
+        """The last line that the worker printed, or more of its output under SPECRUN_DEBUG."""
         start = max(0, os.fstat(self._log).st_size - 4000)
         text = os.pread(self._log, 4000, start).decode(errors="replace").strip()
         return text if os.environ.get("SPECRUN_DEBUG") else text.rpartition("\n")[2]
@@ -94,22 +98,22 @@ class WorkerProcess:
     def close(self) -> None:
         self.kill()
         self._process.wait()
-        self.let_go()
+        self.close_descriptors()
         self._cleanup.close()
 
     def retire(self) -> None:
-        """As `close`, for an idle worker: nothing need wait while the driver takes down its context."""
-        if self.seat.kind == "cpu" or self.seat.tool:
+        """Like `close`, but without waiting for the driver to destroy an idle GPU worker's context."""
+        if self.slot.kind == "cpu" or self.slot.tool:
             self.close()
         else:
             self.kill()
             threading.Thread(target=self.close, daemon=True).start()
 
-    def let_go(self) -> None:
-        self.channel.close()
-        self.clock.close()
+    def close_descriptors(self) -> None:
+        self.connection.close()
+        self.deadline.close()
         os.close(self._log)
-        os.close(self._lifeline)
+        os.close(self._parent_pipe)
 
     def _sanitizer(self, tool: str) -> tuple[list[str], dict[str, str]]:
         from tempfile import TemporaryDirectory
@@ -128,33 +132,34 @@ _warm: dict[DeviceSlot, WorkerProcess] = {}
 _warm_lock = threading.Lock()
 
 
-def lease(seat: DeviceSlot) -> WorkerProcess:
+def acquire_worker(slot: DeviceSlot) -> WorkerProcess:
+    """Take the slot's warm worker if it is still usable, or else start a new one."""
     with _warm_lock:
-        worker = _warm.pop(seat, None)
-    if worker and worker.environment == _environment() and worker.answers():
+        worker = _warm.pop(slot, None)
+    if worker and worker.environment == _environment() and worker.is_alive():
         return worker
     if worker:
         worker.close()
-    return WorkerProcess(seat)
+    return WorkerProcess(slot)
 
 
 def keep_warm(worker: WorkerProcess) -> None:
-    """Keep an idle worker for the next run, if its seat has none yet."""
+    """Keep an idle worker for the next run, unless its slot already has one."""
     with _warm_lock:
-        light = len(worker.channel.modules_sent) < _MAX_MODULES_KEPT
-        kept = light and _warm.setdefault(worker.seat, worker) is worker
+        light = len(worker.connection.modules_sent) < _MAX_MODULES_KEPT
+        kept = light and _warm.setdefault(worker.slot, worker) is worker
     if not kept:
         worker.retire()
 
 
 def warm_up(device: str) -> None:
-    """Start the worker that a run on this device will want first. If that fails, the run will say why."""
+    """Start the first worker for a device early. Failures are ignored: the run itself reports them."""
     kind, _, ordinal = device.partition(":")
     with suppress(OSError):
         if kind != "cpu" and has_gpu_hardware():
-            keep_warm(lease(DeviceSlot("cuda", int(ordinal or 0))))
+            keep_warm(acquire_worker(DeviceSlot("cuda", int(ordinal or 0))))
         elif kind != "cuda":
-            keep_warm(lease(DeviceSlot("cpu")))
+            keep_warm(acquire_worker(DeviceSlot("cpu")))
 
 
 def retire_warm_workers() -> None:
@@ -172,7 +177,7 @@ def end_warm_workers() -> None:
 
 def _disown_warm_workers() -> None:
     while _warm:
-        _warm.popitem()[1].let_go()
+        _warm.popitem()[1].close_descriptors()
 
 
 os.register_at_fork(after_in_child=_disown_warm_workers)

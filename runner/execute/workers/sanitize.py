@@ -14,11 +14,11 @@ from specrun.execute.workers.pool import WorkerPool
 from specrun.plan.expected import FinalChecks
 from specrun.results import FAULT_KINDS
 
-_ENDS_THE_CASE = {*FAULT_KINDS, "crash", "unsupported", "limit"}
+_FINAL_KINDS = {*FAULT_KINDS, "crash", "unsupported", "limit"}
 
 
 def submit_to_each(pools: Sequence[WorkerPool], job: Job) -> Future[CaseOutcome]:
-    """The first tool to see a fault has the last word. Only the run under the last tool judges the data."""
+    """Run a job under each tool until one reports a fault. Only the last tool's run checks the outputs."""
     final: Future[CaseOutcome] = Future()
     steps = _steps(pools, job)
 
@@ -35,14 +35,14 @@ def submit_to_each(pools: Sequence[WorkerPool], job: Job) -> Future[CaseOutcome]
 
 
 def _steps(pools: Sequence[WorkerPool], job: Job) -> Generator[Future[CaseOutcome], CaseOutcome, CaseOutcome]:
-    """Yields each run that it starts, and is sent its outcome."""
+    """A coroutine that yields the future of each run, and is sent that run's outcome."""
     launches_only = Job(
         replace(job.plan, steps=job.plan.launches, verdict=FinalChecks()), run_case, CaseOptions()
     )
     *earlier, last = pools
     for pool in earlier:
         result = (yield pool.submit(launches_only)).result
-        faults = [finding for finding in result.findings if finding.kind in _ENDS_THE_CASE]
+        faults = [finding for finding in result.findings if finding.kind in _FINAL_KINDS]
         if faults:
             return CaseOutcome(conclude(job.plan, faults, result.printed, result.seconds))
     return (yield last.submit(job))

@@ -4,6 +4,8 @@ import shutil
 
 import pytest
 
+from specrun.devices.cuda.probe import gpus
+
 pytestmark = pytest.mark.gpu
 
 STRAY = """
@@ -65,6 +67,8 @@ def test_a_failed_assert_names_its_line_and_thread(run_case):
 
 @pytest.mark.parametrize("size", [2, 16])
 def test_blocks_of_a_cluster_read_each_others_shared_memory(run_case, size):
+    if gpus()[0].compute < (9, 0):
+        pytest.skip("clusters need compute capability 9.0")
     case = run_case(
         f"""
         requires: {{compute: 9.0}}
@@ -89,7 +93,7 @@ def test_blocks_of_a_cluster_read_each_others_shared_memory(run_case, size):
         """,
         "cuda",
     )
-    assert case.status == "passed" or "compute capability" in case.reason, case.findings
+    assert case.status == "passed", case.findings
 
 
 def test_no_printed_line_is_dropped(run_case):

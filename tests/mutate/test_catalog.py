@@ -4,26 +4,26 @@ from specrun.execute.case.run_case import CaseOutcome
 from specrun.kernels.builders.ptx_source import machine_code
 from specrun.kernels.compile import compile_module
 from specrun.kernels.module import ModuleSource
-from specrun.mutate.bugs import Catalogue
+from specrun.mutate.catalog import MutantCatalog
 from specrun.mutate.edits import edited
 from specrun.mutate.expressions import expressions_in
-from specrun.mutate.mutant_runner import Mutant
+from specrun.mutate.mutant_runner import MutantState
 from specrun.mutate.mutations import MUTATIONS
 from specrun.results import CaseResult, Finding, Position, status_of
 from specrun.target import cpu_target
 
 
 @pytest.fixture
-def bugs_in(write):
-    def bugs_in(text, *kernels, language="cuda"):
+def mutants_in(write):
+    def mutants_in(text, *kernels, language="cuda"):
         origin = Position(str(write("k.txt", text)), 1)
         source = ModuleSource(language, text.lstrip("\n"), origin, options=("-G",))
         module = compile_module(source, dict.fromkeys(kernels or ["k"], origin), {}, cpu_target())
-        catalogue = Catalogue()
-        catalogue.add(module, [kernel.symbol for kernel in module.kernels.values()])
-        return catalogue.bugs, module
+        catalog = MutantCatalog()
+        catalog.add(module, [kernel.symbol for kernel in module.kernels.values()])
+        return catalog.mutants, module
 
-    return bugs_in
+    return mutants_in
 
 
 @pytest.mark.parametrize(
@@ -36,12 +36,12 @@ def bugs_in(write):
         ("if (a<b && c>d) *p++;", ["a<b", "c>d", "a<b && c>d", "p++"]),
     ],
 )
-def test_the_parts_of_a_statement_come_in_the_order_that_they_are_worked_out(text, parts):
+def test_the_parts_of_a_statement_come_in_the_order_that_they_are_evaluated(text, parts):
     assert [text[each.start : each.end] for each in expressions_in(text)] == parts
 
 
-def test_every_mutation_is_planted_and_gives_ptx_that_assembles(bugs_in):
-    bugs, module = bugs_in("""
+def test_every_mutation_applies_and_gives_ptx_that_assembles(mutants_in):
+    mutants, module = mutants_in("""
 __device__ void mark(int* at) { *at = 1; }
 __global__ void k(const float* x, float* y, int* count, int n) {
   int i = threadIdx.x;
@@ -50,28 +50,31 @@ __global__ void k(const float* x, float* y, int* count, int n) {
   atomicMax(count, (i << 2 | n) % 5);
   mark(count);
 }""")
-    assert {bug.mutation for bug in bugs} == {mutation.name for mutation in MUTATIONS}
-    for bug in bugs:
-        assert "on this line" not in bug.description
-        assert machine_code(edited(module.ptx, bug.edits[module.key]), Position(""), cpu_target())
+    assert {mutant.mutation for mutant in mutants} == {mutation.name for mutation in MUTATIONS}
+    for mutant in mutants:
+        assert "on this line" not in mutant.description
+        assert machine_code(edited(module.ptx, mutant.edits[module.key]), Position(""), cpu_target())
 
 
-def test_a_description_tells_what_the_code_does_though_the_compiler_turned_it(bugs_in):
-    bugs, module = bugs_in("__global__ void k(int* y, int a) {\n  if (5 < a) *y = 7 + a;\n}")
-    code = {bug.description: bug.edits[module.key][0].text for bug in bugs}
+def test_a_description_tells_what_the_code_does_though_the_compiler_swapped_its_operands(mutants_in):
+    mutants, module = mutants_in("__global__ void k(int* y, int a) {\n  if (5 < a) *y = 7 + a;\n}")
+    code = {mutant.description: mutant.edits[module.key][0].text for mutant in mutants}
     assert "setp.le.s32 %p1, 5, %r" in code["`5 < a` has `<=` in place of `<`"]
     assert ", 7, %r" in code["`7 + a` has `-` in place of `+`"]
 
 
-def test_a_statement_of_several_lines_is_quoted_whole(bugs_in):
-    bugs, _ = bugs_in("__global__ void k(int* y, int a) {\n  *y = abs(a) +\n       abs(*y) * a;\n}")
-    places = {bug.description: (bug.words.position.line, bug.words.position.column) for bug in bugs}
+def test_a_statement_of_several_lines_is_quoted_whole(mutants_in):
+    mutants, _ = mutants_in("__global__ void k(int* y, int a) {\n  *y = abs(a) +\n       abs(*y) * a;\n}")
+    places = {
+        mutant.description: (mutant.wording.position.line, mutant.wording.position.column)
+        for mutant in mutants
+    }
     assert places["`abs(a) + abs(*y) * a` has `-` in place of `+`"] == (2, 8)
     assert places["`abs(*y) * a` has `+` in place of `*`"] == (3, 8)
 
 
-def test_inlined_unrolled_and_instantiated_copies_are_one_bug(bugs_in):
-    bugs, module = bugs_in(
+def test_inlined_unrolled_and_instantiated_copies_are_one_mutant(mutants_in):
+    mutants, module = mutants_in(
         """
 template <typename T>
 __device__ __forceinline__ T twice(T v) {
@@ -88,21 +91,28 @@ __global__ void k(T* y) {
         "k<int>",
         "k<float>",
     )
-    (swap,) = [bug for bug in bugs if bug.words.position.line == 3 and bug.mutation == "operator"]
+    (swap,) = [
+        mutant for mutant in mutants if mutant.wording.position.line == 3 and mutant.mutation == "operator"
+    ]
     assert swap.description == "`v + v` has `-` in place of `+`"
     assert len(swap.edits[module.key]) == 4
-    assert len([bug for bug in bugs if bug.words.position.line == 9 and bug.mutation == "store"]) == 1
+    assert (
+        len(
+            [mutant for mutant in mutants if mutant.wording.position.line == 9 and mutant.mutation == "store"]
+        )
+        == 1
+    )
 
 
-def test_library_code_is_left_alone_but_for_a_groups_barrier(bugs_in):
-    bugs, _ = bugs_in("""
+def test_library_code_is_left_alone_but_for_a_groups_barrier(mutants_in):
+    mutants, _ = mutants_in("""
 #include <cooperative_groups.h>
 __global__ void k(float* y) {
   auto grid = cooperative_groups::this_grid();
   grid.sync();
   *y = expf(*y);
 }""")
-    assert {bug.description for bug in bugs} == {
+    assert {mutant.description for mutant in mutants} == {
         "`grid.sync()` is left out",
         "`*y = expf(*y)` stores nothing",
         "`*y = expf(*y)` stores 1% too much",
@@ -110,8 +120,8 @@ __global__ void k(float* y) {
     }
 
 
-def test_ptx_is_described_as_it_was_written_and_keeps_its_guards(bugs_in):
-    bugs, module = bugs_in(
+def test_ptx_is_described_as_it_was_written_and_keeps_its_guards(mutants_in):
+    mutants, module = mutants_in(
         """
 .version 8.0
 .target sm_75
@@ -126,21 +136,22 @@ def test_ptx_is_described_as_it_was_written_and_keeps_its_guards(bugs_in):
 }""",
         language="ptx",
     )
-    (plain,) = [bug for bug in bugs if bug.mutation == "atomic"]
-    assert (plain.description, plain.words.position.line) == (
+    (plain,) = [mutant for mutant in mutants if mutant.mutation == "atomic"]
+    assert (plain.description, plain.wording.position.line) == (
         "`@p red.global.add.u32 [at], i` is not atomic",
         9,
     )
     assert plain.edits[module.key][0].text.count("@p ") == 3
     assert all(
-        machine_code(edited(module.ptx, bug.edits[module.key]), Position(""), cpu_target()) for bug in bugs
+        machine_code(edited(module.ptx, mutant.edits[module.key]), Position(""), cpu_target())
+        for mutant in mutants
     )
 
 
 @pytest.mark.parametrize(
-    ("kind", "fate"), [("race", "caught"), ("unsupported", "unrunnable"), ("crash", "unrunnable")]
+    ("kind", "status"), [("race", "caught"), ("unsupported", "unrunnable"), ("crash", "unrunnable")]
 )
-def test_a_mutant_that_cannot_run_is_not_caught(kind, fate):
-    mutant, findings = Mutant(None, [None]), (Finding(kind, ""),)
-    mutant.judge(CaseOutcome(CaseResult("", "", status_of(findings), findings)))
-    assert mutant.fate == fate
+def test_a_mutant_that_cannot_run_is_not_caught(kind, status):
+    mutant, findings = MutantState(None, [None]), (Finding(kind, ""),)
+    mutant.record(CaseOutcome(CaseResult("", "", status_of(findings), findings)))
+    assert mutant.status == status

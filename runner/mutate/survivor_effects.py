@@ -1,4 +1,7 @@
-"""What a surviving bug does to a case's buffers, and so why the checks let it pass. This runs in a worker."""
+"""Find what a surviving mutant changes in a case's buffers, and why the checks pass.
+
+This runs in a worker.
+"""
 
 from __future__ import annotations
 
@@ -15,7 +18,7 @@ from specrun.execute.case.plan_runner import OnLaunch, PlanRunner
 from specrun.execute.case.run_case import CaseOutcome
 from specrun.kernels.cache import read_only_cache
 from specrun.mutate.edits import Edits, with_edits
-from specrun.mutate.worker_tasks import announcing, try_edits
+from specrun.mutate.worker_tasks import forward_launches, run_with_edits
 from specrun.plan.expected import Check, Expectation, MismatchAllowance, ToleranceSpec
 from specrun.plan.model import Checkpoint, Plan
 from specrun.results import CaseResult, counted
@@ -24,13 +27,15 @@ from specrun.values import decode
 
 @dataclass(frozen=True)
 class Effect(CaseOutcome):
-    """`advice` is empty if every buffer ended as it does without the bug."""
+    """The outcome of `find_effect`. `advice` is empty if the mutant changes no buffer."""
 
     advice: str = ""
 
 
 @dataclass(frozen=True)
 class _Change:
+    """How many values of one field a mutant changes, and the largest difference."""
+
     buffer: str
     part: str
     count: int
@@ -39,33 +44,33 @@ class _Change:
 
 
 @dataclass(frozen=True)
-class _Ending:
-    """`values` are by the name of a buffer and that of one of its fields."""
+class _FinalState:
+    """The results of a run. `values` is keyed by buffer name and field name."""
 
     values: dict[tuple[str, str], NDArray[Any]]
     printed: list[str]
 
 
-def examine(device: Device, plan: Plan, edits: Edits, on_launch: OnLaunch) -> Effect:
+def find_effect(device: Device, plan: Plan, edits: Edits, on_launch: OnLaunch) -> Effect:
     result = CaseResult(plan.id, plan.spec, "passed")
     try:
-        clean, mutated = (_ending(device, plan, each, on_launch) for each in ({}, edits))
+        clean, mutated = (_final_state(device, plan, each, on_launch) for each in ({}, edits))
     except Fault:
         return Effect(result)
     changes = list(_changes(plan, clean, mutated))
     for change in changes:
         if fix := _stricter_check(device, plan, edits, change, on_launch):
-            return Effect(result, advice=f"{_told(change, plan)}, and that is tolerated. {fix}")
+            return Effect(result, advice=f"{_describe(change, plan)}, and that is tolerated. {fix}")
     if not changes and clean.printed != mutated.printed:
         return Effect(
             result, advice=f"In case `{plan.id}` it changes what is printed. `expect_printed` checks that."
         )
-    return Effect(result, advice=_unnoticed(changes[0], plan) if changes else "")
+    return Effect(result, advice=_why_unnoticed(changes[0], plan) if changes else "")
 
 
-def _ending(device: Device, plan: Plan, edits: Edits, on_launch: OnLaunch) -> _Ending:
+def _final_state(device: Device, plan: Plan, edits: Edits, on_launch: OnLaunch) -> _FinalState:
     changed = with_edits(plan, edits)
-    runner = PlanRunner(device, changed, Contents(plan.dataset), announcing(plan, changed, on_launch))
+    runner = PlanRunner(device, changed, Contents(plan.dataset), forward_launches(plan, changed, on_launch))
     with read_only_cache(), runner.after_launches() as session:
         snapshot = runner.snapshot(session)
         values = {
@@ -74,10 +79,10 @@ def _ending(device: Device, plan: Plan, edits: Edits, on_launch: OnLaunch) -> _E
             if name not in plan.dataset.scratch
             for part in snapshot.select(name).parts
         }
-        return _Ending(values, sorted(session.printed.splitlines()))
+        return _FinalState(values, sorted(session.printed.splitlines()))
 
 
-def _changes(plan: Plan, clean: _Ending, mutated: _Ending) -> Iterator[_Change]:
+def _changes(plan: Plan, clean: _FinalState, mutated: _FinalState) -> Iterator[_Change]:
     for (buffer, part), before in clean.values.items():
         after = mutated.values[buffer, part]
         if any(check.any_order for check in _expectations(plan, buffer)):
@@ -96,11 +101,11 @@ def _expectations(plan: Plan, buffer: str) -> list[Expectation]:
 
 
 def _stricter_check(device: Device, plan: Plan, edits: Edits, change: _Change, on_launch: OnLaunch) -> str:
-    """A setting under which the right kernel was seen to pass, and the wrong one to fail."""
+    """Advise a stricter setting, if there is one under which the kernel passes and the mutant fails."""
     for fix, setting in _stricter_settings(plan, change):
         stricter = _with_setting(plan, change.buffer, setting)
-        announce = announcing(plan, stricter, on_launch)
-        verdicts = [try_edits(device, stricter, each, announce).result.status for each in ({}, edits)]
+        announce = forward_launches(plan, stricter, on_launch)
+        verdicts = [run_with_edits(device, stricter, each, announce).result.status for each in ({}, edits)]
         if verdicts == ["passed", "failed"]:
             return f"{fix} catches it."
     return ""
@@ -138,17 +143,16 @@ def _with_setting(plan: Plan, buffer: str, setting: dict[str, Any]) -> Plan:
     )
 
 
-def _told(change: _Change, plan: Plan) -> str:
+def _describe(change: _Change, plan: Plan) -> str:
     size = f" by up to {change.largest:.2g}" if change.is_float and np.isfinite(change.largest) else ""
     return f"In case `{plan.id}` it changes {counted(change.count, 'value')} of `{change.part}`{size}"
 
 
-def _unnoticed(change: _Change, plan: Plan) -> str:
+def _why_unnoticed(change: _Change, plan: Plan) -> str:
+    effect = _describe(change, plan)
     targets = [check.target for check in _expectations(plan, change.buffer)]
     if any(target.is_whole or target.text == change.part for target in targets):
-        return (
-            f"{_told(change, plan)}, and that is tolerated. Data on which it does more harm would catch it."
-        )
+        return f"{effect}, and that is tolerated. Data on which it does more harm would catch it."
     if targets:
-        return f"{_told(change, plan)}, but `expect` covers only `{targets[0].text}`. Cover the rest too."
-    return f"{_told(change, plan)}, but `expect` says nothing of `{change.buffer}`. Add it there."
+        return f"{effect}, but `expect` covers only `{targets[0].text}`. Cover the rest too."
+    return f"{effect}, but `expect` says nothing of `{change.buffer}`. Add it there."

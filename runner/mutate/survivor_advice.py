@@ -1,4 +1,4 @@
-"""Why a bug that changed no buffer went unseen, going by the values that its operation met."""
+"""Explain why a mutant changed no buffer, from the values that its operation saw."""
 
 from __future__ import annotations
 
@@ -9,15 +9,15 @@ import numpy as np
 
 from specrun.data.contents import Contents
 from specrun.dtypes import Scalar
-from specrun.mutate.bugs import Bug
+from specrun.mutate.catalog import Mutant
 from specrun.mutate.operations import MutableOperation, is_literal
 from specrun.plan.model import Plan
 from specrun.values import decode
 
-# What was seen, and what would change it.
+# What the cases were seen to do, and what a better case would have.
 _Advice = tuple[str, str]
 
-_HOLDS_WHEN = {
+_TRUE_WHEN = {
     "<": {"less"},
     "<=": {"less", "equal"},
     ">": {"greater"},
@@ -26,22 +26,22 @@ _HOLDS_WHEN = {
     "!=": {"less", "greater"},
 }
 _ORDERS = {"less", "equal", "greater"}
-_RAGGED = "A size that is no multiple of the block"
+_PARTIAL_BLOCK = "A size that is no multiple of the block"
 _SIGNED = "Signed data, with values below zero,"
 _MORE_BLOCKS = "A size that takes more than one block"
 _NON_ZERO = "Data that is not zero"
-# Larger data is not made a second time just to be described.
-_MOST_BYTES = 16 << 20
+# Larger buffers are not generated again just to describe them.
+_MAX_BYTES = 16 << 20
 
 
-def advise(bug: Bug, facts: Collection[str], plans: Sequence[Plan], line: str) -> str:
-    """`facts` held at least once in `plans`, the cases that reach the bug's source `line`."""
-    operation = next(iter(bug.operations.values()))[0]
-    if operation.kind in ("barrier", "atomic") and bug.mutation != "store":
+def advise(mutant: Mutant, facts: Collection[str], plans: Sequence[Plan], line: str) -> str:
+    """Advice for a surviving mutant. `facts` were true at least once in `plans`, which cover its `line`."""
+    operation = next(iter(mutant.operations.values()))[0]
+    if operation.kind in ("barrier", "atomic") and mutant.mutation != "store":
         return _about_races(plans)
-    about = _about_choice if operation.kind in ("abs", "min", "max") else _about_operands
-    about = _about_test if operation.kind in _HOLDS_WHEN else about
-    found = (about(bug, operation, facts) if facts else None) or _about_data(plans, line)
+    about = _about_min_max_abs if operation.kind in ("abs", "min", "max") else _about_operands
+    about = _about_comparison if operation.kind in _TRUE_WHEN else about
+    found = (about(mutant, operation, facts) if facts else None) or _about_data(plans, line)
     return f"{found[0]}. {found[1]} would put it to the test." if found else ""
 
 
@@ -53,49 +53,49 @@ def _about_races(plans: Sequence[Plan]) -> str:
     return "No race came of it. Either no case has threads meet at the same data here, or it is not needed."
 
 
-def _about_test(bug: Bug, operation: MutableOperation, facts: Collection[str]) -> _Advice | None:
-    words, seen, holds = bug.words, _ORDERS.intersection(facts), _HOLDS_WHEN[operation.kind]
+def _about_comparison(mutant: Mutant, operation: MutableOperation, facts: Collection[str]) -> _Advice | None:
+    wording, seen, true_when = mutant.wording, _ORDERS.intersection(facts), _TRUE_WHEN[operation.kind]
     origins = operation.origins[0] | operation.origins[1]
     is_last_block_full = "block" in origins and "data" not in origins and seen == {"less"}
-    if bug.mutation == "bound":
-        mend = _RAGGED if is_last_block_full else "A case in which the two are equal"
-        return None if "equal" in seen else (f"In no case was {words.left} equal to {words.right}", mend)
-    if seen - holds if bug.mutation == "always" else seen & holds:
+    if mutant.mutation == "bound":
+        fix = _PARTIAL_BLOCK if is_last_block_full else "A case in which the two are equal"
+        return None if "equal" in seen else (f"In no case was {wording.left} equal to {wording.right}", fix)
+    if seen - true_when if mutant.mutation == "always" else seen & true_when:
         return None
-    evidence = f"No case made {words.whole} {'false' if bug.mutation == 'always' else 'true'}"
+    evidence = f"No case made {wording.whole} {'false' if mutant.mutation == 'always' else 'true'}"
     if "data" in operation.origins[0] and "right not 0" not in facts and "left negative" not in facts:
         return evidence, _SIGNED if "left not 0" in facts else _NON_ZERO
-    return evidence, _RAGGED if is_last_block_full else "A case that does"
+    return evidence, _PARTIAL_BLOCK if is_last_block_full else "A case that does"
 
 
-def _about_choice(bug: Bug, operation: MutableOperation, facts: Collection[str]) -> _Advice | None:
-    words = bug.words
+def _about_min_max_abs(mutant: Mutant, operation: MutableOperation, facts: Collection[str]) -> _Advice | None:
+    wording = mutant.wording
     is_against_zero = "right not 0" not in facts or "left not 0" not in facts
     if is_against_zero and "left negative" not in facts and "right negative" not in facts:
-        return f"In no case did {words.whole} meet a value below zero", _SIGNED
+        return f"In no case did {wording.whole} meet a value below zero", _SIGNED
     for fact, order in (("less", "below"), ("greater", "above")) if operation.kind != "abs" else ():
         if fact not in facts:
-            return f"In no case was {words.left} {order} {words.right}", "A case in which it is"
+            return f"In no case was {wording.left} {order} {wording.right}", "A case in which it is"
     return None
 
 
-def _about_operands(bug: Bug, operation: MutableOperation, facts: Collection[str]) -> _Advice | None:
-    if bug.mutation == "constant" and operation.kind in ("+", "-"):
+def _about_operands(mutant: Mutant, operation: MutableOperation, facts: Collection[str]) -> _Advice | None:
+    if mutant.mutation == "constant" and operation.kind in ("+", "-"):
         return None
     for place, side in reversed(list(enumerate(("left", "right")[: len(operation.operands)]))):
-        name = getattr(bug.words, side)
+        name = getattr(mutant.wording, side)
         if is_literal(operation.operands[place]):
             continue
         if f"{side} not 0" not in facts:
-            return f"In every case {name} was 0", _mend_for_zero(bug, operation, place)
+            return f"In every case {name} was 0", _fix_for_zero(mutant, operation, place)
         if operation.kind in ("*", "/", "fma") and f"{side} not 1" not in facts:
             return f"In every case {name} was 1", "Another value"
     return None
 
 
-def _mend_for_zero(bug: Bug, operation: MutableOperation, place: int) -> str:
+def _fix_for_zero(mutant: Mutant, operation: MutableOperation, place: int) -> str:
     origins = operation.origins[place]
-    if place == 0 and bug.words.sign.endswith("=") and "[" not in bug.words.left:
+    if place == 0 and mutant.wording.sign.endswith("=") and "[" not in mutant.wording.left:
         return "A size at which a thread comes here more than once"
     if "data" in origins or operation.is_float:
         return _NON_ZERO
@@ -116,11 +116,11 @@ def _about_data(plans: Sequence[Plan], line: str) -> _Advice | None:
 
 
 def _only_value(plan: Plan, name: str) -> str | None:
-    """The one value that fills a buffer at the start."""
+    """The value that fills a buffer at the start, or None if its values differ."""
     buffer = plan.dataset.buffers.get(name)
     if not buffer or not buffer.initial or not isinstance(buffer.type, Scalar):
         return None
-    if not 0 < buffer.nbytes <= _MOST_BYTES:
+    if not 0 < buffer.nbytes <= _MAX_BYTES:
         return None
     values = np.ravel(decode(buffer.type, Contents(plan.dataset).initial(name).array))
     return f"{values[0]:g}" if (values == values[0]).all() else None

@@ -146,7 +146,7 @@ def test_the_death_of_a_worker_loses_no_case_and_counts_none_twice(own_cluster, 
 
 def test_the_death_of_the_last_worker_ends_the_run(own_cluster, write, tmp_path):
     run = run_and_kill_the_stalled_worker(own_cluster.start(workers=1), write, tmp_path)
-    assert run.exit_code == 3 and "no worker with a fitting device left" in run.message
+    assert run.exit_code == 3 and "no worker with a suitable device left" in run.message
 
 
 def test_the_death_of_the_scheduler_ends_the_run(own_cluster, write, tmp_path):

@@ -1,7 +1,7 @@
-"""Compile a case so that its PTX follows its source.
+"""Compile a case without optimization, so that its PTX follows its source.
 
-Optimised PTX has loops unrolled, bounds rewritten and library code mixed in, so a change to it would be a bug
-that nobody could write. Without optimisation each operator of the source is one instruction.
+Optimized PTX has loops unrolled, bounds rewritten and library code mixed in, so a mutation of it would not
+match any mistake in the source. Without optimization, each operator of the source is one instruction.
 """
 
 from __future__ import annotations
@@ -19,11 +19,11 @@ from specrun.spec.case import Case
 from specrun.spec.models.forms import Text
 from specrun.target import Target
 
-# Without the word `debug` in the target, products and sums are fused as they are in the optimised kernel.
+# Without `debug` in the PTX target, multiplies and adds are fused as they are in the optimized kernel.
 _FOR_DEBUGGERS = re.compile(r"(?<=\w), debug$|\.section\s+\.debug\w+\s*\{[^}]*\}", re.MULTILINE)
 
 
-def unoptimised(case: Case) -> Case:
+def with_debug_option(case: Case) -> Case:
     modules = {
         name: module.model_copy(update={"options": (*module.options, Text("-G", module.at))})
         for name, module in case.body.modules.items()
@@ -32,18 +32,18 @@ def unoptimised(case: Case) -> Case:
 
 
 def without_debug_data(plan: Plan) -> Plan:
-    return with_modules(plan, _slimmed)
+    return with_modules(plan, _stripped)
 
 
 @lru_cache(maxsize=256)
-def _slimmed(module: Module) -> Module:
+def _stripped(module: Module) -> Module:
     if module.ptx_origin or not module.ptx:
         return module
     return with_ptx(module, _FOR_DEBUGGERS.sub("", module.ptx))
 
 
-def alters_nothing(edits: Edits, modules: dict[str, Module], target: Target) -> bool:
-    """Whether CUDA's optimising assembler makes the very same machine code with and without the edits."""
+def is_equivalent(edits: Edits, modules: dict[str, Module], target: Target) -> bool:
+    """Whether CUDA's optimizing assembler produces identical machine code with and without the edits."""
     for key, changes in edits.items():
         text = modules[key].ptx or ""
         code = _machine_code(text, target)
