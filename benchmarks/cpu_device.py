@@ -25,7 +25,7 @@ from specrun.spec.cases import load
 
 PEERS = Path(__file__).parent / "cpu_device_peers"
 LENGTH, SIDE = 1 << 24, 512
-# What each kernel leaves in every element of its last buffer, in the order of the spec's cases.
+# The value that each kernel writes to every element of its last buffer, in the order of the spec's cases.
 RESULTS = {"saxpy": np.float32(3), "matmul": np.float32(SIDE), "brighten": np.uint8(3), "smooth": np.uint8(2)}
 # The simulator takes hours at full size, so it is timed at these and scaled by the work.
 SIMULATED = {"saxpy": (1 << 13, LENGTH / (1 << 13)), "matmul": (32, (SIDE / 32) ** 3)}
@@ -42,8 +42,8 @@ def resident_bytes():
     return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
 
 
-def on_device(device, plan, want):
-    """The least time of a launch, and the memory that it adds, as a multiple of the buffers'."""
+def on_device(device, plan, expected):
+    """Return a launch's shortest time, and the memory that it adds as a multiple of the buffers' size."""
     contents, times, added = Contents(plan.dataset), [], []
     for _ in range(ROUNDS):
         with device.open(plan, contents, SessionSettings()) as session:
@@ -51,7 +51,7 @@ def on_device(device, plan, want):
             times.append(processor_seconds(lambda: session.launch(plan.launches[0])))
             added.append(resident_bytes() - before)
             output = list(plan.dataset.buffers)[-1]
-            assert np.all(session.read(output).view(want.dtype) == want)
+            assert np.all(session.read(output).view(expected.dtype) == expected)
     return min(times), added[-1] / sum(buffer.nbytes for buffer in plan.dataset.buffers.values())
 
 
@@ -91,8 +91,8 @@ def main():
     device = CpuDevice()
     print("| kernel | cpu device | gcc -O2 | times C | simulator, scaled | times faster | check state |")
     print("| --- | --- | --- | --- | --- | --- | --- |")
-    for case, (name, want) in zip(load(str(PEERS / "spec.yaml"), {}), RESULTS.items(), strict=True):
-        seconds, state = on_device(device, plan_case(case, device.target), want)
+    for case, (name, expected) in zip(load(str(PEERS / "spec.yaml"), {}), RESULTS.items(), strict=True):
+        seconds, state = on_device(device, plan_case(case, device.target), expected)
         c, simulated = c_times.get(name), in_simulator(options.numba, name)
         cells = [name, f"{seconds * 1e3:.0f} ms"]
         cells += [f"{c * 1e3:.1f} ms", f"{seconds / c:.1f}"] if c else ["-", "-"]

@@ -45,7 +45,7 @@ def tanh_samples():
 
 
 def samples(function):
-    """Places in a function's table, and its values there."""
+    """Return positions in a function's table, and the GPU's values at them."""
     if function == "tanh":
         return tanh_samples()
     steps = np.arange(FRACTIONS)
@@ -71,7 +71,7 @@ def all_squares():
 
 
 def parabola(offsets, values):
-    """The range of constant terms for which cutting it off gives `values`, and its other two terms."""
+    """Fit a quadratic that truncates to `values`. Return its constant term's range and its other terms."""
     squares, unit = all_squares()[offsets], np.maximum(2.0 ** (np.floor(np.log2(values)) - 23), 32)
     terms = np.stack([np.ones(len(offsets)), offsets, squares], axis=1)
     _, *estimates = np.linalg.lstsq(terms, values + unit / 2)[0]

@@ -1,4 +1,4 @@
-"""What a device needs to know in order to run some probes."""
+"""The base class of the PTX programs that run probes. A probe is a few instructions with their inputs."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ import numpy as np
 class Program:
     """PTX with a kernel `probe(input, output)`. The output starts as zeros.
 
-    Each of `probes` has a `name`, a `fingerprint` that changes with its inputs, and `difference(got, want)`.
+    Each of `probes` has a `name`, a `fingerprint` of its inputs, and `difference(got, expected)`.
     """
 
     name: str
@@ -16,7 +16,16 @@ class Program:
     block: int
     input: np.ndarray
     output_size: int
+    max_probes: int
+
+    @classmethod
+    def batches(cls, family, probes):
+        """Divide a family's probes among as few programs as will take them."""
+        starts = range(0, len(probes), cls.max_probes)
+        return [
+            cls(f"{family}-{n}", tuple(probes[start:][: cls.max_probes])) for n, start in enumerate(starts)
+        ]
 
     def split(self, output):
-        """The bytes that each probe gave, by its name."""
+        """Return each probe's output bytes, by the probe's name."""
         raise NotImplementedError

@@ -17,13 +17,14 @@ from tests.conformance.values import BLOCK, KINDS, rows
 
 OPERAND = re.compile(r"\b([a-dxy]):(\w+)")
 FRAME = (Path(__file__).parent / "rowwise.ptx").read_text()
-PROBES_IN_A_KERNEL = 96
 
 
 @dataclass(frozen=True)
 class Probe:
+    """A few instructions that each thread runs on its own row of operands."""
+
     code: str
-    most_rows: int
+    max_rows: int
 
     @property
     def name(self):
@@ -35,7 +36,7 @@ class Probe:
 
     @property
     def inputs(self):
-        return rows(tuple(kind for name, kind in self.kinds.items() if name in "abcd"), self.most_rows)
+        return rows(tuple(kind for name, kind in self.kinds.items() if name in "abcd"), self.max_rows)
 
     @property
     def result_bytes(self):
@@ -61,11 +62,13 @@ class Probe:
         ]
         return np.stack([column.astype(np.uint64) for column in columns], axis=1)
 
-    def difference(self, got, want):
-        got, want = self.unpack(got), self.unpack(want)
-        wrong = np.flatnonzero((got != want).any(axis=1))
-        operands, got, want = (" ".join(map(hex, table[wrong[0]])) for table in (self.inputs, got, want))
-        return f"{len(wrong)} rows differ; {operands} gives {got}, and {want} on the GPU"
+    def difference(self, got, expected):
+        got, expected = self.unpack(got), self.unpack(expected)
+        wrong = np.flatnonzero((got != expected).any(axis=1))
+        operands, got, expected = (
+            " ".join(map(hex, table[wrong[0]])) for table in (self.inputs, got, expected)
+        )
+        return f"{len(wrong)} rows differ; {operands} gives {got}, and {expected} on the GPU"
 
 
 def register_bits(kind):
@@ -84,9 +87,13 @@ def expand(pattern):
     )
 
 
-def probes(*patterns, most_rows=640):
-    """`T` stands for the last type that the instruction names, `D` for the first and `W` for twice `T`."""
-    return [Probe(with_types(code), most_rows) for pattern in patterns for code in expand(pattern)]
+def probes(*patterns, max_rows=640):
+    """Make a probe for each spelling of the patterns.
+
+    In an operand's kind, `T` is the instruction's last type, `D` is its first type, and `W` is twice as wide
+    as `T`.
+    """
+    return [Probe(with_types(code), max_rows) for pattern in patterns for code in expand(pattern)]
 
 
 def with_types(code):
@@ -100,18 +107,14 @@ def with_types(code):
     )
 
 
-def programs(family, members):
-    groups = [
-        members[start : start + PROBES_IN_A_KERNEL] for start in range(0, len(members), PROBES_IN_A_KERNEL)
-    ]
-    return [RowProgram(f"{family}-{n}", tuple(group)) for n, group in enumerate(groups)]
-
-
 @dataclass(frozen=True)
 class RowProgram(Program):
+    """A kernel that runs many row probes, and branches to one of them on the first word of each row."""
+
     name: str
     probes: tuple[Probe, ...]
     block = BLOCK
+    max_probes = 96
 
     @property
     def ptx(self):

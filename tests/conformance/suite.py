@@ -1,4 +1,4 @@
-"""Every probe, by family, and the outputs that a GPU gave for them."""
+"""Every probe, by family, and the outputs that were recorded for them on a GPU."""
 
 import json
 import lzma
@@ -19,7 +19,7 @@ from tests.conformance.probes import (
 
 RECORDINGS = Path(__file__).parent / "recordings"
 FAMILIES = {
-    name: rowwise.programs(name, module.PROBES)
+    name: rowwise.RowProgram.batches(name, module.PROBES)
     for name, module in {
         "integers": integers,
         "floats": floats,
@@ -29,11 +29,11 @@ FAMILIES = {
         "memory": memory,
         "threads": threads,
     }.items()
-} | {"matrices": warpwise.programs("matrices", matrices.PROBES)}
+} | {"matrices": warpwise.WarpProgram.batches("matrices", matrices.PROBES)}
 
 
 def save(folder, family, gpu, outputs):
-    """A recording is a line of JSON that lists the probes, and then their outputs, all compressed."""
+    """Write a recording: a line of JSON that lists the probes, and then their outputs, all compressed."""
     probes = [probe for program in FAMILIES[family] for probe in program.probes if probe.name in outputs]
     index = {
         "gpu": gpu,

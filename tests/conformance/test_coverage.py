@@ -3,22 +3,33 @@ import re
 
 import pytest
 
-from specrun.devices.cpu.lowering.table import all_forms
+from specrun.devices.cpu.lowering.table import all_forms, find
 from specrun.ptx.syntax import TYPE_BITS
 from tests.conformance.suite import FAMILIES, RECORDINGS, recorded
+from tests.devices.cpu.test_coverage import spelled
 
-# Modifiers that leave the arithmetic alone are recorded on a sample of the forms.
+# Modifiers that do not affect the result are recorded on a sample of the forms.
 SAMPLED = {
     **dict.fromkeys(
         ("wmma", "ldmatrix", "stmatrix"), frozenset({"global", "shared", "shared::cta", "aligned"})
     ),
     **dict.fromkeys(("set", "setp"), frozenset({"and", "or", "xor"})),
 }
-LEAVE_NO_RESULT = {"trap", "brkpt", "discard", "setmaxnreg"}
+# The forms that no recorded kernel uses. docs/conformance.md lists them too.
+UNRECORDED = {
+    "brkpt",
+    "cp.async.mbarrier.arrive{.noinc}{.shared|shared::cta}.b64",
+    "createpolicy.cvt.L2.b64",
+    "discard{.global}.L2",
+    "fence.mbarrier_init.release.cluster",
+    "membar.proxy.alias|async{.global|shared::cta|shared::cluster}",
+    "setmaxnreg.inc|dec.sync.aligned.u32",
+    "trap",
+}
 
 
 def meaning(opcode, modifiers):
-    """What is left of a spelling, once the order of its modifiers no longer counts."""
+    """Normalize a mnemonic, so that spellings that differ only in the order of modifiers are equal."""
     kept = [word for word in modifiers if word and word not in SAMPLED.get(opcode, ())]
     ordered = [word for word in kept if word in TYPE_BITS or word in ("row", "col")]
     return ".".join([opcode, *sorted(word for word in kept if word not in ordered), *ordered])
@@ -48,15 +59,13 @@ def test_every_spelling_of_an_arithmetic_or_matrix_instruction_is_recorded():
     assert covered - {meaning(opcode, modifiers) for opcode, *modifiers in words} == set()
 
 
-def test_every_other_instruction_is_in_a_recorded_kernel():
-    texts = (program.ptx for family in FAMILIES.values() for program in family)
-    words = {word for text in texts for word in re.findall(r"(?<![\w.%])[a-z]\w+", text)}
-    opcodes = {
-        opcode
-        for opcode, forms in all_forms().items()
-        if any(form.emit.__module__.split(".")[-2] == "instructions" for form in forms)
-    }
-    assert opcodes - words == LEAVE_NO_RESULT
+def test_every_other_form_is_in_a_recorded_kernel_or_is_listed_as_unrecorded():
+    texts = (re.sub("//.*", "", program.ptx) for family in FAMILIES.values() for program in family)
+    mnemonics = {word for text in texts for word in re.findall(r"(?<![\w.%])[a-z][\w.:]+", text)}
+    used = {find(opcode, tuple(modifiers)) for opcode, *modifiers in (word.split(".") for word in mnemonics)}
+    unused = {form for forms in all_forms().values() for form in forms} - used
+    # Textures and surfaces have no recordings. tests/images runs them on both devices.
+    assert {spelled(form) for form in unused if ".images." not in form.emit.__module__} == UNRECORDED
 
 
 def test_the_recordings_stay_small():

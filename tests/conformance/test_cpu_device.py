@@ -1,4 +1,4 @@
-"""The cpu device gives what the GPU gave, bit for bit."""
+"""The cpu device's results match those recorded on a GPU, bit for bit."""
 
 import numpy as np
 import pytest
@@ -26,9 +26,9 @@ expect:
 PROGRAMS = [
     pytest.param(family, program, id=program.name) for family in FAMILIES for program in FAMILIES[family]
 ]
-# Optimising is slow, so of the families that repeat the same code with small changes it gets a sample.
+# Optimizing is slow, so families that repeat the same code with small changes are only sampled.
 STEPS = {"comparisons": 4, "video": 5, "matrices": 7}
-OPTIMISED = [
+OPTIMIZED = [
     pytest.param(family, program, id=program.name)
     for family in FAMILIES
     for program in FAMILIES[family][:: STEPS.get(family, 1)]
@@ -51,25 +51,25 @@ def differences(cpu, write):
         with cpu.open(plan, Contents(plan.dataset), SessionSettings()) as session:
             session.launch(*plan.launches)
             outputs = program.split(np.array(session.read("output")))
-        wanted = {probe.name: recorded(family)[probe.name, probe.fingerprint] for probe in program.probes}
+        expected = {probe.name: recorded(family)[probe.name, probe.fingerprint] for probe in program.probes}
         return [
-            f"{probe.name}: {probe.difference(outputs[probe.name], wanted[probe.name])}"
+            f"{probe.name}: {probe.difference(outputs[probe.name], expected[probe.name])}"
             for probe in program.probes
-            if outputs[probe.name] != wanted[probe.name]
+            if outputs[probe.name] != expected[probe.name]
         ]
 
     return differences
 
 
 @pytest.mark.parametrize(("family", "program"), PROGRAMS)
-def test_quick_code_matches_the_recording(differences, family, program, monkeypatch):
+def test_unoptimized_code_matches_the_recording(differences, family, program, monkeypatch):
     monkeypatch.setattr(programs, "_MIN_SECONDS_TO_OPTIMIZE", float("inf"))
     found = differences(family, program, program.ptx)
     assert not found, "\n".join(found)
 
 
-@pytest.mark.parametrize(("family", "program"), OPTIMISED)
-def test_optimised_code_matches_the_recording(differences, family, program, monkeypatch):
+@pytest.mark.parametrize(("family", "program"), OPTIMIZED)
+def test_optimized_code_matches_the_recording(differences, family, program, monkeypatch):
     monkeypatch.setattr(programs, "_MIN_SECONDS_TO_OPTIMIZE", -float("inf"))
     found = differences(family, program, program.ptx + "// optimised\n")
     assert not found, "\n".join(found)

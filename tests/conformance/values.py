@@ -12,13 +12,16 @@ BLOCK = 64
 
 
 def noise(seed, count):
-    """Random 64-bit words that no library's version can change."""
+    """Random 64-bit words that do not depend on any library's version."""
     return np.frombuffer(hashlib.shake_128(seed.encode()).digest(8 * count), "<u8").copy()
 
 
 @dataclass(frozen=True)
 class Integers:
-    """`edges` go from the most telling to the least: the more operands, the fewer are combined in full."""
+    """An integer operand.
+
+    `edges` are in order of importance, because an instruction with many operands combines only the first few.
+    """
 
     bits: int
     edges: tuple[int, ...]
@@ -97,7 +100,10 @@ class Floats:
 
 
 class Finite(Floats):
-    """For code in which the assembler, by ordering the operands, chooses which of two NaNs comes out."""
+    """A float operand with no NaNs or infinities.
+
+    It is for code in which ptxas's choice of operand order would decide which of two NaNs survives.
+    """
 
     @property
     def edges(self):

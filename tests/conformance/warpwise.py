@@ -1,4 +1,7 @@
-"""Probes in which a warp works on matrices. Each block is a trial, with 2 KiB for each of A, B and C."""
+"""Probes of the matrix instructions.
+
+Each block is one warp and one trial, with 2 KiB for each of A, B and C.
+"""
 
 import zlib
 from dataclasses import dataclass
@@ -12,7 +15,6 @@ from tests.conformance.values import BF16, F16, F32, F64, Floats, noise
 
 FRAME = (Path(__file__).parent / "warpwise.ptx").read_text()
 PART = 2048
-PROBES_IN_A_KERNEL = 24
 FLOATS = {
     "f16": F16,
     "bf16": BF16,
@@ -26,7 +28,11 @@ FLOATS = {
 
 @cache
 def float_trials(kind, seed, is_sum):
-    """Like and unlike values, tiny and huge ones, mostly zeros, edge values, subnormals, and a sum of -0."""
+    """Return the input matrices for one operand, one for each trial.
+
+    They have similar and widely spread values, tiny and huge ones, mostly zeros, edge values, subnormals, and
+    values that sum to -0.
+    """
     form, count = FLOATS[kind], PART * 8 // FLOATS[kind].bits
     tiny, huge = (-form.bias, form.bias - 1) if is_sum else (-form.bias // 2 - 3, form.bias // 2)
     trials = [
@@ -54,7 +60,10 @@ def trials_of(kind, seed):
 
 @dataclass(frozen=True)
 class WarpProbe:
-    """`kinds` are the element types of A, B and C. `output` is the bytes that a trial writes."""
+    """A matrix instruction and its trials.
+
+    `kinds` are the element types of A, B and C, and `output` is the number of bytes that a trial writes.
+    """
 
     name: str
     code: str
@@ -72,24 +81,20 @@ class WarpProbe:
     def fingerprint(self):
         return zlib.crc32(self.inputs.tobytes() + self.code.encode())
 
-    def difference(self, got, want):
-        got, want = (np.frombuffer(words, "<u4").reshape(self.trials, -1) for words in (got, want))
-        first = trial, word = tuple(np.argwhere(got != want)[0])
-        return f"word {word} of trial {trial} is {got[first]:#x}, and {want[first]:#x} on the GPU"
-
-
-def programs(family, members):
-    groups = [
-        members[start : start + PROBES_IN_A_KERNEL] for start in range(0, len(members), PROBES_IN_A_KERNEL)
-    ]
-    return [WarpProgram(f"{family}-{n}", tuple(group)) for n, group in enumerate(groups)]
+    def difference(self, got, expected):
+        got, expected = (np.frombuffer(words, "<u4").reshape(self.trials, -1) for words in (got, expected))
+        first = trial, word = tuple(np.argwhere(got != expected)[0])
+        return f"word {word} of trial {trial} is {got[first]:#x}, and {expected[first]:#x} on the GPU"
 
 
 @dataclass(frozen=True)
 class WarpProgram(Program):
+    """A kernel that runs many warp probes, and branches to one of them on its block index."""
+
     name: str
     probes: tuple[WarpProbe, ...]
     block = 32
+    max_probes = 24
 
     @cached_property
     def ends(self):

@@ -24,6 +24,11 @@ _CACHED_MODULES = 256
 
 
 class CpuDevice:
+    """The device that runs kernels on the host.
+
+    It keeps loaded modules and runtime memory between sessions.
+    """
+
     def __init__(self) -> None:
         if sys.platform != "linux" or platform.machine() not in PROCESSORS:
             raise DeviceMissing("The cpu device needs Linux, on an x86-64 or a 64-bit Arm processor.")

@@ -1,4 +1,4 @@
-"""One run of a plan on the cpu device."""
+"""One run of a plan on the cpu device: it starts each launch and handles the runtime's exits to Python."""
 
 from __future__ import annotations
 
@@ -32,14 +32,17 @@ from specrun.values import bytes_of
 
 _SLICE_NANOSECONDS = 20_000_000
 _SUBSTITUTE_BYTES = {"large": 0x7B, "zero": 0}
-# A load's number is its site, after the place of its kernel among the plan's.
+# A load's number has the kernel's index in the plan in its high bits, and the load's site in these low bits.
 _SITE_BITS = 32
 _WORKSPACE_SIZE = 64
 
 
 @dataclass(frozen=True)
 class Watchpoint:
-    """The earlier side of a race: an access with this stamp to this address, in the last of some launches."""
+    """Identifies the earlier access of a race, so that a rerun can find its source line.
+
+    It has `stamp`, touches `address` in the last of `launches`, and is a write if `kind` is `WRITES`.
+    """
 
     launches: Sequence[Launch]
     address: int
@@ -48,7 +51,7 @@ class Watchpoint:
 
 
 class _KernelSessionState:
-    """What a session keeps for each instruction and each basic block of one kernel."""
+    """A session's tables for one kernel: uninitialized loads by site, and coverage by basic block."""
 
     def __init__(self, kernel: LoadedKernel, number: int, settings: SessionSettings) -> None:
         self.kernel, self.number = kernel, number
@@ -76,7 +79,11 @@ class _KernelSessionState:
 
 
 class CpuSession:
-    """`replay` runs the same again in a new session, to find the line of an earlier access."""
+    """A plan loaded into the cpu device's memory, ready for its launches.
+
+    Shadow memory does not store source lines. After a race, `replay` therefore repeats the launches in a new
+    session with a watchpoint, to find the line of the earlier access.
+    """
 
     def __init__(
         self,
@@ -133,7 +140,7 @@ class CpuSession:
             raise Fault(self._fault(self._context(launch)))
 
     def find_earlier_access(self, watch: Watchpoint, finding: Finding) -> Finding:
-        """Add to a finding the line of the access that is watched for."""
+        """Rerun the launches, and add the line of the watched access to a finding as a note."""
         for launch in watch.launches[:-1]:
             self._run(launch)
         detector = self._host.detector
@@ -180,7 +187,10 @@ class CpuSession:
             allocations.add("internal", "the grid's barrier", _WORKSPACE_SIZE, GRID_WORKSPACE)
 
     def _run_slices(self, launch: Launch, kernel: LoadedKernel) -> int:
-        """Time spent on compiling does not count against the launch."""
+        """Run a launch in time slices, and return its exit reason.
+
+        Time spent compiling does not count towards the timeout.
+        """
         worker, run, seconds = self._worker, library.compiled(scheduler.run), 0.0
         while True:
             started = time.monotonic_ns()
@@ -197,7 +207,7 @@ class CpuSession:
                 return reason
 
     def _handle_exit(self, reason: int, launch: Launch, kernel: LoadedKernel) -> bool:
-        """Do what the machine stopped for, if it can go on."""
+        """Do what the runtime returned to Python for. Return whether the launch can resume."""
         worker, event = self._worker, self._worker.event
         try:
             match reason:

@@ -20,7 +20,7 @@ PLAIN = probes(
     f"set.{FLOAT}.ftz.<u32,s32,f32,f16>.f32 x:D, a:T, b:T",
     f"set.{FLOAT}<,.ftz>.<<f16,u16,s16,u32,s32>.f16,<f16x2,u32,s32>.f16x2> x:D, a:T, b:T",
     f"set.{FLOAT}.<bf16.f16,<bf16,u16,s16,u32,s32>.bf16,<bf16x2,u32,s32>.bf16x2> x:D, a:T, b:T",
-    most_rows=100,
+    max_rows=100,
 )
 
 COMBINED = probes(
@@ -30,7 +30,7 @@ COMBINED = probes(
     f"selp.{ANY} x:T, a:T, b:T, c:pred",
     f"slct.{ANY}.<s32,f32> x:D, a:D, b:D, c:T",
     f"slct.ftz.{ANY}.f32 x:D, a:D, b:D, c:T",
-    most_rows=216,
+    max_rows=216,
 )
 
 PROBES = PLAIN + COMBINED

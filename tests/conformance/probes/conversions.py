@@ -38,7 +38,7 @@ PROBES = probes(
     "cvt.<u8,s8,u16,s16>.<s8,u16,s32> x:<b32,b64>, a:b64",
     "cvt.rzi.<u8,s8,s16,s32>.f32 x:b64, a:T",
     "cvt.<u8,s8>.s32 x:b16, a:T",
-    most_rows=288,
+    max_rows=288,
 ) + probes(
     "cvt<.rn,.rz><,.relu><,.satfinite>.<f16x2,bf16x2>.f32 x:D, a:T, b:T",
     "cvt.rn.satfinite<,.relu>.<e4m3x2,e5m2x2>.f32 x:D, a:T, b:T",

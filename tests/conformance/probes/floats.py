@@ -22,14 +22,14 @@ EXACT = probes(
     f"<fma,mad>{ROUND}<<,.ftz><,.sat>.f32,.f64> x:T, a:T, b:T, c:T",
     f"fma.rn<,.ftz><,.sat,.relu>.{HALF} x:T, a:T, b:T, c:T",
     f"fma.rn<,.relu>.{BRAIN} x:T, a:T, b:T, c:T",
-    most_rows=1024,
+    max_rows=1024,
 )
 
 
 def products_and_sums(kind, product, c):
     """The assembler fuses a product with the sum that uses it, unless either names its rounding."""
     sums = (f"<add,sub>.{kind} x:T, {product}, {c}", f"sub.{kind} x:T, {c}, {product}")
-    return probes(*(f"mul<,.rn>.{kind} {product}, a:T, b:T; {use}" for use in sums), most_rows=343)
+    return probes(*(f"mul<,.rn>.{kind} {product}, a:T, b:T; {use}" for use in sums), max_rows=343)
 
 
 FUSED = [
@@ -47,7 +47,7 @@ APPROXIMATE = probes(
     f"ex2.approx<.{HALF},.ftz.{BRAIN}> x:T, a:T",
     "div.<approx,full><,.ftz>.f32 x:T, a:T, b:T",
     "div.<approx,full>.f32 x:T, a:T, <0f3FADE972,0f3F3D25FE,0f401B6E00,3.0>",
-    most_rows=2048,
+    max_rows=2048,
 )
 
 PROBES = EXACT + FUSED + APPROXIMATE

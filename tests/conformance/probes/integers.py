@@ -20,7 +20,7 @@ ARITHMETIC = probes(
     "<abs,neg>.<s16,s32,s64> x:T, a:T",
     "<dp4a,dp2a.lo,dp2a.hi>.<u32,s32>.<u32,s32> x:T, a:T, b:T, c:T",
     f"<div,rem>.{INT} x:T, a:T, <7,-1>",
-    most_rows=343,
+    max_rows=343,
 )
 
 BIT = probes(
@@ -41,7 +41,7 @@ BIT = probes(
     "prmt.b32<,.f4e,.b4e,.rc8,.ecl,.ecr,.rc16> x:T, a:T, b:T, c:T",
     "lop3.b32 x:T, a:T, b:T, c:T, <0,0x1a,0x80,0x96,0xca,0xe8,0xfe,0xff>",
     "lop3.<or,and>.b32 x:T|y:pred, a:T, b:T, c:T, 0x6a, d:pred",
-    most_rows=512,
+    max_rows=512,
 )
 
 # The flag is set from an operand first, by an addition or a subtraction, and read by either afterwards.
@@ -53,7 +53,7 @@ CARRY = probes(
         for setter in ("add.cc.u32 %t_32, c:few, -1", "sub.cc.u32 %t_32, 0, c:few")
     ),
     f"add.cc.u32 %t_32, d:few, -1; madc.<lo,hi><,.cc>.{WORD} x:T, a:T, b:T, c:T; addc.u32 y:u32, 0, 0",
-    most_rows=256,
+    max_rows=256,
 )
 
 PROBES = ARITHMETIC + BIT + CARRY

@@ -17,7 +17,7 @@ MOVES = probes(
     "mov.b64 {x:b16, _, y:b16, _}, a:b64",
     "mov.b32 x:b32, a:b32; @<,!>b:pred add.u32 x:b32, x:b32, 1",
     "mov.u32 x:u32, a:u32; mov.u32 y:u32, %<laneid,lanemask_<eq,lt,le,gt,ge>,ntid.x>",
-    most_rows=27,
+    max_rows=27,
 )
 
 
@@ -33,7 +33,7 @@ def loads_and_stores(space, cell):
         f"{fill}; st{space}.<b8,s16,u32,b64> {inner}, c:b64; {show}",
         f"{fill}; st{space}.v2.<u8,u16,f32> {inner}, {{c:T, d:T}}; {show}",
         f"{fill}; st{space}.v4.<u8,u16,u32> {cell}, {{c:T, d:T, d:T, c:T}}; {show}",
-        most_rows=1,
+        max_rows=1,
     )
 
 
@@ -70,7 +70,7 @@ ACCESSES = [probe for space, cell in CELLS.items() for probe in loads_and_stores
         )
         for wait in ("cp.async.wait_all", "cp.async.commit_group; cp.async.wait_group 0")
     ),
-    most_rows=1,
+    max_rows=1,
 )
 
 UPDATES = {
@@ -85,7 +85,7 @@ UPDATES = {
 def atomic(space, kind, instruction):
     cell, bits = CELLS[space], f"b{KINDS[kind].bits}"
     code = f"st{space}.{bits} {cell}, a:T; {instruction}; ld.volatile{space}.{bits} x:T, {cell}"
-    return probes(code.replace(":T", f":{kind}"), most_rows=144)
+    return probes(code.replace(":T", f":{kind}"), max_rows=144)
 
 
 def atomics(space):
@@ -114,7 +114,7 @@ WIDE_ATOMICS = probes(
         )
         for update, kind in (("add", "f32"), *(("<add,min,max>.noftz", kind) for kind in ("f16x2", "bf16x2")))
     ),
-    most_rows=343,
+    max_rows=343,
 )
 
 ADDRESSES = probes(
@@ -127,7 +127,7 @@ ADDRESSES = probes(
     ".reg .v2 .b32 pair; mov.v2.b32 pair, {a:b32, b:b32}; mov.b32 x:b32, pair.y; mov.b32 y:b32, pair.x",
     "createpolicy.fractional.L2::evict_last.b64 %t_64, 1.0; "
     "ld.global.L2::cache_hint.u32 x:b32, [%row+8], %t_64; mov.b32 y:b32, a:b32",
-    most_rows=1,
+    max_rows=1,
 )
 
 PROBES = [*MOVES, *ACCESSES, *ADDRESSES, *atomics(".global"), *atomics(".shared"), *WIDE_ATOMICS]

@@ -1,4 +1,4 @@
-"""What threads do together, and calls."""
+"""Shuffles, votes, barriers and calls."""
 
 from tests.conformance.rowwise import probes
 
@@ -20,7 +20,7 @@ WARP = probes(
     f"{ODD_LANES}; vote.sync.ballot.b32 x:T, a:pred, 0xaaaaaaaa",
     f"{ODD_LANES}; match.any.sync.b32 x:T, a:few, 0xaaaaaaaa",
     f"{ODD_LANES}; redux.sync.add.u32 x:T, a:T, 0xaaaaaaaa",
-    most_rows=100,
+    max_rows=100,
 )
 
 BLOCK = probes(
@@ -32,7 +32,7 @@ BLOCK = probes(
         "xor.b32 %u_32, %thread, 63; mad.lo.u32 %t_32, %u_32, 16, %t_32; ld.shared.b32 x:b32, [%t_32]"
         for barrier in ("bar.sync 0", "bar.sync 3, 64", "barrier.sync 0", "barrier.sync.aligned 1")
     ),
-    most_rows=100,
+    max_rows=100,
 )
 
 ARRIVE = "mbarrier.arrive.shared.b64 %t_64, [%shared]"
@@ -47,7 +47,7 @@ MEMORY_BARRIERS = probes(
     ),
     "mbarrier.init.shared.b64 [%shared], 9; mbarrier.arrive.noComplete.shared.b64 %t_64, [%shared], 2; "
     "mbarrier.pending_count.b64 x:b32, %t_64; mov.b32 y:b32, a:b32",
-    most_rows=1,
+    max_rows=1,
 )
 
 ARGUMENTS = ".param .b64 p; .param .b32 q; .param .b64 r; st.param.b64 [p], a:b64; st.param.b32 [q], b:b32"
@@ -60,7 +60,7 @@ CALLS = probes(
     "call (r), factorial, (p); ld.param.b32 x:b32, [r]",
     "targets: .branchtargets A, B, B, A; brx.idx a:few, targets; "
     "A: add.u32 x:b32, x:b32, 5; B: add.u32 x:b32, x:b32, 2",
-    most_rows=27,
+    max_rows=27,
 )
 
 PROBES = WARP + BLOCK + MEMORY_BARRIERS + CALLS

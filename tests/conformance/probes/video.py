@@ -29,7 +29,7 @@ SCALAR = probes(
             "a:b32.b2, -b:b32.h0, c:b32",
         )
     ),
-    most_rows=125,
+    max_rows=125,
 )
 
 PACKED = probes(
@@ -38,7 +38,7 @@ PACKED = probes(
     f"<{SIMD}2.s32.s32.u32<,.sat,.add>,vset2.s32.u32.lt<,.add>> x:b32<.h0,.h1>, a:b32.h21, b:b32.h03, c:b32",
     f"<{SIMD}4.u32.u32.s32<,.sat,.add>,vset4.u32.s32.ge<,.add>> "
     "x:b32<.b20,.b310>, a:b32.b0527, b:b32.b6611, c:b32",
-    most_rows=125,
+    max_rows=125,
 )
 
 PROBES = SCALAR + PACKED

@@ -1,4 +1,4 @@
-"""Run one kernel named `k` over a few buffers, in each way that the cpu device can be given it."""
+"""Run one kernel named `k` on a few buffers: unoptimized, optimized, or compiled with `-G`."""
 
 import textwrap
 from dataclasses import dataclass, field
@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import pytest
 import yaml
 
+import specrun
 from specrun.devices.cpu.device import CpuDevice
 from specrun.devices.cpu.host import programs
 from specrun.execute.case.run_case import CaseOptions, run_case
@@ -18,7 +19,10 @@ MODES = ("unoptimized", "optimized", "debug")
 
 @dataclass
 class Example:
-    """`buffers` are the kernel's arguments, in order. `more` holds other keys of the spec."""
+    """A kernel and the parts of a spec that runs it.
+
+    `buffers` are the kernel's arguments, in order, and `more` has any other keys of the spec.
+    """
 
     source: str
     buffers: str
@@ -57,13 +61,28 @@ class Example:
         return write("spec.yaml", yaml.safe_dump(spec | yaml.safe_load(self.more), sort_keys=False))
 
 
-def each(examples):
-    return pytest.mark.parametrize("example", examples.values(), ids=examples)
+def passing_tests(examples):
+    """Make the two tests that every example passes: one for the cpu device, and one for a GPU."""
+    each = pytest.mark.parametrize("example", examples.values(), ids=examples)
+
+    @each
+    @pytest.mark.parametrize("mode", MODES)
+    def on_the_cpu(on_cpu, example, mode):
+        result = on_cpu(example, mode)
+        assert result.status == "passed", messages(result)
+
+    @each
+    @pytest.mark.gpu
+    def on_a_gpu(write, example):
+        (result,) = specrun.apply([example.write(write)], device="cuda").cases
+        assert result.status == "passed", messages(result)
+
+    return on_the_cpu, on_a_gpu
 
 
 @pytest.fixture
 def on_cpu(write, monkeypatch):
-    """Run an example in this process, and give its result."""
+    """Run an example in this process, and return its result."""
 
     def on_cpu(example, mode="unoptimized"):
         monkeypatch.setattr(

@@ -1,4 +1,4 @@
-"""What lies outside the recordings of tests/conformance is refused, and never guessed at."""
+"""An arithmetic instruction with no recording in tests/conformance is unsupported, never approximated."""
 
 import pytest
 

@@ -1,11 +1,8 @@
-"""Kernels that share data in every right way are never blamed. A GPU, where there is one, confirms them."""
+"""Kernels that synchronize correctly get no finding. On a machine with a GPU, they run there too."""
 
 from dataclasses import replace
 
-import pytest
-
-import specrun
-from tests.devices.cpu.kernels import MODES, Example, each, messages
+from tests.devices.cpu.kernels import Example, messages, passing_tests
 
 COUNTER = "{type: i32, values: [0]}"
 CG = "#include <cooperative_groups.h>\nnamespace cg = cooperative_groups;\n"
@@ -364,18 +361,7 @@ EXAMPLES = {
 }
 
 
-@each(EXAMPLES)
-@pytest.mark.parametrize("mode", MODES)
-def test_it_passes_on_the_cpu(on_cpu, example, mode):
-    result = on_cpu(example, mode)
-    assert result.status == "passed", messages(result)
-
-
-@each(EXAMPLES)
-@pytest.mark.gpu
-def test_it_passes_on_a_gpu(write, example):
-    (result,) = specrun.apply([example.write(write)], device="cuda").cases
-    assert result.status == "passed", messages(result)
+test_it_passes_on_the_cpu, test_it_passes_on_a_gpu = passing_tests(EXAMPLES)
 
 
 def test_a_last_block_may_read_what_many_threads_have_fenced(on_cpu):

@@ -17,9 +17,10 @@ SECTIONS = {
 }
 HEAD = """# The PTX that the cpu device runs
 
-A kernel that can reach any other instruction is `unsupported` on the [cpu device](cpu-device.md), before
-anything is launched. Each line below is a set of forms: `|` separates choices, and `{ }` holds what may be
-left out. This page is made from the device's own table, by `python -m tests.devices.cpu.test_coverage`.
+The [cpu device](cpu-device.md) runs the instructions below. If a kernel, or a function that it calls,
+contains any other, the case is `unsupported` and nothing is launched. In each form, `|` separates choices
+and `{ }` encloses an optional modifier. This page is generated from the device's instruction table by
+`python -m tests.devices.cpu.test_coverage`.
 """
 
 

@@ -1,9 +1,6 @@
-"""What CUDA C++ and PTX can say beyond plain loops. A GPU, where there is one, confirms each."""
+"""Language features of CUDA C++ and PTX. On a machine with a GPU, each example runs there too."""
 
-import pytest
-
-import specrun
-from tests.devices.cpu.kernels import MODES, Example, each, messages
+from tests.devices.cpu.kernels import Example, messages, passing_tests
 
 EXAMPLES = {
     "recursion with a barrier and local arrays": Example(
@@ -185,18 +182,7 @@ EXAMPLES = {
 }
 
 
-@each(EXAMPLES)
-@pytest.mark.parametrize("mode", MODES)
-def test_it_runs_on_the_cpu(on_cpu, example, mode):
-    result = on_cpu(example, mode)
-    assert result.status == "passed", messages(result)
-
-
-@each(EXAMPLES)
-@pytest.mark.gpu
-def test_it_runs_on_a_gpu(write, example):
-    (result,) = specrun.apply([example.write(write)], device="cuda").cases
-    assert result.status == "passed", messages(result)
+test_it_passes_on_the_cpu, test_it_passes_on_a_gpu = passing_tests(EXAMPLES)
 
 
 def test_printf_formats_as_c_does(run_case, device):

@@ -1,4 +1,4 @@
-"""Tensor-core kernels as people write them. The bits of each instruction are held by tests/conformance."""
+"""Whole tensor-core kernels. tests/conformance checks the exact bits of each instruction."""
 
 import numpy as np
 import pytest

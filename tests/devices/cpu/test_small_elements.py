@@ -10,7 +10,7 @@ pytestmark = [
     pytest.mark.parametrize("mode", ["unoptimized", "optimized"]),
 ]
 
-# A buffer's first access makes its cells small, so each fault comes from a later thread.
+# The first access narrows the shadow cells, so each fault is in a later thread, to reach the fast path.
 FAULTS = {
     "a write after a write": ("race", "y[t] = t; // there\nif (t == 40) y[39] = 7; // here", "fill: 0"),
     "a read after a write": ("race", "y[t] = t; // there\nif (t == 40) y[40] = y[39]; // here", "fill: 0"),

@@ -12,6 +12,8 @@ from typing import Any, ParamSpec, TypeVar, cast
 
 @dataclass(frozen=True, slots=True)
 class Type:
+    """An LLVM type, with its width in bits."""
+
     name: str
     bits: int
     is_float: bool = False
@@ -47,10 +49,10 @@ def _comparison(on_integers: str, on_floats: str = "") -> Callable[[Value, Like]
 
 
 class Value:
-    """An SSA value or a constant. A Python number beside it takes its type.
+    """An SSA value or a constant. A Python number used with it as an operand takes its type.
 
-    Integers have no sign: `>>`, `//`, `%` and `<` are the unsigned operations, and signed ones have names.
-    On floats, comparisons are false for a NaN, but for `ne`. As in LLVM, a shift by the width or more, a
+    Integers have no sign: `>>`, `//`, `%` and `<` are the unsigned operations, and signed ones have names. On
+    floats, every comparison except `ne` is false for a NaN. As in LLVM, a shift by the width or more, a
     division by zero and a float too large for its integer are undefined, and the caller must guard them.
     """
 
@@ -58,7 +60,7 @@ class Value:
 
     def __init__(self, code: FunctionBuilder, type: Type, ref: str) -> None:
         self.code, self.type, self.ref = code, type, ref
-        # A cheaper value that is the same but for the bits of a NaN, if there is one.
+        # An optional value that is cheaper to compute, and differs only in the payload bits of a NaN.
         self.any_nan: Value | None = None
 
     def __str__(self) -> str:
@@ -88,7 +90,7 @@ class Value:
         return self.code.emit(self.type, f"fneg {self}") if self.type.is_float else 0 - self
 
     def like(self, other: Like) -> Value:
-        """`other`, as a value of this type."""
+        """Return `other` as a value of this type."""
         if not isinstance(other, Value):
             return self.code.constant(self.type, other)
         if other.type.name != self.type.name:
@@ -96,7 +98,7 @@ class Value:
         return other
 
     def compare(self, predicate: str, other: Like) -> Value:
-        """With any of LLVM's predicates, such as `sle` or `uno`."""
+        """Compare with any of LLVM's predicates, such as `sle` or `uno`."""
         kind = "fcmp" if self.type.is_float else "icmp"
         return self.code.emit(I1, f"{kind} {predicate} {self}, {self.like(other).ref}")
 
@@ -106,7 +108,7 @@ class Value:
         return self.code.emit(model.type, f"select {self}, {model.like(if_true)}, {model.like(if_false)}")
 
     def cast(self, how: str, to: Type) -> Value:
-        """With any of LLVM's casts, such as `sitofp` or `fpext`."""
+        """Convert with any of LLVM's casts, such as `sitofp` or `fpext`."""
         return self if to == self.type else self.code.emit(to, f"{how} {self} to {to}")
 
     def bitcast(self, to: Type) -> Value:
@@ -128,7 +130,7 @@ class Value:
         return self.code.call(f"llvm.{name}.{suffix}", self.type, self, *rest)
 
     def at(self, offset: Value | int) -> Value:
-        """This host pointer, some bytes on."""
+        """Return this host pointer advanced by `offset` bytes."""
         step = offset.resize(I64) if isinstance(offset, Value) else f"i64 {offset}"
         return self.code.emit(PTR, f"getelementptr i8, {self}, {step}")
 
@@ -145,7 +147,7 @@ Like = Value | int | float
 
 @dataclass(frozen=True, slots=True)
 class Cell:
-    """A variable, for values that cross `when` and `repeat`."""
+    """A mutable variable in memory, for values that are set inside `when` or `repeat` and used outside."""
 
     type: Type
     pointer: Value
@@ -161,7 +163,7 @@ class Cell:
 
 
 class IrModule:
-    """An LLVM module in the making."""
+    """An LLVM module under construction. `str()` returns its IR text."""
 
     def __init__(self) -> None:
         self.functions: dict[str, FunctionBuilder] = {}
@@ -186,14 +188,14 @@ class IrModule:
 
 
 class FunctionBuilder:
-    """One function in the making. Instructions go to the end of its last block."""
+    """An LLVM function under construction. Instructions are appended to its last basic block."""
 
     def __init__(
         self, unit: IrModule, name: str, result: Type, parameters: Sequence[Type], linkage: str
     ) -> None:
         self.unit, self.name, self.result, self.linkage = unit, name, result, linkage
         self.parameters = [Value(self, type, f"%p{index}") for index, type in enumerate(parameters)]
-        # A switch of stacks pushes below the stack pointer.
+        # A stack switch pushes below the stack pointer, where the red zone would be.
         self.attributes = "nounwind noredzone"
         self.count = 0
         self.reserved = 0
@@ -210,7 +212,7 @@ class FunctionBuilder:
         self._lines.append(instruction)
 
     def emit(self, type: Type, instruction: str) -> Value:
-        """Any LLVM instruction that gives a value. In an f-string, a `Value` shows with its type."""
+        """Append an LLVM instruction that has a result. In an f-string, a `Value` prints with its type."""
         self.count += 1
         self._lines.append(f"%v{self.count} = {instruction}")
         return Value(self, type, f"%v{self.count}")
@@ -223,7 +225,7 @@ class FunctionBuilder:
         return Value(self, type, "0x" + struct.pack(">d", number).hex())
 
     def table(self, type: Type, numbers: Sequence[int]) -> Value:
-        """A host pointer to constant integers."""
+        """Define a constant array of integers, and return a host pointer to it."""
         name = f"table.{type}.{hash(tuple(numbers)) % (1 << 64):x}"
         items = ", ".join(str(self.constant(type, number)) for number in numbers)
         self.unit.declarations[name] = f"@{name} = private constant [{len(numbers)} x {type}] [{items}]"
@@ -239,7 +241,7 @@ class FunctionBuilder:
         return Value(self, VOID, "")
 
     def reserve(self, size: int) -> Value:
-        """A host pointer to scratch bytes that last as long as the function runs."""
+        """Allocate scratch bytes in the function's stack frame, and return a host pointer to them."""
         self.reserved += size + 16
         return self._alloca(f"[{size} x i8], align 16")
 
@@ -271,6 +273,7 @@ class FunctionBuilder:
 
     @contextmanager
     def when(self, condition: Value, rarely: bool = False) -> Iterator[None]:
+        """Emit the body of the `with` statement so that it runs only if `condition` is true."""
         inside, after = self.label(), self.label()
         self.branch(condition, inside, after, rarely)
         self.start(inside)
@@ -280,7 +283,7 @@ class FunctionBuilder:
 
     @contextmanager
     def repeat(self, count: Value | int) -> Iterator[Value]:
-        """A loop that gives its i32 counter."""
+        """Emit the body of the `with` statement as a loop, and yield its i32 counter."""
         counter = self.cell(I32, 0)
         head = self.label()
         self.jump(head)
@@ -300,10 +303,10 @@ _Result = TypeVar("_Result", bound=Value | tuple[Value, ...])
 
 
 def shared(build: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Result]:
-    """Make a long function of values into one IR function that all its uses call.
+    """Decorate a long IR generator, so that its code is emitted once as a function and called at each use.
 
-    There is one for each combination of the values' types and the other arguments, which must be hashable.
-    Values are passed by position.
+    One function is emitted for each combination of the values' types and the other arguments, which must be
+    hashable. Values must be passed by position.
     """
 
     @wraps(build)

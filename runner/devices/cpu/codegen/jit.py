@@ -1,4 +1,4 @@
-"""From LLVM IR to machine code in this process, with the object code cached on disk."""
+"""Compile LLVM IR to object code, and load object code into this process."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ def _target_machine(level: int) -> Any:
 
 @cache
 def version() -> str:
-    """Changes with anything that could change the machine code: the processor, LLVM, or this package."""
+    """A cache key for all that affects the machine code: the processor, LLVM and this package."""
     sources = sorted((*Path(__file__).parents[1].rglob("*.py"), *Path(ptx.__file__).parent.rglob("*.py")))
     return disk.digest(llvmlite.__version__, *_host()[1:], *(source.read_bytes() for source in sources))
 
@@ -53,7 +53,10 @@ def object_code(text: str, optimize: bool) -> bytes:
 
 
 class LoadedObject:
-    """Object code, linked to the runtime and the C library. It stays in memory as long as this does."""
+    """Object code loaded and linked to the runtime and the C library.
+
+    It is unloaded when this object is freed.
+    """
 
     def __init__(self, code: bytes) -> None:
         self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target_machine(0))

@@ -1,6 +1,6 @@
-"""Memory that Python and machine code share, and the marks for functions that `translate` compiles.
+"""Memory that Python and machine code share, and the decorators for functions that `python_subset` compiles.
 
-Every field and every variable is 64 bits wide: a signed integer, or the host address of a record or an array.
+Every field and every variable is 64 bits wide: a signed integer, or the host address of a struct or an array.
 """
 
 from __future__ import annotations
@@ -17,7 +17,10 @@ _NO_RESERVE = getattr(mmap, "MAP_NORESERVE", 0x4000)
 
 
 class HostPages:
-    """Zeroed host memory that costs nothing until it is touched. `dense` says that most of it will be."""
+    """Zeroed host memory whose pages are committed only when touched.
+
+    Pass `dense` if most of it will be used, to ask for huge pages.
+    """
 
     def __init__(self, size: int, dense: bool = False) -> None:
         self.map: bytearray | mmap.mmap
@@ -48,7 +51,7 @@ class HostPointer:
 
 
 class IntArray(HostPointer):
-    """An array of integers of one width."""
+    """A pointer to an array of integers of one width, with no bounds check."""
 
     ITEM: ClassVar[Any]
 
@@ -60,18 +63,26 @@ class IntArray(HostPointer):
 
 
 class U8Array(IntArray):
+    """A pointer to unsigned bytes."""
+
     ITEM = ctypes.c_uint8
 
 
 class U16Array(IntArray):
+    """A pointer to unsigned 16-bit integers."""
+
     ITEM = ctypes.c_uint16
 
 
 class U32Array(IntArray):
+    """A pointer to unsigned 32-bit integers."""
+
     ITEM = ctypes.c_uint32
 
 
 class I64Array(IntArray):
+    """A pointer to signed 64-bit integers."""
+
     ITEM = ctypes.c_int64
 
 
@@ -79,12 +90,15 @@ KINDS: dict[str, type] = {kind.__name__: kind for kind in (int, U8Array, U16Arra
 
 
 _Kind = TypeVar("_Kind")
-# A field that does not change while a kernel's thread runs, so that optimised code may read it once.
+# Marks a field that does not change while a kernel's thread runs, so that optimized code may read it once.
 Fixed = Annotated[_Kind, "fixed"]
 
 
 class NativeStruct(HostPointer):
-    """A struct whose fields are the class's annotations."""
+    """A pointer to a struct that both Python and machine code can access.
+
+    The class's annotations are its fields.
+    """
 
     OFFSETS: ClassVar[dict[str, int]]
     KIND_NAMES: ClassVar[dict[str, str]]
@@ -103,7 +117,7 @@ class NativeStruct(HostPointer):
             setattr(cls, name, _field(offset, cls.KIND_NAMES[name]))
 
     def after(self, count: int) -> Self:
-        """The record `count` places on, in an array of them."""
+        """Return the struct `count` elements further on in an array, like pointer addition in C."""
         return type(self)(self.address + count * self.SIZE)
 
 
@@ -131,7 +145,7 @@ def native(function: _Function) -> _Function:
 
 
 def inlined(function: _Function) -> _Function:
-    """As `native`, for a short function that optimised code takes a copy of."""
+    """Mark a short function that runs only as machine code, and is inlined into optimized callers."""
     FUNCTIONS[function] = "alwaysinline"
     return function
 

@@ -1,4 +1,4 @@
-"""The few operations of the runtime that are written in IR, above all the switch between threads' stacks."""
+"""The runtime's operations that are written directly in IR, such as the switch between threads' stacks."""
 
 from __future__ import annotations
 
@@ -15,10 +15,10 @@ def _numbered(stem: str, start: int, stop: int) -> tuple[str, ...]:
 
 @dataclass(frozen=True)
 class _StackSwitchAssembly:
-    """How a processor leaves a stack.
+    """The assembly that switches stacks on one processor architecture.
 
-    `save` pushes the registers that LLVM cannot be told to give up, and the address of label 1, where
-    `restore` pops them. A jump goes there, since a return to another thread's caller would be mispredicted.
+    `save` pushes the registers that cannot be declared as clobbered, and the address of label 1, where
+    `restore` pops them. `resume` jumps there, because a return into another thread would be mispredicted.
     """
 
     save: str
@@ -55,7 +55,10 @@ PROCESSORS = tuple(_ASSEMBLY)
 
 @dataclass(frozen=True)
 class Primitive:
-    """`emit` takes the function in the making and the arguments, all i64."""
+    """A built-in function of the Python subset.
+
+    `emit` takes the function being built and the arguments, all i64.
+    """
 
     emit: Callable[..., Value | None]
 
@@ -71,7 +74,7 @@ def _leave_stack(code: FunctionBuilder, begins: bool, *arguments: Value) -> None
     assembly = _ASSEMBLY[platform.machine()]
     text = "; ".join((assembly.save, assembly.begin if begins else assembly.resume, assembly.restore))
     used, unused = assembly.arguments[: len(arguments)], assembly.arguments[len(arguments) :]
-    # An argument's register is given as a result too, which tells LLVM that it does not keep its value.
+    # Each argument's register is also an output, which tells LLVM that it is clobbered.
     constraints = [f"={{{name}}}" for name in used] + [f"{{{name}}}" for name in used]
     constraints += [f"~{{{name}}}" for name in (*unused, *assembly.lost, "memory")]
     results, lines = ", ".join("i64" for _ in used), text.replace("; ", "\\0A")
@@ -81,13 +84,13 @@ def _leave_stack(code: FunctionBuilder, begins: bool, *arguments: Value) -> None
 
 @Primitive
 def switch_stack(code: FunctionBuilder, save_at: Value, stack: Value) -> None:
-    """Leave this stack, and go on where another one was left."""
+    """Save this stack's pointer at `save_at`, and resume the coroutine whose saved pointer is `stack`."""
     _leave_stack(code, False, save_at, stack)
 
 
 @Primitive
 def begin_stack(code: FunctionBuilder, save_at: Value, top: Value, function: Value, argument: Value) -> None:
-    """Leave this stack, and call on a new one a function that never returns."""
+    """Save this stack's pointer at `save_at`, and call `function`, which never returns, on a new stack."""
     _leave_stack(code, True, save_at, top, function, argument)
 
 
@@ -104,7 +107,7 @@ def prefetch(code: FunctionBuilder, address: Value) -> None:
 
 @Primitive
 def prefetch_frame(code: FunctionBuilder, stack: Value) -> None:
-    """Fetch what a waiting thread will first need of its stack."""
+    """Prefetch the innermost frame of a waiting thread's stack."""
     for line in range(_FRAME_LINES):
         prefetch.emit(code, stack + line * CACHE_LINE)
 
@@ -149,18 +152,19 @@ def urem(code: FunctionBuilder, number: Value, divisor: Value) -> Value:
 
 @Primitive
 def ult(code: FunctionBuilder, number: Value, limit: Value) -> Value:
-    """`0 <= number < limit`, in one comparison."""
+    """Unsigned less-than, which tests `0 <= number < limit` in one comparison."""
     return (number < limit).resize(I64)
 
 
 @Primitive
 def rarely(code: FunctionBuilder, condition: Value) -> Value:
+    """Return whether the condition is true, and tell LLVM that it usually is not."""
     return condition.ne(0).intrinsic("expect", 0).resize(I64)
 
 
 @Primitive
 def assume(code: FunctionBuilder, condition: Value) -> None:
-    """Tell LLVM something that always holds."""
+    """Tell LLVM that a condition is always true."""
     code.call("llvm.assume", VOID, condition.ne(0))
 
 
@@ -177,7 +181,7 @@ def mask_signals(code: FunctionBuilder, signals: Value, previous: Value) -> None
 
 @Primitive
 def nanoseconds(code: FunctionBuilder) -> Value:
-    """The clock of `time.monotonic_ns`."""
+    """Read the same clock as `time.monotonic_ns`."""
     time = code.reserve(16)
     code.call("clock_gettime", I32, code.constant(I32, 1), time)
     return time.load(I64) * 10**9 + time.at(8).load(I64)

@@ -1,7 +1,8 @@
-"""Compile the subset of Python that the runtime is written in to LLVM IR.
+"""Compile the subset of Python that the runtime is written in to LLVM IR. docs/cpu-device.md describes it.
 
-It has integers, records and arrays, `if`, `while`, `for` over a `range`, and calls. Comparisons are signed,
-`>>`, `//` and `%` are unsigned, and `and` and `or` give 0 or 1.
+It has 64-bit integers, structs and arrays, `if`, `while`, `for` over a `range`, and calls. Comparisons are
+signed, and `and` and `or` return 0 or 1. `>>`, `//` and `%` are refused in favour of the unsigned functions
+`lshr`, `udiv` and `urem`.
 """
 
 from __future__ import annotations
@@ -28,6 +29,8 @@ _PREDICATES = {ast.Eq: "eq", ast.NotEq: "ne", ast.Lt: "slt", ast.LtE: "sle", ast
 
 
 class _TypedValue(NamedTuple):
+    """An i64, and its type in the subset: `int`, or the class of the struct or array that it points to."""
+
     value: Value
     kind: Any = int
 
@@ -39,7 +42,7 @@ def _definitions(file: str) -> dict[str, ast.FunctionDef]:
 
 
 def define(unit: IrModule, function: Callable[..., Any], linkage: str) -> None:
-    """Add a function to a unit. One that is `internal` brings along the inlined functions that it calls."""
+    """Add a function to an IR module. An `internal` one brings along the inlined functions that it calls."""
     if symbol_of(function) not in unit.functions:
         definition = _definitions(function.__code__.co_filename)[function.__name__]
         code = unit.define(symbol_of(function), I64, [I64] * len(definition.args.args), linkage)
@@ -60,6 +63,8 @@ def field(record: Value, kind: type[NativeStruct], name: str, in_kernel: bool) -
 
 
 class _SubsetCompiler:
+    """Compiles the syntax tree of one function to IR."""
+
     def __init__(self, code: FunctionBuilder, function: Callable[..., Any]) -> None:
         self._code, self._function = code, function
         self._variables: dict[str, tuple[Cell, Any]] = {}
@@ -169,7 +174,7 @@ class _SubsetCompiler:
         return Cell(integer(8 * size), holder.cast("inttoptr", PTR).at(self._value(node.slice) * size)), int
 
     def _global(self, node: ast.expr) -> Any:
-        """What a name of the module stands for, or None for anything that is only known at run time."""
+        """Return the value of a module-level name, or None for anything that is known only at run time."""
         if isinstance(node, ast.Name) and node.id not in self._variables:
             return {"min": min, "max": max}.get(node.id) or self._function.__globals__[node.id]
         if isinstance(node, ast.Attribute) and (holder := self._global(node.value)) is not None:

@@ -1,4 +1,4 @@
-"""Turn what the runtime stopped at into a finding."""
+"""Turn each fault that the runtime reports into a finding."""
 
 from __future__ import annotations
 
@@ -33,7 +33,10 @@ _NULL_RANGE = 1 << 32
 def at_event(
     context: LaunchContext, event: AccessEvent, kind: Kind, title: str, detail: str = "", fix: str = ""
 ) -> Finding:
-    """`{who}` in the detail stands for the thread."""
+    """Make a finding at an event's line and thread.
+
+    `{who}` or `{Who}` in `detail` is replaced by the thread.
+    """
     who = context.thread_id(event.thread, event.block)
     detail = (
         (detail or "It happened in {who}.").replace("{who}", who.text).replace("{Who}", who.text.capitalize())
@@ -105,7 +108,7 @@ def _constant(context: LaunchContext, worker: WorkerState) -> Finding:
 
 
 def earlier_stamp(worker: WorkerState) -> int:
-    """That of the earlier side of a race, or of the first owner."""
+    """Return the stamp of a race's earlier access, or of the write that gave an element its owner."""
     return worker.detail >> 32 & 0xFFFFFFFF
 
 
@@ -174,7 +177,7 @@ def _not_in_mask(context: LaunchContext, worker: WorkerState) -> Finding:
 
 
 def _waits(context: LaunchContext, warp: Warp, block: int) -> list[tuple[ThreadId, Note]]:
-    """The first thread of a warp at each place where some of them wait."""
+    """List the first thread of a warp at each instruction where some of its threads wait."""
     waits = {}
     for lane in reversed(range(WARP_SIZE)):
         thread = warp.threads.after(lane)

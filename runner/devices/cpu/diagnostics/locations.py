@@ -1,4 +1,4 @@
-"""Say in the user's words where something happened: which line, which thread, and which element of what."""
+"""Translate the runtime's numbers into the user's terms: a source line, a thread and an array element."""
 
 from __future__ import annotations
 
@@ -29,6 +29,8 @@ _ROLES = {"heap": "memory from `malloc`", "freed": FREED, "parameters": "the par
 
 @dataclass(frozen=True)
 class ThreadId:
+    """A thread's `threadIdx` and `blockIdx`, and the text that names it in a finding."""
+
     thread: Dim3
     block: Dim3
     text: str
@@ -36,7 +38,10 @@ class ThreadId:
 
 @dataclass(frozen=True)
 class MemoryLocation:
-    """A place in an object, `offset` bytes from its start. `unit` is the size of the object's elements."""
+    """A position `offset` bytes into a buffer, variable or array, which may be out of its bounds.
+
+    `noun` names the object in a finding, and `size` and `unit` are its size and element size in bytes.
+    """
 
     noun: str
     offset: int
@@ -48,7 +53,7 @@ class MemoryLocation:
 
     @property
     def index(self) -> tuple[int, ...]:
-        """Flat, if it is outside the object."""
+        """The element's index. It is a flat index if the location is out of bounds."""
         flat = self.offset // self.unit
         if self.item and len(self.item.shape) > 1 and 0 <= flat < prod(self.item.shape):
             return tuple(map(int, np.unravel_index(flat, self.item.shape)))
@@ -76,7 +81,7 @@ def _plain_name(symbol: str) -> str:
 
 @dataclass(frozen=True)
 class LaunchContext:
-    """One launch, as far as a finding needs it."""
+    """What is needed to describe an event of one launch: its geometry, its kernel and the allocations."""
 
     launch: Launch
     kernel: LoadedKernel
@@ -88,7 +93,7 @@ class LaunchContext:
         return ThreadId(inner, outer, text)
 
     def position(self, site: int, caller: int = 0) -> Position:
-        """An instruction inside a library's function shows as the user's call of it."""
+        """Return a site's source position. Inside a library function, that is the user's call to it."""
         sites = self.kernel.metadata.sites
         shown = caller if sites[site].in_library and caller else site
         found = self.kernel.module.position_of(sites[shown]) if shown else None
@@ -98,7 +103,7 @@ class LaunchContext:
         return self.position(event.access >> SITE_SHIFT, event.caller)
 
     def locate(self, event: AccessEvent) -> MemoryLocation | None:
-        """None for an address that points into nothing."""
+        """Return the location that an event accessed, or None if its address is in no known object."""
         address, unit, metadata = event.device_address, max(event.access & SIZE, 1), self.kernel.metadata
         if address >> NUMBER_SHIFT == LOCAL and event.local >= 0:
             name = metadata.local_names[event.local] or None

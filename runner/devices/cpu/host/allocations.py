@@ -1,4 +1,4 @@
-"""The table of a session's allocations: what each holds, and what it is to the user."""
+"""A session's device allocations: their bytes, their shadow memory and their names in findings."""
 
 from __future__ import annotations
 
@@ -19,7 +19,10 @@ _OWNER_SCOPES = {"thread": 0, "warp": 1, "block": 2}
 
 
 def _cell_array_size(size: int) -> int:
-    """Enough for a cell for each byte, and a little more so that the arrays do not share cache sets."""
+    """The size of one shadow array.
+
+    It has a cell for each byte, and padding that staggers the arrays in the cache.
+    """
     return 4 * size + 320
 
 
@@ -28,6 +31,7 @@ def shadow_size(size: int) -> int:
 
 
 def assign_shadow(allocation: Allocation, address: int, size: int) -> None:
+    """Lay out an allocation's four shadow arrays at `address`, with four-byte cells to begin with."""
     each = _cell_array_size(size)
     allocation.size, allocation.cell_shift = size, 2
     allocation.writes, allocation.reads = U32Array(address), U32Array(address + each)
@@ -43,7 +47,7 @@ def _words(words: U32Array, count: int) -> NDArray[np.uint32]:
 
 
 def age_shadow(allocation: Allocation) -> None:
-    """When stamps run out: keep only which cells were written."""
+    """Reset an allocation's stamps when logical time overflows, keeping only which cells were accessed."""
     if allocation.is_touched and allocation.size:
         count = (allocation.size >> allocation.cell_shift) + 1
         for cells in (_words(allocation.writes, count), _words(allocation.reads, count)):
@@ -54,7 +58,11 @@ def age_shadow(allocation: Allocation) -> None:
 
 @dataclass
 class HostAllocation:
-    """`name` is a variable's symbol, if it is no `item`."""
+    """Python's view of one device allocation.
+
+    It owns the host memory, and `record` is the runtime's view. `item` is the plan's buffer or array, if
+    there is one. Otherwise `name` is a symbol or a description.
+    """
 
     role: Role
     name: str
@@ -68,7 +76,10 @@ class HostAllocation:
         return self.record.start
 
     def make_read_only(self) -> None:
-        """Its bytes are all set and should stay so, which lets loads go unrecorded."""
+        """Report any store that changes the bytes.
+
+        If they are all initialized, loads skip the shadow memory.
+        """
         self.record.is_read_only, self.record.allows_fast_path = True, False
         self.record.unchecked_size = len(self.content) & ~15 if self.record.starts_initialized else 0
 
@@ -88,6 +99,8 @@ class HostAllocation:
 
 
 class AllocationTable:
+    """A session's allocations, indexed by the number in the high bits of a device address."""
+
     def __init__(self) -> None:
         self._table = HostPages(MAX_ALLOCATIONS * Allocation.SIZE)
         self.first = Allocation(self._table.address)
@@ -97,7 +110,10 @@ class AllocationTable:
     def add(
         self, role: Role, name: str, size: int, number: int = 0, *, sparse_shadow: bool = False
     ) -> HostAllocation:
-        """Zeroed bytes that count as written. `unread` says that few accesses will need a record."""
+        """Allocate zeroed bytes that count as initialized.
+
+        Pass `sparse_shadow` if few accesses will be recorded.
+        """
         number = number or self.next_number
         self.next_number = max(self.next_number, number + 1)
         data, cells = HostPages(size, dense=True), HostPages(shadow_size(size), dense=not sparse_shadow)

@@ -1,4 +1,4 @@
-"""The host memory of a block that is running: its records, its shared memory and its threads' stacks."""
+"""The host memory of a resident block: its structs, its shared memory and its threads' stacks."""
 
 from __future__ import annotations
 
@@ -30,7 +30,11 @@ _PAGE = 4096
 
 
 class BlockStorage:
-    """It serves one block after another, in launches of one kernel with the same block and shared size."""
+    """The host memory for one resident block.
+
+    It is reused by later blocks, and by later launches of the same kernel with the same block size and shared
+    size.
+    """
 
     def __init__(self, metadata: KernelMetadata, threads: int, dynamic_shared: int) -> None:
         warps = -(-threads // WARP_SIZE)
@@ -38,7 +42,7 @@ class BlockStorage:
         window = shared_window(len(sizes)) + WINDOW_SLACK + _PAGE // 4 + CACHE_LINE
         stack = round_up(metadata.frames_size + metadata.stack_growth, 16)
         tables = metadata.max_locals * LocalArray.SIZE + MAX_COPIES * AsyncCopy.SIZE
-        # Stacks whose tops lay at the same place in their pages would all share a few lines of the cache.
+        # Stagger the stacks: if their tops had the same page offset, they would compete for a few cache sets.
         self._stride = round_up(stack + tables, _PAGE) + 5 * CACHE_LINE
         records = (Block.SIZE, warps * Warp.SIZE, BARRIERS * Barrier.SIZE, len(sizes) * Allocation.SIZE)
         parts = (
@@ -70,6 +74,7 @@ class BlockStorage:
             allocation.is_reserved = variable.is_reserved
 
     def join(self, worker: WorkerState) -> None:
+        """Initialize the block's structs for the current launch, and add it to a worker's free blocks."""
         library.compiled(add_block)(
             worker.address, self.block.address, self._mailboxes, self._first_top, self._stride
         )

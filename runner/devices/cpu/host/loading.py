@@ -18,7 +18,10 @@ from specrun.values import bytes_of
 
 
 class PlanMemory:
-    """`first_variables` gives, by a module's key, the number of its first variable's allocation."""
+    """A plan's buffers, arrays and module variables, loaded into device memory.
+
+    `first_variables` maps a module's key to the allocation number of its first variable.
+    """
 
     def __init__(self, allocations: AllocationTable, plan: Plan, contents: Contents) -> None:
         self.allocations, self._plan, self._contents = allocations, plan, contents
@@ -74,7 +77,10 @@ class PlanMemory:
     def relocate(
         self, content: NDArray[np.uint8], relocations: Iterable[Relocation]
     ) -> list[tuple[int, bytes, bytes]]:
-        """Fill in addresses. Gives each one's offset, with the bytes there before and after."""
+        """Write device addresses into `content`.
+
+        Return each one's offset, with the old and the new bytes there.
+        """
         changes = []
         for relocation in relocations:
             field, address = (
@@ -100,6 +106,7 @@ class PlanMemory:
         return self._handles[reference]
 
     def read(self, name: str) -> NDArray[np.uint8]:
+        """Return an item's bytes, with the device addresses that `relocate` wrote changed back."""
         content = self.items[name].content[: self._plan.dataset.items[name].nbytes]
         if name in self._relocated:
             content = content.copy()

@@ -18,7 +18,10 @@ _WIDEST = 1 << 16
 
 
 class PrintfFormatter:
-    """`read` gives the bytes at a device address, and `read_text` the C string there."""
+    """Formats one call of `printf`, whose packed arguments start at the device address `arguments`.
+
+    `read` returns the bytes at a device address, and `read_text` the C string there.
+    """
 
     def __init__(
         self, read: Callable[[int, int], bytes], read_text: Callable[[int], str], arguments: int
@@ -55,7 +58,10 @@ class PrintfFormatter:
     def _parts(
         self, kind: str, flags: str, precision: int | None, length: str | None
     ) -> tuple[str, str, bool]:
-        """The sign or base, the rest, and whether zeros may go between them."""
+        """Format one argument.
+
+        Return its sign or base prefix, its digits, and whether zero padding applies.
+        """
         if kind == "c":
             return "", self._take(4)[:1].decode("latin-1"), False
         if kind in "sp":

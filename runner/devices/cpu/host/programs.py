@@ -1,6 +1,7 @@
-"""The machine code of a module's kernels, made when first needed and kept on disk.
+"""The machine code of a module's kernels, compiled when first needed and cached on disk.
 
-A kernel starts as code that is quick to compile, and is optimised once it has run long enough to gain.
+A kernel starts as unoptimized code, which compiles quickly. It is optimized once it has run for about as long
+as optimizing would take, even in the middle of a launch.
 """
 
 from __future__ import annotations
@@ -28,14 +29,17 @@ if TYPE_CHECKING:
 
 NEEDS_GPU = "Run it on a GPU. To skip the case where there is none, add `requires: {device: cuda}`."
 _MAX_REFUSALS = 5
-# What optimising costs, and what quick code takes to run, for each PTX statement.
+# Estimated times for each PTX statement: to optimize it, and to run it unoptimized.
 _SECONDS_TO_OPTIMIZE = 1e-3
 _SECONDS_TO_RUN = 2e-9
 _MIN_SECONDS_TO_OPTIMIZE = 0.03
 
 
 class LoadedModule:
-    """`position` is where to point when the module has no better place."""
+    """A PTX module on the cpu device, which compiles its kernels on demand.
+
+    Findings that have no source line in the module point to `position`.
+    """
 
     def __init__(self, module: Module, position: Position) -> None:
         if module.ptx is None:
@@ -72,6 +76,7 @@ class LoadedModule:
         return self._kernels[symbol]
 
     def stored(self, name: str) -> list[bytes] | None:
+        """Return a compilation result from the disk cache, if it is there."""
         return disk.load(jit.SECTION, disk.digest(self._key, name))
 
     def _cached(self, name: str, make: Callable[[], list[bytes]]) -> list[bytes]:
@@ -82,7 +87,7 @@ class LoadedModule:
         return parts
 
     def build(self, symbol: str, optimized: bool) -> list[bytes]:
-        """A kernel's facts and its object code."""
+        """Return a kernel's encoded metadata and its object code."""
 
         def make() -> list[bytes]:
             from specrun.devices.cpu.lowering.functions import lower
@@ -115,7 +120,10 @@ class LoadedModule:
         return Finding("unsupported", title, self.position_of(site) or self._position, detail, NEEDS_GPU)
 
     def position_of(self, site: InstructionSite) -> Position | None:
-        """PTX that was given as it is shows its own line, unless the source that it names is at hand."""
+        """Return a site's source line.
+
+        For a module given as PTX, return the PTX line unless its source file exists.
+        """
         origin = self.module.ptx_origin
         if site.line and not site.in_library and (not origin or Path(site.file).is_file()):
             return Position(site.file, site.line)
@@ -123,6 +131,8 @@ class LoadedModule:
 
 
 class LoadedKernel:
+    """A kernel's machine code in this process. `entry` changes when the kernel is optimized."""
+
     def __init__(self, module: LoadedModule, symbol: str) -> None:
         self.module, self._symbol = module, symbol
         optimized = module.stored(f"optimized {symbol}")
@@ -130,12 +140,12 @@ class LoadedKernel:
         self.metadata = KernelMetadata.decode(metadata)
         self._is_optimized = bool(optimized)
         self._seconds = 0.0
-        # Threads that began in the quick code end in it, so it is never unloaded.
+        # Threads that started in the unoptimized code also finish in it, so it is never unloaded.
         self._loaded = [jit.LoadedObject(code)]
         self.entry = self._loaded[-1].address(ENTRY)
 
     def prepare(self, threads: int) -> None:
-        """Before a launch: optimise at once if even one pass of each thread would pay for it."""
+        """Optimize before a launch if running each statement once in each thread would already repay it."""
         self._optimize_if_worthwhile(threads * self.metadata.statement_count * _SECONDS_TO_RUN)
 
     def add_run_time(self, seconds: float) -> None:
@@ -143,9 +153,10 @@ class LoadedKernel:
         self._optimize_if_worthwhile(self._seconds)
 
     def _optimize_if_worthwhile(self, seconds: float) -> None:
-        if (
-            not self._is_optimized
-            and seconds > _MIN_SECONDS_TO_OPTIMIZE + self.metadata.statement_count * _SECONDS_TO_OPTIMIZE
-        ):
+        if seconds > _MIN_SECONDS_TO_OPTIMIZE + self.metadata.statement_count * _SECONDS_TO_OPTIMIZE:
+            self.optimize()
+
+    def optimize(self) -> None:
+        if not self._is_optimized:
             self._loaded.append(jit.LoadedObject(self.module.build(self._symbol, optimized=True)[1]))
             self.entry, self._is_optimized = self._loaded[-1].address(ENTRY), True

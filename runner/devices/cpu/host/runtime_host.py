@@ -1,4 +1,4 @@
-"""The machine's own memory, which one session after another uses."""
+"""The runtime's own state, allocated once and reused by one session after another."""
 
 from __future__ import annotations
 
@@ -35,6 +35,8 @@ _MAX_CHANGES = 1 << 20
 
 
 class RuntimeHost:
+    """Owns the native state of the launch, the race detector and the worker, and resets it."""
+
     def __init__(self, target: Target) -> None:
         self._target = target
         self._pages: list[HostPages] = []
@@ -110,14 +112,17 @@ class RuntimeHost:
         self._blocks = []
 
     def _capacity(self, launch: Launch) -> int:
-        """How many blocks the GPU could run at once."""
+        """Return how many blocks the GPU could run at once."""
         target = self._target
         by_threads = target.threads_per_multiprocessor // round_up(prod(launch.block), WARP_SIZE)
         by_shared = target.shared_per_multiprocessor // max(launch.shared + launch.kernel.static_shared, 1)
         return target.multiprocessors * min(_BLOCKS_PER_MULTIPROCESSOR, by_threads, by_shared)
 
     def add_block_storage(self, launch: Launch, kernel: LoadedKernel) -> None:
-        """Most launches need only one, and that one is kept for the next launch like it."""
+        """Make room for one more resident block.
+
+        Most launches need only one, so the first is cached for similar launches.
+        """
         key = (kernel, launch.block, launch.shared)
         storage = None if self._blocks else self._kept.pop(key, None)
         storage = storage or BlockStorage(kernel.metadata, prod(launch.block), launch.shared)
@@ -129,6 +134,7 @@ class RuntimeHost:
         storage.join(self.worker)
 
     def restart_stamps(self) -> None:
+        """Restart logical time before the 32-bit stamps overflow."""
         for allocated in self.allocations.by_number.values():
             age_shadow(allocated.record)
         for storage in self._blocks:

@@ -20,24 +20,29 @@ from specrun.devices.cpu.runtime.addresses import (
 from specrun.devices.cpu.runtime.state import Thread
 from specrun.dtypes import round_up
 
-# CUDA's default, past which `malloc` gives a null pointer.
+# CUDA's default heap size. When it is used up, `malloc` returns a null pointer.
 HEAP_SIZE = 8 << 20
 _MAX_PRINTED = 64 << 20
 _LONGEST_TEXT = 1 << 16
 
 
 class BadPointer(Exception):
-    """A kernel handed the driver a pointer that it cannot use. The text is a finding's title."""
+    """A kernel passed an invalid pointer to `printf` or `free`. The message is the finding's title."""
 
 
 class DriverServices:
+    """The device heap and the `printf` output of one session."""
+
     def __init__(self, allocations: AllocationTable, allows_races: bool) -> None:
         self._allocations, self._may_race = allocations, allows_races
         self._heap_used = self._printed_size = 0
         self.printed: list[str] = []
 
     def _extent(self, thread: Thread, address: int) -> tuple[int, int]:
-        """The host address of a device address, and how many bytes of its object lie from there on."""
+        """Translate a device address.
+
+        Return the host address, and the number of bytes from there to its object's end.
+        """
         slot = (address - LOCAL_BASE >> LOCAL_SHIFT) - 1
         if address >> NUMBER_SHIFT == LOCAL and 0 <= slot < thread.local_count:
             local, offset = thread.locals.after(slot), address % (1 << LOCAL_SHIFT) - LOCAL_ORIGIN
@@ -59,7 +64,7 @@ class DriverServices:
         return ctypes.string_at(host, size)
 
     def read_text(self, thread: Thread, address: int) -> str:
-        """One character for each byte."""
+        """Read a C string as Latin-1, so that `printf` widths count bytes."""
         host, left = self._extent(thread, address)
         if left <= 0:
             raise BadPointer("a text to print lies outside every buffer and array")

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 
 def describe(frame: Frame, size: int, space: str, flags: int = 0) -> int:
+    """Pack an access's site, flags and size into the one number that the runtime takes."""
     return frame.site << SITE_SHIFT | (GLOBAL_ONLY if space in ("global", "const") else 0) | flags | size
 
 
@@ -31,7 +32,7 @@ def _has_fast_path(frame: Frame, space: str, flags: int) -> bool:
 def load(
     frame: Frame, base: Value, offset: int, type: Type, count: int, space: str, flags: int = 0
 ) -> list[Value]:
-    """`count` values that lie side by side, in one access."""
+    """Emit one checked access that loads `count` consecutive values."""
     size = count * type.bits // 8
     access = describe(frame, size, space, flags)
     if not _has_fast_path(frame, space, flags):
@@ -46,7 +47,7 @@ def load(
 
 
 def _origin(frame: Frame, base: Value) -> Value:
-    """The kernel parameter that an address was worked out from, if that is known, or else the address."""
+    """Return the kernel parameter that an address was computed from, if known, or else the address."""
     source = frame.uses.origins.get(frame.bases.get(base.ref, ""))
     storage = frame.storage.get(source.base or "") if source and frame.function.is_kernel else None
     if source and storage and 0 <= source.offset <= storage.variable.size - 8 and storage.is_fixed:
@@ -59,10 +60,13 @@ def values_at(host: Value, type: Type, count: int, is_fixed: bool = False) -> li
 
 
 def _load_shared(frame: Frame, base: Value, offset: int, type: Type, count: int, access: int) -> list[Value]:
-    """Only words inside an array are ever quiet, so one comparison checks bounds, races and unset bytes."""
+    """Emit a shared load that calls the runtime only if a word is not yet marked as verified.
+
+    Only words inside an array are ever marked, so one comparison checks bounds, races and initialization.
+    """
     code, size = frame.code, access & SIZE
     fits = frame.apply(rules.fits_window, base, shared_window(len(frame.kernel.shared)), size).ne(0)
-    # No array lies near address 0.
+    # An invalid address is replaced by 0, where there is no array and so no verified word.
     inside = fits.select(base, 0).resize(I64)
     verified, token = frame.verified.cast("inttoptr", PTR), frame.token.get()
     words = verified.at(inside).at(offset) if size >= 4 else verified.at(inside + offset & -4)
@@ -81,6 +85,7 @@ def _load_shared(frame: Frame, base: Value, offset: int, type: Type, count: int,
 
 
 def halves(bits: Value) -> tuple[Value, Value | int]:
+    """Split a value of up to 128 bits into the low and high i64 that the runtime's stores take."""
     return bits.resize(I64), (bits >> 64).resize(I64) if bits.type.bits > 64 else 0
 
 

@@ -1,4 +1,7 @@
-"""How device functions are called: with the thread, and one block of the results and the arguments."""
+"""The calling convention of device functions.
+
+Each takes the thread, and a pointer to one block of memory with its results and then its arguments.
+"""
 
 from __future__ import annotations
 
@@ -18,6 +21,7 @@ def symbol_for(function: Function) -> str:
 
 
 def slots(block: Value, variables: Sequence[Variable]) -> Iterator[Value]:
+    """Yield a pointer to each variable's slot in the block."""
     offset = 0
     for variable in variables:
         yield block.at(offset)
@@ -41,6 +45,7 @@ def put(frame: Frame, operand: Operand, variable: Variable, slot: Value) -> None
 
 
 def take(frame: Frame, operand: Operand, variable: Variable, slot: Value) -> None:
+    """Copy a value out of the block into a `.param` variable or a register."""
     if isinstance(operand, Name) and (storage := frame.storage.get(operand.name)):
         copy(storage.host, slot, min(variable.size, storage.variable.size))
         return

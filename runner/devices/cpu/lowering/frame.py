@@ -1,4 +1,4 @@
-"""One function being lowered: what its names stand for, and how it reaches the runtime."""
+"""The state of one function being lowered: what its names refer to, and how it calls the runtime."""
 
 from __future__ import annotations
 
@@ -41,7 +41,11 @@ WINDOWS = {"shared": SHARED_BASE, "local": LOCAL_BASE}
 
 @dataclass(frozen=True)
 class VariableStorage:
-    """The bytes of a parameter or a local variable. It has an `address` if the function takes it."""
+    """The host memory of a parameter or a local variable.
+
+    If the function takes its address, it also has a device `address`, and a local has a flag for each byte in
+    `written`.
+    """
 
     variable: Variable
     host: Value
@@ -51,6 +55,8 @@ class VariableStorage:
 
 
 class Frame:
+    """One PTX function being lowered: its registers, variables and labels, and the current instruction."""
+
     def __init__(
         self,
         kernel: KernelLowering,
@@ -68,7 +74,7 @@ class Frame:
         self.token = code.cell(I32)
         self.refresh_token()
         self.storage: dict[str, VariableStorage] = {}
-        # The address of each local array, by the stack pointer and the offset that lead to it.
+        # The address of each local array, keyed by the stack pointer register and the offset added to it.
         self.local_arrays: dict[tuple[str, int], Value] = {}
         self.bases: dict[str, str] = {}  # The register that each address was read from, by its IR name.
         self.labels: dict[str, str] = {}
@@ -79,7 +85,7 @@ class Frame:
         self._site = 0
 
     def move_to(self, instruction: Instruction) -> None:
-        """Code that the compiler gave no line counts as the line before it."""
+        """Make an instruction the current one. One without line information inherits the previous line."""
         self._instruction, self._site = instruction, 0
         self._last_known = self.kernel.in_users_code(instruction.location) or self._last_known
 
@@ -89,7 +95,7 @@ class Frame:
         return self._site
 
     def field(self, kind: type[NativeStruct], name: str) -> Cell:
-        """A field of this thread, or of its warp, its block or the machine."""
+        """Return a field of this thread, or of its warp, its block or the launch."""
         return python_subset.field(self._records[kind], kind, name, in_kernel=True)
 
     def apply(self, function: Callable[..., object], *arguments: Value | int) -> Value:
@@ -105,11 +111,13 @@ class Frame:
         return self.apply(function, self.thread, *arguments)
 
     def run(self, function: Callable[..., object], *arguments: Value | int) -> Value:
+        """Call a function of the runtime that takes the thread first, and may wait or order memory."""
         result = self.call(function, *arguments)
         self.refresh_token()
         return result
 
     def refresh_token(self) -> None:
+        """Reload the block's token, which optimized code keeps in a register for its shared loads."""
         if self.kernel.optimized and self.kernel.shared:
             self.token.set(self.field(Block, "token").get().resize(I32))
 
@@ -147,7 +155,7 @@ class Frame:
         return space in ("global", "const") or (space == "param" and self.function.is_kernel)
 
     def _address_of(self, variable: Variable) -> Value:
-        """In the variable's own space."""
+        """Return a variable's address in its own state space."""
         kernel = self.kernel
         if variable.space == "shared":
             return self.code.constant(I64, kernel.shared[kernel.shared_key(self.function, variable)].address)
@@ -167,7 +175,7 @@ class Frame:
         raise Unsupported("An array's index must be a constant here.")
 
     def address(self, operand: Operand, space: str) -> tuple[Value, int]:
-        """An i64 in a state space, and a constant to add to it."""
+        """Return an address operand as an i64 in the given state space, and a constant to add to it."""
         if isinstance(operand, Name) and self.variable(operand.name):
             operand = Address(operand.name, operand.offset)
         if not isinstance(operand, Address):
@@ -191,7 +199,8 @@ class Frame:
         if space in WINDOWS:
             return address.resize(I32).resize(I64) + WINDOWS[space]
         if space == "param" and not self.function.is_kernel:
-            # A device function's own parameters are local, but it may be handed the address of a kernel's.
+            # A device function's own parameters are local, but it may be passed the address of a kernel
+            # parameter.
             return (address >> 32).eq(0).select(address + LOCAL_BASE, address)
         return address
 

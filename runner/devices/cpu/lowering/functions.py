@@ -1,4 +1,4 @@
-"""Lower a kernel and all that it calls, instruction by instruction, from the table."""
+"""Lower a kernel and every function that it calls, one instruction at a time, using the instruction table."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ from specrun.ptx.analysis.control_flow import BasicBlock, basic_blocks
 from specrun.ptx.analysis.register_uses import find_register_uses
 from specrun.ptx.syntax import Function, Instruction, Integer, Name, PtxModule
 
-# Unoptimised code gives each value a place of its own on the stack.
+# Unoptimized code gives each value its own stack slot.
 _BYTES_PER_VALUE = 16
 _RUNTIME_STACK = 8 << 10
 _MAX_INLINED_BYTES = 256
@@ -32,7 +32,7 @@ _ONE_THREAD = "kernel.thread"
 
 
 class UnsupportedInstructions(Exception):
-    """Instructions that the cpu device cannot run: the site of each, and why."""
+    """A kernel has instructions that the cpu device cannot run. `reasons` has the site and cause of each."""
 
     def __init__(self, kernel: KernelLowering, reasons: list[tuple[int, str]]) -> None:
         super().__init__()
@@ -40,7 +40,7 @@ class UnsupportedInstructions(Exception):
 
 
 def lower(program: PtxModule, symbol: str, optimized: bool) -> tuple[IrModule, KernelMetadata]:
-    """The facts are the same whether the code is `tuned` or not, but for the stack's size."""
+    """Translate a kernel to IR. Of its metadata, only the stack size depends on `optimized`."""
     kernel = KernelLowering(program, program.functions[symbol], optimized)
     reasons: list[tuple[int, str]] = []
     for function in kernel.functions.values():
@@ -66,7 +66,10 @@ def lower(program: PtxModule, symbol: str, optimized: bool) -> tuple[IrModule, K
 
 
 def _define_entry(kernel: KernelLowering) -> None:
-    """With the loop over lanes around it, optimised code works out what they share only once."""
+    """Define the entry point.
+
+    It loops over a warp's lanes, so that LLVM can hoist what they have in common.
+    """
     code = kernel.unit.define(ENTRY, VOID, [I64], "external")
     one_thread = Value(code, PTR, f'@"{_ONE_THREAD}"').cast("ptrtoint", I64)
     python_subset.call(code, run_lanes, [code.parameters[0], one_thread], inline=kernel.optimized)
@@ -113,7 +116,7 @@ def _lower_block(frame: Frame, block: BasicBlock, reasons: list[tuple[int, str]]
         return
     blocks = frame.kernel.blocks
     covered = frame.field(LaunchState, "covered").get().cast("inttoptr", PTR).at(len(blocks))
-    # A test is cheaper than a store, which holds up later loads until its address is known.
+    # A test is cheaper than a store, which delays later loads until its address is known.
     with frame.code.when(covered.load(I8).eq(0), rarely=True) if frame.kernel.optimized else nullcontext():
         covered.store(frame.code.constant(I8, 1))
     blocks.append((block.instructions[0].span[0], block.instructions[-1].span[1]))
@@ -128,6 +131,7 @@ def _lower_block(frame: Frame, block: BasicBlock, reasons: list[tuple[int, str]]
 
 
 def _use_fuel(frame: Frame) -> None:
+    """Count one loop iteration, and call the runtime when the block's fuel is used up."""
     fuel = frame.field(Block, "fuel")
     left = fuel.get() - 1
     fuel.set(left)

@@ -1,4 +1,4 @@
-"""Fuse a `mul` into the one `add` or `sub` that uses it, as ptxas does where neither names a rounding."""
+"""Fuse a `mul` into the one `add` or `sub` that uses it, as ptxas does if neither has a rounding mode."""
 
 from __future__ import annotations
 
@@ -11,7 +11,10 @@ _REGISTER_TYPES = {"f32": "f32", "f64": "f64", "f16": "b16", "bf16": "b16", "f16
 
 
 def fuse(block: BasicBlock, registers: dict[str, Variable]) -> None:
-    """Rewrite a block. The factors wait in new registers, since their own may change before the sum."""
+    """Rewrite a basic block.
+
+    The factors are copied to new registers, because theirs may change before the sum.
+    """
     replacements: dict[int, list[Instruction]] = {}
     for index, instruction in enumerate(block.instructions):
         if instruction.opcode != "mul" or not _is_plain(instruction) or "sat" in instruction.modifiers:

@@ -25,7 +25,10 @@ RESERVED = Variable("the reserved shared memory", "shared", "b8", shape=(1024,),
 
 
 class KernelLowering:
-    """With `tuned`, the code has the runtime's shortcuts inlined, to be optimised."""
+    """The state of one kernel being lowered: its reachable functions, shared memory layout and metadata.
+
+    With `optimized`, the runtime's fast paths are inlined into the code.
+    """
 
     def __init__(self, program: PtxModule, entry: Function, optimized: bool) -> None:
         self.program, self.entry, self.optimized = program, entry, optimized
@@ -75,6 +78,7 @@ class KernelLowering:
         return found
 
     def in_users_code(self, location: Location | None) -> Location | None:
+        """Follow inlining outwards to the first location that is not in a library header."""
         while location and (not location.line or _LIBRARY.search(self.program.files.get(location.file, ""))):
             location = location.inlined_at
         return location
@@ -89,11 +93,15 @@ class KernelLowering:
         return len(self.sites) - 1
 
     def add_fault(self, kind: FaultKind, title: str) -> int:
+        """Register a fault that an instruction can raise at run time, and return its number."""
         self.instruction_faults.append((kind, title))
         return len(self.instruction_faults) - 1
 
     def collective(self, mnemonic: str, item_count: int, orders_memory: bool) -> int:
-        """Lanes meet only at instructions of the same kind."""
+        """Return the number that describes a warp collective.
+
+        Lanes synchronize only if their numbers are equal.
+        """
         self.interleaves = True
         number = self._collectives.setdefault(mnemonic, len(self._collectives))
         return number << COLLECTIVE_SHIFT | ORDERS_MEMORY * orders_memory | item_count

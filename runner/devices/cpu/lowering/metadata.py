@@ -1,4 +1,4 @@
-"""What lowering tells of a module and of a kernel, beside their code. It is cached as JSON."""
+"""The metadata that lowering produces for a module and its kernels. It is cached as JSON with their code."""
 
 from __future__ import annotations
 
@@ -12,7 +12,11 @@ ENTRY = "kernel"
 
 
 class InstructionSite(NamedTuple):
-    """An instruction. `file` and `line` are those of the innermost code of the user's, if it has any."""
+    """An instruction that a finding can point to.
+
+    The runtime refers to it by its index, called its site. `file` and `line` are the innermost position in
+    the user's code, unless `in_library` says that there is none.
+    """
 
     mnemonic: str
     ptx_line: int
@@ -22,7 +26,7 @@ class InstructionSite(NamedTuple):
 
 
 class SharedVariable(NamedTuple):
-    """`address` is in the shared space. The dynamic array has no `size` of its own."""
+    """A shared array and its address in the shared state space. `size` is None for the dynamic array."""
 
     name: str
     address: int
@@ -31,7 +35,10 @@ class SharedVariable(NamedTuple):
 
 
 class KernelMetadata(NamedTuple):
-    """`blocks` holds the span of PTX text of each basic block. Site 0 stands for no instruction."""
+    """What the host needs in order to run a kernel and to explain its faults.
+
+    `blocks` has the span of PTX text of each basic block. Site 0 means no instruction.
+    """
 
     sites: list[InstructionSite]
     shared: list[SharedVariable]
@@ -53,7 +60,11 @@ class KernelMetadata(NamedTuple):
 
 
 class AddressPatch(NamedTuple):
-    """Bytes of an initialiser that hold the address of the module's nth `variable`, from byte `first` on."""
+    """A relocation in an initializer, applied when the module is loaded.
+
+    The `size` bytes at `offset` get the address of the module's nth `variable` plus `addend`, starting from
+    byte `first` of that address.
+    """
 
     offset: int
     first: int
@@ -63,7 +74,10 @@ class AddressPatch(NamedTuple):
 
 
 class InitializedVariable(NamedTuple):
-    """`initial` is hexadecimal, and what it leaves out is zero."""
+    """A global or constant variable of a module.
+
+    `initial` has its first bytes in hexadecimal, and the rest are zero.
+    """
 
     symbol: str
     size: int
@@ -82,5 +96,5 @@ def encode(metadata: KernelMetadata | list[InitializedVariable]) -> bytes:
 
 
 def shared_window(variable_count: int) -> int:
-    """The bytes of shared addresses that a block has, a power of two."""
+    """Return the size of a block's range of shared addresses, which is a power of two."""
     return 1 << SHARED_SHIFT + variable_count.bit_length()

@@ -1,4 +1,4 @@
-"""What an entry of the table sees: one instruction, its operands, memory and the other lanes of its warp."""
+"""The interface that instruction emitters use: operands, checked memory accesses and warp collectives."""
 
 from __future__ import annotations
 
@@ -25,14 +25,14 @@ SPACES = ("global", "shared", "local", "const", "param")
 
 @dataclass(frozen=True)
 class WarpExchange:
-    """The lanes that met, as an i32 mask, and what each of them brought."""
+    """The result of a warp collective: the lanes that took part, as an i32 mask, and the values of each."""
 
     members: Value
     types: tuple[Type, ...]
     inbox: Value
 
     def value(self, item: Value | int, lane: Value | int) -> Value:
-        """What `lane` brought at place `item`. An `item` worked out at run time has the first item's type."""
+        """Return value number `item` of `lane`. An `item` computed at run time has the first value's type."""
         code = self.inbox.code
         type = self.types[0 if isinstance(item, Value) else item]
         row, column = (at if isinstance(at, Value) else code.constant(I32, at) for at in (item, lane))
@@ -41,11 +41,11 @@ class WarpExchange:
 
 
 class Op:
-    """One instruction being lowered. Its guard is already dealt with.
+    """One instruction being lowered. The caller has already handled its guard predicate.
 
-    Operands are named by their place or given as syntax, and types as PTX spells them. `f32` and `f64` are
-    read as floats, `pred` as an i1 and every other type as an integer of its width. An operand that the entry
-    never looks at makes the instruction unsupported.
+    Operands are given by index or as syntax, and types by their PTX names. `f32` and `f64` are read as
+    floats, `pred` as an i1 and every other type as an integer of its width. An operand that the emitter never
+    reads makes the instruction unsupported.
     """
 
     def __init__(self, frame: Frame, instruction: Instruction) -> None:
@@ -71,7 +71,7 @@ class Op:
         return self.frame.site
 
     def has(self, *modifiers: str) -> bool:
-        """Whether any of these is there."""
+        """Whether the instruction has any of these modifiers."""
         return any(word in self.modifiers for word in modifiers)
 
     def pick(self, *choices: str, default: str = "") -> str:
@@ -87,27 +87,30 @@ class Op:
         return self.instruction.operands[which]
 
     def items(self, which: int | Operand) -> tuple[Operand, ...]:
-        """The parts of `{a, b}` or of a vector register. A lone operand is its own only part."""
+        """Return the components of `{a, b}` or of a vector register. A scalar operand has one component."""
         operand = self.operand(which)
         operand = operand.first if isinstance(operand, Pair) else operand
         return operand.items if isinstance(operand, Vector) else self.frame.registers.components(operand)
 
     def read(self, which: int | Operand, type: str = "") -> Value:
-        """A register, constant or address as `type`, by default the instruction's. `!p` is applied."""
+        """Read a register, constant or address as `type`, by default the instruction's. `!p` is negated."""
         return self.frame.read(self.operand(which), type_of(type or self.type))
 
     def read_vector(self, which: int | Operand, type: str = "") -> list[Value]:
         return [self.read(item, type) for item in self.items(which)]
 
     def write(self, which: int | Operand, value: Value, signed: bool = False) -> None:
-        """Set a register, or the `d` of `d|p`. A wider register is filled as `signed` says."""
+        """Set a register, or the `d` of `d|p`.
+
+        A wider register is sign-extended if `signed`, else zero-extended.
+        """
         operand = self.operand(which)
         self.frame.registers.write(operand.first if isinstance(operand, Pair) else operand, value, signed)
 
     def write_vector(self, which: int | Operand, values: Sequence[Value], signed: bool = False) -> None:
         items = self.items(which)
         if len(items) != len(values):
-            raise Unsupported(f"It gives {len(values)} values, and names {len(items)} registers for them.")
+            raise Unsupported(f"It produces {len(values)} values, and names {len(items)} registers for them.")
         for item, value in zip(items, values, strict=True):
             self.write(item, value, signed)
 
@@ -122,7 +125,7 @@ class Op:
         return self.frame.registers.carry
 
     def address(self, which: int | Operand, space: str = "") -> Value:
-        """The i64 that `[base+offset]` stands for, in the instruction's state space."""
+        """Return the i64 value of `[base+offset]`, in the instruction's state space."""
         base, offset = self.frame.address(self.operand(which), space or self.space)
         return base + offset
 
@@ -134,12 +137,12 @@ class Op:
         access.store(self.frame, address, 0, value.bits, space or self.space)
 
     def fault(self, condition: Value, kind: FaultKind, title: str) -> None:
-        """End the launch with a finding at this instruction, if `condition` holds."""
+        """End the launch with a finding at this instruction, if `condition` is true."""
         with self.code.when(condition, rarely=True):
             self.run(fault, ExitReason.INSTRUCTION_FAULT, self.site, self.frame.kernel.add_fault(kind, title))
 
     def run(self, function: Callable[..., object], *arguments: Value | int) -> Value:
-        """Call a function of the runtime, with this thread as its first argument. It gives an i64."""
+        """Call a function of the runtime, with this thread as its first argument. It returns an i64."""
         return self.frame.run(function, *arguments)
 
     @property
@@ -149,9 +152,10 @@ class Op:
     def exchange(
         self, values: Sequence[Value], mask: Value | None = None, orders_memory: bool = False
     ) -> WarpExchange:
-        """Bring at most 32 values of at most 64 bits, and wait for the lanes in `mask`, by default all.
+        """Wait for the lanes in `mask`, by default all, and exchange up to 32 values of up to 64 bits with
+        them.
 
-        With `orders_memory`, the meeting counts as a `__syncwarp` for the race check.
+        With `orders_memory`, the race detector treats the exchange as a `__syncwarp`.
         """
         outbox = self.frame.field(Warp, "outbox").get().cast("inttoptr", PTR).at(self.lane * 8)
         for index, value in enumerate(values):

@@ -1,4 +1,4 @@
-"""A function's registers, and the constants that may stand in their place."""
+"""A function's registers, and the conversion of constant operands to register values."""
 
 from __future__ import annotations
 
@@ -30,12 +30,16 @@ def bits_of(constant: Integer | Float, type: Type) -> int:
 
 
 def convert(value: Value, type: Type, signed: bool = False) -> Value:
-    """The same bits as another type, cut or extended to its width."""
+    """Reinterpret a value's bits as another type, truncated or extended to its width."""
     return value if value.type == type else value.bits.resize(integer(type.bits), signed).bitcast(type)
 
 
 class Registers:
-    """Those in `maybe_unset` can be read before they are written, and have a flag that says if they were."""
+    """The registers of one function, each an IR variable.
+
+    Those in `maybe_uninitialized` may be read before they are written, so each has a flag that writes set.
+    Only those in `bitwise` have their bits inspected, so the others need no exact NaN payload.
+    """
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""The special registers. Those that tell the time count their own reads, so that every run is the same."""
+"""The special registers, such as `%tid`. Clocks advance by a fixed step at each read, so that runs repeat."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Give a function's parameters and local variables their bytes."""
+"""Allocate the host memory of a function's parameters and local variables."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from specrun.dtypes import round_up
 from specrun.ptx.syntax import Address, Instruction, Integer, Name, PtxError, Variable
 
 MAX_LOCAL_BYTES = (1 << LOCAL_SHIFT) - 2 * LOCAL_ORIGIN
-# A compiler puts all of a function's arrays in one variable, and reaches each by adding to one of these.
+# NVCC puts all of a function's arrays in one variable, the depot, and addresses each from a stack pointer.
 _DEPOT = "__local_depot"
 STACK_POINTERS = ("%SP", "%SPL")
 

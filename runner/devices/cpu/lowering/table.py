@@ -1,7 +1,8 @@
-"""The table of instructions. An entry names the forms that it covers, and emits the IR for one of them.
+"""The instruction table. Each entry lists the forms that it covers, and has a function that emits their IR.
 
-A form is an opcode and its modifiers, with `|` between choices and `?` after what may be left out:
-`add.rn|rz|rm|rp?.ftz?.f32`. As in ptxas, only types and layouts must come in the order given.
+A form is an opcode and its modifiers, with `|` between choices and `?` after an optional modifier:
+`add.rn|rz|rm|rp?.ftz?.f32`. As in ptxas, only types and layouts must come in the order given. The entries are
+in the `isa` package.
 """
 
 from __future__ import annotations
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 
 Emitter = Callable[["Op"], None]
 
-# Every module of these packages is imported, so a new file of entries needs no other mention.
+# Every module of these `isa` packages is imported, so a new file of entries needs no registration.
 _PACKAGES = ("instructions", "arithmetic", "matrix", "images")
 _ORDERED = {*TYPE_BITS, "row", "col"}
 
@@ -31,12 +32,16 @@ class Unsupported(Exception):
 
 @dataclass(frozen=True)
 class ModifierSlot:
+    """One position in a form, which takes one of `choices`."""
+
     choices: tuple[str, ...]
     optional: bool
 
 
 @dataclass(frozen=True)
 class InstructionForm:
+    """An opcode with a pattern of modifiers, and the function that emits its IR."""
+
     opcode: str
     slots: tuple[ModifierSlot, ...]
     emit: Emitter
@@ -59,7 +64,10 @@ _FORMS: dict[str, list[InstructionForm]] = {}
 
 
 def instruction(*forms: str) -> Callable[[Emitter], Emitter]:
-    """Enter a function in the table. The opcode may have choices too: `min|max.s32|u32`."""
+    """Register the decorated function as the emitter of some forms.
+
+    An opcode may have choices: `min|max.s32`.
+    """
 
     def register(emit: Emitter) -> Emitter:
         for form in forms:

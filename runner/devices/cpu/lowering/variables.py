@@ -9,7 +9,7 @@ from specrun.ptx.syntax import TYPE_BITS, AddressOf, PtxError, PtxModule, Variab
 
 
 def stored_variables(program: PtxModule) -> list[Variable]:
-    """In the order of their allocations."""
+    """Return the variables that need device memory, in the order in which they are allocated."""
     return [
         variable
         for variable in program.variables.values()

@@ -10,6 +10,7 @@ from specrun.devices.cpu.runtime.state import SITE_SHIFT, AccessEvent, ExitReaso
 
 @native
 def log_event(thread: Thread, event: AccessEvent, access: int, address: int) -> None:
+    """Fill in an event with this thread's identity and the access that it is making."""
     event.access, event.caller, event.device_address = access, thread.caller, address
     event.thread, event.block, event.local = thread.index, thread.block.number, -1
     slot = lshr(urem(address, WINDOW_SIZE), LOCAL_SHIFT) - 1
@@ -20,7 +21,7 @@ def log_event(thread: Thread, event: AccessEvent, access: int, address: int) -> 
 
 @native
 def exit_to_python(thread: Thread, reason: int, access: int, address: int, detail: int) -> int:
-    """Python may resume the thread, with an answer."""
+    """Suspend this thread and return to Python. If Python resumes it, return the service's result."""
     worker = thread.worker
     log_event(thread, worker.event, access, address)
     worker.exit_reason, worker.paused, worker.detail = reason, thread, detail
@@ -35,5 +36,6 @@ def fault(thread: Thread, reason: int, site: int, detail: int) -> None:
 
 @native
 def need_stack(thread: Thread, size: int, site: int) -> None:
+    """Report a stack overflow unless the thread's stack has room for `size` more bytes."""
     if not ult(size, max(stack_pointer() - thread.stack_floor, 0)):
         fault(thread, ExitReason.STACK_OVERFLOW, site, 0)

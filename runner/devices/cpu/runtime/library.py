@@ -31,6 +31,7 @@ def _compile_runtime() -> bytes:
 
 @cache
 def load() -> jit.LoadedObject:
+    """Load the runtime, compiling it if it is not cached, and export its symbols for kernels to call."""
     key = disk.digest(jit.version(), "runtime")
     if not (parts := disk.load(jit.SECTION, key)):
         parts = [_compile_runtime()]
@@ -43,6 +44,6 @@ def load() -> jit.LoadedObject:
 
 @cache
 def compiled(function: Callable[..., Any]) -> Callable[..., int]:
-    """A function of the runtime, for Python to call with integers and addresses."""
+    """Return the machine code of a runtime function, for Python to call with integers and addresses."""
     parameters = [ctypes.c_int64] * function.__code__.co_argcount
     return ctypes.CFUNCTYPE(ctypes.c_int64, *parameters)(load().address(symbol_of(function)))

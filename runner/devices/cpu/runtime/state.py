@@ -1,4 +1,4 @@
-"""The records that the runtime keeps, and that Python sets up and reads back."""
+"""The runtime's structs, which Python sets up before a launch and reads after each exit."""
 
 from __future__ import annotations
 
@@ -6,18 +6,19 @@ from enum import IntEnum
 
 from specrun.devices.cpu.codegen.native import Fixed, I64Array, NativeStruct, U8Array, U32Array
 
-# A stamp says who made an access and when: a tick, which belongs to one warp, then the lane, then flags.
-# Ticks only grow, so stamps compare as times. Zero stands for no access.
+# A stamp is a 32-bit record of who made an access and when. From the high bits down, it has a tick (a logical
+# time, which belongs to one warp), the lane, and these flags. Ticks only grow, so stamps compare as times.
+# Zero means no access.
 ATOMIC = 1
-HAS_SECOND = 2
-SATURATED = 4  # The two reads on record come from different blocks, so any writer differs from one of them.
+HAS_SECOND = 2  # The cell has a second access of this kind on record.
+SATURATED = 4  # The two recorded reads are from different blocks, so any write races with one of them.
 FLAGS = 7
 LANE_SHIFT = 3
 TICK_SHIFT = 8
 TICK = 1 << TICK_SHIFT
-LONG_AGO = 1 << LANE_SHIFT
+LONG_AGO = 1 << LANE_SHIFT  # The stamp of an access that happens before everything.
 
-# An access is described by one number: its site, these flags, and its size in the lowest byte.
+# An access is described by one number: its site (the instruction), these flags, and its size in the low byte.
 SIZE = 0xFF
 IS_ATOMIC = 1 << 8
 ACQUIRES = 1 << 9
@@ -25,16 +26,16 @@ RELEASES = 1 << 10
 BLOCK_SCOPE = 1 << 11
 GLOBAL_ONLY = 1 << 12
 WRITES = 1 << 13
-BEFORE_STORE = 1 << 14  # A load whose thread is about to store to the same bytes, which is record enough.
-UPDATES = 1 << 15  # The load of an `atom` or a `red`, and its store if the thread looks at the old value.
-RESULT_UNUSED = 1 << 16  # An update whose old value the thread never looks at, so that it learns nothing.
+BEFORE_STORE = 1 << 14  # A load whose thread is about to store to the same bytes.
+UPDATES = 1 << 15  # The load of an `atom` or a `red`, and its store if the thread uses the old value.
+RESULT_UNUSED = 1 << 16  # An update whose old value is never used, so that it acquires nothing.
 SITE_SHIFT = 20
 
 WARPS_PER_BLOCK = 32  # Warps are numbered across the grid as if every block had the largest size.
 BARRIERS = 16
 MAX_EXCHANGED_VALUES = 32
 MAX_COPIES = 256
-FUEL = 1 << 14
+FUEL = 1 << 14  # The loop iterations that a block runs between checks of the deadline.
 
 
 class ExitReason(IntEnum):
@@ -62,15 +63,16 @@ class ExitReason(IntEnum):
 
 
 class Allocation(NativeStruct):
-    """A buffer, a variable or a block's shared array.
+    """A buffer, a variable or a block's shared array, with its shadow memory.
 
-    Each cell of `1 << shift` bytes has the stamps of up to two writes and two reads.
+    The shadow memory divides the bytes into cells of `1 << cell_shift` bytes, and stores for each cell the
+    stamps of up to two writes and two reads. The second of each is valid if the first has `HAS_SECOND`.
     """
 
     start: Fixed[int]
     data: Fixed[int]
-    unchecked_size: int  # Loads of the bytes below this need no record.
-    fast_size: int  # The bytes below this have cells of four bytes, and nothing else to check.
+    unchecked_size: int  # Loads below this offset skip the shadow memory.
+    fast_size: int  # Accesses of four bytes or more below this offset may take the fast path.
     writes: Fixed[U32Array]
     reads: Fixed[U32Array]
     starts_initialized: Fixed[int]
@@ -80,10 +82,10 @@ class Allocation(NativeStruct):
     second_reads: U32Array
     is_touched: int
     is_shared: int
-    narrow_writes: U32Array  # Where a shared array's cells go when they outgrow the window.
+    narrow_writes: U32Array  # Where `writes` and `reads` move when cells become smaller than four bytes.
     narrow_reads: U32Array
     allows_fast_path: int  # It has no owner, may be written, and is not being watched.
-    # CUDA's own scratch space, where it counts on an order that it does not promise to kernels.
+    # The shared memory that CUDA reserves for its libraries, whose accesses are not checked for races.
     is_reserved: int
     is_constant: int
     is_read_only: int
@@ -95,7 +97,10 @@ class Allocation(NativeStruct):
 
 
 class LocalArray(NativeStruct):
-    """A thread's local array: the bytes from `low` to `high` of some storage, with a flag for each byte."""
+    """A thread's local array: the bytes from `low` to `high` of `data`.
+
+    `written` has a flag for each byte.
+    """
 
     data: int
     written: U8Array
@@ -115,9 +120,10 @@ class AsyncCopy(NativeStruct):
 
 
 class VectorClock(NativeStruct):
-    """A set of earlier accesses: those of two other clocks, and of one thread, its warp and its block.
+    """A set of accesses that happen before something, stored as a node of a graph so that joins are cheap.
 
-    It holds the accesses of `lanes` before `time`, and those of the whole warp and block before their bounds.
+    It contains all that `left` and `right` contain. Unless `warp` is -1, it also contains the accesses of
+    that warp's `lanes` before `time`, of the warp before `warp_bound` and of its block before `block_bound`.
     """
 
     left: VectorClock
@@ -131,7 +137,7 @@ class VectorClock(NativeStruct):
 
 
 class ClockTableEntry(NativeStruct):
-    """A place in a hash table of clocks."""
+    """An entry in a hash table of clocks. It is empty unless its `generation` is the detector's."""
 
     generation: int
     key: int
@@ -140,19 +146,24 @@ class ClockTableEntry(NativeStruct):
 
 
 class AccessEvent(NativeStruct):
-    """Something that a thread did, kept for a finding."""
+    """One thread's access or instruction, recorded for a finding or for a driver service."""
 
     access: int
     caller: int
     device_address: int
     thread: int
     block: int
-    local: int  # The name of the local array at `place`, or -1.
+    local: int  # The index of the name of the local array at `device_address`, or -1.
     local_low: int
     local_size: int
 
 
 class Barrier(NativeStruct):
+    """One of a block's named barriers.
+
+    `expected` and `arrived` count threads, and `waiting` is a mask of warps.
+    """
+
     expected: int
     arrived: int
     waiting: int
@@ -163,7 +174,10 @@ class Barrier(NativeStruct):
 
 
 class Thread(NativeStruct):
-    stack: int  # First, so that the record's address is where a switch saves the stack pointer.
+    """A CUDA thread: its coroutine, its position in the block, and its vector clocks."""
+
+    # The saved stack pointer. It comes first, so a stack switch can store to the struct's address.
+    stack: int
     stamp: int
     launch: Fixed[LaunchState]
     detector: Fixed[RaceDetector]
@@ -173,16 +187,16 @@ class Thread(NativeStruct):
     site: int
     caller: int  # The site of the innermost call made from the user's own code.
     clock: VectorClock
-    # Its clock when it last met other threads. They share it, and so what searches recall of it.
+    # Its clock at its last synchronization. The other threads share it, and so share its memoized searches.
     shared_clock: VectorClock
     pending_acquire: VectorClock  # What relaxed loads have seen, which the next fence acquires.
-    device_release: VectorClock  # What this thread's atomic stores publish to the device,
-    block_release: VectorClock  # and to its block.
+    device_release: VectorClock  # What this thread's atomic stores publish to the device.
+    block_release: VectorClock  # What they publish to its own block.
     local_count: int
     polls: int
     cycles: int
     copy_count: int
-    stack_floor: int  # Below this, only room for one more of each function is left.
+    stack_floor: int  # Below this address, the stack has room for only one more frame of each function.
     x: Fixed[int]
     y: Fixed[int]
     z: Fixed[int]
@@ -192,14 +206,17 @@ class Thread(NativeStruct):
     copies: AsyncCopy
     copy_group: int
     last_poll: int
-    mask: int
+    mask: int  # The member mask of the warp collective at which it waits.
     collective: int
     members: int
     worker: Fixed[WorkerState]
 
 
 class Warp(NativeStruct):
-    """Each live lane is running, or in one of the masks from `ready` to `barred`."""
+    """A warp's scheduling state.
+
+    Each live lane is running, or is in one of the masks from `ready` to `at_barrier`.
+    """
 
     ready: int
     at_collective: int
@@ -211,26 +228,28 @@ class Warp(NativeStruct):
     converged: int
     threads: Fixed[Thread]
     stamp: int
-    last_sync: int
-    number: int  # Within the grid, with 32 to a block.
-    has_new_clocks: int
+    last_sync: int  # The time of the last barrier that the whole warp passed.
+    number: int  # The block's number times WARPS_PER_BLOCK, plus the warp's index in the block.
+    has_new_clocks: int  # Whether its lanes' clocks may differ, and must be merged when they synchronize.
     request: int
     has_arrived: int
     barrier_site: int
     ballot: int
     votes: int
     voters: int
-    outbox: Fixed[I64Array]
-    inbox: Fixed[I64Array]
+    outbox: Fixed[I64Array]  # The values that lanes pass to a collective.
+    inbox: Fixed[I64Array]  # A copy of them, made when the collective completes.
 
 
 class Block(NativeStruct):
+    """A resident block: its warps, its barriers and its shared memory."""
+
     current: Warp
-    token: int
+    token: int  # Changes at each synchronization in the block, which invalidates `verified`.
     last_barrier: int  # The time of the last barrier that the whole block passed.
     fuel: int
-    window: Fixed[int]
-    verified: Fixed[U32Array]  # For each shared word, the token under which loads of it need no more checks.
+    window: Fixed[int]  # The host address of shared address 0.
+    verified: Fixed[U32Array]  # For each shared word, the token at which loads of it needed no checks.
     writes: Fixed[U32Array]  # The four-byte shadow cells of shared arrays, indexed by shared address.
     reads: Fixed[U32Array]
     window_size: Fixed[int]

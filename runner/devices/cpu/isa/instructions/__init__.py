@@ -1,1 +1,1 @@
-"""Entries of the table that move data, steer control or make threads work together."""
+"""The instructions for data movement, control flow and synchronization."""

@@ -68,7 +68,7 @@ def _read(op: Op, address: Value, flags: int = 0) -> Value:
 
 
 def _arrive(op: Op, address: Value, count: Value, flags: int) -> Value:
-    """Gives the word as it was."""
+    """Count arrivals at an mbarrier, and return its state from before them."""
     op.frame.kernel.interleaves = True
     word = _read(op, address)
     op.fault(word & _COUNT < count, "barrier", "more threads arrive at an mbarrier than it waits for")

@@ -48,7 +48,7 @@ def _updated(op: Op, address: Value, old: Value, given: Value) -> Value:
 
     is_shared = (address >> NUMBER_SHIFT).eq(SHARED)
     if form == DOUBLE:
-        # Global memory does its own sums, and hands a NaN on without making it quiet.
+        # In global memory the hardware passes on a NaN operand without making it quiet.
         in_global = form.is_nan(given).select(given, form.is_nan(old).select(old, add(old, given)))
         return is_shared.select(add(given, old), in_global)
     if form != SINGLE:
@@ -63,7 +63,10 @@ def _uses_old_value(op: Op) -> bool:
 
 
 def _read_old(op: Op, which: int, count: int, flags: int = 0) -> tuple[Value, Value, list[Value]]:
-    """The address in the instruction's space and as a generic one, and the values there."""
+    """Emit an atomic's load.
+
+    Return its address in the instruction's space, its generic address and the values.
+    """
     memory.ignore_cache_hint(op)
     type, address = type_of(op.type), op.address(which)
     flags |= memory.ordering(op) | UPDATES | RESULT_UNUSED * (not _uses_old_value(op))

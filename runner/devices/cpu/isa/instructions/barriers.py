@@ -1,4 +1,4 @@
-"""Barriers of a block."""
+"""The `bar` and `barrier` instructions, which synchronize the threads of a block."""
 
 from __future__ import annotations
 

@@ -162,7 +162,10 @@ def allocate(op: Op) -> None:
 
 @instruction("stacksave.u64")
 def save_stack(op: Op) -> None:
-    """The value is only for `stackrestore`. What was allocated takes room until the function returns."""
+    """The result is meaningful only to `stackrestore`.
+
+    Memory from `alloca` is freed when the function returns.
+    """
     op.write(0, op.frame.field(Thread, "local_count").get())
 
 

@@ -1,4 +1,4 @@
-"""Loads, stores, fences and the hints that change nothing."""
+"""Loads, stores, fences, and the performance hints that have no effect here."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _WHAT = f"v2|v4|v8?.{VALUE_TYPES}|f16|f16x2|bf16|bf16x2"
 
 
 def ordering(op: Op) -> int:
-    """The flags of an access that is atomic."""
+    """Return the access flags for an atomic instruction's memory order and scope."""
     return (
         IS_ATOMIC
         | ACQUIRES * op.has("acquire", "acq_rel")
@@ -41,6 +41,7 @@ def ignore_cache_hint(op: Op) -> None:
 
 
 def poll(op: Op, address: Value, seen: Value) -> None:
+    """Tell the scheduler what an atomic load saw, so that a spinning thread yields."""
     op.frame.kernel.interleaves = True
     op.run(waits.poll, address * 31 + seen.bits.resize(I64), op.site)
 
@@ -53,7 +54,10 @@ def component_count(op: Op) -> int:
 
 
 def _parameter(op: Op, which: int, size: int) -> tuple[Value, bool] | None:
-    """For a parameter that is named outright, and so is checked here: its host pointer and if it is fixed."""
+    """If an operand names a parameter and is in bounds, return its host pointer and whether it is constant.
+
+    Such an access needs no check at run time.
+    """
     operand = op.operand(which)
     if op.space != "param" or not isinstance(operand, Address) or operand.base not in op.frame.storage:
         return None
@@ -66,7 +70,11 @@ def _parameter(op: Op, which: int, size: int) -> tuple[Value, bool] | None:
 
 
 def _flags(op: Op) -> int:
-    """Volatile accesses of a warp run in step, as they do on a GPU and as older code counts on."""
+    """Return a load's or store's atomic flags.
+
+    Before a volatile access, also let the warp reconverge, because code written for GPUs before Volta relies
+    on it.
+    """
     if op.has("volatile") and op.space != "local":
         op.frame.kernel.interleaves = True
         op.run(waits.converge, op.site)
@@ -96,7 +104,7 @@ def load(op: Op) -> None:
 
 
 def _plain_load_flags(op: Op) -> int:
-    # A compare-and-swap loop starts from a plain load, and copes with whatever that gives.
+    # A compare-and-swap loop starts with a plain load, and is correct whatever that load returns.
     if op.frame.uses.compared.intersection(names_in(op.operand(0))):
         return IS_ATOMIC
     return BEFORE_STORE * (op.instruction.span in op.frame.uses.overwritten)

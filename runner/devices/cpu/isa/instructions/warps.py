@@ -18,7 +18,10 @@ def _active(op: Op) -> Value:
 
 
 def _exchange(op: Op, value: Value) -> WarpExchange:
-    """The forms without `.sync`, for GPUs before Volta, involve the lanes that are active."""
+    """Exchange one value across the warp.
+
+    The forms without `.sync`, from before Volta, use the active lanes.
+    """
     return op.exchange([value], op.read(op.count - 1, "b32") if op.has("sync") else _active(op))
 
 

@@ -1,4 +1,7 @@
-"""`cp.async`. A copy lands as late as it may, so a kernel that does not wait for it reads unset bytes."""
+"""`cp.async`.
+
+A copy completes as late as allowed, so a kernel that does not wait reads uninitialized bytes.
+"""
 
 from __future__ import annotations
 
@@ -11,7 +14,7 @@ from specrun.devices.cpu.runtime.state import MAX_COPIES, SIZE, Thread
 def start_copy(thread: Thread, target: int, access: int, low: int, high: int) -> None:
     if thread.copy_count == MAX_COPIES:
         _complete_copies(thread, 1)
-    # It may also land at once, so it is checked against earlier accesses now.
+    # On a GPU it may also complete at once, so it is checked against earlier accesses now.
     store(thread, target, access, low, high)
     mark_uninitialized(thread, target, access & SIZE)
     copy = thread.copies.after(thread.copy_count)
@@ -26,7 +29,7 @@ def commit_copies(thread: Thread) -> None:
 
 @native
 def wait_for_copies(thread: Thread, groups_left: int) -> None:
-    """With -1, the copies that are in no group yet land too."""
+    """Complete all but the newest `groups_left` groups. With -1, also complete the uncommitted copies."""
     count = 0
     while count < thread.copy_count and thread.copies.after(count).group < thread.copy_group - groups_left:
         count += 1

@@ -1,7 +1,8 @@
-"""Which accesses are ordered before a thread.
+"""Vector clocks, which track the accesses that happen before each thread.
 
-Whole barriers only move a bound in the block or the warp. Every other order is a graph of clocks, in which
-joining two sets of accesses takes one node, and which is searched only when two accesses conflict.
+A barrier of a whole warp or block only advances a time in that warp or block. All other synchronization
+builds a graph of clocks, in which a join is one new node. The graph is searched only when two accesses might
+race.
 """
 
 from __future__ import annotations
@@ -27,7 +28,7 @@ from specrun.devices.cpu.runtime.state import (
 from specrun.target import WARP_SIZE
 
 MAX_CLOCKS = 1 << 20
-# The most that one operation, or the start of one block, takes of each.
+# An upper bound on the clocks and stamps that one operation, or the start of one block, can use.
 SPARE_CLOCKS = 1 << 14
 SPARE_STAMPS = TICK << 15
 MEMO_SLOTS = 1_048_573
@@ -39,7 +40,7 @@ PUBLISHED_BITS = 20
 
 @inlined
 def tick(detector: RaceDetector, block: Block, warp: Warp) -> int:
-    """A new time for some of a warp's lanes: the stamp of lane 0."""
+    """Advance logical time for a warp, and return the new stamp of its lane 0."""
     stamp = detector.now
     detector.ticks[lshr(stamp, TICK_SHIFT)] = warp.number
     detector.now = block.token = stamp + TICK
@@ -63,6 +64,7 @@ def warp_of(detector: RaceDetector, stamp: int) -> int:
 
 @inlined
 def _covers(clock: VectorClock, warp: int, stamp: int) -> bool:
+    """Whether a clock's own node contains an access, ignoring its children."""
     if clock.warp == warp:
         bound = clock.time if has_bit(clock.lanes, lane_of(stamp)) else clock.warp_bound
         if stamp < bound:
@@ -72,7 +74,10 @@ def _covers(clock: VectorClock, warp: int, stamp: int) -> bool:
 
 @inlined
 def _memo(detector: RaceDetector, root: VectorClock, kind: int, key: int) -> ClockTableEntry:
-    """Keys from one root fall in a row, round a prime number of places, so none evicts another."""
+    """Return a search's memo entry.
+
+    The keys of one root get consecutive slots, so they do not evict each other.
+    """
     start = (root.address - detector.clocks.address) * 31
     return detector.memo.after(kind * MEMO_SLOTS + urem(start + key, MEMO_SLOTS))
 
@@ -107,6 +112,7 @@ def _thread_key(detector: RaceDetector, warp: int, lane: int) -> int:
 
 @native
 def clock_contains(thread: Thread, root: VectorClock, stamp: int) -> bool:
+    """Whether a clock contains the access with this stamp."""
     if not root:
         return False
     detector = thread.detector
@@ -132,7 +138,11 @@ def _remember_all(detector: RaceDetector, root: VectorClock, clock: VectorClock)
 
 @native
 def _search(detector: RaceDetector, block: Block, root: VectorClock, warp: int, stamp: int) -> bool:
-    """It goes on for as long again after a hit, so that most later searches from this root are recalled."""
+    """Search the graph depth first for an access.
+
+    After a hit it runs for as many steps again, memoizing what it passes, so that most later searches from
+    this root are answered by the memo.
+    """
     detector.searches += 1
     detector.to_visit[0] = root.address
     count, steps, last_step = 1, 0, 0
@@ -173,6 +183,7 @@ def _includes(clock: VectorClock, part: VectorClock) -> bool:
 
 @native
 def join(detector: RaceDetector, older: VectorClock, newer: VectorClock) -> VectorClock:
+    """Return the union of two clocks."""
     if _includes(older, newer):
         return older
     return newer if _includes(newer, older) else _new_clock(detector, older, newer)
@@ -180,7 +191,10 @@ def join(detector: RaceDetector, older: VectorClock, newer: VectorClock) -> Vect
 
 @native
 def snapshot(thread: Thread, lanes: int) -> VectorClock:
-    """All that is before this thread, and all that these lanes have done. They must then take a new tick."""
+    """Return a clock of all that happens before this thread, and all that `lanes` have done so far.
+
+    The caller must then give those lanes a new tick.
+    """
     clock = _new_clock(thread.detector, thread.clock, VectorClock(0))
     clock.warp, clock.lanes = thread.warp.number, lanes
     clock.warp_bound, clock.block_bound = thread.warp.last_sync, thread.block.last_barrier
@@ -189,7 +203,7 @@ def snapshot(thread: Thread, lanes: int) -> VectorClock:
 
 @inlined
 def ensure_capacity(thread: Thread) -> None:
-    """Call before anything that takes ticks or clocks."""
+    """Make sure that enough stamps and clocks are left. Call this before any operation that uses some."""
     detector = thread.detector
     if rarely(detector.now > detector.last_stamp or detector.clock_count > detector.max_clocks):
         if detector.now > detector.last_stamp:
@@ -200,7 +214,10 @@ def ensure_capacity(thread: Thread) -> None:
 
 @native
 def forget_history(worker: WorkerState) -> None:
-    """Take every access so far as ordered. That can miss a race across this moment, and never invents one."""
+    """Free all clocks by treating every access so far as ordered.
+
+    This can miss a race, but never reports a false one.
+    """
     detector = worker.detector
     detector.floor = detector.now
     detector.clock_count = detector.published_count = 0

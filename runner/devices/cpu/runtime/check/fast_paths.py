@@ -1,6 +1,6 @@
-"""The commonest plain accesses, decided in a few instructions. Each hands any other case to `memory`.
+"""Fast paths for the most common non-atomic accesses. Each falls back to the full check in `memory`.
 
-Optimised code has these inlined with a constant `access`, so that the tests of its size fall away.
+Optimized code inlines them with a constant `access`, so the tests of its size are folded away.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ from specrun.devices.cpu.runtime.check.rules import (
 )
 from specrun.devices.cpu.runtime.state import SIZE, Allocation, Block, Thread
 
-# The next threads, or the next block, mostly want the bytes that follow.
+# The prefetch distance. The next threads, or the next block, usually access the bytes that follow.
 _AHEAD = 512
 
 
@@ -31,7 +31,7 @@ def _shift_for(size: int) -> int:
 
 @inlined
 def _is_in_cells(allocation: Allocation, address: int, size: int) -> bool:
-    """Whether the cells are of the size that suits an access, with nothing else to check."""
+    """Whether an access is in bounds, aligned, of the allocation's cell size, and has no special check."""
     offset = address - allocation.start
     if size >= 4:
         return ult(offset, allocation.fast_size) != 0 and not address & size - 1
@@ -41,6 +41,7 @@ def _is_in_cells(allocation: Allocation, address: int, size: int) -> bool:
 
 @inlined
 def _read_cell(thread: Thread, allocation: Allocation, cell: int, access: int) -> bool:
+    """Record a read of one cell and return True, or return False if it needs the full check."""
     detector, written, read = thread.detector, allocation.writes[cell], allocation.reads[cell]
     floor, stamp = detector.floor, thread.stamp
     if rarely(not trivially_before(written, floor, stamp) or not is_initialized(allocation, written)):
@@ -55,7 +56,11 @@ def _read_cell(thread: Thread, allocation: Allocation, cell: int, access: int) -
 
 @inlined
 def load_global(thread: Thread, origin: int, address: int, access: int) -> int:
-    """`origin` is a guess at another address in the same allocation, and is known sooner."""
+    """Check a load, and return its host address.
+
+    `origin` is probably in the same allocation as `address`, and is known earlier, so that the lookup can be
+    hoisted out of loops.
+    """
     allocation, size = allocation_at(thread, origin), access & SIZE
     offset = address - allocation.start
     prefetch(allocation.data + offset + _AHEAD)
@@ -72,6 +77,7 @@ def load_global(thread: Thread, origin: int, address: int, access: int) -> int:
 
 @inlined
 def _write_cells(thread: Thread, allocation: Allocation, offset: int, size: int) -> bool:
+    """Record a write and return True, or return False if it needs the full check."""
     floor, stamp = thread.detector.floor, thread.stamp
     writes, reads = allocation.writes, allocation.reads
     shift = _shift_for(size)
@@ -105,14 +111,18 @@ def _is_in_window(block: Block, address: int, size: int) -> bool:
 
 @inlined
 def _has_no_other_reader(thread: Thread, word: int) -> bool:
-    """Outside the arrays, and in those with smaller cells, the window's reads are zero, and this is false."""
+    """Whether no other thread has read a shared word since the last barrier.
+
+    This is also the bounds check. The window's read stamp is zero outside the arrays and in arrays with
+    smaller cells, and the result is then False.
+    """
     read = thread.block.reads[word]
     return is_before_barrier(thread.block, read) or read == thread.stamp
 
 
 @native
 def load_shared(thread: Thread, base: int, offset: int, access: int) -> int:
-    """For a 32-bit shared address that is not quiet."""
+    """Check a load from a 32-bit shared address that is not yet verified. Return its host address."""
     return _load_shared(thread, urem(base + offset, WINDOW_SIZE), access, access & SIZE)
 
 

@@ -1,4 +1,4 @@
-"""Order that passes through memory: fences, releases and acquires, and how barriers hand it on."""
+"""Synchronization through memory: fences, releases and acquires, and how barriers pass their clocks on."""
 
 from __future__ import annotations
 
@@ -25,14 +25,16 @@ from specrun.devices.cpu.runtime.state import (
     Warp,
 )
 
-# Who may take up what is published at an address, if not one block by its number. After a fence, any atomic
-# load will do, as in CUDA's own example of a last block. After a release, it takes an acquire or a fence.
+# A clock is published at an address for an audience: a block's number, or one of these. After a fence, any
+# atomic load acquires it, as CUDA's threadFenceReduction sample assumes. After a release, the reader needs an
+# acquire or a fence.
 _ANY_ATOMIC_LOAD = -1
 _ACQUIRERS = -2
 
 
 @native
 def _entry(detector: RaceDetector, address: int, audience: int) -> ClockTableEntry:
+    """Return the hash table entry for an address and an audience, or the empty slot where it belongs."""
     index = lshr((lshr(address, 2) * 0x2545F4914F6CDD1D + audience) * 0x1E3779B97F4A7C15, 64 - PUBLISHED_BITS)
     while True:
         entry = detector.published.after(index)
@@ -58,6 +60,7 @@ def _publish(thread: Thread, address: int, audience: int, clock: VectorClock) ->
 
 @native
 def _acquire_from(thread: Thread, known: VectorClock, address: int, audience: int) -> VectorClock:
+    """Return `known` joined with the clock published at an address for an audience."""
     entry = _entry(thread.detector, address, audience)
     if entry.generation != thread.detector.generation:
         return known
@@ -72,7 +75,7 @@ def _flag_new_clocks(thread: Thread) -> None:
 
 @native
 def _end_interval(thread: Thread) -> VectorClock:
-    """All that this thread has done and seen, and nothing that it does from now on."""
+    """Return a clock of all that this thread has done and seen, and give it a new stamp for what follows."""
     clock = snapshot(thread, 1 << thread.lane)
     thread.stamp = tick(thread.detector, thread.block, thread.warp) + (thread.lane << LANE_SHIFT)
     return clock
@@ -92,7 +95,7 @@ def fence(thread: Thread, is_block_scope: int) -> None:
 
 @native
 def acquire(thread: Thread, address: int, access: int) -> None:
-    """The part of an atomic load."""
+    """Apply the synchronization of an atomic load."""
     ensure_capacity(thread)
     thread.clock = _acquire_from(thread, thread.clock, address, thread.block.number)
     thread.clock = _acquire_from(thread, thread.clock, address, _ANY_ATOMIC_LOAD)
@@ -104,7 +107,7 @@ def acquire(thread: Thread, address: int, access: int) -> None:
 
 @native
 def release(thread: Thread, address: int, access: int) -> None:
-    """The part of an atomic store."""
+    """Apply the synchronization of an atomic store."""
     ensure_capacity(thread)
     if thread.detector.published_count > 1 << PUBLISHED_BITS - 1:
         forget_history(thread.worker)
@@ -123,7 +126,7 @@ def release(thread: Thread, address: int, access: int) -> None:
 
 @native
 def merge_clocks(into: Thread, warp: Warp, lanes: int) -> None:
-    """Add to one thread's clocks those of some lanes."""
+    """Join the clocks of some lanes into those of one thread."""
     detector, previous = into.detector, into
     while lanes:
         other = warp.threads.after(lowest_bit(lanes))
@@ -141,7 +144,7 @@ def merge_clocks(into: Thread, warp: Warp, lanes: int) -> None:
 
 @native
 def copy_clocks(source: Thread, warp: Warp, lanes: int) -> None:
-    """Give some lanes one thread's clocks."""
+    """Copy one thread's clocks to some lanes."""
     if lanes == warp.live:
         warp.has_new_clocks = False
     while lanes:

@@ -1,4 +1,4 @@
-"""Loads and stores with every check. No device address reaches the host's memory but through these."""
+"""Loads and stores with every check. The fast paths fall back to these for anything unusual."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ from specrun.devices.cpu.runtime.state import (
     Thread,
 )
 
-# The places of unset values that are not in memory.
+# Pseudo-addresses for uninitialized values that are not in memory.
 REGISTER, INACTIVE_LANE = 0, 1
 
 
@@ -51,6 +51,7 @@ def allocation_at(thread: Thread, address: int) -> Allocation:
 
 @inlined
 def _locate(thread: Thread, address: int, access: int) -> Allocation:
+    """Return the allocation at an address, after checking the access's bounds and alignment."""
     allocation, size = allocation_at(thread, address), access & SIZE
     slot = lshr(address - SHARED_BASE, SHARED_SHIFT) - 1
     if ult(slot, thread.launch.shared_count) and not access & GLOBAL_ONLY:
@@ -86,7 +87,7 @@ def _is_local(address: int, access: int) -> bool:
 
 @native
 def declare_local(thread: Thread, data: int, written: int, low: int, high: int, name: int) -> int:
-    """The local address of the storage's first byte, as reached from this array."""
+    """Register a local array, and return the local address of `data` in that array's address range."""
     if thread.local_count == thread.launch.max_locals:
         fault(thread, ExitReason.STACK_OVERFLOW, thread.caller, 0)
     local = thread.locals.after(thread.local_count)
@@ -97,9 +98,9 @@ def declare_local(thread: Thread, data: int, written: int, low: int, high: int, 
 
 @native
 def log_uninitialized(thread: Thread, address: int, access: int) -> int:
-    """Note a load of bytes never written. Gives the byte to read in their place.
+    """Log a load of uninitialized bytes, and return the byte to read instead.
 
-    Unless the load is swapped, that is -1, which makes a NaN of every float type.
+    That is -1, which makes a NaN of every float type, unless the session substitutes this load.
     """
     launch, site = thread.launch, lshr(access, SITE_SHIFT)
     if not launch.is_logged[site]:
@@ -111,19 +112,19 @@ def log_uninitialized(thread: Thread, address: int, access: int) -> int:
 
 @native
 def uninitialized_value(thread: Thread, site: int) -> int:
-    """What a register holds that nothing has set."""
+    """Log a read of an uninitialized register, and return its value."""
     return urem(log_uninitialized(thread, REGISTER, site << SITE_SHIFT), 256) * 0x0101010101010101
 
 
 @native
 def inactive_lane_value(thread: Thread, site: int) -> int:
-    """What a shuffle gets from a lane that takes no part, which CUDA leaves undefined."""
+    """Log a shuffle from an inactive lane, whose result CUDA leaves undefined, and return a value."""
     return max(log_uninitialized(thread, INACTIVE_LANE, site << SITE_SHIFT), 0) * 0x01010101
 
 
 @native
 def _substituted_copy(thread: Thread, data: int, size: int, uninitialized: int, byte: int) -> int:
-    """A copy of some bytes, with another in place of those in the mask `unset`."""
+    """Return the address of a copy of some bytes, with `byte` wherever the mask `uninitialized` is set."""
     scratch = thread.worker.scratch
     for index in range(size):
         scratch[index] = byte if has_bit(uninitialized, index) else U8Array(data)[index]
@@ -145,6 +146,7 @@ def _load_local(thread: Thread, address: int, access: int) -> int:
 
 @inlined
 def _prepare_cells(thread: Thread, allocation: Allocation, address: int, access: int) -> None:
+    """Narrow the shadow cells if necessary, enable the fast path if possible, and test the watchpoint."""
     size, detector = access & SIZE, thread.detector
     if size < 1 << allocation.cell_shift:
         narrow_cells(allocation, lowest_bit(size))
@@ -166,7 +168,10 @@ def _is_all_verified(thread: Thread, address: int, access: int) -> bool:
 
 @native
 def load(thread: Thread, address: int, access: int) -> int:
-    """The host address of the bytes that the thread reads. It holds until the thread's next access."""
+    """Check a load, and return the host address of its bytes.
+
+    That is valid until the thread's next access.
+    """
     if _is_local(address, access):
         return _load_local(thread, address, access)
     allocation = _locate(thread, address, access)
@@ -189,7 +194,7 @@ def load(thread: Thread, address: int, access: int) -> int:
     if not uninitialized:
         return allocation.data + offset
     byte = -1 if allocation.allows_uninitialized else log_uninitialized(thread, address, access)
-    # An output holds its type's poison, but shared memory holds what an earlier block left.
+    # An output already contains its poison value, but shared memory contains what an earlier block left.
     if byte < 0 and not allocation.is_shared:
         return allocation.data + offset
     return _substituted_copy(thread, allocation.data + offset, size, uninitialized, byte)
@@ -226,7 +231,7 @@ def _log_change(thread: Thread, allocation: Allocation, address: int, access: in
 
 @native
 def store(thread: Thread, address: int, access: int, low: int, high: int) -> None:
-    """Store up to 16 bytes, given as two halves."""
+    """Check and perform a store of up to 16 bytes, given as two 64-bit halves."""
     size = access & SIZE
     if _is_local(address, access):
         local = _locate_local(thread, address, access)
@@ -264,7 +269,7 @@ def _clear_verified(thread: Thread, address: int, size: int) -> None:
 
 @native
 def mark_uninitialized(thread: Thread, address: int, size: int) -> None:
-    """Make shared bytes that have just been stored count as never written."""
+    """Mark shared bytes that have just been stored as uninitialized again."""
     if lshr(address, NUMBER_SHIFT) == SHARED:
         allocation = _locate(thread, address, size)
         cells = allocation.writes.address + 4 * lshr(address - allocation.start, allocation.cell_shift)

@@ -1,4 +1,4 @@
-"""The record of who last wrote and read each cell of memory, and the races and owners that it shows."""
+"""Shadow memory: the last writes and reads of each cell, checked for races and for ownership."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ _SAME_THREAD, _SAME_WARP, _SAME_BLOCK, _OTHER_BLOCK = range(4)
 
 @native
 def _split_cells(cells: U32Array, into: U32Array, count: int, factor: int) -> None:
-    # Zeros are only written over something else, to leave unused pages untouched.
+    # Only changed values are stored, so that unused pages are not committed.
     for index in range(count * factor):
         target = count * factor - 1 - index
         if into[target] != cells[udiv(target, factor)]:
@@ -48,7 +48,7 @@ def _split_cells(cells: U32Array, into: U32Array, count: int, factor: int) -> No
 
 @native
 def narrow_cells(allocation: Allocation, shift: int) -> None:
-    """Make the cells smaller, for an access that is smaller than they are."""
+    """Split an allocation's shadow cells into cells of `1 << shift` bytes, to suit a smaller access."""
     if allocation.is_touched:
         count = lshr(allocation.size, allocation.cell_shift) + 1
         factor = 1 << allocation.cell_shift - shift
@@ -62,6 +62,7 @@ def narrow_cells(allocation: Allocation, shift: int) -> None:
 
 @inlined
 def _distance(detector: RaceDetector, stamp: int, other: int) -> int:
+    """Return how far apart the threads of two stamps are, from `_SAME_THREAD` to `_OTHER_BLOCK`."""
     apart = warp_of(detector, stamp) ^ warp_of(detector, other)
     if apart:
         return _OTHER_BLOCK if block_of(apart) else _SAME_BLOCK
@@ -84,7 +85,11 @@ def _report_race(
 
 @inlined
 def _equal_store_is_before(thread: Thread, allocation: Allocation, cell: int) -> bool:
-    """Two plain stores stay on record together only if they stored the same bytes. Either one will do."""
+    """Whether a cell's second write stored the same bytes as its first, and happens before this thread.
+
+    Two plain stores are on record together only if they stored the same bytes, so a read needs to be ordered
+    after just one of them.
+    """
     if allocation.writes[cell] & FLAGS != HAS_SECOND:
         return False
     return not allocation.second_writes[cell] & ATOMIC and happens_before(
@@ -94,6 +99,10 @@ def _equal_store_is_before(thread: Thread, allocation: Allocation, cell: int) ->
 
 @inlined
 def record_read(thread: Thread, allocation: Allocation, cell: int, access: int) -> None:
+    """Check a read against a cell's writes, and record it.
+
+    Of concurrent readers, keep the two furthest apart.
+    """
     detector, written = thread.detector, allocation.writes[cell]
     if written >= detector.floor:
         if conflicts(thread, written, access) and not _equal_store_is_before(thread, allocation, cell):
@@ -120,7 +129,11 @@ def record_read(thread: Thread, allocation: Allocation, cell: int, access: int) 
 
 @inlined
 def record_write(thread: Thread, allocation: Allocation, cell: int, access: int, is_same: int) -> None:
-    """`is_same` says that the cell already holds the bytes being stored."""
+    """Check a write against a cell's writes and reads, and record it.
+
+    `is_same` says that the cell already contains the bytes being stored, so that the write does not race with
+    another write.
+    """
     first, stamp = allocation.writes[cell], _stamp(thread, access)
     second = allocation.second_writes[cell] if first & HAS_SECOND else 0
     if conflicts(thread, first, access):
@@ -139,7 +152,8 @@ def record_write(thread: Thread, allocation: Allocation, cell: int, access: int,
         _report_race(thread, allocation, cell, access, allocation.second_reads[cell], 0)
     if access & IS_ATOMIC:
         if access & UPDATES and (thread.device_release or thread.block_release or access & ACQUIRES):
-            # A ticket has seen the earlier updates of its counter, so whoever draws the last may reset it.
+            # A thread that takes a ticket has seen the counter's earlier updates, so the last one may reset
+            # it.
             first, second = 0 if first & ATOMIC else first, 0 if second & ATOMIC else second
         _record_atomic_write(thread, allocation, cell, first, second)
         return
@@ -150,7 +164,7 @@ def record_write(thread: Thread, allocation: Allocation, cell: int, access: int,
 
 @inlined
 def _record_atomic_write(thread: Thread, allocation: Allocation, cell: int, first: int, second: int) -> None:
-    """Of the earlier writes, keep the one that is likeliest to race with an access yet to come."""
+    """Record an atomic write. Of the earlier writes, keep the one most likely to race with a later access."""
     detector = thread.detector
     floor = thread.block.last_barrier if allocation.is_shared else detector.floor
     if second < floor:
@@ -170,6 +184,10 @@ def _record_atomic_write(thread: Thread, allocation: Allocation, cell: int, firs
 
 @native
 def record_owner(thread: Thread, allocation: Allocation, offset: int, access: int) -> None:
+    """Check a write against the buffer's `owner`.
+
+    An element belongs to the first thread, warp or block to write it.
+    """
     detector, size = thread.detector, allocation.element_size
     for element in range(udiv(offset, size), udiv(offset + (access & SIZE) - 1, size) + 1):
         owner = allocation.owners[element]
@@ -183,9 +201,9 @@ def record_owner(thread: Thread, allocation: Allocation, offset: int, access: in
 
 @native
 def mark_verified(thread: Thread, allocation: Allocation, offset: int) -> None:
-    """Let later loads of a shared word skip their checks, if they could add nothing to its record.
+    """Mark a shared word as initialized and free of races, so that loads skip the shadow memory.
 
-    Threads that run one at a time from barrier to barrier need one reader on record, and others need two.
+    The mark lasts until the word is stored to, or the block's token changes at its next synchronization.
     """
     block, word = thread.block, offset & ~3
     if word + 4 > allocation.size:

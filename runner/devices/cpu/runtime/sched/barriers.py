@@ -18,7 +18,7 @@ from specrun.devices.cpu.runtime.state import (
 )
 from specrun.target import WARP_SIZE
 
-# A thread's request is one number: the barrier, these flags, and the count of threads, or zero for all.
+# A barrier request is one number: the barrier's ID, these flags, and the thread count (zero for all).
 BARRIER_ID = 0xF
 ONLY_ARRIVES = 1 << 4
 IS_ALIGNED = 1 << 5
@@ -27,7 +27,7 @@ COUNT_SHIFT = 8
 
 @native
 def arrive(worker: WorkerState, block: Block, warp: Warp) -> None:
-    """All of a warp's live lanes have reached a barrier."""
+    """Count a warp's arrival at a barrier, once all its live lanes have reached it."""
     request = warp.request
     barrier = block.barriers.after(request & BARRIER_ID)
     block.used_barriers |= 1 << (request & BARRIER_ID)
@@ -60,7 +60,7 @@ def _live_warps(worker: WorkerState, block: Block) -> int:
 
 @native
 def release_full_barrier(worker: WorkerState, block: Block) -> None:
-    """Open the barrier, if there is one, at which every thread waits that has not returned."""
+    """Release the barrier at which all the block's live threads wait, if there is one."""
     names, live = block.used_barriers, _live_warps(worker, block)
     while names and live:
         barrier = block.barriers.after(lowest_bit(names))
@@ -99,6 +99,7 @@ def _first_live(warp: Warp) -> Thread:
 
 @native
 def _merge_block_clocks(worker: WorkerState, block: Block, first_warp: Warp) -> None:
+    """Give every thread of a block the union of all their clocks."""
     first = _first_live(first_warp)
     for index in range(worker.launch.warp_count):
         merge_clocks(first, block.warps.after(index), block.warps.after(index).live)

@@ -1,4 +1,4 @@
-"""Make a block's records ready for a launch."""
+"""Initialize a block's structs for a launch, and its shared memory for each new block."""
 
 from __future__ import annotations
 
@@ -21,7 +21,10 @@ MAILBOX_SIZE = MAX_EXCHANGED_VALUES * WARP_SIZE * 8
 
 @native
 def add_block(worker: WorkerState, block: Block, mailboxes: int, first_top: int, stride: int) -> None:
-    """Each thread's tables of local arrays and copies lie just above its stack."""
+    """Link a block's warps, threads and shared arrays, and add it to the worker's free blocks.
+
+    Each thread's tables of local arrays and copies are just above its stack.
+    """
     launch = worker.launch
     for index in range(launch.warp_count):
         warp = block.warps.after(index)
@@ -53,12 +56,13 @@ def add_block(worker: WorkerState, block: Block, mailboxes: int, first_top: int,
 
 @native
 def clear_shared(worker: WorkerState, block: Block, variable: Allocation) -> None:
+    """Reset a shared array's shadow memory, so that it is uninitialized."""
     count = lshr(variable.size, variable.cell_shift)
     fill(variable.writes, 0, 4 * count + 4)
     fill(block.verified.address + variable.data - block.window, 0, variable.size)
     reads = variable.reads
     for cell in range(count):
         reads[cell] = LONG_AGO
-    # With smaller cells no access takes a shortcut, so each can be watched.
+    # Smaller cells disable the fast paths, so that the watchpoint sees every access.
     if worker.detector.watched_stamp and variable.cell_shift == 2:
         narrow_cells(variable, 1)

@@ -1,7 +1,7 @@
-"""Which thread runs next. The order depends on nothing but the kernel and its data.
+"""The scheduler. The order in which threads run depends only on the kernel and its data.
 
 Each thread is a coroutine, and runs until it must wait. A warp runs until all its lanes wait, and a block
-until it ends or only spins. More blocks start only when those that have started wait for them.
+until it ends or only spins. More blocks start only when the resident ones seem to be waiting for them.
 """
 
 from __future__ import annotations
@@ -42,7 +42,7 @@ from specrun.devices.cpu.runtime.state import (
 from specrun.target import WARP_SIZE
 
 SIGNAL_SET_SIZE = 128
-# A spin wait may change memory as it waits, so after this many turns each, one more block starts anyway.
+# A spin loop that stores looks like progress, so another block starts anyway after this many yields of each.
 _YIELDS_BEFORE_NEW_BLOCK = 256
 _BLOCKS_BETWEEN_TIME_CHECKS = 16
 
@@ -50,7 +50,8 @@ _BLOCKS_BETWEEN_TIME_CHECKS = 16
 @inlined
 def wait(thread: Thread) -> None:
     """Run other threads until this one is ready again."""
-    # It is mostly the next lane's turn, and a branch that says so lets the processor run ahead.
+    # The next lane usually runs next, and a separate branch for that case is easy for the processor to
+    # predict.
     warp, following = thread.warp, 2 << thread.lane
     if rarely(warp.ready & -warp.ready & ~warp.unstarted != following):
         _wait_for_any(thread)
@@ -83,7 +84,10 @@ def _enter(save_at: int, thread: Thread) -> None:
 
 @native
 def _run_threads(thread: Thread) -> None:
-    """The bottom of a stack. Threads that never wait follow one another on it, with no switch."""
+    """The outermost function of a coroutine.
+
+    Threads that never wait run one after another on the same stack.
+    """
     worker, block = thread.worker, thread.block
     floor = thread.stack_top - worker.launch.stack_growth
     while True:
@@ -97,7 +101,7 @@ def _run_threads(thread: Thread) -> None:
 
 @inlined
 def run_lanes(thread: Thread, kernel: int) -> None:
-    """Run a thread, and then the next lanes for as long as it is their turn to start."""
+    """Run a thread, and then each following lane for as long as the scheduler would start that lane next."""
     launch, detector, block, warp = thread.launch, thread.detector, thread.block, thread.warp
     lane, floor = thread.lane, thread.stack_floor
     while True:
@@ -108,7 +112,7 @@ def run_lanes(thread: Thread, kernel: int) -> None:
             thread.block_release
         ) = VectorClock(0)
         thread.caller = thread.local_count = thread.polls = thread.cycles = thread.copy_count = 0
-        # This lets optimised code read the launch's parameters and the block's place once for all lanes.
+        # This lets optimized code read the kernel's parameters and `blockIdx` once for all lanes.
         assume(thread.launch.address == launch.address)
         assume(thread.detector.address == detector.address)
         assume(thread.block.address == block.address)
@@ -122,7 +126,7 @@ def run_lanes(thread: Thread, kernel: int) -> None:
 
 @native
 def end_thread(thread: Thread) -> None:
-    """For an `exit` below the kernel's own function."""
+    """End a thread that executes `exit` inside a device function."""
     thread.warp.live &= ~(1 << thread.lane)
     wait(thread)
 
@@ -157,6 +161,7 @@ def _next_warp(worker: WorkerState, block: Block) -> Warp:
 
 @inlined
 def _wake(worker: WorkerState, block: Block, warp: Warp) -> int:
+    """Complete whatever a warp's lanes have all reached, and return the mask of lanes that can run."""
     if not warp.ready and warp.at_collective:
         complete_collectives(warp)
     if not warp.ready and warp.converging:
@@ -195,7 +200,7 @@ def _start_block(worker: WorkerState, block: Block) -> None:
 
 @native
 def _retire_or_requeue(worker: WorkerState, block: Block) -> None:
-    """A block has no thread that can run: it has ended, it spins, or it is stuck."""
+    """Handle a block with no runnable thread: it has ended, or it spins, or it is deadlocked."""
     live = spinning = 0
     for index in range(worker.launch.warp_count):
         warp = block.warps.after(index)
@@ -254,7 +259,7 @@ def _choose_block(worker: WorkerState) -> None:
 
 @native
 def run(worker: WorkerState) -> int:
-    """Run the launch until Python is needed, and say why. A later call goes on from there."""
+    """Run the launch until Python is needed, and return the `ExitReason`. The next call resumes it."""
     # A signal handler would run on a thread's stack, which has no room for one.
     mask_signals(worker.signals, worker.signals + SIGNAL_SET_SIZE)
     if worker.exit_reason == ExitReason.OUT_OF_STAMPS:

@@ -11,14 +11,14 @@ from specrun.devices.cpu.runtime.sched.scheduler import wait
 from specrun.devices.cpu.runtime.sched.warp_sync import ORDERS_MEMORY
 from specrun.devices.cpu.runtime.state import FUEL, LANE_SHIFT, SITE_SHIFT, ExitReason, Thread
 
-# A thread is taken to spin when it has polled this often, and a poll that sees nothing new counts for half.
+# A thread yields after this many atomic loads. A load that repeats the previous one counts as half of them.
 _MAX_POLLS = 64
 _REFILLS_BETWEEN_YIELDS = 64
 
 
 @inlined
 def warp_collective(thread: Thread, mask: int, collective: int, site: int) -> int:
-    """Wait for the lanes in `mask`. Gives those of them that have not returned."""
+    """Wait for the lanes in `mask` to reach the same collective. Return those that have not exited."""
     if rarely(not has_bit(mask, thread.lane)):
         fault(thread, ExitReason.NOT_IN_MASK, site, mask)
     if collective & ORDERS_MEMORY or rarely(thread.warp.has_new_clocks):
@@ -31,7 +31,7 @@ def warp_collective(thread: Thread, mask: int, collective: int, site: int) -> in
 
 @native
 def converge(thread: Thread, site: int) -> int:
-    """Let the rest of the warp catch up. Gives the lanes that are then at this instruction."""
+    """Let the rest of the warp catch up. Return the lanes that are then at this instruction."""
     thread.site = site
     thread.warp.converging |= 1 << thread.lane
     wait(thread)
@@ -40,6 +40,7 @@ def converge(thread: Thread, site: int) -> int:
 
 @inlined
 def barrier(thread: Thread, request: int, vote: int, site: int) -> None:
+    """Wait at a block barrier. `vote` is the thread's predicate, for `bar.red`."""
     warp, barrier_site = thread.warp, thread.caller << 32 | site
     if rarely(not warp.at_barrier):
         _begin_barrier(thread, request, barrier_site)
@@ -76,7 +77,10 @@ def yield_thread(thread: Thread, site: int) -> None:
 
 @inlined
 def poll(thread: Thread, seen: int, site: int) -> None:
-    """Follows an atomic load. `seen` mixes its address and its value."""
+    """Count an atomic load, and yield if the thread seems to spin.
+
+    `seen` is a hash of the address and the value.
+    """
     thread.polls += udiv(_MAX_POLLS, 2) if thread.polls and seen == thread.last_poll else 1
     thread.last_poll = seen
     if rarely(thread.polls >= _MAX_POLLS):
@@ -85,7 +89,10 @@ def poll(thread: Thread, seen: int, site: int) -> None:
 
 @native
 def refuel(thread: Thread, site: int) -> None:
-    """Loops and calls use up a block's fuel, so that even an endless one looks at the clock."""
+    """Refill a block's fuel, which loops and recursive calls use up.
+
+    This is where an endless loop checks the deadline and yields to other threads.
+    """
     block = thread.block
     block.fuel = FUEL
     block.refills += 1

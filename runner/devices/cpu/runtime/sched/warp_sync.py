@@ -1,4 +1,4 @@
-"""Let lanes go on from warp operations, and from the points where they wait to run in step."""
+"""Warp synchronization: complete collectives such as shuffles and votes, and reconverge diverged lanes."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from specrun.devices.cpu.runtime.check.fences import copy_clocks, merge_clocks
 from specrun.devices.cpu.runtime.state import LANE_SHIFT, Thread, Warp
 from specrun.target import WARP_SIZE
 
-# A meeting's purpose is one number: which instruction, whether it orders memory, and how many values it has.
+# A collective is described by one number: its instruction, whether it orders memory, and its count of values.
 VALUE_COUNT = 0xFF
 ORDERS_MEMORY = 1 << 8
 COLLECTIVE_SHIFT = 9
@@ -17,6 +17,7 @@ COLLECTIVE_SHIFT = 9
 
 @native
 def complete_collectives(warp: Warp) -> None:
+    """Release each group of lanes whose members have all reached the same collective."""
     waiting = warp.at_collective
     while waiting:
         first = warp.threads.after(lowest_bit(waiting))
@@ -52,7 +53,7 @@ def _complete_collective(warp: Warp, first: Thread, group: int) -> None:
 
 @native
 def order_lanes(warp: Warp, first: Thread, group: int) -> None:
-    """Put all that these lanes have done before all that they will do."""
+    """Make all that these lanes have done happen before all that they will do, as `__syncwarp` does."""
     if group != warp.live:
         merge_clocks(first, warp, group)
         first.clock = snapshot(first, group)
@@ -72,7 +73,7 @@ def order_lanes(warp: Warp, first: Thread, group: int) -> None:
 
 @native
 def release_converged(warp: Warp) -> None:
-    """The lanes at the earliest instruction go first, so that those that branched catch up with the rest."""
+    """Release the lanes that wait at the earliest instruction, so that they catch up with the others."""
     lanes, group, site = warp.converging, 0, 0
     while lanes:
         thread = warp.threads.after(lowest_bit(lanes))
