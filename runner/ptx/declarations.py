@@ -38,7 +38,7 @@ def _attributes(tokens: TokenCursor, extern: bool) -> Variable:
     if tokens.next not in SPACES:
         raise tokens.unexpected("a state space such as `.param`")
     line, space = tokens.line, tokens.take()[1:]
-    type_, lanes, align, pointer = "", 1, 1, False
+    type_, components, align, pointer = "", 1, 1, False
     while tokens.next.startswith("."):
         word = tokens.take()[1:]
         if word == "align":
@@ -48,7 +48,7 @@ def _attributes(tokens: TokenCursor, extern: bool) -> Variable:
         elif word == "attribute":
             skip_parentheses(tokens)
         elif word in ("v2", "v4", "v8"):
-            lanes = int(word[1:])
+            components = int(word[1:])
         elif word in TYPE_BITS:
             type_ = word
         elif word == "ptr":
@@ -57,8 +57,8 @@ def _attributes(tokens: TokenCursor, extern: bool) -> Variable:
             raise PtxError(f"`.{word}` is not a type", line)
     if not type_:
         raise tokens.unexpected("a type")
-    align = max(align, TYPE_BITS[type_] // 8 * lanes)
-    return Variable("", space, type_, lanes, (), align, extern, pointer, line=line)
+    align = max(align, TYPE_BITS[type_] // 8 * components)
+    return Variable("", space, type_, components, (), align, extern, pointer, line=line)
 
 
 def skip_parentheses(tokens: TokenCursor) -> None:
@@ -83,9 +83,9 @@ def _declarator(tokens: TokenCursor, kind: Variable) -> tuple[Variable, int]:
         if kind.type.endswith("ref"):
             tokens.skip_braces()
         else:
-            initial = _initializer(tokens, [*shape, kind.lanes] if kind.lanes > 1 else shape)
+            initial = _initializer(tokens, [*shape, kind.components] if kind.components > 1 else shape)
         if shape and not shape[0]:
-            shape[0] = -(-len(initial) // max(1, prod(shape[1:]) * kind.lanes))
+            shape[0] = -(-len(initial) // max(1, prod(shape[1:]) * kind.components))
     return replace(kind, name=name, shape=tuple(shape), initial=tuple(initial)), count
 
 

@@ -150,7 +150,7 @@ class Variable:
     name: str
     space: str
     type: str
-    lanes: int = 1
+    components: int = 1
     shape: tuple[int, ...] = ()
     align: int = 1
     extern: bool = False
@@ -160,7 +160,7 @@ class Variable:
 
     @property
     def size(self) -> int:
-        return -(-TYPE_BITS[self.type] // 8) * self.lanes * prod(self.shape)
+        return -(-TYPE_BITS[self.type] // 8) * self.components * prod(self.shape)
 
 
 @dataclass(frozen=True)

@@ -37,7 +37,7 @@ def put(frame: Frame, operand: Operand, variable: Variable, slot: Value) -> None
     if isinstance(operand, Name) and (storage := frame.storage.get(operand.name)):
         copy(slot, storage.host, min(variable.size, storage.variable.size))
         return
-    for component, item in enumerate(frame.registers.components(operand)[: variable.lanes]):
+    for component, item in enumerate(frame.registers.components(operand)[: variable.components]):
         bits = _component_bits(variable)
         slot.at(component * bits // 8).store(
             frame.read(item, type_of(variable.type)).bits.resize(integer(bits))
@@ -49,7 +49,7 @@ def take(frame: Frame, operand: Operand, variable: Variable, slot: Value) -> Non
     if isinstance(operand, Name) and (storage := frame.storage.get(operand.name)):
         copy(storage.host, slot, min(variable.size, storage.variable.size))
         return
-    for component, item in enumerate(frame.registers.components(operand)[: variable.lanes]):
+    for component, item in enumerate(frame.registers.components(operand)[: variable.components]):
         bits = _component_bits(variable)
         frame.registers.write(item, slot.at(component * bits // 8).load(integer(bits)))
 
@@ -57,7 +57,7 @@ def take(frame: Frame, operand: Operand, variable: Variable, slot: Value) -> Non
 def _component_bits(variable: Variable) -> int:
     if variable.shape:
         raise Unsupported(f"`{variable.name}` must be passed in a `.param` variable.")
-    return 8 * variable.size // variable.lanes
+    return 8 * variable.size // variable.components
 
 
 def load_parameters(frame: Frame) -> None:

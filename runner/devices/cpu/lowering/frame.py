@@ -171,7 +171,7 @@ class Frame:
             case ():
                 return operand.offset
             case (Integer(index),):
-                return index * TYPE_BITS[variable.type] // 8 * variable.lanes
+                return index * TYPE_BITS[variable.type] // 8 * variable.components
         raise Unsupported("An array's index must be a constant here.")
 
     def address(self, operand: Operand, space: str) -> tuple[Value, int]:

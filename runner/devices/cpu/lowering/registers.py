@@ -53,10 +53,10 @@ class Registers:
         self._flags: dict[str, Cell] = {}
         self.carry = code.cell(I1, 0)
         for name, variable in declared.items():
-            if name in maybe_uninitialized or variable.lanes > 1:
-                for component in range(variable.lanes):
+            if name in maybe_uninitialized or variable.components > 1:
+                for component in range(variable.components):
                     self._cells[name, component] = code.cell(type_of(variable.type), 0)
-            if name in maybe_uninitialized and variable.lanes == 1:
+            if name in maybe_uninitialized and variable.components == 1:
                 self._flags[name] = code.cell(I1, 0)
 
     def cell(self, written: str) -> Cell | None:
@@ -64,8 +64,8 @@ class Registers:
         if name not in self._declared:
             return None
         variable = self._declared[name]
-        component = _COMPONENTS.get(selector, variable.lanes) if variable.lanes > 1 else 0
-        if component >= variable.lanes:
+        component = _COMPONENTS.get(selector, variable.components) if variable.components > 1 else 0
+        if component >= variable.components:
             raise Unsupported(f"It takes one value where the vector `{name}` is given.")
         if (name, component) not in self._cells:
             self._cells[name, component] = self._code.cell(type_of(variable.type))
@@ -76,8 +76,8 @@ class Registers:
 
     def components(self, operand: Operand) -> tuple[Operand, ...]:
         variable = self._declared.get(operand.name) if isinstance(operand, Name) else None
-        if variable and variable.lanes > 1:
-            return tuple(Name(f"{variable.name}.{component}") for component in "xyzw"[: variable.lanes])
+        if variable and variable.components > 1:
+            return tuple(Name(f"{variable.name}.{component}") for component in "xyzw"[: variable.components])
         return (operand,)
 
     def write(self, operand: Operand, value: Value, signed: bool = False) -> None:
