@@ -211,8 +211,8 @@ class _SubsetCompiler:
                     ~self._value(operand) if isinstance(unary, ast.Invert) else -self._value(operand)
                 )
             case ast.Compare(left, [comparison], [right]) if type(comparison) in _PREDICATES:
-                holds = self._value(left).compare(_PREDICATES[type(comparison)], self._value(right))
-                return _TypedValue(holds.resize(I64))
+                truth = self._value(left).compare(_PREDICATES[type(comparison)], self._value(right))
+                return _TypedValue(truth.resize(I64))
             case ast.BoolOp():
                 return self._typed(ast.IfExp(node, ast.Constant(1), ast.Constant(0)))
             case ast.IfExp(test, yes, no):

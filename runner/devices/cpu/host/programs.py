@@ -105,7 +105,7 @@ class LoadedModule:
         try:
             yield
         except PtxError as error:
-            title = f"the cpu device cannot take line {error.line} of this PTX: {error.message}"
+            title = f"the cpu device cannot compile line {error.line} of this PTX: {error.message}"
             position = self.position_of(InstructionSite("", error.line, "", 0, True)) or self._position
             raise mistake(title, position, NEEDS_GPU, kind="unsupported") from None
         except UnsupportedInstructions as refused:

@@ -67,7 +67,7 @@ class DriverServices:
         """Read a C string as Latin-1, so that `printf` widths count bytes."""
         host, left = self._extent(thread, address)
         if left <= 0:
-            raise BadPointer("a text to print lies outside every buffer and array")
+            raise BadPointer("a string to print is outside every buffer and array")
         return ctypes.string_at(host, min(left, _LONGEST_TEXT)).partition(b"\0")[0].decode("latin-1")
 
     def printf(self, thread: Thread, pattern: int, arguments: int) -> int:

@@ -159,7 +159,7 @@ def _lower_instruction(frame: Frame, instruction: Instruction) -> None:
     op = Op(frame, instruction)
     form.emit(op)
     if op.unread_operands:
-        raise table.Unsupported("It has more operands than the forms that are covered.")
+        raise table.Unsupported("It has more operands than any supported form.")
     if frame.kernel.optimized and instruction.opcode == "fma":
         # LLVM would move a chain of these past all the checks of their loads, and spill every operand.
         frame.code.do(f'call void asm sideeffect "", "X"({op.read(0)}) memory(inaccessiblemem: readwrite)')

@@ -97,6 +97,6 @@ SPECIAL_REGISTERS: dict[str, Reader] = {
 
 def special_register(frame: Frame, name: str) -> Value:
     if name not in SPECIAL_REGISTERS:
-        raise Unsupported(f"`{name}` is neither declared nor a special register that it covers.")
+        raise Unsupported(f"`{name}` is neither declared nor a supported special register.")
     found = SPECIAL_REGISTERS[name](frame)
     return found if isinstance(found, Value) else frame.code.constant(I64, found)

@@ -39,7 +39,7 @@ def _described(variable: Variable, numbers: dict[str, int], functions: dict[str,
         if value.name in numbers:
             patches.append(AddressPatch(len(content), first, count, numbers[value.name], value.offset))
         elif value.name not in functions:
-            raise PtxError(f"`{value.name}` has no address that `{variable.name}` could hold", variable.line)
+            raise PtxError(f"`{value.name}` has no address to store in `{variable.name}`", variable.line)
         address = functions.get(value.name, 0).to_bytes(16, "little")
         content += address[first : first + count].ljust(size, b"\0")
     if len(content) > variable.size:

@@ -135,7 +135,7 @@ def _call_through(op: Op, address: Value, block: Value, variables: list[Variable
             with op.code.when(address.eq(kernel.function_addresses[callee.name])):
                 _enter(op, callee, block)
                 _leave_for(op, done)
-    title = "a call goes through a pointer that holds no function of this type"
+    title = "a function pointer does not point to a function of the type that is called"
     op.run(exits.fault, ExitReason.INSTRUCTION_FAULT, op.site, kernel.add_fault("out_of_bounds", title))
     op.code.jump(done)
     op.code.start(done)

@@ -29,10 +29,10 @@ def _is_member(exchange: WarpExchange, lane: Value) -> Value:
     return (exchange.members >> lane).resize(I1)
 
 
-def _lanes_where(op: Op, exchange: WarpExchange, holds: Callable[[Value], Value]) -> Value:
+def _lanes_where(op: Op, exchange: WarpExchange, predicate: Callable[[Value], Value]) -> Value:
     lanes = op.code.cell(I32, 0)
     with op.code.repeat(WARP_SIZE) as lane:
-        lanes.set(lanes.get() | holds(exchange.value(0, lane)).resize(I32) << lane)
+        lanes.set(lanes.get() | predicate(exchange.value(0, lane)).resize(I32) << lane)
     return lanes.get() & exchange.members
 
 
