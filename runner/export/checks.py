@@ -76,11 +76,11 @@ class ExportedCheck:
 
 
 @dataclass(frozen=True)
-class _KnownValues:
-    """Expected values that are known at export: for each field, how the program reads it, and its data."""
+class _ExpectedField:
+    """How the program gets the expected values of one field. `known` has them if no result affects them."""
 
-    values: list[Expr]
-    arrays: list[ChunkedArray]
+    values: Expr
+    known: ChunkedArray | None = None
 
 
 def _fields(name: str, values: Expr) -> Iterator[tuple[str, Expr]]:
@@ -158,14 +158,12 @@ class CheckExporter:
         source = self._expected(check, label, target, reads)
         if isinstance(source, Finding):
             return replace(made, kind=source.kind, known_failure=source.title)
-        depends_on_results = check.is_open or isinstance(source, Expr)
-        values = [each for _, each in _fields("", source)] if isinstance(source, Expr) else source.values
-        rules = None if isinstance(source, Expr) or check.is_open else self._rules(check, source.arrays)
+        known = [each.known for each in source if each.known is not None and not check.is_open]
+        rules = self._rules(check, known) if known else None
         could_pass_at_start = item.initial and not check.leeway.is_given and _has_floats(target)
         for index, each in enumerate(fields):
-            each = replace(each, expected=values[index])
-            if could_pass_at_start:
-                each = replace(each, initial=self._at_start(each.got))
+            initial = self._at_start(each.got) if could_pass_at_start else None
+            each = replace(each, expected=source[index].values, initial=initial)
             fields[index] = self._with_tolerance(each, check.leeway, rules[index] if rules else None)
         uses_index = isinstance(check.wanted, expected.ExpectedFormula) and check.wanted.formula.uses_index
         is_fill = isinstance(check.wanted, expected.ExpectedData) and isinstance(
@@ -179,7 +177,7 @@ class CheckExporter:
             allowance=check.allowance,
             broadcasts=uses_index or is_fill,
             has_dynamic_size=check.is_open,
-            blames_results=depends_on_results and evaluates_with_other_results(check, self.snapshot),
+            blames_results=not known and evaluates_with_other_results(check, self.snapshot),
             element_size=0 if isinstance(item.type, Scalar) else item.type.size,
         )
 
@@ -218,9 +216,10 @@ class CheckExporter:
 
     def _expected(
         self, check: Expectation, label: str, target: Expr, reads: dict[str, Expr]
-    ) -> _KnownValues | Expr | Finding:
-        """The expected values as data, as a formula for the program, or the reason why there are none."""
-        scope, dtype, name = self.snapshot.scope_at_start(check.names), target.type, check.target.text
+    ) -> list[_ExpectedField] | Finding:
+        """The expected values of each field, or the failure to report if a golden is missing or stale."""
+        scope, now = self.snapshot.scope_at_start(check.names), self.snapshot.scope_now(check.names)
+        dtype, name = target.type, check.target.text
         assert dtype is not None
         value: Any
         match check.wanted:
@@ -233,7 +232,6 @@ class CheckExporter:
             case expected.PythonReference() as reference:
                 value = store(call_reference(reference, scope), dtype, name, reference.position)
             case expected.SameAs(other):
-                now = self.snapshot.scope_now(check.names)
                 return _comparable(self._formula(other.formula, now, "final", reads), target, check)
             case expected.ExpectedFormula(formula):
                 scope = scope if check.is_open else scope.with_shape(self._outline(check).shape)
@@ -242,24 +240,20 @@ class CheckExporter:
                     return _comparable(exporter.export(scope, "before"), target, check)
                 value = store(evaluate(formula, scope), dtype, name, formula.position)
             case _:
-                initial = self._at_start(target)
                 if check.is_open:
-                    return initial
-                arrays = self.snapshot.initial_arrays(
-                    check.target.name, check.target, self.snapshot.scope_now(check.names)
-                )
-                return _KnownValues([each for _, each in _fields("", initial)], arrays)
+                    return _comparable(self._at_start(target), target, check)
+                initial = self.snapshot.initial_arrays(check.target.name, check.target, now)
+                return _known(self._at_start(target), initial)
         data = TypedArray(dtype, np.asarray(value))
-        stored = constant(data, f"{name}.expected", self.files)
-        return _KnownValues([each for _, each in _fields("", stored)], field_arrays(data))
+        return _known(constant(data, f"{name}.expected", self.files), field_arrays(data))
 
     @cached_property
     def _inputs(self) -> InputFingerprint:
         return inputs_of(self.plan, self.contents)
 
-    def _goldens(self, check: Expectation, label: str) -> _KnownValues | Finding:
+    def _goldens(self, check: Expectation, label: str) -> list[_ExpectedField] | Finding:
         """The recorded values of each field, or else the failure that specrun would report."""
-        folder, known = self.plan.verdict.goldens, _KnownValues([], [])
+        folder, known = self.plan.verdict.goldens, []
         assert folder is not None
         for part in self._outline(check).parts:
             try:
@@ -273,8 +267,7 @@ class CheckExporter:
                 title = f"the golden of `{part.name}` cannot be used: {damage}"
                 raise mistake(title, check.position, damage.mend) from None
             data = TypedArray(column.scalar, column.whole())
-            known.values.append(constant(data, f"{part.name}.golden", self.files))
-            known.arrays.extend(field_arrays(data))
+            known += _known(constant(data, f"{part.name}.golden", self.files), field_arrays(data))
         return known
 
 
@@ -282,8 +275,12 @@ def _has_floats(values: Expr) -> bool:
     return values.type is not None and any(scalar.is_float for _, scalar in leaves(values.type))
 
 
-def _comparable(values: Expr, target: Expr, check: Expectation) -> Expr:
-    """Return `values`, or raise a spec error if the program cannot compare the target with them."""
+def _known(values: Expr, arrays: list[ChunkedArray]) -> list[_ExpectedField]:
+    return [_ExpectedField(each, array) for (_, each), array in zip(_fields("", values), arrays, strict=True)]
+
+
+def _comparable(values: Expr, target: Expr, check: Expectation) -> list[_ExpectedField]:
+    """Split values that depend on results into fields. It is an error if they do not suit the target."""
     ours, theirs = ([name for name, _ in _fields("", side)] for side in (target, values))
     if ours != theirs:
         title = f"`{check.target.text}` and what it is compared with do not have the same fields"
@@ -293,4 +290,4 @@ def _comparable(values: Expr, target: Expr, check: Expectation) -> Expr:
         if kind in ("c64", "c128", "u128") and got.type != other.type:
             title = f"an exported program cannot convert {kind} results to another type"
             raise mistake(title, check.position, "Give both sides one type.", kind="unsupported")
-    return values
+    return [_ExpectedField(each) for _, each in _fields("", values)]

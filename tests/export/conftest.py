@@ -110,7 +110,7 @@ def replayed(export, tmp_path, replay_object):
 
 @pytest.fixture
 def agree():
-    """Hold a program's run to specrun's verdict on a device, and give the kinds that both found."""
+    """Assert that a program's verdict is specrun's on a device, and return it with the kinds of finding."""
 
     def agree(program, spec, device, **options):
         result = specrun.apply([spec], device=device, **options)

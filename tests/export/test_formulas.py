@@ -45,6 +45,7 @@ EXACT = """
     C[K, :, K]; C[1, :, K]; C[:, K[:, None], K]; C[B, 1:, 2]; before(U)[K]; P.key; P[1:].value.y; P[K].value
     P.value[:, 0]; close(A, A * 1.000015); close(A + 0, f16(A)); close(U, U + 0.004, decimals=2)
     close(A, A * 1.0000002, ulp=1); close(C, C + 1, atol=K[0]); close(K, abs(K)); close(S, H)
+    flip(C, [0, 2]); close(f8e4m3(A), A * 1.1); close(A, A + 1e-3, rtol=U[0] / 500)
     """
 ROUNDED = """
     exp(U); exp2(U); expm1(U); log(U); log2(U); log10(U); log1p(U); sin(U); cos(U); tan(U); arcsin(U)

@@ -19,7 +19,7 @@ SPECS = Path(__file__).parents[2] / "specs"
 EXAMPLES = [str(path.relative_to(SPECS)) for path in sorted(SPECS.rglob("[!_.]*.yaml"))]
 
 SPOILER = "__global__ void spoil(void* to) { ((unsigned char*)to)[threadIdx.x] ^= 0x41; }"
-# A launch more would make a golden stale, and cannot write an array. These get a wrong kernel instead.
+# An extra launch would make a golden stale, and cannot write an array. These get a wrong kernel instead.
 MISCOUNTED = {"heat.yaml": "heat.cu", "mandelbrot.yaml": "mandelbrot.cu", "image-filter.yaml": "sharpen.cu"}
 
 
@@ -68,7 +68,7 @@ ON_A_GPU = {
 
 
 @pytest.mark.parametrize(("body", "checks", "verdict"), ON_A_GPU.values(), ids=ON_A_GPU)
-def test_what_a_gpu_shows_is_judged_as_in_specrun(body, checks, verdict, write, built, agree):
+def test_what_a_gpu_shows_is_checked_as_in_specrun(body, checks, verdict, write, built, agree):
     spec = write("spec.yaml", spec_of(body, checks, ", timeout: 0.5" if "timeout" in verdict else ""))
     assert agree(built(spec), spec, "cuda") == verdict
 

@@ -35,7 +35,7 @@ CASES = {
     "within the default": ("y[t] = x[t] * 1.000005f;", "expect: {y: {formula: x}}", "passed"),
     "past the default": ("y[t] = x[t] * 1.00003f;", "expect: {y: {formula: x}}", "failed mismatch"),
     "nan": ('y[t] = t ? x[t] : nanf("");', "expect: {y: {formula: x, atol: 1e30}}", "failed mismatch"),
-    "given leeways": (
+    "given tolerances": (
         NEAR,
         """expect:
   y: {formula: x, atol: 0.005}
@@ -51,8 +51,14 @@ CASES = {
     "a view that is too short": (KEEP % 2, KEPT, "failed mismatch"),
     "a view beyond its buffer": (KEEP % 9, KEPT, "failed mismatch"),
     "a count below zero": (KEEP % -5, KEPT, "failed mismatch"),
+    "an index that results put out of range": (
+        "*count = 8;",
+        "assert: ['x[count[0]] > 0']",
+        "failed assertion",
+    ),
+    "an index that is always out of range": ("*count = 0;", "assert: ['x[8] > count[0]']", "error spec"),
     "structs in any order": (TURN % "1.0001f", TURNED, "passed"),
-    "a small lane is wrong": (TURN % "1.1f", TURNED, "failed mismatch"),
+    "a small component is wrong": (TURN % "1.1f", TURNED, "failed mismatch"),
     "unwritten": ("if (t) y[t] = x[t];", "expect: {y: {formula: x}}", "failed unwritten"),
     "unwritten in an assert": ("if (t) y[t] = 1;", "assert: ['not any(y > 1e38)']", "failed unwritten"),
     "unwritten on both sides": ("", 'expect: {"y[:4]": {same_as: "y[4:]"}}', "failed unwritten"),
@@ -88,12 +94,12 @@ def spec_of(body, checks, launch=""):
 
 
 @pytest.mark.parametrize(("body", "checks", "verdict"), CASES.values(), ids=CASES)
-def test_the_program_judges_as_specrun_does(body, checks, verdict, write, replayed, agree):
+def test_the_program_gives_specruns_verdict(body, checks, verdict, write, replayed, agree):
     spec = write("spec.yaml", spec_of(body, checks))
     assert agree(replayed(spec), spec, "cpu") == verdict
 
 
-def test_a_check_within_a_loop_fails_at_its_pass(write, replayed, agree):
+def test_a_check_within_a_loop_fails_in_its_iteration(write, replayed, agree):
     launch = ", for: {step: range(4)}, assert: ['p.key[0] != 3 or step > 5']"
     spec = write("spec.yaml", spec_of("p[t].key++;", "", launch))
     program = replayed(spec)
@@ -101,7 +107,7 @@ def test_a_check_within_a_loop_fails_at_its_pass(write, replayed, agree):
     assert "step=2" in program.stdout
 
 
-def test_a_changed_kernel_is_held_to_its_golden(write, replayed, agree):
+def test_a_changed_kernel_is_checked_against_its_golden(write, replayed, agree):
     specrun.apply([write("spec.yaml", spec_of(COPY, "expect: {y: golden}"))], device="cpu", update=True)
     spec = write("spec.yaml", spec_of(NEAR, "expect: {y: golden}"))
     program = replayed(spec)

@@ -180,8 +180,7 @@ inline Shape index_of(int64_t flat, const Shape& shape) {
   return index;
 }
 
-// A strided array. `strides` are in bytes, and a view shares the `content` of the array that it is taken
-// from.
+// A strided array. `strides` are in bytes, and a view shares `content` with the array it is taken from.
 struct Array {
   Type type;
   Shape shape, strides;

@@ -14,8 +14,7 @@ struct Session {
   std::string printed;
 };
 
-// Evaluates the formulas of one check. `target` is the checked view, whose shape `i` and `index(k)` count
-// over.
+// Evaluates the formulas of one check. `i` and `index(k)` count over the shape of `target`, the checked view.
 struct Evaluator {
   Session& session;
   Expr target;
@@ -73,8 +72,7 @@ struct Evaluator {
     return tabulate(INTEGERS, shape, [&](int64_t k) { return index_of(k, shape)[along]; });
   }
 
-  // `and`, `or` and `if`. With a scalar condition they short-circuit, so an error in a skipped operand is
-  // ignored.
+  // `and`, `or` and `if`. With a scalar condition, an operand that is not needed is not evaluated.
   Array choose(Expr formula) const {
     const std::vector<Expr>& operands = formula->operands;
     Array first = (*this)(operands[0]);

@@ -61,8 +61,7 @@ inline Array offsets_of(const Array& key, const Array& array, int axis) {
   return from_integers(found);
 }
 
-// Copies the values at `offsets`. In the result, the axes of `offsets` are inserted into those of `rest` at
-// `place`.
+// Copies the values at `offsets`, whose axes are inserted into those of `rest` at `place`.
 inline Array gathered(Array rest, Array offsets, int place) {
   rest.shape.insert(rest.shape.begin() + place, offsets.shape.begin(), offsets.shape.end());
   rest.strides.insert(rest.strides.begin() + place, offsets.ndim(), 0);

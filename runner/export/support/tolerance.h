@@ -66,19 +66,23 @@ inline double rounded(double number, int places) {
 // one for each vector component or one for each value. With no settings, every bit must match.
 struct Tolerance {
   enum { RTOL, ATOL, ULP, DECIMALS };
-  Arrays settings;
+  std::vector<std::vector<double>> settings;  // NaN stands for None
 
-  explicit Tolerance(const Arrays& settings) : settings(settings) {}
-  bool is_exact() const { return settings.empty(); }
-  double at(int which, int64_t k) const {
-    return settings[which].is_none() ? NAN : settings[which][k % settings[which].size()].real;
+  explicit Tolerance(const Arrays& arrays) {
+    for (const Array& array : arrays) {
+      settings.emplace_back(array.size(), NAN);
+      for (int64_t k = 0; !array.is_none() && k < array.size(); k++) settings.back()[k] = array[k].real;
+    }
   }
+
+  bool is_exact() const { return settings.empty(); }
+  double at(int which, int64_t k) const { return settings[which][k % settings[which].size()]; }
   double allowed(Point expected, int64_t k) const { return at(ATOL, k) + at(RTOL, k) * expected.magnitude(); }
 
   void estimate_atol(const Array& expected, int64_t components, bool may_scan) {
-    settings[ATOL] = tabulate(REALS, {components}, [&](int64_t k) {
-      return at(RTOL, k) * typical_magnitude(expected, k, components, may_scan) + at(ATOL, k);
-    });
+    settings[ATOL].resize(components, at(ATOL, 0));
+    for (int64_t k = 0; k < components; k++)
+      settings[ATOL][k] += at(RTOL, k) * typical_magnitude(expected, k, components, may_scan);
   }
 
   // Whether `got` passes as the k-th expected value. NaN matches only NaN, and an infinity only itself.
@@ -90,7 +94,7 @@ struct Tolerance {
     auto both_parts = [&](auto agree) {
       return agree(got.real, expected.real) && agree(got.imaginary, expected.imaginary);
     };
-    if (!settings[DECIMALS].is_none()) {
+    if (!std::isnan(at(DECIMALS, k))) {
       int places = int(std::clamp(at(DECIMALS, k), -300.0, 300.0));
       double half_unit = 0.5 * std::pow(10.0, -places),
              step = std::ldexp(expected.magnitude(), -type.mantissa);

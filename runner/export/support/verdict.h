@@ -1,4 +1,4 @@
-// Runs a case once or wide, checks its results, and prints the verdict.
+// Runs a case once or twice, checks its results, and prints the verdict.
 #pragma once
 
 #include "compare.h"
@@ -25,8 +25,7 @@ inline bool is_fault(const Finding& finding) {
   return is_among(finding.kind, {"out_of_bounds", "misaligned", "trap", "timeout"});
 }
 
-// The outcome of one check. `suspects` are the values that it read and that equaled the poison in every run
-// so far.
+// The outcome of one check. `suspects` are the values it read that equaled the poison in every run so far.
 struct CheckResult {
   Findings findings;
   IndexSets suspects;
@@ -131,8 +130,7 @@ inline Findings check_printed(const std::string& expected, const std::string& go
   return shown ? Findings{{"printed", "the kernels did not print what was expected" + detail}} : Findings{};
 }
 
-// Runs the case once and records its findings. A rerun is given the `first` run, and stops where that
-// stopped.
+// Runs the case once and records its findings. A rerun is given the `first` run, and stops where it did.
 struct RunRecord {
   Findings faults, findings;
   std::vector<CheckResult> results;
@@ -211,8 +209,7 @@ inline Exit report(const Case& c, Text status, Exit code, const Findings& findin
   return code;
 }
 
-// Whether `xfail` covers these findings. After a fault, only the fault's kind counts, not the wrong values it
-// caused.
+// Whether `xfail` covers these findings. After a fault, the wrong values that it caused are ignored.
 inline bool xfail_covers(const Case& c, const Findings& findings) {
   bool has_fault = std::any_of(findings.begin(), findings.end(), is_fault);
   for (const Finding& finding : findings) {
