@@ -1,4 +1,4 @@
-"""Hold `specrun bench` to cupyx.profiler.benchmark, and see what its baseline flags. It needs a GPU."""
+"""Compare `specrun bench` with cupyx.profiler.benchmark, and see what its baseline flags. Needs a GPU."""
 
 import json
 import subprocess

@@ -1,4 +1,4 @@
-"""What one mutant costs, beside a fresh `specrun apply` of the same spec on the cpu device."""
+"""The time of one mutant, compared with a fresh `specrun apply` of the same spec on the cpu device."""
 
 import json
 import statistics
@@ -21,7 +21,7 @@ def timed(*arguments: str) -> tuple[float, str]:
 
 
 def main() -> None:
-    """A mutant's cost is the whole command's time, with one worker, shared out. Both find the caches warm."""
+    """A mutant's cost is the command's time with one worker, divided by the mutants. Caches are warm."""
     print(f"{'spec':12} {'mutants':>8} {'apply, ms':>10} {'mutant, ms':>11} {'share':>6}")
     for name in NAMES:
         spec = str(SPECS / f"{name}.yaml")

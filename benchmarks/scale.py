@@ -106,7 +106,7 @@ def main() -> None:
     asked = parser.parse_args()
     # An installed package has its bytecode, so a checkout should too.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-    # Workers that end after the command then come to this process, which can read their peaks.
+    # Adopt the workers that outlive the command, so that their peak memory can be read.
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1)
     print("| work | time | peak memory | for 10 times the work |\n| --- | --- | --- | --- |")
     for name in asked.only or SERIES:

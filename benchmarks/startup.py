@@ -54,7 +54,7 @@ def seconds(command: list[str], folder: Path) -> float:
 
 
 def side_by_side(ours: list[str], code: str, folder: Path) -> tuple[float, float]:
-    """The two take turns, so that a busy moment slows both. The first round fills the caches."""
+    """The commands alternate, so that other load slows both. The first round fills the caches."""
     peer = [sys.executable, "-c", code]
     rounds = [(seconds(ours, folder), seconds(peer, folder)) for _ in range(ROUNDS + 1)][1:]
     return statistics.median(pair[0] for pair in rounds), statistics.median(pair[1] for pair in rounds)

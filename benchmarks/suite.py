@@ -58,7 +58,7 @@ def write_suite(folder: Path, sizes: list[int] = SIZES) -> None:
 def cold_and_warm(command: list[str], folder: Path) -> list[float]:
     with tempfile.TemporaryDirectory() as caches:
         places = {name: f"{caches}/{name}" for name in ("SPECRUN_CACHE", "CUPY_CACHE_DIR", "CUDA_CACHE_PATH")}
-        # pytest is not made to pay for plugins that it does not use.
+        # Unused plugins are disabled, so that they do not add to pytest's time.
         environment = os.environ | places | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
         times = []
         for _ in range(2):
@@ -69,7 +69,7 @@ def cold_and_warm(command: list[str], folder: Path) -> list[float]:
 
 
 def measure(commands: dict[str, list[str]], folder: Path, rounds: int) -> dict[str, list[float]]:
-    """The commands take turns, so that a busy moment slows them all. The figures are medians."""
+    """The commands alternate, so that other load slows them all. The figures are medians."""
     runs = [
         {name: cold_and_warm(command, folder) for name, command in commands.items()} for _ in range(rounds)
     ]

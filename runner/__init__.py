@@ -51,12 +51,12 @@ def apply(
         sets={name: str(value) for name, value in (params or {}).items()},
     )
     asked = settings.RunSettings(
-        choice=choice,
+        case_filter=choice,
         device=settings.read_device(device),
         jobs=settings.read_jobs(jobs),
         scheduler=scheduler,
         fail_fast=fail_fast,
-        decide=settings.record_all if update else None,
+        should_record=settings.record_all if update else None,
         save=Path(save) if save else None,
         memory_limit=settings.read_memory_limit(memory_limit),
         sanitize=sanitize,

@@ -104,7 +104,7 @@ class Checker:
         if ignored and (is_golden or check.any_order or not ignored.keys() <= {p.name for p in target.parts}):
             return []
         if not target.size and snapshot.items_by_name[check.target.name].nbytes:
-            self.notes[f"`{target.name}` is empty, so nothing of it was compared"] = None
+            self.notes[f"`{target.name}` is empty, so no values were compared"] = None
         if is_golden:
             assert self.golden_checker is not None
             findings, comparisons, result.is_recordable = self.golden_checker.check(

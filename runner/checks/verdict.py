@@ -34,7 +34,7 @@ def _with_expected_fault(fault: ExpectedFault, result: CaseResult) -> CaseResult
         reason = f"this device saw `{fault.kind}`, but cannot tell if it was in `{fault.buffer}`"
         return replace(result, status="skipped", findings=(), reason=reason)
     expected = f"`{fault.kind}`" + (f" in `{fault.buffer}`" if fault.buffer else "")
-    instead = "another came in its place" if result.findings else "the kernels ran without one"
+    instead = "the case failed in another way" if result.findings else "the kernels ran without one"
     absent = Finding("no_fault", f"the fault {expected} was expected, but {instead}", fault.position)
     return replace(result, status="failed", findings=(*result.findings, absent))
 
@@ -42,7 +42,9 @@ def _with_expected_fault(fault: ExpectedFault, result: CaseResult) -> CaseResult
 def _with_xfail(xfail: KnownFailure, result: CaseResult) -> CaseResult:
     if result.status == "passed":
         title = f"this case passed, though it is marked to fail: {xfail.reason}"
-        finding = Finding("unexpected_pass", title, xfail.position, mend="If that is mended, remove `xfail`.")
+        finding = Finding(
+            "unexpected_pass", title, xfail.position, mend="If the bug is fixed, remove `xfail`."
+        )
         return replace(result, status="failed", findings=(finding,))
     if _is_covered(xfail, result.findings):
         return replace(result, status="xfailed", reason=xfail.reason)

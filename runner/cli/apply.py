@@ -76,12 +76,12 @@ def apply(
         if list_only and (json or junit or html):
             raise BadOption("--list runs nothing, so it has no report. Leave out one or the other.")
         settings = RunSettings(
-            choice=options.read_choice(keywords, tags, shard, sets),
+            case_filter=options.read_choice(keywords, tags, shard, sets),
             device=read_device(device),
             jobs=read_jobs(jobs),
             scheduler=scheduler,
             fail_fast=fail_fast,
-            decide=record_all if update else None,
+            should_record=record_all if update else None,
             save=save,
             memory_limit=read_memory_limit(memory_limit),
             sanitize=sanitize,
@@ -89,7 +89,7 @@ def apply(
             allow_python=allow_python,
         )
     if list_only:
-        raise typer.Exit(_list_cases(paths, settings.choice))
+        raise typer.Exit(_list_cases(paths, settings.case_filter))
     _stop_on_signals()
     if watch:
         from specrun.cli.watch import watch_and_run

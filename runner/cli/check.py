@@ -29,7 +29,7 @@ def check(
     with options.reading_options():
         outputs = ReportFiles(json, junit)
         settings = RunSettings(
-            choice=options.read_choice(keywords, tags, shard, sets),
+            case_filter=options.read_choice(keywords, tags, shard, sets),
             memory_limit=read_memory_limit(memory_limit),
             allow_python=allow_python,
         )

@@ -40,7 +40,9 @@ def review(
     reviewer = Reviewer()
     with options.reading_options():
         choice = options.read_choice(keywords, tags, None, sets)
-        settings = RunSettings(choice, read_device(device), decide=reviewer.decide, allow_python=allow_python)
+        settings = RunSettings(
+            choice, read_device(device), should_record=reviewer.decide, allow_python=allow_python
+        )
 
     class ReviewTerminal(Terminal):
         def case_ended(self, result: CaseResult) -> None:

@@ -16,14 +16,14 @@ if TYPE_CHECKING:
     from specrun.reports.mutants import MutationResult
 
 Device = Annotated[
-    str, typer.Option("--device", metavar="DEVICE", help="Only cpu: bugs are always tried on the cpu device.")
+    str, typer.Option("--device", metavar="DEVICE", help="Only cpu: mutants always run on the cpu device.")
 ]
 MinScore = Annotated[
     str,
     typer.Option("--min-score", metavar="SHARE", help="Exit with 1 if fewer are caught, as in 0.9 or 90%."),
 ]
 
-_MUST_PASS = "No bug was planted: the specs must pass on the cpu device first."
+_MUST_PASS = "Nothing was mutated: the specs must pass on the cpu device first."
 
 
 def mutate(
@@ -37,7 +37,7 @@ def mutate(
     device: Device = "cpu",
     allow_python: options.AllowPython = False,
 ) -> None:
-    """Plant small bugs in the kernels, and show those that no case catches.
+    """Make small wrong changes (mutants) to the kernels, and show those that no case catches.
 
     The exit code is 1 if a case fails as it is or the score is below --min-score, 2 for a mistake, 3 if
     there was nothing to test, and otherwise 0.
@@ -87,7 +87,7 @@ def _read_device(text: str) -> str:
 
     if read_device(text).startswith("cuda"):
         raise BadOption(
-            "`mutate` runs only on the cpu device, which sees the stray accesses and races that planted bugs "
+            "`mutate` runs only on the cpu device, which sees the stray accesses and races that mutants "
             "cause, and comes to no harm from them. Leave out --device."
         )
     return "cpu"

@@ -30,16 +30,16 @@ class CaseFilter:
 class RunSettings:
     """The options of one run of a suite.
 
-    `decide` is called for each case whose goldens could be recorded, and returns whether to record them.
-    `timed` is set by `specrun bench`. `buffers` overrides the initial values of buffers, by name.
+    `should_record` is called for each case with new goldens, and returns whether to accept them. `timed` is
+    set by `specrun bench`. `buffers` overrides the initial values of buffers, by name.
     """
 
-    choice: CaseFilter = field(default_factory=CaseFilter)
+    case_filter: CaseFilter = field(default_factory=CaseFilter)
     device: str = "auto"
     jobs: int | None = None
     scheduler: str | None = None
     fail_fast: bool = False
-    decide: Callable[[CaseResult], bool] | None = None
+    should_record: Callable[[CaseResult], bool] | None = None
     save: Path | None = None
     memory_limit: int | None = None
     sanitize: bool = False
@@ -51,7 +51,9 @@ class RunSettings:
 
 def rerun_options(settings: RunSettings) -> list[str]:
     """The command-line options that a rerun needs: those that can change a case's status."""
-    options = [word for name, value in settings.choice.sets.items() for word in ("--set", f"{name}={value}")]
+    options = [
+        word for name, value in settings.case_filter.sets.items() for word in ("--set", f"{name}={value}")
+    ]
     values = {
         "--device": settings.device != "auto" and settings.device,
         "--scheduler": settings.scheduler,

@@ -171,7 +171,7 @@ MUTATIONS = (
     Mutation("product", ("fma",), _addend_only, "{whole} ignores its product"),
     Mutation("addend", ("fma",), _product_only, "{whole} adds nothing to its product"),
     Mutation("index", ("[",), _first_only, "{whole} takes {right} as 0"),
-    Mutation("function", ("neg", "abs", "function"), _first_only, "{whole} gives its argument unchanged"),
+    Mutation("function", ("neg", "abs", "function"), _first_only, "{whole} returns its argument unchanged"),
     Mutation("constant", _HAVING_CONSTANTS, _constant_changed, "{constant}"),
     Mutation("store", ("store", "atomic"), _nothing, "{whole} stores nothing"),
     Mutation("precision", ("store",), _inexact, "{whole} stores 1% too much"),

@@ -64,7 +64,7 @@ class _MutationRun:
     def find_covering_cases(self, paths: Sequence[str], passed: set[tuple[str, str]]) -> None:
         backend, settings = self._backend, self._settings
         cases = [
-            case for case in select_cases(paths, settings.choice).cases if (case.spec, case.id) in passed
+            case for case in select_cases(paths, settings.case_filter).cases if (case.spec, case.id) in passed
         ]
         pending = []
         for planned in plan_each(
@@ -102,7 +102,7 @@ class _MutationRun:
                 MutantState(mutant, [each for each in self._covering_cases if each.reaches(places)])
             )
         reached = self._with_status("survived")
-        with self._terminal.progress("Trying", "bug", len(reached)) as advance:
+        with self._terminal.progress("Trying", "mutant", len(reached)) as advance:
             for state in run_until_decided(self._backend, reached, run_with_edits, MutantState.record):
                 advance(state.status != "caught")
 

@@ -26,7 +26,7 @@ _TRUE_WHEN = {
     "!=": {"less", "greater"},
 }
 _ORDERS = {"less", "equal", "greater"}
-_PARTIAL_BLOCK = "A size that is no multiple of the block"
+_PARTIAL_BLOCK = "A size that is not a multiple of the block"
 _SIGNED = "Signed data, with values below zero,"
 _MORE_BLOCKS = "A size that takes more than one block"
 _NON_ZERO = "Data that is not zero"
@@ -42,15 +42,15 @@ def advise(mutant: Mutant, facts: Collection[str], plans: Sequence[Plan], line: 
     about = _about_min_max_abs if operation.kind in ("abs", "min", "max") else _about_operands
     about = _about_comparison if operation.kind in _TRUE_WHEN else about
     found = (about(mutant, operation, facts) if facts else None) or _about_data(plans, line)
-    return f"{found[0]}. {found[1]} would put it to the test." if found else ""
+    return f"{found[0]}. {found[1]} would test it." if found else ""
 
 
 def _about_races(plans: Sequence[Plan]) -> str:
     if all("race" in plan.allow for plan in plans):
-        return "Races are not looked for, because of `allow: [race]`."
+        return "Races are not detected, because of `allow: [race]`."
     if all(launch.grid == launch.block == (1, 1, 1) for plan in plans for launch in plan.launches):
-        return "Only one thread ran. A launch with more would put it to the test."
-    return "No race came of it. Either no case has threads meet at the same data here, or it is not needed."
+        return "Only one thread ran. A launch with more would test it."
+    return "It caused no race. Either no case has threads share data here, or the code is not needed."
 
 
 def _about_comparison(mutant: Mutant, operation: MutableOperation, facts: Collection[str]) -> _Advice | None:
@@ -110,7 +110,7 @@ def _about_data(plans: Sequence[Plan], line: str) -> _Advice | None:
             continue
         buffers = [plan.dataset.buffers[name] for plan in plans]
         if all(buffer.read_only and buffer.nbytes == buffer.type.size for buffer in buffers):
-            return f"`{name}` holds only one value", "A larger size"
+            return f"`{name}` has only one value", "A larger size"
         return f"Every value of `{name}` starts as {' or '.join(sorted(map(str, values))[:3])}", "Random data"
     return None
 

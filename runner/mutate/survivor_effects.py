@@ -155,4 +155,4 @@ def _why_unnoticed(change: _Change, plan: Plan) -> str:
         return f"{effect}, and that is tolerated. Data on which it does more harm would catch it."
     if targets:
         return f"{effect}, but `expect` covers only `{targets[0].text}`. Cover the rest too."
-    return f"{effect}, but `expect` says nothing of `{change.buffer}`. Add it there."
+    return f"{effect}, but `expect` does not check `{change.buffer}`. Add it there."

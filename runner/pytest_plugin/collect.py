@@ -33,9 +33,9 @@ class SpecPlugin:
         option = config.option
         try:
             self.settings = settings.RunSettings(
-                choice=settings.CaseFilter(sets=settings.read_sets(option.specrun_set or ())),
+                case_filter=settings.CaseFilter(sets=settings.read_sets(option.specrun_set or ())),
                 device=settings.read_device(option.specrun_device),
-                decide=settings.record_all if option.specrun_update else None,
+                should_record=settings.record_all if option.specrun_update else None,
                 sanitize=option.specrun_sanitize,
                 fail_on_skip=option.specrun_fail_on_skip,
                 allow_python=option.specrun_allow_python,
@@ -57,7 +57,7 @@ class SpecPlugin:
         return SpecFile.from_parent(parent, path=file_path, plugin=self)
 
     def pytest_collection_modifyitems(self) -> None:
-        for result in unknown_params(self.loaded, self.settings.choice):
+        for result in unknown_params(self.loaded, self.settings.case_filter):
             raise pytest.UsageError(result.findings[0].message)
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
@@ -92,7 +92,7 @@ class SpecFile(pytest.File):
 
     def collect(self) -> Iterator[CaseItem]:
         # The path stays absolute, since other tests may change the current folder.
-        for case in load_spec(os.fspath(self.path), self._plugin.settings.choice):
+        for case in load_spec(os.fspath(self.path), self._plugin.settings.case_filter):
             self._plugin.loaded.append(case)
             item = CaseItem.from_parent(self, name=one_line(case.id), case=case, plugin=self._plugin)
             for tag in () if isinstance(case, CaseResult) else case.tags:

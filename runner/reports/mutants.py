@@ -18,7 +18,7 @@ from specrun.results import Position, counted
 VERSION = 1
 _NO_ADVICE = "It changed no result. Either no case has data that would reveal it, or it is harmless."
 _NOTHING_TO_MUTATE = (
-    "No bug could be planted, so nothing was tested. Library headers and built-in templates are left alone."
+    "There was nothing to mutate, so nothing was tested. Library headers and built-in templates are skipped."
 )
 
 
@@ -47,7 +47,7 @@ class Tally:
     def __str__(self) -> str:
         # Rounded down, so that 100% appears only if every mutant was caught.
         percentage = 100 * self.caught // max(self.mutants, 1)
-        return f"{self.caught:,} of {counted(self.mutants, 'bug')} caught ({percentage}%)"
+        return f"{self.caught:,} of {counted(self.mutants, 'mutant')} caught ({percentage}%)"
 
 
 @dataclass(frozen=True)
@@ -168,7 +168,7 @@ class MutationTerminal:
             )
         if result.unrunnable:
             lines.append(
-                f"Not counted: {counted(result.unrunnable, 'bug')} that the cpu device could not run."
+                f"Not counted: {counted(result.unrunnable, 'mutant')} that the cpu device could not run."
             )
         if total.score is None:
             return "\n".join([*lines, _NOTHING_TO_MUTATE])

@@ -152,7 +152,7 @@ def test_a_mask_over_nearly_everything_hides_nothing(leaves):
     assert only(case, "mismatch").first_index == (599998,)
 
 
-def test_a_large_result_is_judged_to_its_last_value(leaves):
+def test_a_large_result_is_compared_to_its_last_value(leaves):
     size = 3 * CHUNK + 1
     checks = 'expect:\n  y: {formula: sin(i)}\n  "y[::2]": {same_as: "x[::2]"}'
     passes(leaves(f"type: f32, shape: {size}, formula: sin(i) + 1e-6", checks))
@@ -239,7 +239,7 @@ def test_a_small_change_may_be_checked_with_a_tolerance_and_none_without(leaves)
     ("code", "says"),
     [
         ("def ref(x):\n    return 1 / 0", "ref.py:2"),
-        ("def ref(z):\n    return z", "`z`, which is no buffer"),
+        ("def ref(z):\n    return z", "`z`, which is not a buffer"),
         ("def reef(x):\n    return x", "Did you mean `reef`"),
         ("def ref(x):\n    pass", "returned nothing"),
         ("raise SystemExit(0)", "SystemExit"),

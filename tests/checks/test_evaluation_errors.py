@@ -1,4 +1,4 @@
-"""A check that cannot be worked out: the kernel's failure if its results are the cause, else an error."""
+"""A check that cannot be evaluated is a failure if the results are the cause, and otherwise an error."""
 
 import pytest
 

@@ -26,7 +26,7 @@ STORE = """
         ("[9, 12]", "WANT + (index(0) > 6 and 2 < index(1) < 6)", "rows 7 to 8, columns 3 to 5"),
         ("[9, 9]", "sin(index(1) * 9 + index(0))", "transposed"),
         ("[9, 12]", "sin(i % 9 * 12 + i // 9)", "transposed"),
-        ("256", "sin(i + 1)", "shifted by one: each holds the value expected just after"),
+        ("256", "sin(i + 1)", "shifted by one: each has the value expected just after"),
         ("[9, 12]", "sin(i - 12)", "shifted by one row"),
         ("256", "sin(255 - i)", "reversed"),
         ("256", "2 * WANT", "times 2."),

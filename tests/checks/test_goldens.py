@@ -1,4 +1,4 @@
-"""Recording, judging, reviewing and pruning goldens, as a user does it."""
+"""Recording, checking, reviewing and pruning goldens, as a user does it."""
 
 import json
 import pickle
@@ -82,7 +82,7 @@ def test_one_character_of_the_kernel_is_a_mismatch(run_case, recorded, store, de
 )
 def test_a_change_of_input_is_stale(run_case, recorded, old, new):
     only(run_case(SPEC.replace(old, new)), "golden_stale")
-    assert "renewed" in passes(run_case(SPEC.replace(old, new), update=True)).notes[0]
+    assert "recorded again for new inputs" in passes(run_case(SPEC.replace(old, new), update=True)).notes[0]
     passes(run_case(SPEC.replace(old, new)))
 
 
@@ -175,7 +175,7 @@ def test_a_large_golden_is_compared_to_its_end_and_its_damage_is_told_from_a_bug
         ("*.npy", lambda content: content[:-4] + b"\1" + content[-3:], "checksum"),
         ("*.npy", lambda content: LFS_POINTER, "git lfs pull"),
         ("*.json", lambda content: LFS_POINTER, "git lfs pull"),
-        ("*.json", lambda content: content[:99], "cut short"),
+        ("*.json", lambda content: content[:99], "truncated"),
         ("*.json", lambda content: b"<<<<<<< HEAD\n" + content, "merge conflict"),
         ("*.json", lambda content: content.replace(b'"file": "', b'"file": "../'), "damaged"),
     ],

@@ -113,7 +113,7 @@ def test_access_read_holds_whatever_the_signature_says(leaves):
     )
 
 
-UNSET = """
+UNINITIALIZED = """
     __global__ void mix(int* y, int* unchecked) {
       __shared__ volatile int cells[3];
       unchecked[0] = cells[0];
@@ -129,26 +129,26 @@ assert: ["y[0] != 12345"]
 
 
 @ON_CPU
-def test_the_unset_load_that_matters_is_named(launch):
-    assert only(launch(UNSET.replace("SCALE", "3"), MIX), "uninitialized").position.line == 7
+def test_the_uninitialized_load_that_matters_is_named(launch):
+    assert only(launch(UNINITIALIZED.replace("SCALE", "3"), MIX), "uninitialized").position.line == 7
 
 
 @ON_CPU
-def test_unset_loads_that_change_nothing_checked_are_fine(launch):
-    passes(launch(UNSET.replace("SCALE", "0"), MIX))
+def test_uninitialized_loads_that_change_nothing_checked_are_fine(launch):
+    passes(launch(UNINITIALIZED.replace("SCALE", "0"), MIX))
 
 
 @ON_CPU
 def test_uninitialized_can_be_allowed_or_expected(launch):
-    source = UNSET.replace("SCALE", "3")
+    source = UNINITIALIZED.replace("SCALE", "3")
     passes(launch(source, MIX + "allow: [uninitialized]"))
     passes(launch(source, MIX.replace("shape: 1}", "shape: 1, allow: [uninitialized]}")))
     passes(launch(source, MIX + "expect_fault: uninitialized"))
-    only(launch(UNSET.replace("SCALE", "0"), MIX + "expect_fault: uninitialized"), "no_fault")
+    only(launch(UNINITIALIZED.replace("SCALE", "0"), MIX + "expect_fault: uninitialized"), "no_fault")
 
 
 @ON_CPU
-def test_a_fault_that_an_unset_value_causes_is_blamed_on_its_load(launch):
+def test_a_fault_that_an_uninitialized_value_causes_is_blamed_on_its_load(launch):
     source = "__global__ void mix(int* y, int* at) { y[0] = 1; y[at[0]] = 1; }"
     assert kinds(launch(source, MIX))[0] == "uninitialized"
 

@@ -48,7 +48,7 @@ def test_a_timeout_can_be_expected_or_known(write, device):
     assert statuses(run) == [("a", "passed"), ("b", "xfailed"), ("c", "failed")]
 
 
-def test_the_clock_does_not_run_while_results_are_judged(write):
+def test_the_timeout_does_not_count_the_time_spent_on_checks(write):
     write("ref.py", "import time\ndef slow(x):\n    time.sleep(2.5)\n    return x + 1\n")
     spec = specs.by_python("slow").replace("threads: n", "threads: n, timeout: 2")
     assert statuses(specrun.apply(suite(write, a=spec), device="cpu", allow_python=True)) == [("a", "passed")]
@@ -78,7 +78,7 @@ def test_a_worker_that_cannot_be_replaced_ends_the_run_with_what_finished(write,
     monkeypatch.setattr("sys.executable", shutil.which("false"))
     run = specrun.apply(folder, device="cpu", jobs=1, allow_python=True)
     assert statuses(run) == [("a", "passed"), ("b", "failed"), ("d", "skipped")]
-    assert "ended with status 1 at its start" in run.message
+    assert "ended with status 1 while starting" in run.message
 
 
 def test_an_unforeseen_exception_at_a_workers_start_ends_the_run(write, monkeypatch):

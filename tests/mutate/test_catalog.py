@@ -116,7 +116,7 @@ __global__ void k(float* y) {
         "`grid.sync()` is left out",
         "`*y = expf(*y)` stores nothing",
         "`*y = expf(*y)` stores 1% too much",
-        "`expf(*y)` gives its argument unchanged",
+        "`expf(*y)` returns its argument unchanged",
     }
 
 

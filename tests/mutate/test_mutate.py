@@ -72,7 +72,7 @@ def test_a_weak_spec_scores_far_below_a_strong_one_and_is_told_why(mutate):
     assert weak["mutants"] == strong["mutants"] == weak["caught"] + len(weak["survivors"])
     assert weak["score"] < 0.6
     assert weak["exit_code"] == 1
-    assert "no multiple of the block" in weak["advice"]["`i < n` has `<=` in place of `<`"]
+    assert "not a multiple of the block" in weak["advice"]["`i < n` has `<=` in place of `<`"]
     assert "`x[i]` was 0" in weak["advice"]["`a * x[i]` ignores `a`"]
     assert "Every value of `x` starts as 0" in weak["advice"]["`x[i]` takes `i` as 0"]
     assert "more than one block" in weak["advice"]["`blockIdx.x * blockDim.x` has `+` in place of `*`"]
@@ -90,7 +90,7 @@ def test_data_without_negative_values_is_named(mutate):
     source = kernel("y[i] = max(x[i], 0) + abs(x[i]);")
     expect = "{y: {formula: 'maximum(x, 0) + abs(x)'}}"
     positive = mutate(spec_for("random: {min: 1, max: 9}", expect), source=source)
-    for bug in ("`max(x[i], 0)` ignores `0`", "`abs(x[i])` gives its argument unchanged"):
+    for bug in ("`max(x[i], 0)` ignores `0`", "`abs(x[i])` returns its argument unchanged"):
         assert "Signed data" in positive["advice"][bug]
     assert mutate(spec_for("random: {min: -9, max: 9}", expect))["score"] == 1
 
@@ -142,7 +142,7 @@ def test_a_loop_without_end_is_stopped_long_before_the_specs_timeout(mutate):
     assert mutate(spec, source=source)["score"] == 1
 
 
-def test_specs_that_share_a_kernel_catch_its_bugs_together(mutate, write):
+def test_specs_that_share_a_kernel_catch_its_mutants_together(mutate, write):
     alone = mutate(saxpy_spec("[256]"))
     write("more/ragged.yaml", saxpy_spec("[1000]", "fill: 0", file="../saxpy.cu"))
     together = mutate(saxpy_spec("[256]"), "more")

@@ -118,7 +118,7 @@ def _border(positions: WrongPositions) -> str | None:
     ) - inside:
         return None
     where = "at the two ends" if len(axes) == 1 else "on the border"
-    return f"They all lie {where}, within {counted(depth, 'value')} of the edge."
+    return f"They are all {where}, within {counted(depth, 'value')} of the edge."
 
 
 def _every_nth(positions: WrongPositions) -> str | None:
@@ -133,7 +133,7 @@ def _every_nth(positions: WrongPositions) -> str | None:
         return f"They are every {_ordinal(step)} value, {span}."
     if marked.count < 8:
         return None
-    return f"They lie a multiple of {step:,} apart, from {positions.text(first)} on."
+    return f"They are a multiple of {step:,} apart, from {positions.text(first)} on."
 
 
 def _same_threads(positions: WrongPositions) -> str | None:
@@ -145,7 +145,7 @@ def _same_threads(positions: WrongPositions) -> str | None:
             positions.part.values.size // period - 1, _MIN_VALUES
         )
         if is_regular and lanes[-1] - lanes[0] + 1 == lanes.size < period:
-            return f"They are at places {lanes[0]} to {lanes[-1]} of every {period} values."
+            return f"They are at positions {lanes[0]} to {lanes[-1]} of every {period} values."
     return None
 
 
@@ -214,7 +214,7 @@ def _shifted(comparison: Comparison, indices: Indices, got: NDArray[Any]) -> str
     for step, unit in ((1, ""), *([(shape[-1], " row")] if len(shape) > 1 else [])):
         for sign, side in ((1, "after"), (-1, "before")):
             if _comes_from(comparison, got, indices + sign * step):
-                return f"The result looks shifted by one{unit}: each holds the value expected just {side} it."
+                return f"The result looks shifted by one{unit}: each has the value expected just {side} it."
     return None
 
 

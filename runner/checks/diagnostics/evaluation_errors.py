@@ -39,7 +39,7 @@ def negative_counts(check: Expectation, snapshot: Snapshot) -> list[Finding]:
     for view in counts_of(check, snapshot):
         count = np.min(evaluate_numbers(view.formula, snapshot.scope_now(check.names)))
         if count < 0:
-            title = f"`{view.text}` is {count}, but it tells where `{check.target.text}` ends"
+            title = f"`{view.text}` is {count}, but the end of `{check.target.text}` cannot be negative"
             findings.append(Finding("mismatch", title, check.position, buffer=view.name))
     return findings
 

@@ -49,7 +49,7 @@ def cause_of(part: FieldView, marked: IndexSet, launches: Sequence[Launch]) -> C
     reached = elements - marked.count * elements // part.values.size
     if y * z == 1 and x == reached and marked.first + marked.count == part.values.size:
         detail = f"The launch has {counted(x, 'thread')}, and `{part.item.name}` has {elements:,} elements."
-        return Cause(detail, f"For one thread an element, try `threads: {elements}`.")
+        return Cause(detail, f"For one thread per element, try `threads: {elements}`.")
     if len(shape) == 2 and y > 1:
         rows, columns = shape
         if x >= rows and y >= columns and reached == min(x, columns) * min(y, rows):

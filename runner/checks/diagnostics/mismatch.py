@@ -133,7 +133,7 @@ def modification(comparison: Comparison, position: Position, launches: Sequence[
         for (_, index), v in zip(summary.worst, finding.values, strict=True)
     ]
     lines = [*table([("index", "now", "before"), *rows]), *position_pattern(part, wrong, launches)]
-    title = f"{share(wrong.count, part.values.size, part.name)} changed, though it is only to be read"
+    title = f"{share(wrong.count, part.values.size, part.name)} changed, though it is read-only"
     return replace(finding, kind="modified", title=title, detail="\n".join(lines))
 
 
@@ -162,7 +162,7 @@ def _off_by(rule: ComparisonRule, index: int, got: NDArray[Any], expected: NDArr
 
 
 def _table(values: Sequence[WrongValue], places: list[str], count: int) -> list[str]:
-    heading = ("index", "got", "want", "off by", "in the sheet" if values[0].label else "")
+    heading = ("index", "got", "expected", "off by", "in the sheet" if values[0].label else "")
     rows = [(at, v.got, v.want, v.off_by, v.label) for at, v in zip(places, values, strict=True)]
     rest = [f"... and {count - len(values):,} more; these are the worst."] if count > len(values) else []
     return table([heading, *rows]) + rest
@@ -173,7 +173,7 @@ def _explanations(
 ) -> Iterator[str]:
     part, wrong = comparison.part, comparison.wrong
     if comparison.is_reordered:
-        yield "In any order, these have no match. Beside each stands an expected value that is left over."
+        yield "These values have no match in any order. Each is shown beside an unmatched expected value."
     else:
         yield from position_pattern(part, wrong, launches)
         if summary.still_initial < wrong.count:

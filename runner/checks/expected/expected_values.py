@@ -108,7 +108,7 @@ class FormulaArray(ChunkedArray):
 
 def _same_as(other: BufferView, check: Expectation, target: BufferView) -> list[ChunkedArray]:
     if [path for path, _ in leaves(other.type)] != [path for path, _ in leaves(target.type)]:
-        title = f"`{target.name}` holds {target.type.name}, and `{other.name}` holds {other.type.name}"
+        title = f"`{target.name}` has type {target.type.name}, and `{other.name}` has type {other.type.name}"
         raise mistake(title, check.position, "Compare one field with another, as in `p.mass`.")
     if not other.shape and isinstance(other.type, Scalar):
         value = TypedArray(other.type, other.parts[0].values.whole())

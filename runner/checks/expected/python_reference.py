@@ -55,7 +55,7 @@ def _arguments(function: Callable[..., Any], reference: PythonReference, scope: 
         if parameter.kind in _BY_NAME and name in scope.names:
             arguments[name] = _for_python(scope.names[name])
         elif parameter.kind in _BY_NAME and parameter.default is parameter.empty:
-            title = f"`{reference.function}` takes `{name}`, which is no buffer or param"
+            title = f"`{reference.function}` takes `{name}`, which is not a buffer or param"
             raise mistake(title, reference.position, suggest(name, scope.names, "names"))
     return arguments
 

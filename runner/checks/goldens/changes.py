@@ -27,7 +27,7 @@ def staleness(
     if not has_same_type_and_shape(entry, part) and (changed or not (check.is_open and is_same_kind)):
         now = f"{array.scalar.name} {show_shape(array.shape)}"
         changed = "types or shapes"
-        detail = f"It holds {entry.type} {show_shape(entry.shape)}, and the result is {now}."
+        detail = f"The golden is {entry.type} {show_shape(entry.shape)}, and the result is {now}."
     if not changed:
         return None
     title = f"the golden of `{part.name}` is stale: this case's {changed} changed after it was recorded"
@@ -42,11 +42,15 @@ def describe_change(
     size = counted(part.values.size, f"{entry.type} value")
     if finding.kind == "golden_missing":
         return f"recorded: {size} ({entry.preview[0]})"
-    verb = "renewed for new inputs" if finding.kind == "golden_stale" else "changed"
+    verb = "recorded again for new inputs" if finding.kind == "golden_stale" else "changed"
     if comparison is None:
         return f"{verb}: now {size}"
     if not comparison.wrong:
-        return f"{verb}: the same values" if finding.kind == "golden_stale" else "renewed with its struct"
+        return (
+            f"{verb}: the same values"
+            if finding.kind == "golden_stale"
+            else "recorded again, because another field changed"
+        )
     from specrun.checks.diagnostics.mismatch import summarize
 
     largest = summarize(comparison).largest

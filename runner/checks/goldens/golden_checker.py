@@ -149,7 +149,7 @@ class GoldenChecker:
             entry = write_golden(self._stage, key, part.values, self._device, self._inputs)
         except OSError as error:
             title = f"the new golden of `{part.name}` cannot be written: {error.strerror}"
-            fix = f"Make room in `{self._stage_root}`, or set TMPDIR. The old golden is as it was."
+            fix = f"Make room in `{self._stage_root}`, or set TMPDIR. The old golden is unchanged."
             raise mistake(title, self._plan.position, fix, kind="limit") from None
         change = describe_change(finding, entry, part, comparison)
         self._staged[key] = StagedGolden(key, entry, self._stage / entry.file, change)

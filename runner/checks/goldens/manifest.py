@@ -73,7 +73,7 @@ def read_manifest(folder: Path) -> dict[str, ManifestEntry]:
             raise NewerGoldenFormat(path, reason, "Install a newer specrun.")
         return {key: _entry(fields) for key, fields in document["goldens"].items()}
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
-        raise DamagedGolden(path, "is cut short or damaged") from None
+        raise DamagedGolden(path, "is truncated or damaged") from None
 
 
 def recorded_case(folder: Path) -> str:

@@ -50,7 +50,7 @@ def accept(result: CaseResult, recording: Recording, folder: Path | None = None)
         commit(folder, recording)
     except (OSError, DamagedGolden) as error:
         title = f"`{folder}` cannot be written: {getattr(error, 'strerror', None) or error}"
-        failure = Finding("limit", title, Position(result.spec), mend="The old goldens are as they were.")
+        failure = Finding("limit", title, Position(result.spec), mend="The old goldens are unchanged.")
         return replace(result, status="error", findings=(failure, *result.findings))
     finally:
         for golden in recording.goldens:

@@ -95,13 +95,13 @@ def unwritten(part: FieldView, marked: IndexSet, position: Position, launches: S
         lines.insert(0, f"It is at {part.place(marked.first)[1]}.")
     if part.item.initial:
         predicate = "copied from an output that was never written"
-        fix = "Write that output before it is read, or give it a start such as `fill: 0`."
+        fix = "Write that output before it is read, or give it initial values, as in `fill: 0`."
     elif cause := cause_of(part, marked, launches):
         predicate, fix = "never written", cause.fix
         lines.append(cause.detail)
     else:
         predicate = "never written"
-        fix = f"If that is meant, check only the written part, or give `{name}` a start such as `fill: 0`."
+        fix = f"If that is intended, check only the written part, or initialize `{name}` with `fill: 0`."
     title = f"{share(marked.count, part.values.size, part.name)} {verb} {predicate}"
     first = part.place(marked.first)[0]
     return Finding(

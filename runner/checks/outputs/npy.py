@@ -60,7 +60,7 @@ class FileArray(ChunkedArray):
         while left.size:
             count = os.preadv(self._descriptor, [left.data], offset)
             if not count:
-                raise OSError("a golden was cut short while it was being read")
+                raise OSError("a golden was truncated while it was being read")
             left, offset = left[count:], offset + count
 
     def at(self, indices: Indices) -> NDArray[Any]:

@@ -47,7 +47,7 @@ class CudaDevice:
                 cupy.cuda.runtime.free(0)  # the usual way to make the runtime create its context
         except DriverError as error:
             raise DeviceMissing(
-                f"The {self.target.name} cannot be used ({error}). See with `nvidia-smi` what else holds it, "
+                f"The {self.target.name} cannot be used ({error}). Use `nvidia-smi` to see what occupies it, "
                 "or run without it: --device cpu."
             ) from None
 

@@ -21,14 +21,14 @@ _FAULTS: dict[str, tuple[Kind, str]] = {
     "INVALID_ADDRESS_SPACE": ("out_of_bounds", "used an address in the wrong kind of memory"),
     "MISALIGNED_ADDRESS": (
         "misaligned",
-        "used an address that is no multiple of the size it reads or writes",
+        "used an address that is not a multiple of the size it reads or writes",
     ),
     "ASSERT": ("trap", "failed an assertion"),
     "LAUNCH_FAILED": ("trap", "stopped at a trap"),
     "ILLEGAL_INSTRUCTION": ("trap", "stopped at a trap or an illegal instruction"),
     "LAUNCH_TIMEOUT": ("timeout", "ran longer than the GPU's display watchdog allows"),
     "HARDWARE_STACK_ERROR": ("crash", "overran its call stack"),
-    "INVALID_PC": ("crash", "called an address that is no function"),
+    "INVALID_PC": ("crash", "called an address that is not a function"),
 }
 
 _REFUSALS: dict[str, tuple[Kind, str, str]] = {

@@ -78,7 +78,7 @@ def _read_report(report: str, launch: Launch, plan: Plan, names: dict[int, str])
     elif "Race reported" in report:
         finding = Finding(
             "race",
-            f"two threads of {name} use the same shared memory in no order",
+            f"two threads of {name} use the same shared memory without synchronization",
             mend="Put __syncthreads() between the two, or make both atomic.",
             notes=tuple(Note(f"The other side is this {verb}", place) for verb, place in places[1:4]),
         )
@@ -88,7 +88,9 @@ def _read_report(report: str, launch: Launch, plan: Plan, names: dict[int, str])
     elif report.startswith("Trace/breakpoint trap"):
         finding = Finding("trap", f"{name} stopped at a trap")
     elif "Device not supported" in report:
-        finding = Finding("unsupported", "compute-sanitizer cannot watch this GPU", mend="Use --device cpu.")
+        finding = Finding(
+            "unsupported", "compute-sanitizer does not support this GPU", mend="Use --device cpu."
+        )
     else:
         return None
     if thread := _THREAD.search(report):
@@ -105,16 +107,16 @@ def _bad_access(
     space, verb, size = access.groups()
     what = f"a {size}-byte {verb} by {kernel}"
     if "misaligned" in report:
-        return Finding("misaligned", f"{what} has an address that is no multiple of {size}")
+        return Finding("misaligned", f"{what} has an address that is not a multiple of {size}")
     address, allocation = _ADDRESS.search(report), _ALLOCATION.search(report)
     if not (address and allocation and (start := int(allocation[1], 16)) in names):
-        return Finding("out_of_bounds", f"{what} lies outside its {space or 'own'} memory")
+        return Finding("out_of_bounds", f"{what} is outside its {space or 'own'} memory")
     buffer = plan.dataset.buffers[names[start]]
     index = (int(address[1], 16) - start) // buffer.type.size
     length = counted(buffer.nbytes // buffer.type.size, "element")
     return Finding(
         "out_of_bounds",
-        f"{what} lies outside `{buffer.name}`",
+        f"{what} is outside `{buffer.name}`",
         detail=f"It is at `{buffer.name}[{index}]`, and `{buffer.name}` has {length}.",
         buffer=buffer.name,
         first_index=(index,),

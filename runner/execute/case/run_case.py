@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 _ONLY_THE_SECOND_TIME = (
     "This happened only in a second run, in which outputs started with other values: "
-    "a kernel reads an output before writing it, or does not do the same every time."
+    "a kernel reads an output before writing it, or is nondeterministic."
 )
 
 

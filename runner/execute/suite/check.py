@@ -21,7 +21,7 @@ def check(paths: Sequence[str], settings: RunSettings, observer: Observer) -> Ru
     target = cpu_target()
     results: list[CaseResult] = []
     try:
-        chosen = select_cases(paths, settings.choice)
+        chosen = select_cases(paths, settings.case_filter)
         observer.run_began(target, len(chosen.cases))
         for result in plan_each(chosen.cases, lambda case: _check_case(case, target, settings)):
             results.append(result)

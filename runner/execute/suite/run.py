@@ -49,7 +49,7 @@ class SuiteRunner:
         self._pending: deque[CaseResult | Future[CaseOutcome]] = deque()
         self._cleanup = ExitStack()
         self._stage: Path | None = None
-        if settings.decide:
+        if settings.should_record:
             from tempfile import TemporaryDirectory
 
             self._stage = Path(self._cleanup.enter_context(TemporaryDirectory(prefix="specrun-")))
@@ -105,8 +105,8 @@ class SuiteRunner:
         return _forbid_skip(result) if self._settings.fail_on_skip else result
 
     def _record(self, outcome: CaseOutcome) -> CaseResult:
-        decide = self._settings.decide
-        if not (outcome.recording and decide and decide(outcome.result)):
+        should_record = self._settings.should_record
+        if not (outcome.recording and should_record and should_record(outcome.result)):
             return outcome.result
         from specrun.checks.goldens.record import accept
 
@@ -152,7 +152,7 @@ def apply(
         try:
             from specrun.execute.suite.selection import select_cases
 
-            chosen = select_cases(paths, settings.choice)
+            chosen = select_cases(paths, settings.case_filter)
             if not chosen.cases:
                 return RunResult(_target_or_cpu(runner.backend), (), message=chosen.why_none)
             broken = chosen.broken

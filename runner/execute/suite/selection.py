@@ -75,7 +75,9 @@ def unknown_params(loaded: list[Case | CaseResult], case_filter: CaseFilter) -> 
         return []
     known = dict.fromkeys(name for case in cases for name in case.params)
     findings = {
-        name: Finding("spec", f"--set names `{name}`, which is no param", mend=suggest(name, known, "params"))
+        name: Finding(
+            "spec", f"--set names `{name}`, which is not a param", mend=suggest(name, known, "params")
+        )
         for name in case_filter.sets
         if name not in known
     }

@@ -104,7 +104,7 @@ class LocalChannel:
             handshake: tuple[Target, ...] | str = worker.connection.receive()
         except (EOFError, ConnectionError):
             ending = _describe_exit(worker.wait())
-            return f"The worker for the {self._slot.kind} device {ending} at its start. {worker.log_tail()}"
+            return f"The worker for the {self._slot.kind} device {ending} while starting. {worker.log_tail()}"
         return handshake
 
     def _await_outcome(self, worker: WorkerProcess, number: int) -> bool:

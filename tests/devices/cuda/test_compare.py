@@ -87,7 +87,7 @@ def test_a_view_with_gaps_reads_as_it_does_on_the_host(key):
     ]
 
 
-def test_noise_within_the_default_atol_of_each_lane_stays_on_the_gpu():
+def test_noise_within_the_default_atol_of_each_component_stays_on_the_gpu():
     scalar, scales = SCALARS["f32"], np.float32([1, 1000, 0.001])
     want = np.random.default_rng(2).normal(size=(4 * CHUNK, 3)).astype(np.float32) * scales
     got, expected = want + 2e-6 * scales, HostArray(scalar, want)
