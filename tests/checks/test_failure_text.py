@@ -18,7 +18,7 @@ STORE = """
     ("shape", "got", "says"),
     [
         ("256", "WANT + (i % 32 == 31)", "every 32nd value, from [31] to [255]"),
-        ("256", "WANT + (i % 32 >= 16)", "places 16 to 31 of every 32"),
+        ("256", "WANT + (i % 32 >= 16)", "positions 16 to 31 of every 32"),
         ("256", "WANT + (i >= 200)", "the last 56, from [200] to [255]"),
         ("256", "WANT + (i == 0 or i == 255)", "at the two ends"),
         ("[9, 12]", "WANT + (index(0) % 8 == 0 or index(1) % 11 == 0)", "on the border, within 1 value"),
