@@ -14,7 +14,6 @@ from specrun.plan.expected import Assertion, Expectation, ExpectedData, Expected
 from specrun.plan.model import Plan
 from specrun.plan.naming import checkpoints_of
 from specrun.results import Problem, Problems
-from specrun.target import cpu_target
 
 
 def preflight(plan: Plan) -> None:
@@ -24,7 +23,7 @@ def preflight(plan: Plan) -> None:
             contents.initial(name)
     problems.stop_if_any()
     # The results are replaced by zeros. Only their shapes and types are used.
-    snapshot = Snapshot(lambda name: np.zeros(items[name].nbytes, np.uint8), contents, cpu_target())
+    snapshot = Snapshot(lambda name: np.zeros(items[name].nbytes, np.uint8), contents)
     for check in (check for checkpoint in checkpoints_of(plan) for check in checkpoint.checks):
         with problems.gather():
             if isinstance(check, Assertion):

@@ -14,11 +14,11 @@ from typing import Any
 import numpy as np
 
 from specrun.checks.comparison.rule import ComparisonRule
-from specrun.checks.diagnostics.evaluation_errors import counts_of, evaluates_with_other_results
+from specrun.checks.diagnostics.evaluation_errors import evaluates_with_other_results, slice_end_results
 from specrun.checks.expected.python_reference import call_reference
 from specrun.checks.goldens.changes import staleness
 from specrun.checks.goldens.files import open_golden, verify
-from specrun.checks.goldens.fingerprint import InputFingerprint, inputs_of
+from specrun.checks.goldens.fingerprint import InputFingerprint, fingerprint_inputs
 from specrun.checks.goldens.manifest import DamagedGolden, read_manifest
 from specrun.checks.kinds.expectation import rules_for
 from specrun.checks.outputs.chunked_arrays import ChunkedArray, HostArray
@@ -38,7 +38,6 @@ from specrun.plan.expected import Assertion, Check, Expectation, MismatchAllowan
 from specrun.plan.model import Plan
 from specrun.plan.naming import golden_key
 from specrun.results import Finding, Position, mistake
-from specrun.target import cpu_target
 from specrun.values import TypedArray
 
 
@@ -98,9 +97,7 @@ class CheckExporter:
     def __init__(self, plan: Plan, contents: Contents, files: ExportFiles) -> None:
         self.plan, self.contents, self.files, self.items = plan, contents, files, plan.dataset.items
         # The results are not known yet. Zeros take their place, and only their shapes and types are used.
-        self.snapshot = Snapshot(
-            lambda name: np.zeros(self.items[name].nbytes, np.uint8), contents, cpu_target()
-        )
+        self.snapshot = Snapshot(lambda name: np.zeros(self.items[name].nbytes, np.uint8), contents)
 
     def export(self, check: Check, label: str) -> ExportedCheck:
         reads: dict[str, Expr] = {}
@@ -151,7 +148,7 @@ class CheckExporter:
         name = view.name if view.is_whole else view.text
         now = self.snapshot.scope_now(check.names)
         target = self._formula(view.formula, now, "final", reads)
-        ends = counts_of(check, self.snapshot) if check.is_open else []
+        ends = slice_end_results(check, self.snapshot) if check.is_open else []
         counts = tuple((end.text, self._formula(end.formula, now, "final", reads)) for end in ends)
         fields = [ExportedField(*each) for each in _fields(name, target)]
         made = ExportedCheck(name, check.position, fields=tuple(fields), counts=counts)
@@ -249,7 +246,7 @@ class CheckExporter:
 
     @cached_property
     def _inputs(self) -> InputFingerprint:
-        return inputs_of(self.plan, self.contents)
+        return fingerprint_inputs(self.plan, self.contents)
 
     def _goldens(self, check: Expectation, label: str) -> list[_ExpectedField] | Finding:
         """The recorded values of each field, or else the failure that specrun would report."""

@@ -27,7 +27,7 @@ _NUMBERED = re.compile(r"(.*?)(0|[1-9]\d{0,17})")
 
 
 @dataclass
-class _Scope:
+class _BlockScope:
     """The names declared in one `{ }` block. `ranges` are declarations such as `%r<10>`."""
 
     suffix: str
@@ -53,7 +53,7 @@ class BodyParser:
 
     def __init__(self, tokens: TokenCursor, function: str, parameters: tuple[Variable, ...]) -> None:
         self._tokens, self._function = tokens, function
-        self._scopes = [_Scope("", {parameter.name: parameter for parameter in parameters})]
+        self._scopes = [_BlockScope("", {parameter.name: parameter for parameter in parameters})]
         self._blocks = 0
         self._statements: list[Instruction | Label] = []
         self._registers = {found.name: found for found in parameters if found.space == "reg"}
@@ -82,7 +82,7 @@ class BodyParser:
 
     def _nested_block(self) -> None:
         self._blocks += 1
-        scope, first = _Scope(f"@{self._blocks}"), len(self._statements)
+        scope, first = _BlockScope(f"@{self._blocks}"), len(self._statements)
         self._scopes.append(scope)
         self._block()
         self._scopes.pop()
@@ -122,7 +122,7 @@ class BodyParser:
         else:
             scope.names[variable.name] = replace(variable, name=variable.name + scope.suffix)
 
-    def _declare_static(self, variable: Variable, scope: _Scope) -> None:
+    def _declare_static(self, variable: Variable, scope: _BlockScope) -> None:
         """Declare a variable that lives as long as the module, under a name unique in the module."""
         initial = tuple(
             replace(value, name=self._resolve(value.name)) if isinstance(value, AddressOf) else value

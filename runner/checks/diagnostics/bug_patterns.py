@@ -51,7 +51,7 @@ class WrongPositions:
         return [range(first, last + 1) for first, last in zip(low, high, strict=True)]
 
     def text(self, flat: int) -> str:
-        return self.part.place(flat)[1]
+        return self.part.locate(flat)[1]
 
 
 def position_pattern(part: FieldView, marked: IndexSet, launches: Sequence[Launch]) -> Iterator[str]:

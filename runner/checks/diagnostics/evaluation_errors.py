@@ -36,7 +36,7 @@ def evaluates_with_other_results(check: Check, snapshot: Snapshot) -> bool:
 def negative_counts(check: Expectation, snapshot: Snapshot) -> list[Finding]:
     """Report negative slice ends. In `kept[:count[0]]`, a count of -1 is wrong, and is not "all but one"."""
     findings = []
-    for view in counts_of(check, snapshot):
+    for view in slice_end_results(check, snapshot):
         count = np.min(evaluate_numbers(view.formula, snapshot.scope_now(check.names)))
         if count < 0:
             title = f"`{view.text}` is {count}, but the end of `{check.target.text}` cannot be negative"
@@ -44,7 +44,7 @@ def negative_counts(check: Expectation, snapshot: Snapshot) -> list[Finding]:
     return findings
 
 
-def counts_of(check: Expectation, snapshot: Snapshot) -> list[View]:
+def slice_end_results(check: Expectation, snapshot: Snapshot) -> list[View]:
     """The results that the check's target uses as the end of a slice."""
     formula = check.target.formula
     ends = (node.stop for node in walk(formula.root) if isinstance(node, Slice) and node.stop)
@@ -54,9 +54,7 @@ def counts_of(check: Expectation, snapshot: Snapshot) -> list[View]:
 
 def _filled_with(snapshot: Snapshot, byte: int) -> Snapshot:
     items = snapshot.items_by_name
-    return Snapshot(
-        lambda name: np.full(items[name].nbytes, byte, np.uint8), snapshot.contents, snapshot.target
-    )
+    return Snapshot(lambda name: np.full(items[name].nbytes, byte, np.uint8), snapshot.contents)
 
 
 def _can_be_evaluated(check: Check, snapshot: Snapshot) -> bool:

@@ -97,7 +97,7 @@ def mismatch(
     """The finding for a failed comparison. `predicate` ends its title: "3 of 8 values of `y` are wrong"."""
     summary = summarize(comparison)
     finding = _finding(comparison, summary, position, predicate)
-    places = [comparison.part.place(index)[1] for _, index in summary.worst]
+    places = [comparison.part.locate(index)[1] for _, index in summary.worst]
     lines = [
         *_table(finding.values, places, comparison.wrong.count),
         *_explanations(comparison, summary, launches),
@@ -117,7 +117,7 @@ def _finding(comparison: Comparison, summary: MismatchSummary, position: Positio
         position,
         buffer=part.item.name,
         count=wrong.count,
-        first_index=part.place(wrong.first)[0],
+        first_index=part.locate(wrong.first)[0],
         values=tuple(_wrong_value(comparison, index) for _, index in summary.worst),
         picture=summary.thumbnail.picture(),
     )
@@ -129,7 +129,7 @@ def modification(comparison: Comparison, position: Position, launches: Sequence[
     summary = summarize(comparison)
     finding = _finding(comparison, summary, position, "changed")
     rows = [
-        (part.place(index)[1], v.got, v.want)
+        (part.locate(index)[1], v.got, v.want)
         for (_, index), v in zip(summary.worst, finding.values, strict=True)
     ]
     lines = [*table([("index", "now", "before"), *rows]), *position_pattern(part, wrong, launches)]
@@ -145,7 +145,7 @@ def _wrong_value(comparison: Comparison, index: int) -> WrongValue:
         got, expected = f"{got} ({show_bits(stored[0])})", f"{expected} ({show_bits(stored[1])})"
     label = comparison.sheet.place(index) if comparison.sheet else ""
     off_by = _off_by(rule, index, *(decode(rule.scalar, side) for side in stored))
-    return WrongValue(comparison.part.place(index)[0], got, expected, off_by, label)
+    return WrongValue(comparison.part.locate(index)[0], got, expected, off_by, label)
 
 
 def _off_by(rule: ComparisonRule, index: int, got: NDArray[Any], expected: NDArray[Any]) -> str:
@@ -179,7 +179,7 @@ def _explanations(
         if summary.still_initial < wrong.count:
             yield from value_pattern(comparison)
     if summary.still_initial == wrong.count == 1:
-        yield f"`{part.item.name}{part.place(wrong.first)[1]}` still has its initial value."
+        yield f"`{part.item.name}{part.locate(wrong.first)[1]}` still has its initial value."
     elif summary.still_initial == wrong.count:
         yield "Each of them still has its initial value."
     elif 2 * summary.still_initial > wrong.count:

@@ -92,7 +92,7 @@ class FormulaArray(ChunkedArray):
         super().__init__(scalar, target.shape)
         self._name, self._formula, self._scope = target.name, formula, scope
 
-    def rows(self, start: int, stop: int) -> NDArray[Any]:
+    def read_range(self, start: int, stop: int) -> NDArray[Any]:
         out = np.empty(stop - start, self.scalar.storage)
         self.read_into(out, start)
         return out
@@ -132,6 +132,6 @@ class ConvertedArray(ChunkedArray):
         super().__init__(scalar, source.shape)
         self._source, self._name, self._position = source, name, position
 
-    def rows(self, start: int, stop: int) -> NDArray[Any]:
-        data = TypedArray(self._source.scalar, self._source.rows(start, stop))
+    def read_range(self, start: int, stop: int) -> NDArray[Any]:
+        data = TypedArray(self._source.scalar, self._source.read_range(start, stop))
         return store(data, self.scalar, self._name, self._position, start)

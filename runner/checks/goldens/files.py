@@ -41,7 +41,7 @@ def _preview(array: ChunkedArray) -> tuple[str, ...]:
     lines = [_summary(array)]
     for first, last in spans:
         for start in range(first, last, _PER_LINE):
-            values = show_values(array.scalar, array.rows(start, min(start + _PER_LINE, last)))
+            values = show_values(array.scalar, array.read_range(start, min(start + _PER_LINE, last)))
             index = [int(axis) for axis in np.unravel_index(start, array.shape)]
             lines.append(f"{index} {' '.join(values)}")
     return tuple(lines)

@@ -38,7 +38,7 @@ class InputFingerprint:
         return None
 
 
-def inputs_of(plan: Plan, contents: Contents) -> InputFingerprint:
+def fingerprint_inputs(plan: Plan, contents: Contents) -> InputFingerprint:
     # Launches on a template's scratch buffers are left out, because they may vary with the device.
     scratch = plan.dataset.scratch
     launches = [

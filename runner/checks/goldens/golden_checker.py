@@ -14,7 +14,7 @@ from specrun.checks.comparison.compare import Comparison
 from specrun.checks.expected.expected_values import check_sizes_agree
 from specrun.checks.goldens.changes import describe_change, has_same_type_and_shape, staleness
 from specrun.checks.goldens.files import open_golden, verify, write_golden
-from specrun.checks.goldens.fingerprint import InputFingerprint, inputs_of
+from specrun.checks.goldens.fingerprint import InputFingerprint, fingerprint_inputs
 from specrun.checks.goldens.manifest import DamagedGolden, ManifestEntry, NewerGoldenFormat, read_manifest
 from specrun.checks.goldens.record import Recording, StagedGolden
 from specrun.checks.kinds.expectation import compare, mismatches
@@ -56,7 +56,7 @@ class GoldenChecker:
 
     @cached_property
     def _inputs(self) -> InputFingerprint:
-        return inputs_of(self._plan, self._contents)
+        return fingerprint_inputs(self._plan, self._contents)
 
     def check(
         self,

@@ -92,7 +92,7 @@ def unwritten(part: FieldView, marked: IndexSet, position: Position, launches: S
     name, verb = part.item.name, "was" if marked.count == 1 else "were"
     lines = list(position_pattern(part, marked, launches))
     if marked.count == 1 < part.values.size:
-        lines.insert(0, f"It is at {part.place(marked.first)[1]}.")
+        lines.insert(0, f"It is at {part.locate(marked.first)[1]}.")
     if part.item.initial:
         predicate = "copied from an output that was never written"
         fix = "Write that output before it is read, or give it initial values, as in `fill: 0`."
@@ -103,7 +103,7 @@ def unwritten(part: FieldView, marked: IndexSet, position: Position, launches: S
         predicate = "never written"
         fix = f"If that is intended, check only the written part, or initialize `{name}` with `fill: 0`."
     title = f"{share(marked.count, part.values.size, part.name)} {verb} {predicate}"
-    first = part.place(marked.first)[0]
+    first = part.locate(marked.first)[0]
     return Finding(
         "unwritten",
         title,

@@ -34,11 +34,11 @@ class ChunkedArray(ABC):
         self.scalar, self.shape, self.size = scalar, shape, prod(shape)
 
     @abstractmethod
-    def rows(self, start: int, stop: int) -> NDArray[Any]:
+    def read_range(self, start: int, stop: int) -> NDArray[Any]:
         """The values from flat index `start` up to `stop`, as a contiguous array."""
 
     def read_into(self, out: NDArray[Any], start: int) -> None:
-        out[:] = self.rows(start, start + out.size)
+        out[:] = self.read_range(start, start + out.size)
 
     @property
     def starts(self) -> range:
@@ -46,25 +46,25 @@ class ChunkedArray(ABC):
         return range(0, self.size, CHUNK)
 
     def chunk(self, start: int) -> NDArray[Any]:
-        return self.rows(start, min(start + CHUNK, self.size))
+        return self.read_range(start, min(start + CHUNK, self.size))
 
     def chunks(self) -> Iterator[NDArray[Any]]:
         return map(self.chunk, self.starts)
 
     def whole(self) -> NDArray[Any]:
-        return self.rows(0, self.size).reshape(self.shape)
+        return self.read_range(0, self.size).reshape(self.shape)
 
     def at(self, indices: Indices) -> NDArray[Any]:
         """The values at flat indices, in any order."""
         if indices.size and (last := int(indices.max())) - (first := int(indices.min())) < CHUNK:
-            return self.rows(first, last + 1)[indices - first]
+            return self.read_range(first, last + 1)[indices - first]
         found = np.empty(indices.size, self.scalar.storage)
         order = np.argsort(indices, kind="stable")
         ascending = indices[order]
         breaks = (np.diff(ascending) > _RUN_PER_READ) | (np.diff(ascending // CHUNK) > 0)
         for places in np.split(order, np.flatnonzero(breaks) + 1) if indices.size else ():
             run = indices[places]
-            found[places] = self.rows(int(run[0]), int(run[-1]) + 1)[run - run[0]]
+            found[places] = self.read_range(int(run[0]), int(run[-1]) + 1)[run - run[0]]
         return found
 
 
@@ -75,7 +75,7 @@ class HostArray(ChunkedArray):
         super().__init__(scalar, array.shape)
         self._array = array
 
-    def rows(self, start: int, stop: int) -> NDArray[Any]:
+    def read_range(self, start: int, stop: int) -> NDArray[Any]:
         array = self._array
         if array.flags.c_contiguous or array.ndim == 1 or not any(array.strides):
             return np.ascontiguousarray(array.reshape(-1)[start:stop])
@@ -92,7 +92,7 @@ class ConstantArray(ChunkedArray):
         super().__init__(scalar, shape)
         self._element = element.reshape(-1)
 
-    def rows(self, start: int, stop: int) -> NDArray[Any]:
+    def read_range(self, start: int, stop: int) -> NDArray[Any]:
         components = self._element.size
         if components == 1:
             return self._element.repeat(stop - start)

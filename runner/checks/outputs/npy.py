@@ -50,7 +50,7 @@ class FileArray(ChunkedArray):
         self._descriptor, self._offset = descriptor, offset
         weakref.finalize(self, os.close, descriptor)
 
-    def rows(self, start: int, stop: int) -> NDArray[Any]:
+    def read_range(self, start: int, stop: int) -> NDArray[Any]:
         out = np.empty(stop - start, self.scalar.storage)
         self.read_into(out, start)
         return out

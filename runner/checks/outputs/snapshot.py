@@ -15,7 +15,6 @@ from specrun.data.contents import Contents
 from specrun.data.recipes import FillRecipe
 from specrun.dtypes import DType, Scalar, Struct, VectorType, base_type, leaves
 from specrun.formula.scope import Scope
-from specrun.target import Target
 from specrun.values import TypedArray
 
 if TYPE_CHECKING:
@@ -63,13 +62,13 @@ class FieldView:
             components *= length
         return components if 0 < components <= _MAX_COMPONENTS else 1
 
-    def place(self, flat: int) -> tuple[tuple[int, ...], str]:
+    def locate(self, flat: int) -> tuple[tuple[int, ...], str]:
         """The index in the buffer of the value at a flat index, and its text, such as `[3].mass`."""
         index = tuple(int(axis) for axis in np.unravel_index(flat, self.layout.shape))
         if not np.may_share_memory(self.layout, self.root):
             return index, f"{list(index)} of `{self.name}`"
         offset = offset_in(self.root, self.layout) + sum(map(int.__mul__, index, self.layout.strides))
-        return _place(VectorType("", self.item.type, self.item.shape, 1, ""), offset)
+        return _locate(VectorType("", self.item.type, self.item.shape, 1, ""), offset)
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,16 +89,16 @@ def offset_in(root: NDArray[Any], view: NDArray[Any]) -> int:
     return int(view.ctypes.data - root.ctypes.data)
 
 
-def _place(dtype: DType, offset: int) -> tuple[tuple[int, ...], str]:
+def _locate(dtype: DType, offset: int) -> tuple[tuple[int, ...], str]:
     if isinstance(dtype, Scalar):
         return (), ""
     if isinstance(dtype, VectorType):
         element, rest = divmod(offset, dtype.element.size)
         index = [int(axis) for axis in np.unravel_index(element, dtype.shape)]
-        inner, text = _place(dtype.element, rest)
+        inner, text = _locate(dtype.element, rest)
         return (*index, *inner), f"{index}{text}".replace("][", ", ")
     field = next(field for field in reversed(dtype.fields) if field.offset <= offset)
-    inner, text = _place(field.type, offset - field.offset)
+    inner, text = _locate(field.type, offset - field.offset)
     return inner, f".{field.name}{text}"
 
 
@@ -117,8 +116,8 @@ def typed(item: Item, content: NDArray[Any]) -> TypedArray:
 class Snapshot(Mapping[str, Any]):
     """A case's params, lets, buffers and arrays by name. It is valid until the next launch."""
 
-    def __init__(self, read: Callable[[str], BufferBytes], contents: Contents, target: Target) -> None:
-        self.contents, self.target = contents, target
+    def __init__(self, read: Callable[[str], BufferBytes], contents: Contents) -> None:
+        self.contents = contents
         self.items_by_name = contents.dataset.items
         self._read = read
         self._initial = contents.scope().names
@@ -208,7 +207,7 @@ class PagedArray(ChunkedArray):
         super().__init__(scalar, item.shape + item.type.storage.shape)
         self._contents, self._name = contents, item.name
 
-    def rows(self, start: int, stop: int) -> NDArray[Any]:
+    def read_range(self, start: int, stop: int) -> NDArray[Any]:
         return self._contents.rows(self._name, start, stop).array
 
 

@@ -66,7 +66,7 @@ class GpuChunkedArray(DeviceArray):
             (-(-threads // _BLOCK),), (_BLOCK,), (self.layout, *values), stream=stream
         )
 
-    def rows(self, start: int, stop: int) -> NDArray[Any]:
+    def read_range(self, start: int, stop: int) -> NDArray[Any]:
         size, count = self.scalar.size, stop - start
         if self._is_contiguous:
             row = self._content[self._offset + start * size :][: count * size]

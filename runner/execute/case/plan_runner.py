@@ -75,7 +75,7 @@ class PlanRunner:
             yield session
 
     def snapshot(self, session: Session) -> Snapshot:
-        return Snapshot(session.read, self.contents, self.device.target)
+        return Snapshot(session.read, self.contents)
 
     def _run_steps(
         self,

@@ -57,7 +57,7 @@ class TokenizedFile:
 
 
 @dataclass
-class _Conditional:
+class _OpenConditional:
     """An open `#if`.
 
     `start` is the first token of the current branch, and `dead` means that this branch is never compiled.
@@ -72,7 +72,7 @@ class _Conditional:
 
 def scan(text: str) -> TokenizedFile:
     found = TokenizedFile()
-    conditionals: list[_Conditional] = []
+    conditionals: list[_OpenConditional] = []
     line: list[CppToken] = []
     for match in _TOKEN.finditer(text + "\n"):
         if match.lastgroup == "newline":
@@ -89,10 +89,12 @@ def scan(text: str) -> TokenizedFile:
     return found
 
 
-def _follow_conditional(directive: Directive, conditionals: list[_Conditional], found: TokenizedFile) -> None:
+def _follow_conditional(
+    directive: Directive, conditionals: list[_OpenConditional], found: TokenizedFile
+) -> None:
     condition = [token.text for token in directive.tokens]
     if directive.name in ("if", "ifdef", "ifndef"):
-        conditionals.append(_Conditional(len(found.tokens), condition == ["0"], condition == ["1"]))
+        conditionals.append(_OpenConditional(len(found.tokens), condition == ["0"], condition == ["1"]))
     elif directive.name in ("elif", "else", "endif") and conditionals:
         current = conditionals[-1]
         branch = found.tokens[current.start :]
