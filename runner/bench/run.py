@@ -35,8 +35,8 @@ class TimedRun(Observer):
         device = "cuda" if settings.device == "auto" else settings.device
         result = apply(paths, replace(settings, device=device, jobs=1, timed=True), self)
         if not result.device and not result.interrupted:
-            reason = result.message.partition(" To run without")[0]
-            result = replace(result, message=f"`bench` needs a GPU: times on the cpu mean nothing. {reason}")
+            message = f"`bench` needs a GPU: times on the cpu mean nothing. {result.message}"
+            result = replace(result, message=message)
         return replace(result, cases=tuple(self._cases))
 
     def run_began(self, target: Target, cases: int) -> None:

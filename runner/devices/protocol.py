@@ -52,7 +52,17 @@ class Fault(Problem):
 
 
 class DeviceMissing(Exception):
-    """The requested device is absent or unusable. The message says why, and what to do."""
+    """The requested device is absent or unusable.
+
+    `cause` says why, and how to repair it. `advice` says how to run without it, which not every command can.
+    """
+
+    def __init__(self, cause: str, advice: str = "") -> None:
+        super().__init__(cause, advice)
+        self.cause, self.advice = cause, advice
+
+    def __str__(self) -> str:
+        return f"{self.cause} {self.advice}" if self.advice else self.cause
 
 
 class Session(Protocol):

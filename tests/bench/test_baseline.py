@@ -80,6 +80,14 @@ def test_the_cpu_device_is_refused(command):
     assert "say nothing about a GPU" in run.stderr
 
 
+def test_only_apply_suggests_the_cpu_device_when_there_is_no_gpu(command, write, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    write("spec.yaml", SPEC)
+    runs = [command(name, "spec.yaml", "--device", "cuda") for name in ("apply", "bench")]
+    assert all("no NVIDIA GPU" in run.stdout for run in runs)
+    assert ["--device cpu" in run.stdout for run in runs] == [True, False]
+
+
 SPEC = """
     cases:
       - {name: right, params: {by: 2}}

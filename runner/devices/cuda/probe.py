@@ -8,7 +8,8 @@ from specrun.target import GPU_SEES, Target
 
 _MIN_DRIVER = 13000
 _MIN_COMPUTE = (7, 5)
-_INSTALL = "Install NVIDIA's driver 580 or later, or run without the GPU: --device cpu."
+_INSTALL = "Install NVIDIA's driver 580 or later."
+_USE_THE_CPU = "To run without a GPU: --device cpu."
 
 
 def has_gpu_hardware() -> bool:
@@ -29,7 +30,9 @@ def gpus() -> tuple[Target, ...]:
         version = call(driver.cuDriverGetVersion())
         if version < _MIN_DRIVER:
             found = f"{version // 1000}.{version % 1000 // 10}"
-            raise DeviceMissing(f"The GPU's driver is for CUDA {found}, and specrun needs 13.0. {_INSTALL}")
+            raise DeviceMissing(
+                f"The GPU's driver is for CUDA {found}, and specrun needs 13.0. {_INSTALL}", _USE_THE_CPU
+            )
         call(driver.cuInit(0))
         return tuple(_describe(ordinal) for ordinal in range(call(driver.cuDeviceGetCount())))
     except DriverError as error:
@@ -37,23 +40,25 @@ def gpus() -> tuple[Target, ...]:
             raise DeviceMissing(f"CUDA_VISIBLE_DEVICES is `{chosen}`, which names no GPU here.") from None
         raise DeviceMissing(
             f"There is a GPU, but its driver does not start ({error}). See whether `nvidia-smi` works; after "
-            "a driver update the machine needs a restart. To run without the GPU: --device cpu."
+            "a driver update the machine needs a restart.",
+            _USE_THE_CPU,
         ) from None
     except RuntimeError:  # how cuda.bindings reports that it cannot load libcuda
-        raise DeviceMissing(f"There is a GPU, but its driver library is missing. {_INSTALL}") from None
+        raise DeviceMissing(
+            f"There is a GPU, but its driver library is missing. {_INSTALL}", _USE_THE_CPU
+        ) from None
 
 
 def usable_gpu(ordinal: int) -> Target:
     found = gpus()
     if not found:
-        raise DeviceMissing("This machine has no NVIDIA GPU with a driver. To run without one: --device cpu.")
+        raise DeviceMissing("This machine has no NVIDIA GPU with a driver.", _USE_THE_CPU)
     if ordinal >= len(found):
         raise DeviceMissing(f"There is no cuda:{ordinal}. The last GPU here is cuda:{len(found) - 1}.")
     target = found[ordinal]
     if target.compute < _MIN_COMPUTE:
         raise DeviceMissing(
-            f"The {target.name} is too old for CUDA 13, which needs compute capability 7.5. "
-            "To run without it: --device cpu."
+            f"The {target.name} is too old for CUDA 13, which needs compute capability 7.5.", _USE_THE_CPU
         )
     return target
 

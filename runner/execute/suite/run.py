@@ -164,7 +164,8 @@ def apply(
                 if settings.fail_fast and result.status in ("failed", "error"):
                     break
         except DeviceMissing as missing:
-            run = RunResult(None, (), message=str(missing))
+            # Timing needs a GPU, so advice on running without one would mislead.
+            run = RunResult(None, (), message=missing.cause if settings.timed else str(missing))
             for result in runner.finished_out_of_order():
                 report(result)
             for result in [result for result in broken if result not in results]:
