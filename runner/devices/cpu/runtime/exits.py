@@ -22,7 +22,7 @@ def log_event(thread: Thread, event: AccessEvent, access: int, address: int) -> 
 @native
 def exit_to_python(thread: Thread, reason: int, access: int, address: int, detail: int) -> int:
     """Suspend this thread and return to Python. If Python resumes it, return the service's result."""
-    worker = thread.worker
+    worker = thread.block.worker
     log_event(thread, worker.event, access, address)
     worker.exit_reason, worker.paused, worker.detail = reason, thread, detail
     switch_stack(thread, worker.stack)

@@ -209,7 +209,6 @@ class Thread(NativeStruct):
     mask: int  # The member mask of the warp collective at which it waits.
     collective: int
     members: int
-    worker: Fixed[WorkerState]
 
 
 class Warp(NativeStruct):
@@ -266,6 +265,7 @@ class Block(NativeStruct):
     refills: int
     next: Block
     next_allocated: Block
+    worker: Fixed[WorkerState]
 
 
 class LaunchState(NativeStruct):

@@ -209,7 +209,7 @@ def ensure_capacity(thread: Thread) -> None:
         if detector.now > detector.last_stamp:
             exit_to_python(thread, ExitReason.OUT_OF_STAMPS, 0, 0, 0)
         else:
-            forget_history(thread.worker)
+            forget_history(thread.block.worker)
 
 
 @native

@@ -110,7 +110,7 @@ def release(thread: Thread, address: int, access: int) -> None:
     """Apply the synchronization of an atomic store."""
     ensure_capacity(thread)
     if thread.detector.published_count > 1 << PUBLISHED_BITS - 1:
-        forget_history(thread.worker)
+        forget_history(thread.block.worker)
     if thread.device_release:
         _publish(thread, address, _ANY_ATOMIC_LOAD, thread.device_release)
     if thread.block_release:

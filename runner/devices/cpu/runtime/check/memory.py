@@ -125,7 +125,7 @@ def inactive_lane_value(thread: Thread, site: int) -> int:
 @native
 def _substituted_copy(thread: Thread, data: int, size: int, uninitialized: int, byte: int) -> int:
     """Return the address of a copy of some bytes, with `byte` wherever the mask `uninitialized` is set."""
-    scratch = thread.worker.scratch
+    scratch = thread.block.worker.scratch
     for index in range(size):
         scratch[index] = byte if has_bit(uninitialized, index) else U8Array(data)[index]
     return scratch.address
@@ -250,7 +250,7 @@ def store(thread: Thread, address: int, access: int, low: int, high: int) -> Non
         bits = lshr(high if index >= 8 else low, urem(index, 8) * 8)
         is_same = _contains_bits(allocation.data + offset + index, shift, bits)
         if not is_same:
-            thread.worker.progress = True
+            thread.block.worker.progress = True
             if allocation.is_read_only:
                 _log_change(thread, allocation, address + index, access)
         record_write(thread, allocation, cell, access, is_same)

@@ -25,7 +25,7 @@ def add_block(worker: WorkerState, block: Block, mailboxes: int, first_top: int,
 
     Each thread's tables of local arrays and copies are just above its stack.
     """
-    launch = worker.launch
+    block.worker, launch = worker, worker.launch
     for index in range(launch.warp_count):
         warp = block.warps.after(index)
         warp.threads = block.threads.after(index * WARP_SIZE)
@@ -34,7 +34,7 @@ def add_block(worker: WorkerState, block: Block, mailboxes: int, first_top: int,
     x = y = z = 0
     for index in range(launch.thread_count):
         thread = block.threads.after(index)
-        thread.worker, thread.launch, thread.detector = worker, launch, worker.detector
+        thread.launch, thread.detector = launch, worker.detector
         thread.block, thread.warp = block, block.warps.after(udiv(index, WARP_SIZE))
         thread.index, thread.lane, thread.x, thread.y, thread.z = index, urem(index, WARP_SIZE), x, y, z
         thread.stack_top = first_top + index * stride

@@ -63,13 +63,13 @@ def wait(thread: Thread) -> None:
 
 @native
 def _wait_for_any(thread: Thread) -> None:
-    _switch_to(thread, _next_thread(thread.worker, thread.block))
+    _switch_to(thread, _next_thread(thread.block.worker, thread.block))
 
 
 @inlined
 def _switch_to(thread: Thread, other: Thread) -> None:
     if rarely(not other):
-        switch_stack(thread, thread.worker.stack)
+        switch_stack(thread, thread.block.worker.stack)
     elif other.address != thread.address:
         _enter(thread.address, other)
 
@@ -88,7 +88,7 @@ def _run_threads(thread: Thread) -> None:
 
     Threads that never wait run one after another on the same stack.
     """
-    worker, block = thread.worker, thread.block
+    worker, block = thread.block.worker, thread.block
     floor = thread.stack_top - worker.launch.stack_growth
     while True:
         thread.stack_floor = floor

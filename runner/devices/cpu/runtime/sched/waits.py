@@ -69,7 +69,7 @@ def _check_same_barrier(thread: Thread, request: int, site: int) -> None:
 @native
 def yield_thread(thread: Thread, site: int) -> None:
     """Let every other thread that has started run first."""
-    log_event(thread, thread.worker.last_yield, site << SITE_SHIFT, 0)
+    log_event(thread, thread.block.worker.last_yield, site << SITE_SHIFT, 0)
     thread.polls = 0
     thread.warp.spinning |= 1 << thread.lane
     wait(thread)
