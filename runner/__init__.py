@@ -30,6 +30,7 @@ def apply(
     sanitize: bool = False,
     fail_on_skip: bool = False,
     allow_python: bool = False,
+    strict: bool = False,
 ) -> RunResult:
     """Run specs as `specrun apply` does, print nothing, and return the result.
 
@@ -62,6 +63,7 @@ def apply(
         sanitize=sanitize,
         fail_on_skip=fail_on_skip,
         allow_python=allow_python,
+        strict=strict,
         buffers={name: to_host(name, array) for name, array in (buffers or {}).items()},
     )
     listed = [paths] if isinstance(paths, str | os.PathLike) else paths

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import difflib
+import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal, get_args
 
 if TYPE_CHECKING:
@@ -29,7 +30,9 @@ FailureKind = Literal[
     "crash",
 ]
 ErrorKind = Literal["spec", "compile", "unsupported", "limit"]
-Kind = FaultKind | FailureKind | ErrorKind | Literal["slower"]
+# Kinds that only warnings have. A warning may also have any of the kinds above.
+WarningKind = Literal["weak_check", "sanitizer"]
+Kind = FaultKind | FailureKind | ErrorKind | WarningKind | Literal["slower"]
 Status = Literal["passed", "failed", "error", "skipped", "xfailed"]
 
 FAULT_KINDS: tuple[FaultKind, ...] = get_args(FaultKind)
@@ -83,7 +86,10 @@ class Picture:
 
 @dataclass(frozen=True)
 class Finding:
-    """One thing that is wrong. `detail` has the evidence, and `mend` the suggested fix."""
+    """One thing that is wrong. `detail` has the evidence, and `mend` the suggested fix.
+
+    `is_warning` marks a finding that fails its case only because of `--strict`.
+    """
 
     kind: Kind
     title: str
@@ -99,6 +105,13 @@ class Finding:
     launch: str | None = None
     thread: tuple[int, int, int] | None = None
     block: tuple[int, int, int] | None = None
+    is_warning: bool = False
+
+    @property
+    def cause(self) -> Hashable:
+        """A key that is equal for findings that differ only in their numbers, as the cases of a matrix do."""
+        words = re.sub(r"-?\b\d[\d,.]*", "", self.title)
+        return self.kind, words, self.position, tuple(note.position for note in self.notes)
 
     @property
     def message(self) -> str:
@@ -189,7 +202,10 @@ class Timing:
 
 @dataclass(frozen=True)
 class CaseResult:
-    """How one case ended. `reason` explains a skip or an xfail; `notes` are remarks that fail nothing."""
+    """How one case ended. `reason` explains a skip or an xfail; `notes` are remarks that fail nothing.
+
+    `warnings` report what is unsafe but usually works. They fail the case only under `--strict`.
+    """
 
     id: str
     spec: str
@@ -200,6 +216,23 @@ class CaseResult:
     notes: tuple[str, ...] = ()
     printed: str = ""
     timing: Timing | None = None
+    warnings: tuple[Finding, ...] = ()
+
+
+def with_warnings_as_failures(result: CaseResult) -> CaseResult:
+    """The result under `--strict`. A skip, an expected failure and an error keep their status."""
+    if not result.warnings or result.status not in ("passed", "failed"):
+        return result
+    findings = (*result.findings, *(replace(warning, is_warning=True) for warning in result.warnings))
+    return replace(result, status="failed", findings=findings, warnings=())
+
+
+def distinct(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    """The first finding of each cause."""
+    by_cause: dict[Hashable, Finding] = {}
+    for finding in findings:
+        by_cause.setdefault(finding.cause, finding)
+    return tuple(by_cause.values())
 
 
 def status_of(findings: Iterable[Finding]) -> Status:
@@ -221,6 +254,11 @@ class RunResult:
     def summary(self) -> dict[Status, int]:
         counts = Counter(case.status for case in self.cases)
         return {status: counts[status] for status in STATUSES}
+
+    @property
+    def warnings(self) -> tuple[Finding, ...]:
+        """The warnings of all cases. One that several cases share is listed once."""
+        return distinct(warning for case in self.cases for warning in case.warnings)
 
     @property
     def exit_code(self) -> int:

@@ -7,14 +7,32 @@ from dataclasses import replace
 
 from specrun.plan.expected import ExpectedFault, KnownFailure
 from specrun.plan.model import Plan
-from specrun.results import ERROR_KINDS, FAULT_KINDS, CaseResult, Finding, status_of
+from specrun.results import ERROR_KINDS, FAULT_KINDS, CaseResult, Finding, distinct, status_of
 
 
-def conclude(plan: Plan, findings: Iterable[Finding], printed: str = "", seconds: float = 0.0) -> CaseResult:
+def result_of(
+    plan: Plan,
+    findings: Iterable[Finding] = (),
+    printed: str = "",
+    seconds: float = 0.0,
+    warnings: Iterable[Finding] = (),
+) -> CaseResult:
+    """A result with the plan's own notes and warnings added, before `expect_fault` and `xfail` apply."""
     found = tuple(findings)
-    result = CaseResult(
-        plan.id, plan.spec, status_of(found), found, seconds, notes=plan.notes, printed=printed
+    kept = distinct(warning for warning in (*plan.warnings, *warnings) if warning.kind not in plan.allow)
+    return CaseResult(
+        plan.id, plan.spec, status_of(found), found, seconds, notes=plan.notes, printed=printed, warnings=kept
     )
+
+
+def conclude(
+    plan: Plan,
+    findings: Iterable[Finding],
+    printed: str = "",
+    seconds: float = 0.0,
+    warnings: Iterable[Finding] = (),
+) -> CaseResult:
+    result = result_of(plan, findings, printed, seconds, warnings)
     if result.status == "error":
         return result
     if plan.verdict.fault:

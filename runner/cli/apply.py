@@ -53,6 +53,7 @@ def apply(
     sanitize: Sanitize = False,
     fail_on_skip: FailOnSkip = False,
     allow_python: options.AllowPython = False,
+    strict: options.Strict = False,
     watch: Watch = False,
     verbose: options.Verbose = False,
 ) -> None:
@@ -87,6 +88,7 @@ def apply(
             sanitize=sanitize,
             fail_on_skip=fail_on_skip,
             allow_python=allow_python,
+            strict=strict,
         )
     if list_only:
         raise typer.Exit(_list_cases(paths, settings.case_filter))

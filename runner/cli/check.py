@@ -15,6 +15,7 @@ def check(
     junit: options.Junit = None,
     memory_limit: options.MemoryLimit = None,
     allow_python: options.AllowPython = False,
+    strict: options.Strict = False,
     verbose: options.Verbose = False,
 ) -> None:
     """Find mistakes in specs, with no GPU and no launch.
@@ -32,6 +33,7 @@ def check(
             case_filter=options.read_choice(keywords, tags, shard, sets),
             memory_limit=read_memory_limit(memory_limit),
             allow_python=allow_python,
+            strict=strict,
         )
     terminal = Terminal(outputs.stream, rerun_options(settings), verbose=verbose, checking=True)
     result = check(paths, settings, terminal)

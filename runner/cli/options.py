@@ -50,6 +50,7 @@ MemoryLimit = Annotated[
 AllowPython = Annotated[
     bool, typer.Option("--allow-python", help="Let `python` expectations run the code that they name.")
 ]
+Strict = Annotated[bool, typer.Option("--strict", help="Count a case with a warning as failed.")]
 Json = Annotated[
     Path | None,
     typer.Option("--json", metavar="FILE", help="Write the result as JSON; to standard output for `-`."),

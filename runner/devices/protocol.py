@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, Protocol
@@ -84,6 +84,10 @@ class Session(Protocol):
     @property
     def printed(self) -> str:
         """What the kernels have printed so far."""
+
+    @property
+    def warnings(self) -> Sequence[Finding]:
+        """What the kernels have done so far that is unsafe, but usually works."""
 
     @property
     def uninitialized_loads(self) -> Mapping[int, Finding]:

@@ -46,6 +46,7 @@ class RunSettings:
     timed: bool = False
     fail_on_skip: bool = False
     allow_python: bool = False
+    strict: bool = False
     buffers: Mapping[str, NDArray[Any]] = field(default_factory=dict)
 
 
@@ -63,6 +64,7 @@ def rerun_options(settings: RunSettings) -> list[str]:
         "--sanitize": settings.sanitize,
         "--fail-on-skip": settings.fail_on_skip,
         "--allow-python": settings.allow_python,
+        "--strict": settings.strict,
     }
     options += [word for name, value in values.items() if value for word in (name, str(value))]
     return options + [name for name, given in flags.items() if given]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from specrun.dtypes import SCALARS, DType, Scalar
-from specrun.results import Position, mistake
+from specrun.results import Finding, Position, mistake
 
 
 @dataclass(frozen=True)
@@ -126,8 +126,8 @@ class Module:
     were requested, under the requested names. `hints` explains why a requested name is not a kernel.
 
     `ptx_origin` is the position of hand-written PTX; compiled PTX has `.file` and `.loc` instead. `files`
-    were read to build the module, and `source_digest` identifies its source. `notes` are shown in the result
-    of each case that uses it.
+    were read to build the module, and `source_digest` identifies its source. `notes` and `warnings` are shown
+    in the result of each case that uses it.
     """
 
     key: str
@@ -140,3 +140,4 @@ class Module:
     notes: tuple[str, ...] = ()
     hints: Mapping[str, str] = field(default_factory=dict)
     source_digest: str = ""
+    warnings: tuple[Finding, ...] = ()

@@ -74,7 +74,10 @@ def undetectable_fault(case: Case, target: Target) -> str | None:
 
 
 def finish_plan(plan: Plan, allow_python: bool) -> Plan:
-    """Validate the plan's checks as a whole, including those between launches, and set its golden folder."""
+    """Validate the plan's checks as a whole, including those between launches.
+
+    The plan that is returned has its golden folder, and the warnings of the modules that it launches.
+    """
     checks = [check for checkpoint in checkpoints_of(plan) for check in checkpoint.checks]
     verdict, problems = plan.verdict, Problems()
     if not (checks or verdict.fault or verdict.printed):
@@ -92,6 +95,9 @@ def finish_plan(plan: Plan, allow_python: bool) -> Plan:
             mend = "If you trust this spec, run it with `--allow-python`."
             problems.add(mistake("a `python` reference runs code on this computer", form.position, mend))
     problems.stop_if_any()
+    modules = {launch.module.key: launch.module for launch in plan.launches}
+    from_modules = (warning for module in modules.values() for warning in module.warnings)
+    plan = replace(plan, warnings=(*from_modules, *plan.warnings))
     if verdict.fault or expected.Golden() not in forms:
         return plan
     return replace(plan, verdict=replace(verdict, goldens=golden_folder(plan.spec, plan.id)))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from specrun.data.buffers import Relocation
 from specrun.kernels.module import Kernel, Module, ModuleVariable
-from specrun.results import Position
+from specrun.results import Finding, Position
 
 if TYPE_CHECKING:
     from specrun.data.dataset import Dataset
@@ -55,7 +55,7 @@ class Binding:
 class Plan:
     """A case that is ready to run.
 
-    `allow` has the kinds of fault to tolerate, and `notes` go into its result.
+    `allow` has the kinds of fault to tolerate, and `notes` and `warnings` go into its result.
     """
 
     id: str
@@ -67,6 +67,7 @@ class Plan:
     bindings: Mapping[str, Binding] = field(default_factory=dict)
     allow: frozenset[str] = frozenset()
     notes: tuple[str, ...] = ()
+    warnings: tuple[Finding, ...] = ()
 
     @property
     def launches(self) -> tuple[Launch, ...]:

@@ -7,6 +7,7 @@ _SWITCHES = {
     "allow-python": "let `python` expectations run the code that they name",
     "sanitize": "on a GPU, run under compute-sanitizer",
     "fail-on-skip": "count a skipped case as failed",
+    "strict": "count a case with a warning as failed",
 }
 
 

@@ -19,7 +19,7 @@ from specrun.execute.suite.selection import load_spec, unknown_params
 from specrun.reports.findings import FindingRenderer
 from specrun.reports.rerun import rerun_command
 from specrun.reports.text import harmless, one_line
-from specrun.results import CaseResult
+from specrun.results import CaseResult, counted
 from specrun.spec.case import Case
 
 # As marks, these tags would change how pytest runs a test.
@@ -39,6 +39,7 @@ class SpecPlugin:
                 sanitize=option.specrun_sanitize,
                 fail_on_skip=option.specrun_fail_on_skip,
                 allow_python=option.specrun_allow_python,
+                strict=option.specrun_strict,
             )
         except settings.BadOption as error:
             raise pytest.UsageError(str(error)) from None
@@ -61,7 +62,7 @@ class SpecPlugin:
             raise pytest.UsageError(result.findings[0].message)
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
-        """Print the devices and notes.
+        """Print the devices, notes and warnings.
 
         They are read from the test reports, so that this works under xdist.
         """
@@ -71,6 +72,10 @@ class SpecPlugin:
             terminalreporter.line(f"specrun: ran on {device}")
         for note in dict.fromkeys(value for name, value in properties if name == "specrun_note"):
             terminalreporter.line(f"specrun: {note}")
+        by_cause = dict(reversed([value for name, value in properties if name == "specrun_warning"]))
+        if by_cause:
+            terminalreporter.section(f"specrun: {counted(len(by_cause), 'warning')}", yellow=True)
+            terminalreporter.line("\n\n".join(reversed(by_cause.values())))
 
 
 def _is_hidden(path: Path, session: pytest.Session) -> bool:
@@ -119,6 +124,10 @@ class CaseItem(pytest.Item):
         if result.printed:
             self.add_report_section("call", "stdout", harmless(result.printed))
         self.user_properties += [("specrun_note", harmless(f"{self.name}: {note}")) for note in result.notes]
+        self.user_properties += [
+            ("specrun_warning", (repr(warning.cause), FindingRenderer().warning(warning, result.id)))
+            for warning in result.warnings
+        ]
         if result.status == "skipped":
             raise pytest.skip.Exception(one_line(result.reason), _use_item_location=True)
         if result.status == "xfailed":

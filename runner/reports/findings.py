@@ -26,11 +26,30 @@ class FindingRenderer:
         text = "\n\n".join(self.finding(finding, result.id) for finding in result.findings)
         return "\n".join([text, *self._printed(result)])
 
+    def warning(self, warning: Finding, case_id: str) -> str:
+        label = f"{self._paint('warning', 'yellow')} {one_line(case_id)}"
+        return "\n".join([self._heading(label, warning), *self._body(warning)])
+
     def finding(self, finding: Finding, case_id: str = "") -> str:
+        is_error = finding.kind in ERROR_KINDS and not finding.is_warning
+        label = (
+            self._paint("error", "red") if is_error else f"{self._paint('FAILED', 'red')} {one_line(case_id)}"
+        )
+        lines = [self._heading(label, finding), *self._body(finding)]
+        if is_error and "[" in case_id:
+            lines.append(self._paint(f"  in case {one_line(case_id)}", "dim"))
+        if finding.is_warning:
+            lines.append(self._paint("  This is a warning, which fails the case because of --strict.", "dim"))
+        return "\n".join(lines)
+
+    def _heading(self, label: str, finding: Finding) -> str:
+        return f"{label}: {self._paint(one_line(finding.title), 'bold')}"
+
+    def _body(self, finding: Finding) -> list[str]:
         fix, detail = harmless(finding.mend), harmless(finding.detail).strip("\n")
         position = finding.position
         beside = bool(position and not detail and not finding.notes and self._fits_beside(position, fix))
-        lines = [self._heading(finding, case_id)]
+        lines: list[str] = []
         if position:
             lines += self.excerpt(position, fix if beside else "")
         lines += _indented(detail)
@@ -38,15 +57,7 @@ class FindingRenderer:
             lines += [*_indented(harmless(note.text)), *self.excerpt(note.position, "")]
         if not beside:
             lines += _indented(fix)
-        if finding.kind in ERROR_KINDS and "[" in case_id:
-            lines.append(self._paint(f"  in case {one_line(case_id)}", "dim"))
-        return "\n".join(lines)
-
-    def _heading(self, finding: Finding, case_id: str) -> str:
-        title = self._paint(one_line(finding.title), "bold")
-        if finding.kind in ERROR_KINDS:
-            return f"{self._paint('error', 'red')}: {title}"
-        return f"{self._paint('FAILED', 'red')} {one_line(case_id)}: {title}"
+        return lines
 
     def _fits_beside(self, position: Position, fix: str) -> bool:
         lines = self._sources.around(position)

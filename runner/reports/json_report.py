@@ -16,6 +16,7 @@ def json_report(run: RunResult) -> str:
         "version": VERSION,
         "device": run.device and _device(run.device),
         "summary": run.summary,
+        "warnings": [_finding(warning) for warning in run.warnings],
         "exit_code": run.exit_code,
         "seconds": round(run.seconds, 6),
         **_present(message=run.message, interrupted=run.interrupted or None),
@@ -41,6 +42,7 @@ def _case(case: CaseResult) -> dict[str, object]:
         "status": case.status,
         "seconds": round(case.seconds, 6),
         "findings": [_finding(finding) for finding in case.findings],
+        "warnings": [_finding(warning) for warning in case.warnings],
         **_present(reason=case.reason, notes=list(case.notes), printed=case.printed),
         **_present(timing=case.timing and asdict(case.timing) | {"bandwidth": case.timing.bandwidth}),
     }
@@ -49,6 +51,7 @@ def _case(case: CaseResult) -> dict[str, object]:
 def _finding(finding: Finding) -> dict[str, object]:
     return _present(
         kind=finding.kind,
+        warning=finding.is_warning or None,
         message=finding.message,
         title=finding.title,
         mend=finding.mend,

@@ -59,6 +59,7 @@ def _testcase(case: CaseResult, renderer: FindingRenderer, options: Sequence[str
         tag = "failure" if case.status == "failed" else "error"
         failure = SubElement(element, tag, type=first.kind, message=one_line(first.title))
         failure.text = f"{renderer.case(case)}\n  rerun: {rerun_command(case, options)}"
-    if output := "\n".join([*case.notes, case.printed]).strip("\n"):
+    warnings = (renderer.warning(warning, case.id) for warning in case.warnings)
+    if output := "\n".join([*warnings, *case.notes, case.printed]).strip("\n"):
         SubElement(element, "system-out").text = harmless(output)
     return element

@@ -11,7 +11,7 @@ from specrun.reports.findings import FindingRenderer
 from specrun.reports.progress import ProgressBar
 from specrun.reports.rerun import rerun_command
 from specrun.reports.text import Style, harmless, is_terminal, one_line, paint, wants_colour
-from specrun.results import CaseResult, RunResult, Status, counted
+from specrun.results import FAULT_KINDS, CaseResult, RunResult, Status, counted
 from specrun.target import Target
 
 STYLES: dict[Status, Style] = {
@@ -51,6 +51,8 @@ class Terminal:
         self._after_gap = True
         self._times_seen: Counter[Hashable] = Counter()
         self._omitted: Counter[str] = Counter()
+        self._first_ids: dict[Hashable, str] = {}
+        self._warning_titles: dict[Hashable, str] = {}
 
     def run_began(self, target: Target, cases: int) -> None:
         self._total = cases
@@ -69,6 +71,7 @@ class Terminal:
             self._show_findings(result)
         else:
             self._show_status(result)
+        self._show_warnings(result)
         if self._bar:
             self._bar.advance(bad)
 
@@ -103,23 +106,46 @@ class Terminal:
         title = one_line(result.findings[0].title)
         if result.status == "error" and self._count(result.findings) > 1 and not self._verbose:
             self._omitted[f"with the same error: {title}"] += 1
+        elif (first := self._first_with_the_same_faults(result)) != result.id and not self._verbose:
+            heading = f"{self._paint('FAILED', 'red')} {one_line(result.id)}"
+            self._write(f"{heading}: {title} (as in {one_line(first)} above)")
         elif self._count(result.spec) > _MAX_FAILURES_IN_FULL and not self._verbose:
             self._write(f"{self._paint(result.status.upper(), 'red')} {one_line(result.id)}: {title}")
         else:
             lines = [self._renderer.case(result), *_notes(result)]
             if result.status == "failed":
                 lines.append(self._paint(f"  rerun: {rerun_command(result, self._options)}", "dim"))
-            self._write("\n".join([*lines, ""] if self._after_gap else ["", *lines, ""]))
+            self._write_paragraph(lines)
+
+    def _first_with_the_same_faults(self, result: CaseResult) -> str:
+        """The id of the first case that failed by the same faults and warnings, and by nothing else."""
+        if not all(finding.kind in FAULT_KINDS or finding.is_warning for finding in result.findings):
+            return result.id
+        return self._first_ids.setdefault(tuple(finding.cause for finding in result.findings), result.id)
+
+    def _show_warnings(self, result: CaseResult) -> None:
+        for warning in result.warnings:
+            if self._count(warning.cause) == 1 or self._verbose:
+                self._write_paragraph([self._renderer.warning(warning, result.id)])
+            else:
+                title = self._warning_titles[warning.cause]
+                self._omitted[f"with the same warning: {title}"] += 1
+            self._warning_titles.setdefault(warning.cause, one_line(warning.title))
+
+    def _write_paragraph(self, lines: list[str]) -> None:
+        self._write("\n".join([*lines, ""] if self._after_gap else ["", *lines, ""]))
 
     def _summary(self, run: RunResult) -> str:
-        counts = (
+        counts = [
             self._paint(
                 counted(count, "error") if status == "error" else f"{count:,} {self._word(status)}",
                 STYLES[status],
             )
             for status, count in run.summary.items()
             if count
-        )
+        ]
+        if warnings := run.warnings:
+            counts.append(self._paint(counted(len(warnings), "warning"), "yellow"))
         where = f" on {run.device.kind}" if run.device and not self._checking else ""
         return f"{', '.join(counts)}{where} in {run.seconds:.2f} s"
 

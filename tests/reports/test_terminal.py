@@ -78,3 +78,18 @@ def test_a_long_run_says_each_thing_once_unless_it_is_verbose():
     assert "29 more cases skipped: needs a GPU" in text and "golden `y` recorded" in text
     assert "c[n=" not in text and "31 passed, 30 errors, 30 skipped on cpu" in text
     assert all(case.id in shown(*cases, verbose=True) for case in cases)
+
+
+def test_a_fault_or_warning_that_cases_share_is_shown_once():
+    def case(n, line=4):
+        fault = Finding("out_of_bounds", f"a write at index {n}", Position("k.cu", line), mend="Check it.")
+        warning = Finding("race", f"no fence in thread {n}", Position("k.cu", 9), mend="Add one.")
+        return CaseResult(f"a[n={n}]", "a.yaml", "failed", (fault,), warnings=(warning,))
+
+    cases = case(1), case(1000), case(3, line=5)
+    text = shown(*cases)
+    assert text.count("Check it.") == 2 and text.count("Add one.") == 1
+    assert "FAILED a[n=1000]: a write at index 1000 (as in a[n=1] above)" in text
+    assert "2 more cases with the same warning: no fence in thread 1" in text
+    assert "3 failed, 1 warning on cpu" in text
+    assert shown(*cases, verbose=True).count("Check it.") == 3

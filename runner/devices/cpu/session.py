@@ -109,6 +109,7 @@ class CpuSession:
         self._reports_coverage = settings.coverage
         self._launched: list[Launch] = []
         self._changes: list[Finding] = []
+        self.warnings: list[Finding] = []
         self.uninitialized_loads: dict[int, Finding] = {}
 
     def read(self, name: str) -> NDArray[np.uint8]:

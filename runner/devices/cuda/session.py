@@ -53,6 +53,7 @@ class CudaSession:
         }
         self.handles: dict[Reference, int] = {}
         self.output: list[str] = []
+        self.warnings: list[Finding] = []
         self.launched = 0
 
     def _allocate(self, buffer: Buffer, number: int) -> GpuBuffer:

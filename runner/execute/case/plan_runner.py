@@ -32,6 +32,7 @@ class RunRecord:
     # The label of the last checkpoint, unless the run ended in a fault.
     ended_after: str = AT_THE_END
     printed: str = ""
+    warnings: tuple[Finding, ...] = ()
     uninitialized_loads: Mapping[int, Finding] = field(default_factory=dict)
     # For comparing runs: a digest of the checked values at each checkpoint after an uninitialized load.
     digests: dict[str, object] = field(default_factory=dict)
@@ -61,7 +62,7 @@ class PlanRunner:
             finally:
                 self.on_launch(None)
             record.printed, record.uninitialized_loads = session.printed, dict(session.uninitialized_loads)
-            record.coverage = session.coverage
+            record.coverage, record.warnings = session.coverage, tuple(session.warnings)
         return record
 
     @contextmanager

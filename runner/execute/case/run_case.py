@@ -59,6 +59,7 @@ class _CaseFindings:
     findings: list[Finding]
     fatal: bool = False
     printed: str = ""
+    warnings: tuple[Finding, ...] = ()
     is_recordable: bool = False
 
 
@@ -72,7 +73,7 @@ def run_case(device: Device, plan: Plan, options: CaseOptions, on_launch: OnLaun
         found = _run_and_rerun(runner, checker)
     except Problem as problem:
         found = _CaseFindings(list(problem.findings), isinstance(problem, Fault) and problem.fatal)
-    result = conclude(plan, found.findings, found.printed, time.perf_counter() - started)
+    result = conclude(plan, found.findings, found.printed, time.perf_counter() - started, found.warnings)
     if checker.notes:
         result = replace(result, notes=(*result.notes, *checker.notes))
     recording = checker.golden_checker.close(keep=found.is_recordable) if checker.golden_checker else None
@@ -107,7 +108,7 @@ def _run_and_rerun(runner: PlanRunner, checker: Checker) -> _CaseFindings:
     if first.faults or not (is_recordable or any(result.poisoned for result in results)):
         # Without a second run, a check that read poison is left out: its values may never have been written.
         findings += [finding for result in results if not result.poisoned for finding in result.findings]
-        return _CaseFindings(findings, first.is_fatal, first.printed)
+        return _CaseFindings(findings, first.is_fatal, first.printed, first.warnings)
 
     if checker.golden_checker:
         checker.golden_checker.begin_second_run()
@@ -121,7 +122,9 @@ def _run_and_rerun(runner: PlanRunner, checker: Checker) -> _CaseFindings:
     is_recordable &= not new_findings
     if not is_recordable and any(finding.kind == "nondeterministic" for finding in new_findings):
         findings = [finding for finding in findings if finding.kind != "golden_missing"]
-    return _CaseFindings([*new_findings, *findings], second.is_fatal, first.printed, is_recordable)
+    return _CaseFindings(
+        [*new_findings, *findings], second.is_fatal, first.printed, first.warnings, is_recordable
+    )
 
 
 def _second_run_findings(first: RunRecord, second: RunRecord) -> list[Finding]:

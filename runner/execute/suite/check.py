@@ -6,12 +6,13 @@ import time
 from collections.abc import Sequence
 
 from specrun.checks.preflight import preflight
+from specrun.checks.verdict import result_of
 from specrun.execute.case.internal_errors import result_of_exception
 from specrun.execute.settings import RunSettings
 from specrun.execute.suite.observer import Observer
 from specrun.execute.suite.planning import plan_each, plan_one
 from specrun.execute.suite.selection import select_cases
-from specrun.results import CaseResult, RunResult
+from specrun.results import CaseResult, RunResult, with_warnings_as_failures
 from specrun.spec.case import Case
 from specrun.target import Target, cpu_target
 
@@ -40,4 +41,5 @@ def _check_case(case: Case, target: Target, settings: RunSettings) -> CaseResult
         preflight(plan)
     except Exception as error:
         return result_of_exception(error, case.id, case.spec, case.position)
-    return CaseResult(case.id, case.spec, "passed", seconds=time.monotonic() - started, notes=plan.notes)
+    result = result_of(plan, seconds=time.monotonic() - started)
+    return with_warnings_as_failures(result) if settings.strict else result

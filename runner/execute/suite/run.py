@@ -19,7 +19,7 @@ from specrun.execute.settings import RunSettings
 from specrun.execute.suite.observer import Observer
 from specrun.execute.workers.jobs import Backend, Job
 from specrun.execute.workers.local_backend import LocalBackend
-from specrun.results import CaseResult, Finding, Position, RunResult
+from specrun.results import CaseResult, Finding, Position, RunResult, with_warnings_as_failures
 from specrun.target import Target, cpu_target
 
 if TYPE_CHECKING:
@@ -81,7 +81,8 @@ class SuiteRunner:
             if isinstance(entry, CaseResult):
                 yield entry
             elif not entry.exception():
-                yield entry.result().result
+                result = entry.result().result
+                yield with_warnings_as_failures(result) if self._settings.strict else result
 
     def close(self) -> None:
         self._cleanup.close()
@@ -102,6 +103,8 @@ class SuiteRunner:
         entry = self._pending[0]
         result = entry if isinstance(entry, CaseResult) else self._record(entry.result())
         self._pending.popleft()
+        if self._settings.strict:
+            result = with_warnings_as_failures(result)
         return _forbid_skip(result) if self._settings.fail_on_skip else result
 
     def _record(self, outcome: CaseOutcome) -> CaseResult:

@@ -44,5 +44,5 @@ def _steps(pools: Sequence[WorkerPool], job: Job) -> Generator[Future[CaseOutcom
         result = (yield pool.submit(launches_only)).result
         faults = [finding for finding in result.findings if finding.kind in _FINAL_KINDS]
         if faults:
-            return CaseOutcome(conclude(job.plan, faults, result.printed, result.seconds))
+            return CaseOutcome(conclude(job.plan, faults, result.printed, result.seconds, result.warnings))
     return (yield last.submit(job))

@@ -181,6 +181,7 @@ function showCase(entry) {
     make("p", "faint", `${entry.spec} · ${duration(entry.seconds)}`),
     ...entry.remarks.map((remark) => make("p", "", ...withCode(remark))),
     ...entry.findings.map(drawFinding),
+    make("div", "warning", ...entry.warnings.map((each) => drawFinding({ ...each, kind: `warning: ${each.kind}` }))),
     entry.printed && box("Printed by the kernels", entry.printed, "printed"),
     entry.rerun && box("To run it again", entry.rerun, "rerun"),
   ];
@@ -192,14 +193,14 @@ function showCase(entry) {
 
 const cases = run.cases
   .map((entry) => {
-    const words = [entry.id, entry.spec, ...entry.findings.flatMap(({ kind, title }) => [kind, title])];
+    const words = [entry.id, entry.spec, ...[...entry.findings, ...entry.warnings].flatMap(({ kind, title }) => [kind, title])];
     return { ...entry, words: words.join(" ").toLowerCase() };
   })
   .sort((a, b) => WORST_FIRST.indexOf(a.status) - WORST_FIRST.indexOf(b.status));
 let onlyStatus = null;
 
 function drawRow(entry) {
-  const why = entry.findings[0]?.title ?? entry.remarks[0];
+  const why = entry.findings[0]?.title ?? (entry.warnings[0] && `warning: ${entry.warnings[0].title}`) ?? entry.remarks[0];
   const text = why ? `${entry.status}: ${why.replaceAll("`", "")}` : entry.status;
   const row = make("button", `row ${entry.status}`, make("span", "id", entry.id), make("span", "why", text));
   row.onclick = () => {
@@ -224,7 +225,8 @@ function addRows(entries) {
 
 function showList() {
   const keywords = byId("filter").value.toLowerCase().split(/\s+/);
-  const fits = (entry) => (!onlyStatus || entry.status === onlyStatus) && keywords.every((word) => entry.words.includes(word));
+  const hasStatus = (entry) => (onlyStatus === "warning" ? entry.warnings.length : entry.status === onlyStatus);
+  const fits = (entry) => (!onlyStatus || hasStatus(entry)) && keywords.every((word) => entry.words.includes(word));
   byId("cases").replaceChildren();
   byId("case").replaceChildren(make("p", "faint", "No case to show."));
   addRows(cases.filter(fits));
@@ -232,7 +234,7 @@ function showList() {
 }
 
 function drawStatus([status, count]) {
-  const button = make("button", status, `${grouped(count)} ${status === "error" && count > 1 ? "errors" : status}`);
+  const button = make("button", status, `${grouped(count)} ${["error", "warning"].includes(status) && count > 1 ? `${status}s` : status}`);
   button.onclick = () => {
     onlyStatus = onlyStatus === status ? null : status;
     for (const other of byId("statuses").children) other.setAttribute("aria-pressed", other.className === onlyStatus);
@@ -241,7 +243,7 @@ function drawStatus([status, count]) {
   return button;
 }
 
-byId("statuses").append(...run.summary.filter(([, count]) => count).map(drawStatus));
+byId("statuses").append(...[...run.summary, ["warning", run.warnings]].filter(([, count]) => count).map(drawStatus));
 byId("about").append([run.device, duration(run.seconds)].filter(Boolean).join(" · "));
 Object.assign(byId("message"), { textContent: run.message, hidden: !run.message });
 byId("filter").oninput = showList;

@@ -30,6 +30,7 @@ def html_report(run: RunResult, options: Sequence[str] = ()) -> str:
         "seconds": run.seconds,
         "message": "The run was interrupted." if run.interrupted else harmless(run.message),
         "summary": list(run.summary.items()),
+        "warnings": len(run.warnings),
         "cases": [page_data.case(case) for case in run.cases],
         "excerpts": page_data.excerpts,
     }
@@ -64,6 +65,7 @@ class _PageData:
             "remarks": [harmless(remark) for remark in (case.reason, *case.notes) if remark],
             "printed": cut + harmless(case.printed[-_MAX_PRINTED:]),
             "findings": [self._finding(finding) for finding in case.findings],
+            "warnings": [self._finding(warning) for warning in case.warnings],
             "rerun": rerun_command(case, self._options) if case.findings else "",
         }
 
