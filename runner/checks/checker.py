@@ -100,7 +100,7 @@ class Checker:
         if check.is_open and not result.has_unwritten and (negative := negative_counts(check, snapshot)):
             return negative
         ignored = result.poisoned if result.has_unwritten else {}
-        is_golden = isinstance(check.wanted, Golden)
+        is_golden = isinstance(check.expected, Golden)
         if ignored and (is_golden or check.any_order or not ignored.keys() <= {p.name for p in target.parts}):
             return []
         if not target.size and snapshot.items_by_name[check.target.name].nbytes:

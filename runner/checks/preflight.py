@@ -43,7 +43,7 @@ def _assertion(check: Assertion, snapshot: Snapshot) -> None:
 
 
 def _expectation(check: Expectation, snapshot: Snapshot) -> None:
-    source = check.wanted
+    source = check.expected
     reads_results = isinstance(source, ExpectedFormula) and any(
         v.snapshot == "final" for v in views_read(source.formula)
     )

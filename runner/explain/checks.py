@@ -59,7 +59,7 @@ def describe_check(check: Check, dataset: Dataset) -> str:
 
 
 def _expected_values(check: Expectation, dataset: Dataset) -> str:
-    match check.wanted:
+    match check.expected:
         case expected.ExpectedData(recipe):
             return describe_contents(recipe)
         case expected.ExpectedFormula(formula):
@@ -76,10 +76,10 @@ def _expected_values(check: Expectation, dataset: Dataset) -> str:
 
 
 def _describe_tolerance(check: Expectation, dataset: Dataset) -> str:
-    if check.leeway.exact:
+    if check.tolerance.exact:
         return "Every bit must be the same."
     scalars = _scalars(check, dataset)
-    rules = {scalar.name: _tolerance_phrase(scalar, check.leeway) for scalar in scalars}
+    rules = {scalar.name: _tolerance_phrase(scalar, check.tolerance) for scalar in scalars}
     if len(set(rules.values())) == 1:
         return f"Each value {next(iter(rules.values()))}."
     return " ".join(f"Each {name} value {rule}." for name, rule in rules.items())

@@ -157,14 +157,16 @@ class CheckExporter:
             return replace(made, kind=source.kind, known_failure=source.title)
         known = [each.known for each in source if each.known is not None and not check.is_open]
         rules = self._rules(check, known) if known else None
-        could_pass_at_start = item.initial and not check.leeway.is_given and _has_floats(target)
+        could_pass_at_start = item.initial and not check.tolerance.is_given and _has_floats(target)
         for index, each in enumerate(fields):
             initial = self._at_start(each.got) if could_pass_at_start else None
             each = replace(each, expected=source[index].values, initial=initial)
-            fields[index] = self._with_tolerance(each, check.leeway, rules[index] if rules else None)
-        uses_index = isinstance(check.wanted, expected.ExpectedFormula) and check.wanted.formula.uses_index
-        is_fill = isinstance(check.wanted, expected.ExpectedData) and isinstance(
-            check.wanted.recipe, FillRecipe
+            fields[index] = self._with_tolerance(each, check.tolerance, rules[index] if rules else None)
+        uses_index = (
+            isinstance(check.expected, expected.ExpectedFormula) and check.expected.formula.uses_index
+        )
+        is_fill = isinstance(check.expected, expected.ExpectedData) and isinstance(
+            check.expected.recipe, FillRecipe
         )
         return replace(
             made,
@@ -219,7 +221,7 @@ class CheckExporter:
         dtype, name = target.type, check.target.text
         assert dtype is not None
         value: Any
-        match check.wanted:
+        match check.expected:
             case expected.Golden():
                 return self._goldens(check, label)
             case expected.ExpectedData(FillRecipe(element=element)):

@@ -115,13 +115,13 @@ def _stricter_settings(plan: Plan, change: _Change) -> Iterator[tuple[str, dict[
     checks = _expectations(plan, change.buffer)
     if any(check.allowance.amount for check in checks):
         yield "Leaving out `allow_mismatch`", {"allowance": MismatchAllowance()}
-    if any(check.leeway.is_given for check in checks):
-        yield "A tighter tolerance, such as the default one,", {"leeway": ToleranceSpec()}
+    if any(check.tolerance.is_given for check in checks):
+        yield "A tighter tolerance, such as the default one,", {"tolerance": ToleranceSpec()}
     if checks and change.is_float and np.isfinite(change.largest):
         atol = float(f"{change.largest / 3:.0e}")
         yield (
             f"A tighter tolerance, such as `rtol: 0, atol: {atol:g}`,",
-            {"leeway": ToleranceSpec(rtol=0, atol=atol)},
+            {"tolerance": ToleranceSpec(rtol=0, atol=atol)},
         )
 
 

@@ -89,7 +89,7 @@ def finish_plan(plan: Plan, allow_python: bool) -> Plan:
         position = next(check.formula.position for check in checks if isinstance(check, expected.Assertion))
         title = "this case checks nothing that a kernel does: no assertion reads a buffer's final contents"
         raise mistake(title, position, "Add an `expect`, or assert something such as `all(y >= 0)`.")
-    forms = [check.wanted for check in checks if isinstance(check, Expectation)]
+    forms = [check.expected for check in checks if isinstance(check, Expectation)]
     for form in forms:
         if isinstance(form, expected.PythonReference) and not allow_python:
             mend = "If you trust this spec, run it with `--allow-python`."
@@ -142,15 +142,15 @@ def _expectation(
 ) -> Expectation:
     problems = Problems()
     with problems.gather():
-        leeway, allowance = _tolerance(model, scope), _allowance(model, scope)
+        tolerance, allowance = _tolerance(model, scope), _allowance(model, scope)
     with problems.gather():
         target = _view(model.target, dataset, scope)
-        wanted = _wanted(model, target, dataset, scope, names)
+        values = _expected_values(model, target, dataset, scope, names)
     problems.stop_if_any()
-    views = (target, wanted.other) if isinstance(wanted, expected.SameAs) else (target,)
+    views = (target, values.other) if isinstance(values, expected.SameAs) else (target,)
     is_open = any(depends_on_results(view, dataset) for view in views)
     position = model.target.position
-    return Expectation(target, wanted, position, leeway, model.order == "any", allowance, is_open, names)
+    return Expectation(target, values, position, tolerance, model.order == "any", allowance, is_open, names)
 
 
 def _view(formula: Formula, dataset: Dataset, scope: Scope) -> View:
@@ -168,7 +168,7 @@ def _view(formula: Formula, dataset: Dataset, scope: Scope) -> View:
     return view
 
 
-def _wanted(
+def _expected_values(
     model: written.ExpectationSpec, target: View, dataset: Dataset, scope: Scope, names: Mapping[str, Any]
 ) -> ExpectedValues:
     if model.formula is not None:
@@ -234,14 +234,14 @@ def _fix_for(name: str, formula: Formula, scope: Scope) -> str:
 
 
 def _tolerance(model: written.ExpectationSpec, scope: Scope) -> expected.ToleranceSpec:
-    leeway = expected.ToleranceSpec(
+    tolerance = expected.ToleranceSpec(
         rtol=_amount(model.rtol, scope, "rtol") if model.rtol else None,
         atol=_amount(model.atol, scope, "atol") if model.atol else None,
         ulp=_count(model.ulp, scope, "ulp", 2**63) if model.ulp else None,
         decimals=_count(model.decimals, scope, "decimals", _MOST_DECIMALS) if model.decimals else None,
         exact=model.exact,
     )
-    return replace(leeway, exact=True) if model.unchanged and not leeway.is_given else leeway
+    return replace(tolerance, exact=True) if model.unchanged and not tolerance.is_given else tolerance
 
 
 def _allowance(model: written.ExpectationSpec, scope: Scope) -> expected.MismatchAllowance:

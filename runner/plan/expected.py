@@ -93,9 +93,9 @@ class Expectation:
     """
 
     target: View
-    wanted: ExpectedValues
+    expected: ExpectedValues
     position: Position
-    leeway: ToleranceSpec = ToleranceSpec()
+    tolerance: ToleranceSpec = ToleranceSpec()
     any_order: bool = False
     allowance: MismatchAllowance = MismatchAllowance()
     is_open: bool = False

@@ -71,7 +71,7 @@ def _evaluate(check: Check, snapshot: Snapshot) -> None:
         evaluate(check.formula, scope)
         return
     target = snapshot.select(check.target.name, check.target, scope)
-    if isinstance(check.wanted, ExpectedData | ExpectedFormula | SameAs):
+    if isinstance(check.expected, ExpectedData | ExpectedFormula | SameAs):
         for array in expected_arrays(check, target, snapshot):
             for start in array.starts:
                 array.chunk(start)

@@ -24,7 +24,7 @@ from specrun.values import TypedArray
 
 def expected_arrays(check: Expectation, target: BufferView, snapshot: Snapshot) -> list[ChunkedArray]:
     """The expected values for any form of expectation except `golden`."""
-    match check.wanted:
+    match check.expected:
         case ExpectedData(recipe) if isinstance(recipe, FillRecipe):
             return _repeated(np.frombuffer(recipe.element, target.type.storage), target)
         case ExpectedData(recipe):

@@ -101,7 +101,7 @@ class GoldenChecker:
             pairs = list(zip(entries, target.parts, strict=True))
             if stale := next(filter(None, (staleness(check, *pair, self._inputs) for pair in pairs)), None):
                 exactly, is_comparable = (
-                    replace(check, leeway=ToleranceSpec(exact=True)),
+                    replace(check, tolerance=ToleranceSpec(exact=True)),
                     all(starmap(has_same_type_and_shape, pairs)),
                 )
                 return [stale], compare(exactly, target, arrays, snapshot, {}) if is_comparable else []

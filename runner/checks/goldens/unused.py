@@ -40,7 +40,7 @@ def keys_used(plan: Plan) -> frozenset[str]:
     keys = set()
     for checkpoint in checkpoints_of(plan):
         for check in checkpoint.checks:
-            if isinstance(check, Expectation) and isinstance(check.wanted, Golden):
+            if isinstance(check, Expectation) and isinstance(check.expected, Golden):
                 view = check.target
                 text = view.name if view.is_whole else view.text
                 paths = [path for path, _ in leaves(plan.dataset.items[view.name].type)]

@@ -29,10 +29,10 @@ def compare(
 ) -> list[Comparison]:
     """Compare each field of the target. The `unwritten` values are skipped: they have their own finding."""
     initial: Sequence[ChunkedArray | None] = [None] * len(expected)
-    if snapshot.items_by_name[check.target.name].initial and not isinstance(check.wanted, Unchanged):
+    if snapshot.items_by_name[check.target.name].initial and not isinstance(check.expected, Unchanged):
         initial = snapshot.initial_arrays(check.target.name, check.target, snapshot.scope_now(check.names))
         check_that_it_can_fail(check, target, expected, initial, snapshot)
-    recipe = check.wanted.recipe if isinstance(check.wanted, ExpectedData) else None
+    recipe = check.expected.recipe if isinstance(check.expected, ExpectedData) else None
     sheet = recipe if isinstance(recipe, SheetRecipe) and not check.any_order else None
     expected, rules = _aligned(check, target, [part.values for part in target.parts], expected)
     comparisons = []
@@ -70,7 +70,8 @@ def rules_for(
         for part in target.parts
     ]
     return [
-        ComparisonRule(check.leeway, array, count) for array, count in zip(expected, components, strict=True)
+        ComparisonRule(check.tolerance, array, count)
+        for array, count in zip(expected, components, strict=True)
     ]
 
 
@@ -96,7 +97,7 @@ def check_that_it_can_fail(
     """Raise `Problem` if a change is expected but the default tolerance would pass a kernel that does
     nothing.
     """
-    if check.leeway.is_given or not any(array.scalar.is_float for array in expected):
+    if check.tolerance.is_given or not any(array.scalar.is_float for array in expected):
         return
     expected, rules = _aligned(check, target, initial, expected)
     sides = list(zip(initial, expected, rules, strict=True))
@@ -145,9 +146,9 @@ def _lost_in_rounding(
     check: Expectation, target: BufferView, initial: ChunkedArray, snapshot: Snapshot
 ) -> str | None:
     """Describe a change that the formula makes but that is too small for the target's type, if any."""
-    if not isinstance(check.wanted, ExpectedFormula) or check.any_order or len(target.parts) > 1:
+    if not isinstance(check.expected, ExpectedFormula) or check.any_order or len(target.parts) > 1:
         return None
-    formula, recipe = check.wanted.formula, snapshot.items_by_name[check.target.name].initial
+    formula, recipe = check.expected.formula, snapshot.items_by_name[check.target.name].initial
     is_how_it_started = isinstance(recipe, FormulaRecipe) and recipe.formula.text == formula.text
     if is_how_it_started or formula.names.isdisjoint(
         [*snapshot.items_by_name, *snapshot.contents.dataset.lets]

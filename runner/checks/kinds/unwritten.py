@@ -42,11 +42,11 @@ def _views(check: Check) -> Iterator[tuple[View, bool]]:
         return
     formulas = [
         check.target.formula,
-        *([check.wanted.other.formula] if isinstance(check.wanted, SameAs) else []),
+        *([check.expected.other.formula] if isinstance(check.expected, SameAs) else []),
     ]
     yield from ((view, False) for formula in formulas for view in _final_views(formula, "final"))
-    if isinstance(check.wanted, ExpectedFormula):
-        yield from ((view, True) for view in _final_views(check.wanted.formula, "before"))
+    if isinstance(check.expected, ExpectedFormula):
+        yield from ((view, True) for view in _final_views(check.expected.formula, "before"))
 
 
 @lru_cache(maxsize=1024)
