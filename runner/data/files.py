@@ -14,14 +14,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from specrun.data.conversion import ConversionTarget, array_for, fit, unrepresentable_error
-from specrun.data.file_versions import FileVersion, UnreadableFile, version_of
 from specrun.data.numpy_arrays import convert, scaled
 from specrun.data.readers import IMAGE_SUFFIXES, KEYED_SUFFIXES, READERS, with_channels
 from specrun.data.recipes import Recipe, SheetRecipe, StructRecipe
-from specrun.data.sheets.columns import SheetColumns, read_columns
-from specrun.data.sheets.grids import SUFFIXES as SHEET_SUFFIXES
 from specrun.dtypes import Scalar, Struct, base_type
+from specrun.file_versions import FileVersion, UnreadableFile, version_of
 from specrun.results import Finding, Note, Position, Problem, counted, mistake
+from specrun.sheets.columns import SheetColumns, read_columns
+from specrun.sheets.grids import SUFFIXES as SHEET_SUFFIXES
 from specrun.values import TypedArray, UnrepresentableValue, encode
 
 if TYPE_CHECKING:

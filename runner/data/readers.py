@@ -15,8 +15,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from specrun.data.file_versions import UnreadableFile
 from specrun.dtypes import SCALARS
+from specrun.file_versions import UnreadableFile
 from specrun.results import suggest
 from specrun.values import TypedArray
 

@@ -10,15 +10,15 @@ from itertools import pairwise
 from pathlib import Path
 from statistics import median
 
-from specrun.data.file_versions import UnreadableFile, version_of
-from specrun.data.sheets import cells
-from specrun.data.sheets.cells import Number
-from specrun.data.sheets.columns import read_columns
-from specrun.data.sheets.grids import text_of
-from specrun.data.sheets.tables import find_table, normalized_name
 from specrun.dtypes import DType, Scalar, base_type
+from specrun.file_versions import UnreadableFile, version_of
 from specrun.results import Position, mistake
 from specrun.scaffold.draft import Draft, DraftEntry
+from specrun.sheets import cells
+from specrun.sheets.cells import Number
+from specrun.sheets.columns import read_columns
+from specrun.sheets.grids import text_of
+from specrun.sheets.tables import find_table, normalized_name
 from specrun.tolerance import DEFAULT_RTOL
 
 _SUFFIXES = (".csv", ".tsv", ".xlsx")

@@ -6,10 +6,10 @@ import unicodedata
 from dataclasses import dataclass
 from functools import lru_cache
 
-from specrun.data.file_versions import FileVersion, UnreadableFile
-from specrun.data.sheets.cells import possible_values
-from specrun.data.sheets.grids import Grid, Row, column_letters, grids_of, text_of
+from specrun.file_versions import FileVersion, UnreadableFile
 from specrun.results import suggest
+from specrun.sheets.cells import possible_values
+from specrun.sheets.grids import Grid, Row, column_letters, grids_of, text_of
 
 # How far down a header is looked for, in rows that are not empty.
 _HEADER_ROWS = 200

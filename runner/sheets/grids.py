@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-from specrun.data.file_versions import FileVersion, UnreadableFile
+from specrun.file_versions import FileVersion, UnreadableFile
 from specrun.target import host_memory
 
 TEXT_SUFFIXES = (".csv", ".tsv")

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from math import isclose
 
-from specrun.data.file_versions import FileVersion, UnreadableFile
-from specrun.data.sheets import cells
-from specrun.data.sheets.cells import Number
-from specrun.data.sheets.grids import Row, column_letters, text_of
-from specrun.data.sheets.tables import Table, find_table, normalized_name
+from specrun.file_versions import FileVersion, UnreadableFile
+from specrun.sheets import cells
+from specrun.sheets.cells import Number
+from specrun.sheets.grids import Row, column_letters, text_of
+from specrun.sheets.tables import Table, find_table, normalized_name
 
 _TOTAL_WORDS = {"total", "totals", "sum", "grand total"}
 
