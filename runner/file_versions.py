@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import stat
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from specrun.results import Position, mistake, suggest
+from specrun.results import Finding, Note, Position, Problem, mistake, suggest
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,22 @@ class UnreadableFile(Exception):
     def __init__(self, title: str, mend: str = "", line: int = 0, key: str = "file") -> None:
         super().__init__(title, mend, line, key)
         self.title, self.mend, self.line, self.key = title, mend, line, key
+
+
+@contextmanager
+def reporting_errors(path: Path, position: Position, places: Mapping[str, Position]) -> Iterator[None]:
+    """Report an error in a data file at the spec key that it concerns, from `places`, or at `position`."""
+    try:
+        yield
+    except UnreadableFile as error:
+        notes = (Note("It is on this line", Position(str(path), error.line)),) if error.line else ()
+        place = places.get(error.key, position)
+        raise Problem(Finding("spec", error.title, place, mend=error.mend, notes=notes)) from None
+    except OSError as error:
+        raise mistake(f"`{path}` cannot be read: {str(error.strerror).lower()}", position) from None
+    except MemoryError:
+        title = f"the data in `{path.name}` does not fit in memory"
+        raise mistake(title, position, "Use less of it, saved as .npy.", kind="limit") from None
 
 
 def version_of(path: Path, position: Position) -> FileVersion:

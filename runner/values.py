@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from specrun.dtypes import WIDE, DType, Scalar, Struct, base_type
 
 # Floats that NumPy lacks, by their names in ml_dtypes.
-_STORED_AS_BITS = {"bf16": "bfloat16", "f8e4m3": "float8_e4m3fn", "f8e5m2": "float8_e5m2"}
+STORED_AS_BITS = {"bf16": "bfloat16", "f8e4m3": "float8_e4m3fn", "f8e5m2": "float8_e5m2"}
 _LOW_BITS = (1 << 64) - 1
 
 
@@ -56,7 +56,7 @@ def decode(scalar: Scalar, stored: NDArray[Any]) -> NDArray[Any]:
         return np.asarray(stored != 0)
     if scalar.name == "bf16":
         stored = np.asarray(stored.astype(np.uint32) << 16).view(np.float32)
-    elif scalar.name in _STORED_AS_BITS:
+    elif scalar.name in STORED_AS_BITS:
         stored = stored.view(_ml_dtype(scalar))
     if scalar.is_float:
         with np.errstate(invalid="ignore"):  # widening a signalling NaN
@@ -83,7 +83,7 @@ def encode(scalar: Scalar, numbers: ArrayLike) -> NDArray[Any]:
             )
             values = values.astype(np.complex128 if scalar.kind == "complex" else np.float64)
         with np.errstate(over="ignore", invalid="ignore"):
-            if scalar.name in _STORED_AS_BITS:
+            if scalar.name in STORED_AS_BITS:
                 return _encode_small_float(scalar, values.astype(np.float64))
             return values.astype(scalar.storage)
     _check_whole(scalar, values)
@@ -124,5 +124,5 @@ def _encode_small_float(scalar: Scalar, values: NDArray[np.float64]) -> NDArray[
 def _ml_dtype(scalar: Scalar) -> np.dtype[Any]:
     import ml_dtypes
 
-    dtype: np.dtype[Any] = np.dtype(getattr(ml_dtypes, _STORED_AS_BITS[scalar.name]))
+    dtype: np.dtype[Any] = np.dtype(getattr(ml_dtypes, STORED_AS_BITS[scalar.name]))
     return dtype

@@ -26,6 +26,7 @@ from specrun.values import TypedArray
 
 if TYPE_CHECKING:
     from specrun.formula.parsing.formula import Formula
+    from specrun.sheets.columns import RowSelection
 
 # Data up to this size is generated once and cached, which is faster than generating it for each check.
 _KEPT_BYTES = 256 << 20
@@ -45,6 +46,9 @@ class Declarations(Protocol):
     def items(self) -> Mapping[str, Item]: ...
     @property
     def scratch(self) -> frozenset[str]: ...
+
+    @property
+    def sheet_rows(self) -> RowSelection | None: ...
 
 
 class Contents:

@@ -13,6 +13,7 @@ from specrun.dtypes import Struct
 if TYPE_CHECKING:
     from specrun.formula.parsing.formula import Formula
     from specrun.results import Problem
+    from specrun.sheets.columns import RowSelection
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Dataset:
     arrays: Mapping[str, CudaArray] = field(default_factory=dict)
     scratch: frozenset[str] = frozenset()
     broken: Mapping[str, Problem] = field(default_factory=dict)
+    sheet_rows: RowSelection | None = None
 
     @cached_property
     def items(self) -> Mapping[str, Item]:

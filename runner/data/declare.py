@@ -66,7 +66,15 @@ def declare(
         problems.stop_if_any()
     buffers = {name: item for name, item in items.items() if isinstance(item, Buffer)}
     arrays = {name: item for name, item in items.items() if isinstance(item, CudaArray)}
-    return Dataset(case.params, case.structs, dict(case.body.let), buffers, arrays, broken=broken)
+    return Dataset(
+        case.params,
+        case.structs,
+        dict(case.body.let),
+        buffers,
+        arrays,
+        broken=broken,
+        sheet_rows=case.sheet_rows,
+    )
 
 
 class _Items(Mapping[str, Item]):
@@ -102,6 +110,7 @@ class _DatasetBuilder:
     def __init__(self, case: Case, given: Mapping[str, NDArray[Any]], memory: int) -> None:
         self.case, self.given, self.memory = case, given, memory
         self.params, self.structs, self.lets = case.params, case.structs, case.body.let
+        self.sheet_rows = case.sheet_rows
         self.items = _Items(self)
         self.scope = Contents(self).scope()
         self.sources = RecipeBuilder(self, self.scope)

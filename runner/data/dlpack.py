@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+_DLPACK_CPU = 1
+
 
 def to_host(name: str, array: Any) -> NDArray[Any]:
     if isinstance(array, np.ndarray):
@@ -16,9 +18,20 @@ def to_host(name: str, array: Any) -> NDArray[Any]:
     if hasattr(array, "detach"):
         array = _exportable(array)
     try:
-        return np.from_dlpack(array, device="cpu")
+        return _from_dlpack(array)
     except (BufferError, RuntimeError) as error:
         raise TypeError(f"The array for buffer `{name}` cannot be read through DLPack: {error}") from error
+
+
+def _from_dlpack(array: Any) -> NDArray[Any]:
+    if array.__dlpack_device__()[0] == _DLPACK_CPU:
+        return np.from_dlpack(array)
+    try:
+        return np.from_dlpack(array, device="cpu")
+    except TypeError:  # before DLPack 1.0, a producer cannot be asked to copy to the host
+        import cupy
+
+        return np.asarray(cupy.from_dlpack(array).get())
 
 
 def _exportable(tensor: Any) -> Any:

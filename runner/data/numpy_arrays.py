@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from specrun.data.conversion import CHUNK, show_shape, store
-from specrun.dtypes import Scalar, Struct, base_type, find_type
+from specrun.dtypes import SCALARS, Scalar, Struct, base_type, find_type
 from specrun.results import Position, mistake
-from specrun.values import TypedArray, decode, zeros
+from specrun.values import STORED_AS_BITS, TypedArray, decode, zeros
 
 
 def convert(
@@ -45,6 +45,8 @@ def scaled(numbers: NDArray[Any], scale: float) -> NDArray[Any]:
 
 
 def _typed(array: NDArray[Any], required: Scalar, name: str, position: Position) -> TypedArray:
+    if array.dtype.type.__module__ == "ml_dtypes" and array.dtype.name not in STORED_AS_BITS.values():
+        array = array.astype(np.float32)  # which represents every value of those types
     dtype = array.dtype
     scalar = find_type(dtype.name)
     is_stored_as_bits = required.is_float and required.storage.kind == "u"
@@ -56,9 +58,18 @@ def _typed(array: NDArray[Any], required: Scalar, name: str, position: Position)
                 "Save numbers as float32, and bits as a raw .bin file.",
             )
         return TypedArray(scalar, array.astype(dtype.newbyteorder("="), copy=False).view(scalar.storage))
-    # NumPy saves the types of ml_dtypes as nameless bytes.
-    if dtype == required.storage or (is_stored_as_bits and dtype == np.dtype((np.void, required.size))):
+    if dtype == required.storage:
         return TypedArray(required, array.view(required.storage))
+    # NumPy saves most types of ml_dtypes as nameless bytes. Only bfloat16 has two of them.
+    if dtype == np.dtype("V2"):
+        return TypedArray(SCALARS["bf16"], array.view(np.uint16))
+    if dtype == np.dtype("V1"):
+        if required.name == "f8e4m3":
+            return TypedArray(required, array.view(np.uint8))
+        title = f"the data for `{name}` has a one-byte type of ml_dtypes, and its file does not say which"
+        raise mistake(
+            title, position, "Save it as float32. If it is float8_e4m3fn, the type f8e4m3 reads it."
+        )
     if dtype.names:
         title = f"`{name}` holds {required.name} values, but its data has the fields {', '.join(dtype.names)}"
         raise mistake(title, position, "Give it a struct from `types` with those fields.")

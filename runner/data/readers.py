@@ -1,10 +1,9 @@
-"""Reads the array in a NumPy or safetensors file, or the pixels of an image."""
+"""Reads the array in a NumPy or safetensors file."""
 
 from __future__ import annotations
 
 import json
 import threading
-import warnings
 import zipfile
 import zlib
 from collections.abc import Callable, Collection, Mapping
@@ -20,7 +19,6 @@ from specrun.file_versions import UnreadableFile
 from specrun.results import suggest
 from specrun.values import TypedArray
 
-IMAGE_SUFFIXES = (".png", ".pgm", ".ppm")
 KEYED_SUFFIXES = (".npz", ".safetensors")
 _TENSOR_TYPES = {"F8_E4M3": "f8e4m3", "F8_E5M2": "f8e5m2"}
 _NUMPY_ERRORS = (ValueError, EOFError, SyntaxError, TokenError, zipfile.BadZipFile, zlib.error)
@@ -36,7 +34,10 @@ def _read_numpy(path: Path, key: str | None) -> NDArray[Any]:
                 return np.asarray(loaded)
             with loaded:
                 return np.asarray(loaded[_chosen_key(key, loaded.files, path)])
-    except _NUMPY_ERRORS:
+    except _NUMPY_ERRORS as error:
+        if "'<f1'" in str(error):
+            title = f"`{path.name}` has float8_e5m2 values, which NumPy saves but cannot load"
+            raise UnreadableFile(title, "Save them as float32, or in a .safetensors file.") from None
         raise UnreadableFile(
             f"`{path.name}` is cut short, is not a NumPy file, or holds pickled Python objects",
             "Save an array of numbers with `numpy.save` or `numpy.savez`.",
@@ -77,58 +78,8 @@ def _chosen_key(key: str | None, keys: Collection[str], path: Path) -> str:
     return key
 
 
-def _read_image(path: Path, key: str | None) -> NDArray[Any]:
-    """The pixels of an image, top row first. The last axis is the channels, unless the image is grey."""
-    from PIL import Image
-
-    try:
-        with warnings.catch_warnings(action="ignore"), Image.open(path) as image:
-            return _pixels(image, path)
-    except Image.DecompressionBombError:
-        raise MemoryError from None
-    except (OSError, ValueError, SyntaxError):
-        title = f"`{path.name}` is cut short or is not an image"
-        raise UnreadableFile(title, "Save it again as a PNG or PGM file.") from None
-
-
-def _pixels(image: Any, path: Path) -> NDArray[Any]:
-    tile = image.tile[0] if image.tile else None
-    maximum = tile.args[-1] if tile and tile.codec_name.startswith("ppm") and image.mode != "1" else None
-    if image.mode in ("RGB", "RGBA") and tile and (";16" in str(tile.args) or (maximum or 0) > 255):
-        title = f"`{path.name}` has 16 bits in each colour, and only 8 can be read"
-        raise UnreadableFile(title, "Save it with 8 bits a colour, or as .npy.")
-    if image.mode not in ("L", "LA", "RGB", "RGBA", "I", "I;16", "F"):
-        image = image.convert("L" if image.mode == "1" else "RGBA" if image.has_transparency_data else "RGB")
-    pixels = np.asarray(image)
-    if maximum:
-        # Pillow stretches a PGM's numbers from its own maximum to that of 8 or 16 bits.
-        pixels = np.rint(pixels * (maximum / (255 if maximum < 256 else 65535))).astype(pixels.dtype)
-    return pixels
-
-
-def with_channels(pixels: NDArray[Any], channels: int, path: Path) -> NDArray[Any]:
-    """Convert an image to 1 to 4 channels, or raise an error if that would lose data.
-
-    An added alpha is opaque.
-    """
-    planes = pixels.reshape(*pixels.shape[:2], -1)
-    count = planes.shape[2]
-    opaque = np.full_like(planes[..., :1], 255 if pixels.itemsize == 1 else 65535)
-    colour, alpha = (planes, opaque) if count % 2 else (planes[..., :-1], planes[..., -1:])
-    is_coloured = channels < 3 and bool((colour != colour[..., :1]).any())
-    if is_coloured or (channels % 2 and (alpha != opaque).any()):
-        raise UnreadableFile(
-            f"`{path.name}` has {'colour' if is_coloured else 'transparency'}, which needs more channels",
-            "Write `channels: 4` for an array, or a type such as `u8x4` for a buffer; or save it as grey.",
-        )
-    colour = colour[..., :1] if channels < 3 else np.broadcast_to(colour, (*planes.shape[:2], 3))
-    joined = colour if channels % 2 else np.concatenate([colour, alpha], axis=2)
-    return joined[..., 0] if channels == 1 else joined
-
-
 READERS: Mapping[str, Callable[[Path, str | None], NDArray[Any] | TypedArray]] = {
     ".npy": _read_numpy,
     ".npz": _read_numpy,
     ".safetensors": _read_safetensors,
-    **dict.fromkeys(IMAGE_SUFFIXES, _read_image),
 }

@@ -6,8 +6,8 @@ Recipes for random data are in `random_data`, and those for files in `files`.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from math import prod
 from typing import TYPE_CHECKING, Any
 
@@ -43,6 +43,11 @@ class Recipe(ABC):
     @property
     def nbytes(self) -> int:
         return prod(self.shape) * self.type.size
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """Remarks for the case's result on how the data was read."""
+        return ()
 
     def make(self, scope: Scope) -> TypedArray:
         """Generate the contents, as C-contiguous, read-only data."""
@@ -81,6 +86,13 @@ class SheetRecipe(ValuesRecipe):
     labels: tuple[str, ...] = ()
     decimals: int | None = None
     """The most decimal places that any of the cells shows, or None if all are whole numbers."""
+    table: str = ""
+    row_names: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    remarks: tuple[str, ...] = ()
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self.remarks
 
     def place(self, flat_index: int) -> str:
         """Where an entry of the data came from, such as `row 7 (bolt)`."""
@@ -148,3 +160,12 @@ class StructRecipe(Recipe):
         for name, recipe in self.fields.items():
             content[name] = recipe.stored(scope)
         return content
+
+
+def leaf_recipes(recipe: Recipe | None) -> Iterator[Recipe]:
+    """The recipe itself, or for a struct the recipes of its scalar fields."""
+    if isinstance(recipe, StructRecipe):
+        for part in recipe.fields.values():
+            yield from leaf_recipes(part)
+    elif recipe:
+        yield recipe

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from specrun.data.contents import Declarations, no_initial_contents
 from specrun.data.lazy_values import cycle_error
-from specrun.data.recipes import FormulaRecipe, Recipe, StructRecipe
+from specrun.data.recipes import FormulaRecipe, Recipe, leaf_recipes
 from specrun.results import Problems
 
 if TYPE_CHECKING:
@@ -56,8 +56,4 @@ def _is_known(name: str, dataset: Declarations) -> bool:
 
 
 def _computed_in(recipe: Recipe | None) -> Iterator[FormulaRecipe]:
-    if isinstance(recipe, FormulaRecipe):
-        yield recipe
-    elif isinstance(recipe, StructRecipe):
-        for part in recipe.fields.values():
-            yield from _computed_in(part)
+    return (leaf for leaf in leaf_recipes(recipe) if isinstance(leaf, FormulaRecipe))

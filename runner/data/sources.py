@@ -16,7 +16,7 @@ from specrun.data.distributions import random_recipe
 from specrun.data.packing import Packed, check_fields, pack_list, within_struct
 from specrun.data.recipes import FillRecipe, FormulaRecipe, Recipe, StructRecipe, ValuesRecipe
 from specrun.dtypes import DType, Struct, base_type
-from specrun.formula.evaluation.evaluate import interpolate
+from specrun.formula.evaluation.evaluate import evaluate_integer, interpolate
 from specrun.results import Problems, counted, mistake
 from specrun.values import TypedArray
 
@@ -129,11 +129,14 @@ class RecipeBuilder:
         return random_recipe(source, target, self.scope)
 
     def _file(self, source: DataSourceSpec, target: ConversionTarget) -> Recipe:
-        from specrun.data.files import FileSource, file_recipe
+        from specrun.data.file_source import FileSource
+        from specrun.data.files import file_recipe
+        from specrun.spec.sheet_params import cell_format_of
 
         assert source.file is not None
         words = {
-            key: self._filled(getattr(source, key, None), source, key) for key in ("key", "sheet", "label")
+            key: self._filled(getattr(source, key, None), source, key)
+            for key in ("key", "sheet", "label", "cell")
         }
         settings = FileSource(
             Path(source.file.folder, interpolate(source.file.text, self.scope, source.file.at)),
@@ -141,10 +144,21 @@ class RecipeBuilder:
                 interpolate(name, self.scope, source.where("column")) for name in source.column or ()
             ),
             scale=single_number(source.scale, self.scope, "`scale`") if source.scale else 1,
+            cell_format=cell_format_of(source),
+            selection=self.dataset.sheet_rows,
+            channels=None if target.is_array else self._channels(source),
             places={key: source.where(key) for key in source.places},
             **words,
         )
         return file_recipe(settings, target)
+
+    def _channels(self, source: DataSourceSpec) -> int | None:
+        formula = getattr(source, "channels", None)
+        channels = evaluate_integer(formula, self.scope, "`channels`") if formula else None
+        if channels not in (None, 1, 2, 3, 4):
+            mend = "Write 1 for grey, 3 for colour, or one more to include transparency."
+            raise mistake(f"an image cannot have {channels} channels", source.where("channels"), mend)
+        return channels
 
     def _filled(self, text: str | None, source: DataSourceSpec, key: str) -> str | None:
         return None if text is None else interpolate(text, self.scope, source.where(key))

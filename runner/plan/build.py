@@ -11,11 +11,14 @@ from numpy.typing import NDArray
 from specrun.data.contents import Contents
 from specrun.data.dataset import Dataset
 from specrun.data.declare import declare
+from specrun.data.recipes import SheetRecipe, leaf_recipes
 from specrun.formula.scope import Scope
 from specrun.plan.conditions import reason_to_skip
 from specrun.plan.expectations import bind_final_checks, finish_plan, undetectable_fault
+from specrun.plan.expected import Expectation, ExpectedData
 from specrun.plan.linking import Linker
 from specrun.plan.model import Binding, Plan
+from specrun.plan.naming import checkpoints_of
 from specrun.plan.sources import PreparedModule, prepare
 from specrun.plan.steps import StepBuilder
 from specrun.plan.unrolling import Iteration, LoopContext, Unroller
@@ -42,7 +45,7 @@ def plan_case(
     try:
         if reason := reason_to_skip(case, target, any_device) or undetectable_fault(case, target):
             return CaseResult(case.id, case.spec, "skipped", reason=reason)
-        return finish_plan(_plan(case, target, given or {}, memory_limit), allow_python)
+        return _with_data_notes(finish_plan(_plan(case, target, given or {}, memory_limit), allow_python))
     except Problem as problem:
         return CaseResult(case.id, case.spec, "error", problem.findings)
 
@@ -149,3 +152,18 @@ def _with_read_only(case: Case, dataset: Dataset, only_read: Iterable[str]) -> D
     buffers = (dataset.buffers[name] for name in only_read if name in declared and not declared[name].access)
     inputs = [replace(buffer, read_only=True) for buffer in buffers if buffer.initial and not buffer.symbol]
     return dataset.with_buffers(inputs) if inputs else dataset
+
+
+def _with_data_notes(plan: Plan) -> Plan:
+    """Add what there is to say about how files were read, and check the files against each other."""
+    checks = (check for checkpoint in checkpoints_of(plan) for check in checkpoint.checks)
+    forms = (check.wanted for check in checks if isinstance(check, Expectation))
+    roots = [item.initial for item in plan.dataset.items.values()]
+    roots += [form.recipe for form in forms if isinstance(form, ExpectedData)]
+    recipes = [leaf for root in roots for leaf in leaf_recipes(root)]
+    if sheets := [recipe for recipe in recipes if isinstance(recipe, SheetRecipe)]:
+        from specrun.data.sheet_recipes import check_row_order
+
+        check_row_order(sheets)
+    notes = dict.fromkeys(note for recipe in recipes for note in recipe.notes)
+    return replace(plan, notes=(*plan.notes, *notes)) if notes else plan

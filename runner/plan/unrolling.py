@@ -33,6 +33,8 @@ class LoopContext:
     names: tuple[tuple[str, Any], ...] = ()
     module: str | None = None
     timeout: Formula | None = None
+    # How often the enclosing loops are certain to reach this point, so a huge count is refused at once.
+    certain: int = 1
 
     @property
     def label(self) -> str:
@@ -85,7 +87,7 @@ class Unroller:
             self.unroll(launch.launches, context)
         elif launch.kernel is not None:
             self.launched += 1
-            if self.launched > MAX_LAUNCHES:
+            if max(self.launched, context.certain) > MAX_LAUNCHES:
                 raise _too_many(launch.at)
             kernel = interpolate(launch.kernel, context.over(self.scope), launch.where("kernel"))
             self.iterations.append(Iteration(launch, context, kernel))
@@ -96,19 +98,29 @@ class Unroller:
 
     def _iterations(self, launch: LaunchSpec, outer: LoopContext) -> Iterator[LoopContext]:
         for context in self._loops(list(launch.for_.items()), outer):
-            self.considered += 1
-            if self.considered > _MAX_CONSIDERED:
-                raise _too_many(launch.at)
             scope = context.over(self.scope)
-            if launch.if_ is not None and not evaluate_condition(launch.if_, scope):
-                continue
+            self._consider(1, context, launch.at)
+            if launch.if_ is not None:
+                if not evaluate_condition(launch.if_, scope):
+                    continue
+                context = replace(context, certain=1)
             if launch.repeat is None:
                 yield context
                 continue
             times = _times(launch.repeat, scope)
-            self.considered += times
+            context = _multiplied(context, launch.repeat, times)
+            self._consider(times, context, launch.at)
             for turn in range(1, times + 1):
                 yield replace(context, labels=(*context.labels, f"pass {turn}"))
+
+    def _consider(self, iterations: int, context: LoopContext, position: Position) -> None:
+        self.considered += iterations
+        if max(self.considered, context.certain) > _MAX_CONSIDERED:
+            title = f"the loops of this case have more than {_MAX_CONSIDERED:,} iterations"
+            mend = (
+                "Those that `if` skips count too. Loop over fewer values, or move the loop into the kernel."
+            )
+            raise mistake(title, position, mend, kind="limit")
 
     def _loops(self, loops: list[tuple[str, Formula]], context: LoopContext) -> Iterator[LoopContext]:
         if not loops:
@@ -116,13 +128,22 @@ class Unroller:
             return
         (name, formula), *inner = loops
         seen: Counter[str] = Counter()
-        for value in _loop_values(name, formula, context.over(self.scope)):
+        values = _loop_values(name, formula, context.over(self.scope))
+        context = _multiplied(context, formula, len(values))
+        self._consider(len(values) if inner else 0, context, formula.position)
+        for value in values:
             # Check results and goldens are stored by label, so a repeated value needs a distinct label.
             turn = f"{name}={value}"
             seen[turn] += 1
             turn += f" (turn {seen[turn]})" if seen[turn] > 1 else ""
             labels, names = (*context.labels, turn), (*context.names, (name, value))
             yield from self._loops(inner, replace(context, labels=labels, names=names))
+
+
+def _multiplied(context: LoopContext, formula: Formula, count: int) -> LoopContext:
+    """Enter a loop. Its count multiplies that of the outer loops, unless it depends on their variables."""
+    is_constant = formula.names.isdisjoint(name for name, _ in context.names)
+    return replace(context, certain=count * (context.certain if is_constant else 1))
 
 
 def _times(repeat: Formula, scope: Scope) -> int:

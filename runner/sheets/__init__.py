@@ -1,1 +1,1 @@
-"""Reads columns of numbers from .csv, .tsv and .xlsx files."""
+"""Reads numbers from spreadsheets and delimited text files, in the forms that people save them in."""

@@ -8,11 +8,15 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
+from specrun.encoding import decode_text
 from specrun.file_versions import FileVersion, UnreadableFile
+from specrun.sheets.cells import is_number
 from specrun.target import host_memory
 
-TEXT_SUFFIXES = (".csv", ".tsv")
-SUFFIXES = (*TEXT_SUFFIXES, ".xlsx")
+TAB_SUFFIXES = (".tsv", ".txt")
+TEXT_SUFFIXES = (".csv", *TAB_SUFFIXES)
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
+SUFFIXES = (*TEXT_SUFFIXES, *WORKBOOK_SUFFIXES)
 _DELIMITERS = ",;\t|"
 # A cell of a few characters becomes a Python object of about this many times the size.
 _GROWTH = 30
@@ -25,6 +29,17 @@ class Row:
     number: int
     line: int
     cells: list[object]
+
+    def cell(self, index: int) -> object:
+        return self.cells[index] if index < len(self.cells) else ""
+
+    @property
+    def filled(self) -> list[object]:
+        return [cell for cell in self.cells if cell != ""]
+
+    @property
+    def has_number(self) -> bool:
+        return any(map(is_number, self.cells))
 
 
 @dataclass(frozen=True)
@@ -45,20 +60,9 @@ def grids_of(version: FileVersion) -> list[Grid]:
     if version.size * _GROWTH > host_memory():
         raise MemoryError
     if version.path.suffix.lower() in TEXT_SUFFIXES:
-        text = _text_of(version.path)
+        text = decode_text(version.path.read_bytes())
         return [_split(text, mark, version.path) for mark in _DELIMITERS if mark in text or mark == ";"]
     return _sheets_of(version.path)
-
-
-def _text_of(path: Path) -> str:
-    try:
-        return path.read_text("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise UnreadableFile(
-            f"`{path.name}` is not UTF-8 text: line {line} has the byte 0x{error.object[error.start]:02X}",
-            "In Excel, save it as `CSV UTF-8`, or as a workbook named .xlsx.",
-        ) from None
 
 
 def _split(text: str, delimiter: str, path: Path) -> Grid:
@@ -78,22 +82,12 @@ def _split(text: str, delimiter: str, path: Path) -> Grid:
 
 
 def _sheets_of(path: Path) -> list[Grid]:
-    from python_calamine import CalamineError, CalamineWorkbook
+    from specrun.sheets.workbooks import read_workbook
 
-    try:
-        with path.open("rb") as file:
-            book = CalamineWorkbook.from_filelike(file)
-            sheets = [book.get_sheet_by_name(name) for name in book.sheet_names]
-    except CalamineError:
-        raise UnreadableFile(
-            f"`{path.name}` is not an Excel workbook, or is damaged or protected by a password",
-            "Open it in your spreadsheet program, and save it again as .xlsx with no password.",
-        ) from None
     grids = []
-    for sheet in sheets:
-        table = sheet.to_python(skip_empty_area=False) if sheet.height else []
+    for name, table in read_workbook(path).items():
         rows = [Row(number, 0, [_tidy(cell) for cell in cells]) for number, cells in enumerate(table, 1)]
-        grids.append(Grid([row for row in rows if any(cell != "" for cell in row.cells)], sheet.name))
+        grids.append(Grid([row for row in rows if any(cell != "" for cell in row.cells)], name))
     return grids
 
 
@@ -105,9 +99,3 @@ def _tidy(cell: object) -> object:
 
 def text_of(cell: object) -> str:
     return "0" if cell == 0.0 and isinstance(cell, float) else str(cell)
-
-
-def column_letters(index: int) -> str:
-    """`A` for 0, `AA` for 26."""
-    before, last = divmod(index, 26)
-    return (column_letters(before - 1) if before else "") + chr(ord("A") + last)

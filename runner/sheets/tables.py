@@ -3,26 +3,37 @@
 from __future__ import annotations
 
 import unicodedata
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 
 from specrun.file_versions import FileVersion, UnreadableFile
 from specrun.results import suggest
-from specrun.sheets.cells import possible_values
-from specrun.sheets.grids import Grid, Row, column_letters, grids_of, text_of
+from specrun.sheets.addresses import column_letters
+from specrun.sheets.cells import is_number, proven_marks
+from specrun.sheets.grids import Grid, Row, grids_of, text_of
+from specrun.sheets.other_rows import LeftOutRow, is_units_row, separate_rows
 
 # How far down a header is looked for, in rows that are not empty.
 _HEADER_ROWS = 200
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Table:
-    """A header and the rows below it. A table with no header gets the column letters as names."""
+    """A header and the rows of data below it. A table with no header gets the column letters as names.
+
+    `left_out` has the rows below the header that are not data, such as totals.
+    """
 
     file: str
     grid: Grid
     header: tuple[str, ...]
     rows: list[Row]
+    left_out: tuple[LeftOutRow, ...] = ()
+
+    @cached_property
+    def decimal_marks(self) -> set[str]:
+        """The decimal marks that the cells are certain to use."""
+        return proven_marks(cell for row in self.rows for cell in row.cells)
 
     @property
     def names(self) -> list[str]:
@@ -58,10 +69,11 @@ def normalized_name(name: str) -> str:
     return " ".join("".join(visible).casefold().split())
 
 
+@lru_cache(maxsize=64)
 def find_table(version: FileVersion, sheet: str | None, requested: tuple[str, ...] = ()) -> Table:
     """The table that has the requested columns, or else the most likely table."""
     file = version.path.name
-    grids = _chosen(grids_of(version), sheet, file)
+    grids = grids_named(grids_of(version), sheet, file)
     tables = [table for grid in grids if requested and (table := _table_with(requested, grid, file))]
     tables = tables or [_likeliest_table(grid, file) for grid in grids if grid.rows]
     if not tables:
@@ -70,14 +82,27 @@ def find_table(version: FileVersion, sheet: str | None, requested: tuple[str, ..
             flaws, UnreadableFile(f"`{file}` is empty", "Give it a row of names, and rows of numbers.")
         )
     table = _only_sheet(tables, requested) if tables[0].grid.sheet else max(tables, key=_delimiter_score)
+    return _with_only_data(table)
+
+
+def tables_in(version: FileVersion, sheet: str | None) -> list[Table]:
+    """The table of a text file, or that of each sheet of a workbook that has numbers."""
+    grids = grids_named(grids_of(version), sheet, version.path.name)
+    names = [grid.sheet for grid in grids if grid.sheet and _has_numbers(grid.rows)]
+    return [find_table(version, name) for name in names] or [find_table(version, sheet)]
+
+
+def _with_only_data(table: Table) -> Table:
     if table.grid.flaw:
         raise table.grid.flaw
+    rows, left_out = separate_rows(table.rows)
+    table = replace(table, rows=rows, left_out=left_out)
     if table.grid.delimiter:
         _check_widths(table)
     return table
 
 
-def _chosen(grids: list[Grid], sheet: str | None, file: str) -> list[Grid]:
+def grids_named(grids: list[Grid], sheet: str | None, file: str) -> list[Grid]:
     if sheet is None:
         return grids
     names = [grid.sheet for grid in grids if grid.sheet]
@@ -92,7 +117,7 @@ def _only_sheet(tables: list[Table], requested: tuple[str, ...]) -> Table:
         for table in tables
         if set(map(normalized_name, requested)) <= set(map(normalized_name, table.header))
     ]
-    fitting = [table for table in fitting if any(map(_has_number, table.rows))] or fitting
+    fitting = [table for table in fitting if _has_numbers(table.rows)] or fitting
     if len(fitting) > 1:
         names = [f"`{table.grid.sheet}`" for table in fitting]
         raise UnreadableFile(
@@ -111,25 +136,34 @@ def _table_with(requested: tuple[str, ...], grid: Grid, file: str) -> Table | No
     if not found:
         return None
     # A title may repeat a column's name, but has fewer cells than the header, or no numbers under it.
-    best = max(found, key=lambda at: (_filled(top[at]), any(map(_has_number, grid.rows[at + 1 : at + 2]))))
+    best = max(found, key=lambda at: (len(top[at].filled), _has_numbers(grid.rows[at + 1 : at + 2])))
     return Table(file, grid, tuple(map(text_of, top[best].cells)), grid.rows[best + 1 :])
 
 
 def _likeliest_table(grid: Grid, file: str) -> Table:
     top = grid.rows[:_HEADER_ROWS]
-    if all(_is_number(cell) for cell in top[0].cells if cell != ""):
+    if all(is_number(cell) for cell in top[0].cells if cell != ""):
         letters = (column_letters(at) if cell != "" else "" for at, cell in enumerate(top[0].cells))
         return Table(file, grid, tuple(letters), grid.rows)
-    wordy = [at for at, row in enumerate(top) if not _has_number(row)] or [0]
-    best = max(wordy, key=lambda at: (any(map(_has_number, top[at + 1 : at + 2])), _filled(top[at])))
+    wordy = [at for at, row in enumerate(top) if not row.has_number] or [0]
+    best = max(wordy, key=lambda at: (_has_numbers(top[at + 1 : at + 2]), len(top[at].filled)))
+    while best - 1 in wordy and _is_below_header(top[best], top[best - 1], top[best + 1 : best + 2]):
+        best -= 1
     return Table(file, grid, tuple(map(text_of, top[best].cells)), grid.rows[best + 1 :])
+
+
+def _is_below_header(row: Row, above: Row, below: list[Row]) -> bool:
+    """Whether the last row of words before the numbers gives units or heads a section, and is no header."""
+    if len(row.filled) == 1 and len(above.filled) > 1 and any(len(each.filled) > 1 for each in below):
+        return True
+    return is_units_row(row) and len(above.filled) >= len(row.filled) and row.number == above.number + 1
 
 
 def _delimiter_score(table: Table) -> tuple[bool, bool, int, bool]:
     """Score a delimiter: the right one splits the header, yields numbers and rows of equal width."""
     sample = table.rows[:_HEADER_ROWS]
     even = sum(len(row.cells) == len(table.header) for row in sample)
-    return len(table.header) > 1, any(map(_has_number, sample)), even, table.grid.delimiter != ","
+    return len(table.header) > 1, _has_numbers(sample), even, table.grid.delimiter != ","
 
 
 def _check_widths(table: Table) -> None:
@@ -146,13 +180,5 @@ def _check_widths(table: Table) -> None:
             )
 
 
-def _filled(row: Row) -> int:
-    return sum(cell != "" for cell in row.cells)
-
-
-def _is_number(cell: object) -> bool:
-    return bool(possible_values(cell)) if isinstance(cell, str) else isinstance(cell, int | float)
-
-
-def _has_number(row: Row) -> bool:
-    return any(map(_is_number, row.cells))
+def _has_numbers(rows: list[Row]) -> bool:
+    return any(row.has_number for row in rows)

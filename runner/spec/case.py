@@ -10,6 +10,7 @@ from specrun.dtypes import DType, Struct, named_type
 from specrun.results import Position
 
 if TYPE_CHECKING:
+    from specrun.sheets.columns import RowSelection
     from specrun.spec.models.spec import CaseBody
 
 # A string is a plain word, such as a type name, and not a formula.
@@ -18,9 +19,10 @@ ParamValue: TypeAlias = "bool | int | float | complex | str | list[ParamValue]"
 
 @dataclass(frozen=True, eq=False)
 class Case:
-    """One test case.
+    """One test case. `spec` is the path as the user gave it.
 
-    `spec` is the path as the user gave it. Cases that differ only in params share a `body`.
+    Cases that differ only in params share a `body`. `sheet_rows` is set if a param comes from a column with
+    several values, so that the case uses only some of the rows.
     """
 
     id: str
@@ -30,6 +32,7 @@ class Case:
     params: Mapping[str, ParamValue]
     structs: Mapping[str, Struct]
     body: CaseBody
+    sheet_rows: RowSelection | None = None
 
     def type_named(self, spelling: str, position: Position | None) -> DType:
         """Look up a type by its name, or by the name of a param whose value is a type name."""

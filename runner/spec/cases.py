@@ -12,7 +12,7 @@ from specrun.spec.case import Case
 from specrun.spec.document.builder import MAX_MISTAKES
 from specrun.spec.document.nodes import Node
 from specrun.spec.files import documents_in, name_of, spec_of
-from specrun.spec.matrix import Matrix, matrix_of, shown
+from specrun.spec.matrix import Matrix, matrices_of, shown
 from specrun.spec.models.spec import CaseBody
 from specrun.spec.names import check_names
 from specrun.spec.params import ParamResolver
@@ -63,7 +63,7 @@ def _case_groups(document: Node, path: str, sets: Mapping[str, str]) -> Iterator
         label = (entry.name or str(number),) if entry else ()
         try:
             check_names(body)
-            yield _CaseGroup(path, name, label, body, matrix_of(body, entry, sets))
+            yield from (_CaseGroup(path, name, label, body, each) for each in matrices_of(body, entry, sets))
         except Problem as problem:
             yield _error(_id(name, label), path, problem.findings)
 
@@ -92,18 +92,22 @@ def _cases_of(group: _CaseGroup) -> Iterator[Case | CaseResult]:
             if body.where_ and not evaluate_condition(body.where_, resolver.scope_for(body.where_)):
                 continue
             params, structs = resolver.everything()
-            yield Case(group.id_for(params), group.spec, body.at, body.tags, params, structs, body)
+            case_id, rows = group.id_for(params), group.matrix.sheet_rows
+            yield Case(case_id, group.spec, body.at, body.tags, params, structs, body, rows)
         except Problem as problem:
             if problem.findings not in reported:
                 yield _error(group.id_for(terms), group.spec, problem.findings)
             reported.add(problem.findings)
 
 
-def _check_count(groups: Iterable[_CaseGroup]) -> None:
+def _check_count(groups: list[_CaseGroup]) -> None:
+    """Reject too many cases before any is built, as far as `where` allows counting them."""
     certain = possible = 0
-    for group in groups:
-        possible += group.matrix.size
-        certain += 0 if group.body.where_ else group.matrix.size
+    may_be_too_many = sum(group.matrix.size for group in groups) > MAX_CASES
+    for group in groups if may_be_too_many else ():
+        where, possible = group.body.where_, possible + group.matrix.size
+        if possible <= _MOST_BEFORE_WHERE:
+            certain += (group.matrix.count_where(where) or 0) if where else group.matrix.size
         if certain > MAX_CASES or possible > _MOST_BEFORE_WHERE:
             raise _too_many(group.body)
 

@@ -1,7 +1,7 @@
 """Checks the names of params, `let` values, buffers, arrays and loop variables, which share one namespace."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from typing import Any, cast
 
 from specrun.formula.parsing.formula import RESERVED
 from specrun.results import Finding, Position, Problem, suggest
@@ -17,7 +17,7 @@ _Taken = Mapping[str, tuple[str, Position]]
 
 def check_names(body: CaseBody) -> None:
     groups: dict[str, PositionedDict[Any]] = {
-        "a param": body.params.overridden_by(body.matrix),
+        "a param": cast("PositionedDict[Any]", body.params).overridden_by(body.matrix),
         "a `let`": body.let,
         "a buffer": body.buffers,
         "an array": body.arrays,

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from specrun.encoding import decode_text
 from specrun.results import Finding, Position, Problem, mistake, suggest
 from specrun.spec.document.builder import NodeBuilder
 from specrun.spec.document.nodes import Node
@@ -37,10 +38,7 @@ def read_file(file: str, named_at: Position | None = None) -> ParsedFile:
         if path.stat().st_size > MAX_BYTES:
             title = f"`{file}` is larger than {format_size(MAX_BYTES)}"
             raise mistake(title, at, "Keep large data in a file of its own, under `file`.", kind="limit")
-        return read_text(path.read_text("utf-8-sig"), file)
-    except UnicodeDecodeError as error:
-        at = Position(file, error.object.count(b"\n", 0, error.start) + 1)
-        raise mistake(f"`{file}` is not UTF-8 text", at, _SAVE_AS_UTF8) from None
+        return read_text(decode_text(path.read_bytes()), file)
     except OSError as error:
         raise mistake(f"`{file}` cannot be read: {(error.strerror or '').lower()}", at) from None
 

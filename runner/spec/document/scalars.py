@@ -26,7 +26,7 @@ def scalar_value(text: str) -> bool | int | float | str | None:
     number = _NUMBER.fullmatch(text) if len(text) <= _LONGEST_NUMBER else None
     if not number:
         return _WORDS.get(text, text)
-    if number.lastgroup:
+    if number.lastgroup and text.rstrip("0") != "-":  # -0 is a float, since an integer would lose its sign
         return int(text, 10 if number.lastgroup == "whole" else 0)
     value = float(text)
     return value if math.isfinite(value) else text

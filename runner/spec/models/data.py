@@ -28,8 +28,10 @@ from specrun.spec.models.forms import (
     several,
     wrong_form,
 )
+from specrun.spec.models.sheet_keys import CELL, CODES, DECIMAL
 
 SOURCES = ("values", "fill", "formula", "random", "file", "fields", "pointers")
+FILE_SETTINGS = ("key", "column", "sheet", "cell", "codes", "decimal", "scale")
 ALLOW = several(choice("race", "uninitialized", "nondeterministic"))
 
 
@@ -109,16 +111,17 @@ class DataSourceSpec(SpecModel):
     seed: Annotated[Formula | None, Key(FORMULA, "With `random`: another seed gives other values.", 7)] = None
     file: Annotated[
         Text | None,
-        Key(
-            FILE_NAME, "A .npy, .npz, .safetensors, .csv, .tsv, .xlsx, .png, .pgm or .bin file.", "input.npy"
-        ),
+        Key(FILE_NAME, "A spreadsheet, an image, or a .npy, .npz, .safetensors or .bin file.", "input.npy"),
     ] = None
     key: Annotated[str | None, Key(WORD, "Which entry of an .npz or .safetensors file.", "weights")] = None
     column: Annotated[
         tuple[str, ...] | None,
         Key(several(WORD, least=1), "A sheet's column by its header, or several.", "Price"),
     ] = None
-    sheet: Annotated[str | None, Key(WORD, "Which sheet of an .xlsx file.", "Results")] = None
+    sheet: Annotated[str | None, Key(WORD, "Which sheet of a workbook.", "Results")] = None
+    cell: Annotated[str | None, CELL] = None
+    codes: Annotated[PositionedDict[int | float] | None, CODES] = None
+    decimal: Annotated[Literal["point", "comma"] | None, DECIMAL] = None
     scale: Annotated[Formula | None, Key(FORMULA, "Multiplies the values of a file.", "1 / 255")] = None
     fields: Annotated[
         "PositionedDict[DataSourceSpec] | None",
@@ -150,7 +153,8 @@ class DataSourceSpec(SpecModel):
     @classmethod
     def conflicts(cls, node: MapNode) -> Iterator[Problem]:
         yield from only_one(node, SOURCES, cls.NOUN)
-        yield from only_with(node, ("key", "column", "sheet", "scale"), "file")
+        yield from only_with(node, FILE_SETTINGS, "file")
+        yield from only_one(node, ("column", "cell"), cls.NOUN)
         yield from only_with(node, ("seed",), "random")
         if "seed" in node and isinstance(inner := node.get("random"), MapNode) and "seed" in inner:
             yield mistake("`seed` is given twice", node.where_key("seed"), "Keep one of them.")
@@ -181,6 +185,9 @@ class BufferSpec(DataSourceSpec):
         Key(_SHAPE, "How many elements: a number, or a list with rows first.", 1000),
     ] = None
     like: Annotated[str | None, Key(WORD, "Another buffer, whose type and shape this one takes.", "x")] = None
+    channels: Annotated[
+        Formula | None, Key(FORMULA, "With an image: values for each pixel, 1 for grey or 3 for colour.", 1)
+    ] = None
     symbol: Annotated[
         str | None, Key(WORD, "The `__constant__` or `__device__` variable that this buffer is.", "weights")
     ] = None
@@ -210,6 +217,7 @@ class BufferSpec(DataSourceSpec):
     @classmethod
     def conflicts(cls, node: MapNode) -> Iterator[Problem]:
         yield from super().conflicts(node)
+        yield from only_with(node, ("channels",), "file")
         if "type" not in node and "like" not in node:
             yield cls.lacks(node, "type")
 

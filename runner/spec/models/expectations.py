@@ -11,7 +11,7 @@ from specrun.formula.parsing.formula import Formula, parse
 from specrun.results import FAULT_KINDS, FaultKind, Problem, mistake
 from specrun.spec.document.nodes import MapNode, Node, PositionedDict, ScalarNode
 from specrun.spec.models.base import Key, SpecModel, nested, only_one, only_with
-from specrun.spec.models.data import DataSourceSpec
+from specrun.spec.models.data import FILE_SETTINGS, DataSourceSpec
 from specrun.spec.models.forms import (
     ANY_SCALAR,
     FILE_NAME,
@@ -105,7 +105,8 @@ class ExpectationSpec(DataSourceSpec):
     @classmethod
     def conflicts(cls, node: MapNode) -> Iterator[Problem]:
         yield from only_one(node, _FORMS, cls.NOUN)
-        yield from only_with(node, ("key", "column", "sheet", "scale", "label"), "file")
+        yield from only_with(node, (*FILE_SETTINGS, "label"), "file")
+        yield from only_one(node, ("column", "cell"), cls.NOUN)
         if not any(form in node and not (form in _FLAGS and _is(node, form, False)) for form in _FORMS):
             mend = "Add the right answer: `values`, `fill`, `formula`, `file`, `same_as` or `golden: true`."
             yield mistake("this expectation does not say what to expect", node.at, mend)

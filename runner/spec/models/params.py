@@ -4,8 +4,10 @@ import re
 from typing import TypeAlias
 
 from specrun.results import mistake
-from specrun.spec.document.nodes import ListNode, Node, PositionedList, ScalarNode
-from specrun.spec.models.forms import ValueForm, read_items, wrong_form
+from specrun.spec.document.nodes import ListNode, MapNode, Node, PositionedList, ScalarNode
+from specrun.spec.models.base import nested
+from specrun.spec.models.forms import ValueForm, any_of, read_items, wrong_form
+from specrun.spec.models.sheet_keys import SheetParamSpec
 
 Param: TypeAlias = ScalarNode | PositionedList["Param"]
 
@@ -29,3 +31,12 @@ def _read_axis(node: Node, key: str) -> Param:
 
 PARAM = ValueForm(_read_param, {"type": ["string", "number", "boolean", "array"]})
 AXIS = ValueForm(_read_axis, {"type": ["array", "string"], "minItems": 1})
+
+
+def _read_param_or_sheet(node: Node, key: str) -> Param | SheetParamSpec:
+    if isinstance(node, MapNode) and not node.keys().isdisjoint(("file", "column", "cell")):
+        return SheetParamSpec.from_node(node, key)
+    return _read_param(node, key)
+
+
+PARAM_OR_SHEET = ValueForm(_read_param_or_sheet, any_of(PARAM.schema, nested(SheetParamSpec).schema))

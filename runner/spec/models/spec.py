@@ -31,7 +31,8 @@ from specrun.spec.models.forms import (
 )
 from specrun.spec.models.launches import LAUNCHES, LaunchSpec
 from specrun.spec.models.modules import ModuleSpec
-from specrun.spec.models.params import AXIS, PARAM, Param
+from specrun.spec.models.params import AXIS, PARAM_OR_SHEET, Param
+from specrun.spec.models.sheet_keys import SheetParamSpec
 
 VERSION = 1
 
@@ -47,7 +48,8 @@ class CaseBody(SpecModel):
         tuple[str, ...], Key(several(WORD), "Words that `--tag` chooses cases by.", ["slow"])
     ] = ()
     params: Annotated[
-        PositionedDict[Param], Key(named(PARAM), "Named numbers, formulas, lists and words.", {"n": 1000})
+        PositionedDict[Param | SheetParamSpec],
+        Key(named(PARAM_OR_SHEET), "Named numbers, formulas, lists and words.", {"n": 1000}),
     ] = Field(default_factory=empty_mapping)
     matrix: Annotated[
         PositionedDict[Param],
