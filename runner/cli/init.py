@@ -11,12 +11,25 @@ from specrun.cli import compile_options
 def init(
     file: Annotated[Path | None, typer.Argument(help="The file with the kernel.", show_default=False)] = None,
     kernel: compile_options.Kernel = None,
-    sheet: Annotated[
+    data: Annotated[
         Path | None,
-        typer.Option("--from", metavar="SHEET", help="A .csv, .tsv or .xlsx of inputs and right answers."),
+        typer.Option(
+            "--from", metavar="FILE", help="A spreadsheet of inputs and right answers, or a picture."
+        ),
     ] = None,
-    page: Annotated[
+    expected: Annotated[
+        Path | None,
+        typer.Option("--expect", metavar="FILE", help="Another sheet or picture, with the right answers."),
+    ] = None,
+    worksheet: Annotated[
         str | None, typer.Option("--sheet", metavar="NAME", help="Which sheet of a workbook.")
+    ] = None,
+    inputs: Annotated[
+        list[str] | None, typer.Option("--input", metavar="NAME=COLUMN", help="The column for a parameter.")
+    ] = None,
+    answers: Annotated[
+        list[str] | None,
+        typer.Option("--answer", metavar="NAME=COLUMN", help="The column with an output's right answers."),
     ] = None,
     template: Annotated[
         str | None, typer.Option(metavar="NAME", help="A built-in template, in place of a file.")
@@ -34,9 +47,26 @@ def init(
 ) -> None:
     """Write a first spec for a kernel or a template. It never overwrites a file."""
     from specrun.reports.text import harmless
+    from specrun.results import mistake
+    from specrun.scaffold.data_files import DataFiles
     from specrun.scaffold.first_spec import InitRequest, write_first_spec
     from specrun.scaffold.kernel_lookup import open_module
+    from specrun.scaffold.sheets.pairing import ColumnChoices
 
     with compile_options.showing_problems():
         source = open_module(file, defines or [], include or [], arch) if file else None
-        print(harmless(write_first_spec(InitRequest(source, kernel, template, sheet, page, formula, output))))
+        if not data and (expected or worksheet or inputs or answers):
+            title = "`--expect`, `--sheet`, `--input` and `--answer` need a file of inputs"
+            raise mistake(title, None, "Name it with `--from`.")
+        choices = ColumnChoices(_pairs(inputs, "--input"), _pairs(answers, "--answer"))
+        files = DataFiles(data, worksheet, expected, choices) if data else None
+        print(harmless(write_first_spec(InitRequest(source, kernel, template, files, formula, output))))
+
+
+def _pairs(texts: list[str] | None, option: str) -> dict[str, str]:
+    from specrun.results import mistake
+
+    pairs = [text.partition("=") for text in texts or ()]
+    if not all(name.strip() and column.strip() for name, _, column in pairs):
+        raise mistake(f"`{option}` takes a parameter and a column", None, f'Write `{option} "y=Total"`.')
+    return {name.strip(): column.strip() for name, _, column in pairs}

@@ -35,6 +35,12 @@ def sheet_recipe(source: FileSource, version: FileVersion, target: ConversionTar
         )
         found = read_columns(version, request)
     width = len(found.names)
+    if target.is_strict and source.selection and not found.is_selected:
+        raise UnreadableFile(
+            f"a param splits the {source.selection.total:,} rows into cases, but `{target.name}` has "
+            f"{counted(len(found.rows), 'right answer')} for all of them together",
+            "Give the param's column the same value in every row, or move the other rows to a sheet of their own.",
+        )
     if size is not None and size != len(found.numbers):
         raise UnreadableFile(
             f"`{target.name}` has {counted(size, 'value')}, but {found.table.place} gives "

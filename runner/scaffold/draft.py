@@ -19,6 +19,7 @@ _PLAIN = re.compile(
 )
 _SECTIONS = {
     "params": "Numbers with a name. Change one here, or for a single run with `--set NAME=VALUE`.",
+    "let": "Names for values that follow from the data.",
     "types": "The kernel's structs.",
     "modules": "The code under test.",
     "buffers": "The data in the GPU's memory.",

@@ -11,21 +11,20 @@ from pathlib import Path
 from specrun.kernels.module import ModuleSource
 from specrun.kernels.names import split_name
 from specrun.results import Problem, mistake
+from specrun.scaffold.data_files import DataFiles
 from specrun.scaffold.draft import Draft
 from specrun.scaffold.from_kernel import draft_for_kernel
 from specrun.scaffold.kernel_lookup import choose_kernel
-from specrun.scaffold.sheet import DraftSheet
 
 
 @dataclass(frozen=True)
 class InitRequest:
-    """The arguments of `specrun init`. `page` names a worksheet within the workbook `sheet`."""
+    """The arguments of `specrun init`."""
 
     source: ModuleSource | None
     kernel: str | None
     template: str | None
-    sheet: Path | None
-    page: str | None
+    files: DataFiles | None
     formula: str | None
     output: Path | None
 
@@ -33,18 +32,17 @@ class InitRequest:
 def write_first_spec(request: InitRequest) -> str:
     """Write the spec, and return advice to print. If the output is `-`, return the spec instead."""
     _check(request)
-    sheet = DraftSheet(request.sheet, request.page) if request.sheet else None
     folder = request.output.parent if request.output else Path()
     if request.source:
         chosen = choose_kernel(request.source, request.kernel)
         name = split_name(chosen.kernel.name)[0].rpartition("::")[2]
         draft = Draft(f"A test of the kernel `{chosen.kernel.name}`.", folder)
-        draft_for_kernel(chosen, sheet, draft)
+        draft_for_kernel(chosen, request.files, draft)
         text = draft.text()
     else:
         name = request.template or ""
         draft = Draft(f"A test of the template `{name}`.", folder)
-        text = _template_text(name, sheet, request.formula, draft)
+        text = _template_text(name, request.files, request.formula, draft)
     if str(request.output) == "-":
         return text.rstrip()
     path = request.output or Path(re.sub(r"\W", "", name).lstrip("_") + ".yaml")
@@ -56,9 +54,7 @@ def _check(request: InitRequest) -> None:
     if bool(request.source) == bool(request.template):
         fix = "Write `specrun init kernel.cu`, or `specrun init --template map`."
         raise mistake("give either a kernel's file or a template", None, fix)
-    if request.page and not request.sheet:
-        raise mistake("`--sheet` chooses within a workbook", None, "Name the file with `--from`.")
-    if request.formula and not (request.template and request.sheet):
+    if request.formula and not (request.template and request.files):
         raise mistake(
             "`--formula` is for a template with a sheet", None, "Add `--template map --from SHEET`."
         )
@@ -66,12 +62,12 @@ def _check(request: InitRequest) -> None:
         raise _exists(request.output)
 
 
-def _template_text(name: str, sheet: DraftSheet | None, formula: str | None, draft: Draft) -> str:
+def _template_text(name: str, files: DataFiles | None, formula: str | None, draft: Draft) -> str:
     from specrun.scaffold.from_template import draft_for_template, example_text
 
-    if not sheet:
+    if not files:
         return example_text(name)
-    draft_for_template(name, sheet, formula, draft)
+    draft_for_template(name, files, formula, draft)
     return draft.text()
 
 

@@ -5,49 +5,62 @@ from __future__ import annotations
 from dataclasses import replace
 
 from specrun.dtypes import SCALARS, DType, Scalar, Struct, VectorType
-from specrun.kernels.module import HandleType, PointerType
+from specrun.kernels.module import HandleType, PointerType, source_text
 from specrun.ptx.analysis.parameter_usage import usage_of
 from specrun.results import mistake
-from specrun.scaffold.columns import ColumnPairing, pair_columns
+from specrun.scaffold.data_files import DataFiles
 from specrun.scaffold.draft import Draft, DraftEntry
+from specrun.scaffold.file_data import FileBinding, FileData
 from specrun.scaffold.kernel_lookup import FoundKernel
+from specrun.scaffold.pictures import bind_pictures
 from specrun.scaffold.roles import ParameterRole, roles_of
 from specrun.scaffold.sample_values import random_source, setting, type_name
-from specrun.scaffold.sheet import ColumnMatch, DraftSheet
-from specrun.scaffold.sizes import Sizes, guess_sizes, sheet_sizes
+from specrun.scaffold.sheets.bindings import SheetBinder
+from specrun.scaffold.sheets.for_kernel import bind_sheet
+from specrun.scaffold.sheets.pairing import pair_columns
+from specrun.scaffold.sizes import guess_sizes
 
 _IMAGE_SIDE = 64
 
 
-def draft_for_kernel(chosen: FoundKernel, sheet: DraftSheet | None, draft: Draft) -> None:
-    _Drafter(chosen, sheet, draft).write()
+def draft_for_kernel(chosen: FoundKernel, files: DataFiles | None, draft: Draft) -> None:
+    _Drafter(chosen, files, draft).write()
 
 
 class _Drafter:
     """Adds the module, buffers, launch and expectations for one kernel to a draft."""
 
-    def __init__(self, chosen: FoundKernel, sheet: DraftSheet | None, draft: Draft) -> None:
-        self._chosen, self._sheet, self._draft = chosen, sheet, draft
+    def __init__(self, chosen: FoundKernel, files: DataFiles | None, draft: Draft) -> None:
+        self._chosen, self._draft = chosen, draft
         self._usage = usage_of(chosen.ptx, chosen.kernel.symbol)
         self._args = roles_of(chosen.kernel, self._usage)
-        self._pairing = pair_columns(self._args, sheet) if sheet else ColumnPairing()
-        self._names = {arg.name: draft.new_name(arg.name) for arg in self._args if arg.role != "length"}
-        # A setting that differs from row to row needs a launch for each row, and this is the loop's counter.
-        self._row = draft.new_name("row") if any(map(self._varies, self._args)) else ""
-        self._sizes = self._choose_sizes()
+        in_memory = (arg for arg in self._args if arg.role not in ("length", "setting"))
+        self._names = {arg.name: draft.new_name(arg.name) for arg in in_memory}
+        self._data = self._bind(files)
+        self._sizes = self._data.sizes
+
+    def _bind(self, files: DataFiles | None) -> FileData:
+        kernel, usage, args, draft = self._chosen.kernel, self._usage, self._args, self._draft
+        if files is None:
+            return FileData(
+                "", guess_sizes(kernel, usage, [arg for arg in args if arg.role == "length"], draft)
+            )
+        if files.is_picture:
+            return bind_pictures(kernel, usage, args, self._names, files.inputs, files.answers, draft)
+        source = self._chosen.source
+        binder = SheetBinder(
+            draft, source_text(source.code, source.origin) if source.language == "cuda" else ""
+        )
+        return bind_sheet(
+            kernel, usage, args, self._names, pair_columns(args, files.tables(), files.choices), binder
+        )
 
     def write(self) -> None:
         chosen, draft = self._chosen, self._draft
         draft.add("modules", DraftEntry("main", chosen.module_entry(draft)))
         arguments = [self._argument(arg) for arg in self._args]
         self._add_constants()
-        geometry = self._sizes.launch
-        if self._row:
-            each_row = DraftEntry(
-                "for", {self._row: f"range({self._sizes.shape})"}, "One launch for each row of the sheet."
-            )
-            geometry = (each_row, DraftEntry("threads", 1), DraftEntry("block", 1))
-        below = (*geometry, *self._args_entry(arguments))
+        below = (*self._sizes.launch, *self._args_entry(arguments))
         draft.add(
             "launches",
             DraftEntry("kernel", chosen.kernel.name, guess=chosen.guess, below=below, is_item=True),
@@ -61,50 +74,25 @@ class _Drafter:
             return [DraftEntry("args", below=tuple(arguments))] if arguments else []
         return [DraftEntry("args", below=tuple(replace(entry, key="", is_item=True) for entry in arguments))]
 
-    def _varies(self, arg: ParameterRole) -> bool:
-        given = self._pairing.given.get(arg.name)
-        return bool(
-            arg.role == "setting"
-            and given
-            and self._sheet
-            and len(set(self._sheet.numbers(given[0].column))) > 1
-        )
-
-    def _choose_sizes(self) -> Sizes:
-        kernel, sheet = self._chosen.kernel, self._sheet
-        lengths = [arg for arg in self._args if arg.role == "length"]
-        if not sheet:
-            return guess_sizes(kernel, self._usage, lengths, self._draft)
-        given = self._pairing.given
-        columns = (arg for arg in self._args if arg.is_buffer and arg.name in given)
-        full = next((arg for arg in columns if not sheet.short_length(given[arg.name][0].column)), None)
-        count = f"len({self._names[full.name]})" if full else str(sheet.rows)
-        return sheet_sizes(kernel, self._usage, lengths, count, sheet.rows)
-
     def _argument(self, arg: ParameterRole) -> DraftEntry:
         """Add what the parameter needs to the draft, and return its entry under `args`."""
         if arg.is_buffer:
             self._add_buffer(arg)
-            name = self._names[arg.name]
-            return DraftEntry(arg.name, f"{name}[{self._row}:{self._row} + 1]" if self._row else name)
+            return DraftEntry(arg.name, self._names[arg.name])
         if arg.role == "opaque":
             title = f"the module gives the size of `{arg.name}`, {arg.parameter.size} bytes, but not its type"
             fix = "Write this spec by hand, with the struct under `types`. docs/launches.md shows how."
             raise mistake(title, self._chosen.kernel.position, fix)
         if arg.role == "image":
             return DraftEntry(arg.name, self._image(arg))
-        if arg.role == "setting":
-            value = self._setting(arg)
-        else:
-            value = 1 if self._row else self._sizes.lengths[arg.name]
-        meaning = "1" if value == 1 else "the number of rows in the sheet"
-        guess = f"`{arg.name}` is {meaning}." if arg.role == "length" and self._sheet else ""
+        value = self._sizes.lengths[arg.name] if arg.name in self._sizes.lengths else self._setting(arg)
+        guess = self._sizes.guesses.get(arg.name, "")
         return DraftEntry(
             arg.name, {arg.type.name: value} if arg.type_guess else value, guess=arg.type_guess or guess
         )
 
     def _add_buffer(self, arg: ParameterRole) -> None:
-        name, sheet = self._names[arg.name], self._sheet
+        name = self._names[arg.name]
         if isinstance(arg.type, PointerType):
             rows = self._inner_buffer(f"{name}_row", arg.type)
             self._draft.add(
@@ -114,36 +102,29 @@ class _Drafter:
                 ),
             )
             return
-        given, answers = self._pairing.given.get(arg.name, []), self._pairing.answers.get(arg.name, [])
+        given, answers = self._data.given.get(arg.name), self._data.answers.get(arg.name)
         source, about, guess = self._contents(arg, given, answers)
-        guesses = (arg.type_guess, guess, *(match.guess for match in given + answers))
         value = {"type": type_name(arg.type, self._draft), **source}
-        self._draft.add("buffers", DraftEntry(name, value, about, " ".join(filter(None, guesses))))
-        if sheet and answers:
-            self._draft.add(
-                "expect", sheet.expectation(name, [match.column for match in answers], arg.type, self._draft)
-            )
+        self._draft.add("buffers", DraftEntry(name, value, about, f"{arg.type_guess} {guess}".strip()))
+        if answers:
+            self._draft.add("expect", DraftEntry(name, answers.keys, guess=answers.guess))
         elif arg.role != "input":
             self._expect_golden(name)
 
     def _contents(
-        self, arg: ParameterRole, given: list[ColumnMatch], answers: list[ColumnMatch]
+        self, arg: ParameterRole, given: FileBinding | None, answers: FileBinding | None
     ) -> tuple[dict[str, object], str, str]:
         """Return a buffer's shape and source, a comment on it, and what was guessed, if anything."""
-        sheet, name = self._sheet, arg.name
+        name = arg.name
         about = {"input": "An input.", "output": "An output, which starts with no values."}.get(
             arg.role, "An input that the kernel changes."
         )
-        short = sheet.short_length((given or answers)[0].column) if sheet and given + answers else None
-        if sheet and given:
-            columns = [match.column for match in given]
-            sheet.check(columns)
-            source = sheet.source(columns if len(columns) > 1 else columns[0], self._draft)
-            return ({"shape": short} if short else {}) | source, about, ""
-        shape, guess = (short, "") if short else self._shape(arg)
+        if given:
+            return {**({"shape": given.shape} if given.shape else {}), **given.keys}, about, given.guess
+        shape, guess = (answers.shape or self._sizes.shape, "") if answers else self._shape(arg)
         if arg.role == "output":
             return {"shape": shape}, about, guess
-        if arg.use.atomic or sheet:
+        if arg.use.atomic or (self._data.origin and arg.role == "both"):
             return {"shape": shape, "fill": 0}, about, f"{guess} `{name}` starts at zero.".strip()
         return (
             {"shape": shape, **random_source(arg.type)},
@@ -167,31 +148,24 @@ class _Drafter:
         about = (
             f"`{name}` must equal what `--update` recorded. If you know the answer, write `{{formula: ...}}`."
         )
-        guess = f"the sheet has no right answers for `{name}`." if self._sheet else ""
+        guess = (
+            f"there are no right answers for `{name}` in {self._data.origin}." if self._data.origin else ""
+        )
         self._draft.add("expect", DraftEntry(name, "golden", about, guess))
 
     def _setting(self, arg: ParameterRole) -> object:
-        name, sheet, draft = self._names[arg.name], self._sheet, self._draft
+        draft = self._draft
         if not isinstance(arg.type, Scalar):
             value = setting(arg.name, arg.type, self._inner_buffer)
             return {type_name(arg.type, draft): value}
-        given = self._pairing.given.get(arg.name)
-        if sheet and given and self._varies(arg):
-            draft.add(
-                "buffers", DraftEntry(name, {"type": arg.type.name, **sheet.source(given[0].column, draft)})
-            )
-            return f"{name}[{self._row}]"
-        noted = None
-        if sheet:
-            noted = sheet.numbers(given[0].column)[0] if given else sheet.labelled_value(arg.name)
-        if noted is None:
-            value = setting(arg.name, arg.type, self._inner_buffer)
-            draft.add(
-                "params",
-                DraftEntry(name, value, guess=f"`{name}` is {str(value).lower()}. Write its real value."),
-            )
+        name = draft.new_name(arg.name)
+        if given := self._data.given.get(arg.name):
+            about = "Rows with different values are tested separately." if "column" in given.keys else ""
+            draft.add("params", DraftEntry(name, given.keys, about, given.guess))
         else:
-            draft.add("params", DraftEntry(name, noted, "As in the sheet."))
+            value = setting(arg.name, arg.type, self._inner_buffer)
+            guess = f"`{name}` is {str(value).lower()}. Write its real value."
+            draft.add("params", DraftEntry(name, value, guess=guess))
         return name
 
     def _inner_buffer(self, preferred: str, pointer: PointerType) -> str:
@@ -212,9 +186,13 @@ class _Drafter:
             "shape": [_IMAGE_SIDE] * (arg.use.image_axes or 2),
             **random_source(SCALARS[element]),
         }
-        self._draft.add(
-            "arrays", DraftEntry(name, value, guess=f"the {kind} `{name}` has this format and shape.")
-        )
+        guess = f"the {kind} `{name}` has this format and shape."
+        if given := self._data.given.get(arg.name):
+            value, guess = (
+                {"format": element, **given.keys},
+                f"the {kind} `{name}` has this format. {given.guess}",
+            )
+        self._draft.add("arrays", DraftEntry(name, value, guess=guess.strip()))
         if arg.use.written:
             self._expect_golden(name)
         return {kind: name}

@@ -15,6 +15,7 @@ Role = Literal["input", "output", "both", "length", "setting", "image", "opaque"
 _LENGTH = re.compile(
     r"n|nn|(n|num)_?(el|item|val|point|sample|row|particle|bod).*|num|.*(size|count|len|length|elements|total)"
 )
+_GROUPS = re.compile(r".*(groups|bins|buckets|segments|classes|categories)|.*per_\w+")
 _DIMENSION = re.compile(
     r"[bchkmtw]|n[xyz]|(n|num)_\w+|.*(rows?|cols?|columns|width|height|depth|dim.?|channels|batch)"
 )
@@ -45,7 +46,7 @@ def roles_of(kernel: Kernel, usage: KernelUsage) -> list[ParameterRole]:
         _role_of(parameter.name or f"argument{index + 1}", parameter, usage.uses[index])
         for index, parameter in enumerate(kernel.parameters)
     ]
-    lengths = _lengths([arg for arg in args if arg.role == "setting" and _is_integer(arg.type)], usage)
+    lengths = _lengths([arg for arg in args if arg.role == "setting" and is_integer(arg.type)], usage)
     return [replace(arg, role="length") if arg in lengths else arg for arg in args]
 
 
@@ -79,7 +80,7 @@ def _direction(pointer: PointerType, use: ParameterUse) -> Role:
     return "output" if use.written and not use.read and not use.atomic else "both"
 
 
-def _is_integer(dtype: DType) -> bool:
+def is_integer(dtype: DType) -> bool:
     return isinstance(dtype, Scalar) and dtype.kind in ("int", "uint") and dtype.size >= 2
 
 
@@ -99,3 +100,15 @@ def _lengths(integers: list[ParameterRole], usage: KernelUsage) -> list[Paramete
         steps += [arg for arg in integers if arg.use.indexes and arg in likely]
     nameless = [arg for arg in integers if not arg.parameter.name]
     return bounds + steps or named[:1] or nameless[:1]
+
+
+def may_be_length(arg: ParameterRole) -> bool:
+    """Whether a setting is an integer that limits a loop or indexes memory, and is named like a length."""
+    name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", arg.name).lower()
+    is_named = _LENGTH.fullmatch(name) or _DIMENSION.fullmatch(name) or _GROUPS.fullmatch(name)
+    return (
+        arg.role == "setting"
+        and is_integer(arg.type)
+        and bool(is_named)
+        and (arg.use.compared or arg.use.indexes)
+    )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from math import prod
 
 from specrun.kernels.module import Kernel
@@ -23,14 +23,16 @@ _BLOCKS = {1: [_BLOCK], 2: [16, 16], 3: [8, 8, 4]}
 class Sizes:
     """The guessed sizes of a test.
 
-    `lengths` has the argument for each length parameter, `shape` is that of the buffers, `blocks` is a
-    formula for the number of blocks, and `launch` has the launch's keys for its grid and block.
+    `lengths` has the argument for each length parameter, and `guesses` says what it means. `shape` is that of
+    the buffers, `blocks` is a formula for the number of blocks, and `launch` has the launch's keys
+    for its grid and block.
     """
 
     lengths: dict[str, str | int]
-    shape: str | list[str]
+    shape: object
     blocks: str
     launch: tuple[DraftEntry, ...]
+    guesses: dict[str, str] = field(default_factory=dict)
 
 
 def guess_sizes(kernel: Kernel, usage: KernelUsage, lengths: list[ParameterRole], draft: Draft) -> Sizes:
@@ -38,14 +40,14 @@ def guess_sizes(kernel: Kernel, usage: KernelUsage, lengths: list[ParameterRole]
     axes = len(usage.axes)
     if axes == 1 and len(lengths) <= 1:
         name = draft.new_name(lengths[0].name if lengths else "n")
-        block = _block(kernel, usage, 1)
+        block = block_for(kernel, usage, 1)
         count = _length(usage, bool(lengths), prod(block))
         draft.add(
             "params", DraftEntry(name, count, guess=f"`{name}` is the number of elements in each buffer.")
         )
         return _linear_sizes(kernel, usage, name, {arg.name: name for arg in lengths}, block)
     names = {arg.name: draft.new_name(arg.name) for arg in lengths}
-    block = _block(kernel, usage, axes)
+    block = block_for(kernel, usage, axes)
     side = min(block) if usage.uses_threads and not usage.uses_blocks else _SIDE[axes]
     sides = list(names.values()) or [draft.new_name("side")]
     for name in sides:
@@ -56,7 +58,7 @@ def guess_sizes(kernel: Kernel, usage: KernelUsage, lengths: list[ParameterRole]
     ]
     shape = sides[:3] if axes == 1 else along[::-1]
     threads: str | list[str] = " * ".join(shape) if axes == 1 else along
-    launch = _launch(kernel, usage, threads, block, "there is one thread for each element, x first.")
+    launch = launch_entries(kernel, usage, threads, block, "there is one thread for each element, x first.")
     return Sizes(dict(names), shape, f"cdiv({' * '.join(shape)}, {prod(block)})", launch)
 
 
@@ -66,33 +68,37 @@ def _length(usage: KernelUsage, has_length: bool, block: int) -> int:
     return _RAGGED_LENGTH if has_length else 4 * block
 
 
-def sheet_sizes(
-    kernel: Kernel, usage: KernelUsage, lengths: list[ParameterRole], count: str, rows: int
-) -> Sizes:
-    """Choose sizes for a draft from a sheet: the data has `count` elements, and any other length is 1."""
-    first = next((arg for arg in lengths if "x" in arg.use.bounds_axes), lengths[0] if lengths else None)
-    block = _block(kernel, usage, 1)
-    if not usage.uses_blocks and rows > MAX_THREADS_PER_BLOCK and not lengths:
-        title = f"`{kernel.name}` runs in a single block, so it cannot take the sheet's {rows:,} rows"
-        raise mistake(title, kernel.position, f"Use at most {MAX_THREADS_PER_BLOCK} rows.")
-    if usage.uses_threads and not usage.uses_blocks and not kernel.required_block:
-        block = [min(rows, kernel.max_threads or MAX_THREADS_PER_BLOCK)]
-    elif not lengths and not kernel.required_block:
-        # Nothing tells the kernel where the data ends, so there must be exactly one thread for each row.
-        block = [max(size for size in range(1, block[0] + 1) if rows % size == 0)]
-    return _linear_sizes(
-        kernel, usage, count, {arg.name: count if arg is first else 1 for arg in lengths}, block
+def linear_sizes(kernel: Kernel, usage: KernelUsage, count: str, present: int, has_length: bool) -> Sizes:
+    """One thread for each element of a file. `count` is a formula for their number, which is now `present`.
+
+    The block follows the formula too, so that the draft stays right when the file grows.
+    """
+    block = block_for(kernel, usage, 1)
+    if not usage.uses_blocks and present > MAX_THREADS_PER_BLOCK and not has_length:
+        title = f"`{kernel.name}` runs in a single block, so it cannot take {present:,} values"
+        raise mistake(title, kernel.position, f"Use at most {MAX_THREADS_PER_BLOCK}.")
+    sizes = _linear_sizes(kernel, usage, count, {}, block)
+    if kernel.required_block or not usage.uses_threads or (usage.uses_blocks and has_length):
+        return sizes
+    if usage.uses_blocks:
+        # Nothing tells the kernel where the data ends, so there must be exactly one thread for each element.
+        threads = f"{count} if {count} <= {block[0]} else 1"
+    else:
+        threads = f"minimum({count}, {kernel.max_threads or MAX_THREADS_PER_BLOCK})" if has_length else count
+    first, *others = (entry for entry in sizes.launch if entry.key != "block")
+    return replace(
+        sizes, launch=(first, DraftEntry("block", threads), *others), blocks=f"cdiv({count}, {threads})"
     )
 
 
 def _linear_sizes(
     kernel: Kernel, usage: KernelUsage, count: str, lengths: dict[str, str | int], block: list[int]
 ) -> Sizes:
-    launch = _launch(kernel, usage, count, block, "there is one thread for each element.")
+    launch = launch_entries(kernel, usage, count, block, "there is one thread for each element.")
     return Sizes(lengths, count, f"cdiv({count}, {prod(block)})", launch)
 
 
-def _block(kernel: Kernel, usage: KernelUsage, axes: int) -> list[int]:
+def block_for(kernel: Kernel, usage: KernelUsage, axes: int) -> list[int]:
     if kernel.required_block:
         return list(kernel.required_block[:axes])
     block = list(_BLOCKS[axes]) if usage.uses_threads else [1] * axes
@@ -101,7 +107,7 @@ def _block(kernel: Kernel, usage: KernelUsage, axes: int) -> list[int]:
     return block
 
 
-def _launch(
+def launch_entries(
     kernel: Kernel, usage: KernelUsage, threads: str | list[str], block: list[int], guess: str
 ) -> tuple[DraftEntry, ...]:
     entries = [DraftEntry("threads", threads, guess=guess)]

@@ -43,13 +43,14 @@ class ColumnRequest:
 
 @dataclass(frozen=True)
 class SheetColumns:
-    """The numbers of some columns of a table, row by row."""
+    """The numbers of some columns of a table, row by row. `is_selected` if a `RowSelection` applied."""
 
     table: Table
     indices: tuple[int, ...]
     rows: list[Row]
     numbers: list[Number]
     labels: tuple[str, ...] = ()
+    is_selected: bool = False
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -93,8 +94,8 @@ def read_columns(version: FileVersion, request: ColumnRequest) -> SheetColumns:
     rows = _without_blank_end(table.rows, indices, request.size)
     if not rows:
         raise UnreadableFile(f"{table.place} has no rows under its header", "Add a row of numbers.")
-    if request.selection and request.selection.total == len(rows):
-        rows = [rows[index] for index in request.selection.indices]
+    selection = request.selection if request.selection and request.selection.total == len(rows) else None
+    rows = [rows[index] for index in selection.indices] if selection else rows
     readers = [ColumnReader(table, index, request.cell_format) for index in indices]
     label = None if request.label is None else table.index_of(request.label, "label")
     return SheetColumns(
@@ -103,6 +104,7 @@ def read_columns(version: FileVersion, request: ColumnRequest) -> SheetColumns:
         rows,
         [reader.number(row) for row in rows for reader in readers],
         () if label is None else tuple(text_of(row.cell(label)) for row in rows),
+        selection is not None,
     )
 
 

@@ -63,7 +63,10 @@ def _values(model: SheetParamSpec) -> list[Number]:
         if model.cell:
             found = read_cell(version, model.sheet, model.cell, cell_format_of(model))
         else:
-            request = ColumnRequest(model.sheet, (model.column or "",), cell_format=cell_format_of(model))
+            # A value may be written once, in the first row.
+            request = ColumnRequest(
+                model.sheet, (model.column or "",), size=1, cell_format=cell_format_of(model)
+            )
             found = read_columns(version, request)
     if model.scale is None:
         return found.numbers

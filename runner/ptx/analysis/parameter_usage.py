@@ -13,7 +13,7 @@ from specrun.ptx.syntax import Address, Function, Instruction, Operand, PtxError
 
 # Where a value may have come from: a parameter by its index, `%tid.x` and the like, or memory.
 Origin = int | str
-_MEMORY = "memory"
+MEMORY = "memory"
 _LOADS = ("ld", "ldu", "atom", "tex", "tld4", "suld")
 
 
@@ -21,8 +21,9 @@ _LOADS = ("ld", "ldu", "atom", "tex", "tld4", "suld")
 class ParameterUse:
     """How a kernel uses one parameter.
 
-    `stored_by` are the values that the addresses of its stores depend on. `indexes` means that it is part of
-    an address. `bounds_axes` are the axes whose thread or block index it is compared with.
+    `stored_by` are the values that the addresses of its stores depend on, and `indexed_by` those of all its
+    accesses. `indexes` means that it is part of an address.
+    `bounds_axes` are the axes whose thread or block index it is compared with.
     """
 
     read: bool = False
@@ -30,6 +31,7 @@ class ParameterUse:
     atomic: bool = False
     element: DType | None = None
     stored_by: set[Origin] = field(default_factory=set)
+    indexed_by: set[Origin] = field(default_factory=set)
     indexes: bool = False
     compared: bool = False
     bounds_axes: set[str] = field(default_factory=set)
@@ -81,7 +83,7 @@ class _ParameterTracer:
     def _propagate(self, instruction: Instruction) -> bool:
         sources, from_parameter = source_operands(instruction), "param" in instruction.modifiers
         origins = (
-            {_MEMORY} if instruction.opcode in _LOADS and not from_parameter else self._origins_of(sources)
+            {MEMORY} if instruction.opcode in _LOADS and not from_parameter else self._origins_of(sources)
         )
         keeps = from_parameter or instruction.opcode in POINTER_ARITHMETIC
         pointers = self._pointers_of(sources) if keeps else set()
@@ -132,6 +134,7 @@ class _ParameterTracer:
                 usage.uses[index].indexes = True
             for index in self._pointers[address.base or ""]:
                 use, opcode = usage.uses[index], instruction.opcode
+                use.indexed_by |= origins
                 use.read |= opcode in (*_LOADS, "cp")
                 use.atomic |= opcode in ("atom", "red")
                 use.element = use.element or _element(instruction)
@@ -144,7 +147,7 @@ class _ParameterTracer:
 
 
 def _axes(origins: set[Origin]) -> set[str]:
-    return {origin[-1] for origin in origins if isinstance(origin, str) and origin != _MEMORY}
+    return {origin[-1] for origin in origins if isinstance(origin, str) and origin != MEMORY}
 
 
 def _element(instruction: Instruction) -> DType | None:
