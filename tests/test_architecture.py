@@ -18,8 +18,18 @@ import pytest
 
 RUNNER = Path(__file__).parent.parent / "runner"
 
-BASE = {"dtypes", "files", "resources", "results", "target", "tolerance", "values"}
-PLANNING = {"formula", "spec", "data", "ptx", "kernels", "plan"}
+BASE = {
+    "dtypes",
+    "encoding",
+    "file_versions",
+    "files",
+    "resources",
+    "results",
+    "target",
+    "tolerance",
+    "values",
+}
+PLANNING = {"formula", "sheets", "spec", "data", "ptx", "kernels", "plan"}
 RUNNING = PLANNING | {"devices", "checks", "execute"}
 TOOLS = {"bench", "explain", "export", "mutate", "scaffold"}
 
@@ -28,8 +38,9 @@ MAY_IMPORT = {
     "formula": set(),
     "ptx": set(),
     "reports": set(),
-    "spec": {"formula"},
-    "data": {"formula", "spec"},
+    "sheets": set(),
+    "spec": {"formula", "sheets"},
+    "data": {"formula", "sheets", "spec"},
     "kernels": {"formula", "spec", "data", "ptx"},
     "plan": PLANNING,
     "devices": {"checks", "data", "ptx", "kernels", "plan"},
@@ -48,7 +59,7 @@ SUBPACKAGES = {
     "checks.diagnostics": {"outputs", "comparison", "expected"},
     "checks.kinds": {"outputs", "comparison", "expected", "diagnostics"},
     "checks.goldens": {"outputs", "comparison", "expected", "diagnostics", "kinds"},
-    "data.sheets": set(),
+    "scaffold.sheets": set(),
     "devices.cuda": set(),
     "devices.cpu": set(),
     "devices.cpu.codegen": set(),

@@ -39,7 +39,7 @@ def sheet_recipe(source: FileSource, version: FileVersion, target: ConversionTar
         raise UnreadableFile(
             f"a param splits the {source.selection.total:,} rows into cases, but `{target.name}` has "
             f"{counted(len(found.rows), 'right answer')} for all of them together",
-            "Give the param's column the same value in every row, or move the other rows to a sheet of their own.",
+            "Give the param's column the same value in every row, or move the other rows to another sheet.",
         )
     if size is not None and size != len(found.numbers):
         raise UnreadableFile(

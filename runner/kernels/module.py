@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from specrun.dtypes import SCALARS, DType, Scalar
+from specrun.encoding import decode_text
 from specrun.results import Finding, Position, mistake
 
 
@@ -39,12 +40,12 @@ class ModuleSource:
 
 
 def source_text(code: str | bytes, position: Position) -> str:
-    """Decode source code and normalize its line ends. Bytes that are not UTF-8 pass through unchanged."""
-    text = code.decode("utf-8", "surrogateescape") if isinstance(code, bytes) else code
+    """Decode source code, with `\\n` at the end of each line."""
+    text = decode_text(code) if isinstance(code, bytes) else code
     if "\0" in text:
-        fix = "If it is source code, save it again as UTF-8, not as UTF-16 or `Unicode`."
+        fix = "If it is source code, save it again as plain text with the encoding UTF-8."
         raise mistake("this file is not plain text", position, fix, kind="compile")
-    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    return text
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
+from specrun.encoding import decode_text
 from specrun.execute.suite.discovery import SPEC_SUFFIXES
 from specrun.kernels.compiler import toolkit
 from specrun.kernels.module import Module
@@ -84,7 +85,7 @@ class MutantCatalog:
 
     def text(self, file: str) -> list[str]:
         if file not in self._texts:
-            self._texts[file] = Path(file).read_text("utf-8-sig", "replace").split("\n")
+            self._texts[file] = decode_text(Path(file).read_bytes()).split("\n")
         return self._texts[file]
 
 

@@ -157,7 +157,7 @@ def _with_read_only(case: Case, dataset: Dataset, only_read: Iterable[str]) -> D
 def _with_data_notes(plan: Plan) -> Plan:
     """Add what there is to say about how files were read, and check the files against each other."""
     checks = (check for checkpoint in checkpoints_of(plan) for check in checkpoint.checks)
-    forms = (check.wanted for check in checks if isinstance(check, Expectation))
+    forms = (check.expected for check in checks if isinstance(check, Expectation))
     roots = [item.initial for item in plan.dataset.items.values()]
     roots += [form.recipe for form in forms if isinstance(form, ExpectedData)]
     recipes = [leaf for root in roots for leaf in leaf_recipes(root)]

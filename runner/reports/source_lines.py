@@ -6,6 +6,7 @@ import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 
+from specrun.encoding import decode_text
 from specrun.reports.text import harmless
 from specrun.results import Position
 
@@ -50,7 +51,7 @@ class SourceFiles:
 def _read(path: Path) -> list[str]:
     try:
         readable = path.is_file() and path.stat().st_size <= _MAX_FILE_BYTES
-        return path.read_text("utf-8-sig", "replace").split("\n") if readable else []
+        return decode_text(path.read_bytes()).split("\n") if readable else []
     except (OSError, ValueError):
         return []
 

@@ -124,7 +124,7 @@ def picture_input(
 def picture_answers(dtype: DType, path: Path, draft: Draft, is_scaled: bool) -> FileBinding:
     image = open_picture(path)
     if image.is_lossy:
-        title = f"`{image.name}` is a JPEG, which does not keep the exact pixels, so it cannot be the right answer"
+        title = f"`{image.name}` is a JPEG, whose pixels are too inexact to be the right answer"
         raise mistake(title, None, "Have the right result saved as a PNG file.")
     keys: dict[str, object] = {"file": draft.path_to(path)}
     if not _is_float(dtype) or image.pixels.dtype.kind != "u":

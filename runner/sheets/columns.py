@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import groupby
 
 from specrun.file_versions import FileVersion, UnreadableFile
 from specrun.sheets import cells
@@ -12,7 +11,6 @@ from specrun.sheets.addresses import column_letters
 from specrun.sheets.cells import Number
 from specrun.sheets.grids import Row, text_of
 from specrun.sheets.numbers import CellFormat, ColumnReader
-from specrun.sheets.other_rows import is_footnote
 from specrun.sheets.tables import Table, find_table, normalized_name
 
 _MOST_ROWS_NAMED = 8
@@ -67,10 +65,9 @@ class SheetColumns:
     @cached_property
     def notes(self) -> tuple[str, ...]:
         """Says which rows of the table were not read as data."""
-        left_out = sorted(self.table.left_out, key=lambda each: each.kind)
         parts = []
-        for kind, group in groupby(left_out, key=lambda each: each.kind):
-            numbers = [str(each.row.number) for each in group]
+        for kind in dict.fromkeys(each.kind for each in self.table.left_out):
+            numbers = [str(each.row.number) for each in self.table.left_out if each.kind == kind]
             shown = ", ".join(numbers[:_MOST_ROWS_NAMED] + ["..."] * (len(numbers) > _MOST_ROWS_NAMED))
             parts.append(f"{'rows' if numbers[1:] else 'row'} {shown} ({kind})")
         return (f"left out of {self.table.place}: {'; '.join(parts)}",) if parts else ()
@@ -90,7 +87,6 @@ class SheetColumns:
 def read_columns(version: FileVersion, request: ColumnRequest) -> SheetColumns:
     table = find_table(version, request.sheet, request.names)
     indices = tuple(map(table.index_of, request.names)) or _every_column(table)
-    table = with_category_rows(table, indices, request.cell_format)
     rows = _without_blank_end(table.rows, indices, request.size)
     if not rows:
         raise UnreadableFile(f"{table.place} has no rows under its header", "Add a row of numbers.")
@@ -106,22 +102,6 @@ def read_columns(version: FileVersion, request: ColumnRequest) -> SheetColumns:
         () if label is None else tuple(text_of(row.cell(label)) for row in rows),
         selection is not None,
     )
-
-
-def with_category_rows(table: Table, indices: tuple[int, ...], cell_format: CellFormat) -> Table:
-    """In a column of categories, a row with only a category is data, although it looks like a heading."""
-    restored = [
-        each
-        for each in table.left_out
-        if cell_format.codes and each.kind == "text only" and not is_footnote(each.row)
-        if any(each.row.cell(index) != "" for index in indices)
-    ]
-    if not restored:
-        return table
-    rows = sorted(table.rows + [each.row for each in restored], key=lambda row: row.number)
-    numbers = {each.row.number for each in restored}
-    left_out = tuple(each for each in table.left_out if each.row.number not in numbers)
-    return replace(table, rows=rows, left_out=left_out)
 
 
 def _every_column(table: Table) -> tuple[int, ...]:

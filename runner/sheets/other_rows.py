@@ -7,6 +7,7 @@ with a missing number is kept, and is then refused by its cell.
 from __future__ import annotations
 
 import re
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from math import fsum, isclose
 from typing import Literal
@@ -14,7 +15,7 @@ from typing import Literal
 from specrun.sheets.cells import decimal_places, has_currency, is_missing_number, is_number, possible_values
 from specrun.sheets.grids import Row
 
-RowKind = Literal["units", "a total", "an average", "text only"]
+RowKind = Literal["units", "a total", "an average", "a heading", "a footnote"]
 
 _TOTAL = re.compile(r"(?:grand |sub-? ?)?totals?|sum|summe|gesamt|zwischensumme|somme|totale?|totaal")
 _AVERAGE = re.compile(r"averages?|avg\.?|mean|mittelwert|durchschnitt|moyenne")
@@ -42,22 +43,22 @@ def separate_rows(rows: list[Row]) -> tuple[list[Row], tuple[LeftOutRow, ...]]:
     numeric = {
         index for row in rows[:_SAMPLE_ROWS] for index, cell in enumerate(row.cells) if is_number(cell)
     }
-    end = next((at + 1 for at in reversed(range(len(rows))) if rows[at].has_number), 0)
+    if not numeric:
+        return rows, ()
+    kinds: dict[int, RowKind] = {0: "units"} if is_units_row(rows[0]) else {}
     data: list[Row] = []
-    left_out: list[LeftOutRow] = []
     section = 0  # the index in `data` of the first row after the last total
     for at, row in enumerate(rows):
-        kind: RowKind | None = None
-        if row.has_number:
-            kind = _summary_kind(row, data, section)
-        elif numeric:
-            kind = "units" if at == 0 and is_units_row(row) else _text_kind(row, numeric, at >= end)
-        if kind is None:
-            data.append(row)
+        if not row.has_number:
+            continue
+        if kind := _summary_kind(row, data, section):
+            kinds[at], section = kind, len(data)
         else:
-            left_out.append(LeftOutRow(row, kind))
-            section = len(data) if kind == "a total" else section
-    return data, tuple(left_out)
+            data.append(row)
+    kinds |= dict.fromkeys(_headings(rows, numeric, kinds.keys()), "a heading")
+    kinds |= dict.fromkeys(_footnotes(rows), "a footnote")
+    left_out = tuple(LeftOutRow(rows[at], kinds[at]) for at in sorted(kinds))
+    return [row for at, row in enumerate(rows) if at not in kinds], left_out
 
 
 def is_units_row(row: Row) -> bool:
@@ -69,20 +70,27 @@ def is_units_row(row: Row) -> bool:
     return 2 * units >= len(cells) > 0
 
 
-def is_footnote(row: Row) -> bool:
-    """Whether a row of text starts like a footnote, or is a single sentence."""
-    first, *others = map(str, row.filled)
-    return bool(_FOOTNOTE.match(first)) or (not others and len(first.split()) >= 3)
+def _headings(rows: list[Row], numeric: set[int], left_out: Collection[int]) -> list[int]:
+    """Find the labels that start sections. A single one may be a row whose numbers were forgotten."""
+    found = [
+        at
+        for at, row in enumerate(rows[:-1])
+        if at == 0 or at - 1 in left_out or row.number > rows[at - 1].number + 1
+        if len(row.filled) == 1 and row.cells.index(row.filled[0]) not in numeric and at not in left_out
+        if isinstance(row.filled[0], str) and not is_missing_number(row.filled[0]) and rows[at + 1].has_number
+    ]
+    return found if len(found) > 1 else []
 
 
-def _text_kind(row: Row, numeric: set[int], is_after_data: bool) -> RowKind | None:
-    """Recognize a heading or a footnote. Short text in a column of numbers may be a mistyped number."""
-    first, *others = row.filled
-    if not isinstance(first, str) or any(map(is_missing_number, row.filled)):
-        return None
-    if is_after_data and is_footnote(row):
-        return "text only"
-    return "text only" if not others and row.cells.index(first) not in numeric else None
+def _footnotes(rows: list[Row]) -> Iterator[int]:
+    """Find the text below the last number that starts like a footnote, or is a sentence by itself."""
+    is_apart = False
+    for at in range(max(at for at, row in enumerate(rows) if row.has_number) + 1, len(rows)):
+        first, *others = map(str, rows[at].filled)
+        is_apart |= rows[at].number > rows[at - 1].number + 1
+        is_sentence = not others and len(first.split()) >= (2 if is_apart else 5)
+        if (_FOOTNOTE.match(first) or is_sentence) and not any(map(is_missing_number, rows[at].filled)):
+            yield at
 
 
 def _summary_kind(row: Row, data: list[Row], section: int) -> RowKind | None:

@@ -50,7 +50,7 @@ class Matrix:
         """How many combinations meet a condition, if that can be computed for all of them at once."""
         names: dict[str, Any] = {}
         for name in condition.names:
-            values = self.axes.get(name) or [self.fixed.get(name)]
+            values: list[Any] = self.axes.get(name) or [self.fixed.get(name, "")]
             if not all(isinstance(value, int | float) for value in values):
                 return None
             names[name] = np.reshape(values, [-1] + [1] * len(names))

@@ -118,3 +118,30 @@ def test_a_missing_file_suggests_its_neighbour_and_a_pipe_is_not_opened(tmp_path
     os.mkfifo(tmp_path / "pipe.bin")
     assert "Did you mean `input.npy`?" in refusal_of("type: f32, file: Inptu.npy")
     assert "not an ordinary file" in refusal_of("type: f32, file: pipe.bin")
+
+
+def test_the_types_of_ml_dtypes_are_read_or_refused_but_never_reinterpreted(tmp_path, numbers_of, refusal_of):
+    import ml_dtypes
+
+    values = np.array([0.5, -3, 12])
+    for name in ("bfloat16", "float8_e4m3fn", "float8_e5m2"):
+        np.save(tmp_path / f"{name}.npy", values.astype(getattr(ml_dtypes, name)))
+    assert numbers_of("type: f32, file: bfloat16.npy").tolist() == [0.5, -3, 12]
+    assert numbers_of("type: f8e4m3, file: float8_e4m3fn.npy").tolist() == [0.5, -3, 12]
+    assert "ml_dtypes" in refusal_of("type: f8e5m2, file: float8_e4m3fn.npy")
+    assert "float8_e5m2" in refusal_of("type: f8e4m3, file: float8_e5m2.npy")
+    for other in (ml_dtypes.float8_e4m3fnuz, ml_dtypes.float8_e4m3, ml_dtypes.float8_e5m2):
+        assert numbers_of("type: f8e4m3", x=values.astype(other)).tolist() == [0.5, -3, 12]
+
+
+def test_an_array_from_before_dlpack_1_is_taken():
+    from specrun.data.dlpack import to_host
+
+    class Old:
+        def __dlpack__(self, stream=None):
+            return np.arange(3.0).__dlpack__()
+
+        def __dlpack_device__(self):
+            return 1, 0
+
+    assert to_host("x", Old()).tolist() == [0, 1, 2]

@@ -1,10 +1,12 @@
 import datetime
 
+import numpy as np
 import openpyxl
 import pytest
 
 from specrun.data.conversion import ConversionTarget
-from specrun.data.files import FileSource, file_recipe
+from specrun.data.file_source import FileSource
+from specrun.data.files import file_recipe
 from specrun.dtypes import SCALARS
 from specrun.results import Position
 
@@ -64,7 +66,14 @@ def test_a_sheet_as_people_save_it_gives_the_clean_result(write, numbers_of, tex
         ("Item,Price\na,#DIV/0!\n", "`#DIV/0!`, which is not a number"),
         ("Item,Price\na,1_000\n", "not a number"),
         ("Item,Price\na,1.2.3\n", "not a number"),
-        ("Item,Price\na,1\nb,2\nTotal,3\n", "row 4 of `a.csv` is a total"),
+        ("Item,Price\na,TBD\nb,1\n", "cell B2 (row 2, column `Price`) of `a.csv` holds `TBD`"),
+        ("Price\n1\n#N/A\n", "cell A3"),
+        ("Price\n1\n1O\n", "cell A3"),
+        ("Item,Price\na,1\nb,-\n", "cell B3"),
+        ("Item,Price\na,=A1*2\n", "never calculated"),
+        ("Item,Price\na,North\nb,South\n", "`codes: {North: 0}`"),
+        ("Item\tPrice\na\t1.500\n", "could mean 1500 or 1.5"),
+        ('Item,Price\na,"€1,250"\n', "could mean 1250 or 1.25"),
         ('Price,Item\n1,"a\n2,b\n', "line 2 of `a.csv` has a quotation mark"),
         ("Orders\nItem;Prices\na;1,5\n", "Did you mean `Prices`?"),
         ("price,PRICE\n1,2\n", "columns A and B"),
@@ -77,10 +86,86 @@ def test_what_could_be_misread_is_named(write, refusal_of, text, words):
     assert words in refusal_of("type: f64, file: a.csv, column: Price")
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
-def test_text_that_is_not_utf8_is_named(write, refusal_of, encoding):
-    write("a.csv", "Item,Price\nécrou,1\n".encode(encoding))
-    assert "not UTF-8" in refusal_of("type: f64, file: a.csv, column: Price")
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-8"])
+def test_text_is_read_in_the_encodings_that_windows_saves(write, numbers_of, encoding):
+    write("a.csv", "Item,Prix payé (€)\nécrou,1.5 €\n".encode(encoding))
+    assert numbers_of("type: f64, file: a.csv, column: Prix payé (€)").tolist() == [1.5]
+
+
+@pytest.mark.parametrize(
+    ("cell", "number"),
+    [
+        *(("(2.50)", -2.5), ("($2.50)", -2.5), ("$ (2.50)", -2.5), ("2.50-", -2.5), ("-$2.50", -2.5)),
+        *(("$-", 0), (" $ -   ", 0), ("$1,250", 1250), ("£12,500", 12500), ("USD 1,250", 1250)),
+        *(("2.5 EUR", 2.5), ("CHF 1'250.50", 1250.5), ("12,34,567.5", 1234567.5), ("₹1,23,456", 123456)),
+    ],
+)
+def test_amounts_are_read_as_accounts_write_them(write, numbers_of, cell, number):
+    write("a.csv", f'Item,Price\na,"{cell}"\n')
+    assert numbers_of("type: f64, file: a.csv, column: Price").tolist() == [number]
+
+
+def test_the_spec_can_settle_the_decimal_mark(write, numbers_of):
+    write("a.txt", "Item\tPrice\na\t1.500\n")
+    assert numbers_of("type: f64, file: a.txt, column: Price, decimal: point").tolist() == [1.5]
+    assert numbers_of("type: f64, file: a.txt, column: Price, decimal: comma").tolist() == [1500]
+
+
+def test_minus_zero_keeps_its_sign(write, numbers_of):
+    write("a.csv", "x\n-0\n0\n")
+    for source in ("file: a.csv", "values: [-0, 0]"):
+        assert np.signbit(numbers_of(f"type: f32, {source}")).tolist() == [True, False]
+        assert numbers_of(f"type: u8, {source}").tolist() == [0, 0]
+
+
+REPORT = """\
+Item,Price,Count,Rate
+,EUR,pcs,%
+North
+bolt,1.5,8,20
+nut,2.5,1,20
+Subtotal,4,9,
+South
+Total Care,7,2,20
+South total,7,2,20
+Grand total,11,11,
+Average,3.67,3.67,20
+
+"* Prices are net, and final",,,
+Source: the shop, March
+"""
+
+
+def test_units_headings_totals_and_footnotes_are_left_out_and_named(write, contents_of):
+    write("a.csv", REPORT)
+    contents = contents_of("buffers: {x: {type: f64, file: a.csv, column: [Price, Count]}}")
+    assert contents.initial("x").array.tolist() == [[1.5, 8], [2.5, 1], [7, 2]]
+    assert contents.dataset.items["x"].initial.notes == (
+        "left out of `a.csv`: row 2 (units); rows 3, 7 (a heading); rows 6, 9, 10 (a total); "
+        "row 11 (an average); rows 13, 14 (a footnote)",
+    )
+
+
+def test_a_row_that_is_only_called_like_a_summary_is_data(write, numbers_of):
+    write("a.csv", "Case,x,Rate\nlow,1,2\nhigh,5,2\naverage,4,2\ntotal,7,2\n")
+    assert numbers_of("type: f64, file: a.csv, column: x").tolist() == [1, 5, 4, 7]
+
+
+def test_categories_become_numbers_through_codes(write, numbers_of, refusal_of):
+    write("a.csv", "Region,Count\nNorth,2\n south ,1\nNorth,\n")
+    source = "type: i32, file: a.csv, column: Region, codes: "
+    assert numbers_of(source + "{North: 3, South: 5}").tolist() == [3, 5, 3]
+    assert "cell A3 (row 3, column `Region`) of `a.csv` holds `south`, which has no code" in refusal_of(
+        source + "{North: 3}"
+    )
+
+
+def test_a_cell_is_found_by_its_label_or_its_address(write, numbers_of, refusal_of):
+    write("a.csv", "Rate:,,20%\nFee,TBD\n\nx,y\n1,2\n")
+    assert numbers_of("type: f64, file: a.csv, cell: rate").tolist() == [0.2]
+    assert numbers_of("type: f64, file: a.csv, cell: B5").tolist() == [2]
+    assert "cell B2 of `a.csv` holds `TBD`" in refusal_of("type: f64, file: a.csv, cell: Fee")
+    assert "Did you mean `Rate`?" in refusal_of("type: f64, file: a.csv, cell: Rat")
 
 
 def test_several_columns_give_rows_vectors_or_structs(write, numbers_of, refusal_of):

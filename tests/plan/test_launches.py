@@ -242,3 +242,21 @@ def test_two_modules_of_the_same_code_keep_their_variables_apart(run_case, write
         expect: {out: 1}
         """
     assert run_case(spec, device).status == "passed"
+
+
+@pytest.mark.parametrize(
+    "loops",
+    [
+        "for: {a: range(100000), b: range(100000)}, if: a < 0",
+        "for: {a: range(100000), b: range(100000), c: range(0)}",
+        "for: {a: range(100000)}, launches: [{for: {b: range(100000)}, if: b < 0, kernel: k, threads: 1}]",
+    ],
+)
+def test_loops_that_launch_nothing_are_limited_too(run_case, loops):
+    kernel = "" if "launches" in loops else ", kernel: k, threads: 1"
+    case = run_case(f"""
+        modules: {{main: {{source: "__global__ void k() {{}}"}}}}
+        launches: [{{{loops}{kernel}}}]
+        expect_printed: []
+        """)
+    assert [(finding.kind, "iterations" in finding.title) for finding in case.findings] == [("limit", True)]

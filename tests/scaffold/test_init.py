@@ -7,8 +7,6 @@ import yaml
 import specrun
 from specrun.kernels.templates.description import built_in_names
 from specrun.results import Problem
-from specrun.scaffold.first_spec import InitRequest, write_first_spec
-from specrun.scaffold.kernel_lookup import open_module
 
 INDEX = "int i = blockIdx.x * blockDim.x + threadIdx.x;"
 FAHRENHEIT = f"""
@@ -22,24 +20,10 @@ FAHRENHEIT = f"""
 TEMPERATURES = "Place,Celsius,Fahrenheit\nOslo,-40,-40\nLima,20,68\nDoha,45,113\n"
 
 
-@pytest.fixture
-def init(tmp_path, write):
-    """Draft a spec in a folder of its own, and give its path."""
-
-    def init(code=None, kernel=None, sheet=None, template=None, formula=None, file="kernel.cu"):
-        source = open_module(write(file, code), [], [], None) if code else None
-        spec = tmp_path / "my specs" / "test.yaml"
-        write_first_spec(
-            InitRequest(source, kernel, template, sheet and write("data.csv", sheet), None, formula, spec)
-        )
-        return spec
-
-    return init
-
-
 def verdict(spec, **options):
-    (case,) = specrun.apply([spec], device="cpu", **options).cases
-    return case.status, [finding.message for finding in case.findings]
+    cases = specrun.apply([spec], device="cpu", **options).cases
+    (status,) = {case.status for case in cases}
+    return status, [finding.message for case in cases for finding in case.findings]
 
 
 def test_from_a_kernel_file_and_a_sheet_to_a_verdict_in_two_commands(write, command):

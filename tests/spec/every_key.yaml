@@ -34,6 +34,9 @@ buffers:
   noise: {type: T, shape: n, random: {mean: 0, std: 1}}
   named: {type: f32, values: weights, symbol: taps}
   sheet: {type: f32, file: a.xlsx, sheet: One, column: [A, B], scale: 1 / 255}
+  zone: {type: i32, file: a.tsv, column: Zone, codes: {North: 0}, decimal: point}
+  rate: {type: f32, file: a.xlsx, cell: Rate}
+  grey: {type: u8, file: a.png, channels: 1}
   packed: {type: f32, file: a.npz, key: w}
   p: {type: Particle, shape: 2, fields: {id: i, pos: {fill: [0, 0, 1]}}}
   q: {type: Particle, values: [{id: 1, pos: [0, nan, 1e-3]}]}

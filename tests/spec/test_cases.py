@@ -183,3 +183,12 @@ def test_names_are_unique_and_usable_in_formulas(findings, text):
 def test_a_later_version_is_refused_by_name_and_alone(findings):
     (finding,) = findings("version: 2\nnew_key: 1")
     assert "version 2" in finding.title
+
+
+def test_too_many_cases_after_where_are_refused_before_any_is_built(write, monkeypatch):
+    from specrun.spec import cases
+
+    monkeypatch.setattr(cases, "_cases_of", None)
+    text = "matrix: {a: range(500), b: range(500), T: [f32]}\nwhere: a * 500 + b <= 100000 and b >= 0"
+    (result,) = cases.load(str(write("spec.yaml", text)), {})
+    assert result.findings[0].title == "this file gives more than 100,000 cases"

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from specrun.encoding import decode_text
 from specrun.resources import TEMPLATES
 from specrun.results import Position, Problem, mistake, suggest
 from specrun.spec.document.nodes import MapNode, Node, PositionedDict
@@ -125,7 +126,7 @@ def read_file(path: Path, position: Position | None) -> str:
                 title, position, "Move most of it into a header, and `#include` that.", kind="limit"
             )
         # Characters outside ASCII occur only in comments, so replacing undecodable ones does no harm.
-        text = path.read_text("utf-8-sig", errors="replace")
+        text = decode_text(path.read_bytes())
     except OSError as error:
         raise mistake(f"`{path}` cannot be read: {(error.strerror or '').lower()}", position) from None
     if "\0" in text:

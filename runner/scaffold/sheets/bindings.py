@@ -99,7 +99,7 @@ class SheetBinder:
 
 
 def _constants_in(code: str) -> dict[str, int]:
-    """The numbers that source code gives to words: in an `enum`, a `#define`, or a comment like `1 = South`."""
+    """The numbers that code gives to words, in an `enum`, a `#define` or a comment like `1 = South`."""
     pairs = [(word, int(number)) for number, word in re.findall(r"\b(\d{1,9}) ?[=:] ?([A-Za-z]\w*)", code)]
     pairs += [(w, int(n)) for w, n in re.findall(r"\b([A-Za-z]\w*)(?: ?[=:] ?| +)(\d{1,9})\b", code)]
     for body in re.findall(r"\benum\b[^{;]*\{([^}]*)\}", code):
@@ -124,9 +124,9 @@ def _percent(
     if names.means_percent(name) or abs(example) < 1:
         return (
             {},
-            f"`{name}` is {example} where `{header}` says {example}. For {example / 100:g}, add `scale: 0.01`.",
+            f"`{name}` is {example} as under `{header}`. For {example / 100:g}, add `scale: 0.01`.",
         )
-    guess = f"`{header}` is in percent, so its {example} is {example / 100:g} for `{name}`. If not, remove `scale`."
+    guess = f"`{header}` is in percent, so {example} means {example / 100:g}. If not, remove `scale`."
     return {"scale": 0.01}, guess
 
 

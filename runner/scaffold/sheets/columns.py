@@ -85,7 +85,7 @@ class SourceColumn:
         return text_of(next(units, ""))
 
     def numbers(self, length: int | None = None, cell_format: CellFormat = CellFormat()) -> list[Number]:  # noqa: B008
-        """Read the column as a spec would. Blank cells at its end are an error, unless `length` allows them."""
+        """Read the column as a spec would. Blank cells at its end are an error unless `length` is given."""
         request = ColumnRequest(self.source.sheet, (self.name,), size=length, cell_format=cell_format)
         with reading(self.source.path):
             return read_columns(self.source.version, request).numbers

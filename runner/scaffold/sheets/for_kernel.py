@@ -16,7 +16,6 @@ from specrun.scaffold.sheets.bindings import SheetBinder
 from specrun.scaffold.sheets.columns import SourceColumn
 from specrun.scaffold.sheets.pairing import ColumnPairing
 from specrun.scaffold.sizes import Sizes, block_for, linear_sizes
-from specrun.sheets.other_rows import is_footnote
 
 _COUNTS_GROUPS = re.compile(r"group|bin|bucket|categor|class|segment|region|out|^[km]$", re.IGNORECASE)
 
@@ -51,7 +50,7 @@ def bind_sheet(
     }
     buffers = [
         _BoundBuffer(
-            arg, column, _length(column), f"len({names[arg.name]})", frozenset(arg.use.indexed_by - {at})
+            arg, column, len(column.cells), f"len({names[arg.name]})", frozenset(arg.use.indexed_by - {at})
         )
         for at, arg in enumerate(args)
         if arg.is_buffer and (matches := pairing.given.get(arg.name) or pairing.answers.get(arg.name))
@@ -95,17 +94,6 @@ def _setting(arg: ParameterRole, pairing: ColumnPairing, binder: SheetBinder) ->
     if not matches or (arg.role == "length" and len(set(matches[0].column.cells)) > 1):
         return None
     return replace(binder.column(arg.name, arg.type, matches, 1), shape=None)
-
-
-def _length(column: SourceColumn) -> int:
-    """The number of values in a column, which for categories includes the rows that have nothing else."""
-    table = column.source.table
-    alone = (
-        each for each in table.left_out if each.kind == "text only" and each.row.cell(column.index) != ""
-    )
-    return len(column.cells) + (
-        sum(not is_footnote(each.row) for each in alone) if column.kind == "text" else 0
-    )
 
 
 def _is_short(buffer: _BoundBuffer, longest: _BoundBuffer, lengths: int) -> bool:

@@ -147,7 +147,7 @@ class _Matcher:
                     self._use(matches)
 
     def _use(self, matches: list[ColumnMatch]) -> None:
-        """Remove columns from the free ones, and their copies, since an answer sheet may repeat the inputs."""
+        """Mark columns as taken, with their copies, since an answer sheet may repeat the inputs."""
         used = [match.column for match in matches]
         self._free = [column for column in self._free if not any(_is_copy(column, each) for each in used)]
 
@@ -166,7 +166,7 @@ class _Matcher:
         )
 
     def _answer_about(self, name: str, rank: AnswerRank) -> ColumnMatch | None:
-        """The column such as `expected y` or `y_out`. A column of words may be remarks, unless it is expected."""
+        """The column such as `expected y` or `y_out`. Words under `Result` are taken for remarks."""
         found = [
             column
             for column in self._free
@@ -247,7 +247,8 @@ class _Matcher:
         for name in (arg.name for arg in self._both):
             # If there are other inputs but no answers yet, the column with its name must be the answers.
             if name in given and self._inputs and not answers and not self._candidates():
-                guess = f"the column {given[name][0].column.shown} has the right answers for `{name}`, not its start."
+                shown = given[name][0].column.shown
+                guess = f"the column {shown} has the right answers for `{name}`, and not its initial values."
                 answers[name] = [ColumnMatch(match.column, guess) for match in given.pop(name)]
 
     def _pair_in_order(
