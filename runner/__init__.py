@@ -40,8 +40,8 @@ def apply(
     """
     from pathlib import Path
 
-    from specrun.data.dlpack import to_host
     from specrun.execute import settings
+    from specrun.execute.dlpack import to_host
     from specrun.execute.suite import run
     from specrun.execute.suite.observer import SilentObserver
 

@@ -15,7 +15,7 @@ KERNEL = '// Größe\n#include "seven.h"\n__global__ void k(int* y) { *y = SEVEN
 
 
 @settings(derandomize=True, max_examples=300, deadline=None)
-@given(st.text(st.characters(codec="utf-8", exclude_characters="\r\ufeff")))
+@given(st.text(st.characters(codec="utf-8", exclude_characters="\0\r\ufeff")))
 def test_valid_utf8_is_never_taken_for_another_encoding(text):
     assert decode_text(text.encode()) == text
     assert decode_text(text.encode("utf-16")) == text

@@ -132,16 +132,3 @@ def test_the_types_of_ml_dtypes_are_read_or_refused_but_never_reinterpreted(tmp_
     assert "float8_e5m2" in refusal_of("type: f8e4m3, file: float8_e5m2.npy")
     for other in (ml_dtypes.float8_e4m3fnuz, ml_dtypes.float8_e4m3, ml_dtypes.float8_e5m2):
         assert numbers_of("type: f8e4m3", x=values.astype(other)).tolist() == [0.5, -3, 12]
-
-
-def test_an_array_from_before_dlpack_1_is_taken():
-    from specrun.data.dlpack import to_host
-
-    class Old:
-        def __dlpack__(self, stream=None):
-            return np.arange(3.0).__dlpack__()
-
-        def __dlpack_device__(self):
-            return 1, 0
-
-    assert to_host("x", Old()).tolist() == [0, 1, 2]

@@ -64,3 +64,18 @@ def test_a_senseless_option_raises(option):
 def test_a_list_is_not_an_array():
     with pytest.raises(TypeError, match="`x` needs a NumPy"):
         specrun.apply([], buffers={"x": [1, 2]})
+
+
+def test_an_array_from_before_dlpack_1_is_taken(device):
+    from specrun.execute.dlpack import to_host
+
+    values = pytest.importorskip("cupy").arange(3.0) if device == "cuda" else np.arange(3.0)
+
+    class Old:
+        def __dlpack__(self, stream=None):
+            return values.__dlpack__(stream=stream)
+
+        def __dlpack_device__(self):
+            return values.__dlpack_device__()
+
+    assert to_host("x", Old()).tolist() == [0, 1, 2]

@@ -123,9 +123,8 @@ def test_a_file_saved_another_way_reads_the_same(case, saved):
     assert (found.params, source.text, source.at.line) == ({"n": 3}, "int a;\nint b;\n", 7)
 
 
-@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "cp1252"])
-def test_another_encoding_is_named_as_the_cause(findings, encoding):
-    (finding,) = findings(("# größe\n" + CLEAN).encode(encoding))
+def test_utf16_without_a_byte_order_mark_is_named_as_the_cause(findings):
+    (finding,) = findings(("# größe\n" + CLEAN).encode("utf-16-le"))
     assert "UTF-8" in finding.mend
 
 

@@ -29,9 +29,9 @@ def _from_dlpack(array: Any) -> NDArray[Any]:
     try:
         return np.from_dlpack(array, device="cpu")
     except TypeError:  # before DLPack 1.0, a producer cannot be asked to copy to the host
-        import cupy
+        from specrun.devices.cuda.dlpack import download_dlpack
 
-        return np.asarray(cupy.from_dlpack(array).get())
+        return download_dlpack(array)
 
 
 def _exportable(tensor: Any) -> Any:
