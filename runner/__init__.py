@@ -57,7 +57,7 @@ def apply(
         jobs=settings.read_jobs(jobs),
         scheduler=scheduler,
         fail_fast=fail_fast,
-        should_record=settings.record_all if update else None,
+        record="all" if update else None,
         save=Path(save) if save else None,
         memory_limit=settings.read_memory_limit(memory_limit),
         sanitize=sanitize,

@@ -19,6 +19,15 @@ _SECONDS_TO_REPORT = 3
 List = Annotated[bool, typer.Option("--list", help="List the chosen cases, and run none.")]
 FailFast = Annotated[bool, typer.Option("-x", "--exitfirst", help="Stop at the first failure or error.")]
 Update = Annotated[bool, typer.Option("--update", help="Record goldens that are missing, stale or failing.")]
+UpdateMissing = Annotated[
+    bool, typer.Option("--update-missing", help="Record only the goldens that are new.")
+]
+Pending = Annotated[
+    Path | None,
+    typer.Option(
+        "--pending", metavar="DIR", file_okay=False, help="Keep new goldens here, for `golden review`."
+    ),
+]
 Save = Annotated[
     Path | None,
     typer.Option(
@@ -43,6 +52,8 @@ def apply(
     fail_fast: FailFast = False,
     sets: options.Sets = None,
     update: Update = False,
+    update_missing: UpdateMissing = False,
+    pending: Pending = None,
     json: options.Json = None,
     junit: options.Junit = None,
     html: options.Html = None,
@@ -69,20 +80,22 @@ def apply(
         read_device,
         read_jobs,
         read_memory_limit,
-        record_all,
     )
 
     with options.reading_options():
         outputs = ReportFiles(json, junit, html)
         if list_only and (json or junit or html):
             raise BadOption("--list runs nothing, so it has no report. Leave out one or the other.")
+        if update + update_missing + bool(pending) > 1:
+            raise BadOption("Give only one of --update, --update-missing and --pending.")
         settings = RunSettings(
             case_filter=options.read_choice(keywords, tags, shard, sets),
             device=read_device(device),
             jobs=read_jobs(jobs),
             scheduler=scheduler,
             fail_fast=fail_fast,
-            should_record=record_all if update else None,
+            record="all" if update else "missing" if update_missing else None,
+            pending=pending,
             save=save,
             memory_limit=read_memory_limit(memory_limit),
             sanitize=sanitize,

@@ -1,4 +1,4 @@
-"""`specrun golden review` and `specrun golden prune`."""
+"""The `specrun golden` commands, and `specrun golden prune`."""
 
 from __future__ import annotations
 
@@ -9,100 +9,36 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from specrun.cli import options
+from specrun.cli.golden_review import review
 
 if TYPE_CHECKING:
     from specrun.checks.goldens.unused import UnusedGoldens
-    from specrun.results import CaseResult
 
 golden = typer.Typer(
     no_args_is_help=True, rich_markup_mode=None, help="Review and clean up recorded outputs (goldens)."
 )
 Yes = Annotated[bool, typer.Option("--yes", help="Delete them.")]
 
-_ANSWERS = ("yes", "no", "all", "quit")
+Check = Annotated[bool, typer.Option("--check", help="Exit with 1 if any golden is unused.")]
+
+golden.command()(review)
 
 
 @golden.command()
-def review(
-    paths: options.Paths,
-    device: options.Device = None,
-    keywords: options.Keywords = None,
-    tags: options.Tags = None,
-    sets: options.Sets = None,
-    allow_python: options.AllowPython = False,
-) -> None:
-    """Run the cases, show each golden that is missing or differs, and ask whether to record the new one."""
-    from specrun.execute.settings import RunSettings, read_device, rerun_options
-    from specrun.execute.suite import run
-    from specrun.execute.workers import process
-    from specrun.reports.terminal import Terminal
-
-    reviewer = Reviewer()
-    with options.reading_options():
-        choice = options.read_choice(keywords, tags, None, sets)
-        settings = RunSettings(
-            choice, read_device(device), should_record=reviewer.decide, allow_python=allow_python
-        )
-
-    class ReviewTerminal(Terminal):
-        def case_ended(self, result: CaseResult) -> None:
-            if result is not reviewer.declined:
-                super().case_ended(result)
-
-    terminal = ReviewTerminal(sys.stdout, rerun_options(settings), progress=False)
-    result = run.apply(paths, settings, terminal)
-    process.retire_warm_workers()
-    terminal.run_ended(result)
-    raise typer.Exit(result.exit_code)
-
-
-class Reviewer:
-    """Asks the user whether to record each case's goldens. The end of the input declines all the rest."""
-
-    def __init__(self) -> None:
-        self.declined: CaseResult | None = None
-        self._for_the_rest: bool | None = None
-
-    def decide(self, result: CaseResult) -> bool:
-        if self._for_the_rest is not None:
-            return self._for_the_rest
-        from specrun.reports.findings import FindingRenderer
-        from specrun.reports.text import wants_colour
-
-        print(f"\n{FindingRenderer(wants_colour(sys.stdout)).case(result)}\n")
-        answer = _ask()
-        self._for_the_rest = {"all": True, "quit": False}.get(answer)
-        self.declined = result if answer in ("no", "quit") else None
-        return self.declined is None
-
-
-def _ask() -> str:
-    while True:
-        print("Record the new values? [y]es, [n]o, [a]ll that are left, [q]uit asking: ", end="", flush=True)
-        line = sys.stdin.readline() if sys.stdin else ""
-        if not (line and sys.stdin.isatty()):
-            print(line.strip())
-        typed = line.strip().lower() or ("no" if line else "quit")
-        if answer := next((answer for answer in _ANSWERS if typed in (answer, answer[0])), None):
-            return answer
-
-
-@golden.command()
-def prune(paths: options.Paths, yes: Yes = False) -> None:
+def prune(paths: options.Paths, yes: Yes = False, check: Check = False) -> None:
     """List the goldens that no case uses, and delete them with --yes. Nothing is launched."""
-    from specrun.checks.goldens.manifest import DamagedGolden
-    from specrun.reports.text import one_line
+    from specrun.cli.golden_errors import reporting_golden_errors
+    from specrun.execute.settings import BadOption
 
-    try:
-        code = _prune(paths, yes)
-    except (OSError, DamagedGolden) as error:
-        reason = f"`{error.filename}`: {error.strerror}" if isinstance(error, OSError) else str(error)
-        print(f"error: {one_line(reason)}", file=sys.stderr)
-        code = 2
+    with options.reading_options():
+        if yes and check:
+            raise BadOption("--check deletes nothing. Leave out --yes or --check.")
+    with reporting_golden_errors():
+        code = _prune(paths, yes, check)
     raise typer.Exit(code)
 
 
-def _prune(paths: list[str], yes: bool) -> int:
+def _prune(paths: list[str], yes: bool, check: bool) -> int:
     from specrun.checks.goldens.unused import delete
     from specrun.execute.suite.unused_goldens import find_unused_goldens
     from specrun.reports.findings import FindingRenderer
@@ -126,7 +62,7 @@ def _prune(paths: list[str], yes: bool) -> int:
         print(f"Deleted {amount}." if yes else f"No case uses {amount}. Add --yes to delete.")
     else:
         print("No unused goldens.")
-    return 2 if usage.broken else 0
+    return 2 if usage.broken else int(check and bool(files))
 
 
 def _what(unused: UnusedGoldens) -> str:

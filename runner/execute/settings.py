@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
-from specrun.results import CaseResult
 from specrun.target import parse_size
 
 if TYPE_CHECKING:
@@ -30,7 +29,7 @@ class CaseFilter:
 class RunSettings:
     """The options of one run of a suite.
 
-    `should_record` is called for each case with new goldens, and returns whether to accept them. `timed` is
+    `record` says which new goldens to record, and `pending` is a folder to keep them in instead. `timed` is
     set by `specrun bench`. `buffers` overrides the initial values of buffers, by name.
     """
 
@@ -39,7 +38,8 @@ class RunSettings:
     jobs: int | None = None
     scheduler: str | None = None
     fail_fast: bool = False
-    should_record: Callable[[CaseResult], bool] | None = None
+    record: Literal["all", "missing"] | None = None
+    pending: Path | None = None
     save: Path | None = None
     memory_limit: int | None = None
     sanitize: bool = False
@@ -68,11 +68,6 @@ def rerun_options(settings: RunSettings) -> list[str]:
     }
     options += [word for name, value in values.items() if value for word in (name, str(value))]
     return options + [name for name, given in flags.items() if given]
-
-
-def record_all(result: CaseResult) -> bool:
-    """Accept every new golden, as `--update` does."""
-    return True
 
 
 class BadOption(ValueError):

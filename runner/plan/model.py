@@ -67,6 +67,8 @@ class Plan:
     bindings: Mapping[str, Binding] = field(default_factory=dict)
     allow: frozenset[str] = frozenset()
     notes: tuple[str, ...] = ()
+    # The ids of former cases whose goldens fit this one equally well, but differ from each other.
+    former_ids: tuple[str, ...] = ()
     warnings: tuple[Finding, ...] = ()
 
     @property

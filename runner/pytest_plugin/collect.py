@@ -35,7 +35,7 @@ class SpecPlugin:
             self.settings = settings.RunSettings(
                 case_filter=settings.CaseFilter(sets=settings.read_sets(option.specrun_set or ())),
                 device=settings.read_device(option.specrun_device),
-                should_record=settings.record_all if option.specrun_update else None,
+                record="all" if option.specrun_update else None,
                 sanitize=option.specrun_sanitize,
                 fail_on_skip=option.specrun_fail_on_skip,
                 allow_python=option.specrun_allow_python,

@@ -231,7 +231,7 @@ def recording_of(value, stage, size=100):
     stage.mkdir(exist_ok=True)
     column = HostArray(SCALARS["i32"], np.full(size, value, np.int32))
     entry = write_golden(stage, "y", column, "cpu", InputFingerprint("", "", "", ""))
-    return Recording("", "case", (StagedGolden("y", entry, stage / entry.file, ""),))
+    return Recording("case", (StagedGolden("y", entry, stage / entry.file, ""),))
 
 
 def value_in(folder):

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from pathlib import Path
+
 from specrun.checks.comparison.compare import Comparison
 from specrun.checks.goldens.fingerprint import InputFingerprint
-from specrun.checks.goldens.manifest import ManifestEntry
+from specrun.checks.goldens.manifest import DamagedGolden, ManifestEntry
+from specrun.checks.goldens.record import GoldenStatus
 from specrun.checks.outputs.snapshot import FieldView
 from specrun.data.conversion import show_shape
 from specrun.plan.expected import Expectation
@@ -33,6 +36,24 @@ def staleness(
     title = f"the golden of `{part.name}` is stale: this case's {changed} changed after it was recorded"
     fix = "With a kernel that is known to be right, record it again with `--update`."
     return Finding("golden_stale", title, check.position, detail, fix, buffer=part.item.name)
+
+
+def describe_replacement(
+    entry: ManifestEntry, old: ManifestEntry | None, folder: Path, damage: DamagedGolden
+) -> tuple[GoldenStatus, str]:
+    """What recording an entry changes where the old golden cannot be read, as `describe_change` words it.
+
+    The values can still be recognized, because a data file's name has a hash of them.
+    """
+    if old and old.sha256 == entry.sha256:
+        return "restored", "restored: the same values as the manifest describes"
+    if not old and (folder / entry.file).exists():
+        same_name = folder.glob(f"{entry.file.rpartition('-')[0]}-????????????.npy")
+        if len(list(same_name)) == 1:
+            return "restored", "restored: the same values as in its file"
+        return "changed", f"changed: it equals only one of the files that were there, and {damage}"
+    was = f", and was {old.preview[0]}" if old and old.preview else ""
+    return "changed", f"changed, by an unknown amount since {damage}: it is now {entry.preview[0]}{was}"
 
 
 def describe_change(

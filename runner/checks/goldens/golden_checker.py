@@ -12,22 +12,28 @@ from pathlib import Path
 
 from specrun.checks.comparison.compare import Comparison
 from specrun.checks.expected.expected_values import check_sizes_agree
-from specrun.checks.goldens.changes import describe_change, has_same_type_and_shape, staleness
+from specrun.checks.goldens.changes import (
+    describe_change,
+    describe_replacement,
+    has_same_type_and_shape,
+    staleness,
+)
 from specrun.checks.goldens.files import open_golden, verify, write_golden
 from specrun.checks.goldens.fingerprint import InputFingerprint, fingerprint_inputs
 from specrun.checks.goldens.manifest import DamagedGolden, ManifestEntry, NewerGoldenFormat, read_manifest
-from specrun.checks.goldens.record import Recording, StagedGolden
+from specrun.checks.goldens.record import GoldenStatus, Recording, StagedGolden
 from specrun.checks.kinds.expectation import compare, mismatches
 from specrun.checks.outputs.npy import FileArray
 from specrun.checks.outputs.snapshot import BufferView, FieldView, Snapshot
 from specrun.data.contents import Contents
 from specrun.plan.expected import Expectation, ToleranceSpec
 from specrun.plan.model import Launch, Plan
-from specrun.plan.naming import golden_key
+from specrun.plan.naming import golden_folder, golden_key
 from specrun.results import Finding, Kind, Problem, mistake, status_of
 from specrun.target import Target
 
 GoldenResult = tuple[list[Finding], list[Comparison], bool]
+_STATUS: dict[Kind, GoldenStatus] = {"golden_missing": "new", "golden_stale": "stale"}
 _ACCEPT = "If the new values are right, accept them with `specrun golden review` or `--update`."
 _MAKE_REPEATABLE = (
     "Nothing was recorded. If a kernel adds to an output, give that `fill: 0`.\n"
@@ -52,6 +58,7 @@ class GoldenChecker:
         self._stage: Path | None = None
         self._staged: dict[str, StagedGolden] = {}
         self._entries: dict[str, ManifestEntry] | None = None
+        self._damage: dict[str, DamagedGolden] = {}
         self._is_second_run = False
 
     @cached_property
@@ -74,7 +81,9 @@ class GoldenChecker:
         if not findings or not self._stage_root or self._is_second_run or status_of(findings) == "error":
             return findings, comparisons, False
         for key, part, comparison in zip_longest(keys, target.parts, comparisons):
-            self._stage_part(key, part, findings[0], comparison)
+            staged = self._stage_part(key, part, findings[0], comparison)
+            output = golden_key(label, target.name)
+            self._staged[key] = replace(staged, output=output, position=check.position, label=label)
         return findings, comparisons, True
 
     def begin_second_run(self) -> None:
@@ -83,7 +92,7 @@ class GoldenChecker:
     def close(self, keep: bool) -> Recording | None:
         """Return the staged goldens if `keep` is set, and otherwise delete them."""
         if keep:
-            return Recording(str(self._folder), self._plan.id, tuple(self._staged.values()))
+            return Recording(self._plan.id, tuple(self._staged.values()))
         if self._stage:
             shutil.rmtree(self._stage, ignore_errors=True)
         return None
@@ -111,6 +120,7 @@ class GoldenChecker:
             for entry, array in zip(entries, arrays, strict=True) if findings else ():
                 verify(self._folder, entry, array)
         except DamagedGolden as damage:
+            self._damage |= dict.fromkeys(keys, damage)
             kind: Kind = "spec" if isinstance(damage, NewerGoldenFormat) else "golden_missing"
             title = f"the golden of `{target.name}` cannot be used: {damage}"
             return [Finding(kind, title, check.position, mend=damage.mend, buffer=check.target.name)], []
@@ -137,13 +147,22 @@ class GoldenChecker:
             return self._open(check, keys, target)
 
     def _missing(self, check: Expectation, target: BufferView) -> Finding:
-        fix = f"If the kernel is right, record it with `--update`, and commit `{self._folder.parent}`."
+        if former_ids := self._plan.former_ids:
+            choices = " or ".join(f"`{each}`" for each in former_ids[:5])
+            title = f"the golden of `{target.name}` could be that of {choices}"
+            detail = "Those cases are gone. They had the same inputs as this one, but different results."
+            fix = "Rename one case at a time, with `--update` in between. Or record it anew with `--update`."
+            return Finding("golden_stale", title, check.position, detail, fix, buffer=check.target.name)
+        store = golden_folder(self._plan.spec, self._plan.id).parent
+        fix = f"If the kernel is right, record it with `--update`, and commit `{store}`."
         if self._plan.verdict.xfail:
             fix = "A case under `xfail` is never recorded. Record it with a kernel that is right."
         title = f"`{target.name}` has no golden yet"
         return Finding("golden_missing", title, check.position, mend=fix, buffer=check.target.name)
 
-    def _stage_part(self, key: str, part: FieldView, finding: Finding, comparison: Comparison | None) -> None:
+    def _stage_part(
+        self, key: str, part: FieldView, finding: Finding, comparison: Comparison | None
+    ) -> StagedGolden:
         try:
             self._stage = self._stage or Path(tempfile.mkdtemp(dir=self._stage_root))
             entry = write_golden(self._stage, key, part.values, self._device, self._inputs)
@@ -151,8 +170,17 @@ class GoldenChecker:
             title = f"the new golden of `{part.name}` cannot be written: {error.strerror}"
             fix = f"Make room in `{self._stage_root}`, or set TMPDIR. The old golden is unchanged."
             raise mistake(title, self._plan.position, fix, kind="limit") from None
-        change = describe_change(finding, entry, part, comparison)
-        self._staged[key] = StagedGolden(key, entry, self._stage / entry.file, change)
+        old = (self._entries or {}).get(key)
+        if damage := self._damage.get(key):
+            status, change = describe_replacement(entry, old, self._folder, damage)
+        else:
+            status, change = (
+                _STATUS.get(finding.kind, "changed"),
+                describe_change(finding, entry, part, comparison),
+            )
+        return StagedGolden(
+            key, entry, self._stage / entry.file, change, status, replaces=old.sha256 if old else None
+        )
 
     def _against_first_run(
         self, check: Expectation, keys: list[str], target: BufferView, snapshot: Snapshot

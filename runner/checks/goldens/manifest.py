@@ -71,7 +71,7 @@ def read_manifest(folder: Path) -> dict[str, ManifestEntry]:
         if document["format"] > FORMAT:
             reason = f"is in format {document['format']}, and this specrun reads format {FORMAT}"
             raise NewerGoldenFormat(path, reason, "Install a newer specrun.")
-        return {key: _entry(fields) for key, fields in document["goldens"].items()}
+        return {key: entry_from_json(fields) for key, fields in document["goldens"].items()}
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         raise DamagedGolden(path, "is truncated or damaged") from None
 
@@ -84,7 +84,7 @@ def recorded_case(folder: Path) -> str:
         return ""
 
 
-def _entry(fields: Mapping[str, Any]) -> ManifestEntry:
+def entry_from_json(fields: Mapping[str, Any]) -> ManifestEntry:
     shape = tuple(fields["shape"])
     is_shape = all(type(length) is int and length >= 0 for length in shape)
     if not (is_shape and fields["type"] in SCALARS and _FILE_NAME.fullmatch(fields["file"])):

@@ -5,10 +5,11 @@ from __future__ import annotations
 import fcntl
 import os
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal
 
 from specrun.checks.goldens.manifest import (
     MANIFEST,
@@ -19,46 +20,92 @@ from specrun.checks.goldens.manifest import (
     read_manifest,
 )
 from specrun.files import replacing
-from specrun.results import CaseResult, Finding, Position
+from specrun.results import CaseResult, Finding, Position, status_of
 
 _MAX_NOTES = 20
 
 
+# How a staged golden relates to the recorded one. A `restored` one equals a golden whose file is damaged.
+GoldenStatus = Literal["new", "changed", "stale", "restored"]
+
+
 @dataclass(frozen=True)
 class StagedGolden:
-    """A new golden in a temporary `file`. `change` says how it differs from the one it would replace."""
+    """A new golden in a temporary `file`. `change` says how it differs from the one it would replace.
+
+    `output` names its expectation, which is at `position` and follows the launch `label`. `replaces` is the
+    checksum of the golden that it was compared with.
+    """
 
     key: str
     entry: ManifestEntry
     file: Path
     change: str
+    status: GoldenStatus = "new"
+    output: str = ""
+    replaces: str | None = None
+    position: Position | None = None
+    label: str = ""
+
+    def resolves(self, finding: Finding) -> bool:
+        return (finding.position, finding.launch or "") == (self.position, self.label)
 
 
 @dataclass(frozen=True)
 class Recording:
-    """The staged goldens of one case, and the `folder` that they are recorded in if accepted."""
+    """The staged goldens of one case."""
 
-    folder: str
     case_id: str
     goldens: tuple[StagedGolden, ...]
 
 
-def accept(result: CaseResult, recording: Recording, folder: Path | None = None) -> CaseResult:
-    """Record a case's staged goldens, and return its updated result."""
-    folder = folder or Path(recording.folder)
+def accept(result: CaseResult, recording: Recording, folder: Path) -> CaseResult:
+    """Record staged goldens in `folder`, and return the result without the findings that they resolve."""
+    if not recording.goldens:
+        return result
     try:
         commit(folder, recording)
     except (OSError, DamagedGolden) as error:
-        title = f"`{folder}` cannot be written: {getattr(error, 'strerror', None) or error}"
-        failure = Finding("limit", title, Position(result.spec), mend="The old goldens are unchanged.")
-        return replace(result, status="error", findings=(failure, *result.findings))
+        return unwritable(result, folder, error)
     finally:
         for golden in recording.goldens:
             golden.file.unlink(missing_ok=True)
     notes = [f"golden `{golden.key}` {golden.change}" for golden in recording.goldens]
     if len(notes) > _MAX_NOTES:
         notes[_MAX_NOTES:] = [f"golden files also written: {len(notes) - _MAX_NOTES:,}"]
-    return replace(result, status="passed", findings=(), notes=(*result.notes, *notes))
+    resolved = {(golden.position, golden.label) for golden in recording.goldens}
+    left = tuple(each for each in result.findings if (each.position, each.launch or "") not in resolved)
+    return replace(result, status=status_of(left), findings=left, notes=(*result.notes, *notes))
+
+
+def unwritable(result: CaseResult, folder: Path, error: Exception) -> CaseResult:
+    title = f"`{folder}` cannot be written: {getattr(error, 'strerror', None) or error}"
+    failure = Finding("limit", title, Position(result.spec), mend="The old goldens are unchanged.")
+    return replace(result, status="error", findings=(failure, *result.findings))
+
+
+def move_folders(moves: Sequence[tuple[Path, Path, str]], keep: Collection[Path] = ()) -> None:
+    """For each (source, folder, case id), move the goldens in `source` to `folder`.
+
+    Whatever is in the way is renamed and not deleted. An interruption therefore loses nothing: every golden
+    is in some folder with its manifest, where its fingerprint finds it again.
+    """
+    aside = {folder: _unused_name(folder) for _, folder, _ in moves if folder.exists()}
+    for folder, name in aside.items():
+        folder.rename(name)
+    for source, folder, case_id in moves:
+        draft = _unused_name(folder)
+        shutil.copytree(aside.get(source, source), draft)
+        write_manifest(draft, case_id, read_manifest(draft))
+        draft.rename(folder)
+    for source in {aside.get(source, source) for source, _, _ in moves if source not in keep}:
+        shutil.rmtree(source)
+        with suppress(OSError):  # rmdir removes only an empty folder
+            source.parent.rmdir()
+
+
+def _unused_name(folder: Path) -> Path:
+    return folder.with_name(f"{folder.name}-{os.urandom(4).hex()}")
 
 
 def commit(folder: Path, recording: Recording) -> None:

@@ -11,6 +11,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,11 +20,12 @@ from specrun.execute.settings import RunSettings
 from specrun.execute.suite.observer import Observer
 from specrun.execute.workers.jobs import Backend, Job
 from specrun.execute.workers.local_backend import LocalBackend
-from specrun.results import CaseResult, Finding, Position, RunResult, with_warnings_as_failures
+from specrun.results import CaseResult, Finding, Position, Problem, RunResult, with_warnings_as_failures
 from specrun.target import Target, cpu_target
 
 if TYPE_CHECKING:
     from specrun.execute.case.run_case import CaseOutcome
+    from specrun.execute.suite.golden_updates import GoldenUpdater
     from specrun.plan.model import Plan
     from specrun.spec.case import Case
 
@@ -42,14 +44,18 @@ def open_backend(settings: RunSettings) -> Backend:
 class SuiteRunner:
     """Plans cases and runs them on a backend, which starts before any slow import. Close it after use."""
 
-    def __init__(self, settings: RunSettings, on_plan: Callable[[Plan], None] | None = None) -> None:
+    def __init__(
+        self, settings: RunSettings, on_plan: Callable[[Plan], None] | None = None, roots: Sequence[str] = ()
+    ) -> None:
         self.backend = open_backend(settings)
         self._on_plan = on_plan
-        self._settings = settings
+        self._settings, self._roots = settings, roots
+        # The plans with goldens, and whether each was already redirected to where its goldens have moved.
+        self._golden_plans: dict[Future[CaseOutcome], tuple[Plan, bool]] = {}
         self._pending: deque[CaseResult | Future[CaseOutcome]] = deque()
         self._cleanup = ExitStack()
         self._stage: Path | None = None
-        if settings.should_record:
+        if settings.record or settings.pending:
             from tempfile import TemporaryDirectory
 
             self._stage = Path(self._cleanup.enter_context(TemporaryDirectory(prefix="specrun-")))
@@ -69,7 +75,7 @@ class SuiteRunner:
         pending.clear()
         with closing(plan_each(cases, lambda case: plan_one(case, target, settings))) as plans:
             for plan in plans:
-                pending.append(plan if isinstance(plan, CaseResult) else self._submit(plan))
+                pending.append(plan if isinstance(plan, CaseResult) else self._start(plan))
                 while pending and (len(pending) > _MAX_PENDING or _is_done(pending[0])):
                     yield self._next_result()
         while pending:
@@ -87,11 +93,25 @@ class SuiteRunner:
     def close(self) -> None:
         self._cleanup.close()
 
+    @cached_property
+    def _goldens(self) -> GoldenUpdater:
+        from specrun.execute.suite.golden_updates import GoldenUpdater
+
+        return GoldenUpdater(self._settings, self.backend.target, self._roots)
+
+    def _start(self, plan: Plan) -> Future[CaseOutcome]:
+        if self._on_plan:
+            self._on_plan(plan)
+        if not plan.verdict.goldens:
+            return self._submit(plan)
+        redirected = self._goldens.redirected(plan)
+        future = self._submit(redirected)
+        self._golden_plans[future] = plan, redirected is not plan
+        return future
+
     def _submit(self, plan: Plan) -> Future[CaseOutcome]:
         from specrun.execute.case.run_case import CaseOptions, run_case
 
-        if self._on_plan:
-            self._on_plan(plan)
         task = run_case
         if self._settings.timed:
             from specrun.execute.case.timing import time_case
@@ -101,19 +121,23 @@ class SuiteRunner:
 
     def _next_result(self) -> CaseResult:
         entry = self._pending[0]
-        result = entry if isinstance(entry, CaseResult) else self._record(entry.result())
+        result = entry if isinstance(entry, CaseResult) else self._result_of(entry)
         self._pending.popleft()
         if self._settings.strict:
             result = with_warnings_as_failures(result)
         return _forbid_skip(result) if self._settings.fail_on_skip else result
 
-    def _record(self, outcome: CaseOutcome) -> CaseResult:
-        should_record = self._settings.should_record
-        if not (outcome.recording and should_record and should_record(outcome.result)):
+    def _result_of(self, future: Future[CaseOutcome]) -> CaseResult:
+        outcome = future.result()
+        if future not in self._golden_plans:
             return outcome.result
-        from specrun.checks.goldens.record import accept
-
-        return accept(outcome.result, outcome.recording)
+        plan, is_redirected = self._golden_plans.pop(future)
+        try:
+            if not is_redirected and (rerun := self._goldens.plan_to_rerun(plan, outcome.result)):
+                outcome = self._submit(rerun).result()
+        except Problem as problem:
+            return replace(outcome.result, status="error", findings=problem.findings)
+        return self._goldens.finish(plan, outcome)
 
 
 def _is_done(entry: CaseResult | Future[CaseOutcome]) -> bool:
@@ -151,7 +175,7 @@ def apply(
         results.append(result)
         observer.case_ended(result)
 
-    with closing(SuiteRunner(settings, on_plan)) as runner:
+    with closing(SuiteRunner(settings, on_plan, paths)) as runner:
         try:
             from specrun.execute.suite.selection import select_cases
 
