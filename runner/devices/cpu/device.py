@@ -10,6 +10,7 @@ from contextlib import contextmanager
 
 from specrun.data.contents import Contents
 from specrun.devices.cpu.codegen.primitives import PROCESSORS
+from specrun.devices.cpu.diagnostics.conflicts import Access
 from specrun.devices.cpu.host.programs import NEEDS_GPU, LoadedModule
 from specrun.devices.cpu.host.runtime_host import RuntimeHost
 from specrun.devices.cpu.runtime import library
@@ -17,7 +18,7 @@ from specrun.devices.cpu.session import CpuSession, Watchpoint
 from specrun.devices.protocol import DeviceMissing, SessionSettings
 from specrun.kernels.module import Module
 from specrun.plan.model import Plan
-from specrun.results import Finding, Position, mistake
+from specrun.results import Position, mistake
 from specrun.target import cpu_target
 
 _CACHED_MODULES = 256
@@ -39,9 +40,9 @@ class CpuDevice:
 
     @contextmanager
     def open(self, plan: Plan, contents: Contents, settings: SessionSettings) -> Iterator[CpuSession]:
-        def replay(watch: Watchpoint, finding: Finding) -> Finding:
+        def replay(watch: Watchpoint) -> Access | None:
             with self.open(plan, contents, settings) as again:
-                return again.find_earlier_access(watch, finding)
+                return again.find_earlier_access(watch)
 
         modules = self._load_modules(plan)
         host = self._idle.pop() if self._idle else RuntimeHost(self.target)

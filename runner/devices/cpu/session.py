@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 from specrun.data.contents import Contents
 from specrun.devices.assertions import message_in
 from specrun.devices.cpu.codegen.native import HostPages, U8Array
-from specrun.devices.cpu.diagnostics import findings
+from specrun.devices.cpu.diagnostics import conflicts, findings, hazards
+from specrun.devices.cpu.diagnostics.conflicts import Access
 from specrun.devices.cpu.diagnostics.locations import LaunchContext
 from specrun.devices.cpu.host.loading import PlanMemory
 from specrun.devices.cpu.host.programs import LoadedKernel, LoadedModule
@@ -24,7 +25,7 @@ from specrun.devices.cpu.host.services import BadPointer, DriverServices
 from specrun.devices.cpu.runtime import library
 from specrun.devices.cpu.runtime.addresses import GRID_WORKSPACE, PARAMETERS
 from specrun.devices.cpu.runtime.sched import scheduler
-from specrun.devices.cpu.runtime.state import SITE_SHIFT, WRITES, AccessEvent, ExitReason
+from specrun.devices.cpu.runtime.state import HAZARDS, SITE_SHIFT, WRITES, AccessEvent, ExitReason
 from specrun.devices.protocol import Fault, ModuleCoverage, SessionSettings
 from specrun.plan.model import Launch, Plan
 from specrun.results import Finding
@@ -56,9 +57,11 @@ class _KernelSessionState:
     def __init__(self, kernel: LoadedKernel, number: int, settings: SessionSettings) -> None:
         self.kernel, self.number = kernel, number
         sites, blocks = len(kernel.metadata.sites), len(kernel.metadata.blocks)
-        self._pages = HostPages(sites * (AccessEvent.SIZE + 2) + blocks)
+        self._pages = HostPages(sites * (AccessEvent.SIZE * (1 + HAZARDS) + 3) + blocks)
         self.uninitialized_loads = AccessEvent(self._pages.address)
-        self.is_logged = U8Array(self.uninitialized_loads.after(sites).address)
+        self.hazards = self.uninitialized_loads.after(sites)
+        self.logged_hazards = U8Array(self.hazards.after(sites * HAZARDS).address)
+        self.is_logged = U8Array(self.logged_hazards.address + sites)
         self.is_substituted = U8Array(self.is_logged.address + sites)
         self.covered = U8Array(self.is_substituted.address + sites)
         for load in settings.substituted_loads:
@@ -92,7 +95,7 @@ class CpuSession:
         plan: Plan,
         contents: Contents,
         settings: SessionSettings,
-        replay: Callable[[Watchpoint, Finding], Finding],
+        replay: Callable[[Watchpoint], Access | None],
     ) -> None:
         self._host, self._worker, self._contents, self._replay = host, host.worker, contents, replay
         self._kernels: dict[tuple[str, str], _KernelSessionState] = {}
@@ -140,8 +143,8 @@ class CpuSession:
         if self._run(launch) != ExitReason.DONE:
             raise Fault(self._fault(self._context(launch)))
 
-    def find_earlier_access(self, watch: Watchpoint, finding: Finding) -> Finding:
-        """Rerun the launches, and add the line of the watched access to a finding as a note."""
+    def find_earlier_access(self, watch: Watchpoint) -> Access | None:
+        """Rerun the launches, and return the watched access."""
         for launch in watch.launches[:-1]:
             self._run(launch)
         detector = self._host.detector
@@ -154,8 +157,8 @@ class CpuSession:
             detector.watched_end = watch.address + max(allocated.record.element_size, 1)
         self._run(watch.launches[-1])
         if not detector.watch_hit.access:
-            return finding
-        return findings.with_earlier_access(finding, self._context(watch.launches[-1]), detector.watch_hit)
+            return None
+        return conflicts.access_of(self._context(watch.launches[-1]), detector.watch_hit)
 
     def _context(self, launch: Launch) -> LaunchContext:
         return LaunchContext(
@@ -170,6 +173,7 @@ class CpuSession:
         native.uninitialized_loads = state.uninitialized_loads
         native.is_logged = state.is_logged
         native.is_substituted = state.is_substituted
+        native.hazards, native.logged_hazards = state.hazards, state.logged_hazards
         native.covered = state.covered
         self._host.begin_launch(launch, state.kernel)
         try:
@@ -185,7 +189,8 @@ class CpuSession:
         allocated.make_constant()
         self._host.launch.parameters = allocated.record.data
         if launch.cooperative:
-            allocations.add("internal", "the grid's barrier", _WORKSPACE_SIZE, GRID_WORKSPACE)
+            workspace = allocations.add("internal", "the grid's barrier", _WORKSPACE_SIZE, GRID_WORKSPACE)
+            workspace.record.is_reserved = True
 
     def _run_slices(self, launch: Launch, kernel: LoadedKernel) -> int:
         """Run a launch in time slices, and return its exit reason.
@@ -241,6 +246,8 @@ class CpuSession:
         for event in map(state.uninitialized_loads.after, range(native.uninitialized_count)):
             load = state.number << _SITE_BITS | event.access >> SITE_SHIFT
             self.uninitialized_loads[load] = findings.uninitialized_load(self._context(launch), event)
+        for event in map(state.hazards.after, range(native.hazard_count)):
+            self.warnings.append(hazards.warning(self._context(launch), event))
         for event in map(native.changes.after, range(native.change_count)):
             self._changes.append(findings.modified(self._context(launch), event))
 
@@ -248,16 +255,18 @@ class CpuSession:
         worker = self._worker
         if worker.exit_reason == ExitReason.TIME_SLICE:
             return findings.timeout(context, worker)
-        finding = findings.FAULTS[worker.exit_reason](context, worker)
-        if worker.exit_reason not in (ExitReason.RACE, ExitReason.OWNERSHIP):
-            return finding
-        watch = Watchpoint(
-            self._launched,
-            worker.event.device_address,
-            findings.earlier_stamp(worker),
-            worker.detail & WRITES,
-        )
-        return self._replay(watch, finding)
+        if worker.exit_reason not in conflicts.CONFLICTS:
+            return findings.FAULTS[worker.exit_reason](context, worker)
+        address, stamp = worker.event.device_address, conflicts.earlier_stamp(worker)
+        earlier = self._replay(Watchpoint(self._launched, address, stamp, worker.detail & WRITES))
+        finding = conflicts.conflict_finding(context, worker, earlier)
+        for warning in self.warnings:
+            if warning.kind == "barrier" and (warning.launch, warning.block) == (
+                finding.launch,
+                finding.block,
+            ):
+                return hazards.after_different_barriers(finding, warning)
+        return finding
 
 
 def _failed_assertion(condition: str) -> str:

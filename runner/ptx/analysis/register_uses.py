@@ -31,6 +31,10 @@ class RegisterUses:
     overwritten: set[tuple[int, int]]
     # For each register that can point into only one parameter's buffer, that parameter.
     origins: dict[str, Address]
+    # The registers whose values may reach a comparison or an address, here or after they are handed on.
+    deciding: set[str]
+    # The registers whose values may be stored, returned or used in an address, and so are not only compared.
+    kept: set[str]
 
 
 def find_register_uses(blocks: Sequence[BasicBlock], results: set[str]) -> RegisterUses:
@@ -49,8 +53,30 @@ def find_register_uses(blocks: Sequence[BasicBlock], results: set[str]) -> Regis
     compared = reachable(_cas_expected_values(instructions), copied_from)
     overwritten = {load.span for block in blocks for load in _loads_before_stores(block)}
     return RegisterUses(
-        read, reachable(bitwise, copied_from), compared, overwritten, _parameter_origins(instructions)
+        read,
+        reachable(bitwise, copied_from),
+        compared,
+        overwritten,
+        _parameter_origins(instructions),
+        *_deciding_and_kept(instructions, results),
     )
+
+
+def _deciding_and_kept(instructions: Sequence[Instruction], results: set[str]) -> tuple[set[str], set[str]]:
+    deciding, kept = set(results), set(results)
+    computed_from: list[tuple[str, str]] = []
+    for instruction in instructions:
+        names = read_by(instruction)
+        if instruction.opcode in ("setp", "set"):
+            deciding.update(names)
+        elif instruction.opcode in ("ld", "st", "atom", "red", "call", "brx"):
+            kept.update(names)
+            # Nothing that is stored to global memory is traced further.
+            is_final = instruction.opcode == "st" and "global" in instruction.modifiers
+            deciding.update(names_in(instruction.operands[0]) if is_final else names)
+        else:
+            computed_from += [(target, name) for target in written_by(instruction) for name in names]
+    return reachable(deciding, computed_from), reachable(kept, computed_from)
 
 
 def _cas_expected_values(instructions: Sequence[Instruction]) -> Iterator[str]:

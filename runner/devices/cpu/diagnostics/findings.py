@@ -11,13 +11,12 @@ from specrun.devices.cpu.runtime.check.memory import INACTIVE_LANE, REGISTER
 from specrun.devices.cpu.runtime.sched.barriers import BARRIER_ID, COUNT_SHIFT
 from specrun.devices.cpu.runtime.state import (
     GLOBAL_ONLY,
+    IS_ASYNC,
     IS_ATOMIC,
-    LANE_SHIFT,
+    IS_VOLATILE,
     SITE_SHIFT,
     SIZE,
-    TICK_SHIFT,
     UPDATES,
-    WARPS_PER_BLOCK,
     WRITES,
     AccessEvent,
     ExitReason,
@@ -28,6 +27,10 @@ from specrun.results import Finding, Kind, Note, counted
 from specrun.target import WARP_SIZE
 
 _NULL_RANGE = 1 << 32
+WAIT_FOR_COPY = (
+    "Wait for the copy first, at its barrier or with a wait such as `__pipeline_wait_prior`: "
+    "`__syncthreads()` does not wait for copies. If another thread waits for it, synchronize after that wait."
+)
 
 
 def at_event(
@@ -42,25 +45,35 @@ def at_event(
         (detail or "It happened in {who}.").replace("{who}", who.text).replace("{Who}", who.text.capitalize())
     )
     position, label = context.position_of(event), context.launch.label
-    return Finding(kind, title, position, detail, fix, launch=label, thread=who.thread, block=who.block)
+    notes = context.callers(event)
+    return Finding(
+        kind, title, position, detail, fix, notes, launch=label, thread=who.thread, block=who.block
+    )
 
 
-def _at(finding: Finding, location: MemoryLocation | None) -> Finding:
+def at_location(finding: Finding, location: MemoryLocation | None) -> Finding:
     return replace(finding, buffer=location.name, first_index=location.index) if location else finding
 
 
-def _verb(access: int) -> str:
+def verb_for(access: int) -> str:
     verb = "updates" if access & UPDATES else "writes" if access & WRITES else "reads"
-    return f"atomically {verb}" if access & IS_ATOMIC else verb
+    if access & IS_ASYNC:
+        return f"asynchronously {verb}"
+    return f"atomically {verb}" if access & (IS_ATOMIC | IS_VOLATILE) == IS_ATOMIC else verb
 
 
-def _noun(access: int) -> str:
+def noun_for(access: int) -> str:
     return "write" if access & (WRITES | UPDATES) else "read"
+
+
+def _has_wrapped(location: MemoryLocation) -> bool:
+    """Whether an index is so far outside its array that 32-bit arithmetic has probably overflowed."""
+    return location.offset < -(1 << 30) or location.offset - location.size >= (1 << 31) * location.unit
 
 
 def _out_of_bounds(context: LaunchContext, worker: WorkerState) -> Finding:
     event = worker.event
-    location, size, noun = context.locate(event), event.access & SIZE, _noun(event.access)
+    location, size, noun = context.locate(event), event.access & SIZE, noun_for(event.access)
     if event.access & GLOBAL_ONLY and event.device_address >> NUMBER_SHIFT in (SHARED, LOCAL):
         title = f"a {noun} of global memory is given a pointer to shared or local memory"
         return at_event(context, event, "out_of_bounds", title)
@@ -68,9 +81,8 @@ def _out_of_bounds(context: LaunchContext, worker: WorkerState) -> Finding:
         through = (
             "a null pointer" if abs(event.device_address) < _NULL_RANGE else "a pointer to no buffer or array"
         )
-        detail = (
-            f"{{Who}} {_verb(event.access)} {counted(size, 'byte')} at {event.device_address % (1 << 64):#x}."
-        )
+        address = event.device_address % (1 << 64)
+        detail = f"{{Who}} {verb_for(event.access)} {counted(size, 'byte')} at {address:#x}."
         return at_event(context, event, "out_of_bounds", f"a {noun} through {through}", detail)
     first_outside = (
         replace(location, offset=max(location.offset, location.size)) if location.offset >= 0 else location
@@ -78,76 +90,50 @@ def _out_of_bounds(context: LaunchContext, worker: WorkerState) -> Finding:
     side = "before the start" if location.offset < 0 else "past the end"
     extent = counted(location.size // location.unit, "element")
     extent = extent if location.item else f"{counted(location.size, 'byte')}, or {extent} of this size"
-    detail = f"{{Who}} {_verb(event.access)} {first_outside.element}, but it has {extent}."
+    detail = f"{{Who}} {verb_for(event.access)} {first_outside.element}, but it has {extent}."
     fix = "Check the index against the length first, or make it larger."
     if location.is_shared and not location.size:
         fix = "Give the launch its dynamic shared memory, in bytes, with `shared`."
+    elif _has_wrapped(location):
+        fix = (
+            "An index this far out is usually an overflow: an `int` wraps at 2,147,483,648, and an "
+            "`unsigned` wraps below 0. Compute it in `long long`, and cast before the arithmetic."
+        )
     elif location.noun == FREED:
         return at_event(context, event, "out_of_bounds", f"a {noun} of {FREED}")
     finding = at_event(context, event, "out_of_bounds", f"a {noun} {side} of {location.noun}", detail, fix)
-    return _at(finding, first_outside)
+    return at_location(finding, first_outside)
 
 
 def _misaligned(context: LaunchContext, worker: WorkerState) -> Finding:
     event = worker.event
     location, size = context.locate(event), event.access & SIZE
     assert location
-    title = f"a misaligned {_noun(event.access)} of {location.noun}"
+    title = f"a misaligned {noun_for(event.access)} of {location.noun}"
     detail = (
-        f"{{Who}} {_verb(event.access)} {size} bytes from byte {location.offset:,}, at {location.element}."
+        f"{{Who}} {verb_for(event.access)} {size} bytes from byte {location.offset:,}, at {location.element}."
     )
     fix = f"An access of {size} bytes must start at a multiple of {size}."
-    return _at(at_event(context, event, "misaligned", title, detail, fix), location)
+    if location.is_shared and (start := (event.device_address - location.offset) % size):
+        fix += (
+            f" The GPU places this array {counted(start, 'byte')} past such a multiple: "
+            f"declare it with `__align__({size})`."
+        )
+    return at_location(at_event(context, event, "misaligned", title, detail, fix), location)
+
+
+def _foreign_local(context: LaunchContext, worker: WorkerState) -> Finding:
+    title = f"a {noun_for(worker.event.access)} through a pointer into another thread's local memory"
+    detail = "{Who} uses the address of another thread's variable, and on a GPU would reach its own."
+    fix = "Put what several threads use in `__shared__` or global memory."
+    return at_event(context, worker.event, "out_of_bounds", title, detail, fix)
 
 
 def _constant(context: LaunchContext, worker: WorkerState) -> Finding:
     location = context.locate(worker.event)
     assert location
     title = f"a write to {location.noun}, which a kernel can only read"
-    return _at(at_event(context, worker.event, "out_of_bounds", title), location)
-
-
-def earlier_stamp(worker: WorkerState) -> int:
-    """Return the stamp of a race's earlier access, or of the write that gave an element its owner."""
-    return worker.detail >> 32 & 0xFFFFFFFF
-
-
-def _other_thread(context: LaunchContext, worker: WorkerState) -> ThreadId:
-    stamp = earlier_stamp(worker)
-    block, warp = divmod(worker.detector.ticks[stamp >> TICK_SHIFT], WARPS_PER_BLOCK)
-    return context.thread_id(warp * WARP_SIZE + (stamp >> LANE_SHIFT) % WARP_SIZE, block)
-
-
-def _race(context: LaunchContext, worker: WorkerState) -> Finding:
-    event, other = worker.event, _other_thread(context, worker)
-    location = context.locate(event)
-    assert location
-    detail = (
-        f"{{Who}} {_verb(event.access)} {location.element}, which {other.text} "
-        f"{_verb(worker.detail & WRITES)}."
-        " Nothing makes one wait for the other, so on a GPU either may come first."
-    )
-    if other.block == context.thread_id(event.thread, event.block).block:
-        fix = "Put `__syncthreads()` between the two, or make both atomic."
-    else:
-        fix = "Blocks do not wait for each other: make both atomic, or split the work into two launches."
-    return _at(
-        at_event(context, event, "race", f"two threads race on {location.noun}", detail, fix), location
-    )
-
-
-def _ownership(context: LaunchContext, worker: WorkerState) -> Finding:
-    location = context.locate(worker.event)
-    assert location
-    owner = getattr(location.item, "owner", "")
-    title = f"{location.element} is written by two different {owner}s"
-    detail = f"{{Who}} writes it after {_other_thread(context, worker).text}, but it has `owner: {owner}`."
-    return _at(at_event(context, worker.event, "ownership", title, detail), location)
-
-
-def with_earlier_access(finding: Finding, context: LaunchContext, witness: AccessEvent) -> Finding:
-    text = f"{context.thread_id(witness.thread, witness.block).text} {_verb(witness.access)} it here"
-    return replace(finding, notes=(Note(text, context.position_of(witness)),))
+    return at_location(at_event(context, worker.event, "out_of_bounds", title), location)
 
 
 def _first_lane(lanes: int) -> int:
@@ -166,7 +152,9 @@ def _split_barrier(context: LaunchContext, worker: WorkerState) -> Finding:
         f"{{Who}} waits here, and {other.text} at another one.",
         "Move the barrier out of the branch, so that all threads reach the same one.",
     )
-    return replace(finding, notes=(Note(f"{other.text} waits here", context.position(site, caller)),))
+    return replace(
+        finding, notes=(*finding.notes, Note(f"{other.text} waits here", context.position(site, caller)))
+    )
 
 
 def _not_in_mask(context: LaunchContext, worker: WorkerState) -> Finding:
@@ -228,6 +216,8 @@ def _stack(context: LaunchContext, worker: WorkerState) -> Finding:
 
 def _instruction_fault(context: LaunchContext, worker: WorkerState) -> Finding:
     finding = at_event(context, worker.event, *context.kernel.metadata.instruction_faults[worker.detail])
+    if finding.kind == "trap" and context.kernel.metadata.syncs_grid and not context.launch.cooperative:
+        return replace(finding, mend="A kernel that calls `sync()` on its grid needs `cooperative: true`.")
     if location := context.locate(worker.event):
         return replace(
             finding, buffer=location.name, detail=f"{finding.detail.removesuffix('.')}, with {location.noun}."
@@ -239,8 +229,7 @@ FAULTS: Mapping[int, Callable[[LaunchContext, WorkerState], Finding]] = {
     ExitReason.OUT_OF_BOUNDS: _out_of_bounds,
     ExitReason.MISALIGNED: _misaligned,
     ExitReason.WRITE_TO_CONSTANT: _constant,
-    ExitReason.RACE: _race,
-    ExitReason.OWNERSHIP: _ownership,
+    ExitReason.FOREIGN_LOCAL: _foreign_local,
     ExitReason.SPLIT_BARRIER: _split_barrier,
     ExitReason.NOT_IN_MASK: _not_in_mask,
     ExitReason.DEADLOCK: _deadlock,
@@ -280,7 +269,15 @@ def uninitialized_load(context: LaunchContext, event: AccessEvent) -> Finding:
     if location.item:
         fix = f"Set it before it is read, or give {location.noun} initial contents, such as `fill: 0`."
     title = f"a value of {location.noun} is used but was never written"
-    return _at(at_event(context, event, "uninitialized", title, detail, fix), location)
+    if not event.other_site:
+        return at_location(at_event(context, event, "uninitialized", title, detail, fix), location)
+    title = f"a value of {location.noun} is used before its copy has been waited for"
+    detail = (
+        f"{{Who}} reads {location.element} while a copy to it is in flight, and the result depends on it."
+    )
+    finding = at_event(context, event, "uninitialized", title, detail, WAIT_FOR_COPY)
+    copy = Note("the copy starts here", context.position(event.other_site, event.other_caller))
+    return at_location(replace(finding, notes=(*finding.notes, copy)), location)
 
 
 def modified(context: LaunchContext, event: AccessEvent) -> Finding:
@@ -288,6 +285,6 @@ def modified(context: LaunchContext, event: AccessEvent) -> Finding:
     assert location
     title = f"{location.noun} is read-only, but the kernel changes it"
     fix = f"If the kernel is meant to write {location.noun}, give it `access: write`."
-    return _at(
+    return at_location(
         at_event(context, event, "modified", title, f"{{Who}} writes {location.element}.", fix), location
     )

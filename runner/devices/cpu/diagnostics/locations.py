@@ -7,7 +7,7 @@ from math import prod
 
 import numpy as np
 
-from specrun.data.buffers import Item
+from specrun.data.buffers import Item, Pointer
 from specrun.devices.cpu.host.allocations import AllocationTable, HostAllocation
 from specrun.devices.cpu.host.programs import LoadedKernel
 from specrun.devices.cpu.runtime.addresses import (
@@ -21,7 +21,7 @@ from specrun.devices.cpu.runtime.addresses import (
 from specrun.devices.cpu.runtime.state import SITE_SHIFT, SIZE, AccessEvent
 from specrun.kernels.names import demangle
 from specrun.plan.model import Dim3, Launch
-from specrun.results import Position
+from specrun.results import Note, Position
 
 FREED = "memory that has been freed"
 _ROLES = {"heap": "memory from `malloc`", "freed": FREED, "parameters": "the parameters"}
@@ -101,6 +101,33 @@ class LaunchContext:
 
     def position_of(self, event: AccessEvent) -> Position:
         return self.position(event.access >> SITE_SHIFT, event.caller)
+
+    def callers(self, event: AccessEvent, text: str = "it is called from here") -> tuple[Note, ...]:
+        """Return a note for each call in the user's code that led to an event, outwards to the kernel."""
+        sites, call = [self.kernel.metadata.sites[event.access >> SITE_SHIFT]], event.calls
+        while call:
+            sites.append(self.kernel.metadata.sites[call.site])
+            call = call.outer
+        positions = dict.fromkeys(
+            self.kernel.module.position_of(site._replace(file=file, line=line))
+            for site in sites
+            if not site.in_library
+            for file, line in ((site.file, site.line), *site.callers)
+        )
+        return tuple(Note(text, at) for at in positions if at and at != self.position_of(event))
+
+    def arguments_for(self, buffer: str | None) -> list[str]:
+        """Return the names of the kernel's parameters that refer to a buffer or an array."""
+        offsets = [
+            relocation.offset
+            for relocation in self.launch.relocations
+            if buffer == (to.buffer if isinstance(to := relocation.target, Pointer) else to.source)
+        ]
+        return [
+            f"`{parameter.name}`" if parameter.name else f"argument {number}"
+            for number, parameter in enumerate(self.launch.kernel.parameters, 1)
+            if any(0 <= offset - parameter.offset < parameter.size for offset in offsets)
+        ]
 
     def locate(self, event: AccessEvent) -> MemoryLocation | None:
         """Return the location that an event accessed, or None if its address is in no known object."""

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from specrun.data.buffers import Item
-from specrun.devices.cpu.codegen.native import HostPages, U32Array
+from specrun.devices.cpu.codegen.native import HostPages, U8Array, U32Array
 from specrun.devices.cpu.runtime.addresses import FIRST_FREE, MAX_ALLOCATIONS, NUMBER_SHIFT, start_of
 from specrun.devices.cpu.runtime.state import LONG_AGO, Allocation
 
@@ -27,11 +27,11 @@ def _cell_array_size(size: int) -> int:
 
 
 def shadow_size(size: int) -> int:
-    return 4 * _cell_array_size(size)
+    return 4 * _cell_array_size(size) + size
 
 
 def assign_shadow(allocation: Allocation, address: int, size: int) -> None:
-    """Lay out an allocation's four shadow arrays at `address`, with four-byte cells to begin with."""
+    """Lay out an allocation's shadow arrays at `address`, with four-byte cells to begin with."""
     each = _cell_array_size(size)
     allocation.size, allocation.cell_shift = size, 2
     allocation.writes, allocation.reads = U32Array(address), U32Array(address + each)
@@ -40,6 +40,7 @@ def assign_shadow(allocation: Allocation, address: int, size: int) -> None:
         U32Array(address + 2 * each),
         U32Array(address + 3 * each),
     )
+    allocation.atomics = U8Array(address + 4 * each)
 
 
 def _words(words: U32Array, count: int) -> NDArray[np.uint32]:

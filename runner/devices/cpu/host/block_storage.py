@@ -10,12 +10,10 @@ from specrun.devices.cpu.host.allocations import assign_shadow, shadow_size
 from specrun.devices.cpu.lowering.metadata import KernelMetadata, shared_window
 from specrun.devices.cpu.runtime import library
 from specrun.devices.cpu.runtime.addresses import SHARED_BASE, WINDOW_SLACK
-from specrun.devices.cpu.runtime.sched.block_setup import MAILBOX_SIZE, add_block
+from specrun.devices.cpu.runtime.sched.block_setup import MAILBOX_SIZE, THREAD_TABLES_SIZE, add_block
 from specrun.devices.cpu.runtime.state import (
     BARRIERS,
-    MAX_COPIES,
     Allocation,
-    AsyncCopy,
     Barrier,
     Block,
     LocalArray,
@@ -41,7 +39,7 @@ class BlockStorage:
         sizes = [dynamic_shared if variable.size is None else variable.size for variable in metadata.shared]
         window = shared_window(len(sizes)) + WINDOW_SLACK + _PAGE // 4 + CACHE_LINE
         stack = round_up(metadata.frames_size + metadata.stack_growth, 16)
-        tables = metadata.max_locals * LocalArray.SIZE + MAX_COPIES * AsyncCopy.SIZE
+        tables = metadata.max_locals * LocalArray.SIZE + THREAD_TABLES_SIZE
         # Stagger the stacks: if their tops had the same page offset, they would compete for a few cache sets.
         self._stride = round_up(stack + tables, _PAGE) + 5 * CACHE_LINE
         records = (Block.SIZE, warps * Warp.SIZE, BARRIERS * Barrier.SIZE, len(sizes) * Allocation.SIZE)

@@ -10,18 +10,26 @@ from specrun.devices.cpu.codegen.native import HostPages, I64Array, U8Array
 from specrun.devices.cpu.host.allocations import AllocationTable, age_shadow
 from specrun.devices.cpu.host.block_storage import BlockStorage
 from specrun.devices.cpu.host.programs import LoadedKernel
+from specrun.devices.cpu.runtime import library
 from specrun.devices.cpu.runtime.check import clocks
+from specrun.devices.cpu.runtime.check.in_flight import POOL_SIZE
+from specrun.devices.cpu.runtime.exits import CALL_LOG_SIZE
+from specrun.devices.cpu.runtime.sched.block_setup import THREAD_TABLES_SIZE, link_tables
 from specrun.devices.cpu.runtime.sched.scheduler import SIGNAL_SET_SIZE
 from specrun.devices.cpu.runtime.state import (
     TICK,
     AccessEvent,
+    AsyncAccess,
+    AsyncOperation,
     Block,
+    CallFrame,
     ClockTableEntry,
     ExitReason,
     LaunchState,
     RaceDetector,
     Thread,
     VectorClock,
+    Warp,
     WorkerState,
 )
 from specrun.dtypes import round_up
@@ -69,7 +77,18 @@ class RuntimeHost:
         worker.event, worker.last_yield = (AccessEvent(self._take(AccessEvent.SIZE)) for _ in range(2))
         worker.scratch, worker.signals = U8Array(self._take(16)), self._take(2 * SIGNAL_SET_SIZE)
         ctypes.memset(worker.signals, 0xFF, SIGNAL_SET_SIZE)
+        worker.call_log = CallFrame(self._take(CALL_LOG_SIZE * CallFrame.SIZE))
+        worker.operations = AsyncOperation(self._take(POOL_SIZE * AsyncOperation.SIZE))
+        worker.async_accesses = AsyncAccess(self._take(POOL_SIZE * AsyncAccess.SIZE))
+        worker.agent = self._new_agent()
         return worker
+
+    def _new_agent(self) -> Thread:
+        agent = Thread(self._take(Thread.SIZE))
+        agent.launch, agent.detector = self.launch, self.detector
+        agent.warp, agent.clock = Warp(self._take(Warp.SIZE)), VectorClock(self._take(VectorClock.SIZE))
+        library.compiled(link_tables)(agent.address, self._take(THREAD_TABLES_SIZE))
+        return agent
 
     def begin_session(self) -> None:
         detector = self.detector
@@ -89,9 +108,10 @@ class RuntimeHost:
         state.dynamic_shared, state.shared_count = launch.shared, len(metadata.shared)
         state.max_locals, state.stack_growth = metadata.max_locals, metadata.stack_growth
         state.interleaves, state.is_cooperative = metadata.interleaves, launch.cooperative
+        state.has_narrow_acquires = metadata.has_narrow_acquires
         state.capacity = self._capacity(launch)
         state.launch_number += 1
-        state.next_block = state.uninitialized_count = state.change_count = 0
+        state.next_block = state.uninitialized_count = state.change_count = state.hazard_count = 0
         self._reset_detector()
         self._reset_worker()
         self.add_block_storage(launch, kernel)
@@ -109,6 +129,8 @@ class RuntimeHost:
         worker.resident_count = worker.stalls = worker.yields = worker.progress = worker.last_yield.access = 0
         worker.first_waiting = worker.free_blocks = worker.all_blocks = Block(0)
         worker.exit_reason, worker.paused = ExitReason.NONE, Thread(0)
+        worker.operation_count = worker.async_access_count = 0
+        worker.free_operations, worker.free_accesses = AsyncOperation(0), AsyncAccess(0)
         self._blocks = []
 
     def _capacity(self, launch: Launch) -> int:

@@ -9,13 +9,13 @@ from specrun.devices.cpu.host.allocations import AllocationTable
 from specrun.devices.cpu.host.printf import PrintfFormatter
 from specrun.devices.cpu.runtime.addresses import (
     LOCAL,
-    LOCAL_BASE,
     LOCAL_ORIGIN,
     LOCAL_SHIFT,
     MAX_ALLOCATIONS,
     NUMBER_SHIFT,
     SHARED_BASE,
     SHARED_SHIFT,
+    WINDOW_SIZE,
 )
 from specrun.devices.cpu.runtime.state import Thread
 from specrun.dtypes import round_up
@@ -43,7 +43,7 @@ class DriverServices:
 
         Return the host address, and the number of bytes from there to its object's end.
         """
-        slot = (address - LOCAL_BASE >> LOCAL_SHIFT) - 1
+        slot = (address % WINDOW_SIZE >> LOCAL_SHIFT) - 1
         if address >> NUMBER_SHIFT == LOCAL and 0 <= slot < thread.local_count:
             local, offset = thread.locals.after(slot), address % (1 << LOCAL_SHIFT) - LOCAL_ORIGIN
             return local.data + offset, local.high - offset if offset >= local.low else 0

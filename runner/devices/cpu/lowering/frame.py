@@ -20,7 +20,7 @@ from specrun.devices.cpu.runtime.addresses import (
     SHORT_ORIGIN,
     SHORT_SHIFT,
 )
-from specrun.devices.cpu.runtime.check.memory import uninitialized_value
+from specrun.devices.cpu.runtime.check.memory import local_window, uninitialized_value
 from specrun.devices.cpu.runtime.state import Block, LaunchState, Thread, Warp
 from specrun.ptx.analysis.register_uses import RegisterUses
 from specrun.ptx.syntax import (
@@ -197,11 +197,12 @@ class Frame:
 
     def to_generic(self, address: Value, space: str) -> Value:
         if space in WINDOWS:
-            return address.resize(I32).resize(I64) + WINDOWS[space]
+            window = self.call(local_window) if space == "local" else WINDOWS[space]
+            return address.resize(I32).resize(I64) + window
         if space == "param" and not self.function.is_kernel:
             # A device function's own parameters are local, but it may be passed the address of a kernel
             # parameter.
-            return (address >> 32).eq(0).select(address + LOCAL_BASE, address)
+            return (address >> 32).eq(0).select(address + self.call(local_window), address)
         return address
 
 

@@ -61,6 +61,8 @@ def lower(program: PtxModule, symbol: str, optimized: bool) -> tuple[IrModule, K
         _GROWING_STACK if kernel.grows_stack else 0,
         MAX_LOCALS if kernel.grows_stack else min(len(kernel.local_names), MAX_LOCALS),
         kernel.interleaves,
+        kernel.has_narrow_acquires,
+        kernel.syncs_grid,
         sum(len(body.statements) for body in bodies),
     )
 

@@ -9,7 +9,7 @@ from specrun.devices.cpu.codegen.ir import IrModule
 from specrun.devices.cpu.lowering.metadata import InstructionSite, SharedVariable
 from specrun.devices.cpu.lowering.variables import function_addresses, stored_variables
 from specrun.devices.cpu.runtime.addresses import SHARED_ORIGIN, SHARED_SHIFT
-from specrun.devices.cpu.runtime.sched.warp_sync import COLLECTIVE_SHIFT, ORDERS_MEMORY
+from specrun.devices.cpu.runtime.sched.warp_sync import COLLECTIVE_SHIFT, ONLY_IN_STEP, ORDERS_MEMORY
 from specrun.dtypes import round_up
 from specrun.ptx.analysis.call_graph import CallGraph
 from specrun.ptx.syntax import Function, Instruction, Location, PtxModule, Variable, names_in
@@ -39,7 +39,7 @@ class KernelLowering:
         self.local_names: list[str] = []
         self.instruction_faults: list[tuple[FaultKind, str]] = []
         self.blocks: list[tuple[int, int]] = []
-        self.interleaves = False
+        self.interleaves = self.has_narrow_acquires = self.syncs_grid = False
         self._collectives: dict[str, int] = {}
         self.calls = CallGraph(program)
         self.functions = {function.name: function for function in self.calls.called_from(entry)}
@@ -87,8 +87,11 @@ class KernelLowering:
         users = self.in_users_code(instruction.location) or last_known
         shown = users or instruction.location or Location(0, 0, 0)
         file = self.program.files.get(shown.file, "")
+        callers, outer = [], users
+        while outer and (outer := self.in_users_code(outer.inlined_at)):
+            callers.append((self.program.files.get(outer.file, ""), outer.line))
         self.sites.append(
-            InstructionSite(instruction.mnemonic, instruction.line, file, shown.line, not users)
+            InstructionSite(instruction.mnemonic, instruction.line, file, shown.line, not users, callers)
         )
         return len(self.sites) - 1
 
@@ -104,4 +107,5 @@ class KernelLowering:
         """
         self.interleaves = True
         number = self._collectives.setdefault(mnemonic, len(self._collectives))
-        return number << COLLECTIVE_SHIFT | ORDERS_MEMORY * orders_memory | item_count
+        order = ORDERS_MEMORY * orders_memory | ONLY_IN_STEP * mnemonic.startswith("wmma")
+        return number << COLLECTIVE_SHIFT | order | item_count

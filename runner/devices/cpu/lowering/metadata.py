@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from specrun.devices.cpu.runtime.addresses import SHARED_SHIFT
@@ -15,7 +16,8 @@ class InstructionSite(NamedTuple):
     """An instruction that a finding can point to.
 
     The runtime refers to it by its index, called its site. `file` and `line` are the innermost position in
-    the user's code, unless `in_library` says that there is none.
+    the user's code, unless `in_library` says that there is none. `callers` has the file and line of each call
+    that was inlined to give it, from the innermost outwards.
     """
 
     mnemonic: str
@@ -23,6 +25,7 @@ class InstructionSite(NamedTuple):
     file: str
     line: int
     in_library: bool
+    callers: Sequence[tuple[str, int]] = ()
 
 
 class SharedVariable(NamedTuple):
@@ -49,6 +52,8 @@ class KernelMetadata(NamedTuple):
     stack_growth: int
     max_locals: int
     interleaves: bool
+    has_narrow_acquires: bool
+    syncs_grid: bool
     statement_count: int
 
     @classmethod

@@ -39,6 +39,7 @@ def _clock(frame: Frame) -> Value:
 
 
 def _workspace(frame: Frame) -> Value:
+    frame.kernel.syncs_grid = True
     return frame.field(LaunchState, "is_cooperative").get() * start_of(GRID_WORKSPACE)
 
 

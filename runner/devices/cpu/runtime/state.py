@@ -11,30 +11,82 @@ from specrun.devices.cpu.codegen.native import Fixed, I64Array, NativeStruct, U8
 # Zero means no access.
 ATOMIC = 1
 HAS_SECOND = 2  # The cell has a second access of this kind on record.
-SATURATED = 4  # The two recorded reads are from different blocks, so any write races with one of them.
+SATURATED = (
+    4  # Without ATOMIC: the two recorded reads are from different blocks, so any write races with one.
+)
+NARROW = 4  # With ATOMIC: the access's scope is narrower than the GPU.
 FLAGS = 7
 LANE_SHIFT = 3
 TICK_SHIFT = 8
 TICK = 1 << TICK_SHIFT
 LONG_AGO = 1 << LANE_SHIFT  # The stamp of an access that happens before everything.
+# The write stamp of a cell that an asynchronous operation is writing. It happens before nothing, and the
+# cell's second write is the stamp with which the operation was started.
+IN_FLIGHT = (1 << 32) - TICK
+
+
+class Scope(IntEnum):
+    """The threads that an atomic access or a fence synchronizes with. Each includes the ones before it."""
+
+    THREAD = 0
+    BLOCK = 1
+    CLUSTER = 2
+    GPU = 3
+    SYSTEM = 4
+
+
+class Operation(IntEnum):
+    """What an atomic access does, as far as the order of threads matters.
+
+    Updates of one kind from `ADD` on commute with each other, provided that their results are unused.
+    """
+
+    OBSERVE = 0  # A load, a store, or an update whose result is used.
+    ADD = 1
+    MIN = 2
+    MAX = 3
+    AND = 4
+    OR = 5
+    XOR = 6
+    BARRIER = 7
+
 
 # An access is described by one number: its site (the instruction), these flags, and its size in the low byte.
 SIZE = 0xFF
 IS_ATOMIC = 1 << 8
 ACQUIRES = 1 << 9
 RELEASES = 1 << 10
-BLOCK_SCOPE = 1 << 11
+NON_COHERENT = 1 << 11  # A load through the read-only cache.
 GLOBAL_ONLY = 1 << 12
 WRITES = 1 << 13
 BEFORE_STORE = 1 << 14  # A load whose thread is about to store to the same bytes.
 UPDATES = 1 << 15  # The load of an `atom` or a `red`, and its store if the thread uses the old value.
 RESULT_UNUSED = 1 << 16  # An update whose old value is never used, so that it acquires nothing.
-SITE_SHIFT = 20
+IS_ASYNC = 1 << 17  # An access of an asynchronous operation.
+IS_VOLATILE = 1 << 18
+IS_POLLED = 1 << 19  # An atomic load whose value is only compared, as that of a flag is.
+UNCOMPARED = 1 << 20  # An update whose old value is used, but decides nothing.
+TOLERATED = 1 << 21  # The spec allows races at this access's line.
+# Three fields of three bits. The first is how far an atomic's scope is below `Scope.SYSTEM`.
+SCOPE_SHIFT = 22
+OPERATION_SHIFT = 25
+# The bit length of the size of an atomic's elements, or zero if it may overlap atomics of any size.
+WIDTH_SHIFT = 28
+FIELD = 7
+SITE_SHIFT = 31
 
-WARPS_PER_BLOCK = 32  # Warps are numbered across the grid as if every block had the largest size.
+# The indices of `Thread.clocks`. The first two are for `Scope.BLOCK`, and followed by the two wider scopes.
+RELEASED = 0  # What the thread's atomic stores publish, since its last fence of that scope.
+SEEN = 3  # What its relaxed loads have seen, which its next fence of that scope or a wider one acquires.
+UNFENCED = 6  # The part of what they have seen at GPU scope that fences published.
+UNDECIDED = 7  # What it has seen through tickets that it never compares.
+THREAD_CLOCKS = 8
+
+# Warps are numbered across the grid as if every block had this many. Real ones take at most the first half.
+WARPS_PER_BLOCK = 64
+ASYNC_WARP = 32  # The accesses of operations that complete at an mbarrier are stamped as this warp's.
 BARRIERS = 16
 MAX_EXCHANGED_VALUES = 32
-MAX_COPIES = 256
 FUEL = 1 << 14  # The loop iterations that a block runs between checks of the deadline.
 
 
@@ -60,6 +112,23 @@ class ExitReason(IntEnum):
     SPLIT_BARRIER = 16
     NOT_IN_MASK = 17
     STACK_OVERFLOW = 18
+    MIXED_SIZES = 19
+    STALE_READ = 20
+    FOREIGN_LOCAL = 21
+
+
+class Hazard(IntEnum):
+    """Something that is unsafe but usually works. It is logged as a warning, and the launch goes on."""
+
+    NO_READER_FENCE = 0
+    UNCOMPARED_TICKET = 1
+    VOLATILE_LANES = 2
+    WMMA_LANES = 3
+    DIFFERENT_BARRIERS = 4
+    DIVISION_BY_ZERO = 5
+
+
+HAZARDS = len(Hazard)
 
 
 class Allocation(NativeStruct):
@@ -80,12 +149,14 @@ class Allocation(NativeStruct):
     cell_shift: int
     second_writes: U32Array
     second_reads: U32Array
+    atomics: U8Array  # For each byte, the operation and width fields of the last atomic write to it.
+    narrow_scope: int  # The widest scope of the accesses that are stamped as `NARROW`.
     is_touched: int
     is_shared: int
     narrow_writes: U32Array  # Where `writes` and `reads` move when cells become smaller than four bytes.
     narrow_reads: U32Array
     allows_fast_path: int  # It has no owner, may be written, and is not being watched.
-    # The shared memory that CUDA reserves for its libraries, whose accesses are not checked for races.
+    # Memory that CUDA reserves for its libraries, whose accesses are not checked for races.
     is_reserved: int
     is_constant: int
     is_read_only: int
@@ -109,14 +180,49 @@ class LocalArray(NativeStruct):
     name: int
 
 
-class AsyncCopy(NativeStruct):
-    """A `cp.async` that has not been waited for."""
+class AsyncAccess(NativeStruct):
+    """One access of an operation in flight. Its accesses form a list."""
 
-    target: int
+    next: AsyncAccess
+    device_address: int
     access: int
+
+
+class AsyncOperation(NativeStruct):
+    """An asynchronous operation in flight, with what happened before it when `thread` started it.
+
+    It is in its thread's list until a wait for its `group` of its `queue`, or in a block's list until a wait
+    finds that `phase` of the mbarrier at `barrier` is over.
+    """
+
+    next: AsyncOperation
+    accesses: AsyncAccess
+    thread: Thread
+    caller: int
+    queue: int
     group: int
-    low: int
-    high: int
+    barrier: int
+    phase: int
+    generation: int
+    time: int
+    warp_bound: int
+    block_bound: int
+    clock: VectorClock
+
+
+class AsyncQueues(NativeStruct):
+    """A thread's operations in flight, oldest first, and how many groups of each queue it has committed."""
+
+    first: AsyncOperation
+    last: AsyncOperation
+    groups: I64Array
+
+
+class CallFrame(NativeStruct):
+    """A call that has not returned: the site of its `call` instruction, and the call that led to it."""
+
+    site: int
+    outer: CallFrame
 
 
 class VectorClock(NativeStruct):
@@ -156,6 +262,10 @@ class AccessEvent(NativeStruct):
     local: int  # The index of the name of the local array at `device_address`, or -1.
     local_low: int
     local_size: int
+    calls: CallFrame
+    hazard: int
+    other_site: int  # A second instruction that is involved, or 0.
+    other_caller: int
 
 
 class Barrier(NativeStruct):
@@ -171,6 +281,7 @@ class Barrier(NativeStruct):
     voters: int
     clock: VectorClock
     device_release: VectorClock
+    site: int  # Where the first warp waits, as in `Warp.barrier_site`.
 
 
 class Thread(NativeStruct):
@@ -186,16 +297,10 @@ class Thread(NativeStruct):
     lane: Fixed[int]
     site: int
     caller: int  # The site of the innermost call made from the user's own code.
-    clock: VectorClock
-    # Its clock at its last synchronization. The other threads share it, and so share its memoized searches.
-    shared_clock: VectorClock
-    pending_acquire: VectorClock  # What relaxed loads have seen, which the next fence acquires.
-    device_release: VectorClock  # What this thread's atomic stores publish to the device.
-    block_release: VectorClock  # What they publish to its own block.
+    calls: CallFrame
     local_count: int
     polls: int
     cycles: int
-    copy_count: int
     stack_floor: int  # Below this address, the stack has room for only one more frame of each function.
     x: Fixed[int]
     y: Fixed[int]
@@ -203,12 +308,16 @@ class Thread(NativeStruct):
     index: Fixed[int]
     stack_top: int
     locals: LocalArray
-    copies: AsyncCopy
-    copy_group: int
     last_poll: int
     mask: int  # The member mask of the warp collective at which it waits.
     collective: int
     members: int
+    clock: VectorClock
+    # Its clock at its last synchronization. The other threads share it, and so share its memoized searches.
+    shared_clock: VectorClock
+    clocks: I64Array  # More clocks, at the indices from `RELEASED` to `UNDECIDED`.
+    queues: AsyncQueues
+    stack_used: int  # The bytes that its recursive calls and `alloca` would take on a GPU.
 
 
 class Warp(NativeStruct):
@@ -228,6 +337,7 @@ class Warp(NativeStruct):
     threads: Fixed[Thread]
     stamp: int
     last_sync: int  # The time of the last barrier that the whole warp passed.
+    last_ordered: int  # The same without WMMA instructions, which wait for the warp but promise no order.
     number: int  # The block's number times WARPS_PER_BLOCK, plus the warp's index in the block.
     has_new_clocks: int  # Whether its lanes' clocks may differ, and must be merged when they synchronize.
     request: int
@@ -263,6 +373,9 @@ class Block(NativeStruct):
     used_barriers: int
     has_new_clocks: int
     refills: int
+    has_operations: int  # Whether any of its threads has started an asynchronous operation.
+    awaited: AsyncOperation  # The operations that complete at one of its mbarriers, newest first.
+    acquire_site: int  # The last atomic load that saw a fence's clock, as in `Warp.barrier_site`.
     next: Block
     next_allocated: Block
     worker: Fixed[WorkerState]
@@ -289,6 +402,9 @@ class LaunchState(NativeStruct):
     shared_count: Fixed[int]
     max_locals: int
     stack_growth: int
+    stack_limit: int
+    has_narrow_acquires: int  # Whether the kernel has a fence or an acquire narrower than the GPU.
+    order: Fixed[int]  # 0, or the number of another order of threads.
     is_cooperative: int
     allows_races: int
     capacity: int  # How many blocks may be resident at once.
@@ -305,6 +421,10 @@ class LaunchState(NativeStruct):
     uninitialized_count: int
     changes: AccessEvent  # The first write that changed each read-only buffer.
     change_count: int
+    logged_hazards: U8Array  # For each site, a mask of the hazards that are already in `hazards`.
+    hazards: AccessEvent
+    hazard_count: int
+    depends_on_order: int  # Whether another order of threads could change a value.
 
 
 class RaceDetector(NativeStruct):
@@ -353,6 +473,18 @@ class WorkerState(NativeStruct):
     yields: int  # How many have yielded since a block last started or ended.
     signals: int  # Two signal sets: all signals, and the mask to restore.
     scratch: U8Array
+    call_log: CallFrame  # Room for the calls of logged events, which is used in a circle.
+    logged_calls: int
+
+    # Asynchronous operations: the one being started, and the pools and free lists of their structs.
+    starting: AsyncOperation
+    operations: AsyncOperation
+    operation_count: int
+    free_operations: AsyncOperation
+    async_accesses: AsyncAccess
+    async_access_count: int
+    free_accesses: AsyncAccess
+    agent: Thread  # Stands in for the hardware that completes an operation. It has its own warp and clock.
 
     exit_reason: int
     paused: Thread  # The thread that returned to Python, and that runs first on resuming.

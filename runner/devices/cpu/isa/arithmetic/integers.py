@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 from specrun.devices.cpu.codegen.ir import I32, I64, Value, integer
 from specrun.devices.cpu.isa.arithmetic.packed import each_component, greatest, is_signed, least, split
 from specrun.devices.cpu.lowering.table import instruction
+from specrun.devices.cpu.runtime.exits import warn
+from specrun.devices.cpu.runtime.state import SITE_SHIFT, Hazard
 
 if TYPE_CHECKING:
     from specrun.devices.cpu.lowering.op import Op
@@ -62,6 +64,8 @@ def multiply_add(op: Op) -> None:
 def divide(op: Op) -> None:
     a, b = op.read(1), op.read(2)
     by_zero = b.eq(0)
+    with op.code.when(by_zero, rarely=True):
+        op.frame.call(warn, Hazard.DIVISION_BY_ZERO, op.site << SITE_SHIFT, 0, 0)
     if is_signed(op.type):
         overflows = a.eq(1 << a.type.bits - 1) & b.eq(-1)
         divisor = (by_zero | overflows).select(1, b)

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 
 from specrun.devices.cpu.codegen.ir import I8, I16, I32, I64, Value
 from specrun.devices.cpu.isa.images.descriptors import GEOMETRIES, ImageDescriptor, ImageGeometry, read_image
+from specrun.devices.cpu.lowering import access
 from specrun.devices.cpu.lowering.table import Unsupported
 from specrun.devices.cpu.runtime import exits
-from specrun.devices.cpu.runtime.state import SITE_SHIFT, ExitReason
+from specrun.devices.cpu.runtime.state import NON_COHERENT, SITE_SHIFT, ExitReason
 from specrun.ptx.syntax import Address, Name
 from specrun.results import FaultKind
 
@@ -89,4 +90,5 @@ def move_bytes(op: Op, address: Value, host: Value, size: Value, unit: Value, is
                 if is_store:
                     op.store(there, here.load(type), "global")
                 else:
-                    here.store(op.load(there, type, "global"))
+                    flags = NON_COHERENT * op.opcode.startswith(("tex", "tld4"))
+                    here.store(access.load(op.frame, there, 0, type, 1, "global", flags)[0])

@@ -2,19 +2,41 @@
 
 from __future__ import annotations
 
-from specrun.devices.cpu.codegen.ir import I1, I8, I32, I64, Value, integer
+from specrun.devices.cpu.codegen.ir import I1, I8, I32, I64, PTR, Type, Value, integer
 from specrun.devices.cpu.isa.instructions.memory import PREFETCH_SIZES, SHARED, ignore_cache_hint, poll
 from specrun.devices.cpu.lowering import access
 from specrun.devices.cpu.lowering.op import Op
 from specrun.devices.cpu.lowering.table import Unsupported, instruction
-from specrun.devices.cpu.runtime.check import async_copies
-from specrun.devices.cpu.runtime.state import ACQUIRES, BLOCK_SCOPE, IS_ATOMIC, RELEASES, WRITES
+from specrun.devices.cpu.runtime.check import in_flight
+from specrun.devices.cpu.runtime.state import (
+    ACQUIRES,
+    IS_ATOMIC,
+    OPERATION_SHIFT,
+    RELEASES,
+    RESULT_UNUSED,
+    WRITES,
+    Operation,
+)
 from specrun.ptx.syntax import Integer, Name
 
 # An mbarrier is one word: the arrivals still pending, those that each phase expects, and the phase.
 _COUNT = (1 << 20) - 1
 _EXPECTED_SHIFT, _PHASE_SHIFT = 20, 40
+_BARRIER_ACCESS = IS_ATOMIC | Operation.BARRIER << OPERATION_SHIFT
 _ORDER = "release|acquire|relaxed?.cta|cluster?"
+
+
+def read_in_flight(op: Op, address: Value, type: Type, space: str) -> Value:
+    """Like `op.load`, for the asynchronous operation that is being started."""
+    described = access.describe(op.frame, type.bits // 8, space)
+    host = op.frame.call(in_flight.read, op.frame.to_generic(address, space), described)
+    return host.cast("inttoptr", PTR).load(type)
+
+
+def write_in_flight(op: Op, address: Value, bits: Value, space: str, flags: int = 0) -> None:
+    """Like `op.store`, for the asynchronous operation that is being started."""
+    described = access.describe(op.frame, bits.type.bits // 8, space, WRITES | flags)
+    op.frame.call(in_flight.write, op.frame.to_generic(address, space), described, *access.halves(bits))
 
 
 def _source_size(op: Op, size: int) -> Value | None:
@@ -36,35 +58,32 @@ def start_copy(op: Op) -> None:
     size, source = stated.value, op.address(1, "global")
     type, taken = integer(8 * size), _source_size(op, size)
     bits = op.code.cell(type, 0)
+    op.frame.call(in_flight.begin)
     if taken is None:
-        bits.set(op.load(source, type, "global"))
+        bits.set(read_in_flight(op, source, type, "global"))
     else:
         with op.code.when(taken >= size):
-            bits.set(op.load(source, type, "global"))
+            bits.set(read_in_flight(op, source, type, "global"))
         with op.code.when(taken < size), op.code.repeat(taken) as index:
-            byte = op.load(source + index.resize(I64), I8, "global")
+            byte = read_in_flight(op, source + index.resize(I64), I8, "global")
             bits.set(bits.get() | byte.resize(type) << index.resize(type) * 8)
-    target = op.frame.to_generic(op.address(0, "shared"), "shared")
-    op.run(
-        async_copies.start_copy,
-        target,
-        access.describe(op.frame, size, "shared", WRITES),
-        *access.halves(bits.get()),
-    )
+    write_in_flight(op, op.address(0, "shared"), bits.get(), "shared")
+    op.run(in_flight.enqueue, in_flight.COPIES)
 
 
 @instruction("cp.async.commit_group")
 def commit_copies(op: Op) -> None:
-    op.run(async_copies.commit_copies)
+    op.run(in_flight.commit, in_flight.COPIES)
 
 
 @instruction("cp.async.wait_group|wait_all")
 def wait_for_copies(op: Op) -> None:
-    op.run(async_copies.wait_for_copies, -1 if op.has("wait_all") else op.read(0, "u32"))
+    op.run(in_flight.wait_for_groups, in_flight.COPIES, -1 if op.has("wait_all") else op.read(0, "u32"))
 
 
-def _read(op: Op, address: Value, flags: int = 0) -> Value:
-    return access.load(op.frame, address, 0, I64, 1, op.space, IS_ATOMIC | flags)[0]
+def _read(op: Op, address: Value, flags: int = RESULT_UNUSED) -> Value:
+    """Read an mbarrier's state. By default that orders nothing."""
+    return access.load(op.frame, address, 0, I64, 1, op.space, _BARRIER_ACCESS | flags)[0]
 
 
 def _arrive(op: Op, address: Value, count: Value, flags: int) -> Value:
@@ -93,21 +112,22 @@ def invalidate(op: Op) -> None:
 @instruction(f"mbarrier.arrive|arrive_drop.noComplete?.{_ORDER}.{SHARED}?.b64")
 def arrive(op: Op) -> None:
     count = op.read(2 if op.count > 2 else Integer(1), "u32").resize(I64)
-    op.write(
-        0, _arrive(op, op.address(1), count, IS_ATOMIC | BLOCK_SCOPE | RELEASES * (not op.has("relaxed")))
-    )
+    op.write(0, _arrive(op, op.address(1), count, _BARRIER_ACCESS | RELEASES * (not op.has("relaxed"))))
 
 
 @instruction("cp.async.mbarrier.arrive.noinc?.shared|shared::cta?.b64")
 def arrive_after_copies(op: Op) -> None:
-    op.run(async_copies.wait_for_copies, -1)
-    _arrive(op, op.address(0), op.code.constant(I64, op.has("noinc")), IS_ATOMIC | BLOCK_SCOPE | RELEASES)
+    address = op.address(0)
+    word = _arrive(op, address, op.code.constant(I64, op.has("noinc")), _BARRIER_ACCESS | RELEASES)
+    op.run(in_flight.attach_copies, op.frame.to_generic(address, op.space), word >> _PHASE_SHIFT)
 
 
 @instruction(f"mbarrier.test_wait|try_wait.parity?.{_ORDER}.{SHARED}?.b64")
 def test_phase(op: Op) -> None:
     address = op.address(1)
-    phase = _read(op, address, ACQUIRES) >> _PHASE_SHIFT
+    phase = _read(op, address) >> _PHASE_SHIFT
+    op.run(in_flight.observe_phase, op.frame.to_generic(address, op.space), phase)
+    _read(op, address, ACQUIRES)
     if op.has("parity"):
         op.write(0, (phase ^ op.read(2, "u32").resize(I64)).resize(I1))
     else:

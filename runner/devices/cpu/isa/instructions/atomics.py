@@ -15,7 +15,14 @@ from specrun.devices.cpu.lowering.op import Op
 from specrun.devices.cpu.lowering.registers import type_of
 from specrun.devices.cpu.lowering.table import Unsupported, instruction
 from specrun.devices.cpu.runtime.addresses import NUMBER_SHIFT, SHARED
-from specrun.devices.cpu.runtime.state import BEFORE_STORE, RESULT_UNUSED, UPDATES
+from specrun.devices.cpu.runtime.state import (
+    BEFORE_STORE,
+    OPERATION_SHIFT,
+    RESULT_UNUSED,
+    UNCOMPARED,
+    UPDATES,
+    Operation,
+)
 from specrun.ptx.syntax import names_in
 
 _ON_INTEGERS: dict[str, Callable[[Value, Value], Value]] = {
@@ -26,6 +33,10 @@ _ON_INTEGERS: dict[str, Callable[[Value, Value], Value]] = {
     "exch": lambda old, given: given,
     "inc": lambda old, limit: (old >= limit).select(0, old + 1),
     "dec": lambda old, limit: (old.eq(0) | (old > limit)).select(limit, old - 1),
+}
+_COMMUTING = {name: Operation[name.upper()] for name in ("add", "min", "max", "and", "or", "xor")} | {
+    "inc": Operation.ADD,
+    "dec": Operation.ADD,
 }
 _HOW = f"relaxed|acquire|release|acq_rel?.{memory.SCOPES}?.global|{memory.SHARED}?.L2::cache_hint?"
 
@@ -62,6 +73,13 @@ def _uses_old_value(op: Op) -> bool:
     return op.opcode == "atom" and not op.frame.uses.read.isdisjoint(names_in(op.operand(0)))
 
 
+def _flags(op: Op) -> int:
+    """Return the flags that an update's load and store have in common."""
+    commutes = op.has(*_COMMUTING) and not _uses_old_value(op)
+    operation = _COMMUTING[op.pick(*_COMMUTING)] if commutes else Operation.OBSERVE
+    return memory.ordering(op) | operation << OPERATION_SHIFT
+
+
 def _read_old(op: Op, which: int, count: int, flags: int = 0) -> tuple[Value, Value, list[Value]]:
     """Emit an atomic's load.
 
@@ -69,7 +87,8 @@ def _read_old(op: Op, which: int, count: int, flags: int = 0) -> tuple[Value, Va
     """
     memory.ignore_cache_hint(op)
     type, address = type_of(op.type), op.address(which)
-    flags |= memory.ordering(op) | UPDATES | RESULT_UNUSED * (not _uses_old_value(op))
+    flags |= _flags(op) | UPDATES | RESULT_UNUSED * (not _uses_old_value(op))
+    flags |= UNCOMPARED * (_uses_old_value(op) and op.frame.uses.deciding.isdisjoint(names_in(op.operand(0))))
     values = access.load(op.frame, address, 0, type, count, op.space, flags)
     return address, op.frame.to_generic(address, op.space), values
 
@@ -90,7 +109,7 @@ def update(op: Op) -> None:
         raise Unsupported(f"It takes {count} values, and is given {len(given)}.")
     address, generic, old = _read_old(op, int(gives_old), count, BEFORE_STORE)
     new = join([_updated(op, generic, *pair).bits for pair in zip(old, given, strict=True)])
-    access.store(op.frame, address, 0, new, op.space, memory.ordering(op) | UPDATES * _uses_old_value(op))
+    access.store(op.frame, address, 0, new, op.space, _flags(op) | UPDATES * _uses_old_value(op))
     op.frame.refresh_token()
     if gives_old:
         op.write_vector(0, old)

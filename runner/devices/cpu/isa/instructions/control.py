@@ -8,7 +8,7 @@ from specrun.devices.cpu.lowering.op import Op
 from specrun.devices.cpu.lowering.table import Unsupported, instruction
 from specrun.devices.cpu.runtime import exits
 from specrun.devices.cpu.runtime.sched import scheduler
-from specrun.devices.cpu.runtime.state import SITE_SHIFT, ExitReason, Thread
+from specrun.devices.cpu.runtime.state import SITE_SHIFT, CallFrame, ExitReason, Thread
 from specrun.ptx.syntax import Function, Name, Operand, Variable, Vector
 
 # The functions that the driver supplies. Python implements them, using their first two arguments.
@@ -119,7 +119,13 @@ def _enter(op: Op, callee: Function, block: Value) -> None:
     outer = caller.get()
     if not frame.kernel.sites[site].in_library:
         caller.set(site)
+    calls, record = frame.field(Thread, "calls"), op.code.reserve(CallFrame.SIZE)
+    outer_calls = calls.get()
+    record.at(CallFrame.OFFSETS["site"]).store(op.code.constant(I64, site))
+    record.at(CallFrame.OFFSETS["outer"]).store(outer_calls)
+    calls.set(record.cast("ptrtoint", I64))
     op.code.call(calling_convention.symbol_for(callee), VOID, frame.thread, block)
+    calls.set(outer_calls)
     caller.set(outer)
     frame.refresh_token()
 

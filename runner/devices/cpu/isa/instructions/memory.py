@@ -10,11 +10,24 @@ from specrun.devices.cpu.lowering.op import Op
 from specrun.devices.cpu.lowering.registers import type_of
 from specrun.devices.cpu.lowering.table import Unsupported, instruction
 from specrun.devices.cpu.runtime.check import fences
+from specrun.devices.cpu.runtime.check.scopes import scope_flags
 from specrun.devices.cpu.runtime.sched import waits
-from specrun.devices.cpu.runtime.state import ACQUIRES, BEFORE_STORE, BLOCK_SCOPE, IS_ATOMIC, RELEASES, Thread
+from specrun.devices.cpu.runtime.state import (
+    ACQUIRES,
+    BEFORE_STORE,
+    IS_ATOMIC,
+    IS_POLLED,
+    IS_VOLATILE,
+    NON_COHERENT,
+    RELEASES,
+    WIDTH_SHIFT,
+    Scope,
+    Thread,
+)
 from specrun.ptx.syntax import TYPE_BITS, Address, Integer, names_in
 
-SCOPES = "cta|cluster|gpu|sys"
+_SCOPES = {"cta": Scope.BLOCK, "cluster": Scope.CLUSTER, "gpu": Scope.GPU, "sys": Scope.SYSTEM}
+SCOPES = "|".join(_SCOPES)
 SHARED = "shared|shared::cta|shared::cluster"
 _SPACES = f"global|{SHARED}|local|const|param|param::entry|param::func"
 _EVICTION = (
@@ -25,14 +38,19 @@ PREFETCH_SIZES = "L2::64B|L2::128B|L2::256B"
 _WHAT = f"v2|v4|v8?.{VALUE_TYPES}|f16|f16x2|bf16|bf16x2"
 
 
+def scope(op: Op, default: Scope = Scope.GPU) -> Scope:
+    return _SCOPES.get(op.pick(*_SCOPES), default)
+
+
 def ordering(op: Op) -> int:
-    """Return the access flags for an atomic instruction's memory order and scope."""
-    return (
-        IS_ATOMIC
-        | ACQUIRES * op.has("acquire", "acq_rel")
-        | RELEASES * op.has("release", "acq_rel")
-        | BLOCK_SCOPE * op.has("cta", "cluster")
-    )
+    """Return the access flags for an atomic instruction's memory order, scope and size of element."""
+    acquires = op.has("acquire", "acq_rel")
+    op.frame.kernel.has_narrow_acquires |= acquires and scope(op) < Scope.GPU
+    flags = IS_ATOMIC | ACQUIRES * acquires | RELEASES * op.has("release", "acq_rel") | scope_flags(scope(op))
+    if op.has("volatile"):
+        return flags | IS_VOLATILE
+    # Each half of an `f16x2` is updated atomically by itself.
+    return flags | (TYPE_BITS[op.type.removesuffix("x2")] // 8).bit_length() << WIDTH_SHIFT
 
 
 def ignore_cache_hint(op: Op) -> None:
@@ -96,6 +114,8 @@ def load(op: Op) -> None:
         op.write_vector(0, access.values_at(host, type, count, is_fixed), signed)
         return
     flags = _flags(op)
+    if flags and op.frame.uses.kept.isdisjoint(names_in(op.operand(0))):
+        flags |= IS_POLLED
     base, offset = op.frame.address(op.operand(1), op.space)
     values = access.load(op.frame, base, offset, type, count, op.space, flags or _plain_load_flags(op))
     op.write_vector(0, values, signed)
@@ -107,7 +127,8 @@ def _plain_load_flags(op: Op) -> int:
     # A compare-and-swap loop starts with a plain load, and is correct whatever that load returns.
     if op.frame.uses.compared.intersection(names_in(op.operand(0))):
         return IS_ATOMIC
-    return BEFORE_STORE * (op.instruction.span in op.frame.uses.overwritten)
+    is_cached = op.has("nc") or op.opcode == "ldu"
+    return NON_COHERENT * is_cached | BEFORE_STORE * (op.instruction.span in op.frame.uses.overwritten)
 
 
 @instruction(
@@ -133,7 +154,8 @@ def store(op: Op) -> None:
 @instruction("membar.cta|gl|sys", f"fence.sc|acq_rel|acquire|release?.{SCOPES}")
 def fence(op: Op) -> None:
     op.frame.kernel.interleaves = True
-    op.run(fences.fence, op.has("cta", "cluster"))
+    op.frame.kernel.has_narrow_acquires |= scope(op) < Scope.GPU
+    op.run(fences.fence, scope(op))
 
 
 @instruction("nanosleep.u32")

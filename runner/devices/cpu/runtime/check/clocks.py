@@ -8,11 +8,13 @@ race.
 from __future__ import annotations
 
 from specrun.devices.cpu.codegen.native import inlined, native
-from specrun.devices.cpu.codegen.primitives import has_bit, lowest_bit, lshr, rarely, udiv, urem
+from specrun.devices.cpu.codegen.primitives import fill, has_bit, lowest_bit, lshr, rarely, udiv, urem
 from specrun.devices.cpu.runtime.exits import exit_to_python
 from specrun.devices.cpu.runtime.state import (
     BARRIERS,
     LANE_SHIFT,
+    SEEN,
+    THREAD_CLOCKS,
     TICK,
     TICK_SHIFT,
     WARPS_PER_BLOCK,
@@ -20,6 +22,7 @@ from specrun.devices.cpu.runtime.state import (
     ClockTableEntry,
     ExitReason,
     RaceDetector,
+    Scope,
     Thread,
     VectorClock,
     Warp,
@@ -29,7 +32,7 @@ from specrun.target import WARP_SIZE
 
 MAX_CLOCKS = 1 << 20
 # An upper bound on the clocks and stamps that one operation, or the start of one block, can use.
-SPARE_CLOCKS = 1 << 14
+SPARE_CLOCKS = 1 << 15
 SPARE_STAMPS = TICK << 15
 MEMO_SLOTS = 1_048_573
 MEMO_KINDS = 3
@@ -166,7 +169,7 @@ def _search(detector: RaceDetector, block: Block, root: VectorClock, warp: int, 
 
 
 @native
-def _new_clock(detector: RaceDetector, left: VectorClock, right: VectorClock) -> VectorClock:
+def new_clock(detector: RaceDetector, left: VectorClock, right: VectorClock) -> VectorClock:
     clock = detector.clocks.after(detector.clock_count)
     detector.clock_count += 1
     clock.left, clock.right, clock.time, clock.warp = left, right, detector.now, -1
@@ -186,7 +189,52 @@ def join(detector: RaceDetector, older: VectorClock, newer: VectorClock) -> Vect
     """Return the union of two clocks."""
     if _includes(older, newer):
         return older
-    return newer if _includes(newer, older) else _new_clock(detector, older, newer)
+    return newer if _includes(newer, older) else new_clock(detector, older, newer)
+
+
+@inlined
+def clock_at(thread: Thread, index: int) -> VectorClock:
+    return VectorClock(thread.clocks[index])
+
+
+@native
+def add_clock(thread: Thread, index: int, clock: VectorClock) -> None:
+    """Join a clock into one of `thread.clocks`."""
+    thread.clocks[index] = join(thread.detector, clock_at(thread, index), clock).address
+
+
+@inlined
+def clear_clocks(thread: Thread) -> None:
+    thread.clock = thread.shared_clock = VectorClock(0)
+    fill(thread.clocks, 0, 8 * THREAD_CLOCKS)
+
+
+@inlined
+def is_assumed(index: int) -> bool:
+    """Whether the accesses in one of `Thread.clocks` count as ordered, though PTX does not promise it.
+
+    Much working code reads a flag with no fence after it, as CUDA's threadFenceReduction sample does.
+    """
+    return index >= SEEN and index != SEEN + Scope.GPU - Scope.BLOCK
+
+
+@native
+def assumed_clock(thread: Thread) -> VectorClock:
+    """Return the union of a thread's assumed clocks."""
+    clock = VectorClock(0)
+    for index in range(SEEN, THREAD_CLOCKS):
+        if thread.clocks[index] and is_assumed(index):
+            clock = join(thread.detector, clock, clock_at(thread, index))
+    return clock
+
+
+@native
+def assumed_by(thread: Thread, earlier: int) -> int:
+    """Return the index of an assumed clock that contains an earlier access, or 0 if there is none."""
+    for index in range(SEEN, THREAD_CLOCKS):
+        if is_assumed(index) and clock_contains(thread, clock_at(thread, index), earlier):
+            return index
+    return 0
 
 
 @native
@@ -195,7 +243,7 @@ def snapshot(thread: Thread, lanes: int) -> VectorClock:
 
     The caller must then give those lanes a new tick.
     """
-    clock = _new_clock(thread.detector, thread.clock, VectorClock(0))
+    clock = new_clock(thread.detector, thread.clock, assumed_clock(thread))
     clock.warp, clock.lanes = thread.warp.number, lanes
     clock.warp_bound, clock.block_bound = thread.warp.last_sync, thread.block.last_barrier
     return clock
@@ -229,11 +277,9 @@ def forget_history(worker: WorkerState) -> None:
             block.barriers.after(index).clock = block.barriers.after(index).device_release = VectorClock(0)
         for index in range(worker.launch.warp_count):
             warp = block.warps.after(index)
-            warp.stamp = warp.last_sync = tick(detector, block, warp)
+            warp.stamp = warp.last_sync = warp.last_ordered = tick(detector, block, warp)
         for index in range(worker.launch.thread_count):
             thread = block.threads.after(index)
             thread.stamp = thread.warp.stamp + (thread.lane << LANE_SHIFT)
-            thread.clock = thread.shared_clock = thread.pending_acquire = thread.device_release = (
-                thread.block_release
-            ) = VectorClock(0)
+            clear_clocks(thread)
         block = block.next_allocated

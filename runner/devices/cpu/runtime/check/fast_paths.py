@@ -14,6 +14,7 @@ from specrun.devices.cpu.runtime.check.rules import (
     has_enough_readers,
     is_before_barrier,
     is_initialized,
+    is_stale,
     reads_are_saturated,
     store_will_record,
     trivially_before,
@@ -45,6 +46,8 @@ def _read_cell(thread: Thread, allocation: Allocation, cell: int, access: int) -
     detector, written, read = thread.detector, allocation.writes[cell], allocation.reads[cell]
     floor, stamp = detector.floor, thread.stamp
     if rarely(not trivially_before(written, floor, stamp) or not is_initialized(allocation, written)):
+        return False
+    if rarely(is_stale(detector, written, access)):
         return False
     if written == stamp or store_will_record(access):
         return True

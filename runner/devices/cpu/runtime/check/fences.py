@@ -7,29 +7,38 @@ from specrun.devices.cpu.codegen.primitives import lowest_bit, lshr, urem
 from specrun.devices.cpu.runtime.addresses import NUMBER_SHIFT, SHARED
 from specrun.devices.cpu.runtime.check.clocks import (
     PUBLISHED_BITS,
+    add_clock,
+    clock_at,
     ensure_capacity,
     forget_history,
     join,
     snapshot,
     tick,
 )
+from specrun.devices.cpu.runtime.check.scopes import group_of, scope_of
 from specrun.devices.cpu.runtime.state import (
     ACQUIRES,
-    BLOCK_SCOPE,
     LANE_SHIFT,
+    RELEASED,
     RELEASES,
+    SEEN,
+    SITE_SHIFT,
+    THREAD_CLOCKS,
+    UNCOMPARED,
+    UNDECIDED,
+    UNFENCED,
     ClockTableEntry,
     RaceDetector,
+    Scope,
     Thread,
     VectorClock,
     Warp,
 )
 
-# A clock is published at an address for an audience: a block's number, or one of these. After a fence, any
-# atomic load acquires it, as CUDA's threadFenceReduction sample assumes. After a release, the reader needs an
-# acquire or a fence.
-_ANY_ATOMIC_LOAD = -1
-_ACQUIRERS = -2
+# A clock is published at an address for an audience, which is a scope and a group of blocks. At GPU scope,
+# what fences publish is kept apart from what releases do, because its readers often omit their fence.
+_AFTER_FENCES = -1
+_SCOPES = Scope.GPU + 1
 
 
 @native
@@ -45,27 +54,57 @@ def _entry(detector: RaceDetector, address: int, audience: int) -> ClockTableEnt
         index = urem(index + 1, 1 << PUBLISHED_BITS)
 
 
+@inlined
+def _audience(thread: Thread, scope: int) -> int:
+    return group_of(thread.launch, thread.block.number, scope) * _SCOPES + scope
+
+
+@inlined
+def _is_shared(address: int) -> bool:
+    return lshr(address, NUMBER_SHIFT) == SHARED
+
+
 @native
-def _publish(thread: Thread, address: int, audience: int, clock: VectorClock) -> None:
+def publish(thread: Thread, address: int, audience: int, clock: VectorClock) -> None:
+    """Add to the clock that atomic loads of an address see. Shared memory has its block as the audience."""
     detector = thread.detector
-    entry = _entry(
-        detector, address, thread.block.number if lshr(address, NUMBER_SHIFT) == SHARED else audience
-    )
+    if _is_shared(address):
+        audience = _audience(thread, Scope.BLOCK)
+    entry = _entry(detector, address, audience)
     if entry.generation != detector.generation:
         entry.generation, entry.key, entry.clock = detector.generation, lshr(address, 2), VectorClock(0)
-        entry.second_key = thread.block.number if lshr(address, NUMBER_SHIFT) == SHARED else audience
+        entry.second_key = audience
         detector.published_count += 1
     entry.clock = join(detector, entry.clock, clock)
 
 
+@inlined
+def _publish_within(thread: Thread, address: int, scope: int, audience: int, clock: VectorClock) -> None:
+    """Publish for an audience of `scope`, and for those inside it if the kernel has narrower acquires."""
+    publish(thread, address, audience, clock)
+    if thread.launch.has_narrow_acquires and not _is_shared(address):
+        for narrower in range(Scope.BLOCK, scope):
+            publish(thread, address, _audience(thread, narrower), clock)
+
+
 @native
-def _acquire_from(thread: Thread, known: VectorClock, address: int, audience: int) -> VectorClock:
-    """Return `known` joined with the clock published at an address for an audience."""
-    entry = _entry(thread.detector, address, audience)
-    if entry.generation != thread.detector.generation:
-        return known
+def _see(thread: Thread, address: int, access: int, scope: int, audience: int) -> None:
+    """Take the clock that is published for an audience: at once if the load acquires it, or else later."""
+    detector = thread.detector
+    entry = _entry(detector, address, audience)
+    if entry.generation != detector.generation:
+        return
     _flag_new_clocks(thread)
-    return join(thread.detector, known, entry.clock)
+    if access & UNCOMPARED:
+        add_clock(thread, UNDECIDED, entry.clock)
+    elif access & ACQUIRES and scope_of(access) >= scope:
+        thread.clock = join(detector, thread.clock, entry.clock)
+        return
+    else:
+        add_clock(thread, SEEN + scope - Scope.BLOCK, entry.clock)
+        if audience == _AFTER_FENCES and not access & ACQUIRES:
+            add_clock(thread, UNFENCED, entry.clock)
+    thread.block.acquire_site = thread.caller << 32 | lshr(access, SITE_SHIFT)
 
 
 @inlined
@@ -74,7 +113,7 @@ def _flag_new_clocks(thread: Thread) -> None:
 
 
 @native
-def _end_interval(thread: Thread) -> VectorClock:
+def end_interval(thread: Thread) -> VectorClock:
     """Return a clock of all that this thread has done and seen, and give it a new stamp for what follows."""
     clock = snapshot(thread, 1 << thread.lane)
     thread.stamp = tick(thread.detector, thread.block, thread.warp) + (thread.lane << LANE_SHIFT)
@@ -82,27 +121,33 @@ def _end_interval(thread: Thread) -> VectorClock:
 
 
 @native
-def fence(thread: Thread, is_block_scope: int) -> None:
+def fence(thread: Thread, scope: int) -> None:
+    """Acquire what relaxed loads have seen within `scope`, and release to it what the thread has done."""
     ensure_capacity(thread)
-    thread.clock = join(thread.detector, thread.clock, thread.pending_acquire)
-    thread.pending_acquire = VectorClock(0)
+    level = min(scope, Scope.GPU) - Scope.BLOCK
+    for index in range(SEEN, SEEN + level + 1):
+        thread.clock = join(thread.detector, thread.clock, clock_at(thread, index))
+        thread.clocks[index] = 0
+    # A reader whose fence is too narrow is not excused like one that has none.
+    thread.clocks[UNFENCED] = 0
     _flag_new_clocks(thread)
-    if is_block_scope:
-        thread.block_release = _end_interval(thread)
-    else:
-        thread.device_release = _end_interval(thread)
+    thread.clocks[RELEASED + level] = end_interval(thread).address
 
 
 @native
 def acquire(thread: Thread, address: int, access: int) -> None:
     """Apply the synchronization of an atomic load."""
     ensure_capacity(thread)
-    thread.clock = _acquire_from(thread, thread.clock, address, thread.block.number)
-    thread.clock = _acquire_from(thread, thread.clock, address, _ANY_ATOMIC_LOAD)
-    if access & ACQUIRES:
-        thread.clock = _acquire_from(thread, thread.clock, address, _ACQUIRERS)
-    else:
-        thread.pending_acquire = _acquire_from(thread, thread.pending_acquire, address, _ACQUIRERS)
+    _see(thread, address, access, Scope.BLOCK, _audience(thread, Scope.BLOCK))
+    if not _is_shared(address):
+        for scope in range(Scope.CLUSTER, _SCOPES):
+            _see(thread, address, access, scope, _audience(thread, scope))
+        _see(thread, address, access, Scope.GPU, _AFTER_FENCES)
+
+
+@inlined
+def has_fenced(thread: Thread) -> bool:
+    return thread.clocks[RELEASED] | thread.clocks[RELEASED + 1] | thread.clocks[RELEASED + 2] != 0
 
 
 @native
@@ -111,34 +156,28 @@ def release(thread: Thread, address: int, access: int) -> None:
     ensure_capacity(thread)
     if thread.detector.published_count > 1 << PUBLISHED_BITS - 1:
         forget_history(thread.block.worker)
-    if thread.device_release:
-        _publish(thread, address, _ANY_ATOMIC_LOAD, thread.device_release)
-    if thread.block_release:
-        _publish(thread, address, thread.block.number, thread.block_release)
+    for scope in range(Scope.BLOCK, _SCOPES):
+        clock = clock_at(thread, RELEASED + scope - Scope.BLOCK)
+        if clock:
+            audience = _AFTER_FENCES if scope == Scope.GPU else _audience(thread, scope)
+            _publish_within(thread, address, scope, audience, clock)
     if access & RELEASES:
-        _publish(
-            thread,
-            address,
-            thread.block.number if access & BLOCK_SCOPE else _ACQUIRERS,
-            _end_interval(thread),
-        )
+        scope = scope_of(access)
+        _publish_within(thread, address, scope, _audience(thread, scope), end_interval(thread))
 
 
 @native
 def merge_clocks(into: Thread, warp: Warp, lanes: int) -> None:
     """Join the clocks of some lanes into those of one thread."""
-    detector, previous = into.detector, into
+    previous = into
     while lanes:
         other = warp.threads.after(lowest_bit(lanes))
         lanes &= lanes - 1
         if other.clock.address != previous.clock.address:
-            into.clock = join(detector, into.clock, other.clock)
-        if other.pending_acquire.address != previous.pending_acquire.address:
-            into.pending_acquire = join(detector, into.pending_acquire, other.pending_acquire)
-        if other.device_release.address != previous.device_release.address:
-            into.device_release = join(detector, into.device_release, other.device_release)
-        if other.block_release.address != previous.block_release.address:
-            into.block_release = join(detector, into.block_release, other.block_release)
+            into.clock = join(into.detector, into.clock, other.clock)
+        for index in range(THREAD_CLOCKS):
+            if other.clocks[index] != previous.clocks[index]:
+                add_clock(into, index, clock_at(other, index))
         previous = other
 
 
@@ -150,9 +189,6 @@ def copy_clocks(source: Thread, warp: Warp, lanes: int) -> None:
     while lanes:
         other = warp.threads.after(lowest_bit(lanes))
         lanes &= lanes - 1
-        other.clock, other.shared_clock, other.pending_acquire = (
-            source.clock,
-            source.clock,
-            source.pending_acquire,
-        )
-        other.device_release, other.block_release = source.device_release, source.block_release
+        other.clock = other.shared_clock = source.clock
+        for index in range(THREAD_CLOCKS):
+            other.clocks[index] = source.clocks[index]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from specrun.devices.cpu.codegen.native import I64Array, U8Array, U16Array, U32Array, inlined, native
-from specrun.devices.cpu.codegen.primitives import fill, has_bit, lowest_bit, lshr, ult, urem
+from specrun.devices.cpu.codegen.primitives import has_bit, lowest_bit, lshr, ult, urem
 from specrun.devices.cpu.runtime.addresses import (
     LOCAL,
     LOCAL_BASE,
@@ -11,11 +11,12 @@ from specrun.devices.cpu.runtime.addresses import (
     LOCAL_SHIFT,
     MAX_ALLOCATIONS,
     NUMBER_SHIFT,
-    SHARED,
     SHARED_BASE,
     SHARED_SHIFT,
+    WINDOW_SIZE,
 )
-from specrun.devices.cpu.runtime.check.fences import acquire, release
+from specrun.devices.cpu.runtime.check.atomic_rules import check_atomic
+from specrun.devices.cpu.runtime.check.fences import acquire, has_fenced, release
 from specrun.devices.cpu.runtime.check.rules import is_initialized, is_verified
 from specrun.devices.cpu.runtime.check.shadow import (
     mark_verified,
@@ -28,13 +29,16 @@ from specrun.devices.cpu.runtime.exits import exit_to_python, fault, log_event
 from specrun.devices.cpu.runtime.state import (
     FLAGS,
     GLOBAL_ONLY,
+    IN_FLIGHT,
     IS_ATOMIC,
     RELEASES,
     RESULT_UNUSED,
     SITE_SHIFT,
     SIZE,
     WRITES,
+    AccessEvent,
     Allocation,
+    Block,
     ExitReason,
     LocalArray,
     Thread,
@@ -50,7 +54,7 @@ def allocation_at(thread: Thread, address: int) -> Allocation:
 
 
 @inlined
-def _locate(thread: Thread, address: int, access: int) -> Allocation:
+def locate(thread: Thread, address: int, access: int) -> Allocation:
     """Return the allocation at an address, after checking the access's bounds and alignment."""
     allocation, size = allocation_at(thread, address), access & SIZE
     slot = lshr(address - SHARED_BASE, SHARED_SHIFT) - 1
@@ -65,9 +69,18 @@ def _locate(thread: Thread, address: int, access: int) -> Allocation:
 
 
 @inlined
+def local_window(thread: Thread) -> int:
+    """Return the generic address of a thread's local address 0, which tells it from most other threads."""
+    tag = thread.index + 37 * lshr(thread.index, 8) + 67 * thread.block.number
+    return LOCAL_BASE + urem(tag * WINDOW_SIZE, 1 << NUMBER_SHIFT)
+
+
+@inlined
 def _locate_local(thread: Thread, address: int, access: int) -> LocalArray:
-    slot, offset = lshr(address - LOCAL_BASE, LOCAL_SHIFT) - 1, _local_offset(address)
+    slot, offset = lshr(urem(address, WINDOW_SIZE), LOCAL_SHIFT) - 1, _local_offset(address)
     local = thread.locals.after(slot)
+    if address & -WINDOW_SIZE != local_window(thread):
+        exit_to_python(thread, ExitReason.FOREIGN_LOCAL, access, address, 0)
     if not ult(slot, thread.local_count) or offset < local.low or offset + (access & SIZE) > local.high:
         exit_to_python(thread, ExitReason.OUT_OF_BOUNDS, access, address, 0)
     if address & (access & SIZE) - 1:
@@ -97,6 +110,22 @@ def declare_local(thread: Thread, data: int, written: int, low: int, high: int, 
 
 
 @native
+def _name_writer_in_flight(block: Block, event: AccessEvent) -> None:
+    """If an operation in flight writes the bytes that an event reads, make it the event's other site."""
+    for index in range(-1, block.worker.launch.thread_count):
+        operation = block.awaited if index < 0 else block.threads.after(index).queues.first
+        while operation:
+            part = operation.accesses
+            while part:
+                reach = (part.access & SIZE) + (event.access & SIZE) - 1
+                is_over = ult(event.device_address + (event.access & SIZE) - 1 - part.device_address, reach)
+                if part.access & WRITES and is_over:
+                    event.other_site, event.other_caller = lshr(part.access, SITE_SHIFT), operation.caller
+                part = part.next
+            operation = operation.next
+
+
+@native
 def log_uninitialized(thread: Thread, address: int, access: int) -> int:
     """Log a load of uninitialized bytes, and return the byte to read instead.
 
@@ -105,7 +134,10 @@ def log_uninitialized(thread: Thread, address: int, access: int) -> int:
     launch, site = thread.launch, lshr(access, SITE_SHIFT)
     if not launch.is_logged[site]:
         launch.is_logged[site] = True
-        log_event(thread, launch.uninitialized_loads.after(launch.uninitialized_count), access, address)
+        event = launch.uninitialized_loads.after(launch.uninitialized_count)
+        log_event(thread, event, access, address)
+        if thread.block.has_operations:
+            _name_writer_in_flight(thread.block, event)
         launch.uninitialized_count += 1
     return launch.substitute_byte if launch.is_substituted[site] else -1
 
@@ -145,7 +177,7 @@ def _load_local(thread: Thread, address: int, access: int) -> int:
 
 
 @inlined
-def _prepare_cells(thread: Thread, allocation: Allocation, address: int, access: int) -> None:
+def prepare_cells(thread: Thread, allocation: Allocation, address: int, access: int) -> None:
     """Narrow the shadow cells if necessary, enable the fast path if possible, and test the watchpoint."""
     size, detector = access & SIZE, thread.detector
     if size < 1 << allocation.cell_shift:
@@ -174,7 +206,7 @@ def load(thread: Thread, address: int, access: int) -> int:
     """
     if _is_local(address, access):
         return _load_local(thread, address, access)
-    allocation = _locate(thread, address, access)
+    allocation = locate(thread, address, access)
     offset, size = address - allocation.start, access & SIZE
     if offset < allocation.unchecked_size or (
         allocation.is_shared and _is_all_verified(thread, address, access)
@@ -182,11 +214,13 @@ def load(thread: Thread, address: int, access: int) -> int:
         return allocation.data + offset
     if access & (IS_ATOMIC | RESULT_UNUSED) == IS_ATOMIC and thread.detector.published_count:
         acquire(thread, address, access)
-    _prepare_cells(thread, allocation, address, access)
+    prepare_cells(thread, allocation, address, access)
     shift, uninitialized = allocation.cell_shift, 0
     for cell in range(lshr(offset, shift), lshr(offset + size, shift)):
+        if access & IS_ATOMIC:
+            check_atomic(thread, allocation, cell, access, False)
         record_read(thread, allocation, cell, access)
-        if not is_initialized(allocation, allocation.writes[cell]):
+        if not is_initialized(allocation, allocation.writes[cell]) or allocation.writes[cell] == IN_FLIGHT:
             uninitialized |= (1 << (1 << shift)) - 1 << (cell << shift) - offset
     if allocation.is_shared:
         for word in range(lshr(offset, 2), lshr(offset + size + 3, 2)):
@@ -238,10 +272,10 @@ def store(thread: Thread, address: int, access: int, low: int, high: int) -> Non
         put(local.written.address + _local_offset(address), size, -1, -1)
         put(local.data + _local_offset(address), size, low, high)
         return
-    allocation = _locate(thread, address, access)
+    allocation = locate(thread, address, access)
     if allocation.is_constant:
         exit_to_python(thread, ExitReason.WRITE_TO_CONSTANT, access, address, 0)
-    _prepare_cells(thread, allocation, address, access)
+    prepare_cells(thread, allocation, address, access)
     offset, shift = address - allocation.start, allocation.cell_shift
     if allocation.owners:
         record_owner(thread, allocation, offset, access)
@@ -253,11 +287,13 @@ def store(thread: Thread, address: int, access: int, low: int, high: int) -> Non
             thread.block.worker.progress = True
             if allocation.is_read_only:
                 _log_change(thread, allocation, address + index, access)
+        if access & IS_ATOMIC:
+            check_atomic(thread, allocation, cell, access, is_same)
         record_write(thread, allocation, cell, access, is_same)
     put(allocation.data + offset, size, low, high)
     if allocation.is_shared:
         _clear_verified(thread, address, size)
-    if access & IS_ATOMIC and (access & RELEASES or thread.device_release or thread.block_release):
+    if access & IS_ATOMIC and (access & RELEASES or has_fenced(thread)):
         release(thread, address, access)
 
 
@@ -265,15 +301,6 @@ def store(thread: Thread, address: int, access: int, low: int, high: int) -> Non
 def _clear_verified(thread: Thread, address: int, size: int) -> None:
     for word in range(lshr(address - SHARED_BASE, 2), lshr(address - SHARED_BASE + size + 3, 2)):
         thread.block.verified[word] = 0
-
-
-@native
-def mark_uninitialized(thread: Thread, address: int, size: int) -> None:
-    """Mark shared bytes that have just been stored as uninitialized again."""
-    if lshr(address, NUMBER_SHIFT) == SHARED:
-        allocation = _locate(thread, address, size)
-        cells = allocation.writes.address + 4 * lshr(address - allocation.start, allocation.cell_shift)
-        fill(cells, 0, 4 * lshr(size, allocation.cell_shift))
 
 
 @native

@@ -1,7 +1,8 @@
 """The race rules. The full checks, the fast paths and the code that lowering emits all call these.
 
-Two accesses to the same bytes race if one of them writes, they are not both atomic, and neither happens
-before the other. A fast path may apply only the cheap rules, and leaves the rest to the full check.
+Two accesses to the same bytes race if one of them writes and neither happens before the other, unless both
+are atomic and the scope of each includes the other's thread. A fast path may apply only the cheap rules, and
+leaves the rest to the full check.
 """
 
 from __future__ import annotations
@@ -9,16 +10,20 @@ from __future__ import annotations
 from specrun.devices.cpu.codegen.native import inlined
 from specrun.devices.cpu.codegen.primitives import ult
 from specrun.devices.cpu.runtime.check.clocks import block_of, clock_contains, lane_of, warp_of
+from specrun.devices.cpu.runtime.check.scopes import group_of, scope_of
 from specrun.devices.cpu.runtime.state import (
     ATOMIC,
     BEFORE_STORE,
     FLAGS,
     HAS_SECOND,
     IS_ATOMIC,
+    NARROW,
+    NON_COHERENT,
     SATURATED,
     Allocation,
     Block,
     RaceDetector,
+    Scope,
     Thread,
 )
 
@@ -56,9 +61,35 @@ def happens_before(thread: Thread, earlier: int) -> bool:
 
 
 @inlined
-def conflicts(thread: Thread, earlier: int, access: int) -> bool:
+def is_narrow(allocation: Allocation, access: int) -> bool:
+    """Whether an atomic access's scope leaves out some of the threads that can reach its memory."""
+    return scope_of(access) < Scope.GPU and not allocation.is_shared
+
+
+@inlined
+def are_both_atomic(thread: Thread, allocation: Allocation, earlier: int, access: int) -> bool:
+    """Whether two accesses are atomic with respect to each other, which PTX calls morally strong."""
+    if not earlier & ATOMIC or not access & IS_ATOMIC:
+        return False
+    scope = scope_of(access) if is_narrow(allocation, access) else Scope.GPU
+    if earlier & NARROW:
+        scope = min(scope, allocation.narrow_scope)
+    if scope == Scope.GPU:
+        return True
+    other = block_of(warp_of(thread.detector, earlier))
+    return group_of(thread.launch, other, scope) == group_of(thread.launch, thread.block.number, scope)
+
+
+@inlined
+def conflicts(thread: Thread, allocation: Allocation, earlier: int, access: int) -> bool:
     """Whether this thread's `access` races with an earlier one, given that one of the two is a write."""
-    return not (earlier & ATOMIC and access & IS_ATOMIC) and not happens_before(thread, earlier)
+    return not are_both_atomic(thread, allocation, earlier, access) and not happens_before(thread, earlier)
+
+
+@inlined
+def is_stale(detector: RaceDetector, written: int, access: int) -> bool:
+    """Whether a load through the read-only cache may miss a write, however the two are synchronized."""
+    return access & NON_COHERENT != 0 and written >= detector.launch_start
 
 
 @inlined
@@ -76,7 +107,9 @@ def store_will_record(access: int) -> bool:
 @inlined
 def reads_are_saturated(detector: RaceDetector, read: int) -> bool:
     """Whether any future write must race with a read already on record, so that more reads add nothing."""
-    return read & SATURATED != 0 and read >= detector.floor and not detector.published_count
+    return (
+        read & (SATURATED | ATOMIC) == SATURATED and read >= detector.floor and not detector.published_count
+    )
 
 
 @inlined

@@ -4,30 +4,47 @@ from __future__ import annotations
 
 from specrun.devices.cpu.codegen.native import U32Array, inlined, native
 from specrun.devices.cpu.codegen.primitives import fill, lshr, udiv
-from specrun.devices.cpu.runtime.check.clocks import block_of, lane_of, warp_of
+from specrun.devices.cpu.runtime.check.clocks import (
+    assumed_by,
+    block_of,
+    lane_of,
+    warp_of,
+)
+from specrun.devices.cpu.runtime.check.fences import has_fenced
 from specrun.devices.cpu.runtime.check.rules import (
     conflicts,
     happens_before,
     has_enough_readers,
     is_before_barrier,
+    is_narrow,
+    is_stale,
     ordered_by_barrier,
     reads_are_saturated,
     store_will_record,
 )
-from specrun.devices.cpu.runtime.exits import exit_to_python
+from specrun.devices.cpu.runtime.check.scopes import scope_of
+from specrun.devices.cpu.runtime.exits import exit_to_python, warn
 from specrun.devices.cpu.runtime.state import (
     ACQUIRES,
     ATOMIC,
     FLAGS,
     HAS_SECOND,
+    IN_FLIGHT,
+    IS_ASYNC,
     IS_ATOMIC,
+    IS_POLLED,
+    IS_VOLATILE,
     LONG_AGO,
+    NARROW,
     SATURATED,
     SIZE,
+    TOLERATED,
+    UNDECIDED,
     UPDATES,
     WRITES,
     Allocation,
     ExitReason,
+    Hazard,
     RaceDetector,
     Thread,
 )
@@ -70,17 +87,58 @@ def _distance(detector: RaceDetector, stamp: int, other: int) -> int:
 
 
 @inlined
-def _stamp(thread: Thread, access: int) -> int:
-    return thread.stamp | ATOMIC if access & IS_ATOMIC else thread.stamp
+def _stamp(thread: Thread, allocation: Allocation, access: int) -> int:
+    if not access & IS_ATOMIC:
+        return thread.stamp
+    if not is_narrow(allocation, access):
+        return thread.stamp | ATOMIC
+    allocation.narrow_scope = max(allocation.narrow_scope, scope_of(access))
+    return thread.stamp | ATOMIC | NARROW
+
+
+@inlined
+def address_of(allocation: Allocation, cell: int) -> int:
+    return allocation.start + (cell << allocation.cell_shift)
+
+
+@native
+def report(
+    thread: Thread, allocation: Allocation, cell: int, access: int, reason: int, earlier: int, kind: int
+) -> None:
+    """Report a fault that involves an earlier access to a cell, unless races are allowed there."""
+    if not allocation.allows_races and not access & TOLERATED:
+        earlier = allocation.second_writes[cell] if earlier == IN_FLIGHT else earlier
+        exit_to_python(thread, reason, access, address_of(allocation, cell), earlier << 32 | kind)
 
 
 @native
 def _report_race(
     thread: Thread, allocation: Allocation, cell: int, access: int, earlier: int, kind: int
 ) -> None:
-    if not allocation.allows_races:
-        address = allocation.start + (cell << allocation.cell_shift)
-        exit_to_python(thread, ExitReason.RACE, access, address, earlier << 32 | kind)
+    """Report a race, or only a hazard if the order of the two accesses is assumed."""
+    index = assumed_by(thread, earlier)
+    if not index:
+        report(thread, allocation, cell, access, ExitReason.RACE, earlier, kind)
+    # An atomic or volatile access goes past the reader's cache, so it does not need the fence as much.
+    elif not allocation.allows_races and (index == UNDECIDED or not access & IS_ATOMIC):
+        hazard = Hazard.UNCOMPARED_TICKET if index == UNDECIDED else Hazard.NO_READER_FENCE
+        warn(thread, hazard, access, address_of(allocation, cell), thread.block.acquire_site)
+
+
+@inlined
+def _check_lanes(thread: Thread, allocation: Allocation, cell: int, access: int, written: int) -> None:
+    """Warn of a read of another lane's write that is ordered only if the warp's lanes move in step."""
+    warp = thread.warp
+    if written < warp.last_ordered or _distance(thread.detector, written, thread.stamp) != _SAME_WARP:
+        return
+    if allocation.allows_races:
+        return
+    if written < warp.last_sync:
+        warn(thread, Hazard.WMMA_LANES, access, address_of(allocation, cell), 0)
+    elif access & (IS_VOLATILE | IS_POLLED) == IS_VOLATILE and written & ATOMIC:
+        was_volatile = not allocation.atomics[cell << allocation.cell_shift]
+        if was_volatile and not happens_before(thread, written) and not assumed_by(thread, written):
+            warn(thread, Hazard.VOLATILE_LANES, access, address_of(allocation, cell), 0)
 
 
 @inlined
@@ -92,9 +150,8 @@ def _equal_store_is_before(thread: Thread, allocation: Allocation, cell: int) ->
     """
     if allocation.writes[cell] & FLAGS != HAS_SECOND:
         return False
-    return not allocation.second_writes[cell] & ATOMIC and happens_before(
-        thread, allocation.second_writes[cell]
-    )
+    second = allocation.second_writes[cell]
+    return not second & ATOMIC and (happens_before(thread, second) or assumed_by(thread, second) != 0)
 
 
 @inlined
@@ -104,14 +161,21 @@ def record_read(thread: Thread, allocation: Allocation, cell: int, access: int) 
     Of concurrent readers, keep the two furthest apart.
     """
     detector, written = thread.detector, allocation.writes[cell]
-    if written >= detector.floor:
-        if conflicts(thread, written, access) and not _equal_store_is_before(thread, allocation, cell):
+    if access & TOLERATED:
+        return
+    if is_stale(detector, written, access):
+        report(thread, allocation, cell, access, ExitReason.STALE_READ, written, WRITES)
+    # What a thread reads from the target of an operation in flight is uninitialized, and may not matter.
+    if written >= detector.floor and (written != IN_FLIGHT or access & IS_ASYNC):
+        if not conflicts(thread, allocation, written, access):
+            _check_lanes(thread, allocation, cell, access, written)
+        elif not _equal_store_is_before(thread, allocation, cell):
             _report_race(thread, allocation, cell, access, written, WRITES)
-        if written & FLAGS == ATOMIC | HAS_SECOND and conflicts(
-            thread, allocation.second_writes[cell], access
+        if written & (ATOMIC | HAS_SECOND) == ATOMIC | HAS_SECOND and conflicts(
+            thread, allocation, allocation.second_writes[cell], access
         ):
             _report_race(thread, allocation, cell, access, allocation.second_writes[cell], WRITES)
-    first, stamp = allocation.reads[cell], _stamp(thread, access)
+    first, stamp = allocation.reads[cell], _stamp(thread, allocation, access)
     if store_will_record(access) or reads_are_saturated(detector, first):
         return
     second = allocation.second_reads[cell] if first & HAS_SECOND else 0
@@ -124,7 +188,8 @@ def record_read(thread: Thread, allocation: Allocation, cell: int, access: int) 
     if not second or distance >= _distance(detector, first, second):
         allocation.second_reads[cell] = stamp
         is_saturated = distance == _OTHER_BLOCK and not (first | stamp) & ATOMIC
-        allocation.reads[cell] = first & ~SATURATED | (HAS_SECOND | SATURATED if is_saturated else HAS_SECOND)
+        first = first if first & ATOMIC else first & ~SATURATED
+        allocation.reads[cell] = first | (HAS_SECOND | SATURATED if is_saturated else HAS_SECOND)
 
 
 @inlined
@@ -134,28 +199,31 @@ def record_write(thread: Thread, allocation: Allocation, cell: int, access: int,
     `is_same` says that the cell already contains the bytes being stored, so that the write does not race with
     another write.
     """
-    first, stamp = allocation.writes[cell], _stamp(thread, access)
+    first, stamp = allocation.writes[cell], _stamp(thread, allocation, access)
+    if access & TOLERATED or (first == IN_FLIGHT and is_same):
+        allocation.writes[cell] = max(first, LONG_AGO)
+        return
     second = allocation.second_writes[cell] if first & HAS_SECOND else 0
-    if conflicts(thread, first, access):
+    if conflicts(thread, allocation, first, access):
         if is_same:
             allocation.second_writes[cell], allocation.writes[cell] = first & ~HAS_SECOND, stamp | HAS_SECOND
             return
         _report_race(thread, allocation, cell, access, first, WRITES)
-    if second and conflicts(thread, second, access):
+    if second and conflicts(thread, allocation, second, access):
         if is_same:
             return
         _report_race(thread, allocation, cell, access, second, WRITES)
     read = allocation.reads[cell]
-    if conflicts(thread, read, access):
+    if conflicts(thread, allocation, read, access):
         _report_race(thread, allocation, cell, access, read, 0)
-    if read & HAS_SECOND and conflicts(thread, allocation.second_reads[cell], access):
+    if read & HAS_SECOND and conflicts(thread, allocation, allocation.second_reads[cell], access):
         _report_race(thread, allocation, cell, access, allocation.second_reads[cell], 0)
     if access & IS_ATOMIC:
-        if access & UPDATES and (thread.device_release or thread.block_release or access & ACQUIRES):
+        if access & UPDATES and (has_fenced(thread) or access & ACQUIRES):
             # A thread that takes a ticket has seen the counter's earlier updates, so the last one may reset
             # it.
             first, second = 0 if first & ATOMIC else first, 0 if second & ATOMIC else second
-        _record_atomic_write(thread, allocation, cell, first, second)
+        _record_atomic_write(thread, allocation, cell, stamp, first, second)
         return
     allocation.writes[cell] = stamp
     if read > LONG_AGO:
@@ -163,7 +231,9 @@ def record_write(thread: Thread, allocation: Allocation, cell: int, access: int,
 
 
 @inlined
-def _record_atomic_write(thread: Thread, allocation: Allocation, cell: int, first: int, second: int) -> None:
+def _record_atomic_write(
+    thread: Thread, allocation: Allocation, cell: int, stamp: int, first: int, second: int
+) -> None:
     """Record an atomic write. Of the earlier writes, keep the one most likely to race with a later access."""
     detector = thread.detector
     floor = thread.block.last_barrier if allocation.is_shared else detector.floor
@@ -179,7 +249,7 @@ def _record_atomic_write(thread: Thread, allocation: Allocation, cell: int, firs
             second = first if is_further else second
     if second:
         allocation.second_writes[cell] = second & ~HAS_SECOND
-    allocation.writes[cell] = thread.stamp | (ATOMIC | HAS_SECOND if second else ATOMIC)
+    allocation.writes[cell] = stamp | HAS_SECOND if second else stamp
 
 
 @native
@@ -206,7 +276,7 @@ def mark_verified(thread: Thread, allocation: Allocation, offset: int) -> None:
     The mark lasts until the word is stored to, or the block's token changes at its next synchronization.
     """
     block, word = thread.block, offset & ~3
-    if word + 4 > allocation.size:
+    if word + 4 > allocation.size or allocation.start & 3:
         return
     for cell in range(lshr(word, allocation.cell_shift), lshr(word + 4, allocation.cell_shift)):
         written, read = allocation.writes[cell], allocation.reads[cell]

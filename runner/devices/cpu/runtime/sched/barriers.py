@@ -4,13 +4,18 @@ from __future__ import annotations
 
 from specrun.devices.cpu.codegen.native import inlined, native
 from specrun.devices.cpu.codegen.primitives import count_bits, lowest_bit, lshr, urem
-from specrun.devices.cpu.runtime.check.clocks import join, snapshot, tick
+from specrun.devices.cpu.runtime.check.clocks import add_clock, clock_at, join, snapshot, tick
 from specrun.devices.cpu.runtime.check.fences import copy_clocks, merge_clocks
+from specrun.devices.cpu.runtime.exits import warn
 from specrun.devices.cpu.runtime.sched.warp_sync import order_lanes
 from specrun.devices.cpu.runtime.state import (
+    RELEASED,
+    SITE_SHIFT,
     WARPS_PER_BLOCK,
     Barrier,
     Block,
+    Hazard,
+    Scope,
     Thread,
     VectorClock,
     Warp,
@@ -23,6 +28,7 @@ BARRIER_ID = 0xF
 ONLY_ARRIVES = 1 << 4
 IS_ALIGNED = 1 << 5
 COUNT_SHIFT = 8
+_DEVICE = RELEASED + Scope.GPU - Scope.BLOCK
 
 
 @native
@@ -31,6 +37,11 @@ def arrive(worker: WorkerState, block: Block, warp: Warp) -> None:
     request = warp.request
     barrier = block.barriers.after(request & BARRIER_ID)
     block.used_barriers |= 1 << (request & BARRIER_ID)
+    if not barrier.arrived:
+        barrier.site = warp.barrier_site
+    elif barrier.site != warp.barrier_site and request == IS_ALIGNED:
+        site = urem(warp.barrier_site, 1 << 32)
+        warn(_first_live(warp), Hazard.DIFFERENT_BARRIERS, site << SITE_SHIFT, 0, barrier.site)
     barrier.expected = lshr(request, COUNT_SHIFT)
     barrier.arrived += WARP_SIZE
     barrier.votes += warp.ballot
@@ -38,9 +49,9 @@ def arrive(worker: WorkerState, block: Block, warp: Warp) -> None:
     warp.has_arrived = True
     if barrier.expected:
         first = warp.threads.after(lowest_bit(warp.live))
-        order_lanes(warp, first, warp.live)
+        order_lanes(warp, first, warp.live, True)
         barrier.clock = join(worker.detector, barrier.clock, snapshot(first, 0))
-        barrier.device_release = join(worker.detector, barrier.device_release, first.device_release)
+        barrier.device_release = join(worker.detector, barrier.device_release, clock_at(first, _DEVICE))
     if request & ONLY_ARRIVES:
         warp.ready, warp.at_barrier = warp.at_barrier, 0
     else:
@@ -50,7 +61,7 @@ def arrive(worker: WorkerState, block: Block, warp: Warp) -> None:
 
 
 @inlined
-def _live_warps(worker: WorkerState, block: Block) -> int:
+def live_warps(worker: WorkerState, block: Block) -> int:
     warps = 0
     for index in range(worker.launch.warp_count):
         if block.warps.after(index).live:
@@ -61,7 +72,7 @@ def _live_warps(worker: WorkerState, block: Block) -> int:
 @native
 def release_full_barrier(worker: WorkerState, block: Block) -> None:
     """Release the barrier at which all the block's live threads wait, if there is one."""
-    names, live = block.used_barriers, _live_warps(worker, block)
+    names, live = block.used_barriers, live_warps(worker, block)
     while names and live:
         barrier = block.barriers.after(lowest_bit(names))
         names &= names - 1
@@ -72,7 +83,7 @@ def release_full_barrier(worker: WorkerState, block: Block) -> None:
 @native
 def _release(worker: WorkerState, block: Block, barrier: Barrier) -> None:
     warps = barrier.waiting
-    if warps and warps == _live_warps(worker, block):
+    if warps and warps == live_warps(worker, block):
         block.last_barrier = worker.detector.now
         if block.has_new_clocks:
             _merge_block_clocks(worker, block, block.warps.after(lowest_bit(warps)))
@@ -82,10 +93,10 @@ def _release(worker: WorkerState, block: Block, barrier: Barrier) -> None:
         if barrier.clock:
             first = _first_live(warp)
             first.clock = join(worker.detector, first.clock, barrier.clock)
-            first.device_release = join(worker.detector, first.device_release, barrier.device_release)
+            add_clock(first, _DEVICE, barrier.device_release)
             copy_clocks(first, warp, warp.live)
             block.has_new_clocks = True
-        warp.stamp = warp.last_sync = tick(worker.detector, block, warp)
+        warp.stamp = warp.last_sync = warp.last_ordered = tick(worker.detector, block, warp)
         warp.ready, warp.at_barrier = warp.at_barrier, 0
         warp.votes, warp.voters = barrier.votes, barrier.voters
     barrier.arrived = barrier.waiting = barrier.votes = barrier.voters = 0

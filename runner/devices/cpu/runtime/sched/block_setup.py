@@ -3,29 +3,46 @@
 from __future__ import annotations
 
 from specrun.devices.cpu.codegen.native import I64Array, U32Array, native
-from specrun.devices.cpu.codegen.primitives import fill, lshr, udiv, urem
+from specrun.devices.cpu.codegen.primitives import fill, lowest_bit, lshr, udiv, urem
+from specrun.devices.cpu.runtime.check.in_flight import QUEUES
 from specrun.devices.cpu.runtime.check.shadow import narrow_cells
 from specrun.devices.cpu.runtime.state import (
     LONG_AGO,
     MAX_EXCHANGED_VALUES,
+    THREAD_CLOCKS,
     Allocation,
-    AsyncCopy,
+    AsyncOperation,
+    AsyncQueues,
     Block,
+    CallFrame,
     LocalArray,
+    Thread,
     WorkerState,
 )
 from specrun.target import WARP_SIZE
 
 MAILBOX_SIZE = MAX_EXCHANGED_VALUES * WARP_SIZE * 8
+THREAD_TABLES_SIZE = 8 * (THREAD_CLOCKS + QUEUES) + AsyncQueues.SIZE
+
+
+@native
+def link_tables(thread: Thread, address: int) -> None:
+    """Put a thread's clocks and queues, empty, at `address`, and its table of local arrays after them."""
+    fill(address, 0, THREAD_TABLES_SIZE)
+    thread.clocks, thread.queues = I64Array(address), AsyncQueues(address + 8 * THREAD_CLOCKS)
+    thread.queues.groups = I64Array(thread.queues.after(1).address)
+    thread.locals = LocalArray(address + THREAD_TABLES_SIZE)
+    thread.calls, thread.stack_used = CallFrame(0), 0
 
 
 @native
 def add_block(worker: WorkerState, block: Block, mailboxes: int, first_top: int, stride: int) -> None:
     """Link a block's warps, threads and shared arrays, and add it to the worker's free blocks.
 
-    Each thread's tables of local arrays and copies are just above its stack.
+    Each thread's clocks, queues and table of local arrays are just above its stack.
     """
     block.worker, launch = worker, worker.launch
+    block.awaited, block.has_operations = AsyncOperation(0), False
     for index in range(launch.warp_count):
         warp = block.warps.after(index)
         warp.threads = block.threads.after(index * WARP_SIZE)
@@ -38,8 +55,7 @@ def add_block(worker: WorkerState, block: Block, mailboxes: int, first_top: int,
         thread.block, thread.warp = block, block.warps.after(udiv(index, WARP_SIZE))
         thread.index, thread.lane, thread.x, thread.y, thread.z = index, urem(index, WARP_SIZE), x, y, z
         thread.stack_top = first_top + index * stride
-        thread.locals = LocalArray(thread.stack_top)
-        thread.copies = AsyncCopy(thread.locals.after(launch.max_locals).address)
+        link_tables(thread, thread.stack_top)
         x += 1
         if x == launch.block_x:
             x, y = 0, y + 1
@@ -50,6 +66,8 @@ def add_block(worker: WorkerState, block: Block, mailboxes: int, first_top: int,
         variable.cell_shift, variable.allows_races = 2, launch.allows_races | variable.is_reserved
         variable.writes = U32Array(block.writes.address + variable.data - block.window)
         variable.reads = U32Array(block.reads.address + variable.data - block.window)
+        if variable.start & 3:
+            narrow_cells(variable, lowest_bit(variable.start))
     block.next, worker.free_blocks = worker.free_blocks, block
     block.next_allocated, worker.all_blocks = worker.all_blocks, block
 

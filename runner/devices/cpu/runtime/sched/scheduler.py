@@ -22,8 +22,9 @@ from specrun.devices.cpu.codegen.primitives import (
     udiv,
     urem,
 )
-from specrun.devices.cpu.runtime.check.clocks import forget_history, tick
-from specrun.devices.cpu.runtime.sched.barriers import arrive, release_full_barrier
+from specrun.devices.cpu.runtime.check.clocks import clear_clocks, forget_history, tick
+from specrun.devices.cpu.runtime.check.in_flight import complete_all
+from specrun.devices.cpu.runtime.sched.barriers import arrive, live_warps, release_full_barrier
 from specrun.devices.cpu.runtime.sched.block_setup import clear_shared
 from specrun.devices.cpu.runtime.sched.warp_sync import complete_collectives, release_converged
 from specrun.devices.cpu.runtime.state import (
@@ -33,9 +34,9 @@ from specrun.devices.cpu.runtime.state import (
     WARPS_PER_BLOCK,
     Barrier,
     Block,
+    CallFrame,
     ExitReason,
     Thread,
-    VectorClock,
     Warp,
     WorkerState,
 )
@@ -94,6 +95,8 @@ def _run_threads(thread: Thread) -> None:
         thread.stack_floor = floor
         invoke(worker.launch.code, thread)
         other = _next_thread(worker, block)
+        if rarely(not other and block.has_operations) and not live_warps(worker, block):
+            complete_all(thread)
         if not other or not has_bit(other.warp.unstarted, other.lane):
             _switch_to(thread, other)
         thread = other
@@ -108,10 +111,10 @@ def run_lanes(thread: Thread, kernel: int) -> None:
         bit = 1 << lane
         warp.unstarted &= ~bit
         thread.stamp, thread.stack_floor = warp.stamp + (lane << LANE_SHIFT), floor
-        thread.clock = thread.shared_clock = thread.pending_acquire = thread.device_release = (
-            thread.block_release
-        ) = VectorClock(0)
-        thread.caller = thread.local_count = thread.polls = thread.cycles = thread.copy_count = 0
+        thread.caller = thread.local_count = thread.polls = thread.cycles = 0
+        # Only threads that can wait for each other have clocks.
+        if launch.interleaves:
+            clear_clocks(thread)
         # This lets optimized code read the kernel's parameters and `blockIdx` once for all lanes.
         assume(thread.launch.address == launch.address)
         assume(thread.detector.address == detector.address)
@@ -127,7 +130,11 @@ def run_lanes(thread: Thread, kernel: int) -> None:
 @native
 def end_thread(thread: Thread) -> None:
     """End a thread that executes `exit` inside a device function."""
+    block = thread.block
     thread.warp.live &= ~(1 << thread.lane)
+    thread.calls, thread.stack_used = CallFrame(0), 0
+    if block.has_operations and not live_warps(block.worker, block):
+        complete_all(thread)
     wait(thread)
 
 
@@ -195,7 +202,7 @@ def _start_block(worker: WorkerState, block: Block) -> None:
         warp.ready = warp.live = warp.unstarted = (1 << lanes) - 1
         warp.at_collective = warp.converging = warp.spinning = warp.at_barrier = warp.has_new_clocks = 0
         warp.number = number * WARPS_PER_BLOCK + index
-        warp.stamp = warp.last_sync = tick(worker.detector, block, warp)
+        warp.stamp = warp.last_sync = warp.last_ordered = tick(worker.detector, block, warp)
 
 
 @native

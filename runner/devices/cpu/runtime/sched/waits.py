@@ -5,7 +5,7 @@ from __future__ import annotations
 from specrun.devices.cpu.codegen.native import inlined, native
 from specrun.devices.cpu.codegen.primitives import has_bit, nanoseconds, rarely, udiv, urem
 from specrun.devices.cpu.runtime.check.clocks import ensure_capacity
-from specrun.devices.cpu.runtime.exits import exit_to_python, fault, log_event
+from specrun.devices.cpu.runtime.exits import exit_to_python, fault, log_thread
 from specrun.devices.cpu.runtime.sched.barriers import IS_ALIGNED
 from specrun.devices.cpu.runtime.sched.scheduler import wait
 from specrun.devices.cpu.runtime.sched.warp_sync import ORDERS_MEMORY
@@ -69,7 +69,7 @@ def _check_same_barrier(thread: Thread, request: int, site: int) -> None:
 @native
 def yield_thread(thread: Thread, site: int) -> None:
     """Let every other thread that has started run first."""
-    log_event(thread, thread.block.worker.last_yield, site << SITE_SHIFT, 0)
+    log_thread(thread, thread.block.worker.last_yield, site << SITE_SHIFT, 0)
     thread.polls = 0
     thread.warp.spinning |= 1 << thread.lane
     wait(thread)

@@ -12,7 +12,8 @@ from specrun.target import WARP_SIZE
 # A collective is described by one number: its instruction, whether it orders memory, and its count of values.
 VALUE_COUNT = 0xFF
 ORDERS_MEMORY = 1 << 8
-COLLECTIVE_SHIFT = 9
+ONLY_IN_STEP = 1 << 9  # The order is not promised, and code that needs it is warned.
+COLLECTIVE_SHIFT = 10
 
 
 @native
@@ -37,7 +38,7 @@ def _complete_collective(warp: Warp, first: Thread, group: int) -> None:
     warp.at_collective &= ~group
     warp.ready |= group
     if first.collective & ORDERS_MEMORY:
-        order_lanes(warp, first, group)
+        order_lanes(warp, first, group, not first.collective & ONLY_IN_STEP)
     elif warp.has_new_clocks:
         # A lane often tells the others through a shuffle or a vote that its acquire has succeeded.
         merge_clocks(first, warp, group)
@@ -52,7 +53,7 @@ def _complete_collective(warp: Warp, first: Thread, group: int) -> None:
 
 
 @native
-def order_lanes(warp: Warp, first: Thread, group: int) -> None:
+def order_lanes(warp: Warp, first: Thread, group: int, is_promised: int) -> None:
     """Make all that these lanes have done happen before all that they will do, as `__syncwarp` does."""
     if group != warp.live:
         merge_clocks(first, warp, group)
@@ -65,6 +66,7 @@ def order_lanes(warp: Warp, first: Thread, group: int) -> None:
     stamp = tick(first.detector, first.block, warp)
     if group == warp.live:
         warp.stamp = warp.last_sync = stamp
+        warp.last_ordered = stamp if is_promised else warp.last_ordered
     while group:
         lane = lowest_bit(group)
         group &= group - 1

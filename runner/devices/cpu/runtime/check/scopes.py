@@ -1,0 +1,32 @@
+"""Scopes: which other threads an atomic access or a fence synchronizes with."""
+
+from __future__ import annotations
+
+from specrun.devices.cpu.codegen.native import inlined
+from specrun.devices.cpu.codegen.primitives import lshr
+from specrun.devices.cpu.runtime.state import FIELD, SCOPE_SHIFT, LaunchState, Scope
+
+
+def scope_flags(scope: Scope) -> int:
+    """Return the bits that give an access this scope."""
+    return Scope.SYSTEM - scope << SCOPE_SHIFT
+
+
+@inlined
+def scope_of(access: int) -> int:
+    """Return an access's scope. There is one GPU, so the system is no wider than it."""
+    return min(Scope.SYSTEM - (lshr(access, SCOPE_SHIFT) & FIELD), Scope.GPU)
+
+
+@inlined
+def cluster_of(launch: LaunchState, block: int) -> int:
+    """Return a number that the blocks of one cluster share. Each block is a cluster of its own."""
+    return block
+
+
+@inlined
+def group_of(launch: LaunchState, block: int, scope: int) -> int:
+    """Return a number that two blocks share if `scope`, from `Scope.BLOCK` up, includes them both."""
+    if scope >= Scope.GPU:
+        return 0
+    return block if scope == Scope.BLOCK else cluster_of(launch, block)
