@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from specrun.cli import options
+from specrun.cli.golden_diff import diff
 from specrun.cli.golden_review import review
 
 if TYPE_CHECKING:
@@ -22,6 +23,7 @@ Yes = Annotated[bool, typer.Option("--yes", help="Delete them.")]
 Check = Annotated[bool, typer.Option("--check", help="Exit with 1 if any golden is unused.")]
 
 golden.command()(review)
+golden.command()(diff)
 
 
 @golden.command()

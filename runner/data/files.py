@@ -39,6 +39,7 @@ class FileRecipe(Recipe):
     key: str | None = None
     scale: float = 1
     channels: int | None = None
+    image_size: tuple[int, ...] = ()
     remarks: tuple[str, ...] = ()
 
     def stored(self, scope: Scope) -> NDArray[Any]:
@@ -87,7 +88,14 @@ def _image_recipe(source: FileSource, version: FileVersion, target: ConversionTa
     shape = target.shape_for(image.with_channels(channels).shape)
     notes = image.notes(target.name, channels)
     head = (target.name, target.type, shape, target.position)
-    return FileRecipe(*head, version.path, scale=source.scale, channels=channels, remarks=notes)
+    return FileRecipe(
+        *head,
+        version.path,
+        scale=source.scale,
+        channels=channels,
+        image_size=image.pixels.shape[:2],
+        remarks=notes,
+    )
 
 
 def _channels_for(image: tuple[int, ...], target: ConversionTarget) -> int | None:

@@ -72,8 +72,12 @@ def describe_change(
             if finding.kind == "golden_stale"
             else "recorded again, because another field changed"
         )
+    return f"{verb}: {describe_difference(comparison)}"
+
+
+def describe_difference(comparison: Comparison) -> str:
     from specrun.checks.diagnostics.mismatch import summarize
 
-    largest = summarize(comparison).largest
+    values, largest = comparison.part.values, summarize(comparison).largest
     amount = f"by at most {largest:.3g}" if largest < float("inf") else "some of them NaN or infinite"
-    return f"{verb}: {comparison.wrong.count:,} of {size}, {amount}"
+    return f"{comparison.wrong.count:,} of {counted(values.size, f'{values.scalar.name} value')}, {amount}"

@@ -1,154 +1,7 @@
-"use strict";
-
 const run = JSON.parse(document.getElementById("data").textContent);
 const WORST_FIRST = ["error", "failed", "xfailed", "skipped", "passed"];
+const wordFor = (status) => run.words[status] ?? status;
 const ROWS_AT_A_TIME = 200;
-const VALUE_COLORS = [[68, 1, 84], [59, 82, 139], [33, 145, 140], [94, 201, 98], [253, 231, 37]];
-const WRONG_COLORS = [[252, 174, 145], [222, 45, 38], [103, 0, 13]];
-const NOT_FINITE = "#ff00d0";
-
-const byId = (id) => document.getElementById(id);
-const themed = (name) => getComputedStyle(document.body).getPropertyValue(name);
-const grouped = (number) => number.toLocaleString("en-US");
-const brief = (number) => String(Number(number.toPrecision(4)));
-const duration = (seconds) => (seconds < 1 ? `${brief(seconds * 1000)} ms` : `${seconds.toFixed(2)} s`);
-
-/** Creates an element. String children become text nodes, so nothing from a spec is ever read as markup. */
-function make(tag, className, ...children) {
-  const element = document.createElement(tag);
-  if (className) element.className = className;
-  element.append(...children.filter(Boolean));
-  return element;
-}
-
-function withCode(text) {
-  return text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? make("code", "", part) : part));
-}
-
-// Pictures of a mismatch
-
-function range(values) {
-  const finite = values.filter(Number.isFinite);
-  return finite.length ? [Math.min(...finite), Math.max(...finite)] : [0, 0];
-}
-
-/** Where a value is in a range, from 0 to 1. Halving first keeps the difference of large doubles finite. */
-function fraction(value, [low, high]) {
-  return high > low ? Math.min(1, Math.max(0, (value / 2 - low / 2) / (high / 2 - low / 2))) : 0.5;
-}
-
-function blend(colors, share) {
-  const position = share * (colors.length - 1);
-  const index = Math.min(colors.length - 2, Math.floor(position));
-  const mix = (low, channel) => Math.round(low + (colors[index + 1][channel] - low) * (position - index));
-  return `rgb(${colors[index].map(mix)})`;
-}
-
-function legend(colors, [low, high]) {
-  const bar = make("i");
-  bar.style.background = `linear-gradient(to right, ${colors.map((color) => `rgb(${color})`)})`;
-  return make("div", "scale", brief(low), bar, brief(high));
-}
-
-function heatMap(picture, caption, colorOf, scale) {
-  const { rows, columns } = picture;
-  const canvas = Object.assign(make("canvas", "map"), { width: columns, height: rows });
-  canvas.style.aspectRatio = Math.min(4, Math.max(1, picture.width / picture.height));
-  const context = canvas.getContext("2d");
-  for (let cell = 0; cell < rows * columns; cell++) {
-    context.fillStyle = colorOf(cell);
-    context.fillRect(cell % columns, Math.floor(cell / columns), 1, 1);
-  }
-  return make("figure", "", make("figcaption", "", caption), canvas, scale);
-}
-
-/** The three heat maps. Actual values use the color scale of the expected ones, so an outlier hides nothing. */
-function heatMaps(picture) {
-  const expected = range(picture.want);
-  const span = expected[1] > expected[0] ? expected : range([...picture.want, ...picture.got]);
-  const sizes = picture.off.map(Math.abs);
-  const offSpan = [0, range(sizes.filter((_, cell) => picture.wrong[cell]))[1]];
-  const color = (value, colors, over) => (Number.isFinite(value) ? blend(colors, fraction(value, over)) : NOT_FINITE);
-  const map = (caption, values) =>
-    heatMap(picture, caption, (cell) => color(values[cell], VALUE_COLORS, span), legend(VALUE_COLORS, span));
-  const right = themed("--panel");
-  const difference = (cell) => (picture.wrong[cell] ? color(sizes[cell], WRONG_COLORS, offSpan) : right);
-  return [
-    map("Expected", picture.want),
-    map("Actual", picture.got),
-    heatMap(picture, "Difference, where wrong", difference, legend(WRONG_COLORS, offSpan)),
-  ];
-}
-
-function plot(picture, caption, height, series) {
-  const width = 1800;
-  const canvas = Object.assign(make("canvas"), { width, height });
-  const context = canvas.getContext("2d");
-  const span = range(series.flatMap(({ values }) => values));
-  const step = width / picture.columns;
-  const y = (value) => height - 16 - fraction(value, span) * (height - 32);
-  context.fillStyle = themed("--at-fault");
-  picture.wrong.forEach((count, cell) => count && context.fillRect(cell * step, 0, step + 1, height));
-  for (const { values, color, thickness } of series) {
-    Object.assign(context, { strokeStyle: themed(color), lineWidth: thickness, lineJoin: "round" });
-    context.beginPath();
-    values.forEach((value, cell) => {
-      const x = (cell + 0.5) * step;
-      const finite = Number.isFinite(value);
-      context.fillStyle = finite ? themed(color) : NOT_FINITE;
-      context.fillRect(x - 3, finite ? y(value) - 3 : 0, 6, finite ? 6 : 24);
-      if (finite) context[Number.isFinite(values[cell - 1]) ? "lineTo" : "moveTo"](x, y(value));
-    });
-    context.stroke();
-  }
-  const axes = `index 0 to ${grouped(picture.width - 1)} across, ${brief(span[0])} to ${brief(span[1])} up`;
-  return make("figure", "plot", make("figcaption", "", caption), canvas, make("div", "scale", axes));
-}
-
-function plots(picture) {
-  return [
-    plot(picture, "Expected (blue) and actual (red)", 320, [
-      { values: picture.want, color: "--want", thickness: 6 },
-      { values: picture.got, color: "--failed", thickness: 2 },
-    ]),
-    plot(picture, "Difference", 180, [{ values: picture.off, color: "--failed", thickness: 2 }]),
-  ];
-}
-
-/** The range of indices that one cell covers along an axis, as text. */
-function covered(cell, cells, length) {
-  const [first, next] = [cell, cell + 1].map((edge) => Math.ceil((edge * length) / cells));
-  return next - first > 1 ? `${grouped(first)} to ${grouped(next - 1)}` : grouped(first);
-}
-
-function describeCell(picture, event) {
-  const pick = (offset, extent, cells) => Math.min(cells - 1, Math.max(0, Math.floor((offset / extent) * cells)));
-  const row = pick(event.offsetY, event.target.clientHeight, picture.rows);
-  const column = pick(event.offsetX, event.target.clientWidth, picture.columns);
-  const cell = row * picture.columns + column;
-  const across = covered(column, picture.columns, picture.width);
-  const where = picture.rows > 1 ? `row ${covered(row, picture.rows, picture.height)}, column ${across}` : `index ${across}`;
-  return `${where}: ${grouped(picture.wrong[cell])} wrong; got ${picture.got[cell]}, expected ${picture.want[cell]}`;
-}
-
-function drawPicture(stored) {
-  const size = stored.shape.reduce((product, length) => product * length, 1);
-  const width = stored.shape.findLast((length) => length > 1) ?? 1;
-  const [want, got, off] = [stored.want, stored.got, stored.off].map((values) => values.map(Number));
-  const picture = { ...stored, want, got, off, width, height: size / width };
-  const hints = [
-    `Shape ${stored.shape.map(grouped).join(" × ") || 1}.`,
-    size > want.length && "Each cell stands for several values, and shows the worst of them.",
-    ![...want, ...got].every(Number.isFinite) && "Magenta is NaN or an infinity.",
-    "Point at a cell for its values.",
-  ];
-  const readout = make("p", "readout", hints.filter(Boolean).join(" "));
-  const figures = make("div", "pictures", ...(picture.rows > 1 ? heatMaps(picture) : plots(picture)));
-  for (const canvas of figures.querySelectorAll("canvas")) {
-    canvas.onmousemove = (event) => (readout.textContent = describeCell(picture, event));
-  }
-  return make("div", "", figures, readout);
-}
 
 // One case
 
@@ -161,13 +14,13 @@ function drawExcerpt([remark, number]) {
   return make("div", "excerpt", heading, make("pre", "", ...lines));
 }
 
-function drawFinding({ kind, title, detail, mend, places, picture }) {
+function drawFinding({ kind, title, detail, mend, places, picture, image }) {
   const leftOut = "This page has too many pictures to include this one. Run the case alone to see it.";
   return make(
     "section",
     "",
     make("h3", "", make("span", "badge", kind), ...withCode(title)),
-    picture === true ? make("p", "faint", leftOut) : picture && drawPicture(picture),
+    image ? drawImage(image) : picture === true ? make("p", "faint", leftOut) : picture && drawPicture(picture),
     detail && make("pre", "", detail),
     ...places.map(drawExcerpt),
     mend && make("p", "mend", ...withCode(mend)),
@@ -177,7 +30,7 @@ function drawFinding({ kind, title, detail, mend, places, picture }) {
 function showCase(entry) {
   const box = (title, text, id) => make("section", "", make("h3", "", title), Object.assign(make("pre", "box", text), { id }));
   const parts = [
-    make("h2", "", make("span", "badge", entry.status), entry.id),
+    make("h2", "", make("span", "badge", wordFor(entry.status)), entry.id),
     make("p", "faint", `${entry.spec} · ${duration(entry.seconds)}`),
     ...entry.remarks.map((remark) => make("p", "", ...withCode(remark))),
     ...entry.findings.map(drawFinding),
@@ -201,7 +54,7 @@ let onlyStatus = null;
 
 function drawRow(entry) {
   const why = entry.findings[0]?.title ?? (entry.warnings[0] && `warning: ${entry.warnings[0].title}`) ?? entry.remarks[0];
-  const text = why ? `${entry.status}: ${why.replaceAll("`", "")}` : entry.status;
+  const text = why ? `${wordFor(entry.status)}: ${why.replaceAll("`", "")}` : wordFor(entry.status);
   const row = make("button", `row ${entry.status}`, make("span", "id", entry.id), make("span", "why", text));
   row.onclick = () => {
     byId("cases").querySelector("[aria-current]")?.removeAttribute("aria-current");
@@ -234,7 +87,7 @@ function showList() {
 }
 
 function drawStatus([status, count]) {
-  const button = make("button", status, `${grouped(count)} ${["error", "warning"].includes(status) && count > 1 ? `${status}s` : status}`);
+  const button = make("button", status, `${grouped(count)} ${["error", "warning"].includes(status) && count > 1 ? `${status}s` : wordFor(status)}`);
   button.onclick = () => {
     onlyStatus = onlyStatus === status ? null : status;
     for (const other of byId("statuses").children) other.setAttribute("aria-pressed", other.className === onlyStatus);

@@ -5,8 +5,8 @@ from __future__ import annotations
 import base64
 import hashlib
 import math
-from collections.abc import Sequence
-from dataclasses import astuple
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, astuple
 from importlib.resources import files
 
 from jinja2 import Environment
@@ -19,11 +19,16 @@ from specrun.results import CaseResult, Finding, Picture, Position, RunResult
 
 # A picture takes up to 60 kB. The limit keeps the page quick to open when many cases fail.
 _MAX_PICTURES = 200
+_MAX_IMAGE_BYTES = 40 << 20
 _MAX_PRINTED = 10_000
 _CONTEXT_LINES = 2
 
 
-def html_report(run: RunResult, options: Sequence[str] = ()) -> str:
+def html_report(
+    run: RunResult, options: Sequence[str] | None = (), words: Mapping[str, str] | None = None
+) -> str:
+    """`options` are those of the rerun commands, or None for none. `words` replaces the names of statuses."""
+    words = words or {}
     page_data = _PageData(run, options)
     data = {
         "device": run.device and f"{run.device.kind}: {run.device.name}",
@@ -31,12 +36,16 @@ def html_report(run: RunResult, options: Sequence[str] = ()) -> str:
         "message": "The run was interrupted." if run.interrupted else harmless(run.message),
         "summary": list(run.summary.items()),
         "warnings": len(run.warnings),
+        "words": words,
         "cases": [page_data.case(case) for case in run.cases],
         "excerpts": page_data.excerpts,
     }
-    page, style, script = (_asset(name) for name in ("page.html", "page.css", "page.js"))
+    page, style = _asset("page.html"), _asset("page.css")
+    script = "\n".join(['"use strict";', *map(_asset, ("viewers.js", "images.js", "page.js"))])
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    title = ", ".join(f"{count:,} {status}" for status, count in run.summary.items() if count)
+    title = ", ".join(
+        f"{count:,} {words.get(status, status)}" for status, count in run.summary.items() if count
+    )
     template = Environment(autoescape=True, keep_trailing_newline=True).from_string(page)
     return template.render(title=title or "no cases", style=style, script=script, digest=digest, data=data)
 
@@ -48,11 +57,12 @@ def _asset(name: str) -> str:
 class _PageData:
     """Converts cases to the page's JSON. Source excerpts are shared, since many cases fail at one line."""
 
-    def __init__(self, run: RunResult, options: Sequence[str]) -> None:
+    def __init__(self, run: RunResult, options: Sequence[str] | None) -> None:
         self.excerpts: list[dict[str, object]] = []
         self._numbers: dict[Position, int] = {}
         self._sources = SourceFiles()
         self._options = options
+        self._image_bytes = 0
         self._pictured = _pictures_to_show(run)
 
     def case(self, case: CaseResult) -> dict[str, object]:
@@ -64,9 +74,11 @@ class _PageData:
             "seconds": round(case.seconds, 4),
             "remarks": [harmless(remark) for remark in (case.reason, *case.notes) if remark],
             "printed": cut + harmless(case.printed[-_MAX_PRINTED:]),
-            "findings": [self._finding(finding) for finding in case.findings],
+            "findings": [self._finding(each) | self._image(each, case) for each in case.findings],
             "warnings": [self._finding(warning) for warning in case.warnings],
-            "rerun": rerun_command(case, self._options) if case.findings else "",
+            "rerun": rerun_command(case, self._options)
+            if case.findings and self._options is not None
+            else "",
         }
 
     def _finding(self, finding: Finding) -> dict[str, object]:
@@ -80,6 +92,22 @@ class _PageData:
             "places": [(harmless(text), self._excerpt(position)) for text, position in places if position],
             "picture": _picture(picture) if picture and id(picture) in self._pictured else bool(picture),
         }
+
+    def _image(self, finding: Finding, case: CaseResult) -> dict[str, object]:
+        """The full-size image of a mismatch, if it has one and there is room. Otherwise its heat map shows."""
+        title = finding.title.replace(" ", "")
+        named = (table for table in case.tables if f"`{table.name.partition(' ')[0]}`" in title)
+        table = next((table for table in named if finding.picture and table.wrong == finding.count), None)
+        if not (table and (image := table.image)):
+            return {}
+        files = {side: getattr(image, side).read_bytes() for side in ("expected", "got", "difference")}
+        if self._image_bytes + (size := sum(map(len, files.values()))) > _MAX_IMAGE_BYTES:
+            return {}
+        self._image_bytes += size
+        sources = {
+            side: f"data:image/png;base64,{base64.b64encode(png).decode()}" for side, png in files.items()
+        }
+        return {"image": asdict(image) | sources, "picture": False}
 
     def _excerpt(self, position: Position) -> int:
         if position not in self._numbers:
