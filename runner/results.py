@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Literal, get_args
 
 if TYPE_CHECKING:
     from specrun.target import Target
+    from specrun.value_tables import ValueTable
 
 FaultKind = Literal[
     "out_of_bounds", "misaligned", "trap", "timeout", "race", "uninitialized", "barrier", "ownership"
@@ -217,6 +218,7 @@ class CaseResult:
     printed: str = ""
     timing: Timing | None = None
     warnings: tuple[Finding, ...] = ()
+    tables: tuple[ValueTable, ...] = ()
 
 
 def with_warnings_as_failures(result: CaseResult) -> CaseResult:

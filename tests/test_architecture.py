@@ -27,6 +27,7 @@ BASE = {
     "results",
     "target",
     "tolerance",
+    "value_tables",
     "values",
 }
 PLANNING = {"formula", "sheets", "spec", "data", "ptx", "kernels", "plan"}

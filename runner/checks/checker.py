@@ -19,6 +19,7 @@ from specrun.plan.model import Checkpoint, Launch
 from specrun.results import Finding, Problem
 
 if TYPE_CHECKING:
+    from specrun.checks.diagnostics.tables import TableWriter
     from specrun.checks.goldens.golden_checker import GoldenChecker
     from specrun.checks.outputs.saving import Saver
 
@@ -52,6 +53,7 @@ class Checker:
     searches_inputs: bool
     golden_checker: GoldenChecker | None = None
     saver: Saver | None = None
+    table_writer: TableWriter | None = None
     first: Mapping[CheckKey, CheckResult] | None = None
     results: dict[CheckKey, CheckResult] = field(default_factory=dict)
     notes: dict[str, None] = field(default_factory=dict)
@@ -113,6 +115,8 @@ class Checker:
         else:
             comparisons = compare(check, target, expected_arrays(check, target, snapshot), snapshot, ignored)
             findings = mismatches(check, comparisons, self.launches, "wrong")
+        if self.table_writer:
+            self.table_writer.add(check, label, comparisons)
         if self.saver:
             self.saver.expected(label, ((comparison.part, comparison.expected) for comparison in comparisons))
         if not findings and (tolerated := sum(comparison.wrong.count for comparison in comparisons)):

@@ -28,6 +28,10 @@ Pending = Annotated[
         "--pending", metavar="DIR", file_okay=False, help="Keep new goldens here, for `golden review`."
     ),
 ]
+Xlsx = Annotated[
+    Path | None,
+    typer.Option("--xlsx", metavar="FILE", help="Write every checked value as an Excel workbook."),
+]
 Save = Annotated[
     Path | None,
     typer.Option(
@@ -57,6 +61,7 @@ def apply(
     json: options.Json = None,
     junit: options.Junit = None,
     html: options.Html = None,
+    xlsx: Xlsx = None,
     save: Save = None,
     jobs: options.Jobs = None,
     scheduler: Scheduler = None,
@@ -83,8 +88,8 @@ def apply(
     )
 
     with options.reading_options():
-        outputs = ReportFiles(json, junit, html)
-        if list_only and (json or junit or html):
+        outputs = ReportFiles(json, junit, html, xlsx)
+        if list_only and (json or junit or html or xlsx):
             raise BadOption("--list runs nothing, so it has no report. Leave out one or the other.")
         if update + update_missing + bool(pending) > 1:
             raise BadOption("Give only one of --update, --update-missing and --pending.")
@@ -120,10 +125,11 @@ def _run_once(paths: list[str], settings: RunSettings, outputs: ReportFiles, ver
     from specrun.reports.terminal import Terminal
 
     terminal = Terminal(outputs.stream, rerun_options(settings), verbose=verbose)
-    result = run.apply(paths, settings, terminal)
-    process.retire_warm_workers()
-    terminal.run_ended(result)
-    return outputs.write(result, rerun_options(settings))
+    with outputs.collecting_values(settings) as collecting:
+        result = run.apply(paths, collecting, terminal)
+        process.retire_warm_workers()
+        terminal.run_ended(result)
+        return outputs.write(result, rerun_options(settings))
 
 
 def _list_cases(paths: list[str], choice: CaseFilter) -> int:

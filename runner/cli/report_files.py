@@ -1,15 +1,15 @@
-"""Writes a command's JSON, JUnit and HTML reports."""
+"""Writes a command's JSON, JUnit, HTML and Excel reports."""
 
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TextIO
 
-from specrun.execute.settings import BadOption
+from specrun.execute.settings import BadOption, RunSettings
 from specrun.execute.suite.discovery import SPEC_SUFFIXES
 from specrun.reports.text import one_line
 from specrun.results import RunResult
@@ -24,6 +24,7 @@ class ReportFiles:
     json: Path | None = None
     junit: Path | None = None
     html: Path | None = None
+    xlsx: Path | None = None
 
     def __post_init__(self) -> None:
         for name, path in self._files().items():
@@ -33,6 +34,10 @@ class ReportFiles:
                 )
             if path.is_dir():
                 raise BadOption(f"--{name} needs the name of a file, and `{path}` is a folder.")
+        if self.xlsx and self.xlsx.exists() and not _is_xlsx_report(self.xlsx):
+            raise BadOption(
+                f"--xlsx would write over `{self.xlsx}`, which is not a report. Choose another name."
+            )
         if len(set(self._files().values())) < len(self._files()):
             raise BadOption("Two reports would go to the same place. Give each its own file.")
 
@@ -41,11 +46,24 @@ class ReportFiles:
         """The stream for human-readable output: standard error if a report goes to standard output."""
         return sys.stderr if _STANDARD_OUTPUT in self._files().values() else sys.stdout
 
+    @contextmanager
+    def collecting_values(self, settings: RunSettings) -> Iterator[RunSettings]:
+        """The settings for a run whose reports need the compared values. Write them before this ends."""
+        if not (self.html or self.xlsx):
+            yield settings
+            return
+        from tempfile import TemporaryDirectory
+
+        from specrun.value_tables import TableRequest
+
+        with TemporaryDirectory(prefix="specrun-") as folder:
+            yield replace(settings, tables=TableRequest(Path(folder), rows=bool(self.xlsx)))
+
     def write(self, run: RunResult, options: Sequence[str] = ()) -> int:
         """Write the reports, and return the command's exit code."""
         return run.exit_code if self.write_each(lambda name: _report(name, run, options)) else 2
 
-    def write_each(self, report: Callable[[str], str]) -> bool:
+    def write_each(self, report: Callable[[str], str | bytes]) -> bool:
         """Write `report(option name)` to each file, and return whether all of them could be written."""
         written = True
         for name, path in self._files().items():
@@ -60,7 +78,11 @@ class ReportFiles:
         return {name: path for name, path in vars(self).items() if path}
 
 
-def _report(name: str, run: RunResult, options: Sequence[str]) -> str:
+def _report(name: str, run: RunResult, options: Sequence[str]) -> str | bytes:
+    if name == "xlsx":
+        from specrun.reports.xlsx import xlsx_report
+
+        return xlsx_report(run)
     if name == "junit":
         from specrun.reports.junit import junit_report
 
@@ -74,11 +96,18 @@ def _report(name: str, run: RunResult, options: Sequence[str]) -> str:
     return json_report(run)
 
 
-def _write(path: Path, text: str) -> None:
+def _is_xlsx_report(path: Path) -> bool:
+    from specrun.reports.xlsx import is_report
+
+    return is_report(path)
+
+
+def _write(path: Path, report: str | bytes) -> None:
+    content = report.encode() if isinstance(report, str) else report
     if path == _STANDARD_OUTPUT:
         with suppress(BrokenPipeError):
-            sys.stdout.buffer.write(text.encode())
+            sys.stdout.buffer.write(content)
             sys.stdout.buffer.flush()
     else:
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, "utf-8")
+        path.write_bytes(content)

@@ -20,16 +20,19 @@ if TYPE_CHECKING:
 
 def watch_and_run(paths: list[str], settings: RunSettings, outputs: ReportFiles, verbose: bool) -> int:
     """Run after each save until Ctrl-C, and return the exit code of the last run."""
-    watched = WatchedFiles(paths, ignored=settings.save)
+    watched = WatchedFiles(
+        paths, ignored=[path for path in (settings.save, settings.pending, outputs.xlsx) if path]
+    )
     code = 130
     with suppress(KeyboardInterrupt):
         while True:
             plans: list[Plan] = []
             terminal = Terminal(outputs.stream, rerun_options(settings), verbose=verbose)
             watched.mark()
-            result = run.apply(paths, settings, terminal, plans.append)
-            terminal.run_ended(result)
-            code = outputs.write(result, rerun_options(settings))
+            with outputs.collecting_values(settings) as collecting:
+                result = run.apply(paths, collecting, terminal, plans.append)
+                terminal.run_ended(result)
+                code = outputs.write(result, rerun_options(settings))
             if result.interrupted:
                 break
             watched.learn(plans, result)

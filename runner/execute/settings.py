@@ -14,6 +14,8 @@ from specrun.target import parse_size
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+    from specrun.value_tables import TableRequest
+
 
 @dataclass(frozen=True)
 class CaseFilter:
@@ -41,6 +43,7 @@ class RunSettings:
     record: Literal["all", "missing"] | None = None
     pending: Path | None = None
     save: Path | None = None
+    tables: TableRequest | None = None
     memory_limit: int | None = None
     sanitize: bool = False
     timed: bool = False

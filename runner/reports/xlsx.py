@@ -5,8 +5,10 @@ from __future__ import annotations
 import io
 import math
 import re
+import zipfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,6 +19,7 @@ from specrun.reports.text import harmless
 from specrun.results import CaseResult, RunResult
 from specrun.value_tables import MAX_ROWS, TableRows, ValueTable
 
+_TITLE = "specrun results"
 _LONGEST_NAME = 31
 _MOST_SHEETS = 250
 _SUMMARY = ("Case", "Spec", "Status", "Values checked", "Wrong", "Rows left out", "What was found")
@@ -33,6 +36,7 @@ def xlsx_report(run: RunResult) -> bytes:
     # Without these, a label such as `=1+1` would become a formula, and one such as `http://x` a link.
     options = {"constant_memory": True, "strings_to_formulas": False, "strings_to_urls": False}
     with xlsxwriter.Workbook(stream, options) as book:
+        book.set_properties({"title": _TITLE})
         writer = _WorkbookWriter(book)
         summary = writer.add_sheet("Summary", _SUMMARY)
         written: dict[int, int] = {}
@@ -48,6 +52,15 @@ def xlsx_report(run: RunResult) -> bytes:
             summary.write_row(row, 0, cells, writer.failed if case.status in ("failed", "error") else None)
         summary.write(len(run.cases) + 2, 0, harmless(run.message))
     return stream.getvalue()
+
+
+def is_report(path: Path) -> bool:
+    """Whether specrun wrote this workbook. Any other may be the user's own sheet, and must be kept."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return f">{_TITLE}<".encode() in archive.read("docProps/core.xml")
+    except (OSError, KeyError, zipfile.BadZipFile):
+        return False
 
 
 def _by_output(cases: Sequence[CaseResult]) -> Iterator[list[_CaseTable]]:
@@ -79,7 +92,7 @@ class _WorkbookWriter:
         return sheet
 
     def add_values(self, tables: list[_CaseTable]) -> list[int]:
-        """Write one sheet, and return how many rows each table got. If they do not all fit, passing ones go."""
+        """Write one sheet, and return how many rows each table got. Failing rows have priority."""
         first, sample = tables[0], tables[0].table.rows()
         from_sheet = ["Row in sheet"] * bool(sample.sheet_rows.size) + ["Label"] * bool(sample.labels.size)
         results = ("Got", "Expected", "Difference", "Allowed difference", "Result")
@@ -111,7 +124,7 @@ def _columns(
     if from_sheet and rows.sheet_rows.size:
         labels = rows.labels[chosen].tolist() if rows.labels.size else [""] * chosen.size
         places = [rows.sheet_rows[chosen].tolist(), list(map(harmless, labels))]
-    places = (places + [[""] * chosen.size])[: from_sheet or 1]
+    places = [*places, [""] * chosen.size][: from_sheet or 1]
     numbers = [_cells(values[chosen]) for values in (*rows.inputs, rows.got, rows.expected)]
     differences = [_cells(values[chosen].astype(np.float32)) for values in (rows.differences, rows.allowed)]
     return [*places, *numbers, *differences, np.where(rows.is_wrong[chosen], "FAIL", "pass").tolist()]

@@ -1,6 +1,7 @@
 """Goldens in a team: they follow renamed cases, are never lost unseen, and can be reviewed elsewhere."""
 
 import shutil
+import subprocess
 
 import pytest
 
@@ -145,3 +146,21 @@ def test_pending_goldens_are_reviewed_in_another_checkout(run_case, write, comma
     )
     assert "1 of 1" in command(*review, input="y\n").stdout
     passes(*specrun.apply(spec, device="cpu").cases)
+
+
+def test_diff_compares_folders_and_git_revisions(run_spec, command, tmp_path):
+    def git(*arguments):
+        identity = ("-c", "user.name=test", "-c", "user.email=test@example.com")
+        subprocess.run(["git", *identity, *arguments], cwd=tmp_path, check=True, capture_output=True)
+
+    run_spec(SPEC + "matrix: {a: [1, 2]}", update=True)
+    for arguments in (["init"], ["add", "."], ["commit", "-m", "Record"]):
+        git(*arguments)
+    assert command("golden", "diff", "HEAD", ".").stdout == "0 of 2 cases changed.\n"
+    run_spec(TWO_OUTPUTS.replace("+ 1", "+ a") + "matrix: {a: [1, 2]}\nname: new", update=True)
+    run = command("golden", "diff", "HEAD", ".", "--html", "diff.html")
+    assert run.returncode == 1 and "new[a=2]: it was called `spec[a=2]`" in run.stdout
+    assert "new[a=2]: `y` changed: 100 of 100 f32 values, by at most 1\n" in run.stdout
+    assert "new[a=1]: `y[:2]` was added" in run.stdout and "new[a=1]: `y` changed" not in run.stdout
+    assert "too high by 1" in (tmp_path / "diff.html").read_text()
+    assert "neither a folder nor a git revision" in command("golden", "diff", "nowhere", ".").stderr

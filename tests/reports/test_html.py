@@ -100,3 +100,28 @@ def test_names_and_printed_text_stay_text(show, write):
     page = show(CaseResult(evil, evil, "failed", (finding,), notes=(evil,), printed=evil))
     assert page.locator("#evil").count() == 0
     assert page.inner_text("#printed") == page.inner_text(".row .id") == evil
+
+
+def test_an_image_is_shown_at_its_true_size_and_colour(write, command, show):
+    write(
+        "spec.yaml",
+        """
+        modules: {main: {source: "__global__ void k(unsigned char* y) { y[(7 * 40 + 33) * 3 + 1] = 255; }"}}
+        buffers: {y: {type: u8, shape: [30, 40, 3], formula: "[200, 100, 50]"}}
+        launches: [{kernel: k, grid: 1, block: 1, args: [y]}]
+        expect: {y: unchanged}
+        """,
+    )
+    command("apply", ".", "--device", "cpu", "--html", "report.html")
+    page = show()
+    sizes = page.locator(".image img").evaluate_all("all => all.map(img => [img.naturalWidth, img.height])")
+    assert sizes == [[40, 30]] * 3
+    for _ in range(3):
+        page.get_by_label("Zoom in").click()
+    page.locator("img.got").hover(position={"x": 33.5 * 8, "y": 7.5 * 8})
+    assert (
+        page.inner_text(".readout") == "row 7, column 33: got (200, 255, 50), expected (200, 100, 50) (wrong)"
+    )
+    page.get_by_label("Slider").click()
+    page.get_by_label("Blend").fill("25")
+    assert "25%" in page.locator("img.got").evaluate("img => img.style.clipPath")

@@ -23,7 +23,7 @@ _NOT_FINITE = (255, 0, 208)
 
 
 def image_shape(values: ChunkedArray, known: Sequence[tuple[int, ...]] = ()) -> tuple[int, int, int] | None:
-    """The height, width and channels, or None if it is no image. `known` are the shapes of the case's pictures."""
+    """The height, width and channels, or None for other data. `known` has the sizes of input pictures."""
     shape, scalar = values.shape, values.scalar
     if scalar.kind == "complex" or scalar.size > 8 or not 0 < values.size <= _MAX_PIXELS:
         return None
@@ -61,7 +61,7 @@ def draw_images(comparison: Comparison, shape: tuple[int, int, int], stem: Path)
 
 
 def _range_of(expected: NDArray[Any], is_float: bool) -> tuple[float, float]:
-    """The usual range of pictures, 0 to 1 or 0 to 255, if the values fill a fair part of it, or else their own."""
+    """0 to 1 or 0 to 255, as in pictures, if the values fill a fair part of that, or else their own range."""
     finite = expected[np.isfinite(expected)]
     low, high = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 1.0)
     for white in (1.0, 255.0) if is_float else (255.0,):

@@ -23,6 +23,7 @@ from specrun.results import CaseResult, Finding, Problem
 
 if TYPE_CHECKING:
     from specrun.checks.goldens.record import Recording
+    from specrun.value_tables import TableRequest
 
 _ONLY_THE_SECOND_TIME = (
     "This happened only in a second run, in which outputs started with other values: "
@@ -32,10 +33,15 @@ _ONLY_THE_SECOND_TIME = (
 
 @dataclass(frozen=True)
 class CaseOptions:
-    """Where a case writes files: new goldens under `stage`, and the data of `--save` under `save`."""
+    """Where a case writes files: new goldens (`stage`), the data of `--save`, and its values for reports."""
 
     stage: Path | None = None
     save: Path | None = None
+    tables: TableRequest | None = None
+
+    @property
+    def folders(self) -> list[Path]:
+        return [path for path in (self.stage, self.save, self.tables.folder if self.tables else None) if path]
 
 
 @dataclass(frozen=True)
@@ -76,6 +82,8 @@ def run_case(device: Device, plan: Plan, options: CaseOptions, on_launch: OnLaun
     result = conclude(plan, found.findings, found.printed, time.perf_counter() - started, found.warnings)
     if checker.notes:
         result = replace(result, notes=(*result.notes, *checker.notes))
+    if checker.table_writer:
+        result = replace(result, tables=tuple(checker.table_writer.tables))
     recording = checker.golden_checker.close(keep=found.is_recordable) if checker.golden_checker else None
     return CaseOutcome(result, found.fatal, recording, tuple(checker.saver.files) if checker.saver else ())
 
@@ -89,6 +97,10 @@ def _first_checker(runner: PlanRunner, options: CaseOptions) -> Checker:
         checker.golden_checker = GoldenChecker(
             runner.plan, runner.contents, runner.device.target, options.stage
         )
+    if options.tables:
+        from specrun.checks.diagnostics.tables import TableWriter
+
+        checker.table_writer = TableWriter(options.tables, runner.contents)
     if options.save:
         from specrun.checks.outputs.saving import Saver
 

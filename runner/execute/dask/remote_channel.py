@@ -53,7 +53,7 @@ class RemoteChannel:
     def run(self, jobs: Sequence[Job]) -> Iterator[CaseOutcome]:
         """A batch counts only once its answer arrives, so a worker's death loses or repeats no result."""
         packed = pack_jobs(jobs)
-        outputs = {path.resolve() for job in jobs for path in (job.options.stage, job.options.save) if path}
+        outputs = {path.resolve() for job in jobs for path in job.options.folders}
         modules = {name: module for name, module in packed.modules.items() if name not in self._sent}
         try:
             for path in packed.paths - outputs - self._sent:

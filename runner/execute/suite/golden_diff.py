@@ -26,7 +26,7 @@ from specrun.data.buffers import Buffer
 from specrun.data.conversion import show_shape
 from specrun.data.pointers import placeholder_array
 from specrun.plan.expected import ToleranceSpec
-from specrun.results import CaseResult, Finding, Position, mistake
+from specrun.results import CaseResult, Finding, Position, mistake, status_of
 from specrun.value_tables import ValueTable
 
 
@@ -83,8 +83,8 @@ def compare_goldens(old_root: Path, new_root: Path, images: Path | None = None) 
     results = []
     for place, case in new.items():
         before = old.get(place)
-        if before is None and (alike := [each for each in gone if each.inputs == case.inputs]):
-            before = next((each for each in alike if each.entries == case.entries), alike[0])
+        if before is None and (alike := [each for each in gone if each.inputs & case.inputs]):
+            before = max(alike, key=lambda each: len(set(each.entries.values()) & set(case.entries.values())))
             gone.remove(before)
         results.append(_compare_case(before, case, images))
     return results + [_compare_case(case, None, images) for case in gone]
@@ -110,10 +110,11 @@ def _compare_case(old: StoredCase | None, new: StoredCase | None, images: Path |
             tables += [table] if table else []
         else:
             entry = after.get(key) or before[key]
-            title = f"`{key}` was {'added' if key in after else 'removed'}: {entry.type} {show_shape(entry.shape)}"
+            verb = "added" if key in after else "removed"
+            title = f"`{key}` was {verb}: {entry.type} {show_shape(entry.shape)}"
             findings.append(Finding("golden_missing", title, detail="\n".join(entry.preview)))
     notes = (f"it was called `{old.id}`",) if old and new and old.id != new.id else ()
-    status = "failed" if findings else "passed"
+    status = status_of(findings)
     return CaseResult(
         case.id, str(case.place.parent), status, tuple(findings), notes=notes, tables=tuple(tables)
     )

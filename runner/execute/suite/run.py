@@ -117,7 +117,13 @@ class SuiteRunner:
             from specrun.execute.case.timing import time_case
 
             task = time_case
-        return self.backend.submit(Job(plan, task, CaseOptions(stage=self._stage, save=self._settings.save)))
+        return self.backend.submit(
+            Job(
+                plan,
+                task,
+                CaseOptions(stage=self._stage, save=self._settings.save, tables=self._settings.tables),
+            )
+        )
 
     def _next_result(self) -> CaseResult:
         entry = self._pending[0]

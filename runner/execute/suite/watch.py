@@ -30,9 +30,9 @@ class WatchedFiles:
     early. So a file saved during a run is not missed, and network folders, which send no events, work too.
     """
 
-    def __init__(self, paths: Sequence[str], ignored: Path | None) -> None:
+    def __init__(self, paths: Sequence[str], ignored: Sequence[Path]) -> None:
         self._given = [Path(path).resolve() for path in paths]
-        self._ignored = ignored and ignored.resolve()
+        self._ignored = {path.resolve() for path in ignored}
         self._files = {path for path in self._given if not path.is_dir()}
         self._marked_at = 0
         self._times: dict[Path, int] = {}
@@ -84,8 +84,8 @@ class WatchedFiles:
         return {folder for folder in folders if folder.is_dir() and not self._is_written_by_runs(folder)}
 
     def _is_written_by_runs(self, folder: Path) -> bool:
-        saved = self._ignored and self._ignored in folder.parents
-        return bool(saved) or any(part.endswith(".golden") for part in folder.parts)
+        saved = not self._ignored.isdisjoint(folder.parents)
+        return saved or any(part.endswith(".golden") for part in folder.parts)
 
     def _change_times(self) -> dict[Path, int]:
         from specrun.data.files import SUFFIXES
@@ -93,7 +93,9 @@ class WatchedFiles:
         suffixes = {*SPEC_SUFFIXES, *_SOURCE_SUFFIXES, *SUFFIXES}
         beside = (file for folder in self._folders() for file in folder.glob("[!.~]*"))
         times = {}
-        for file in self._files.union(file for file in beside if file.suffix.lower() in suffixes):
+        for file in (
+            self._files.union(file for file in beside if file.suffix.lower() in suffixes) - self._ignored
+        ):
             with suppress(OSError):
                 times[file] = file.stat().st_ctime_ns
         return times

@@ -94,10 +94,12 @@ class _PageData:
         }
 
     def _image(self, finding: Finding, case: CaseResult) -> dict[str, object]:
-        """The full-size image of a mismatch, if it has one and there is room. Otherwise its heat map shows."""
+        """The full-size image of a mismatch, if it has one and the page has room for it."""
         title = finding.title.replace(" ", "")
         named = (table for table in case.tables if f"`{table.name.partition(' ')[0]}`" in title)
-        table = next((table for table in named if finding.picture and table.wrong == finding.count), None)
+        table = min(named, key=lambda table: table.wrong != finding.count, default=None)
+        if finding.kind not in ("mismatch", "unwritten"):
+            return {}
         if not (table and (image := table.image)):
             return {}
         files = {side: getattr(image, side).read_bytes() for side in ("expected", "got", "difference")}
