@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from math import prod
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,18 @@ from specrun.values import encode
 MAX_SAMPLES = 4096
 # The f8 types have none: they may be one step off.
 DEFAULT_RTOL = {"f16": 2e-3, "bf16": 8e-3, "f32": 1e-5, "c64": 1e-5, "f64": 1e-12, "c128": 1e-12}
+# The most of its own size that rounding at the typical size may change in an answer, and in a copied value.
+ANSWER_SHARE, COPY_SHARE = 1e-3, 0.25
+# Rounding errors add up over the steps of a computation. This many roundings are allowed for.
+_ROUNDINGS = 16
+_F32_MANTISSA = 23
+# Relative to the typical value, anything below this is what is left of a zero in f64, as for cos(pi / 2).
+_F64_NOISE = 1e-12
+
+
+# Where expected values come from. `copied`: an input, rearranged at most. `computed`: arithmetic on known
+# values. `unknown`: values that were computed elsewhere, such as results or a buffer of reference values.
+ValueSource = Literal["copied", "computed", "unknown"]
 
 
 @dataclass(frozen=True)
@@ -22,10 +35,11 @@ class Tolerance:
     """How far a value may be from the expected one.
 
     It passes if it is within `atol + rtol * |expected|`, within `ulp` steps, or equal to `decimals` places.
+    `atol` is one number, or an array with one for each value.
     """
 
     rtol: float = 0.0
-    atol: float = 0.0
+    atol: Any = 0.0
     ulp: int | None = None
     decimals: int | None = None
 
@@ -34,26 +48,85 @@ def with_defaults(
     scalar: Scalar,
     want: NDArray[Any],
     rtol: float | None = None,
-    atol: float | None = None,
+    atol: float | NDArray[np.float64] | None = None,
     ulp: int | None = None,
     decimals: int | None = None,
 ) -> Tolerance:
-    """Fill in the defaults.
+    """Fill in the defaults, with the widest `atol` that any value gets. The `atol_for_` functions narrow it.
 
     `want` has the expected values of one field and component, or a sample of them.
     """
     if not scalar.is_float:
-        return Tolerance(rtol or 0.0, atol or 0.0, ulp, decimals)
+        return Tolerance(rtol or 0.0, 0.0 if atol is None else atol, ulp, decimals)
     if rtol is None and atol is None and ulp is None and decimals is None:
         rtol = DEFAULT_RTOL.get(scalar.name)
         ulp = None if rtol else 1
     if atol is None and not (rtol is None and ulp is not None):
         atol = (rtol * typical_magnitude(want) if rtol else 0.0) + smallest_step(scalar)
-    return Tolerance(rtol or 0.0, atol or 0.0, ulp, decimals)
+    return Tolerance(rtol or 0.0, 0.0 if atol is None else atol, ulp, decimals)
 
 
 def smallest_step(scalar: Scalar) -> float:
     return 2.0 ** (scalar.min_exponent - scalar.mantissa)
+
+
+def usual_rounding(scalar: Scalar) -> float:
+    """The relative error that a correct kernel is expected to stay within."""
+    return DEFAULT_RTOL.get(scalar.name, 2.0**-scalar.mantissa)
+
+
+def rounding_noise(scalar: Scalar, size: Any) -> Any:
+    """How far several roundings can move a number of this size. Narrow types are computed in f32."""
+    return _ROUNDINGS * 2.0 ** -(max(scalar.mantissa, _F32_MANTISSA) + 1) * size
+
+
+def narrowed(scalar: Scalar, rtol: float, typical: Any, limit: Any) -> Any:
+    """The default `atol` of values that have this `limit`."""
+    return np.minimum(rtol * typical, limit) + smallest_step(scalar)
+
+
+def atol_for_terms(rtol: float, sizes: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The limit for computed values. Functions such as `__sinf` have errors relative to 1, so that is a floor."""
+    return rtol * np.maximum(sizes, 1.0)
+
+
+def atol_for_single_values(
+    scalar: Scalar, rtol: float, typical: Any, want: NDArray[Any], share: float
+) -> NDArray[np.float64]:
+    """The limit for values whose terms are unknown, but may have been as large as the typical value.
+
+    Rounding at that size may change only a `share` of a value, so that 0 never passes for it.
+    """
+    size = np.abs(want)
+    floor = rtol if share == COPY_SHARE else np.minimum(rtol, size / 2)
+    limit = np.maximum(floor, np.minimum(rounding_noise(scalar, typical), share * size))
+    is_zero = size <= np.maximum(rounding_noise(scalar, np.minimum(typical, 1.0)), _F64_NOISE * typical)
+    # An expected 0 has no digits of its own to protect, so the kernel may have rounded in the type itself.
+    return np.where(is_zero, np.maximum(rtol, _ROUNDINGS * 2.0 ** -(scalar.mantissa + 1) * typical), limit)
+
+
+def column_count(shape: tuple[int, ...]) -> int:
+    """The length of the last axis, or 0 if the data has too few rows to tell the size of a column."""
+    columns = shape[-1] if shape else 0
+    rows = prod(shape[:-1])
+    return columns if columns > 1 and (rows >= 8 or (rows > 1 and columns <= 16)) else 0
+
+
+def column_extremes(rows: NDArray[Any]) -> NDArray[np.float64]:
+    """Three numbers for each column: its largest finite magnitude, and how far it reaches above and below 0."""
+    finite = np.where(np.isfinite(rows), rows, 0)
+    return np.stack([side.max(axis=0, initial=0) for side in (np.abs(finite), finite.real, -finite.real)])
+
+
+def atol_for_columns(
+    scalar: Scalar, rtol: float, typical: Any, extremes: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    """The limit for columns with these `extremes`. One that contains only rounding noise has none."""
+    largest, above, below = extremes
+    noise = rounding_noise(scalar, typical)
+    is_noise = (largest <= _F64_NOISE * typical) | ((largest <= noise) & (above > 0) & (below > 0))
+    limit = np.maximum(atol_for_terms(rtol, largest), np.minimum(noise, COPY_SHARE * largest))
+    return np.where(is_noise, np.inf, limit)
 
 
 @lru_cache(maxsize=64)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from specrun.checks.expected.atols import given_atols
 from specrun.checks.expected.expected_values import expected_arrays
 from specrun.checks.kinds.expectation import check_that_it_can_fail
 from specrun.checks.outputs.snapshot import Snapshot
@@ -51,6 +52,8 @@ def _expectation(check: Expectation, snapshot: Snapshot) -> None:
         return
     target = snapshot.select(check.target.name, check.target, snapshot.scope_now(check.names))
     arrays = expected_arrays(check, target, snapshot)
+    for part in target.parts:
+        given_atols(check, part.values.shape, snapshot)
     if isinstance(source, SameAs):
         return
     for array in arrays:

@@ -97,22 +97,22 @@ def _scalars(check: Expectation, dataset: Dataset) -> list[Scalar]:
 def _tolerance_phrase(scalar: Scalar, tolerance: ToleranceSpec) -> str:
     """The end of a sentence that begins "Each value"."""
     if not scalar.is_float:
-        return "must match exactly"
+        most = int(tolerance.within or 0) if scalar.kind in ("int", "uint") else 0
+        return f"may be off by {most:,}" if most else "must match exactly"
     if not tolerance.is_given:
         tolerance = (
             ToleranceSpec(DEFAULT_RTOL[scalar.name]) if scalar.name in DEFAULT_RTOL else ToleranceSpec(ulp=1)
         )
     ways = []
+    amount = f"its own element of `{tolerance.atol_formula}`" if tolerance.atol_formula else ""
+    amount = amount or (f"{tolerance.atol:g}" if tolerance.atol else "")
     if tolerance.rtol:
         share = _share(tolerance.rtol)
-        extra = (
-            f"{share} of a typical value"
-            if tolerance.atol is None
-            else tolerance.atol and f"{tolerance.atol:g}"
-        )
-        ways.append(f"be off by {share} of its expected value" + (f", plus {extra}" if extra else ""))
-    elif tolerance.atol:
-        ways.append(f"be off by {tolerance.atol:g}")
+        if tolerance.atol is None:
+            amount = f"at most {share} of a typical value (less for much smaller values)"
+        ways.append(f"be off by {share} of its expected value" + (f", plus {amount}" if amount else ""))
+    elif amount:
+        ways.append(f"be off by {amount}")
     if tolerance.ulp:
         ways.append(f"be off by {counted(tolerance.ulp, 'step')} between neighbouring {scalar.name} values")
     if tolerance.decimals is not None:

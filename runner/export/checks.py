@@ -15,12 +15,13 @@ import numpy as np
 
 from specrun.checks.comparison.rule import ComparisonRule
 from specrun.checks.diagnostics.evaluation_errors import evaluates_with_other_results, slice_end_results
+from specrun.checks.expected.atols import given_atols
 from specrun.checks.expected.python_reference import call_reference
 from specrun.checks.goldens.changes import staleness
 from specrun.checks.goldens.files import open_golden, verify
 from specrun.checks.goldens.fingerprint import InputFingerprint, fingerprint_inputs
 from specrun.checks.goldens.manifest import DamagedGolden, read_manifest
-from specrun.checks.kinds.expectation import rules_for
+from specrun.checks.kinds.expectation import rule_for, rules_for
 from specrun.checks.outputs.chunked_arrays import ChunkedArray, HostArray
 from specrun.checks.outputs.snapshot import BufferView, Snapshot, field_arrays
 from specrun.data.buffers import Buffer
@@ -34,7 +35,7 @@ from specrun.formula.evaluation.evaluate import evaluate
 from specrun.formula.parsing.formula import Formula
 from specrun.formula.scope import Scope
 from specrun.plan import expected
-from specrun.plan.expected import Assertion, Check, Expectation, MismatchAllowance, ToleranceSpec
+from specrun.plan.expected import Assertion, Check, Expectation, MismatchAllowance
 from specrun.plan.model import Plan
 from specrun.plan.naming import golden_key
 from specrun.results import Finding, Position, mistake
@@ -155,13 +156,13 @@ class CheckExporter:
         source = self._expected(check, label, target, reads)
         if isinstance(source, Finding):
             return replace(made, kind=source.kind, known_failure=source.title)
-        known = [each.known for each in source if each.known is not None and not check.is_open]
+        known = [each.known for each in source if each.known is not None]
         rules = self._rules(check, known) if known else None
         could_pass_at_start = item.initial and not check.tolerance.is_given and _has_floats(target)
         for index, each in enumerate(fields):
             initial = self._at_start(each.got) if could_pass_at_start else None
             each = replace(each, expected=source[index].values, initial=initial)
-            fields[index] = self._with_tolerance(each, check.tolerance, rules[index] if rules else None)
+            fields[index] = self._with_tolerance(each, check, index, rules[index] if rules else None)
         uses_index = (
             isinstance(check.expected, expected.ExpectedFormula) and check.expected.formula.uses_index
         )
@@ -176,12 +177,18 @@ class CheckExporter:
             allowance=check.allowance,
             broadcasts=uses_index or is_fill,
             has_dynamic_size=check.is_open,
-            blames_results=not known and evaluates_with_other_results(check, self.snapshot),
+            blames_results=(check.is_open or not known)
+            and evaluates_with_other_results(check, self.snapshot),
             element_size=0 if isinstance(item.type, Scalar) else item.type.size,
         )
 
     def _rules(self, check: Expectation, arrays: list[ChunkedArray]) -> list[ComparisonRule] | None:
         """The rule for each field, or None if the shapes do not agree, which the program reports."""
+        if check.is_open:
+            # The program requires the results to have the size of the expected values, unless those repeat.
+            if not isinstance(self.items[check.target.name].type, Scalar) or not arrays[0].shape:
+                return None
+            return [rule_for(check, array, array.shape, 1, self.snapshot) for array in arrays]
         target, fitted = self._outline(check), []
         for values, part in zip(arrays, target.parts, strict=True):
             if values.size == part.values.size:
@@ -191,21 +198,29 @@ class CheckExporter:
                 fitted.append(HostArray(values.scalar, np.broadcast_to(values.whole(), part.values.shape)))
             except ValueError:
                 return None
-        return rules_for(check, target, fitted)
+        return rules_for(check, target, fitted, self.snapshot)
 
     def _with_tolerance(
-        self, exported: ExportedField, spec: ToleranceSpec, rule: ComparisonRule | None
+        self, exported: ExportedField, check: Expectation, index: int, rule: ComparisonRule | None
     ) -> ExportedField:
         """Add the rule's tolerance. With no rule, the program completes `atol` once it knows the values."""
-        scalar, estimates_atol = exported.got.type, False
+        scalar, spec, estimates_atol = exported.got.type, check.tolerance, False
         assert isinstance(scalar, Scalar)
+        atol: Any
         if rule is None:
             rule = ComparisonRule(spec, HostArray(scalar, np.zeros(0, scalar.storage)))
-            estimates_atol = not rule.is_resolved
+            estimates_atol, atol = rule.has_default_atol, rule.lower_bounds[0].atol
+            if spec.atol_formula and scalar.is_float:
+                shape = () if check.is_open else self._outline(check).parts[index].values.shape
+                atol = given_atols(check, shape, self.snapshot)
+        else:
+            atol = rule.all_atols()
         if rule.is_exact:
             return exported
-        settings = zip(*map(astuple, rule.resolved()), strict=True)
-        numbers = (each[0] if len(set(each)) == 1 else np.array(each) for each in settings)
+        settings = astuple(replace(rule.lower_bounds[0], atol=np.ravel(atol)))
+        numbers = (
+            each if np.size(each) != 1 or each is None else np.asarray(each).item() for each in settings
+        )
         tolerance = tuple(constant(each, f"{exported.name}.tolerance", self.files) for each in numbers)
         return replace(exported, tolerance=tolerance, estimates_atol=estimates_atol)
 

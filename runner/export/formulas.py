@@ -19,13 +19,13 @@ from specrun.formula.evaluation.views import views_read
 from specrun.formula.library import elementwise
 from specrun.formula.library.functions import ELEMENTWISE, FUNCTIONS, SIZE_FUNCTIONS, check_call
 from specrun.formula.library.indexing import COMPONENTS
-from specrun.formula.library.operands import numbers
+from specrun.formula.library.operands import floats, numbers
 from specrun.formula.parsing import nodes
 from specrun.formula.parsing.formula import Formula, uses_index
 from specrun.formula.parsing.nodes import Attribute, Call, FormulaError, Identifier, Index, Node
 from specrun.formula.scope import Scope
 from specrun.tolerance import with_defaults
-from specrun.values import TypedArray, encode
+from specrun.values import TypedArray, decode, encode
 
 Stored = Scalar | Struct
 
@@ -200,7 +200,7 @@ class FormulaExporter:
             return op("index", self._operand(only_argument(node, "0"), scope, when))
         if node.name == "close":
             given = self._arguments(node, elementwise.close, scope, when)
-            return self._close(list(given.values()), Interpreter(scope).coarsest_float(node))
+            return self._close(node, list(given.values()), scope)
         if node.name not in FUNCTIONS and node.name != "sizeof":
             scalar = Interpreter(scope).cast_type(node)
             return Expr("cast", (self._operand(only_argument(node, "x"), scope, when),), scalar)
@@ -208,17 +208,25 @@ class FormulaExporter:
             raise _unsupported(f"`{node.name}` of results")
         return _function_call(node.name, self._arguments(node, FUNCTIONS[node.name], scope, when))
 
-    def _close(self, arguments: list[Expr], scalar: Scalar) -> Expr:
+    def _close(self, node: Call, arguments: list[Expr], scope: Scope) -> Expr:
         """`close(a, b, ...)`, with the defaults of its tolerance filled in, as `close_to` in C++ takes it."""
         a, b, *given = arguments
+        context = Interpreter(scope).close_context(node)
+        scalar = context.scalar
         # The defaults depend on which settings are given, and not on their values.
         placeholders = [None if each == NONE else 1 for each in given]
         least, scaled = (with_defaults(scalar, np.array([size]), *placeholders) for size in (0.0, 1.0))
-        settings = (
+        settings = [
             constant(default, "", self.files) if each == NONE else each
             for each, default in zip(given, astuple(least), strict=True)
-        )
-        flags = (constant(flag, "", self.files) for flag in (least != scaled, not any(placeholders)))
+        ]
+        estimates_atol = least != scaled
+        if estimates_atol and context.source != "unknown" and settings[0].operation in ("real", "integer"):
+            # The expected values come from inputs alone, so their `atol` is known already.
+            expected = floats(Interpreter(scope_at("before", scope)).value(node.arguments[1]))
+            atol = context.default_atol(decode(scalar, encode(scalar, expected)), float(settings[0].value))
+            settings[1], estimates_atol = constant(atol, "close.tolerance", self.files), False
+        flags = (constant(flag, "", self.files) for flag in (estimates_atol, not any(placeholders)))
         return Expr("close", (a, b, *settings, *flags), scalar)
 
     def _arguments(self, node: Call, function: Any, scope: Scope, when: str) -> dict[str, Expr]:

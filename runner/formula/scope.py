@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from numpy.typing import NDArray
 
 from specrun.dtypes import DType, Struct
 from specrun.values import TypedArray
+
+if TYPE_CHECKING:
+    from specrun.formula.parsing.formula import Formula
 
 Number: TypeAlias = bool | int | float | complex
 Value: TypeAlias = Number | str | list[Any] | NDArray[Any] | TypedArray | None
@@ -21,7 +24,8 @@ class Scope:
     """The names and types that a formula can use.
 
     `shape` is that of the target buffer, which `i` and `index(k)` range over. `final` and `before` are the
-    names as seen inside `final(x)` and `before(x)`.
+    names as seen inside `final(x)` and `before(x)`. In a check, `lets` has the formulas of the `let` names,
+    and `inputs` names the buffers that no kernel may change.
 
     The mappings may be lazy, and may have two more methods, each of which returns None for a name that it
     does not apply to. `describe(name)` returns a buffer's type and declared shape without making its data.
@@ -33,13 +37,16 @@ class Scope:
     shape: tuple[int, ...] | None = None
     final: Mapping[str, Any] | None = None
     before: Mapping[str, Any] | None = None
+    lets: Mapping[str, Formula] = field(default_factory=dict)
+    inputs: frozenset[str] = frozenset()
 
     def with_names(self, names: Mapping[str, Any]) -> Scope:
         """Return a scope with more names, such as a loop's. They hide existing ones of the same spelling."""
-        return Scope(_ChainedNames(names, self.names), self.structs, self.shape, self.final, self.before)
+        chained = _ChainedNames(names, self.names)
+        return Scope(chained, self.structs, self.shape, self.final, self.before, self.lets, self.inputs)
 
     def with_shape(self, shape: tuple[int, ...] | None) -> Scope:
-        return Scope(self.names, self.structs, shape, self.final, self.before)
+        return Scope(self.names, self.structs, shape, self.final, self.before, self.lets, self.inputs)
 
     def describe(self, name: str) -> TypeAndShape | None:
         return _describe(self.names, name)

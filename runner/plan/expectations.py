@@ -142,7 +142,7 @@ def _expectation(
 ) -> Expectation:
     problems = Problems()
     with problems.gather():
-        tolerance, allowance = _tolerance(model, scope), _allowance(model, scope)
+        tolerance, allowance = _tolerance(model, dataset, scope), _allowance(model, scope)
     with problems.gather():
         target = _view(model.target, dataset, scope)
         values = _expected_values(model, target, dataset, scope, names)
@@ -233,15 +233,30 @@ def _fix_for(name: str, formula: Formula, scope: Scope) -> str:
     return f"Define it under `params`, as in `{name}: 1`. {suggest(name, scope.names, 'names')}"
 
 
-def _tolerance(model: written.ExpectationSpec, scope: Scope) -> expected.ToleranceSpec:
+def _tolerance(model: written.ExpectationSpec, dataset: Dataset, scope: Scope) -> expected.ToleranceSpec:
+    atol = within = atol_formula = None
+    if model.atol and _varies_by_value(model.atol, dataset, scope):
+        _check_names(model.atol, dataset, scope, "before")
+        atol, atol_formula = 0.0, model.atol
+    elif model.atol:
+        atol = _amount(model.atol, scope, "atol")
     tolerance = expected.ToleranceSpec(
         rtol=_amount(model.rtol, scope, "rtol") if model.rtol else None,
-        atol=_amount(model.atol, scope, "atol") if model.atol else None,
+        atol=atol,
         ulp=_count(model.ulp, scope, "ulp", 2**63) if model.ulp else None,
         decimals=_count(model.decimals, scope, "decimals", _MOST_DECIMALS) if model.decimals else None,
         exact=model.exact,
+        atol_formula=atol_formula,
+        within=within,
     )
     return replace(tolerance, exact=True) if model.unchanged and not tolerance.is_given else tolerance
+
+
+def _varies_by_value(formula: Formula, dataset: Dataset, scope: Scope) -> bool:
+    """Whether a formula may have several values. One that reads data is not evaluated while planning."""
+    if formula.uses_index or not formula.reads.isdisjoint([*dataset.items, *dataset.lets]):
+        return True
+    return not isinstance(evaluate_numbers(formula, scope), int | float | complex)
 
 
 def _allowance(model: written.ExpectationSpec, scope: Scope) -> expected.MismatchAllowance:

@@ -17,13 +17,19 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class ToleranceSpec:
-    """The tolerance keys that a spec gives. The element type's defaults fill in the rest."""
+    """The tolerance keys that a spec gives. The element type's defaults fill in the rest.
+
+    An `atol` that depends on data is in `atol_formula`, and `atol` is then 0. `within` is the only key that
+    applies to integers. For floats it is the same as `atol`, so `atol` is set too.
+    """
 
     rtol: float | None = None
     atol: float | None = None
     ulp: int | None = None
     decimals: int | None = None
     exact: bool = False
+    atol_formula: Formula | None = None
+    within: float | None = None
 
     @property
     def is_given(self) -> bool:

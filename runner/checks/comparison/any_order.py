@@ -22,17 +22,26 @@ FieldRows = list[NDArray[Any]]
 
 def in_order_of(
     got: Sequence[ChunkedArray], expected: Sequence[ChunkedArray], rules: Sequence[ComparisonRule]
-) -> list[ChunkedArray]:
-    """Reorder the expected arrays so that as many of their items as possible match the item in `got`."""
+) -> tuple[list[ChunkedArray], list[ComparisonRule]]:
+    """Reorder the expected arrays, and their rules, so that as many items as possible match those of `got`."""
     if not got[0].shape or not got[0].size:
-        return list(expected)
+        return list(expected), list(rules)
     items = got[0].shape[0]
     got_items, expected_items = (
         [array.whole().reshape(items, -1) for array in side] for side in (got, expected)
     )
     partner = _partners(got_items, expected_items, rules)
     moved = zip(got, expected_items, strict=True)
-    return [HostArray(array.scalar, rows[partner].reshape(array.shape)) for array, rows in moved]
+    arrays: list[ChunkedArray] = [
+        HostArray(each.scalar, rows[partner].reshape(each.shape)) for each, rows in moved
+    ]
+    orders = (_flat_indices(partner, rows) for rows in expected_items)
+    return arrays, [rule.reordered(order) for rule, order in zip(rules, orders, strict=True)]
+
+
+def _flat_indices(items: Indices, rows: NDArray[Any]) -> Indices:
+    width = rows.shape[1]
+    return np.asarray(items[:, None] * width + np.arange(width)).reshape(-1)
 
 
 def _partners(got: FieldRows, expected: FieldRows, rules: Sequence[ComparisonRule]) -> Indices:
@@ -78,6 +87,8 @@ def _ranks(table: FieldRows, rules: Sequence[ComparisonRule]) -> Indices:
     for rows, rule in sorted(zip(table, rules, strict=True), key=lambda pair: not pair[1].is_exact):
         if rule.is_exact:
             keys.extend(rows.view("u8" if rows.dtype.itemsize == WIDE.itemsize else f"u{rows.itemsize}").T)
+        elif not rule.scalar.is_float:
+            keys.extend(decode(rule.scalar, rows).astype(np.float64).T)
         else:
             keys.extend(np.nan_to_num(decode(rule.scalar, rows).view(np.float64), nan=np.inf).T)
             keys.extend(np.isnan(decode(rule.scalar, rows)).T)
@@ -107,7 +118,11 @@ def _matches(
 ) -> NDArray[np.bool_]:
     fits = np.ones(got_items.size, np.bool_)
     for left, right, rule in zip(got, expected, rules, strict=True):
-        wrong = rule.wrong(left[got_items].reshape(-1), right[expected_items].reshape(-1))
+        wrong = rule.wrong(
+            left[got_items].reshape(-1),
+            right[expected_items].reshape(-1),
+            _flat_indices(expected_items, right),
+        )
         fits &= ~wrong.reshape(got_items.size, left.shape[1]).any(axis=1)
     return fits
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import copy
+from dataclasses import replace
 from functools import lru_cache
 from threading import Lock
 from typing import Any
@@ -9,10 +11,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from specrun.checks.comparison.atol import AtolLimit, Floats
 from specrun.checks.outputs.chunked_arrays import ChunkedArray, ConstantArray, Indices, bits_of
 from specrun.dtypes import Scalar
 from specrun.plan.expected import ToleranceSpec
-from specrun.tolerance import MAX_SAMPLES, Tolerance, sample_indices, with_defaults, within
+from specrun.tolerance import (
+    MAX_SAMPLES,
+    Tolerance,
+    narrowed,
+    sample_indices,
+    typical_magnitude,
+    with_defaults,
+    within,
+)
 from specrun.values import decode
 
 # A sample with fewer distinct values than this may be mostly a mask (such as -1e9) that hides the rest.
@@ -28,37 +39,93 @@ def decimal_slack(tolerance: Tolerance) -> float:
 class ComparisonRule:
     """Decides which values are close enough to the expected ones.
 
-    The default `atol` depends on the size of the expected values, which is slow to find. So values are first
-    compared with a lower bound of the tolerance, and the real one is resolved only if some fail. Each of the
-    `components` of a vector type, such as the x, y and z of a float3, has its own `atol`.
+    The default `atol` is slow to find, so it is found in steps, and only as far as a verdict needs it. Values
+    are first compared with a lower bound of the tolerance. If some fail, the typical magnitude is resolved,
+    for each of the `components` of a vector type such as float3. That gives the widest `atol`, which `limit`
+    then narrows for the values that are still in doubt. `atols` replaces all this with given values.
     """
 
-    def __init__(self, tolerance_spec: ToleranceSpec, expected: ChunkedArray, components: int = 1) -> None:
+    def __init__(
+        self,
+        tolerance_spec: ToleranceSpec,
+        expected: ChunkedArray,
+        components: int = 1,
+        limit: AtolLimit | None = None,
+        atols: Floats | None = None,
+    ) -> None:
         self.tolerance_spec, self.scalar, self.components = tolerance_spec, expected.scalar, components
-        self.is_exact = tolerance_spec.exact or not expected.scalar.is_float
+        is_counted = self.scalar.kind in ("int", "uint") and (tolerance_spec.within or 0) >= 1
+        self.is_exact = tolerance_spec.exact or not (self.scalar.is_float or is_counted)
+        self.limit, self.atols = limit, atols
         self._expected, self._lock = expected, Lock()
         self._lower_bound = _lower_bound(expected.scalar, tolerance_spec)
-        needs_atol = not self.is_exact and tolerance_spec.atol is None and self._lower_bound.rtol > 0
-        self._resolved: list[Tolerance] | None = None if needs_atol else [self._lower_bound] * components
+        if atols is not None and atols.size:
+            self._lower_bound = replace(self._lower_bound, atol=float(atols.min()))
+        self.has_default_atol = (
+            self.scalar.is_float
+            and not self.is_exact
+            and tolerance_spec.atol is None
+            and self._lower_bound.rtol > 0
+        )
+        self._typical: Floats | None = None
+        self._order: Indices | None = None
+
+    def reordered(self, order: Indices) -> ComparisonRule:
+        """The rule for the expected values after they were rearranged. `order` has their old indices."""
+        moved = copy.copy(self)
+        moved._order = order
+        return moved
+
+    def with_rtol(self, rtol: float) -> ComparisonRule:
+        """The rule that would apply if the spec gave only this `rtol`."""
+        other = ComparisonRule(ToleranceSpec(rtol=rtol), self._expected, self.components, self.limit)
+        other._typical, other._order = self._typical, self._order
+        return other
 
     @property
     def is_resolved(self) -> bool:
-        return self._resolved is not None
+        return self._typical is not None or not self.has_default_atol
 
     @property
     def lower_bounds(self) -> list[Tolerance]:
-        """For each component, a tolerance that is no wider than the real one and needs no computing."""
-        return self._resolved or [self._lower_bound] * self.components
+        """For each component, a tolerance that no value's is below. It widens once the rule is resolved."""
+        if self._typical is None or not self.has_default_atol:
+            return [self._lower_bound] * self.components
+        rtol, limit = self._lower_bound.rtol, self.limit
+        return [
+            self._with_atol(typical, limit.least(rtol, typical) if limit else np.inf)
+            for typical in self._typical.tolist()
+        ]
 
     def resolved(self) -> list[Tolerance]:
-        """The real tolerance of each component."""
-        with self._lock:
-            if self._resolved is None:
-                self._resolved = [
-                    _resolve(self.scalar, self.tolerance_spec, self._magnitudes(component))
-                    for component in range(self.components)
-                ]
-        return self._resolved
+        """For each component, a tolerance that no value's is above."""
+        if self.has_default_atol:
+            return [self._with_atol(typical, np.inf) for typical in self._typical_magnitudes().tolist()]
+        if self.atols is not None:
+            return [replace(self._lower_bound, atol=float(self.atols.max(initial=0)))] * self.components
+        return [self._lower_bound] * self.components
+
+    def tolerance_at(self, indices: Indices, expected: NDArray[Any]) -> Tolerance:
+        """The tolerance of the values at these flat indices, whose numbers are `expected`."""
+        indices = self.original_indices(indices)
+        if self.atols is not None:
+            return replace(self._lower_bound, atol=self.atols.flat[indices])
+        if not self.has_default_atol:
+            return self._lower_bound
+        typical, rtol = self._typical_magnitudes()[indices % self.components], self._lower_bound.rtol
+        if self.limit is None or self.lower_bounds == self.resolved():
+            return self._with_atol(typical, np.inf)
+        return self._with_atol(typical, self.limit.at(indices, expected, rtol, typical))
+
+    def all_atols(self) -> Floats:
+        """The `atol` of every value, or of each component if that is all that it depends on."""
+        if (widest := self.resolved()) == self.lower_bounds:
+            return np.array([each.atol for each in widest])
+        expected = decode(self.scalar, self._expected.whole()).reshape(-1)
+        return np.asarray(self.tolerance_at(np.arange(expected.size), expected).atol)
+
+    def original_indices(self, indices: Indices) -> Indices:
+        return indices if self._order is None else self._order[indices]
 
     def wrong(self, got: NDArray[Any], expected: NDArray[Any], at: int | Indices = 0) -> NDArray[np.bool_]:
         """A mask of the stored values that fail.
@@ -69,14 +136,38 @@ class ComparisonRule:
         if self.is_exact or not (differing := wrong.nonzero()[0]).size:
             return wrong
         got, expected = decode(self.scalar, got[differing]), decode(self.scalar, expected[differing])
+        if not self.scalar.is_float:
+            wrong[differing] = integer_distance(got, expected) > int(self.tolerance_spec.within or 0)
+            return wrong
         failing = ~within(self.scalar, got, expected, self._lower_bound)
-        if failing.any() and self.resolved() != [self._lower_bound] * self.components:
-            components = (differing + at if isinstance(at, int) else at[differing]) % self.components
-            for component, tolerance in enumerate(self.resolved()):
-                retried = np.flatnonzero(failing & (components == component))
-                failing[retried] = ~within(self.scalar, got[retried], expected[retried], tolerance)
+        if failing.any() and (self.has_default_atol or self.atols is not None):
+            indices = differing + at if isinstance(at, int) else at[differing]
+            failing[failing] = self._fail(got[failing], expected[failing], indices[failing])
         wrong[differing] = failing
         return wrong
+
+    def _fail(self, got: NDArray[Any], expected: NDArray[Any], indices: Indices) -> NDArray[np.bool_]:
+        """Which of these numbers fail. Only those between the two bounds need a tolerance of their own."""
+
+        def fail(tolerances: list[Tolerance]) -> NDArray[np.bool_]:
+            atols = np.array([each.atol for each in tolerances])[indices % self.components]
+            return ~within(self.scalar, got, expected, replace(tolerances[0], atol=atols))
+
+        failing = fail(widest := self.resolved())
+        if (narrowest := self.lower_bounds) != widest and (doubtful := fail(narrowest) & ~failing).any():
+            tolerance = self.tolerance_at(indices[doubtful], expected[doubtful])
+            failing[doubtful] = ~within(self.scalar, got[doubtful], expected[doubtful], tolerance)
+        return failing
+
+    def _with_atol(self, typical: Any, limit: Any) -> Tolerance:
+        return replace(self._lower_bound, atol=narrowed(self.scalar, self._lower_bound.rtol, typical, limit))
+
+    def _typical_magnitudes(self) -> Floats:
+        with self._lock:
+            if self._typical is None:
+                samples = map(self._magnitudes, range(self.components))
+                self._typical = np.array([typical_magnitude(sample) for sample in samples])
+        return self._typical
 
     def _magnitudes(self, component: int) -> NDArray[Any]:
         """A sample of one component's expected values, from which its default `atol` is computed."""
@@ -98,20 +189,15 @@ class ComparisonRule:
         return kept
 
 
-def _resolve(scalar: Scalar, tolerance_spec: ToleranceSpec, magnitudes: NDArray[Any]) -> Tolerance:
-    return with_defaults(
-        scalar,
-        magnitudes,
-        tolerance_spec.rtol,
-        tolerance_spec.atol,
-        tolerance_spec.ulp,
-        tolerance_spec.decimals,
-    )
+def integer_distance(got: NDArray[Any], expected: NDArray[Any]) -> NDArray[Any]:
+    """The absolute differences, which may not fit the signed type of the integers themselves."""
+    distance: NDArray[Any] = np.maximum(got, expected) - np.minimum(got, expected)
+    return distance if distance.dtype == object else distance.astype(np.uint64)
 
 
 @lru_cache(maxsize=256)
-def _lower_bound(scalar: Scalar, tolerance_spec: ToleranceSpec) -> Tolerance:
-    return _resolve(scalar, tolerance_spec, _NO_VALUES)
+def _lower_bound(scalar: Scalar, spec: ToleranceSpec) -> Tolerance:
+    return with_defaults(scalar, _NO_VALUES, spec.rtol, spec.atol, spec.ulp, spec.decimals)
 
 
 def _distinct(numbers: NDArray[Any]) -> NDArray[np.float64]:

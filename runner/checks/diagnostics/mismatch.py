@@ -11,13 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from specrun.checks.comparison.compare import Comparison
-from specrun.checks.comparison.rule import ComparisonRule, decimal_slack
+from specrun.checks.comparison.rule import ComparisonRule, decimal_slack, integer_distance
 from specrun.checks.diagnostics.bug_patterns import position_pattern, value_pattern
-from specrun.checks.diagnostics.formatting import rounded_up, share, show_bits, show_values
+from specrun.checks.diagnostics.formatting import share, show_bits, show_values
 from specrun.checks.diagnostics.launch_mistakes import cause_of
+from specrun.checks.diagnostics.rounding import smallest_that_passes
 from specrun.checks.diagnostics.thumbnail import Thumbnail
 from specrun.checks.outputs.chunked_arrays import Indices, bits_of, map_in_threads
-from specrun.plan.expected import ToleranceSpec
 from specrun.plan.model import Launch
 from specrun.results import Finding, Position, WrongValue, counted, table
 from specrun.tolerance import smallest_step, steps_between
@@ -79,11 +79,7 @@ def _largest(off: NDArray[np.float64]) -> Indices:
 def _distance(got: NDArray[Any], expected: NDArray[Any]) -> NDArray[np.float64]:
     """The absolute differences. A difference is infinite where either side is not finite."""
     if got.dtype.kind in "iu":
-        return (
-            np.asarray(np.maximum(got, expected) - np.minimum(got, expected))
-            .astype(np.uint64)
-            .astype(np.float64)
-        )
+        return integer_distance(got, expected).astype(np.float64)
     if got.dtype.kind == "b":
         return np.ones(got.size)
     with np.errstate(all="ignore"):
@@ -154,10 +150,10 @@ def _off_by(rule: ComparisonRule, index: int, got: NDArray[Any], expected: NDArr
     if not (np.isfinite(got[0]) and np.isfinite(expected[0])):
         return ""
     off = f"{_distance(got, expected)[0]:.3g}"
-    tolerance = rule.resolved()[index % rule.components]
+    tolerance = rule.tolerance_at(np.array([index]), expected)
     if rule.is_exact or (tolerance.ulp is not None and not tolerance.rtol):
         return f"{off} ({counted(int(steps_between(rule.scalar, got, expected)[0]), 'step')})"
-    allowed = max(tolerance.atol + tolerance.rtol * float(abs(expected[0])), decimal_slack(tolerance))
+    allowed = max(float((tolerance.atol + tolerance.rtol * abs(expected))[0]), decimal_slack(tolerance))
     return f"{off} (allowed: {allowed:.2g})"
 
 
@@ -190,64 +186,42 @@ def _explanations(
 def _tolerances(comparison: Comparison, summary: MismatchSummary) -> Iterator[str]:
     rule = comparison.rule
     if not rule.scalar.is_float:
-        if rule.tolerance_spec.is_given and not rule.tolerance_spec.exact:
-            yield "Whole numbers are compared exactly, whatever tolerance is given."
+        if rule.tolerance_spec.within is not None:
+            yield f"Tolerance used: within {rule.tolerance_spec.within:g}."
+        elif rule.tolerance_spec.is_given and not rule.tolerance_spec.exact:
+            yield "Whole numbers are compared exactly. Only `within` lets them differ."
         return
     yield f"Tolerance used: {_tolerance_used(rule)}."
     if summary.not_finite:
         yield "No tolerance would pass: NaN matches only an expected NaN, and an infinity only itself."
+    elif smallest := smallest_that_passes(comparison):
+        yield f"The smallest that would pass: {smallest}."
     else:
-        yield f"The smallest that would pass: {_smallest_that_passes(comparison)}."
+        yield "The differences are larger than rounding usually causes."
 
 
 def _tolerance_used(rule: ComparisonRule) -> str:
     if rule.is_exact:
         return "none, the bits must be equal"
-    first, atols = rule.resolved()[0], [tolerance.atol for tolerance in rule.resolved()]
+    spec, first = rule.tolerance_spec, rule.resolved()[0]
     terms = []
-    if first.rtol or first.atol > smallest_step(rule.scalar) or rule.tolerance_spec.atol is not None:
-        atol = " to ".join(dict.fromkeys(f"{bound:.3g}" for bound in (min(atols), max(atols))))
-        terms.append(f"rtol {first.rtol:g} and atol {atol}")
+    if spec.within is not None and not first.rtol:
+        terms.append(f"within {spec.within:g}")
+    elif first.rtol or first.atol > smallest_step(rule.scalar) or spec.atol is not None:
+        terms.append(f"rtol {first.rtol:g} and {_atol_used(rule)}")
     terms += [f"ulp {first.ulp}"] if first.ulp is not None else []
     terms += [f"decimals {first.decimals}"] if first.decimals is not None else []
     default = "" if rule.tolerance_spec.is_given else f" (the default for {rule.scalar.name})"
     return (", or ".join(terms) or "rtol 0") + default
 
 
-def _smallest_that_passes(comparison: Comparison) -> str:
-    """The smallest `rtol`, `atol` and `ulp` that would each pass alone.
-
-    Each would replace the spec's tolerance, so values that pass now are taken into account too.
-    """
-    # The default atol grows with rtol, so it is found once, for an rtol of 1.
-    unit = ComparisonRule(ToleranceSpec(rtol=1.0), comparison.expected, comparison.rule.components)
-    typical = np.array([tolerance.atol for tolerance in unit.resolved()])
-    needs = list(map_in_threads(partial(_tolerances_needed, comparison, typical), comparison.expected.starts))
-    atol, rtol, ulp = (max(each) for each in zip(*needs, strict=True))
-    choices = [f"`rtol: {rounded_up(rtol)}`"] if 0 < rtol < 1 else []
-    choices += [f"`atol: {rounded_up(atol)}`"] if atol < np.inf else []
-    choices += [f"`ulp: {ulp}`"] if ulp <= 1000 or not choices else []
-    return " or ".join(choices)
-
-
-def _tolerances_needed(
-    comparison: Comparison, typical: NDArray[np.float64], start: int
-) -> tuple[float, float, int]:
-    """The `atol`, the `rtol` and the `ulp` that a chunk needs."""
-    scalar, stored = (
-        comparison.rule.scalar,
-        (comparison.part.values.chunk(start), comparison.expected.chunk(start)),
-    )
-    places = np.flatnonzero(bits_of(stored[0]) != bits_of(stored[1]))
-    got, expected = (decode(scalar, side[places]) for side in stored)
-    finite = np.isfinite(got) & np.isfinite(expected)
-    got, expected, places = got[finite], expected[finite], places[finite] + start
-    if not places.size:
-        return 0.0, 0.0, 0
-    off = _distance(got, expected)
-    with np.errstate(all="ignore"):
-        relative = off / (np.abs(expected) + typical[places % typical.size])
-    return float(off.max()), float(relative.max()), int(steps_between(scalar, got, expected).max())
+def _atol_used(rule: ComparisonRule) -> str:
+    if formula := rule.tolerance_spec.atol_formula:
+        return f"atol `{formula.text}`"
+    widest = [tolerance.atol for tolerance in rule.resolved()]
+    if rule.lower_bounds != rule.resolved():
+        return f"for each value an atol of up to {max(widest):.3g}"
+    return "atol " + " to ".join(dict.fromkeys(f"{bound:.3g}" for bound in (min(widest), max(widest))))
 
 
 def _rounding_fix(comparison: Comparison, summary: MismatchSummary) -> str:

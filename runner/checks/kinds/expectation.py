@@ -10,6 +10,7 @@ import numpy as np
 from specrun.checks.comparison.compare import Comparison, wrong_values
 from specrun.checks.comparison.rule import ComparisonRule
 from specrun.checks.diagnostics.formatting import show_values
+from specrun.checks.expected.atols import atol_limit, given_atols
 from specrun.checks.outputs.chunked_arrays import CHUNK, ChunkedArray, IndexSet
 from specrun.checks.outputs.snapshot import BufferView, Snapshot
 from specrun.data.recipes import FormulaRecipe, SheetRecipe
@@ -34,7 +35,7 @@ def compare(
         check_that_it_can_fail(check, target, expected, initial, snapshot)
     recipe = check.expected.recipe if isinstance(check.expected, ExpectedData) else None
     sheet = recipe if isinstance(recipe, SheetRecipe) and not check.any_order else None
-    expected, rules = _aligned(check, target, [part.values for part in target.parts], expected)
+    expected, rules = _aligned(check, target, [part.values for part in target.parts], expected, snapshot)
     comparisons = []
     for part, array, rule, start in zip(target.parts, expected, rules, initial, strict=True):
         wrong = wrong_values(part.values, array, rule, unwritten.get(part.name))
@@ -61,30 +62,40 @@ def mismatches(
 
 
 def rules_for(
-    check: Expectation, target: BufferView, expected: Sequence[ChunkedArray]
+    check: Expectation, target: BufferView, expected: Sequence[ChunkedArray], snapshot: Snapshot
 ) -> list[ComparisonRule]:
     """The rule by which each field of the target is compared."""
-    # If the target is one vector, `order: any` moves its components, so they must share a tolerance.
-    components = [
-        1 if check.any_order and part.components == part.values.size else part.components
-        for part in target.parts
-    ]
-    return [
-        ComparisonRule(check.tolerance, array, count)
-        for array, count in zip(expected, components, strict=True)
-    ]
+    rules = []
+    for part, array in zip(target.parts, expected, strict=True):
+        # If the target is one vector, `order: any` moves its components, so they must share a tolerance.
+        components = 1 if check.any_order and part.components == part.values.size else part.components
+        rules.append(rule_for(check, array, part.values.shape, components, snapshot))
+    return rules
+
+
+def rule_for(
+    check: Expectation, expected: ChunkedArray, shape: tuple[int, ...], components: int, snapshot: Snapshot
+) -> ComparisonRule:
+    if not expected.scalar.is_float:
+        return ComparisonRule(check.tolerance, expected, components)
+    limit, atols = atol_limit(check, expected, shape, snapshot), given_atols(check, shape, snapshot)
+    return ComparisonRule(check.tolerance, expected, components, limit, atols)
 
 
 def _aligned(
-    check: Expectation, target: BufferView, got: Sequence[ChunkedArray], expected: Sequence[ChunkedArray]
+    check: Expectation,
+    target: BufferView,
+    got: Sequence[ChunkedArray],
+    expected: Sequence[ChunkedArray],
+    snapshot: Snapshot,
 ) -> tuple[Sequence[ChunkedArray], list[ComparisonRule]]:
     """The expected arrays, reordered to match `got` under `order: any`, and the rule for each."""
-    rules = rules_for(check, target, expected)
+    rules = rules_for(check, target, expected, snapshot)
     if not check.any_order or not target.shape:
         return expected, rules
     from specrun.checks.comparison.any_order import in_order_of
 
-    return in_order_of(got, expected, rules), rules
+    return in_order_of(got, expected, rules)
 
 
 def check_that_it_can_fail(
@@ -99,7 +110,7 @@ def check_that_it_can_fail(
     """
     if check.tolerance.is_given or not any(array.scalar.is_float for array in expected):
         return
-    expected, rules = _aligned(check, target, initial, expected)
+    expected, rules = _aligned(check, target, initial, expected, snapshot)
     sides = list(zip(initial, expected, rules, strict=True))
     if any(_clearly_differs(*side) for side in sides) or any(_fails(*side) for side in sides):
         return

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from specrun.checks.outputs.chunked_arrays import CHUNK, ChunkedArray, HostArray
-from specrun.data.buffers import Item
+from specrun.data.buffers import Buffer, Item
 from specrun.data.contents import Contents
 from specrun.data.recipes import FillRecipe
 from specrun.dtypes import DType, Scalar, Struct, VectorType, base_type, leaves
@@ -119,6 +119,8 @@ class Snapshot(Mapping[str, Any]):
     def __init__(self, read: Callable[[str], BufferBytes], contents: Contents) -> None:
         self.contents = contents
         self.items_by_name = contents.dataset.items
+        buffers = (item for item in self.items_by_name.values() if isinstance(item, Buffer))
+        self.inputs = frozenset(buffer.name for buffer in buffers if buffer.read_only)
         self._read = read
         self._initial = contents.scope().names
         self._bytes: dict[str, BufferBytes] = {}
@@ -158,7 +160,8 @@ class Snapshot(Mapping[str, Any]):
         return self._scope(self._initial, names)
 
     def _scope(self, bare: Mapping[str, Any], names: Mapping[str, Any]) -> Scope:
-        scope = Scope(bare, self.contents.dataset.structs, None, self, self._initial)
+        dataset = self.contents.dataset
+        scope = Scope(bare, dataset.structs, None, self, self._initial, dataset.lets, self.inputs)
         return scope.with_names(names) if names else scope
 
     def select(self, name: str, view: View | None = None, scope: Scope | None = None) -> BufferView:

@@ -167,14 +167,21 @@ def _staging_buffer(thread: int, slot: int, size: int) -> _StagingBuffer:
 
 
 def packed_rule(rule: ComparisonRule) -> NDArray[Any]:
-    """The rule as the `Rule` struct of compare.cu."""
+    """The rule as the `Rule` struct of compare.cu.
+
+    It has the narrowest tolerance of any value, so a value that needs its own wider one is left to the host.
+    """
     scalar, tolerances = rule.scalar, rule.lower_bounds
     halves = 2 if scalar.kind == "complex" else 1
     all_ones = (1 << 8 * scalar.size // halves - 1) - 1
     # e4m3 has no infinity, and uses its highest exponent for numbers.
     infinity = all_ones if scalar.name == "f8e4m3" else all_ones >> scalar.mantissa << scalar.mantissa
     first = tolerances[0]
-    kind = (0, 0, 1, 0) if rule.is_exact else (scalar.mantissa, scalar.min_exponent, halves, infinity)
+    kind = (
+        (0, 0, 1, 0)
+        if rule.is_exact or not scalar.is_float
+        else (scalar.mantissa, scalar.min_exponent, halves, infinity)
+    )
     bounds = (min(first.ulp or 0, 2**63), first.rtol, decimal_slack(first), rule.components)
     atols = [tolerance.atol for tolerance in tolerances] + [0.0] * (_MAX_COMPONENTS - rule.components)
     return struct_argument(f"<3q2Q2dq{_MAX_COMPONENTS}d", *kind, *bounds, *atols)

@@ -53,7 +53,7 @@ struct Comparison {
          axis-- && (got.shape[axis] <= 1 || std::abs(got.strides[axis]) < check.element_size);)
       components *= got.shape[axis];
     if (components < 1 || components > 64 || (check.any_order && components == got.size())) components = 1;
-    if (field.estimates_atol) tolerance.estimate_atol(expected, components, true);
+    if (field.estimates_atol) tolerance.estimate_atol(expected, got.type, components, true);
   }
 
   int64_t item_size() const { return got.size() / got.shape[0]; }
@@ -63,8 +63,12 @@ struct Comparison {
 
   bool passes(int64_t ours, int64_t theirs) const {
     if (!memcmp(got.at(ours), expected.at(theirs), got.type.size)) return true;
-    return !tolerance.is_exact() &&
-           tolerance.allows(got.type, point_at(got, ours), point_at(expected, theirs), theirs);
+    if (tolerance.is_exact()) return false;
+    if (!is_float(got.type)) {
+      Integer a = got[ours].integer, b = expected[theirs].integer;
+      return Bits(std::max(a, b)) - Bits(std::min(a, b)) <= tolerance.at(Tolerance::ATOL, theirs);
+    }
+    return tolerance.allows(got.type, point_at(got, ours), point_at(expected, theirs), theirs);
   }
 };
 

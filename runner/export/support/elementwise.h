@@ -185,13 +185,16 @@ inline Array elementwise(Text name, Arrays x) {
 // four settings of the tolerance, whether to estimate `atol`, and whether the formula left all four out.
 inline Array close_to(const Arrays& x, const Type& type) {
   for (int k : {2, 3, 4, 5})
-    if (!x[k].is_none() && !(x[k].size() == 1 && x[k][0].real >= 0 && x[k][0].real < INFINITY))
-      spec_error("a tolerance must be one finite number from 0 up");
+    for (int64_t at = 0; !x[k].is_none() && at < x[k].size(); at++)
+      if ((at && k != 3) || !(x[k][at].real >= 0 && x[k][at].real < INFINITY))
+        spec_error("a tolerance must be finite and from 0 up, and only `atol` can have several values");
   if (!is_float(x[0].type) && !is_float(x[1].type) && x[7][0].integer) return elementwise("==", {x[0], x[1]});
   Shape shape = broadcast_shape(x[0].shape, x[1].shape);
   Array expected = cast(x[1], same(x[0].type.name, type.name) ? type : REALS);
-  Tolerance tolerance(Arrays(x.begin() + 2, x.begin() + 6));
-  if (x[6][0].integer) tolerance.estimate_atol(expected, 1, false);
+  Arrays settings(x.begin() + 2, x.begin() + 6);
+  if (x[3].size() > 1) settings[1] = broadcast(x[3], shape = broadcast_shape(shape, x[3].shape));
+  Tolerance tolerance(settings);
+  if (x[6][0].integer) tolerance.estimate_atol(expected, type, 1, false);
   Array a = broadcast(x[0], shape), b = broadcast(expected, shape);
   return tabulate(BOOLEANS, shape,
                   [&](int64_t k) { return tolerance.allows(type, {a[k].real}, {b[k].real}, k); });

@@ -50,6 +50,32 @@ inline double typical_magnitude(const Array& expected, int64_t component, int64_
   return sizes.empty() ? 0 : decode(REALS, reinterpret_cast<char*>(&sizes[(sizes.size() - 1) / 2])).real;
 }
 
+// The largest finite magnitude in one column of the expected values, and how far it reaches above and below 0.
+struct Column {
+  double largest = 0, above = 0, below = 0;
+
+  // The widest default `atol` for this column. A column that contains only rounding noise has no limit.
+  double atol(const Type& type, double rtol, double typical) const {
+    double noise = std::ldexp(16 * typical, -std::max<int>(real_type(type).mantissa, 23) - 1);
+    if (largest <= 1e-12 * typical || (largest <= noise && above > 0 && below > 0)) return INFINITY;
+    return std::max(rtol * std::max(largest, 1.0), std::min(noise, largest / 4));
+  }
+};
+
+// The columns along the last axis, or none if there are too few rows to tell their size.
+inline std::vector<Column> columns_of(const Array& expected) {
+  int64_t count = expected.ndim() ? expected.shape.back() : 0, rows = count ? expected.size() / count : 0;
+  if (count < 2 || !(rows >= 8 || (rows > 1 && count <= 16))) return {};
+  std::vector<Column> columns(count);
+  for (int64_t k = 0; k < rows * count; k++) {
+    Column& column = columns[k % count];
+    if (Point point = point_at(expected, k); point.is_finite())
+      column = {std::max(column.largest, point.magnitude()), std::max(column.above, point.real),
+                std::max(column.below, -point.real)};
+  }
+  return columns;
+}
+
 // A number's position among all the values of a float type. The two zeros have the same position.
 inline Integer rank(const Type& type, double number) {
   Bits bits = 0, sign = Bits(1) << (8 * type.size - 1);
@@ -79,10 +105,17 @@ struct Tolerance {
   double at(int which, int64_t k) const { return settings[which][k % settings[which].size()]; }
   double allowed(Point expected, int64_t k) const { return at(ATOL, k) + at(RTOL, k) * expected.magnitude(); }
 
-  void estimate_atol(const Array& expected, int64_t components, bool may_scan) {
-    settings[ATOL].resize(components, at(ATOL, 0));
+  void estimate_atol(const Array& expected, const Type& type, int64_t components, bool may_scan) {
+    std::vector<Column> columns = columns_of(expected);
+    std::vector<double> typical;
     for (int64_t k = 0; k < components; k++)
-      settings[ATOL][k] += at(RTOL, k) * typical_magnitude(expected, k, components, may_scan);
+      typical.push_back(typical_magnitude(expected, k, components, may_scan));
+    settings[ATOL].resize(std::max<size_t>(components, columns.size()), at(ATOL, 0));
+    for (size_t k = 0; k < settings[ATOL].size(); k++) {
+      double rtol = at(RTOL, k), size = typical[k % components];
+      double limit = columns.empty() ? INFINITY : columns[k % columns.size()].atol(type, rtol, size);
+      settings[ATOL][k] += std::min(rtol * size, limit);
+    }
   }
 
   // Whether `got` passes as the k-th expected value. NaN matches only NaN, and an infinity only itself.

@@ -118,6 +118,17 @@ def evaluate_rows(formula: Formula, scope: Scope, start: int, stop: int) -> Any:
     )
 
 
+def evaluate_term_sizes(
+    formula: Formula, scope: Scope, rounding: float, chunk: tuple[int, int] | None = None
+) -> operands.Array:
+    """Return the size of the terms behind each value, as `terms.term_sizes` defines it.
+
+    With `chunk`, an element-wise formula is evaluated for just that range of the target's flat indices.
+    """
+    interpreter = rows.ChunkInterpreter(scope, *chunk) if chunk else Interpreter(scope)
+    return np.asarray(report_errors(formula, lambda: interpreter.term_sizes(formula.root, rounding)))
+
+
 def interpolate(text: str, scope: Scope, position: Position) -> str:
     """Return the text with each `{{ formula }}` replaced by its value."""
     if "{{" not in text:

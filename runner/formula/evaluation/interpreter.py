@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from specrun.dtypes import SCALARS, DType, Scalar, VectorType, base_type, find_type
 from specrun.formula.evaluation.guards import guarded_indices
+from specrun.formula.evaluation.sources import moved_name, source_of
+from specrun.formula.evaluation.terms import term_sizes
 from specrun.formula.library import elementwise, indexing, operators
 from specrun.formula.library.functions import (
     FUNCTIONS,
@@ -18,6 +22,7 @@ from specrun.formula.library.functions import (
     unknown_function,
 )
 from specrun.formula.library.operands import (
+    Array,
     axis_of,
     booleans,
     check_memory,
@@ -46,6 +51,7 @@ from specrun.formula.parsing.nodes import (
 )
 from specrun.formula.scope import Scope, TypeAndShape, Value
 from specrun.results import suggest
+from specrun.tolerance import usual_rounding
 from specrun.values import TypedArray
 
 _WORD_KEYWORDS = ("mode", "order", "kind")
@@ -69,6 +75,14 @@ class Interpreter:
                 raise error.for_name(name_node) from None
             error.span = error.span or node.span
             raise
+
+    def term_sizes(self, node: Node, rounding: float) -> Array:
+        return term_sizes(node, self._value_given, self.scope.lets, rounding)
+
+    def _value_given(self, node: Node, overrides: Mapping[int, Value]) -> Value:
+        other = copy.copy(self)
+        other.overrides = overrides
+        return other.value(node)
 
     def _name_with_value(self, word: str, node: Node) -> Identifier | None:
         names = (
@@ -204,7 +218,7 @@ class Interpreter:
             return self._apply(node, function)
         return self._apply(node, elementwise.cast, self.cast_type(node))
 
-    def _apply(self, node: Call, function: Function, *hidden: Scalar) -> Value:
+    def _apply(self, node: Call, function: Function, *hidden: object) -> Value:
         check_call(node.name, function, len(node.arguments), tuple(name for name, _ in node.keywords))
         find = self.shape_and_type if node.name in SIZE_FUNCTIONS else self.value
         arguments = [find(argument) for argument in node.arguments]
@@ -260,7 +274,21 @@ class Interpreter:
         raise FormulaError(f"`sizeof` cannot measure {describe(value)}", "Give it a type or a buffer.")
 
     def _close(self, node: Call) -> Value:
-        return self._apply(node, elementwise.close, self.coarsest_float(node))
+        return self._apply(node, elementwise.close, self.close_context(node))
+
+    def close_context(self, node: Call) -> elementwise.CloseContext:
+        scalar = self.coarsest_float(node)
+        # If the first argument is computed too, its own terms may be what cancels.
+        if len(node.arguments) < 2 or not moved_name(node.arguments[0], {}):
+            return elementwise.CloseContext(scalar)
+        expected = node.arguments[1]
+        source = source_of(expected, self.scope, names_are_final=True)
+        at_start = Interpreter(
+            scope_at("before", self.scope) if self.scope.before is not None else self.scope
+        )
+        return elementwise.CloseContext(
+            scalar, source, partial(at_start.term_sizes, expected, usual_rounding(scalar))
+        )
 
     def coarsest_float(self, node: Node) -> Scalar:
         scalars = [found for part in walk(node) if (found := self._float_type(part))]

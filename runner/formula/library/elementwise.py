@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -168,8 +169,31 @@ def cast(scalar: Scalar, /, x: Value) -> TypedArray:
     return TypedArray(scalar, np.asarray(encode(scalar, integers.wrap_to_range(array, scalar.bounds))))
 
 
+@dataclass(frozen=True)
+class CloseContext:
+    """What `close` needs besides its arguments: the type to compare in, and where `b` comes from."""
+
+    scalar: Scalar
+    source: tolerance.ValueSource = "unknown"
+    term_sizes: Callable[[], Array] | None = None
+
+    def default_atol(self, expected: Array, rtol: float) -> Any:
+        scalar, typical = self.scalar, tolerance.typical_magnitude(expected)
+        limit: Any = math.inf
+        if typical <= 1:
+            pass  # No limit is below `rtol`.
+        elif self.source == "copied":
+            limit = tolerance.atol_for_single_values(scalar, rtol, typical, expected, tolerance.COPY_SHARE)
+        elif self.source == "computed" and self.term_sizes:
+            limit = tolerance.atol_for_terms(rtol, self.term_sizes())
+        elif columns := tolerance.column_count(expected.shape):
+            extremes = tolerance.column_extremes(expected.reshape(-1, columns))
+            limit = tolerance.atol_for_columns(scalar, rtol, typical, extremes)
+        return tolerance.narrowed(scalar, rtol, typical, limit)
+
+
 def close(
-    scalar: Scalar,
+    context: CloseContext,
     /,
     a: Value,
     b: Value,
@@ -178,8 +202,8 @@ def close(
     ulp: Value = None,
     decimals: Value = None,
 ) -> Value:
-    """Return whether `a` would pass a check that expects `b`, in a buffer of type `scalar`."""
-    got, expected = numbers(a), numbers(b)
+    """Return whether `a` would pass a check that expects `b`, in a buffer of the context's type."""
+    scalar, got, expected = context.scalar, numbers(a), numbers(b)
     broadcast(got, expected)
     if (
         is_integer(got)
@@ -192,16 +216,18 @@ def close(
     got, expected = promote(floats(got), floats(expected))
     steps = None if ulp is None else require_int(ulp, "`ulp`")
     places = None if decimals is None else require_int(decimals, "`decimals`")
-    allowed = tolerance.with_defaults(
-        scalar, expected, _tolerance(rtol, "`rtol`"), _tolerance(atol, "`atol`"), steps, places
-    )
+    relative = None if rtol is None else float(_tolerance(require_scalar(rtol, "`rtol`"), "`rtol`"))
+    absolute = None if atol is None else _tolerance(atol, "`atol`")
+    if absolute is not None:
+        broadcast(got, expected, absolute)
+    allowed = tolerance.with_defaults(scalar, expected, relative, absolute, steps, places)
+    if absolute is None and allowed.rtol:
+        allowed = replace(allowed, atol=context.default_atol(expected, allowed.rtol))
     return unwrap_scalar(tolerance.within(scalar, got, expected, allowed))
 
 
-def _tolerance(value: Value, what: str) -> float | None:
-    if value is None:
-        return None
-    amount = float(floats(reals(require_scalar(value, what))))
-    if not 0 <= amount < math.inf:
-        raise FormulaError(f"{what} cannot be {amount}", "Give a finite number from 0 up.")
-    return amount
+def _tolerance(value: Value, what: str) -> Array:
+    amounts = floats(reals(value))
+    if (unfit := ~(amounts >= 0) | np.isinf(amounts)).any():
+        raise FormulaError(f"{what} cannot be {amounts[unfit].flat[0]}", "Give a finite number from 0 up.")
+    return amounts
