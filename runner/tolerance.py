@@ -86,7 +86,7 @@ def narrowed(scalar: Scalar, rtol: float, typical: Any, limit: Any) -> Any:
 
 
 def atol_for_terms(rtol: float, sizes: NDArray[np.float64]) -> NDArray[np.float64]:
-    """The limit for computed values. Functions such as `__sinf` have errors relative to 1, so that is a floor."""
+    """The limit for computed values. It has a floor, since errors of `__sinf` and the like are absolute."""
     return rtol * np.maximum(sizes, 1.0)
 
 
@@ -102,7 +102,8 @@ def atol_for_single_values(
     limit = np.maximum(floor, np.minimum(rounding_noise(scalar, typical), share * size))
     is_zero = size <= np.maximum(rounding_noise(scalar, np.minimum(typical, 1.0)), _F64_NOISE * typical)
     # An expected 0 has no digits of its own to protect, so the kernel may have rounded in the type itself.
-    return np.where(is_zero, np.maximum(rtol, _ROUNDINGS * 2.0 ** -(scalar.mantissa + 1) * typical), limit)
+    for_zero = np.maximum(rtol, _ROUNDINGS * 2.0 ** -(scalar.mantissa + 1) * typical)
+    return np.asarray(np.where(is_zero, for_zero, limit))
 
 
 def column_count(shape: tuple[int, ...]) -> int:
@@ -113,7 +114,7 @@ def column_count(shape: tuple[int, ...]) -> int:
 
 
 def column_extremes(rows: NDArray[Any]) -> NDArray[np.float64]:
-    """Three numbers for each column: its largest finite magnitude, and how far it reaches above and below 0."""
+    """For each column: its largest finite magnitude, and how far it reaches above and below 0."""
     finite = np.where(np.isfinite(rows), rows, 0)
     return np.stack([side.max(axis=0, initial=0) for side in (np.abs(finite), finite.real, -finite.real)])
 

@@ -16,6 +16,7 @@ import numpy as np
 from specrun.checks.comparison.rule import ComparisonRule
 from specrun.checks.diagnostics.evaluation_errors import evaluates_with_other_results, slice_end_results
 from specrun.checks.expected.atols import given_atols
+from specrun.checks.expected.expected_values import expected_value
 from specrun.checks.expected.python_reference import call_reference
 from specrun.checks.goldens.changes import staleness
 from specrun.checks.goldens.files import open_golden, verify
@@ -31,7 +32,6 @@ from specrun.data.recipes import FillRecipe
 from specrun.dtypes import Scalar, Struct, base_type, leaves
 from specrun.export.folder import ExportFiles
 from specrun.export.formulas import Expr, FormulaExporter, constant, field
-from specrun.formula.evaluation.evaluate import evaluate
 from specrun.formula.parsing.formula import Formula
 from specrun.formula.scope import Scope
 from specrun.plan import expected
@@ -252,7 +252,7 @@ class CheckExporter:
                 exporter = FormulaExporter(formula, self.snapshot, self.files, reads)
                 if exporter.depends_on_results(formula.root, scope, "before"):
                     return _comparable(exporter.export(scope, "before"), target, check)
-                value = store(evaluate(formula, scope), dtype, name, formula.position)
+                value = store(expected_value(formula, scope, dtype), dtype, name, formula.position)
             case _:
                 if check.is_open:
                     return _comparable(self._at_start(target), target, check)

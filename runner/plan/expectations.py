@@ -240,6 +240,8 @@ def _tolerance(model: written.ExpectationSpec, dataset: Dataset, scope: Scope) -
         atol, atol_formula = 0.0, model.atol
     elif model.atol:
         atol = _amount(model.atol, scope, "atol")
+    elif model.within:
+        atol = within = _amount(model.within, scope, "within")
     tolerance = expected.ToleranceSpec(
         rtol=_amount(model.rtol, scope, "rtol") if model.rtol else None,
         atol=atol,

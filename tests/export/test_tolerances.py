@@ -24,6 +24,8 @@ def pairs():
     yield "masked", "f32", 6000, EXPECTED["masked"], 2e-5, {}
     yield "places", "f32", 6000, "noise", 2e-2, {"decimals": 2}
     yield "components", "f32x2", 6000, "noise[:, None] * [1e-4, 1e4]", 3e-5, {}
+    yield "columns", "f32", [6000, 2], "noise[:, None] * [10, 1e4]", 3e-5, {}
+    yield "each", "f32", 6000, "noise", 2e-2, {"atol": "abs(drift) / 99"}
     yield "unordered", "f32", 6000, "noise", 0.5, {"order": "any", "exact": True, "allow_mismatch": 3}
 
 
@@ -34,10 +36,13 @@ def test_the_same_number_of_values_is_wrong(key, write, replayed):
     }
     expect = {}
     for name, dtype, shape, formula, error, settings in pairs():
-        drift = "drift[:, None]" if "x" in dtype else "drift"
+        drift = "drift[:, None]" if "x" in dtype or shape != 6000 else "drift"
         buffers[f"{name}_want"] = {"type": dtype, "shape": shape, "formula": formula}
         buffers[name] = {"like": f"{name}_want", "formula": f"{name}_want * (1 + {error} * {drift})"}
         expect[name] = {key: f"{name}_want", **settings}
+    buffers["counts"] = {"type": "i64", "shape": 99, "formula": "2 ** 60 + i % 5 - 2"}
+    buffers["cubes"] = {"type": "f32", "shape": 999, "formula": "i ** 3 + i % 2"}
+    expect |= {"counts": {"fill": 2**60, "within": 1}, "cubes": {"formula": "i ** 3", "rtol": 1e-5}}
     modules, launches = {"main": {"source": "__global__ void idle() {}"}}, [{"kernel": "idle", "threads": 1}]
     body = {"modules": modules, "buffers": buffers, "launches": launches, "expect": expect}
     spec = write("spec.yaml", yaml.safe_dump(body))

@@ -65,6 +65,7 @@ launches:
         assert: all(y == 0)
 expect:
   x: unchanged
+  "y[0]": {fill: 1, within: 1}
   y: {formula: x, rtol: 1e-3, atol: 0, order: any, allow_mismatch: 1%}
   "y[0]": [1, 2]
   p.id: golden

@@ -23,7 +23,7 @@ FieldRows = list[NDArray[Any]]
 def in_order_of(
     got: Sequence[ChunkedArray], expected: Sequence[ChunkedArray], rules: Sequence[ComparisonRule]
 ) -> tuple[list[ChunkedArray], list[ComparisonRule]]:
-    """Reorder the expected arrays, and their rules, so that as many items as possible match those of `got`."""
+    """Reorder the expected arrays, and their rules, so that the most items match those of `got`."""
     if not got[0].shape or not got[0].size:
         return list(expected), list(rules)
     items = got[0].shape[0]

@@ -31,7 +31,7 @@ def atol_limit(
     match check.expected:
         case ExpectedData(FillRecipe()):
             return None
-        case ExpectedData(SheetRecipe(columns=columns)) if len(columns) > _MAX_ANSWER_COLUMNS:
+        case ExpectedData(SheetRecipe(columns=names)) if len(names) > _MAX_ANSWER_COLUMNS:
             pass
         case ExpectedData(ValuesRecipe()):
             return SingleValueLimit(expected.scalar, tolerance.ANSWER_SHARE)

@@ -13,8 +13,9 @@ from specrun.checks.outputs.snapshot import BufferView, Snapshot, field_arrays, 
 from specrun.data import conversion
 from specrun.data.conversion import check_shape, show_shape, store
 from specrun.data.recipes import FillRecipe
-from specrun.dtypes import Scalar, leaves
+from specrun.dtypes import Scalar, Struct, leaves
 from specrun.formula.evaluation.evaluate import evaluate, evaluate_rows, is_elementwise
+from specrun.formula.evaluation.exactness import evaluate_exactly, lets_with_floats
 from specrun.formula.parsing.formula import Formula
 from specrun.formula.scope import Scope
 from specrun.plan.expected import Expectation, ExpectedData, ExpectedFormula, PythonReference, SameAs
@@ -76,13 +77,27 @@ def _fitted(stored: NDArray[Any], check: Expectation, target: BufferView) -> lis
 
 
 def _computed(formula: Formula, check: Expectation, target: BufferView, scope: Scope) -> list[ChunkedArray]:
-    if target.size > CHUNK and isinstance(target.type, Scalar) and is_elementwise(formula, scope):
+    is_integer = isinstance(target.type, Scalar) and not target.type.is_float
+    is_large = target.size > CHUNK and not (is_integer and lets_with_floats(formula, scope))
+    if is_large and isinstance(target.type, Scalar) and is_elementwise(formula, scope):
         return [FormulaArray(target.type, target, formula, scope)]
-    stored = store(evaluate(formula, scope), target.type, target.name, formula.position)
+    stored = store(expected_value(formula, scope, target.type), target.type, target.name, formula.position)
     if stored.shape != target.shape and stored.ndim and formula.uses_index:
         # `index(0)` is evaluated along one axis only, so it is broadcast to the whole target.
         stored = conversion.fit(stored, target.shape, target.name, formula.position, spread=True)
     return _fitted(stored, check, target)
+
+
+def expected_value(
+    formula: Formula, scope: Scope, dtype: Scalar | Struct, chunk: tuple[int, int] | None = None
+) -> Any:
+    """A formula's value for a target of this type, or for a `chunk` of the target's flat indices."""
+
+    def value_in(scope: Scope) -> Any:
+        return evaluate_rows(formula, scope, *chunk) if chunk else evaluate(formula, scope)
+
+    is_integer = isinstance(dtype, Scalar) and not dtype.is_float
+    return evaluate_exactly(formula, scope, value_in) if is_integer else value_in(scope)
 
 
 class FormulaArray(ChunkedArray):
@@ -101,7 +116,7 @@ class FormulaArray(ChunkedArray):
         # Smaller steps would fit the CPU cache, but the reading threads would then contend for the GIL.
         for first in range(start, start + out.size, CHUNK):
             last = min(first + CHUNK, start + out.size)
-            value = evaluate_rows(self._formula, self._scope, first, last)
+            value = expected_value(self._formula, self._scope, self.scalar, (first, last))
             stored = store(value, self.scalar, self._name, self._formula.position, first)
             out[first - start : last - start] = stored
 

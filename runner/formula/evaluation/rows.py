@@ -80,7 +80,7 @@ class ChunkInterpreter(Interpreter):
         self.start, self.stop = start, stop
 
     def value(self, node: Node) -> Value:
-        if not _is_operand(node):
+        if not _is_operand(node) or id(node) in (self.overrides or ()):
             return super().value(node)
         if (
             isinstance(node, Identifier)

@@ -186,6 +186,8 @@ class _TermEstimator:
     def _call(self, node: Call) -> _Sized:
         if node.name in _PRODUCTS:
             return self._applied_to_sizes(node, node.arguments[: 1 if node.name == "prod" else None])
+        if node.name in ("concatenate", "stack") and isinstance(node.children[0], ListLiteral):
+            return self._applied_to_sizes(node, node.children[0].children)
         parts = _data_arguments(node)
         sized = [self.sized(part) for part in parts]
 

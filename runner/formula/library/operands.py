@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from specrun.dtypes import Struct
+from specrun.formula.library import lost_bits
 from specrun.formula.parsing.nodes import FormulaError, NotANumberError
 from specrun.formula.parsing.tokens import MAX_INTEGER_BITS
 from specrun.formula.scope import Value
@@ -128,7 +129,7 @@ def floats(value: Value) -> Array:
     if array.dtype.kind in "fc":
         return array
     try:
-        return array.astype(np.float64)
+        return lost_bits.converted(array, array.astype(np.float64))
     except OverflowError:
         raise FormulaError("this integer is too large to be a float", "Use smaller numbers.") from None
 

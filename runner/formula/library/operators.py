@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from specrun.dtypes import find_type
-from specrun.formula.library import integers
+from specrun.formula.library import integers, lost_bits
 from specrun.formula.library.operands import (
     booleans,
     bounds,
@@ -58,7 +58,8 @@ def binary(symbol: str, left: Value, right: Value) -> Value:
         raise bitwise_on_float_error(symbol)
     if symbol in ("//", "%"):
         first, second = reals(first), reals(second)
-    return unwrap_scalar(_ON_FLOATS[symbol](floats(first), floats(second)))
+    result = _ON_FLOATS[symbol](floats(first), floats(second))
+    return unwrap_scalar(lost_bits.computed(symbol, first, second, result))
 
 
 def _result_is_integer(symbol: str, least_right: int) -> bool:

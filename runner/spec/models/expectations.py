@@ -76,7 +76,12 @@ class ExpectationSpec(DataSourceSpec):
         Formula | None,
         Key(ValueForm(_read_rtol, ANY_SCALAR), "The allowed error, relative to the value.", 0.001),
     ] = None
-    atol: Annotated[Formula | None, Key(FORMULA, "The allowed error, as a plain amount.", 0.001)] = None
+    atol: Annotated[
+        Formula | None, Key(FORMULA, "The allowed error, as a plain amount or one for each value.", 0.001)
+    ] = None
+    within: Annotated[Formula | None, Key(FORMULA, "How far a value may be off, whole numbers too.", 1)] = (
+        None
+    )
     ulp: Annotated[Formula | None, Key(FORMULA, "The allowed error, in steps of the float type.", 2)] = None
     decimals: Annotated[Formula | None, Key(FORMULA, "Equal to this many decimal places.", 4)] = None
     exact: Annotated[bool, Key(FLAG, "Compare bit for bit.", True)] = False
@@ -110,8 +115,9 @@ class ExpectationSpec(DataSourceSpec):
         if not any(form in node and not (form in _FLAGS and _is(node, form, False)) for form in _FORMS):
             mend = "Add the right answer: `values`, `fill`, `formula`, `file`, `same_as` or `golden: true`."
             yield mistake("this expectation does not say what to expect", node.at, mend)
+        yield from only_one(node, ("atol", "within"), cls.NOUN)
         if _is(node, "exact", True):
-            for tolerance in ("rtol", "atol", "ulp", "decimals"):
+            for tolerance in ("rtol", "atol", "within", "ulp", "decimals"):
                 yield from only_one(node, ("exact", tolerance), cls.NOUN)
 
 
