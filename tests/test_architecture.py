@@ -56,7 +56,7 @@ MAY_IMPORT = {
 SUBPACKAGES = {
     "checks.outputs": set(),
     "checks.comparison": {"outputs"},
-    "checks.expected": {"outputs"},
+    "checks.expected": {"outputs", "comparison"},
     "checks.diagnostics": {"outputs", "comparison", "expected"},
     "checks.kinds": {"outputs", "comparison", "expected", "diagnostics"},
     "checks.goldens": {"outputs", "comparison", "expected", "diagnostics", "kinds"},

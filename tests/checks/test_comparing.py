@@ -192,7 +192,7 @@ def test_any_order_passes_just_when_some_permutation_does(rows):
     )
     ours, theirs = HostArray(SCALARS["f32"], got.copy()), HostArray(SCALARS["f32"], want.copy())
     rule = ComparisonRule(ToleranceSpec(atol=1), theirs)
-    (moved,) = in_order_of([ours], [theirs], [rule])
+    (moved,), _ = in_order_of([ours], [theirs], [rule])
     assert sorted(moved.whole().tolist()) == sorted(want.tolist())
     assert bool(wrong_values(ours, moved, rule)) != exists
 
