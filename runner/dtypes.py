@@ -190,13 +190,13 @@ def c_array(element: DType, shape: tuple[int, ...]) -> VectorType:
 
 
 def lay_out(name: str, members: Iterable[tuple[str, DType]], align: int = 1) -> Struct:
-    """A struct with C's padding, aligned at least to `align`."""
+    """A struct with C's padding, aligned at least to `align`. As in C++, an empty one takes a byte."""
     fields, end = [], 0
     for member, dtype in members:
         fields.append(Field(member, dtype, round_up(end, dtype.align)))
         end = fields[-1].offset + dtype.size
         align = max(align, dtype.align)
-    return Struct(name, tuple(fields), round_up(end, align), align)
+    return Struct(name, tuple(fields), round_up(max(end, 1), align), align)
 
 
 def round_up(size: int, multiple: int) -> int:

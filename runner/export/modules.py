@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from specrun.export.folder import ExportFiles
 from specrun.export.rendering import render
@@ -14,11 +14,11 @@ from specrun.kernels.builders.cuda_source import device_code
 from specrun.kernels.compile import digest_of, list_kernels
 from specrun.kernels.compiler import toolkit
 from specrun.kernels.compiler.options import architecture_for, settings_of
-from specrun.kernels.cpp import libraries
+from specrun.kernels.cpp import cutlass, libraries
 from specrun.kernels.cpp.defines import hide_user_defines
 from specrun.kernels.cpp.dialect import has_designators
 from specrun.kernels.cpp.includes import CppFile, Include, TranslationUnit
-from specrun.kernels.cpp.rewrite import device_text
+from specrun.kernels.cpp.rewrite import device_text, uses_supplied_names
 from specrun.kernels.cpp.selection import DeviceCodeSelection
 from specrun.kernels.module import Kernel, Module, ModuleSource, ModuleVariable
 from specrun.kernels.reflection import cubin
@@ -81,16 +81,18 @@ class ModuleExporter:
         if source.language != "cuda":
             self._add_image(name, module, used)
             return
+        if reason := _beyond_one_file(source, module):
+            self._add_precompiled(name, reason, module, used)
+            return
         unit, selection = device_code(source, list(map(_expression, used)), self.target)
         flags = _flags(source, unit, self.target)
         folder = self.files.reserve("kernels", name.replace(".", "-"))
         main = _SourceCopier(unit, selection, self.files, folder).copy(_file_name(name, source))
         if self.precompiled or _NOT_FOR_NVCC in flags or (self.sources and flags != self.flags):
-            if not self.precompiled:
-                self.notes.append(
-                    f"`{name}` has options that this nvcc command cannot share, so it is precompiled."
-                )
-            self._add_image(name, module, used)
+            self._add_precompiled(name, "has options that this nvcc command cannot share", module, used)
+            return
+        if uses_supplied_names(unit, selection):
+            self._add_precompiled(name, "uses names that specrun supplies and nvcc lacks", module, used)
             return
         addresses = {}
         for each in used:
@@ -98,14 +100,12 @@ class ModuleExporter:
             address = f"address_{len(self.symbols)}_{stem}"
             addresses[address] = _expression(each)
             self.symbols[module.key, each.symbol] = ExportedSymbol(each.name, address)
-        included = {include.name for file in unit.files.values() for include in file.includes}
-        undeclared = {word for word in selection.words if not selection.named(word)}
         text = render(
             "module.cu.j2",
             name=name,
             main=main.removeprefix("kernels/"),
             defines=unit.defines,
-            implied=libraries.implied_headers(undeclared, included),
+            implied=libraries.implied_headers(selection.undeclared, unit.included),
             uses_std="std" in selection.words,
             renamed=self._clashing_names(source),
             number=len(self.sources) + 1,
@@ -121,12 +121,28 @@ class ModuleExporter:
         self._kernel_names |= own
         return sorted(shared)
 
+    def _add_precompiled(
+        self, name: str, reason: str, module: Module, used: list[Kernel | ModuleVariable]
+    ) -> None:
+        if not self.precompiled:
+            self.notes.append(f"`{name}` {reason}, so it is precompiled.")
+        self._add_image(name, module, used)
+
     def _add_image(self, name: str, module: Module, used: list[Kernel | ModuleVariable]) -> None:
         is_cubin, is_binary = module.image.startswith(cubin.MAGIC), b"\0" in module.image
         suffix = "cubin" if is_cubin else "fatbin" if is_binary else "ptx"
         path = self.files.put(self.files.reserve("kernels", f"{name}.{suffix}"), module.image)
         for each in used:
             self.symbols[module.key, each.symbol] = ExportedSymbol(each.name, file=path, symbol=each.symbol)
+
+
+def _beyond_one_file(source: ModuleSource, module: Module) -> str | None:
+    """Why a copy of a module's source would not give nvcc its kernels, or None."""
+    if source.link:
+        return "is linked from several files"
+    if any(key != kernel.name for key, kernel in module.kernels.items()):
+        return "is launched with deduced template arguments or with arguments in C++"
+    return "uses CUTLASS" if any(cutlass.contains(Path(file)) for file in module.files) else None
 
 
 def _expression(each: Kernel | ModuleVariable) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
@@ -13,9 +13,11 @@ from typing import TypeVar
 
 from specrun.kernels import cache as disk
 from specrun.kernels import names
-from specrun.kernels.builders.build import Build, deserialize_build, serialize_build
+from specrun.kernels.builders.build import Build, BuildRequest, deserialize_build, serialize_build
+from specrun.kernels.calls import KernelCall, describe_argument
 from specrun.kernels.compiler import toolkit
 from specrun.kernels.compiler.options import CompileSettings, settings_of
+from specrun.kernels.cpp import cutlass
 from specrun.kernels.module import Kernel, Module, ModuleSource, ModuleVariable
 from specrun.results import Position, Problem, Problems, mistake
 from specrun.target import Target
@@ -37,18 +39,44 @@ _modules: dict[tuple[object, ...], tuple[Module, disk.FileDependencies]] = {}
 
 
 def compile_module(
-    source: ModuleSource, requested: Mapping[str, Position], variables: Mapping[str, Position], target: Target
+    source: ModuleSource,
+    requested: Mapping[str, Position],
+    variables: Mapping[str, Position],
+    target: Target,
+    calls: Sequence[KernelCall] = (),
 ) -> Module:
-    """Compile a source, and look up these kernels and variables. Names that it lacks are left out."""
-    key = (source, tuple(requested), tuple(variables), target.kind, target.compute)
+    """Compile a source, and look up these kernels and variables. Names that it lacks are left out.
+
+    The kernel that a call selects is listed under the call's key.
+    """
+    key = (source, tuple(requested), tuple(variables), target.kind, target.compute, tuple(calls))
     if (known := _modules.get(key)) is None or not known[1].is_current():
-        known = _modules[key] = _module(source, requested, variables, target)
+        known = _modules[key] = _module(source, requested, variables, target, calls)
     return known[0]
+
+
+def names_to_deduce(
+    source: ModuleSource,
+    requested: Mapping[str, Position],
+    variables: Mapping[str, Position],
+    target: Target,
+    calls: Sequence[KernelCall],
+) -> set[str]:
+    """Return the requested names that fit a template or several overloads, but do not select one kernel."""
+    build, _ = _build(source, _request(source, requested, variables, calls), target)
+    found = set()
+    for name in requested:
+        base, _, parameters = names.split_name(name)
+        count = len(_candidates(build.kernels, name, _kernel_expression(source, name), build))
+        is_template = any(names.matches(base, template) for template in build.templates)
+        if not parameters and (count > 1 or (is_template and not count)):
+            found.add(name)
+    return found
 
 
 def list_kernels(source: ModuleSource, target: Target) -> tuple[str, ...]:
     """Return the names by which a spec can launch the module's kernels and kernel templates."""
-    build, _ = _build(source, (), target)
+    build, _ = _build(source, BuildRequest(), target)
     templates = (names.split_name(template)[0] for template in build.templates)
     return tuple(
         dict.fromkeys([*names.shortest_names([kernel.name for kernel in build.kernels]), *templates])
@@ -57,7 +85,7 @@ def list_kernels(source: ModuleSource, target: Target) -> tuple[str, ...]:
 
 def contents_of(source: ModuleSource, target: Target) -> Build:
     """Return everything in a module, with each kernel under its shortest unambiguous name."""
-    build, _ = _build(source, (), target)
+    build, _ = _build(source, BuildRequest(), target)
     short = names.shortest_names([kernel.name for kernel in build.kernels])
     return replace(
         build, kernels=tuple(replace(k, name=name) for k, name in zip(build.kernels, short, strict=True))
@@ -82,24 +110,44 @@ def headers_read() -> set[str]:
     return {path for slot in list(_slots.values()) for path in list(slot.reads.digests)}
 
 
+def _kernel_expression(source: ModuleSource, name: str) -> str | None:
+    return names.kernel_expression(name) if source.language == "cuda" else None
+
+
+def _variable_expression(source: ModuleSource, name: str) -> str | None:
+    return names.variable_expression(name) if source.language == "cuda" else None
+
+
+def _request(
+    source: ModuleSource, kernels: Iterable[str], variables: Iterable[str], calls: Sequence[KernelCall]
+) -> BuildRequest:
+    texts = {_kernel_expression(source, name) for name in kernels}
+    texts |= {_variable_expression(source, name) for name in variables}
+    return BuildRequest(tuple(sorted(filter(None, texts))), tuple(calls))
+
+
 def _module(
-    source: ModuleSource, requested: Mapping[str, Position], variables: Mapping[str, Position], target: Target
+    source: ModuleSource,
+    requested: Mapping[str, Position],
+    variables: Mapping[str, Position],
+    target: Target,
+    calls: Sequence[KernelCall],
 ) -> tuple[Module, disk.FileDependencies]:
-    is_cuda = source.language == "cuda"
-    for_kernels = {name: names.kernel_expression(name) if is_cuda else None for name in requested}
-    for_variables = {name: names.variable_expression(name) if is_cuda else None for name in variables}
-    expressions = sorted({text for text in (*for_kernels.values(), *for_variables.values()) if text})
-    build, reads = _build(source, expressions, target)
+    build, reads = _build(source, _request(source, requested, variables, calls), target)
     problems, kernels, found_variables = Problems(), {}, {}
     for name, position in requested.items():
         with problems.gather():
-            if kernel := _find(build.kernels, name, for_kernels[name], build, position):
+            if kernel := _find(build.kernels, name, _kernel_expression(source, name), build, position):
                 kernels[name] = kernel
             else:
-                _refuse_bad_instance(name, for_kernels[name], build, position)
+                _refuse_bad_instance(name, _kernel_expression(source, name), build, position)
+    for call in calls:
+        with problems.gather():
+            if kernel := _called(call, build):
+                kernels[call.key] = kernel
     for name, position in variables.items():
         with problems.gather():
-            if variable := _find(build.variables, name, for_variables[name], build, position):
+            if variable := _find(build.variables, name, _variable_expression(source, name), build, position):
                 found_variables[name] = variable
     problems.stop_if_any()
     hint = "`{}` is a host function. A kernel is a function marked `__global__`."
@@ -110,25 +158,53 @@ def _module(
         kernels=kernels,
         variables=found_variables,
         ptx_origin=source.origin if source.language == "ptx" else None,
-        files=(source.origin.file, *(path for path, content in reads.digests.items() if content)),
+        files=(
+            source.origin.file,
+            *(each.origin.file for each in source.link),
+            *(path for path, content in reads.digests.items() if content),
+        ),
         notes=build.notes,
+        warnings=build.warnings,
         source_digest=digest_of(source),
         hints={
             name: hint.format(name)
-            for name in requested.keys() - kernels.keys()
+            for name in {*requested, *(call.kernel for call in calls)} - kernels.keys()
             if name in build.host_functions
         },
     )
     return module, reads
 
 
+def _called(call: KernelCall, build: Build) -> Kernel | None:
+    """Return the kernel that a call selects, or None if the module has none of that name."""
+    if resolved := build.calls.get(call.key):
+        kernel = next(kernel for kernel in build.kernels if kernel.symbol == resolved.symbol)
+        parameters = (
+            replace(each, value=resolved.values.get(at)) for at, each in enumerate(kernel.parameters)
+        )
+        return replace(kernel, name=call.kernel, parameters=tuple(parameters))
+    base = names.split_name(call.kernel)[0]
+    given = f"The arguments have the types ({', '.join(map(describe_argument, call.arguments))})."
+    if any(names.matches(base, template) for template in build.templates):
+        _refuse_bad_instance(
+            call.kernel, None, build, call.position, f"Its template arguments cannot be deduced. {given}"
+        )
+    _find(build.kernels, call.kernel, None, build, call.position)
+    _refuse_bad_instance(call.kernel, None, build, call.position, given)
+    return None
+
+
+def _candidates(among: Sequence[_Named], name: str, expression: str | None, build: Build) -> list[_Named]:
+    symbol = build.symbols.get(expression or "", name)
+    return [item for item in among if item.symbol == symbol and item.name != name] or [
+        item for item in among if names.matches(name, item.name)
+    ]
+
+
 def _find(
     among: Sequence[_Named], name: str, expression: str | None, build: Build, position: Position
 ) -> _Named | None:
-    symbol = build.symbols.get(expression or "", name)
-    found = [item for item in among if item.symbol == symbol and item.name != name] or [
-        item for item in among if names.matches(name, item.name)
-    ]
+    found = _candidates(among, name, expression, build)
     if len(found) > 1:
         choices = ", ".join(f'`"{choice}"`' for choice in names.shortest_names([item.name for item in found]))
         raise mistake(
@@ -137,29 +213,32 @@ def _find(
     return replace(found[0], name=name) if found else None
 
 
-def _refuse_bad_instance(name: str, expression: str | None, build: Build, position: Position) -> None:
+def _refuse_bad_instance(
+    name: str, expression: str | None, build: Build, position: Position, detail: str = ""
+) -> None:
     """Raise an error if the kernel exists, but not with these template arguments or parameters."""
     base, arguments, _ = names.split_name(name)
     error = build.expression_errors.get(expression or "", "")
-    detail = "" if "instance of" in error or not error else f"The compiler says: {error}."
+    is_compile_error = bool(error) and "instance of" not in error
+    detail = f"The compiler says: {error}." if is_compile_error else detail
     if templates := [template for template in build.templates if names.matches(base, template)]:
         title = f"`{name}` does not fit the kernel's template" if arguments else f"`{name}` is a template"
         fix = f"Give a value for each part of `{'` or `'.join(templates)}`, and put the whole name in quotes."
-        raise mistake(title, position, fix, detail=detail, kind="compile" if detail else "spec")
+        raise mistake(title, position, fix, detail=detail, kind="compile" if is_compile_error else "spec")
     if same_named := [kernel.name for kernel in build.kernels if names.matches(base, kernel.name)]:
         choices = ", ".join(f'`"{choice}"`' for choice in names.shortest_names(same_named))
         raise mistake(f"this module has no kernel `{name}`", position, f"It has {choices}.", detail=detail)
 
 
 def _build(
-    source: ModuleSource, expressions: Sequence[str], target: Target
+    source: ModuleSource, request: BuildRequest, target: Target
 ) -> tuple[Build, disk.FileDependencies]:
     settings = settings_of(source)
-    slot = _slots.setdefault((source, tuple(expressions), target.kind, target.compute), _CacheSlot())
+    slot = _slots.setdefault((source, request, target.kind, target.compute), _CacheSlot())
     with slot.lock:
         if slot.outcome is None or not slot.reads.is_current():
             try:
-                slot.outcome = _cached_build(source, settings, expressions, target, slot)
+                slot.outcome = _cached_build(source, settings, request, target, slot)
             except Problem as problem:
                 slot.outcome = problem
         if isinstance(slot.outcome, Problem):
@@ -170,7 +249,7 @@ def _build(
 def _cached_build(
     source: ModuleSource,
     settings: CompileSettings,
-    expressions: Sequence[str],
+    request: BuildRequest,
     target: Target,
     slot: _CacheSlot,
 ) -> Build:
@@ -178,15 +257,15 @@ def _cached_build(
         from specrun.kernels.builders.binary import build_binary
 
         return build_binary(source, target)
-    place = (os.getcwd(), source.origin, source.lines, source.include)  # noqa: PTH109
+    place = (os.getcwd(), source.origin, source.lines, source.include, source.link)  # noqa: PTH109
     key = disk.digest(
-        _version(), source.language, source.code, repr((place, settings, expressions, target.compute))
+        _version(), source.language, source.code, repr((place, settings, request, target.compute))
     )
     slot.reads = disk.FileDependencies()
     if (parts := disk.load("modules", key)) and slot.reads.matches_digests(json.loads(parts[0])):
         return deserialize_build(parts[1:])
     slot.reads = disk.FileDependencies()
-    build = _fresh_build(source, settings, expressions, target, slot.reads)
+    build = _fresh_build(source, settings, request, target, slot.reads)
     disk.store("modules", key, [json.dumps(slot.reads.digests).encode(), *serialize_build(build)])
     return build
 
@@ -194,7 +273,7 @@ def _cached_build(
 def _fresh_build(
     source: ModuleSource,
     settings: CompileSettings,
-    expressions: Sequence[str],
+    request: BuildRequest,
     target: Target,
     reads: disk.FileDependencies,
 ) -> Build:
@@ -204,7 +283,7 @@ def _fresh_build(
         return build_ptx(source, target)
     from specrun.kernels.builders.cuda_source import build_cuda
 
-    return build_cuda(source, settings, expressions, target, reads)
+    return build_cuda(source, settings, request, target, reads)
 
 
 _SOURCE_FOLDERS = (".", "builders", "compiler", "cpp", "cpp/include", "reflection", "../ptx")
@@ -217,4 +296,5 @@ def _version() -> str:
     files = sorted(
         (entry.path, entry.stat()) for folder in folders for entry in os.scandir(folder) if entry.is_file()
     )
-    return toolkit.identity() + repr([(name, stat.st_size, stat.st_mtime_ns) for name, stat in files])
+    stamps = [(name, stat.st_size, stat.st_mtime_ns) for name, stat in files]
+    return toolkit.identity() + repr((stamps, cutlass.installed_folders()))

@@ -17,6 +17,7 @@ class ModuleSource:
 
     `origin` is the position of its first line, in its own file or in the spec.
     `lines`, for a rendered template, gives the template's line for each line of `code`.
+    `link` are further sources, which are compiled with this one's settings and linked with it.
     `declared` is the module's entry in the spec, where a mistake in its settings is shown.
     """
 
@@ -28,6 +29,7 @@ class ModuleSource:
     include: tuple[str, ...] = ()
     arch: str | None = None
     options: tuple[str, ...] = ()
+    link: tuple[ModuleSource, ...] = ()
     declared: Position | None = field(default=None, compare=False)
 
     def place(self, line: int, column: int = 0, length: int = 0) -> Position:
@@ -76,11 +78,20 @@ def handle_type(of: Literal["texture", "surface"]) -> HandleType:
 
 
 @dataclass(frozen=True)
+class ParameterValue:
+    """The value of a `{cpp: ...}` argument. A pointer has its offset, its buffer and an offset in that."""
+
+    content: bytes
+    pointers: tuple[tuple[int, str, int], ...] = ()
+
+
+@dataclass(frozen=True)
 class Parameter:
     """One kernel parameter, with as much as the module reveals about it.
 
     `type` is None if only the size is known, as for a cubin, a PTX `.b32` or a union. `from_ptx` means that
     the type comes from PTX: its sign is unreliable, and a 64-bit integer may be a pointer or a handle.
+    `value` is set if the kernel was requested by a call that gives this argument in C++.
     """
 
     name: str | None
@@ -89,6 +100,7 @@ class Parameter:
     size: int
     type: DType | None
     from_ptx: bool = False
+    value: ParameterValue | None = None
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,10 @@ def demangle(symbol: str) -> str:
     return _NOT_IN_SOURCE.sub("", name).removeprefix("void ")
 
 
+def demangle_all(text: str) -> str:
+    return re.sub(r"\b_Z\w+", lambda symbol: demangle(symbol[0]), text)
+
+
 def split_name(name: str) -> tuple[str, str, str]:
     """Split `ns::k<float>(float*)` into `ns::k`, `<float>` and `(float*)`."""
     name = name.strip().removeprefix("::")
@@ -67,13 +71,13 @@ def kernel_expression(written: str) -> str | None:
     base, arguments, parameters = split_name(written)
     if base.isidentifier() and not arguments and not parameters:
         return None
-    if not is_qualified_name(base) or not _is_one_expression(written):
+    if not is_qualified_name(base) or not is_one_expression(written):
         return None
     return f"static_cast<void(*){parameters}>({base}{arguments})" if parameters else base + arguments
 
 
 def variable_expression(written: str) -> str | None:
-    is_name = is_qualified_name(split_name(written)[0]) and _is_one_expression(written)
+    is_name = is_qualified_name(split_name(written)[0]) and is_one_expression(written)
     return f"&{written}" if is_name else None
 
 
@@ -81,5 +85,5 @@ def is_qualified_name(text: str) -> bool:
     return all(part.strip().isidentifier() for part in text.split("::"))
 
 
-def _is_one_expression(text: str) -> bool:
+def is_one_expression(text: str) -> bool:
     return bool(re.fullmatch(r"[\w :<>(),*&+\-/%.'\[\]!=|^~?]+", text)) and not re.search("/[/*]", text)

@@ -13,6 +13,7 @@ from pathlib import Path
 from specrun.encoding import decode_text
 from specrun.execute.suite.discovery import SPEC_SUFFIXES
 from specrun.kernels.compiler import toolkit
+from specrun.kernels.cpp import cutlass
 from specrun.kernels.module import Module
 from specrun.mutate.edits import Edit
 from specrun.mutate.expressions import continues_on_next_line, is_complete
@@ -106,7 +107,8 @@ class _ModuleSourceMap:
         if file.suffix.lower() in SPEC_SUFFIXES:
             return file.resolve() == Path(self._module.files[0]).resolve()
         libraries = (Path(folder).resolve() for folder in (TEMPLATES, *toolkit.include_folders()))
-        return file.is_file() and not any(map(file.resolve().is_relative_to, libraries))
+        is_library = any(map(file.resolve().is_relative_to, libraries)) or cutlass.contains(file)
+        return file.is_file() and not is_library
 
     def lines_of(self, function: Function) -> Iterator[tuple[Instruction, Position]]:
         origin, location = self._module.ptx_origin, Location(0, 0, 0)

@@ -14,6 +14,7 @@ from specrun.formula.evaluation.evaluate import evaluate, evaluate_numbers
 from specrun.formula.parsing.formula import Formula
 from specrun.formula.scope import Scope
 from specrun.kernels.module import HandleType, Kernel, Parameter, PointerType
+from specrun.plan.accessors import Accessor, accessor_of, pack_accessor
 from specrun.plan.argument_matching import match_arguments, parameter_name
 from specrun.plan.buffer_arguments import check_pointee, names_memory, resolve_buffer
 from specrun.plan.scalar_arguments import describe_parameter_type, pack_number, type_for_number
@@ -22,6 +23,7 @@ from specrun.results import Position, Problem, Problems, mistake
 from specrun.spec.models.arguments import (
     Argument,
     CastArgument,
+    CppArgument,
     FormulaArgument,
     NullArgument,
     SliceArgument,
@@ -68,11 +70,16 @@ class ArgumentPacker:
                 self._typed(argument, parameter)
             case TextureArgument() | SurfaceArgument():
                 self._handle(argument, parameter)
+            case CppArgument():
+                self._cpp(argument, parameter)
 
     def _formula(self, formula: Formula, parameter: Parameter) -> None:
         if isinstance(parameter.type, HandleType):
             mend = f"Write `{{{parameter.type.of}: {formula.as_name or 'NAME'}}}`."
             raise self._wrong_type(parameter, f"`{formula}`", formula.position, mend)
+        if accessor := accessor_of(parameter.type):
+            self._accessor(formula, accessor, parameter)
+            return
         if _may_be_pointer(parameter):
             formula = resolve_buffer(formula, self.dataset, self.scope)
             if formula.text == "null":
@@ -96,6 +103,30 @@ class ArgumentPacker:
         return (
             count * dtype.size // kernel_type.pointee.size if kernel_type and kernel_type.pointee else count
         )
+
+    def _accessor(self, formula: Formula, accessor: Accessor, parameter: Parameter) -> None:
+        formula = resolve_buffer(formula, self.dataset, self.scope)
+        pointer, _, dtype = pointer_to(formula, self.dataset, self.scope)
+        receiver = self._parameter_name(parameter)
+        check_pointee(formula, pointer, dtype, accessor.pointer, receiver, self.dataset)
+        self._put(
+            parameter, pack_accessor(accessor, parameter.size, formula, receiver, self.dataset, self.scope)
+        )
+        self._relocate(Relocation(parameter.offset, pointer), accessor.pointer)
+
+    def _cpp(self, argument: CppArgument, parameter: Parameter) -> None:
+        if parameter.value is None:
+            title = f"{self._parameter_name(parameter)} cannot be given in C++"
+            mend = "`cpp` needs a module of CUDA C++, and cannot follow a slice that is a single parameter."
+            raise mistake(title, argument.at, mend)
+        self._put(parameter, parameter.value.content)
+        kernel_type = dict(scalars_in(parameter.type)) if parameter.type else {}
+        for offset, buffer, within in parameter.value.pointers:
+            if not 0 <= within <= self.dataset.buffers[buffer].nbytes:
+                raise mistake(f"this argument points outside `{buffer}`", argument.at, "Check its offset.")
+            self._relocate(
+                Relocation(parameter.offset + offset, Pointer(buffer, within)), kernel_type.get(offset)
+            )
 
     def _slice(self, formula: Formula, pointer: Parameter, length: Parameter) -> None:
         count = self._pointer(formula, pointer)

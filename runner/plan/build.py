@@ -66,7 +66,7 @@ def _plan(case: Case, target: Target, given: Mapping[str, NDArray[Any]], memory_
         _check_memory(dataset, target, memory_limit)
 
     iterations = _unroll(case, prepared, scope, problems)
-    linker = Linker(prepared, iterations, dataset.buffers.values(), target, problems)
+    linker = Linker(prepared, iterations, dataset, scope, target, problems)
     bindings = _bind_symbols(dataset, linker, problems)
     steps = StepBuilder(dataset, scope, target, linker)
     for each in iterations:

@@ -17,9 +17,17 @@ def reason_to_skip(case: Case, target: Target, any_device: bool) -> str | None:
         return None
     if requires.device not in (None, target.kind) and not any_device:
         return "needs a GPU" if requires.device == "cuda" else "needs the cpu device"
+    if missing := [name for name in requires.packages if not _is_installed(name)]:
+        return f"needs {' and '.join(missing)}: run `pip install {' '.join(missing)}`"
     if requires.compute and requires.compute > target.compute:
         needed, present = ("{}.{}".format(*compute) for compute in (requires.compute, target.compute))
         return f"needs compute capability {needed}, and this device has {present}"
     if requires.memory and (memory := evaluate_integer(requires.memory, scope, "`memory`")) > target.memory:
         return f"needs {format_size(memory)} of memory, and this device has {format_size(target.memory)}"
     return None
+
+
+def _is_installed(package: str) -> bool:
+    from importlib.metadata import distributions
+
+    return any(True for _ in distributions(name=package))

@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Hashable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 
 from specrun.data.buffers import Buffer
-from specrun.kernels.compile import compile_module, list_kernels
+from specrun.data.dataset import Dataset
+from specrun.formula.scope import Scope
+from specrun.kernels.calls import KernelCall
+from specrun.kernels.compile import compile_module, list_kernels, names_to_deduce
 from specrun.kernels.module import Kernel, Module
+from specrun.plan.calls import call_of, has_cpp_argument
 from specrun.plan.model import Binding
 from specrun.plan.sources import PreparedModule
 from specrun.plan.type_checks import element_mismatch
 from specrun.plan.unrolling import Iteration
-from specrun.results import Position, Problems, mistake, suggest
+from specrun.results import Position, Problem, Problems, mistake, suggest
 from specrun.target import Target, format_size
 
 
@@ -26,22 +31,61 @@ class Linker:
         self,
         prepared: Mapping[str, PreparedModule],
         iterations: Iterable[Iteration],
-        buffers: Iterable[Buffer],
+        dataset: Dataset,
+        scope: Scope,
         target: Target,
         problems: Problems,
     ) -> None:
-        self.prepared, self.target = prepared, target
-        requested: dict[str, dict[str, Position]] = {name: {} for name in prepared}
+        self.prepared, self.dataset, self.scope, self.target = prepared, dataset, scope, target
+        launched: dict[str, dict[Hashable, Iteration]] = {name: {} for name in prepared}
         for each in iterations:
             for name in self._candidates(each) if each.kernel else ():
-                requested[name].setdefault(str(each.kernel), each.launch.where("kernel"))
-        variables = {buffer.symbol: buffer.position for buffer in buffers if buffer.symbol}
+                launched[name].setdefault((id(each.launch), id(each.context.names)), each)
+        self._variables = {each.symbol: each.position for each in dataset.buffers.values() if each.symbol}
+        # For each module, the names that select a kernel only together with a launch's arguments.
+        self._deduced: dict[str, set[str]] = {name: set() for name in prepared}
         self.modules: dict[str, Module] = {}
-        for name, module in prepared.items():
+        for name in prepared:
             with problems.gather():
-                self.modules[name] = self._with_unique_key(
-                    compile_module(module.source, requested[name], variables, target)
-                )
+                self.modules[name] = self._with_unique_key(self._compile(name, launched[name].values()))
+
+    def _compile(self, name: str, iterations: Collection[Iteration]) -> Module:
+        """Compile a module, and again with the arguments' types if a kernel's name alone is not enough."""
+        source = self.prepared[name].source
+        requested, calls = self._requests(name, iterations)
+        try:
+            return compile_module(source, requested, self._variables, self.target, calls)
+        except Problem:
+            if source.language != "cuda":
+                raise
+        self._deduced[name] = names_to_deduce(source, requested, self._variables, self.target, calls)
+        requested, calls = self._requests(name, iterations)
+        return compile_module(source, requested, self._variables, self.target, calls)
+
+    def _requests(
+        self, module: str, iterations: Iterable[Iteration]
+    ) -> tuple[dict[str, Position], list[KernelCall]]:
+        requested: dict[str, Position] = {}
+        calls: dict[KernelCall, None] = {}
+        for each in iterations:
+            if not self._is_call(each, module):
+                requested.setdefault(str(each.kernel), each.launch.where("kernel"))
+                continue
+            # An error in an argument is reported when the launch is bound.
+            with suppress(Problem):
+                calls[call_of(each, self.dataset, self.scope)] = None
+        return requested, list(calls)
+
+    def _is_call(self, iteration: Iteration, module: str) -> bool:
+        return self.prepared[module].source.language == "cuda" and (
+            iteration.kernel in self._deduced[module] or has_cpp_argument(iteration.launch)
+        )
+
+    def _key(self, iteration: Iteration, module: str) -> str:
+        """The name under which a module lists an iteration's kernel."""
+        if self._is_call(iteration, module):
+            return call_of(iteration, self.dataset, self.scope).key
+        return str(iteration.kernel)
 
     def _with_unique_key(self, module: Module) -> Module:
         """Give a second module with the same code its own variables, unless a `symbol` buffer binds both."""
@@ -60,7 +104,8 @@ class Linker:
         candidates = self._candidates(iteration)
         if any(module not in self.modules for module in candidates):
             return None
-        having = [module for module in candidates if name in self.modules[module].kernels]
+        keys = {module: self._key(iteration, module) for module in candidates}
+        having = [module for module, key in keys.items() if key in self.modules[module].kernels]
         if len(having) > 1:
             title = f"both `{having[0]}` and `{having[1]}` have a kernel called `{name}`"
             raise mistake(title, position, f"Say which one to launch, as in `module: {having[0]}`.")
@@ -74,7 +119,7 @@ class Linker:
                 f"{where} called `{name}`", position, hints[0] if hints else _kernel_fix(name, known)
             )
         module = self.modules[having[0]]
-        return module, module.kernels[name]
+        return module, module.kernels[keys[having[0]]]
 
     def binding(self, buffer: Buffer) -> Binding | None:
         """The variable of a `symbol` buffer. None if a module that may have it did not compile."""

@@ -39,7 +39,7 @@ class PreparedModule:
 
 def prepare(name: str, module: ModuleSpec, dataset: Dataset, scope: Scope, target: Target) -> PreparedModule:
     prepared = _origin(name, module, dataset, scope, target)
-    if not (module.defines or module.include or module.arch or module.options):
+    if not (module.defines or module.include or module.arch or module.options or module.link):
         return prepared
     source = prepared.source
     defines = tuple((macro, _filled(value, scope)) for macro, value in module.defines.items())
@@ -50,8 +50,19 @@ def prepare(name: str, module: ModuleSpec, dataset: Dataset, scope: Scope, targe
         include=source.include + tuple(_folder(folder, scope) for folder in module.include),
         arch=interpolate(module.arch, scope, module.where("arch")) if module.arch else source.arch,
         options=source.options + tuple(_filled(option, scope) for option in module.options),
+        link=_linked(module, source, scope),
     )
     return replace(prepared, source=source)
+
+
+def _linked(module: ModuleSpec, main: ModuleSource, scope: Scope) -> tuple[ModuleSource, ...]:
+    sources = {os.path.realpath(main.origin.file): main}
+    for name in module.link:
+        source = read_source(_path(name, scope), name.at)
+        if {source.language, main.language} != {"cuda"}:
+            raise mistake("`link` joins only files of CUDA C++", name.at, "Name the .cu files.")
+        sources.setdefault(os.path.realpath(source.origin.file), source)
+    return tuple(sources.values())[1:]
 
 
 def _origin(name: str, module: ModuleSpec, dataset: Dataset, scope: Scope, target: Target) -> PreparedModule:

@@ -25,10 +25,6 @@ def names_in(model: StructType) -> Iterator[tuple[list[str], Position]]:
 
 
 def build_struct(name: str, model: StructType, scope: Scope) -> Struct:
-    if not model.fields:
-        raise mistake(
-            f"`{name}` has no fields", model.at, f"List them, as in `{name}: {{id: u8, mass: f64}}`."
-        )
     problems, members = Problems(), []
     for field, spelling in model.fields.items():
         with problems.gather():
@@ -43,7 +39,7 @@ def build_struct(name: str, model: StructType, scope: Scope) -> Struct:
     problems.stop_if_any()
     struct = lay_out(name, members, _alignment(model, scope))
     paths = [path for path, _ in islice(leaves(struct), _MOST_FIELDS + 1)]
-    if struct.size >= 2**31 or len(paths) > _MOST_FIELDS or max(map(len, paths)) > MAX_NESTING:
+    if struct.size >= 2**31 or len(paths) > _MOST_FIELDS or max(map(len, paths), default=0) > MAX_NESTING:
         mend = f"A struct has less than 2 GiB, and at most {_MOST_FIELDS:,} fields in {MAX_NESTING} levels."
         raise mistake(f"`{name}` is too large", model.at, mend, kind="limit")
     return struct

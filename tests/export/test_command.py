@@ -85,3 +85,22 @@ def test_every_kind_of_module_builds_with_its_lines_kept(write, built, tmp_path)
 
 def test_every_kind_of_argument_builds(write, built):
     assert built(write("spec.yaml", ARGUMENTS)).returncode == (0 if has_gpu_hardware() else 3)
+
+
+@pytest.mark.parametrize("kind", ["linked", "deduced", "supplies"])
+def test_a_module_that_nvcc_cannot_build_from_a_copy_is_precompiled(kind, write, export, tmp_path):
+    write("two.cu", "__device__ int two() { return 2; }")
+    code = {
+        "linked": "__device__ int two(); __global__ void k(int* y) { *y = two(); }",
+        "deduced": "template <class T> __global__ void k(T* y) { *y = 2; }",
+        "supplies": "#include <torch/all.h>\n__global__ void k(int* y) { *y = C10_WARP_SIZE / 16; }",
+    }
+    write("k.cu", code[kind])
+    spec = f"""
+        modules: {{main: {{file: k.cu, link: [{"two.cu" * (kind == "linked")}]}}}}
+        buffers: {{y: {{type: i32, shape: 1}}}}
+        launches: [{{kernel: k, grid: 1, block: 1, args: [y]}}]
+        expect: {{y: [2]}}
+        """
+    assert kind in export(write("spec.yaml", spec)).output
+    assert {file.suffix for file in (tmp_path / "out/kernels").iterdir()} & {".cubin", ".ptx"}

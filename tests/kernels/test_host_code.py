@@ -1,5 +1,7 @@
 """CUDA C++ as people keep it. Each source's kernel `k` stores 7 if the right declarations were kept."""
 
+import math
+
 import pytest
 
 from tests.kernels.compiling import compiled, refused, stored_by
@@ -158,6 +160,55 @@ KEPT_FOR_THE_DEVICE = {
         struct S { int a, b; };
         __device__ int f() { register S s = {.a = 3}, t = (S){1, 4};
                              typeof(t.b) b = t.b; return s.a + b; } #f()""",
+    "comparisons in a template's header": """
+        const int LIMIT = 9;
+        template <class T, bool Wide = sizeof(T) >= 4> struct Box;
+        template <class T> struct Box<T, true> { enum { n = 4 }; };
+        template <int N, bool Small = N < 4> void host() { std::puts(0); }
+        template <int N, bool Small = LIMIT < N> void other() { std::puts(0); }
+        template <int N, bool Small = N < 4> __device__ int f() { return N * Small; }
+        #Box<int>::n + f<3>()""",
+    "braces in template arguments": """
+        struct Two { constexpr operator int() const { return 2; } };
+        template <int N = Two{}> struct Int { enum { n = N }; };
+        template <> struct Int<Two{}> { enum { n = 7 }; };
+        auto host() -> Int<Two{}> { std::puts(0); return {}; } #Int<>::n""",
+    "host code of which only the type is asked": """
+        #define TYPE_OF(x) decltype(x)
+        template <class T> auto declared(T*) -> char;
+        short defined(int) { return std::rand(); }
+        auto inner() { return char(1); }
+        auto deduced() { return inner(); }
+        char table[3];
+        using A = decltype(declared((int*)0)); using B = TYPE_OF(defined(1));
+        using C = decltype(deduced());
+        #sizeof(A) + sizeof(B) + sizeof(C) + sizeof(table)""",
+    "a host member that a trait looks for": """
+        struct S { void save() const { std::cout << 1; } };
+        template <class T, class = void> struct Saves { enum { n = 0 }; };
+        template <class T> struct Saves<T, decltype(T().save())> { enum { n = 7 }; }; #Saves<S>::n""",
+    "a deduction guide": """
+        template <class T> struct Box { T v; __device__ Box(T x) : v(x) {} };
+        Box(int) -> Box<long>; #sizeof(Box(1)) - 1""",
+    "a trait of older C++": "#include <type_traits>\n#6 + std::is_pod_v<int>",
+    "statement expressions": """
+        #define LARGER(a, b) ({ typeof(a) x = (a), y = (b); x > y ? x : y; })
+        __device__ int f() { int n = 0; ({ if (n < 1) { n = 2; } });
+                             return ({ int s = 0; while (s < 3) { s++; } s + n; }) + LARGER(1, 2); }
+        #f()""",
+    "constants from calls": """
+        constexpr float half(float x) { return x / 2; }
+        const float ROOT = sqrtf(16), ONE = half(2); static const double TWO = std::log2(ROOT) * ONE;
+        const float DICE = rand(); #ROOT + ONE + TWO""",
+    "a variable for both sides": "template <class T> __host__ __device__ static constexpr T n = 7; #n<int>",
+    "the runtime's version": "\n#if CUDART_VERSION >= 12000\nconst int N = 7;\n#endif\n#N",
+    "the version of an unused library": """
+        #include <cub/cub.cuh>
+        #if CUB_VERSION > 0
+        enum { N = 7 };
+        #endif
+        #N""",
+    "the vectors of Direct3D": "#include <DirectXMath.h>\n#sizeof(DirectX::XMFLOAT2) - 1",
     "cuFFT's types": "\n#include <cufft.h>\n#sizeof(cufftComplex) - 1",
     "half by way of cuBLAS": "\n#include <cublas_v2.h>\n#sizeof(half) + 5",
 }
@@ -214,6 +265,7 @@ def test_the_device_wide_libraries_work_beside_their_host_parts():
         __global__ void k(int* y, thrust::complex<float>* z) {
           using Sum = cub::BlockReduce<int, 64>;
           __shared__ Sum::TempStorage storage;
+          *y = Sum(storage).Reduce(*y, cub::Max()) + cub::Sum()(cub::LaneId(), 1);
           *y = Sum(storage).Sum(*y) + std::is_same_v<int, std::int32_t>;
           *z = thrust::conj(*z) * *z;
         }
@@ -333,6 +385,16 @@ NEVER_DROPPED = {
         1,
         "string",
     ),
+    "a pointer to a struct of an absent type": (
+        "struct S { Colour c; };\n__device__ int f(int n) { return ((S*)0)[n].c; }",
+        1,
+        "Colour",
+    ),
+    "a return from within a statement expression": (
+        "__device__ int f(int n) { return 2 * ({ if (n) return 0; 3; }); }",
+        1,
+        "expected",
+    ),
     "a failed static_assert": ('static_assert(sizeof(int) == 2, "narrow");\n#define f(x) 1', 1, "narrow"),
     "a missing file within a function": (
         '__device__ int f(int x) {\n#include "steps.h"\nreturn x; }',
@@ -355,3 +417,28 @@ def test_code_that_a_kernel_may_depend_on_never_vanishes(code, line, says):
 def test_default_device_makes_unmarked_functions_the_devices():
     code = "int f() { return 7; }\n__global__ void k(int* y) { *y = f(); }\nint main() { k<<<1, 1>>>(0); }"
     assert stored_by(compiled(code, options=("-default-device",))) == 7
+
+
+CONSTANT_CALLS = [
+    *((name, x) for name in ("sqrt", "cbrt", "log", "log2", "log10") for x in (1e-30, 0.3, 2, 1000)),
+    *((name, x) for name in ("exp", "exp2", "tanh", "atan") for x in (-20.5, 1e-9, 0.7, 3)),
+    *((name, x) for name in ("sin", "cos", "tan") for x in (-0.4, math.pi, 100, 1e5)),
+    *((name, x) for name in ("asin", "acos", "floor", "ceil", "trunc", "fabs") for x in (-1, -0.3, 0.9)),
+    *((name, *pair) for name in ("pow", "atan2") for pair in ((10, 2), (-2, -3), (2.5, 0.3))),
+]
+
+
+def test_constants_from_the_c_library_have_the_values_that_it_computes(run_case):
+    calls = [f"{name}({', '.join(map(repr, values))})" for name, *values in CONSTANT_CALLS]
+    constants = " ".join(f"const double c{at} = {call};" for at, call in enumerate(calls))
+    stores = " ".join(f"y[{at}] = c{at};" for at in range(len(calls)))
+    expected = [float(getattr(math, name)(*values)) for name, *values in CONSTANT_CALLS]
+    case = run_case(
+        f"""
+        modules: {{main: {{source: "{constants} __global__ void k(double* y) {{ {stores} }}"}}}}
+        buffers: {{y: {{type: f64, shape: {len(calls)}}}}}
+        launches: [{{kernel: k, grid: 1, block: 1, args: [y]}}]
+        expect: {{y: {{values: {expected}, ulp: 1}}}}
+        """
+    )
+    assert not case.findings

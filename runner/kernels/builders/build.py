@@ -8,17 +8,35 @@ from dataclasses import astuple, dataclass, field
 from typing import Any
 
 from specrun.dtypes import SCALARS, DType, Field, Struct, VectorType
+from specrun.kernels.calls import KernelCall
 from specrun.kernels.module import (
     CHAR,
     HandleType,
     Kernel,
     ModuleVariable,
     Parameter,
+    ParameterValue,
     PointerType,
     handle_type,
     pointer_type,
 )
-from specrun.results import Position
+from specrun.results import Finding, Position
+
+
+@dataclass(frozen=True)
+class BuildRequest:
+    """What a spec needs from a CUDA source beyond its plain kernels: NVRTC name expressions, and calls."""
+
+    expressions: tuple[str, ...] = ()
+    calls: tuple[KernelCall, ...] = ()
+
+
+@dataclass(frozen=True)
+class ResolvedCall:
+    """The kernel that a call selects, and the values of its C++ arguments by the parameter's index."""
+
+    symbol: str
+    values: Mapping[int, ParameterValue]
 
 
 @dataclass(frozen=True)
@@ -28,6 +46,7 @@ class Build:
     `kernels` and `variables` have their full source names. `symbols` maps each NVRTC name expression to its
     symbol, and `expression_errors` has the compiler's error for those that it rejected. `templates` are the
     kernel templates, as `name<parameters>`. `host_functions` are the functions that were left out.
+    `calls` are listed by their keys.
     """
 
     key: str
@@ -40,6 +59,8 @@ class Build:
     templates: tuple[str, ...] = ()
     host_functions: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    warnings: tuple[Finding, ...] = ()
+    calls: Mapping[str, ResolvedCall] = field(default_factory=dict)
 
 
 def serialize_build(build: Build) -> list[bytes]:
@@ -48,6 +69,8 @@ def serialize_build(build: Build) -> list[bytes]:
         "image": None,
         "kernels": [_kernel_to_json(kernel) for kernel in build.kernels],
         "variables": [vars(found) | {"type": _type_to_json(found.type)} for found in build.variables],
+        "warnings": [astuple(warning)[:5] for warning in build.warnings],
+        "calls": {key: _call_to_json(call) for key, call in build.calls.items()},
     }
     return [json.dumps(fields).encode(), (build.ptx or "").encode("utf-8", "surrogateescape"), build.image]
 
@@ -58,7 +81,26 @@ def deserialize_build(parts: list[bytes]) -> Build:
     fields["image"] = parts[2]
     fields["kernels"] = tuple(map(_kernel_from_json, fields["kernels"]))
     fields["variables"] = tuple(ModuleVariable(**_with_type(variable)) for variable in fields["variables"])
+    fields["warnings"] = tuple(
+        Finding(kind, title, Position(*position), *rest)
+        for kind, title, position, *rest in fields["warnings"]
+    )
+    fields["calls"] = {key: _call_from_json(*call) for key, call in fields["calls"].items()}
     return Build(**fields)
+
+
+def _call_to_json(call: ResolvedCall) -> list[Any]:
+    return [call.symbol, [[at, value.content.hex(), value.pointers] for at, value in call.values.items()]]
+
+
+def _call_from_json(symbol: str, values: list[Any]) -> ResolvedCall:
+    return ResolvedCall(
+        symbol,
+        {
+            at: ParameterValue(bytes.fromhex(text), tuple(map(tuple, pointers)))
+            for at, text, pointers in values
+        },
+    )
 
 
 def _with_tuples(fields: dict[str, Any]) -> dict[str, Any]:

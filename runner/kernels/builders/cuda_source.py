@@ -7,29 +7,32 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import astuple, replace
 from importlib import import_module
 
-from specrun.kernels.builders.build import Build
+from specrun.kernels.builders.build import Build, BuildRequest
+from specrun.kernels.builders.resolved_calls import resolve_calls
 from specrun.kernels.cache import FileDependencies, digest
 from specrun.kernels.compiler import nvrtc
 from specrun.kernels.compiler.diagnostics import Diagnostic, diagnostics
 from specrun.kernels.compiler.options import CompileSettings, architecture_for, settings_of
+from specrun.kernels.cpp.call_code import IN_A_LAUNCH, words_of, write_calls
+from specrun.kernels.cpp.conditionals import undefined_names
 from specrun.kernels.cpp.defines import library_options
 from specrun.kernels.cpp.dialect import has_designators
 from specrun.kernels.cpp.errors import CompileErrorReporter
 from specrun.kernels.cpp.includes import TranslationUnit
 from specrun.kernels.cpp.libraries import ABSENT, PRELUDE, SYSTEM_HEADER, standard_names_in
-from specrun.kernels.cpp.rewrite import device_programs
-from specrun.kernels.cpp.selection import DeviceCodeSelection
+from specrun.kernels.cpp.rewrite import DevicePrograms
+from specrun.kernels.cpp.selection import DeviceCodeSelection, is_about_host_code
 from specrun.kernels.cpp.tokens import words_in
 from specrun.kernels.module import Kernel, ModuleSource, ModuleVariable
 from specrun.kernels.reflection.cubin import read_cubin
 from specrun.kernels.reflection.signatures import DebugInfo
 from specrun.ptx.line_info import line_files, with_files_as_given
-from specrun.results import Position
+from specrun.results import Finding, Position
 from specrun.target import Target
 
 # The file that NVRTC names in an error about a name expression. The first expression is on line 2.
@@ -41,18 +44,25 @@ _CANNOT_OPEN = re.compile(r'cannot open source file "(.+)"')
 def build_cuda(
     source: ModuleSource,
     settings: CompileSettings,
-    expressions: Sequence[str],
+    request: BuildRequest,
     target: Target,
     reads: FileDependencies,
 ) -> Build:
-    return _Compilation(source, settings, expressions, target, reads).build()
+    if not source.link:
+        return _Compilation(source, settings, request, target, reads).build()
+    from specrun.kernels.builders.linked_sources import link_builds, sources_of
+
+    parts = [_Compilation(each, settings, request, target, reads) for each in sources_of(source)]
+    with ThreadPoolExecutor() as executor:
+        return link_builds(source, list(executor.map(_Compilation.build, parts)), target)
 
 
 def device_code(
     source: ModuleSource, expressions: Sequence[str], target: Target
 ) -> tuple[TranslationUnit, DeviceCodeSelection]:
     """Compile a source, and return its files and the declarations that turned out to be device code."""
-    compilation = _Compilation(source, settings_of(source), expressions, target, FileDependencies())
+    request = BuildRequest(tuple(expressions))
+    compilation = _Compilation(source, settings_of(source), request, target, FileDependencies())
     compilation.build()
     return compilation.unit, compilation.selection
 
@@ -64,25 +74,30 @@ class _Compilation:
         self,
         source: ModuleSource,
         settings: CompileSettings,
-        expressions: Sequence[str],
+        request: BuildRequest,
         target: Target,
         reads: FileDependencies,
     ) -> None:
         self._source, self._settings, self._target = source, settings, target
         self._architecture = architecture_for(settings.architecture, source, target)
-        self._expressions = list(expressions)
+        self._request = request
         self._expression_errors: dict[str, str] = {}
         self._standard_names: set[str] = set()
         self.unit = TranslationUnit(source, settings.defines, reads)
-        self.selection = self._select()
+        self._select()
         macros = library_options(settings.defines)
         self._options = ["-default-device", "--device-int128", f"--pre-include={PRELUDE}", *macros]
+        self._options += ["-rdc=true"] if source.link else []
 
     def build(self) -> Build:
         while True:
-            program, placed = device_programs(self._source, self.unit, self.selection, self._standard_names)
+            programs = DevicePrograms(
+                self._source, self.unit, self.selection, self._standard_names, self._calls
+            )
+            # With `-G` nothing is inlined, and a CuTe kernel then compiles ten times as slowly.
+            only_signatures, placed = self.unit.uses_cutlass, programs.real()
             executor = ThreadPoolExecutor(2)
-            debugging = executor.submit(self._debug, program)
+            debugging = executor.submit(self._debug, programs.for_debugging(only_signatures))
             # `_finish` needs the PTX parser, whose import costs no time while NVRTC is working.
             importing = executor.submit(import_module, "specrun.ptx.parser")
             executor.shutdown(wait=False)
@@ -90,33 +105,49 @@ class _Compilation:
             debug, _ = debugging.result(), importing.result()
             if full.succeeded:
                 return self._finish(full, debug)
+            if only_signatures and debug.succeeded:
+                debug = self._full(programs.for_debugging(), "compute")
             found = diagnostics(debug.log)
             if not self._recover_from([error for error in found if error.is_error]):
                 reporter = CompileErrorReporter(
-                    self._source, self.unit, self.selection, self._missing_headers(debug)
+                    self._source, self.unit, self.selection, self._missing_headers(debug), self._request.calls
                 )
                 if debug.succeeded:
                     raise reporter.backend_problem(full.log, self._full(placed, "compute").ptx)
                 raise reporter.problem(debug.log)
 
-    def _select(self) -> DeviceCodeSelection:
-        default_device = _DEFAULT_DEVICE in self._settings.flags
-        return DeviceCodeSelection(self.unit, words_in(" ".join(self._expressions)), default_device)
+    def _select(self) -> None:
+        roots = words_in(" ".join(self._request.expressions)) | words_of(self._request.calls, self.unit)
+        self.selection = DeviceCodeSelection(self.unit, roots, _DEFAULT_DEVICE in self._settings.flags)
+        self._standard_names |= self._standard_names_written()
+        self._calls = write_calls(self._request.calls, self.unit, self.selection)
+
+    def _standard_names_written(self) -> set[str]:
+        """Return the names of `std` in the user's device code. Each that an error reveals costs a compile."""
+        own = (found for found in self.selection.kept if not found.members and not found.file.is_library)
+        text = " ".join(found.file.text[found.start : found.end] for found in own)
+        return standard_names_in("", text) & self.selection.undeclared
+
+    @property
+    def _expressions(self) -> list[str]:
+        """The name expressions that the compiler has not rejected, in the order in which it reads them."""
+        texts = (*self._request.expressions, *(call.expression for call in self._calls.calls))
+        return sorted(set(texts) - self._expression_errors.keys())
 
     def _debug(self, program: nvrtc.NvrtcProgram) -> nvrtc.NvrtcOutput:
-        flags = (flag for flag in self._flags(program) if not flag.startswith(("--dopt", "--device-debug")))
+        flags = (flag for flag in self._flags() if not flag.startswith(("--dopt", "--device-debug")))
         return nvrtc.run(program, [*flags, "-G", f"-arch=compute_{self._architecture}"], self._expressions)
 
     def _full(self, program: nvrtc.NvrtcProgram, kind: str) -> nvrtc.NvrtcOutput:
         return nvrtc.run(
             program,
-            [*self._flags(program), "-lineinfo", f"-arch={kind}_{self._architecture}"],
+            [*self._flags(), "-lineinfo", f"-arch={kind}_{self._architecture}"],
             self._expressions,
         )
 
-    def _flags(self, program: nvrtc.NvrtcProgram) -> list[str]:
+    def _flags(self) -> list[str]:
         flags = [flag for flag in self._settings.flags if flag != _DEFAULT_DEVICE]
-        if any(map(has_designators, program.headers.values())):
+        if any(has_designators(file.text) for file in self.unit.files.values() if not file.is_library):
             flags = [flag for flag in flags if not flag.startswith("--std")] + ["--std=c++20"]
         return self._options + flags
 
@@ -125,27 +156,33 @@ class _Compilation:
         for error in errors:
             header, asked_by = _CANNOT_OPEN.match(error.message), self.unit.files.get(error.file)
             if header and asked_by and self.unit.add_computed(header[1], asked_by):
-                self.selection = self._select()
+                self._select()
                 return True
+        failed = (self.unit.files.get(error.file) for error in errors if is_about_host_code(error))
+        if verbatim := {file for file in failed if file and file.is_verbatim}:
+            for file in verbatim:
+                file.scan_in_full()
+            self._select()
+            return True
         missed = {
             name for error in errors for name in standard_names_in(error.message, self._line_of(error))
         } - self._standard_names
-        if missed and "std" in self.selection.words:
+        if missed and ("std" in self.selection.words or self.unit.uses_cutlass):
             self._standard_names |= missed
             return True
         if self.selection.drop_host_code(errors):
             return True
         if not errors or any(error.file != _NAME_MAP for error in errors):
             return False
+        expressions = self._expressions
         for error in errors:
-            expression = self._expressions[min(max(error.line - 2, 0), len(self._expressions) - 1)]
+            expression = expressions[min(max(error.line - 2, 0), len(expressions) - 1)]
             self._expression_errors.setdefault(expression, error.message)
-        self._expressions = [
-            expression for expression in self._expressions if expression not in self._expression_errors
-        ]
         return True
 
     def _line_of(self, error: Diagnostic) -> str:
+        if error.file.startswith(IN_A_LAUNCH):
+            return self._calls.text
         file = self.unit.files.get(error.file)
         return file.text[file.offset(error.line, 1) :].partition("\n")[0] if file else ""
 
@@ -157,9 +194,11 @@ class _Compilation:
     def _finish(self, full: nvrtc.NvrtcOutput, debug: nvrtc.NvrtcOutput) -> Build:
         from specrun.kernels.reflection.ptx_entries import with_ptx_types
 
-        cubin, signatures, files = read_cubin(full.cubin), DebugInfo(debug.ptx), line_files(debug.ptx)
+        cubin = read_cubin(full.cubin, before_linking=bool(self._source.link))
+        signatures, files = DebugInfo(debug.ptx, self._library_types()), line_files(debug.ptx)
+        stores = {value.symbol for call in self._calls.calls for value in call.values}
         kernels = []
-        for kernel in with_ptx_types(cubin.kernels, full.ptx):
+        for kernel in with_ptx_types((each for each in cubin.kernels if each.symbol not in stores), full.ptx):
             file, line = signatures.line_of(kernel)
             kernels.append(
                 replace(signatures.describe_kernel(kernel), position=self._place(files.get(file), line))
@@ -183,7 +222,28 @@ class _Compilation:
             ),
             host_functions=tuple(found.name for found in declarations if found.kind == "function"),
             notes=self._notes(self._missing_headers(full)) + self._overridden(full),
+            warnings=tuple(self._warnings(debug)),
+            calls=resolve_calls(self._calls.calls, kernels, full),
         )
+
+    def _library_types(self) -> dict[str, str]:
+        """Map the libraries' narrow floats to specrun's, unless the user has a class of the same name."""
+        return {
+            name: dtype
+            for types in self.unit.library_types
+            for dtype, full_name in types.items()
+            for name in [full_name.rpartition("::")[2]]
+            if all(found.file.is_library or found.kind != "class" for found in self.selection.named(name))
+        }
+
+    def _warnings(self, debug: nvrtc.NvrtcOutput) -> Iterator[Finding]:
+        for found in undefined_names(debug.log):
+            file = self.unit.files.get(found.file)
+            if file and f"--undefine-macro={found.name}" not in self._settings.flags:
+                place = file.position(found.offset, len(found.name))
+                yield found.warning(
+                    self._source.place(*astuple(place)[1:]) if file is self.unit.main else place
+                )
 
     def _is_own(self, variable: ModuleVariable, full: nvrtc.NvrtcOutput) -> bool:
         """Return whether a variable is the user's. libcu++ adds a thousand that no spec asks for."""

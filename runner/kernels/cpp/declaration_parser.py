@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -17,6 +18,7 @@ _CLASS_KEYS = ("struct", "class", "union")
 _AFTER_A_NAME = (";", ",", "=", "[", "{", "(", ":", "final")
 _AFTER_PARAMETERS = ("const", "noexcept", "override", "final", "try", "throw", "volatile")
 _MACRO_LIKE = re.compile(r"[A-Z_][A-Z0-9_]{2,}")
+_VALUE_TYPES = re.compile(r"auto|bool|char|short|int|long|unsigned|size_t|u?int\d+_t")
 _MAX_NESTING = 64
 
 
@@ -136,6 +138,10 @@ class DeclarationParser:
 
     def _after_parameters(self, syntax: DeclarationSyntax, at: int) -> int:
         text = self.texts[at]
+        if text.isidentifier() and self._text_at(at + 1) == "<":
+            return self._close_angle(at + 1)
+        if text == "requires" and self._text_at(at - 1) in ("requires", "&", "|"):
+            return self.closing_bracket(self.closing_bracket(at + 1) + (self._text_at(at + 1) == "("))
         if text == "=":
             syntax.assigned = True
         elif text == ":" and syntax.head_end is None:
@@ -208,11 +214,29 @@ class DeclarationParser:
         return self.closing_bracket(at)
 
     def _close_angle(self, opening: int) -> int:
-        """Return the `>` that closes template arguments, or the token before them if they never close."""
-        depth, at = 0, opening
-        while (text := self._text_at(at)) not in (";", "{", ""):
-            depth += (text == "<") - (text == ">")
+        """Return the `>` that closes template arguments, or the token before them if they never close.
+
+        Only types could tell whether the `<` of `N < 4` opens a list. So if the brackets do not pair up, the
+        list ends at the first `>` that leaves some unpaired and is followed by the start of a declaration.
+        """
+        depth, at, likely = 0, opening, (sys.maxsize, opening - 1)
+        while (text := self._text_at(at)) not in (";", "}", ""):
+            depth += (text == "<" and self._may_open_angle(opening, at)) - (text == ">")
+            following = self._text_at(self.closing_bracket(at) + 1)
             if depth == 0:
                 return at
+            if text == ">" and (following.isidentifier() or following in ("{", ":", "[")):
+                likely = min(likely, (depth, at))
+            if text == "{" and (following.isidentifier() or following in (";", "}", "[")):
+                break
             at = self.closing_bracket(at) + 1
-        return opening - 1
+        return likely[1]
+
+    def _may_open_angle(self, opening: int, at: int) -> bool:
+        """Return False for a `<` after something that is known to be a value."""
+        before = self._text_at(at - 1)
+        declared = zip(self.texts[opening:at], self.texts[opening + 1 : at], strict=False)
+        is_value = before == "value" or any(
+            name == before and _VALUE_TYPES.fullmatch(kind) for kind, name in declared
+        )
+        return at == opening or (before.isidentifier() and not is_value)

@@ -9,7 +9,7 @@ from typing import Literal
 
 from specrun.kernels.cpp.declaration_parser import DeclarationParser, DeclarationSyntax
 from specrun.kernels.cpp.includes import CppFile, TranslationUnit
-from specrun.kernels.cpp.tokens import CppToken
+from specrun.kernels.cpp.tokens import CppToken, on_one_line
 
 Kind = Literal["device", "function", "prototype", "variable", "class", "field", "macro", "shared"]
 
@@ -19,6 +19,7 @@ _LOOKS_LIKE_QUALIFIER = re.compile(
     r"_+(global|device)_*|(global|device)__|[A-Z0-9_]*(HOST_?DEVICE|_DEVICE|CALLABLE)[A-Z_]*|(\w+_)?HD|DEVICE"
 )
 _COMPILE_TIME_WORDS = frozenset({"constexpr", "consteval", "concept", "static_assert"})
+_UNEVALUATED = frozenset({"decltype", "sizeof", "noexcept", "typeof", "__typeof__", "requires"})
 _TYPE_WORDS = frozenset({"typedef", "using", "namespace", "enum"})
 
 
@@ -29,8 +30,10 @@ class Declaration:
     The kinds `function`, `prototype` and `variable` are host code. `shared` is a type or constant that both
     host and device may use, and has nothing to do with `__shared__`.
 
-    `words` are the tokens that it uses outside its members. `body` is the offset of its opening brace, and
-    `head_end` that of whatever follows a class's name or a function's parameters.
+    `words` are the tokens that it uses outside its members, and `unevaluated` are those among them inside
+    `decltype`, `sizeof` and the like, where device code may name host code. `body` is the offset of its
+    opening brace, and `head_end` that of whatever follows a class's name or a function's parameters.
+    `parameters` include their parentheses.
     """
 
     file: CppFile
@@ -39,11 +42,15 @@ class Declaration:
     end: int
     names: tuple[CppToken, ...]
     words: frozenset[str]
+    unevaluated: frozenset[str]
     members: tuple[Declaration, ...] = ()
     body: int | None = None
     head_end: int | None = None
+    parameters: tuple[CppToken, ...] = ()
     is_kernel: bool = False
+    scope: str = ""
     template: str = ""
+    template_header: str = ""
     is_virtual: bool = False
     specializes: bool = False
 
@@ -83,10 +90,8 @@ class _Classifier:
         tokens, texts = self._tokens, self._texts
         start, end = tokens[syntax.first].start, tokens[syntax.last].end
         alternatives = [token.text for token in self._file.scan.alternatives if start <= token.start < end]
-        words = texts[syntax.first : syntax.last + 1]
-        if syntax.members:
-            words = texts[syntax.first : syntax.members[0].first]
-            words += texts[syntax.members[-1].last + 1 : syntax.last + 1]
+        own = list(range(syntax.first, syntax.members[0].first if syntax.members else syntax.last + 1))
+        own += range(syntax.members[-1].last + 1, syntax.last + 1) if syntax.members else ()
         head = self._macros.expand([*texts[syntax.first : syntax.body or syntax.last + 1], *alternatives])
         everything = self._macros.expand([*texts[syntax.first : syntax.last + 1], *alternatives])
         return Declaration(
@@ -95,15 +100,36 @@ class _Classifier:
             start=start,
             end=end,
             names=tuple(tokens[at] for at in self._names(syntax, head)),
-            words=frozenset([*words, *alternatives]),
+            words=frozenset([*(texts[at] for at in own), *alternatives]),
+            unevaluated=frozenset(self._unevaluated(own)),
             members=tuple(self._declaration(member, in_class=True) for member in syntax.members),
             body=None if syntax.body is None else tokens[syntax.body].start,
             head_end=tokens[at].start if (at := syntax.head_end or syntax.body) else None,
+            parameters=self._bracketed(syntax.parameters),
             is_kernel="__global__" in head,
+            scope=syntax.scope.removesuffix("::"),
             template=self._template(syntax),
+            template_header=on_one_line(tokens[syntax.template[0] - 1 : syntax.template[1] + 1])
+            if syntax.template
+            else "",
             is_virtual=not head.isdisjoint(("virtual", "override", "final")),
             specializes=syntax.specializes,
         )
+
+    def _bracketed(self, opening: int | None) -> tuple[CppToken, ...]:
+        if opening is None:
+            return ()
+        return tuple(self._tokens[opening : self._parser.closing_bracket(opening) + 1])
+
+    def _unevaluated(self, indices: list[int]) -> Iterator[str]:
+        texts = self._texts
+        for at in indices:
+            expansion = self._macros.expand([texts[at]]) if self._macros.named(texts[at]) else {texts[at]}
+            if not expansion.isdisjoint(_UNEVALUATED):
+                last = self._parser.closing_bracket(at + 1)
+                if texts[at] == "requires" and texts[last + 1 : last + 2] == ["{"]:
+                    last = self._parser.closing_bracket(last + 1)
+                yield from self._macros.expand(texts[at : last + 1])
 
     def _template(self, syntax: DeclarationSyntax) -> str:
         """Return a template's name with its scope and parameters, as in `ops::scale<typename T, int N>`."""
@@ -154,6 +180,9 @@ class _Classifier:
             return "shared" if "const" in specifiers else "variable"
         if in_class and syntax.names and self._macros.named(self._texts[syntax.names[0]]):
             return "field"
+        after = self._parser.closing_bracket(syntax.parameters) + 1
+        if syntax.names and self._texts[after : after + 2] == ["->", self._texts[syntax.names[0]]]:
+            return "shared"  # This is a deduction guide.
         # `= default` and `= delete` apply on the device too, and `const int n(1)` is not a function.
         is_constant = "const" in specifiers and not in_class
         return "shared" if syntax.assigned or is_constant else "prototype"

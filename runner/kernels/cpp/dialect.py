@@ -6,14 +6,19 @@ import re
 from collections.abc import Iterator
 
 from specrun.kernels.cpp.declarations import Declaration
-from specrun.kernels.cpp.tokens import CppToken
+from specrun.kernels.cpp.macros import Macros
+from specrun.kernels.cpp.tokens import CppToken, Edit, matching_brackets
 
 _BEFORE_A_VALUE = ("=", "(", ",", "{", "?", ":", "return")
 _DESIGNATOR = re.compile(r"\{\s*\.[A-Za-z_]\w*\s*=")
 _CONST_NUMBER = re.compile(
-    r"(?:static\s+)?(?:\w+\s+)??(?P<const>const)\s+(?:\w+\s+)?\w+\s*="
-    r"(?:[\w.]+(?!\s*\()\b|(?:float|double)\b|[-+*/(),=\s.])++;"
+    r"(?:static\s+)?(?:\w+\s+)??(?P<const>const)\s+(?:\w+\s+)?\w+\s*=[\w\s.+\-*/(),=:<>?]++;"
 )
+# The functions in include/constant_math.h, each also with the suffix `f`.
+_CONSTANT_MATH = re.compile(
+    r"(fabs|trunc|floor|ceil|round|fmin|fmax|exp2?|log(?:2|10)?|pow|r?sqrt|cbrt|tanh|a?sin|a?cos|a?tan|atan2)f?"
+)
+_STATEMENT_KEYWORDS = ("if", "else", "for", "while", "do", "switch", "asm", "{", ";")
 
 
 def compound_literal_brackets(tokens: list[CppToken]) -> Iterator[CppToken]:
@@ -23,6 +28,50 @@ def compound_literal_brackets(tokens: list[CppToken]) -> Iterator[CppToken]:
         is_cast = texts[at] == "{" and texts[at - 1] == ")" and texts[at - 3] == "("
         if is_cast and texts[at - 4] in _BEFORE_A_VALUE and texts[at - 5] != "operator":
             yield from (tokens[at - 3], tokens[at - 1])
+
+
+def statement_expressions(tokens: list[CppToken]) -> Iterator[Edit]:
+    """Yield the edits that turn each `({ a; b; })` into a lambda that is called at once."""
+    texts = [token.text for token in tokens]
+    openings = [at for at in range(1, len(texts)) if texts[at] == "{" and texts[at - 1] == "("]
+    closers = matching_brackets(texts) if openings else {}
+    for opening in openings:
+        closing = closers[opening]
+        starts, at = [opening + 1], opening + 1
+        while at < closing:
+            is_block = texts[at] == "{" and texts[starts[-1]] in _STATEMENT_KEYWORDS
+            starts += [closers.get(at, at) + 1] * (texts[at] == ";" or is_block)
+            at = closers.get(at, at) + 1
+        # In a lambda, a `return` would no longer leave the function. Unchanged, it is a compile error.
+        if ";" not in texts[opening:closing] or starts[-1] != closing or "return" in texts[opening:closing]:
+            continue
+        yield tokens[opening].start, tokens[opening].end, "[&]{"
+        if (last := tokens[starts[-2]]).text not in _STATEMENT_KEYWORDS:
+            yield last.start, last.start, "return "
+        yield tokens[closing].start, tokens[closing].end, "}()"
+
+
+def constant_math_calls(declaration: Declaration) -> Iterator[tuple[CppToken, str]]:
+    """Yield each call such as `sqrtf(2)` that initializes a constant, and the function's plain name."""
+    if declaration.kind not in ("shared", "device") or declaration.parameters or declaration.members:
+        return
+    for call in re.compile(r"(?<![\w.>])\w+(?=\s*\()").finditer(
+        declaration.file.text, declaration.start, declaration.end
+    ):
+        if function := _CONSTANT_MATH.fullmatch(call[0]):
+            yield CppToken(call[0], call.start()), function[1]
+
+
+def host_qualifiers_of_variable(declaration: Declaration, macros: Macros) -> Iterator[Edit]:
+    """Yield the edits that take `__host__` off a device variable. nvcc only warns about it."""
+    if declaration.kind != "device" or declaration.parameters or declaration.members or not declaration.names:
+        return
+    for word in re.compile(r"\w+").finditer(
+        declaration.file.text, declaration.start, declaration.names[0].start
+    ):
+        meaning = {each for each in macros.expand([word[0]]) if not macros.named(each)}
+        if "__host__" in meaning and meaning <= {"__host__", "__device__"}:
+            yield *word.span(), ("__device__" if "__device__" in meaning else "").ljust(len(word[0]))
 
 
 def const_of_number(declaration: Declaration) -> CppToken | None:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from specrun.kernels.calls import CppExpression, KernelCall
 from specrun.kernels.compiler.diagnostics import (
     Diagnostic,
     assembler_errors,
@@ -12,12 +14,13 @@ from specrun.kernels.compiler.diagnostics import (
     in_backticks,
     problem_of,
 )
+from specrun.kernels.cpp.call_code import IN_A_LAUNCH
 from specrun.kernels.cpp.includes import TranslationUnit
-from specrun.kernels.cpp.libraries import SYSTEM_HEADER
+from specrun.kernels.cpp.libraries import STANDARD_HEADER, SYSTEM_HEADER
 from specrun.kernels.cpp.selection import DeviceCodeSelection
 from specrun.kernels.cpp.tokens import words_in
 from specrun.kernels.module import ModuleSource
-from specrun.kernels.names import demangle
+from specrun.kernels.names import demangle_all
 from specrun.ptx.line_info import line_files, source_of_line, with_files_as_given
 from specrun.results import Finding, Note, Position, Problem, mistake
 
@@ -34,16 +37,19 @@ _HOST_FIXES = {
     "variable": "Make it `const` or `__device__`, or pass it to the kernel as an argument.",
 }
 _FIXES = {
+    'cannot open source file "cut(e|lass)/': (
+        "Install CUTLASS with `pip install nvidia-cutlass`, or list its `include` folder under `include`."
+    ),
     "cannot open source file": "Put the header beside the source, or list its folder under `include`.",
     "unrecognized token": "Retype this character: pasted text can bring curly quotes and special spaces.",
     "device-side kernel launch|kernel launch from": "specrun cannot run a kernel that launches another.",
-    '"cuda(Stream|Event|Graph|Device|Malloc|Free|Mem|Get)\\w*" is undefined': (
+    '"cuda(Stream|Event|Graph|Device|Malloc|Free|Mem|Get|Peek)\\w*" is undefined': (
         "specrun cannot run a kernel that calls the CUDA runtime, or launches another."
     ),
     '"__(shfl(_up|_down|_xor)?|ballot|any|all)" is undefined': (
         "CUDA now has only the form that ends in `_sync`, whose first argument is a mask of lanes."
     ),
-    "Unresolved extern": "A module is compiled alone: `#include` the file that defines it.",
+    "Unresolved extern": "List the file that defines it under the module's `link`.",
     "uses too much shared data": "Above 48 KiB, make it `extern __shared__` and give the launch `shared`.",
 }
 
@@ -56,6 +62,7 @@ class CompileErrorReporter:
     unit: TranslationUnit
     selection: DeviceCodeSelection
     absent: list[str]
+    calls: Sequence[KernelCall]
 
     def problem(self, log: str) -> Problem:
         """Explain errors in the C++. The log must use the main file's own line numbers."""
@@ -87,7 +94,7 @@ class CompileErrorReporter:
         ptx = with_files_as_given(ptx, [*self.unit.files, *(line.file for line in self.source.lines)])
         findings = []
         for line, message in assembler_errors(log):
-            title = in_backticks(re.sub(r"\b_Z\w+", lambda symbol: demangle(symbol[0]), message))
+            title = in_backticks(demangle_all(message))
             position = source_of_line(ptx, line) or self._named_in(title)
             findings.append(Finding("compile", title, position, mend=_fix_for(message)))
         for error in diagnostics(log):
@@ -112,6 +119,9 @@ class CompileErrorReporter:
     def _first_cause(self, error: Diagnostic) -> Diagnostic:
         """If the error is about a declaration that was dropped, return the error that it was dropped for."""
         quoted = words_in(" ".join(re.findall(r'"(.*?)"', error.message)))
+        if "complete object type" in error.message and (file := self.unit.files.get(error.file)):
+            around = self.selection.around(file, file.offset(error.line, error.column))
+            quoted = {word for declaration in around for word in declaration.words}
         for declaration, cause in self.selection.causes.items():
             if declaration.kind in ("class", "shared", "function", "device") and quoted & {
                 name.text for name in declaration.names
@@ -154,10 +164,15 @@ class CompileErrorReporter:
                     title = f"`{name}` is a texture reference, which CUDA no longer has"
                     return replace(finding, title=title, notes=(note,), mend="Pass a `cudaTextureObject_t`.")
                 return replace(finding, title=title, notes=(note,), mend=_HOST_FIXES[found.kind])
+        if finding.mend:
+            return finding
         missing = [
-            f"`{header}`" for header in self.absent if "/" in header or not SYSTEM_HEADER.fullmatch(header)
+            f"`{header}`"
+            for header in self.absent
+            if not STANDARD_HEADER.fullmatch(header)
+            and ("/" in header or not SYSTEM_HEADER.fullmatch(header))
         ]
-        if "curand_kernel.h" in self.absent and "curand" in error.message:
+        if "curand_kernel.h" in self.absent and re.search("curand", error.message, re.IGNORECASE):
             return replace(finding, mend="Install cuRAND's headers with `pip install nvidia-curand`.")
         if name.isupper():
             fix = f"If the program's build sets it as a macro, add `defines: {{{name}: ...}}` to the module."
@@ -170,10 +185,21 @@ class CompileErrorReporter:
         return finding
 
     def _position(self, path: str, line: int, column: int = 0) -> Position | None:
-        if not (file := self.unit.files.get(path)):
+        if path.startswith(IN_A_LAUNCH):
+            return self._in_a_launch(path.removeprefix(IN_A_LAUNCH), line)
+        if not (file := self.unit.files.get(path)) or file.is_library:
             return None
         word = re.compile(r"\w+|.?").match(file.text, file.offset(line, column))
         return self._user_position(Position(path, line, column, len(word[0]) if word and column else 0))
+
+    def _in_a_launch(self, path: str, line: int) -> Position:
+        places = [
+            each.position for call in self.calls for each in call.arguments if isinstance(each, CppExpression)
+        ]
+        places += [call.position for call in self.calls]
+        return next(
+            (place for place in places if (place.file, place.line) == (path, line)), Position(path, line)
+        )
 
     def _user_position(self, position: Position) -> Position:
         if position.file != self.unit.main.path:

@@ -12,8 +12,10 @@ from pathlib import Path
 
 from specrun.kernels.cache import FileDependencies
 from specrun.kernels.compiler import toolkit
+from specrun.kernels.cpp import cutlass, pytorch
+from specrun.kernels.cpp.libraries import shipped
 from specrun.kernels.cpp.macros import Macros
-from specrun.kernels.cpp.tokens import Directive, TokenizedFile, scan
+from specrun.kernels.cpp.tokens import Directive, TokenizedFile, scan, scan_macros_and_includes
 from specrun.kernels.module import ModuleSource, source_text
 from specrun.results import Position
 
@@ -34,15 +36,25 @@ class Include:
 
 @dataclass(eq=False)
 class CppFile:
-    """The main source or one of the user's headers."""
+    """The main source or one of the user's headers.
+
+    A header of CUTLASS `is_library`. Unless it has kernels it `is_verbatim`, and is not searched for host
+    code, until it fails to compile.
+    """
 
     path: str
     text: str
+    is_library: bool = False
+    is_verbatim: bool = False
     includes: list[Include] = field(default_factory=list)
 
     @cached_property
     def scan(self) -> TokenizedFile:
-        return scan(self.text)
+        return scan_macros_and_includes(self.text) if self.is_verbatim else scan(self.text)
+
+    def scan_in_full(self) -> None:
+        self.is_verbatim = False
+        del self.scan
 
     @cached_property
     def line_starts(self) -> list[int]:
@@ -72,7 +84,30 @@ class TranslationUnit:
         # Headers that a macro names, as in `#include CONFIG`, by the name that the compiler asks for.
         self.computed: dict[str, str] = {}
         self._pending = [self.main]
+        self._found: dict[tuple[Path, str], str | None] = {}
         self._scan_pending()
+        if self.uses_pytorch:
+            for directive in scan(shipped(pytorch.MACROS)).directives:
+                if directive.name == "define":
+                    self.macros.define("", directive)
+
+    @property
+    def included(self) -> set[str]:
+        """The names of all headers that are included anywhere."""
+        return {include.name for file in self.files.values() for include in file.includes}
+
+    @property
+    def uses_cutlass(self) -> bool:
+        return any(file.is_library for file in self.files.values())
+
+    @property
+    def uses_pytorch(self) -> bool:
+        return any(map(pytorch.is_header, self.included))
+
+    @property
+    def library_types(self) -> list[dict[str, str]]:
+        """For each library in use, its C++ names for specrun's narrow floats."""
+        return [cutlass.ELEMENT_TYPES] * self.uses_cutlass + [pytorch.ELEMENT_TYPES] * self.uses_pytorch
 
     def add_computed(self, name: str, asked_by: CppFile) -> bool:
         """Look for a header that the compiler could not open, and return whether it is newly found."""
@@ -105,20 +140,36 @@ class TranslationUnit:
                 )
 
     def _find(self, name: str, beside: CppFile, quoted: bool) -> str | None:
-        for folder in [Path(beside.path).parent] * quoted + [Path(folder) for folder in self._folders]:
-            # A toolkit among the include folders must not replace the headers that belong to this NVRTC.
-            if toolkit.has_header(name) and self._reads.read(str(folder / "cuda_runtime_api.h")) is not None:
-                continue
-            path = str(folder / name)
-            if (content := self._reads.read(path)) is not None:
-                return self._add(path, content)
+        folders = [Path(beside.path).parent] * quoted + [Path(folder) for folder in self._folders]
+        for folder in [*folders, *(cutlass.installed_folders() if cutlass.is_header(name) else ())]:
+            if (folder, name) not in self._found:
+                self._found[folder, name] = self._find_in(folder, name, beside)
+            if path := self._found[folder, name]:
+                return path
         return None
 
-    def _add(self, path: str, content: bytes) -> str:
+    def _find_in(self, folder: Path, name: str, beside: CppFile) -> str | None:
+        # A toolkit among the include folders must not replace the headers that belong to this NVRTC.
+        if toolkit.has_header(name) and self._contains(folder, "cuda_runtime_api.h"):
+            return None
+        if pytorch.is_always_replaced(name) and any(self._contains(folder, each) for each in pytorch.MARKERS):
+            return None
+        if (content := self._reads.read(str(folder / name))) is None:
+            return None
+        is_library = (cutlass.is_header(name) and self._contains(folder, cutlass.MARKER)) or (
+            beside.is_library and folder == Path(beside.path).parent
+        )
+        return self._add(str(folder / name), content, is_library)
+
+    def _contains(self, folder: Path, name: str) -> bool:
+        return self._reads.read(str(folder / name)) is not None
+
+    def _add(self, path: str, content: bytes, is_library: bool) -> str:
         real_path, short_path = os.path.realpath(path), os.path.normpath(path)
         if real_path not in self._by_real_path:
             path = short_path if os.path.realpath(short_path) == real_path else path
             self._by_real_path[real_path] = path
-            self.files[path] = CppFile(path, source_text(content, Position(path)))
+            is_verbatim = is_library and not cutlass.has_kernels(content)
+            self.files[path] = CppFile(path, source_text(content, Position(path)), is_library, is_verbatim)
             self._pending.append(self.files[path])
         return self._by_real_path[real_path]

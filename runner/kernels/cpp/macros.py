@@ -10,7 +10,7 @@ from specrun.kernels.cpp.tokens import CppToken, Directive, scan
 
 @dataclass(frozen=True)
 class Macro:
-    """One definition of a macro. `file` is empty if it comes from the module's `defines`."""
+    """One definition of a macro. `file` is empty if it is not in one of the user's files."""
 
     file: str
     takes_arguments: bool

@@ -1,29 +1,35 @@
 """Choose which declarations are passed to NVRTC.
 
-Device code is always kept, and host functions and variables never are. Types and constants are kept if device
-code names them. Names can match by chance, so a kept declaration that fails to compile for want of a missing
-header is dropped after all, unless its uses could then silently resolve to another declaration.
+Device code is always kept. Types and constants are kept if device code names them, and host functions and
+variables only if it asks for their type, as with `decltype`. Names can match by chance, so a kept declaration
+that fails to compile for want of a missing header is dropped after all, unless its uses could then silently
+resolve to another declaration.
 """
 
 from __future__ import annotations
 
 import re
+from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
+from itertools import groupby
 from typing import Literal
 
 from specrun.kernels.compiler.diagnostics import Diagnostic
 from specrun.kernels.cpp.declarations import Declaration, declarations_of, host_functions_in_macros
 from specrun.kernels.cpp.includes import CppFile, TranslationUnit
+from specrun.kernels.cpp.tokens import words_in
 
-# What is left of a declaration: all, nothing, `class Name;`, `f() = delete;` or, if virtual, `f() {}`.
+# What is left of a declaration: all, nothing, `class Name;` or `f();`, `f() = delete;`, or `f() {}`.
 Disposition = Literal["kept", "gone", "incomplete", "deleted", "empty"]
 
 _NEEDS_ABSENT_HEADER = re.compile(
     "is undefined|has no (tag )?member|is not a template|must be a class or namespace|must be a namespace"
     "|not a class or struct name|incomplete type|is not a type name|dynamic initialization"
-    "|explicit type is missing|qualified name is not allowed"
+    "|explicit type is missing|qualified name is not allowed|must have a constant value|a literal type"
 )
+_HOST_KINDS = ("function", "prototype", "variable")
 _HOST_LIBRARY = re.compile(r"cout|cerr|endl|stderr|stdout|fprintf|fflush|puts|exit|abort|s?rand|cuda[A-Z]\w+")
 _STANDARD_INTEGER = re.compile(r"u?int(_least|_fast)?(8|16|32|64|ptr|max)_t|ssize_t")
 
@@ -31,7 +37,8 @@ _STANDARD_INTEGER = re.compile(r"u?int(_least|_fast)?(8|16|32|64|ptr|max)_t|ssiz
 class DeviceCodeSelection:
     """The disposition of each declaration in a translation unit.
 
-    `words` are all the tokens that the kept code uses. `causes` has the error for which each was dropped.
+    `words` are all the tokens that the kept code uses, and `tested` those in the conditions of directives.
+    `causes` has the error for which each declaration was dropped.
     """
 
     def __init__(self, unit: TranslationUnit, roots: set[str], default_device: bool) -> None:
@@ -49,7 +56,34 @@ class DeviceCodeSelection:
         self.causes: dict[Declaration, Diagnostic] = {}
         self.dispositions: dict[Declaration, Disposition] = {}
         self.words: set[str] = set()
+        self.tested = {
+            token.text
+            for file in unit.files.values()
+            for directive in file.scan.directives
+            if directive.name in ("if", "elif", "ifdef", "ifndef")
+            for token in directive.tokens
+        }
+        self._unevaluated: set[str] = set()
+        self._by_file = {
+            file: list(found) for file, found in groupby(self.outermost, lambda declaration: declaration.file)
+        }
         self._choose()
+
+    @property
+    def kept(self) -> list[Declaration]:
+        return [found for found, disposition in self.dispositions.items() if disposition == "kept"]
+
+    @property
+    def undeclared(self) -> set[str]:
+        """The words that the kept code uses and that none of the user's files declares."""
+        return {word for word in self.words if not self.named(word)}
+
+    def with_empty_kernels(self) -> DeviceCodeSelection:
+        """Return a copy in which the kernels have no statements."""
+        other = copy(self)
+        kernels = (found for found in self.kept if found.is_kernel and found.parameters and found.body)
+        other.dispositions = self.dispositions | dict.fromkeys(kernels, "empty")
+        return other
 
     def named(self, name: str) -> list[Declaration]:
         return self._by_name.get(name, [])
@@ -72,10 +106,16 @@ class DeviceCodeSelection:
 
     def around(self, file: CppFile, offset: int) -> Iterator[Declaration]:
         """Yield the declarations that enclose an offset, outermost first."""
-        level = self.outermost
-        while inner := [found for found in level if found.file is file and found.start <= offset < found.end]:
-            yield inner[0]
-            level = list(inner[0].members)
+        level: Sequence[Declaration] = self._by_file.get(file, [])
+        while (at := bisect_right(level, offset, key=lambda found: found.start)) and offset < level[
+            at - 1
+        ].end:
+            yield level[at - 1]
+            level = level[at - 1].members
+
+    def keeps(self, file: CppFile, offset: int) -> bool:
+        """Return whether an offset is inside a declaration that is compiled."""
+        return {self.dispositions.get(found) for found in self.around(file, offset)} == {"kept"}
 
     def _next_disposition(self, declaration: Declaration) -> Disposition:
         """Choose how to drop a declaration. Its name stays if it can, so that any use is an error."""
@@ -110,6 +150,8 @@ class DeviceCodeSelection:
             return False
         if disposition != "kept" or declaration.kind in ("macro", "prototype"):
             return True
+        if declaration.kind in _HOST_KINDS and self._only_its_type_is_needed(declaration):
+            return True
         # glibc's `typedef long int64_t` clashes with the `long long` of CUDA's own headers.
         if _STANDARD_INTEGER.fullmatch(declaration.name) and "invalid redeclaration" in error.message:
             return True
@@ -121,6 +163,30 @@ class DeviceCodeSelection:
         )
 
     def _choose(self) -> None:
+        """Set all dispositions, and repeat that while the kept code asks for the type of more host code."""
+        while True:
+            self._follow_uses()
+            asked = {word for found in self.dispositions for word in self._asks_for_types(found)}
+            needed = {word for word in asked if any(found.kind in _HOST_KINDS for found in self.named(word))}
+            if needed <= self._unevaluated:
+                return
+            self._unevaluated |= needed
+
+    def _asks_for_types(self, declaration: Declaration) -> Iterable[str]:
+        if self.dispositions[declaration] == "gone":
+            return ()
+        is_host_body = declaration.kind == "function" and self.dispositions[declaration] == "kept"
+        if is_host_body and self._only_its_type_is_needed(declaration):
+            return self._unit.macros.expand(declaration.words)
+        return declaration.unevaluated
+
+    def _only_its_type_is_needed(self, declaration: Declaration) -> bool:
+        return declaration.name in self._unevaluated and not self._is_device_by_default(declaration)
+
+    def _is_device_by_default(self, declaration: Declaration) -> bool:
+        return self._default_device and declaration.name != "main" and "__host__" not in declaration.words
+
+    def _follow_uses(self) -> None:
         self.dispositions = dict.fromkeys([*self.outermost, *self.launchers], "gone")
         self.words = set()
         outermost = set(self.outermost)
@@ -139,7 +205,7 @@ class DeviceCodeSelection:
             fresh = set()
 
     def _is_root(self, declaration: Declaration) -> bool:
-        if declaration.kind == "device" or not declaration.names:
+        if declaration.kind == "device" or not declaration.names or declaration.file.is_library:
             return True
         # Only the library that owns the template would name its specialization.
         return declaration.specializes and all(other.specializes for other in self.named(declaration.name))
@@ -158,28 +224,38 @@ class DeviceCodeSelection:
             yield from (word for word in declaration.words if word in head)
 
     def _disposition(self, declaration: Declaration) -> Disposition:
-        if declaration.kind not in ("function", "prototype", "variable"):
+        if declaration.kind not in _HOST_KINDS or self._is_device_by_default(declaration):
             return "kept"
-        if self._default_device and declaration.name != "main" and "__host__" not in declaration.words:
-            return "kept"
-        if declaration.kind == "variable":
-            return "gone"
-        if declaration.is_virtual:
+        if declaration.is_virtual and declaration.kind != "variable":
             return "empty" if declaration.kind == "function" else "kept"
-        return self._host_function_disposition(declaration)
+        disposition = (
+            "gone" if declaration.kind == "variable" else self._host_function_disposition(declaration)
+        )
+        if disposition == "kept" or not self._only_its_type_is_needed(declaration):
+            return disposition
+        # A function's body is needed only if its type is deduced from it.
+        head = declaration.file.text[declaration.start : declaration.head_end]
+        is_deduced = "auto" in words_in(head) and "->" not in head
+        return "incomplete" if declaration.kind == "function" and not is_deduced else "kept"
 
     def _host_function_disposition(self, declaration: Declaration) -> Disposition:
         same_named = [other for other in self.named(declaration.name) if other.kind == "device"]
         functions = [other for other in same_named if not other.is_kernel and not other.members]
         if declaration.kind == "prototype":
             instantiates = "template" in declaration.words and not declaration.template
-            return "kept" if functions or (instantiates and same_named) else "gone"
+            is_operator_template = "template" in declaration.words and "operator" in declaration.words
+            return "kept" if functions or (instantiates and same_named) or is_operator_template else "gone"
         # A definition need not repeat the `__device__` of its prototype.
         if "__host__" not in declaration.words and any(other.body is None for other in functions):
             return "kept"
         # Without this overload, a call that nvcc refuses would quietly go to another one.
         is_constructor = any(other.members for other in same_named)
         return "deleted" if functions and not is_constructor else "gone"
+
+
+def is_about_host_code(error: Diagnostic) -> bool:
+    """Return whether host code may have caused an error. Most errors in a template's instance are real."""
+    return not error.uses or bool(_NEEDS_ABSENT_HEADER.search(error.message))
 
 
 def _split(unit: TranslationUnit) -> tuple[list[Declaration], list[CppFile]]:

@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import NamedTuple
+
+from specrun.results import Position
 
 _TOKEN = re.compile(
     r"""
@@ -13,11 +17,15 @@ _TOKEN = re.compile(
     | (?:u8|[uUL])?R"(?P<fence>[^\s()\\]{0,16})\(.*?(?:\)(?P=fence)"|\Z)
     | "(?:\\.|[^"\\\n])*+" | '(?:\\.|[^'\\\n])*+'
     | \.?\d(?:[eEpP][+-]|'\w|[\w.])* | [\w$]+
-    | :: | -> | \#\# | << | [<=!]= | .
+    | :: | -> | \#\# | << | [<>=!]= | .
     """,
     re.VERBOSE | re.DOTALL,
 )
+_DEFINE_OR_INCLUDE = re.compile(r"#[ \t]*(define|include)\b((?:.*\\\n)*.*)")
 CLOSERS = {"(": ")", "[": "]", "{": "}"}
+
+# The offsets of the start and the end of some text, and its replacement.
+Edit = tuple[int, int, str]
 
 
 class CppToken(NamedTuple):
@@ -89,6 +97,17 @@ def scan(text: str) -> TokenizedFile:
     return found
 
 
+def scan_macros_and_includes(text: str) -> TokenizedFile:
+    """Find only a file's `#define` and `#include` directives, which is far faster than `scan`."""
+    found = TokenizedFile()
+    for line in _DEFINE_OR_INCLUDE.finditer(text):
+        if not text[text.rfind("\n", 0, line.start()) + 1 : line.start()].strip():
+            matches = _TOKEN.finditer(text, *line.span(2))
+            tokens = [CppToken(each[0], each.start()) for each in matches if each.lastgroup != "space"]
+            found.directives.append(Directive(line[1], tokens, *line.span()))
+    return found
+
+
 def _follow_conditional(
     directive: Directive, conditionals: list[_OpenConditional], found: TokenizedFile
 ) -> None:
@@ -129,3 +148,28 @@ def matching_brackets(texts: list[str]) -> dict[int, int]:
 
 def words_in(text: str) -> set[str]:
     return set(re.findall(r"[^\W\d]\w*", text))
+
+
+def split_at_commas(tokens: Sequence[CppToken]) -> list[list[CppToken]]:
+    """Split a list of parameters or arguments at the commas outside brackets and template arguments."""
+    items: list[list[CppToken]] = [[]]
+    brackets = angles = 0
+    for token in tokens:
+        brackets += (token.text in CLOSERS) - (token.text in CLOSERS.values())
+        angles += 0 if brackets else (token.text == "<") - (token.text == ">" and angles > 0)
+        if token.text == "," and not brackets and not angles:
+            items.append([])
+        else:
+            items[-1].append(token)
+    return items
+
+
+def on_one_line(tokens: Sequence[CppToken]) -> str:
+    """Join tokens, with one space wherever the source has space or a comment between them."""
+    gaps = [False, *(after.start > before.end for before, after in pairwise(tokens))]
+    return "".join(" " * gap + token.text for gap, token in zip(gaps, tokens, strict=False))
+
+
+def line_directive(place: Position) -> str:
+    name = place.file.replace("\\", "\\\\").replace('"', '\\"')
+    return f'#line {max(place.line, 1)} "{name}"\n'

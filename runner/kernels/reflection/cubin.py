@@ -43,13 +43,13 @@ class _Section:
     content: bytes
 
 
-def read_cubin(image: bytes) -> Cubin:
+def read_cubin(image: bytes, before_linking: bool = False) -> Cubin:
     """Parse a cubin. If it is not a valid one, raise ValueError with the reason in plain words."""
     try:
         kind, machine = struct.unpack_from("<HH", image, 16)
         if machine != _CUDA_MACHINE:
             raise ValueError("it contains code for the host, not for a GPU")
-        if kind == _RELOCATABLE:
+        if kind == _RELOCATABLE and not before_linking:
             raise ValueError("it was built with `-rdc` or `-dc`, and has not been linked")
         return _read(image)
     except (struct.error, IndexError, KeyError, OverflowError):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 
 from specrun.dtypes import SCALARS, DType, Field, Struct, c_array, find_type, round_up
@@ -34,7 +35,9 @@ _MAX_INDIRECTION = 3
 class DebugInfo:
     """The DWARF of one module, indexed by symbol."""
 
-    def __init__(self, debug_ptx: str) -> None:
+    def __init__(self, debug_ptx: str, library_types: Mapping[str, str]) -> None:
+        """`library_types` are further structs that are one number. The DWARF has no namespaces."""
+        self._structs = _STRUCTS | dict(library_types)
         self._entries = read_entries(debug_ptx)
         self._by_symbol = {
             entry.strings.get(DwarfAttribute.SYMBOL, entry.name): entry
@@ -123,7 +126,7 @@ class DebugInfo:
                 element, shape = self._type(target, depth), _shape(entry)
                 return c_array(element, shape) if element and all(shape) else None
             case DwarfTag.STRUCT | DwarfTag.CLASS:
-                return _known_struct(entry) or self._struct(entry, depth)
+                return _known_struct(entry, self._structs) or self._struct(entry, depth)
         return None
 
     def _struct(self, entry: DebugEntry, depth: int) -> Struct | None:
@@ -174,12 +177,12 @@ def _type_name(entry: DebugEntry) -> str:
     return re.sub(r"^(\w+::)+", "", demangle(entry.name))
 
 
-def _known_struct(entry: DebugEntry) -> DType | None:
+def _known_struct(entry: DebugEntry, structs: Mapping[str, str]) -> DType | None:
     name = _type_name(entry)
     if vector := _VECTOR.fullmatch(name):
         dtype = find_type(vector[1])
     else:
-        dtype = find_type(_STRUCTS[name]) if name in _STRUCTS else None
+        dtype = find_type(structs[name]) if name in structs else None
     # A struct that the code never looks into has no size in the DWARF.
     fits = dtype is not None and entry.numbers.get(DwarfAttribute.SIZE, 0) in (0, dtype.size)
     return dtype if fits else None

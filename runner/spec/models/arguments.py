@@ -11,7 +11,9 @@ from specrun.spec.document.nodes import ListNode, MapNode, Node, PositionedDict,
 from specrun.spec.models.base import Key, SpecModel, keys_of, reference
 from specrun.spec.models.forms import (
     FORMULA,
+    TEXT,
     WORD,
+    Text,
     ValueForm,
     any_of,
     choice,
@@ -68,6 +70,16 @@ class SliceArgument(SpecModel):
     ]
 
 
+class CppArgument(SpecModel):
+    """An argument that the compiler evaluates."""
+
+    NOUN = "an argument in C++"
+
+    cpp: Annotated[
+        Text, Key(TEXT, "A C++ expression, in which `{{ }}` is filled in.", "make_shape({{ m }}, 8)")
+    ]
+
+
 class TextureArgument(SpecModel):
     """A texture object, with its sampling settings."""
 
@@ -106,6 +118,7 @@ Argument = (
     | TypedArgument
     | CastArgument
     | SliceArgument
+    | CppArgument
     | TextureArgument
     | SurfaceArgument
 )
@@ -124,9 +137,10 @@ Value: TypeAlias = (
 )
 
 _NUMBERS_IN_A_ROW = re.compile(r"-?[\d.]+(?:;\s*-?|\s+)\d")
-_BY_KEY: dict[str, type[CastArgument | SliceArgument | TextureArgument | SurfaceArgument]] = {
+_BY_KEY: dict[str, type[CastArgument | SliceArgument | CppArgument | TextureArgument | SurfaceArgument]] = {
     "cast": CastArgument,
     "slice": SliceArgument,
+    "cpp": CppArgument,
     "texture": TextureArgument,
     "surface": SurfaceArgument,
 }
@@ -168,7 +182,8 @@ def _read_argument(node: Node, key: str) -> Argument:
         return NullArgument(node.at)
     if not isinstance(node, MapNode):
         return FormulaArgument(read_formula(node, key), node.at)
-    if model := next((_BY_KEY[name] for name in node if name in _BY_KEY), None):
+    is_struct = isinstance(node.get("cpp"), MapNode)  # A struct may be called `cpp`.
+    if not is_struct and (model := next((_BY_KEY[name] for name in node if name in _BY_KEY), None)):
         return model.from_node(node, key)
     if len(node) != 1:
         mend = "For a struct, name its type, as in `{Particle: {id: 1, mass: 2}}`."

@@ -34,7 +34,7 @@ def _read_compute(node: Node, key: str) -> tuple[int, int]:
 
 
 class Requirements(SpecModel):
-    """The `requires` key: what a device must offer, or the case is skipped. `memory` evaluates to bytes."""
+    """The `requires` key: what must be there, or the case is skipped. `memory` evaluates to bytes."""
 
     NOUN = "`requires`"
 
@@ -46,6 +46,9 @@ class Requirements(SpecModel):
         Key(ValueForm(_read_compute, ANY_SCALAR), "The least compute capability.", 9.0),
     ] = None
     memory: Annotated[Formula | None, Key(SIZE, "The least memory.", "4GiB")] = None
+    packages: Annotated[
+        tuple[str, ...], Key(several(WORD), "Python packages that must be installed.", ["nvidia-cutlass"])
+    ] = ()
 
 
 class Skip(SpecModel):

@@ -80,6 +80,10 @@ class ModuleSpec(SpecModel):
     include: Annotated[
         tuple[Text, ...], Key(several(FILE_NAME), "Folders that hold headers.", ["include"])
     ] = ()
+    link: Annotated[
+        tuple[Text, ...],
+        Key(several(FILE_NAME), "Further .cu files, compiled alone and linked.", ["maths.cu"]),
+    ] = ()
     arch: Annotated[str | None, Key(WORD, "The architecture to compile for.", "sm_90a")] = None
     options: Annotated[
         tuple[Text, ...], Key(several(TEXT), "Options for the compiler.", ["--use_fast_math"])

@@ -15,9 +15,10 @@ from specrun.ptx.analysis.call_graph import CallGraph
 from specrun.ptx.syntax import Function, Instruction, Location, PtxModule, Variable, names_in
 from specrun.results import FaultKind
 
-# CUDA's headers, from the wheels or a toolkit, and those that specrun supplies.
+# CUDA's headers, from the wheels or a toolkit, CUTLASS's, and those that specrun supplies.
 _LIBRARY = re.compile(
     r"/nvidia/[^/]+/include/|/cuda[-\d.]*/(.*/)?include/|__nv_nvrtc_builtin_header|/specrun/(prelude|[^/]*\.h|[^/.]*)$"
+    r"|/include/cut(e|lass)/|/specrun/launch/"
 )
 DYNAMIC = "the dynamic shared memory"
 # The hardware sets this much aside in each block, and cooperative groups keep their scratch data there.

@@ -91,6 +91,9 @@ typedef unsigned long long uint64_t, uint_least64_t, uint_fast64_t, uintptr_t, u
 #define M_SQRT2 1.4142135623730951
 #define M_SQRT1_2 0.7071067811865476
 
+// nvcc includes cuda_runtime.h in every file, which defines this.
+#define CUDART_VERSION (__CUDACC_VER_MAJOR__ * 1000 + __CUDACC_VER_MINOR__ * 10)
+
 #define CLOCKS_PER_SEC 1000000L
 #define EXIT_SUCCESS 0
 #define EXIT_FAILURE 1
@@ -164,10 +167,12 @@ SPECRUN_BINARY(pow) SPECRUN_BINARY(fmin) SPECRUN_BINARY(fmax) SPECRUN_BINARY(fmo
 SPECRUN_BINARY(atan2) SPECRUN_BINARY(hypot) SPECRUN_BINARY(copysign) SPECRUN_BINARY(remainder)
 
 // NVRTC declares these only for code that is linked with the device runtime, which they do not need.
+#ifndef __CUDACC_RDC__
 __device__ inline void cudaGridDependencySynchronize() { asm volatile("griddepcontrol.wait;" ::: "memory"); }
 __device__ inline void cudaTriggerProgrammaticLaunchCompletion() {
   asm volatile("griddepcontrol.launch_dependents;");
 }
+#endif
 
 // Under nvcc `int64_t` is a `long`, and so mixes with `size_t`.
 #define SPECRUN_MIXED(__result, __a, __b)                                                          \
