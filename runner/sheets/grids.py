@@ -71,7 +71,7 @@ def _split(text: str, delimiter: str, path: Path) -> Grid:
     try:
         for number, record in enumerate(reader, 1):
             cells: list[object] = [cell.strip() for cell in record]
-            if any(cells):
+            if any(cells) and not record[0].startswith("```"):  # a fence copied from a web page
                 rows.append(Row(number, line, cells))
             line = reader.line_num + 1
     except csv.Error:

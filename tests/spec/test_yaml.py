@@ -123,6 +123,13 @@ def test_a_file_saved_another_way_reads_the_same(case, saved):
     assert (found.params, source.text, source.at.line) == ({"n": 3}, "int a;\nint b;\n", 7)
 
 
+def test_a_spec_copied_with_both_fences_is_read_as_it_is():
+    from specrun.spec.document.reader import read_text
+
+    parsed = read_text("```yaml\nname: a\n```\n", "a.yaml")
+    assert not parsed.findings and parsed.documents[0].where("name").line == 2
+
+
 def test_utf16_without_a_byte_order_mark_is_named_as_the_cause(findings):
     (finding,) = findings(("# größe\n" + CLEAN).encode("utf-16-le"))
     assert "UTF-8" in finding.mend

@@ -70,7 +70,8 @@ class SheetBinder:
             keys["codes"] = codes
             guesses.append(f"The kernel numbers the words in {first.shown} as {flow_yaml(codes)}.")
         elif not columns[1:]:
-            scale, guess = _percent(name, dtype, f"{first.name} {first.unit}".strip(), first.cells, numbers)
+            header = first.name if first.unit in first.name else f"{first.name} ({first.unit})"
+            scale, guess = _percent(name, dtype, header, first.cells, numbers)
             keys |= scale
             guesses.append(guess)
         return FileBinding(keys, " ".join(dict.fromkeys(filter(None, guesses))), length), numbers

@@ -18,6 +18,8 @@ _MOST_TYPOS = 20
 _MOST_READ_AGAIN = 2**20
 # Characters that libyaml rejects, or that only libyaml treats as a line break.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
+# A spec that was copied from a web page together with the lines around its box.
+_FENCED = re.compile(r"(\s*+)```\w*(\n.*\n)```\s*", re.DOTALL)
 _SAVE_AS_UTF8 = "Save it again as plain text, with the encoding UTF-8."
 
 
@@ -44,6 +46,8 @@ def read_file(file: str, named_at: Position | None = None) -> ParsedFile:
 
 
 def read_text(text: str, file: str) -> ParsedFile:
+    if fenced := _FENCED.fullmatch(text):
+        text = fenced[1] + fenced[2]
     # YAML 1.2 allows a tab on an empty line, and libyaml does not.
     source = SourceText(file, re.sub(r"(?m)^ *+\t[ \t]*+$", "", text.lstrip("\ufeff")))
     _check_printable(source)
