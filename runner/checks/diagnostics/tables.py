@@ -139,9 +139,9 @@ def _allowed(comparison: Comparison, indices: Indices) -> NDArray[np.float64]:
     """The largest difference that passes, for each value. For `ulp`, that is the step above the value."""
     rule, scalar = comparison.rule, comparison.rule.scalar
     if rule.is_exact or not scalar.is_float:
-        return np.full(indices.size, 0.0)
+        return np.full(indices.size, 0.0 if rule.is_exact else float(rule.tolerance_spec.within or 0))
     expected = decode(scalar, comparison.expected.at(indices))
-    tolerance, sizes = max(rule.resolved(), key=lambda each: each.atol), np.abs(expected)
+    tolerance, sizes = rule.tolerance_at(indices, expected), np.abs(expected)
     with np.errstate(all="ignore"):
         exponents = np.maximum(np.frexp(sizes)[1] - 1, scalar.min_exponent)
         steps = np.ldexp(
