@@ -13,6 +13,11 @@ WARP_SIZE = 32
 MAX_THREADS_PER_BLOCK = 1024
 MAX_BLOCK = (1024, 1024, 64)
 MAX_GRID = (2**31 - 1, 65535, 65535)
+# The bytes of each thread's stack: CUDA's default, and the most local memory that a thread can have.
+DEFAULT_STACK = 1 << 10
+MAX_STACK = 512 << 10
+# How many other orders of threads the cpu device tries: one of each kind.
+DEFAULT_ORDERS = 3
 
 GPU_SEES: tuple[FaultKind, ...] = ("out_of_bounds", "misaligned", "trap", "timeout")
 SANITIZER_SEES: tuple[FaultKind, ...] = (*GPU_SEES, "race", "barrier")

@@ -29,6 +29,8 @@ class SessionSettings:
     substitute: Substitute = "large"
     # Report in `Session.coverage` which code was executed.
     coverage: bool = False
+    # The order of threads: 0 is upward, 1 is reversed, and each higher number seeds another. Each repeats.
+    order: int = 0
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,10 @@ class Session(Protocol):
 
     def finish(self) -> None:
         """Raise `Fault` for damage that is detected only after the launches, such as in a guard zone."""
+
+    @property
+    def depends_on_order(self) -> bool:
+        """Whether another `SessionSettings.order` could change what the launches so far have computed."""
 
     @property
     def printed(self) -> str:

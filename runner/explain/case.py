@@ -114,6 +114,9 @@ def _remarks(body: CaseBody, plan: Plan) -> Iterator[str]:
         yield "The repeated steps form a loop: they run one after another, and then start again."
     if plan.allow:
         yield f"These kinds of finding do not fail the case: {join_words(sorted(plan.allow))}."
+    for each in plan.allowed_lines:
+        where = f"line {each.line}" + (f" of {each.file}" if each.file else "")
+        yield f"A finding of the kind {each.kind} at {where} does not fail the case."
     if needs := list(_needs(body)):
         yield f"The case is skipped unless it runs on a device with {join_words(needs)}."
     if body.requires and body.requires.device:

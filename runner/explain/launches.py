@@ -12,7 +12,7 @@ from specrun.explain.data import describe_reference, format_element, format_shap
 from specrun.kernels.module import Parameter, PointerType
 from specrun.plan.model import Dim3, Launch
 from specrun.results import counted
-from specrun.target import format_size
+from specrun.target import DEFAULT_STACK, format_size
 
 
 def describe_launch(launch: Launch, dataset: Dataset) -> str:
@@ -27,6 +27,8 @@ def describe_launch(launch: Launch, dataset: Dataset) -> str:
         sentences.append(f"It is given {join_words(arguments)}.")
     if launch.shared:
         sentences.append(f"Each block has {format_size(launch.shared)} of dynamic shared memory.")
+    if launch.stack != DEFAULT_STACK:
+        sentences.append(f"Each thread has {format_size(launch.stack)} of stack.")
     if launch.cluster:
         sentences.append(f"The blocks form clusters of {_sides(launch.cluster)} blocks.")
     if launch.cooperative:

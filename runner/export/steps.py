@@ -19,6 +19,7 @@ from specrun.export.modules import ExportedSymbol, ModuleExporter
 from specrun.kernels.module import Parameter
 from specrun.plan import model
 from specrun.results import Position
+from specrun.target import DEFAULT_STACK
 from specrun.values import decode
 
 _LONGEST_PERIOD = 16
@@ -61,6 +62,7 @@ class ExportedLaunch:
     shared: int
     cluster: model.Dim3 | None
     cooperative: bool
+    stack: int | None  # None for the default.
     timeout: float
     arguments: tuple[ExportedArgument, ...]
 
@@ -106,6 +108,7 @@ def export_launch(launch: model.Launch, modules: ModuleExporter) -> ExportedLaun
         launch.shared,
         launch.cluster,
         launch.cooperative,
+        None if launch.stack == DEFAULT_STACK else launch.stack,
         launch.timeout,
         tuple(_argument(parameter, launch) for parameter in launch.kernel.parameters),
     )

@@ -15,7 +15,16 @@ from specrun.kernels.module import Kernel
 from specrun.plan.model import Dim3
 from specrun.results import Problems, counted, mistake
 from specrun.spec.models.launches import LaunchSpec
-from specrun.target import MAX_BLOCK, MAX_GRID, MAX_THREADS_PER_BLOCK, WARP_SIZE, Target, format_size
+from specrun.target import (
+    DEFAULT_STACK,
+    MAX_BLOCK,
+    MAX_GRID,
+    MAX_STACK,
+    MAX_THREADS_PER_BLOCK,
+    WARP_SIZE,
+    Target,
+    format_size,
+)
 
 _DEFAULT_BLOCKS: dict[int, Dim3] = {1: (256, 1, 1), 2: (16, 16, 1), 3: (8, 8, 4)}
 _MAX_CLUSTER = 16
@@ -33,6 +42,7 @@ class LaunchGeometry:
     block: Dim3
     shared: int
     cluster: Dim3 | None
+    stack: int
 
 
 def geometry_of(launch: LaunchSpec, kernel: Kernel, scope: Scope, target: Target) -> LaunchGeometry:
@@ -49,7 +59,7 @@ def geometry_of(launch: LaunchSpec, kernel: Kernel, scope: Scope, target: Target
         grid = _padded([-(-count // each) for count, each in zip(_padded(threads), block, strict=True)])
     shared = evaluate_integer(launch.shared, scope, "`shared`") if launch.shared else 0
     cluster = _padded(_lengths(launch, "cluster", scope, 1)) if launch.cluster else None
-    geometry = LaunchGeometry(grid, block, shared, cluster)
+    geometry = LaunchGeometry(grid, block, shared, cluster, _stack(launch, scope))
     problems = Problems()
     for check in (_check_block, _check_grid, _check_shared, _check_cluster):
         with problems.gather():
@@ -58,6 +68,14 @@ def geometry_of(launch: LaunchSpec, kernel: Kernel, scope: Scope, target: Target
     if launch.cooperative:
         _check_cooperative(geometry, launch, kernel, target)
     return geometry
+
+
+def _stack(launch: LaunchSpec, scope: Scope) -> int:
+    stack = evaluate_integer(launch.stack, scope, "`stack`") if launch.stack else DEFAULT_STACK
+    if not DEFAULT_STACK <= stack <= MAX_STACK:
+        fix = f"Give {format_size(DEFAULT_STACK)} to {format_size(MAX_STACK)}, as in `stack: 16KiB`."
+        raise mistake(f"`stack` cannot be {counted(stack, 'byte')}", launch.where("stack"), fix)
+    return stack
 
 
 def _lengths(launch: LaunchSpec, key: str, scope: Scope, least: int) -> list[int]:

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import PurePath
 from typing import TYPE_CHECKING
 
 from specrun.data.buffers import Relocation
 from specrun.kernels.module import Kernel, Module, ModuleVariable
 from specrun.results import Finding, Position
+from specrun.target import DEFAULT_STACK
 
 if TYPE_CHECKING:
     from specrun.data.dataset import Dataset
@@ -33,6 +35,7 @@ class Launch:
     shared: int = 0
     cluster: Dim3 | None = None
     cooperative: bool = False
+    stack: int = DEFAULT_STACK
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,15 @@ class Binding:
 
     module: Module
     variable: ModuleVariable
+
+
+@dataclass(frozen=True)
+class AllowedLine:
+    """A source line at which a kind of finding is tolerated. With no `file`, it is that line of any file."""
+
+    kind: str
+    line: int
+    file: str | None = None
 
 
 @dataclass(frozen=True)
@@ -70,6 +82,19 @@ class Plan:
     # The ids of former cases whose goldens fit this one equally well, but differ from each other.
     former_ids: tuple[str, ...] = ()
     warnings: tuple[Finding, ...] = ()
+    allowed_lines: tuple[AllowedLine, ...] = ()
+
+    def allows_at(self, kind: str, position: Position) -> bool:
+        return any(
+            (each.kind, each.line) == (kind, position.line)
+            and (not each.file or PurePath(position.file).name == PurePath(each.file).name)
+            for each in self.allowed_lines
+        )
+
+    def allows_finding(self, finding: Finding) -> bool:
+        """Whether an entry of `allow` names the line of a finding, or of one of its notes."""
+        positions = (finding.position, *(note.position for note in finding.notes))
+        return any(position and self.allows_at(finding.kind, position) for position in positions)
 
     @property
     def launches(self) -> tuple[Launch, ...]:

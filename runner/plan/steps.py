@@ -93,6 +93,7 @@ class StepBuilder:
             shared=geometry.shared,
             cluster=geometry.cluster,
             cooperative=written.cooperative,
+            stack=geometry.stack,
         )
 
     def _timeout(self, formula: Formula | None, scope: Scope) -> float:

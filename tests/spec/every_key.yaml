@@ -52,6 +52,7 @@ launches:
     cluster: 2
     cooperative: true
     shared: 1024
+    stack: 16KiB
     timeout: 0.5
     args: [n, 2.5, true, null, {u64: 5}, {cast: x}, {slice: "x[1:]"}, {Particle: {id: 1}}, {surface: img}]
   - for: {round: [1, 2]}

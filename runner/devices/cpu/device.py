@@ -46,7 +46,7 @@ class CpuDevice:
 
         modules = self._load_modules(plan)
         host = self._idle.pop() if self._idle else RuntimeHost(self.target)
-        host.begin_session()
+        host.begin_session(settings.order)
         try:
             yield CpuSession(host, modules, plan, contents, settings, replay)
         except MemoryError:

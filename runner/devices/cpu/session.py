@@ -7,6 +7,7 @@ import time
 from bisect import bisect_left
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from math import prod
 
 import numpy as np
@@ -99,10 +100,12 @@ class CpuSession:
     ) -> None:
         self._host, self._worker, self._contents, self._replay = host, host.worker, contents, replay
         self._kernels: dict[tuple[str, str], _KernelSessionState] = {}
+        self._plan = plan
+        allows_race = partial(plan.allows_at, "race") if plan.allowed_lines else None
         for launch in plan.launches:
             if (key := (launch.module.key, launch.kernel.symbol)) not in self._kernels:
                 self._kernels[key] = _KernelSessionState(
-                    modules[key[0]].kernel(key[1]), len(self._kernels), settings
+                    modules[key[0]].kernel(key[1], allows_race), len(self._kernels), settings
                 )
         self._memory = PlanMemory(host.allocations, plan, contents)
         self._memory.load(modules, settings.second_poison)
@@ -117,6 +120,10 @@ class CpuSession:
 
     def read(self, name: str) -> NDArray[np.uint8]:
         return self._memory.read(name)
+
+    @property
+    def depends_on_order(self) -> bool:
+        return bool(self._host.launch.depends_on_order)
 
     @property
     def printed(self) -> str:
@@ -245,9 +252,13 @@ class CpuSession:
         native = self._host.launch
         for event in map(state.uninitialized_loads.after, range(native.uninitialized_count)):
             load = state.number << _SITE_BITS | event.access >> SITE_SHIFT
-            self.uninitialized_loads[load] = findings.uninitialized_load(self._context(launch), event)
+            if not self._plan.allows_finding(
+                found := findings.uninitialized_load(self._context(launch), event)
+            ):
+                self.uninitialized_loads[load] = found
         for event in map(state.hazards.after, range(native.hazard_count)):
-            self.warnings.append(hazards.warning(self._context(launch), event))
+            if not self._plan.allows_finding(warning := hazards.warning(self._context(launch), event)):
+                self.warnings.append(warning)
         for event in map(native.changes.after, range(native.change_count)):
             self._changes.append(findings.modified(self._context(launch), event))
 

@@ -1,10 +1,11 @@
 """Turn the CUDA driver's result codes into exceptions."""
 
+from functools import lru_cache
 from typing import Any
 
 from cuda.bindings import driver
 
-__all__ = ["DriverError", "call", "driver"]
+__all__ = ["DriverError", "call", "driver", "set_stack_size"]
 
 
 class DriverError(Exception):
@@ -24,3 +25,9 @@ def call(result: tuple[Any, ...]) -> Any:
     if code:
         raise DriverError(int(code))
     return values[0] if len(values) == 1 else values
+
+
+@lru_cache(maxsize=1)
+def set_stack_size(size: int) -> None:
+    """Set the bytes of each thread's stack. A repeated size is skipped, because the driver reallocates."""
+    call(driver.cuCtxSetLimit(driver.CUlimit.CU_LIMIT_STACK_SIZE, size))

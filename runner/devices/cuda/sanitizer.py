@@ -56,7 +56,11 @@ class SanitizerLog:
             file.seek(self.read_up_to)
             text = file.read().decode(errors="replace")
             self.read_up_to = file.tell()
-        return [each for each in read_reports(text, launch, plan, names) if each.kind not in plan.allow]
+        return [
+            each
+            for each in read_reports(text, launch, plan, names)
+            if each.kind not in plan.allow and not plan.allows_finding(each)
+        ]
 
 
 def read_reports(text: str, launch: Launch, plan: Plan, names: dict[int, str]) -> Iterable[Finding]:

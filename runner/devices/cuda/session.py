@@ -13,7 +13,7 @@ from specrun.data.buffers import Buffer, Pointer, Reference, Surface
 from specrun.data.contents import Contents
 from specrun.data.poison import poison
 from specrun.devices.cuda.arrays import GpuArray, surface_object, texture_object
-from specrun.devices.cuda.driver import DriverError
+from specrun.devices.cuda.driver import DriverError, set_stack_size
 from specrun.devices.cuda.faults import as_driver_errors, launch_problem
 from specrun.devices.cuda.guard_zones import GUARD_BYTES
 from specrun.devices.cuda.memory import GpuBuffer, poisoned
@@ -23,6 +23,7 @@ from specrun.devices.cuda.timer import LaunchTimer
 from specrun.devices.protocol import Fault, ModuleCoverage
 from specrun.plan.model import Launch, Plan
 from specrun.results import Finding
+from specrun.target import DEFAULT_STACK
 from specrun.values import bytes_of
 
 if TYPE_CHECKING:
@@ -54,6 +55,7 @@ class CudaSession:
         self.handles: dict[Reference, int] = {}
         self.output: list[str] = []
         self.warnings: list[Finding] = []
+        self.depends_on_order = False
         self.launched = 0
 
     def _allocate(self, buffer: Buffer, number: int) -> GpuBuffer:
@@ -115,11 +117,13 @@ class CudaSession:
         launches = [self.prepare(launch) for launch in self.plan.launches]
         try:
             with as_driver_errors():
+                set_stack_size(max((launch.stack for launch in self.plan.launches), default=DEFAULT_STACK))
                 return timer.seconds(launches)
         except DriverError as error:
             raise launch_problem(error, self.plan.launches[-1], "") from None
 
     def _run(self, launch: Launch) -> None:
+        set_stack_size(launch.stack)
         self.prepare(launch).start()
         cupy.cuda.runtime.deviceSynchronize()
 

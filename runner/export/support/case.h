@@ -122,6 +122,7 @@ struct Launch {
   size_t shared = 0;
   Dim3 cluster = {};
   bool cooperative = false;
+  size_t stack = 1024;  // CUDA's default
   double timeout;
   std::vector<Argument> arguments;
 };

@@ -306,6 +306,8 @@ class GpuSession : public Session {
     cudaLaunchAttribute attributes[2] = {};
     cudaLaunchConfig_t config{
         {grid.x, grid.y, grid.z}, {block.x, block.y, block.z}, launch.shared, nullptr, attributes, 0};
+    static size_t stack = 0;  // the driver reallocates on every change
+    if (stack != launch.stack) must(cudaDeviceSetLimit(cudaLimitStackSize, stack = launch.stack));
     if (launch.shared)
       must(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, int(launch.shared)));
     if (cluster.x * cluster.y * cluster.z > 8)

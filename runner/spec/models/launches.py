@@ -29,7 +29,7 @@ Dims = tuple[Formula, ...]
 
 _DIMS = several(LENGTH, least=1, most=3)
 _BYTES = ValueForm(lambda node, key: _read_bytes(node, key), SIZE.schema)
-_OF_A_KERNEL = ("threads", "grid", "block", "args", "shared", "cluster", "cooperative")
+_OF_A_KERNEL = ("threads", "grid", "block", "args", "shared", "stack", "cluster", "cooperative")
 LAUNCHES = several(
     ValueForm(lambda node, key: LaunchSpec.from_node(node, key), reference("LaunchSpec")), least=1
 )
@@ -56,6 +56,9 @@ class LaunchSpec(SpecModel):
         ),
     ] = Field(default_factory=lambda: PositionedList(Position("")))
     shared: Annotated[Formula | None, Key(_BYTES, "Dynamic shared memory, in bytes.", "256 * 4")] = None
+    stack: Annotated[Formula | None, Key(_BYTES, "Each thread's stack for recursion, in bytes.", "16KiB")] = (
+        None
+    )
     cluster: Annotated[Dims | None, Key(_DIMS, "How many blocks in each cluster.", 2)] = None
     cooperative: Annotated[bool, Key(FLAG, "Lets the whole grid synchronise.", True)] = False
     timeout: Annotated[Formula | None, Key(FORMULA, "Seconds after which the launch fails.", 5)] = None

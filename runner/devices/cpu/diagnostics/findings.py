@@ -210,8 +210,18 @@ def _deadlock(context: LaunchContext, worker: WorkerState) -> Finding:
 
 
 def _stack(context: LaunchContext, worker: WorkerState) -> Finding:
-    fix = "Check that the recursion ends, and that `alloca` asks for little."
-    return at_event(context, worker.event, "trap", "a thread's stack overflows", fix=fix)
+    title, fix = (
+        "a thread's stack overflows",
+        "Check that the recursion ends, and that `alloca` asks for little.",
+    )
+    if not worker.detail:
+        detail = "{Who} goes deeper than the cpu device can follow."
+        return at_event(context, worker.event, "trap", title, detail, fix)
+    detail = (
+        f"{{Who}} needs at least {worker.detail:,} bytes here, and its stack has {context.launch.stack:,}."
+    )
+    fix += " If it needs that much, give the launch a larger `stack`, as in `stack: 16KiB`."
+    return at_event(context, worker.event, "trap", title, detail, fix)
 
 
 def _instruction_fault(context: LaunchContext, worker: WorkerState) -> Finding:

@@ -108,13 +108,8 @@ class LaunchContext:
         while call:
             sites.append(self.kernel.metadata.sites[call.site])
             call = call.outer
-        positions = dict.fromkeys(
-            self.kernel.module.position_of(site._replace(file=file, line=line))
-            for site in sites
-            if not site.in_library
-            for file, line in ((site.file, site.line), *site.callers)
-        )
-        return tuple(Note(text, at) for at in positions if at and at != self.position_of(event))
+        positions = dict.fromkeys(at for site in sites for at in self.kernel.module.positions_of(site))
+        return tuple(Note(text, at) for at in positions if at != self.position_of(event))
 
     def arguments_for(self, buffer: str | None) -> list[str]:
         """Return the names of the kernel's parameters that refer to a buffer or an array."""

@@ -25,20 +25,28 @@ from specrun.dtypes import round_up
 from specrun.target import WARP_SIZE
 
 _PAGE = 4096
+# A frame here can be this many times as large as on a GPU.
+_STACK_FACTOR = 256
+_MIN_GROWTH, _MAX_GROWTH = 1 << 20, 32 << 20
+
+
+def stack_growth(metadata: KernelMetadata, gpu_stack: int) -> int:
+    """Return the host memory to set aside for each thread's recursion and `alloca`."""
+    return min(max(gpu_stack * _STACK_FACTOR, _MIN_GROWTH), _MAX_GROWTH) if metadata.grows_stack else 0
 
 
 class BlockStorage:
     """The host memory for one resident block.
 
-    It is reused by later blocks, and by later launches of the same kernel with the same block size and shared
-    size.
+    It is reused by later blocks, and by later launches of the same kernel with the same block size, shared
+    size and stack.
     """
 
-    def __init__(self, metadata: KernelMetadata, threads: int, dynamic_shared: int) -> None:
+    def __init__(self, metadata: KernelMetadata, threads: int, dynamic_shared: int, gpu_stack: int) -> None:
         warps = -(-threads // WARP_SIZE)
         sizes = [dynamic_shared if variable.size is None else variable.size for variable in metadata.shared]
         window = shared_window(len(sizes)) + WINDOW_SLACK + _PAGE // 4 + CACHE_LINE
-        stack = round_up(metadata.frames_size + metadata.stack_growth, 16)
+        stack = round_up(metadata.frames_size + stack_growth(metadata, gpu_stack), 16)
         tables = metadata.max_locals * LocalArray.SIZE + THREAD_TABLES_SIZE
         # Stagger the stacks: if their tops had the same page offset, they would compete for a few cache sets.
         self._stride = round_up(stack + tables, _PAGE) + 5 * CACHE_LINE

@@ -35,6 +35,10 @@ _SECONDS_TO_RUN = 2e-9
 _MIN_SECONDS_TO_OPTIMIZE = 0.03
 
 
+def _code_name(symbol: str, optimized: bool, tolerated: tuple[int, ...]) -> str:
+    return " ".join(("optimized" if optimized else "unoptimized", symbol, *map(str, tolerated)))
+
+
 class LoadedModule:
     """A PTX module on the cpu device, which compiles its kernels on demand.
 
@@ -49,7 +53,7 @@ class LoadedModule:
             )
         self.module, self._text, self._position = module, module.ptx, position
         self._key = disk.digest(jit.version(), module.ptx)
-        self._kernels: dict[str, LoadedKernel] = {}
+        self._kernels: dict[tuple[str, tuple[int, ...]], LoadedKernel] = {}
 
     @cached_property
     def _program(self) -> PtxModule:
@@ -70,10 +74,17 @@ class LoadedModule:
 
         return InitializedVariable.decode_all(self._cached("variables", make)[0])
 
-    def kernel(self, symbol: str) -> LoadedKernel:
-        if symbol not in self._kernels:
-            self._kernels[symbol] = LoadedKernel(self, symbol)
-        return self._kernels[symbol]
+    def kernel(self, symbol: str, allows_race: Callable[[Position], bool] | None = None) -> LoadedKernel:
+        """Return a kernel. It is compiled anew for each set of lines at which races are allowed."""
+        sites = self.kernel(symbol).metadata.sites if allows_race else []
+        tolerated = tuple(
+            number
+            for number, site in enumerate(sites)
+            if allows_race and any(map(allows_race, self.positions_of(site)))
+        )
+        if (symbol, tolerated) not in self._kernels:
+            self._kernels[symbol, tolerated] = LoadedKernel(self, symbol, tolerated)
+        return self._kernels[symbol, tolerated]
 
     def stored(self, name: str) -> list[bytes] | None:
         """Return a compilation result from the disk cache, if it is there."""
@@ -86,16 +97,16 @@ class LoadedModule:
             disk.store(jit.SECTION, disk.digest(self._key, name), parts)
         return parts
 
-    def build(self, symbol: str, optimized: bool) -> list[bytes]:
+    def build(self, symbol: str, optimized: bool, tolerated: tuple[int, ...] = ()) -> list[bytes]:
         """Return a kernel's encoded metadata and its object code."""
 
         def make() -> list[bytes]:
             from specrun.devices.cpu.lowering.functions import lower
 
-            unit, metadata = lower(self._program, symbol, optimized)
+            unit, metadata = lower(self._program, symbol, optimized, frozenset(tolerated))
             return [encode(metadata), jit.object_code(str(unit), optimize=optimized)]
 
-        return self._cached(f"optimized {symbol}" if optimized else f"unoptimized {symbol}", make)
+        return self._cached(_code_name(symbol, optimized, tolerated), make)
 
     @contextmanager
     def _errors_as_findings(self) -> Iterator[None]:
@@ -119,6 +130,11 @@ class LoadedModule:
         detail = f"It is on line {site.ptx_line} of the PTX. {why}".strip()
         return Finding("unsupported", title, self.position_of(site) or self._position, detail, NEEDS_GPU)
 
+    def positions_of(self, site: InstructionSite) -> list[Position]:
+        """Return a site's source line, and then those of the calls that were inlined to give it."""
+        callers = (site._replace(file=file, line=line) for file, line in site.callers)
+        return list(filter(None, map(self.position_of, (site, *callers))))
+
     def position_of(self, site: InstructionSite) -> Position | None:
         """Return a site's source line.
 
@@ -133,10 +149,10 @@ class LoadedModule:
 class LoadedKernel:
     """A kernel's machine code in this process. `entry` changes when the kernel is optimized."""
 
-    def __init__(self, module: LoadedModule, symbol: str) -> None:
-        self.module, self._symbol = module, symbol
-        optimized = module.stored(f"optimized {symbol}")
-        metadata, code = optimized or module.build(symbol, optimized=False)
+    def __init__(self, module: LoadedModule, symbol: str, tolerated: tuple[int, ...] = ()) -> None:
+        self.module, self._symbol, self._tolerated = module, symbol, tolerated
+        optimized = module.stored(_code_name(symbol, True, tolerated))
+        metadata, code = optimized or module.build(symbol, False, tolerated)
         self.metadata = KernelMetadata.decode(metadata)
         self._is_optimized = bool(optimized)
         self._seconds = 0.0
@@ -158,5 +174,5 @@ class LoadedKernel:
 
     def optimize(self) -> None:
         if not self._is_optimized:
-            self._loaded.append(jit.LoadedObject(self.module.build(self._symbol, optimized=True)[1]))
+            self._loaded.append(jit.LoadedObject(self.module.build(self._symbol, True, self._tolerated)[1]))
             self.entry, self._is_optimized = self._loaded[-1].address(ENTRY), True

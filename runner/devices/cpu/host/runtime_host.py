@@ -8,13 +8,14 @@ from math import prod
 
 from specrun.devices.cpu.codegen.native import HostPages, I64Array, U8Array
 from specrun.devices.cpu.host.allocations import AllocationTable, age_shadow
-from specrun.devices.cpu.host.block_storage import BlockStorage
+from specrun.devices.cpu.host.block_storage import BlockStorage, stack_growth
 from specrun.devices.cpu.host.programs import LoadedKernel
 from specrun.devices.cpu.runtime import library
 from specrun.devices.cpu.runtime.check import clocks
 from specrun.devices.cpu.runtime.check.in_flight import POOL_SIZE
 from specrun.devices.cpu.runtime.exits import CALL_LOG_SIZE
 from specrun.devices.cpu.runtime.sched.block_setup import THREAD_TABLES_SIZE, link_tables
+from specrun.devices.cpu.runtime.sched.orders import REVERSED
 from specrun.devices.cpu.runtime.sched.scheduler import SIGNAL_SET_SIZE
 from specrun.devices.cpu.runtime.state import (
     TICK,
@@ -50,6 +51,7 @@ class RuntimeHost:
         self._pages: list[HostPages] = []
         self._kept: OrderedDict[object, BlockStorage] = OrderedDict()
         self._blocks: list[BlockStorage] = []
+        self._started = HostPages(0)
         self.allocations = AllocationTable()
         self.launch = LaunchState(self._take(LaunchState.SIZE))
         self.launch.allocations = self.allocations.first
@@ -90,7 +92,8 @@ class RuntimeHost:
         library.compiled(link_tables)(agent.address, self._take(THREAD_TABLES_SIZE))
         return agent
 
-    def begin_session(self) -> None:
+    def begin_session(self, order: int) -> None:
+        self.launch.order, self.launch.depends_on_order, self.worker.random = order, False, order
         detector = self.detector
         detector.now, detector.last_stamp = TICK, LAST_STAMP
         detector.max_clocks = clocks.MAX_CLOCKS - clocks.SPARE_CLOCKS
@@ -106,8 +109,14 @@ class RuntimeHost:
         state.grid_x, state.grid_y, state.grid_z = launch.grid
         state.thread_count, state.warp_count = threads, -(-threads // WARP_SIZE)
         state.dynamic_shared, state.shared_count = launch.shared, len(metadata.shared)
-        state.max_locals, state.stack_growth = metadata.max_locals, metadata.stack_growth
-        state.interleaves, state.is_cooperative = metadata.interleaves, launch.cooperative
+        state.max_locals, state.stack_growth = metadata.max_locals, stack_growth(metadata, launch.stack)
+        state.interleaves = metadata.interleaves or state.order > REVERSED
+        state.is_cooperative = launch.cooperative
+        # The driver makes room for every function once, however low the limit is.
+        state.stack_limit = max(launch.stack, metadata.gpu_frames_size)
+        if state.order:
+            self._started = HostPages(prod(launch.grid))
+            state.is_started = U8Array(self._started.address)
         state.has_narrow_acquires = metadata.has_narrow_acquires
         state.capacity = self._capacity(launch)
         state.launch_number += 1
@@ -129,6 +138,7 @@ class RuntimeHost:
         worker.resident_count = worker.stalls = worker.yields = worker.progress = worker.last_yield.access = 0
         worker.first_waiting = worker.free_blocks = worker.all_blocks = Block(0)
         worker.exit_reason, worker.paused = ExitReason.NONE, Thread(0)
+        worker.block_cursor = worker.lowest_unstarted = worker.is_preempted = 0
         worker.operation_count = worker.async_access_count = 0
         worker.free_operations, worker.free_accesses = AsyncOperation(0), AsyncAccess(0)
         self._blocks = []
@@ -145,9 +155,9 @@ class RuntimeHost:
 
         Most launches need only one, so the first is cached for similar launches.
         """
-        key = (kernel, launch.block, launch.shared)
+        key = (kernel, launch.block, launch.shared, launch.stack)
         storage = None if self._blocks else self._kept.pop(key, None)
-        storage = storage or BlockStorage(kernel.metadata, prod(launch.block), launch.shared)
+        storage = storage or BlockStorage(kernel.metadata, prod(launch.block), launch.shared, launch.stack)
         if not self._blocks:
             self._kept[key] = storage
             if len(self._kept) > _CACHED_BLOCKS:

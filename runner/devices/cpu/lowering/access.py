@@ -10,7 +10,7 @@ from specrun.devices.cpu.codegen.ir import I32, I64, PTR, Type, Value
 from specrun.devices.cpu.lowering.metadata import shared_window
 from specrun.devices.cpu.runtime.addresses import WINDOW_SLACK
 from specrun.devices.cpu.runtime.check import fast_paths, memory, rules
-from specrun.devices.cpu.runtime.state import GLOBAL_ONLY, IS_ATOMIC, SITE_SHIFT, SIZE, WRITES
+from specrun.devices.cpu.runtime.state import GLOBAL_ONLY, IS_ATOMIC, SITE_SHIFT, SIZE, TOLERATED, WRITES
 
 if TYPE_CHECKING:
     from specrun.devices.cpu.lowering.frame import Frame
@@ -18,11 +18,12 @@ if TYPE_CHECKING:
 
 def describe(frame: Frame, size: int, space: str, flags: int = 0) -> int:
     """Pack an access's site, flags and size into the one number that the runtime takes."""
+    flags |= TOLERATED * (frame.site in frame.kernel.tolerated)
     return frame.site << SITE_SHIFT | (GLOBAL_ONLY if space in ("global", "const") else 0) | flags | size
 
 
 def _has_fast_path(frame: Frame, space: str, flags: int) -> bool:
-    if space == "shared" and not frame.kernel.shared:
+    if (space == "shared" and not frame.kernel.shared) or frame.site in frame.kernel.tolerated:
         return False
     return (
         frame.kernel.optimized and not flags & IS_ATOMIC and space in ("global", "const", "generic", "shared")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from contextlib import nullcontext
 
 from specrun.devices.cpu.codegen import python_subset
@@ -27,7 +28,6 @@ from specrun.ptx.syntax import Function, Instruction, Integer, Name, PtxModule
 _BYTES_PER_VALUE = 16
 _RUNTIME_STACK = 8 << 10
 _MAX_INLINED_BYTES = 256
-_GROWING_STACK = 1 << 20
 _ONE_THREAD = "kernel.thread"
 
 
@@ -39,9 +39,11 @@ class UnsupportedInstructions(Exception):
         self.reasons = [(kernel.sites[site], reason) for site, reason in reasons]
 
 
-def lower(program: PtxModule, symbol: str, optimized: bool) -> tuple[IrModule, KernelMetadata]:
+def lower(
+    program: PtxModule, symbol: str, optimized: bool, tolerated: Collection[int] = ()
+) -> tuple[IrModule, KernelMetadata]:
     """Translate a kernel to IR. Of its metadata, only the stack size depends on `optimized`."""
-    kernel = KernelLowering(program, program.functions[symbol], optimized)
+    kernel = KernelLowering(program, program.functions[symbol], optimized, tolerated)
     reasons: list[tuple[int, str]] = []
     for function in kernel.functions.values():
         _lower_function(kernel, function, reasons)
@@ -58,7 +60,8 @@ def lower(program: PtxModule, symbol: str, optimized: bool) -> tuple[IrModule, K
         kernel.instruction_faults,
         kernel.blocks,
         frames,
-        _GROWING_STACK if kernel.grows_stack else 0,
+        kernel.grows_stack,
+        sum(kernel.gpu_frames.values()),
         MAX_LOCALS if kernel.grows_stack else min(len(kernel.local_names), MAX_LOCALS),
         kernel.interleaves,
         kernel.has_narrow_acquires,

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from functools import cached_property
 
 from specrun.devices.cpu.codegen.ir import IrModule
+from specrun.devices.cpu.lowering.gpu_layout import frame_size, shared_offsets
 from specrun.devices.cpu.lowering.metadata import InstructionSite, SharedVariable
 from specrun.devices.cpu.lowering.variables import function_addresses, stored_variables
 from specrun.devices.cpu.runtime.addresses import SHARED_ORIGIN, SHARED_SHIFT
@@ -20,6 +22,9 @@ _LIBRARY = re.compile(
     r"/nvidia/[^/]+/include/|/cuda[-\d.]*/(.*/)?include/|__nv_nvrtc_builtin_header|/specrun/(prelude|[^/]*\.h|[^/.]*)$"
     r"|/include/cut(e|lass)/|/specrun/launch/"
 )
+_WIDENING_HEADER, _ATOMICS_HEADER = "/cuda_ptx_derived.h", "/cuda_ptx_generated.h"
+# No instruction needs a shared address to be aligned to more than this.
+_LAYOUT_PERIOD = 1024
 DYNAMIC = "the dynamic shared memory"
 # The hardware sets this much aside in each block, and cooperative groups keep their scratch data there.
 RESERVED = Variable("the reserved shared memory", "shared", "b8", shape=(1024,), align=1024)
@@ -28,11 +33,14 @@ RESERVED = Variable("the reserved shared memory", "shared", "b8", shape=(1024,),
 class KernelLowering:
     """The state of one kernel being lowered: its reachable functions, shared memory layout and metadata.
 
-    With `optimized`, the runtime's fast paths are inlined into the code.
+    With `optimized`, the runtime's fast paths are inlined into the code. Races are allowed at the sites
+    in `tolerated`.
     """
 
-    def __init__(self, program: PtxModule, entry: Function, optimized: bool) -> None:
-        self.program, self.entry, self.optimized = program, entry, optimized
+    def __init__(
+        self, program: PtxModule, entry: Function, optimized: bool, tolerated: Collection[int]
+    ) -> None:
+        self.program, self.entry, self.optimized, self.tolerated = program, entry, optimized, tolerated
         self.unit = IrModule()
         self.variable_numbers = {found.name: index for index, found in enumerate(stored_variables(program))}
         self.function_addresses = function_addresses(program)
@@ -47,6 +55,8 @@ class KernelLowering:
         self.grows_stack = self.calls.has_recursion(entry) or any(
             each.opcode == "alloca" for function in self.functions.values() for each in function.instructions
         )
+        called = list(self.functions.values())[1:] if self.grows_stack else []
+        self.gpu_frames = {function.name: frame_size(function) for function in called}
         self.shared = self._lay_out_shared()
 
     def _shared_in_use(self) -> Iterator[tuple[str, Variable]]:
@@ -67,16 +77,41 @@ class KernelLowering:
         return f"{function.name}:{variable.name}" if is_own else variable.name
 
     def _lay_out_shared(self) -> dict[str, SharedVariable]:
-        found: dict[str, SharedVariable] = {}
+        """Give each array a range of addresses of its own, in which it is aligned as it is on the GPU."""
+        in_use: dict[str, Variable] = {}
         for key, variable in self._shared_in_use():
-            if key not in found:
-                # Arrays at different offsets in their slots do not evict each other from the host's cache.
-                stagger = round_up(1024 * (len(found) % 4), variable.align)
-                address = (len(found) + 1 << SHARED_SHIFT) + SHARED_ORIGIN + stagger
-                found[key] = SharedVariable(
-                    variable.name, address, None if key == DYNAMIC else variable.size, variable is RESERVED
-                )
+            # All the `extern` arrays start at one address, which suits each of them.
+            if key not in in_use or variable.align > in_use[key].align:
+                in_use[key] = variable
+        offsets = shared_offsets(self.program, self.functions.values(), in_use, DYNAMIC)
+        found: dict[str, SharedVariable] = {}
+        for slot, (key, variable) in enumerate(in_use.items()):
+            # Arrays at different offsets in their slots do not evict each other from the host's cache.
+            stagger = round_up(_LAYOUT_PERIOD * (slot % 4), variable.align)
+            address = (slot + 1 << SHARED_SHIFT) + SHARED_ORIGIN + stagger + offsets[key] % _LAYOUT_PERIOD
+            size = None if key == DYNAMIC else variable.size
+            found[key] = SharedVariable(variable.name, address, size, variable is RESERVED)
         return found
+
+    def is_widened(self, instruction: Instruction) -> bool:
+        """Whether an atomic may be libcu++'s stand-in for one on a byte or a half of its word.
+
+        A debug build inlines nothing, so there any of libcu++'s atomics may be, if the kernel uses one such.
+        """
+        if "debug" not in self.program.target:
+            return self._is_from(instruction, _WIDENING_HEADER)
+        return self._is_from(instruction, _ATOMICS_HEADER) and self._has_widened
+
+    @cached_property
+    def _has_widened(self) -> bool:
+        instructions = (each for function in self.functions.values() for each in function.instructions)
+        return any(self._is_from(instruction, _WIDENING_HEADER) for instruction in instructions)
+
+    def _is_from(self, instruction: Instruction, header: str) -> bool:
+        location = instruction.location
+        while location and not self.program.files.get(location.file, "").endswith(header):
+            location = location.inlined_at
+        return location is not None
 
     def in_users_code(self, location: Location | None) -> Location | None:
         """Follow inlining outwards to the first location that is not in a library header."""

@@ -49,7 +49,8 @@ class KernelMetadata(NamedTuple):
     instruction_faults: list[tuple[FaultKind, str]]
     blocks: list[tuple[int, int]]
     frames_size: int
-    stack_growth: int
+    grows_stack: bool
+    gpu_frames_size: int
     max_locals: int
     interleaves: bool
     has_narrow_acquires: bool

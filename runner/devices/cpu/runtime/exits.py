@@ -76,7 +76,10 @@ def fault(thread: Thread, reason: int, site: int, detail: int) -> None:
 
 
 @native
-def need_stack(thread: Thread, size: int, site: int) -> None:
-    """Report a stack overflow unless the thread's stack has room for `size` more bytes."""
-    if not ult(size, max(stack_pointer() - thread.stack_floor, 0)):
+def need_stack(thread: Thread, gpu_size: int, host_size: int, site: int) -> None:
+    """Take stack for a call or an `alloca`, and report an overflow on the GPU, or else one here."""
+    thread.stack_used += gpu_size
+    if thread.stack_used > thread.launch.stack_limit:
+        fault(thread, ExitReason.STACK_OVERFLOW, site, thread.stack_used)
+    if not ult(host_size, max(stack_pointer() - thread.stack_floor, 0)):
         fault(thread, ExitReason.STACK_OVERFLOW, site, 0)

@@ -301,6 +301,7 @@ class Thread(NativeStruct):
     local_count: int
     polls: int
     cycles: int
+    stack_used: int  # The bytes that its calls and `alloca` would take on a GPU, if the kernel has recursion.
     stack_floor: int  # Below this address, the stack has room for only one more frame of each function.
     x: Fixed[int]
     y: Fixed[int]
@@ -317,7 +318,6 @@ class Thread(NativeStruct):
     shared_clock: VectorClock
     clocks: I64Array  # More clocks, at the indices from `RELEASED` to `UNDECIDED`.
     queues: AsyncQueues
-    stack_used: int  # The bytes that its recursive calls and `alloca` would take on a GPU.
 
 
 class Warp(NativeStruct):
@@ -424,6 +424,7 @@ class LaunchState(NativeStruct):
     logged_hazards: U8Array  # For each site, a mask of the hazards that are already in `hazards`.
     hazards: AccessEvent
     hazard_count: int
+    is_started: U8Array  # In another order, a flag for each block.
     depends_on_order: int  # Whether another order of threads could change a value.
 
 
@@ -471,6 +472,11 @@ class WorkerState(NativeStruct):
     progress: int  # Whether a store has changed memory since a block last yielded.
     stalls: int  # How many blocks in a row have yielded without progress.
     yields: int  # How many have yielded since a block last started or ended.
+    # In another order: the random state, the next places to look for a block, and whether one is preempted.
+    random: int
+    block_cursor: int
+    lowest_unstarted: int
+    is_preempted: int
     signals: int  # Two signal sets: all signals, and the mask to restore.
     scratch: U8Array
     call_log: CallFrame  # Room for the calls of logged events, which is used in a circle.

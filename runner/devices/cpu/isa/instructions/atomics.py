@@ -15,12 +15,15 @@ from specrun.devices.cpu.lowering.op import Op
 from specrun.devices.cpu.lowering.registers import type_of
 from specrun.devices.cpu.lowering.table import Unsupported, instruction
 from specrun.devices.cpu.runtime.addresses import NUMBER_SHIFT, SHARED
+from specrun.devices.cpu.runtime.check import widened
+from specrun.devices.cpu.runtime.sched import scheduler
 from specrun.devices.cpu.runtime.state import (
     BEFORE_STORE,
     OPERATION_SHIFT,
     RESULT_UNUSED,
     UNCOMPARED,
     UPDATES,
+    WRITES,
     Operation,
 )
 from specrun.ptx.syntax import names_in
@@ -115,13 +118,21 @@ def update(op: Op) -> None:
         op.write_vector(0, old)
     if _uses_old_value(op):
         memory.poll(op, address, old[0])
+    else:
+        op.run(scheduler.preempt)
 
 
 @instruction(f"atom.{_HOW}.cas.b16|b32|b64|b128")
 def compare_and_swap(op: Op) -> None:
     expected, new = op.read(2), op.read(3)
-    address, _, (old,) = _read_old(op, 1, 1)
-    with op.code.when(old.eq(expected)):
-        access.store(op.frame, address, 0, new, op.space, memory.ordering(op))
+    if memory.is_widened(op):
+        address = op.address(1)
+        old, generic = memory.load_widened(op, address), op.frame.to_generic(address, op.space)
+        with op.code.when(old.eq(expected)):
+            op.run(widened.store_changes, generic, memory.widened_access(op, WRITES), old, new)
+    else:
+        address, _, (old,) = _read_old(op, 1, 1)
+        with op.code.when(old.eq(expected)):
+            access.store(op.frame, address, 0, new, op.space, memory.ordering(op))
     op.write(0, old)
     memory.poll(op, address, old)

@@ -113,8 +113,10 @@ def _shapes(op: Op, operands: tuple[Operand, ...]) -> list[Variable]:
 
 def _enter(op: Op, callee: Function, block: Value) -> None:
     frame, site = op.frame, op.site
+    stack_used = frame.field(Thread, "stack_used")
+    used_before = stack_used.get()
     if frame.kernel.grows_stack:
-        frame.call(exits.need_stack, 0, site)
+        frame.call(exits.need_stack, frame.kernel.gpu_frames[callee.name], 0, site)
     caller = frame.field(Thread, "caller")
     outer = caller.get()
     if not frame.kernel.sites[site].in_library:
@@ -126,6 +128,7 @@ def _enter(op: Op, callee: Function, block: Value) -> None:
     calls.set(record.cast("ptrtoint", I64))
     op.code.call(calling_convention.symbol_for(callee), VOID, frame.thread, block)
     calls.set(outer_calls)
+    stack_used.set(used_before)
     caller.set(outer)
     frame.refresh_token()
 
@@ -160,7 +163,8 @@ def _serve(op: Op, callee: Function, slots: list[Value]) -> None:
 def allocate(op: Op) -> None:
     size = op.read(1).resize(I64)
     op.unread_operands.clear()
-    op.run(exits.need_stack, 2 * size.intrinsic("umin", 1 << 40), op.site)
+    bounded = size.intrinsic("umin", 1 << 40)
+    op.run(exits.need_stack, bounded, 2 * bounded, op.site)
     host, written = (op.code.emit(PTR, f"alloca i8, {size}, align 16") for _ in range(2))
     storage.fill(written, 0, size)
     op.write(0, storage.declare(op.frame, "", host, written, 0, size))
@@ -172,10 +176,12 @@ def save_stack(op: Op) -> None:
 
     Memory from `alloca` is freed when the function returns.
     """
-    op.write(0, op.frame.field(Thread, "local_count").get())
+    count, used = (op.frame.field(Thread, name).get() for name in ("local_count", "stack_used"))
+    op.write(0, used << 32 | count)
 
 
 @instruction("stackrestore.u64")
 def restore_stack(op: Op) -> None:
     count = op.frame.field(Thread, "local_count")
-    count.set(count.get().intrinsic("umin", op.read(0)))
+    count.set(count.get().intrinsic("umin", op.read(0) & 0xFFFFFFFF))
+    op.frame.field(Thread, "stack_used").set(op.read(0) >> 32)

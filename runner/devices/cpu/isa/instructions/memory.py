@@ -9,12 +9,13 @@ from specrun.devices.cpu.lowering import access
 from specrun.devices.cpu.lowering.op import Op
 from specrun.devices.cpu.lowering.registers import type_of
 from specrun.devices.cpu.lowering.table import Unsupported, instruction
-from specrun.devices.cpu.runtime.check import fences
+from specrun.devices.cpu.runtime.check import fences, widened
 from specrun.devices.cpu.runtime.check.scopes import scope_flags
-from specrun.devices.cpu.runtime.sched import waits
+from specrun.devices.cpu.runtime.sched import scheduler, waits
 from specrun.devices.cpu.runtime.state import (
     ACQUIRES,
     BEFORE_STORE,
+    FIELD,
     IS_ATOMIC,
     IS_POLLED,
     IS_VOLATILE,
@@ -62,6 +63,21 @@ def poll(op: Op, address: Value, seen: Value) -> None:
     """Tell the scheduler what an atomic load saw, so that a spinning thread yields."""
     op.frame.kernel.interleaves = True
     op.run(waits.poll, address * 31 + seen.bits.resize(I64), op.site)
+
+
+def is_widened(op: Op) -> bool:
+    return op.type in ("b16", "b32") and op.frame.kernel.is_widened(op.instruction)
+
+
+def widened_access(op: Op, flags: int = 0) -> int:
+    """Describe a widened atomic. It has no width, since it may overlap the atomics of its element."""
+    flags |= ordering(op) & ~(FIELD << WIDTH_SHIFT)
+    return access.describe(op.frame, TYPE_BITS[op.type] // 8, op.space, flags)
+
+
+def load_widened(op: Op, address: Value) -> Value:
+    word = op.run(widened.load_word, op.frame.to_generic(address, op.space), widened_access(op))
+    return word.resize(type_of(op.type))
 
 
 def component_count(op: Op) -> int:
@@ -117,7 +133,10 @@ def load(op: Op) -> None:
     if flags and op.frame.uses.kept.isdisjoint(names_in(op.operand(0))):
         flags |= IS_POLLED
     base, offset = op.frame.address(op.operand(1), op.space)
-    values = access.load(op.frame, base, offset, type, count, op.space, flags or _plain_load_flags(op))
+    if flags and is_widened(op):
+        values = [load_widened(op, base + offset)]
+    else:
+        values = access.load(op.frame, base, offset, type, count, op.space, flags or _plain_load_flags(op))
     op.write_vector(0, values, signed)
     if flags:
         poll(op, base + offset, values[0])
@@ -148,7 +167,7 @@ def store(op: Op) -> None:
     access.store(op.frame, *op.frame.address(op.operand(0), op.space), bits, op.space, flags)
     if flags:
         op.frame.field(Thread, "polls").set(0)
-        op.frame.refresh_token()
+        op.run(scheduler.preempt)
 
 
 @instruction("membar.cta|gl|sys", f"fence.sc|acq_rel|acquire|release?.{SCOPES}")

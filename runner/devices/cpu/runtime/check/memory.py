@@ -54,12 +54,18 @@ def allocation_at(thread: Thread, address: int) -> Allocation:
 
 
 @inlined
-def locate(thread: Thread, address: int, access: int) -> Allocation:
-    """Return the allocation at an address, after checking the access's bounds and alignment."""
-    allocation, size = allocation_at(thread, address), access & SIZE
+def allocation_for(thread: Thread, address: int, access: int) -> Allocation:
+    """Return the allocation or the shared array in whose range an address is, perhaps out of its bounds."""
     slot = lshr(address - SHARED_BASE, SHARED_SHIFT) - 1
     if ult(slot, thread.launch.shared_count) and not access & GLOBAL_ONLY:
-        allocation = thread.block.shared_arrays.after(slot)
+        return thread.block.shared_arrays.after(slot)
+    return allocation_at(thread, address)
+
+
+@inlined
+def locate(thread: Thread, address: int, access: int) -> Allocation:
+    """Return the allocation at an address, after checking the access's bounds and alignment."""
+    allocation, size = allocation_for(thread, address, access), access & SIZE
     offset = address - allocation.start
     if not ult(offset, allocation.size) or offset + size > allocation.size:
         exit_to_python(thread, ExitReason.OUT_OF_BOUNDS, access, address, 0)

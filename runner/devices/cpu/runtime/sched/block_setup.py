@@ -32,7 +32,7 @@ def link_tables(thread: Thread, address: int) -> None:
     thread.clocks, thread.queues = I64Array(address), AsyncQueues(address + 8 * THREAD_CLOCKS)
     thread.queues.groups = I64Array(thread.queues.after(1).address)
     thread.locals = LocalArray(address + THREAD_TABLES_SIZE)
-    thread.calls, thread.stack_used = CallFrame(0), 0
+    thread.calls = CallFrame(0)
 
 
 @native

@@ -1,4 +1,4 @@
-"""The scheduler. The order in which threads run depends only on the kernel and its data.
+"""The scheduler. The order of threads depends only on the kernel, its data and `launch.order`.
 
 Each thread is a coroutine, and runs until it must wait. A warp runs until all its lanes wait, and a block
 until it ends or only spins. More blocks start only when the resident ones seem to be waiting for them.
@@ -26,6 +26,14 @@ from specrun.devices.cpu.runtime.check.clocks import clear_clocks, forget_histor
 from specrun.devices.cpu.runtime.check.in_flight import complete_all
 from specrun.devices.cpu.runtime.sched.barriers import arrive, live_warps, release_full_barrier
 from specrun.devices.cpu.runtime.sched.block_setup import clear_shared
+from specrun.devices.cpu.runtime.sched.orders import (
+    ALWAYS_SWITCHES,
+    INTERLEAVED_BLOCKS,
+    REVERSED,
+    choose_lane,
+    random_below,
+    take_block,
+)
 from specrun.devices.cpu.runtime.sched.warp_sync import complete_collectives, release_converged
 from specrun.devices.cpu.runtime.state import (
     BARRIERS,
@@ -111,7 +119,7 @@ def run_lanes(thread: Thread, kernel: int) -> None:
         bit = 1 << lane
         warp.unstarted &= ~bit
         thread.stamp, thread.stack_floor = warp.stamp + (lane << LANE_SHIFT), floor
-        thread.caller = thread.local_count = thread.polls = thread.cycles = 0
+        thread.caller = thread.local_count = thread.polls = thread.cycles = thread.stack_used = 0
         # Only threads that can wait for each other have clocks.
         if launch.interleaves:
             clear_clocks(thread)
@@ -132,7 +140,7 @@ def end_thread(thread: Thread) -> None:
     """End a thread that executes `exit` inside a device function."""
     block = thread.block
     thread.warp.live &= ~(1 << thread.lane)
-    thread.calls, thread.stack_used = CallFrame(0), 0
+    thread.calls = CallFrame(0)
     if block.has_operations and not live_warps(block.worker, block):
         complete_all(thread)
     wait(thread)
@@ -140,6 +148,8 @@ def end_thread(thread: Thread) -> None:
 
 @native
 def _next_thread(worker: WorkerState, block: Block) -> Thread:
+    if rarely(worker.launch.order):
+        return _next_in_other_order(worker, block)
     warp = block.current
     if rarely(not warp.ready):
         warp = _next_warp(worker, block)
@@ -148,6 +158,37 @@ def _next_thread(worker: WorkerState, block: Block) -> Thread:
     ready = warp.ready
     warp.ready = ready & ready - 1
     return warp.threads.after(lowest_bit(ready))
+
+
+@native
+def _next_in_other_order(worker: WorkerState, block: Block) -> Thread:
+    count = worker.launch.warp_count
+    start = count - 1 if worker.launch.order == REVERSED else random_below(worker, count)
+    for step in range(2 * count):
+        if step == count:
+            release_full_barrier(worker, block)
+        warp = block.warps.after(urem(start + 2 * count - step, count))
+        if _wake(worker, block, warp):
+            lane = choose_lane(worker, warp.ready)
+            warp.ready ^= 1 << lane
+            return warp.threads.after(lane)
+    return Thread(0)
+
+
+@inlined
+def preempt(thread: Thread) -> None:
+    """After an atomic access in a seeded order, perhaps let other threads run. This one stays ready."""
+    if rarely(thread.launch.order > REVERSED):
+        _preempt(thread)
+
+
+@native
+def _preempt(thread: Thread) -> None:
+    worker = thread.block.worker
+    if thread.launch.order == ALWAYS_SWITCHES or random_below(worker, 2):
+        thread.warp.ready |= 1 << thread.lane
+        worker.is_preempted = True
+        switch_stack(thread, worker.stack)
 
 
 @native
@@ -181,7 +222,8 @@ def _wake(worker: WorkerState, block: Block, warp: Warp) -> int:
 @native
 def _start_block(worker: WorkerState, block: Block) -> None:
     launch = worker.launch
-    number = block.number = launch.next_block
+    number = block.number = take_block(worker, _is_stuck(worker)) if launch.order else launch.next_block
+    worker.stalls = worker.yields = 0
     launch.next_block += 1
     worker.resident_count += 1
     row = udiv(number, launch.grid_x)
@@ -205,9 +247,22 @@ def _start_block(worker: WorkerState, block: Block) -> None:
         warp.stamp = warp.last_sync = warp.last_ordered = tick(worker.detector, block, warp)
 
 
+@inlined
+def _requeue(worker: WorkerState, block: Block) -> None:
+    if worker.first_waiting:
+        worker.last_waiting.next = block
+    else:
+        worker.first_waiting = block
+    block.next, worker.last_waiting = Block(0), block
+
+
 @native
 def _retire_or_requeue(worker: WorkerState, block: Block) -> None:
-    """Handle a block with no runnable thread: it has ended, or it spins, or it is deadlocked."""
+    """Handle a block that has stopped running: it is preempted, has ended, spins, or is deadlocked."""
+    if worker.is_preempted:
+        worker.is_preempted = False
+        _requeue(worker, block)
+        return
     live = spinning = 0
     for index in range(worker.launch.warp_count):
         warp = block.warps.after(index)
@@ -219,11 +274,7 @@ def _retire_or_requeue(worker: WorkerState, block: Block) -> None:
         worker.resident_count -= 1
         worker.stalls = worker.yields = 0
     elif spinning:
-        if worker.first_waiting:
-            worker.last_waiting.next = block
-        else:
-            worker.first_waiting = block
-        block.next, worker.last_waiting = Block(0), block
+        _requeue(worker, block)
         worker.stalls = 0 if worker.progress else worker.stalls + 1
         worker.yields += 1
         worker.progress = False
@@ -238,11 +289,16 @@ def _should_start_block(worker: WorkerState) -> bool:
         return False
     if not worker.resident_count or launch.is_cooperative:
         return True
-    is_stuck = (
-        worker.stalls > worker.resident_count
-        or worker.yields > _YIELDS_BEFORE_NEW_BLOCK * worker.resident_count
-    )
-    return is_stuck and worker.resident_count < launch.capacity
+    if launch.order > REVERSED and worker.resident_count < INTERLEAVED_BLOCKS:
+        return True
+    return _is_stuck(worker) and worker.resident_count < launch.capacity
+
+
+@inlined
+def _is_stuck(worker: WorkerState) -> bool:
+    """Whether the resident blocks seem to be waiting for one that has not started."""
+    count = worker.resident_count
+    return worker.stalls > count or worker.yields > _YIELDS_BEFORE_NEW_BLOCK * count
 
 
 @native
@@ -258,7 +314,6 @@ def _choose_block(worker: WorkerState) -> None:
     elif worker.free_blocks:
         worker.running = worker.free_blocks
         worker.free_blocks = worker.running.next
-        worker.stalls = worker.yields = 0
         _start_block(worker, worker.running)
     else:
         worker.exit_reason = ExitReason.NEEDS_BLOCK

@@ -7,7 +7,7 @@ from specrun.devices.cpu.codegen.primitives import has_bit, nanoseconds, rarely,
 from specrun.devices.cpu.runtime.check.clocks import ensure_capacity
 from specrun.devices.cpu.runtime.exits import exit_to_python, fault, log_thread
 from specrun.devices.cpu.runtime.sched.barriers import IS_ALIGNED
-from specrun.devices.cpu.runtime.sched.scheduler import wait
+from specrun.devices.cpu.runtime.sched.scheduler import preempt, wait
 from specrun.devices.cpu.runtime.sched.warp_sync import ORDERS_MEMORY
 from specrun.devices.cpu.runtime.state import FUEL, LANE_SHIFT, SITE_SHIFT, ExitReason, Thread
 
@@ -85,6 +85,8 @@ def poll(thread: Thread, seen: int, site: int) -> None:
     thread.last_poll = seen
     if rarely(thread.polls >= _MAX_POLLS):
         yield_thread(thread, site)
+    else:
+        preempt(thread)
 
 
 @native
