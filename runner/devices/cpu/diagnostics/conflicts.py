@@ -20,7 +20,7 @@ from specrun.devices.cpu.runtime.state import (
     WRITES,
     AccessEvent,
     ExitReason,
-    Scope,
+    ThreadScope,
     WorkerState,
 )
 from specrun.results import Finding, Kind, Note, Position
@@ -50,8 +50,8 @@ class Access:
         return bool(self.flags & IS_ASYNC)
 
     @property
-    def scope(self) -> Scope:
-        return Scope(Scope.SYSTEM - (self.flags >> SCOPE_SHIFT & FIELD))
+    def scope(self) -> ThreadScope:
+        return ThreadScope(ThreadScope.SYSTEM - (self.flags >> SCOPE_SHIFT & FIELD))
 
 
 def access_of(context: LaunchContext, event: AccessEvent) -> Access:

@@ -25,7 +25,7 @@ LONG_AGO = 1 << LANE_SHIFT  # The stamp of an access that happens before everyth
 IN_FLIGHT = (1 << 32) - TICK
 
 
-class Scope(IntEnum):
+class ThreadScope(IntEnum):
     """The threads that an atomic access or a fence synchronizes with. Each includes the ones before it."""
 
     THREAD = 0
@@ -67,7 +67,7 @@ IS_VOLATILE = 1 << 18
 IS_POLLED = 1 << 19  # An atomic load whose value is only compared, as that of a flag is.
 UNCOMPARED = 1 << 20  # An update whose old value is used, but decides nothing.
 TOLERATED = 1 << 21  # The spec allows races at this access's line.
-# Three fields of three bits. The first is how far an atomic's scope is below `Scope.SYSTEM`.
+# Three fields of three bits. The first is how far an atomic's scope is below `ThreadScope.SYSTEM`.
 SCOPE_SHIFT = 22
 OPERATION_SHIFT = 25
 # The bit length of the size of an atomic's elements, or zero if it may overlap atomics of any size.
@@ -75,7 +75,7 @@ WIDTH_SHIFT = 28
 FIELD = 7
 SITE_SHIFT = 31
 
-# The indices of `Thread.clocks`. The first two are for `Scope.BLOCK`, and followed by the two wider scopes.
+# The indices of `Thread.clocks`. The first two are for block scope, and followed by the two wider scopes.
 RELEASED = 0  # What the thread's atomic stores publish, since its last fence of that scope.
 SEEN = 3  # What its relaxed loads have seen, which its next fence of that scope or a wider one acquires.
 UNFENCED = 6  # The part of what they have seen at GPU scope that fences published.

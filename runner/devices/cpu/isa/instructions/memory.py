@@ -22,12 +22,17 @@ from specrun.devices.cpu.runtime.state import (
     NON_COHERENT,
     RELEASES,
     WIDTH_SHIFT,
-    Scope,
     Thread,
+    ThreadScope,
 )
 from specrun.ptx.syntax import TYPE_BITS, Address, Integer, names_in
 
-_SCOPES = {"cta": Scope.BLOCK, "cluster": Scope.CLUSTER, "gpu": Scope.GPU, "sys": Scope.SYSTEM}
+_SCOPES = {
+    "cta": ThreadScope.BLOCK,
+    "cluster": ThreadScope.CLUSTER,
+    "gpu": ThreadScope.GPU,
+    "sys": ThreadScope.SYSTEM,
+}
 SCOPES = "|".join(_SCOPES)
 SHARED = "shared|shared::cta|shared::cluster"
 _SPACES = f"global|{SHARED}|local|const|param|param::entry|param::func"
@@ -39,14 +44,14 @@ PREFETCH_SIZES = "L2::64B|L2::128B|L2::256B"
 _WHAT = f"v2|v4|v8?.{VALUE_TYPES}|f16|f16x2|bf16|bf16x2"
 
 
-def scope(op: Op, default: Scope = Scope.GPU) -> Scope:
+def scope(op: Op, default: ThreadScope = ThreadScope.GPU) -> ThreadScope:
     return _SCOPES.get(op.pick(*_SCOPES), default)
 
 
 def ordering(op: Op) -> int:
     """Return the access flags for an atomic instruction's memory order, scope and size of element."""
     acquires = op.has("acquire", "acq_rel")
-    op.frame.kernel.has_narrow_acquires |= acquires and scope(op) < Scope.GPU
+    op.frame.kernel.has_narrow_acquires |= acquires and scope(op) < ThreadScope.GPU
     flags = IS_ATOMIC | ACQUIRES * acquires | RELEASES * op.has("release", "acq_rel") | scope_flags(scope(op))
     if op.has("volatile"):
         return flags | IS_VOLATILE
@@ -173,7 +178,7 @@ def store(op: Op) -> None:
 @instruction("membar.cta|gl|sys", f"fence.sc|acq_rel|acquire|release?.{SCOPES}")
 def fence(op: Op) -> None:
     op.frame.kernel.interleaves = True
-    op.frame.kernel.has_narrow_acquires |= scope(op) < Scope.GPU
+    op.frame.kernel.has_narrow_acquires |= scope(op) < ThreadScope.GPU
     op.run(fences.fence, scope(op))
 
 

@@ -22,8 +22,8 @@ from specrun.devices.cpu.runtime.state import (
     ClockTableEntry,
     ExitReason,
     RaceDetector,
-    Scope,
     Thread,
+    ThreadScope,
     VectorClock,
     Warp,
     WorkerState,
@@ -215,7 +215,7 @@ def is_assumed(index: int) -> bool:
 
     Much working code reads a flag with no fence after it, as CUDA's threadFenceReduction sample does.
     """
-    return index >= SEEN and index != SEEN + Scope.GPU - Scope.BLOCK
+    return index >= SEEN and index != SEEN + ThreadScope.GPU - ThreadScope.BLOCK
 
 
 @native

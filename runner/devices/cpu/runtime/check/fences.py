@@ -29,8 +29,8 @@ from specrun.devices.cpu.runtime.state import (
     UNFENCED,
     ClockTableEntry,
     RaceDetector,
-    Scope,
     Thread,
+    ThreadScope,
     VectorClock,
     Warp,
 )
@@ -38,7 +38,7 @@ from specrun.devices.cpu.runtime.state import (
 # A clock is published at an address for an audience, which is a scope and a group of blocks. At GPU scope,
 # what fences publish is kept apart from what releases do, because its readers often omit their fence.
 _AFTER_FENCES = -1
-_SCOPES = Scope.GPU + 1
+_SCOPES = ThreadScope.GPU + 1
 
 
 @native
@@ -69,7 +69,7 @@ def publish(thread: Thread, address: int, audience: int, clock: VectorClock) -> 
     """Add to the clock that atomic loads of an address see. Shared memory has its block as the audience."""
     detector = thread.detector
     if _is_shared(address):
-        audience = _audience(thread, Scope.BLOCK)
+        audience = _audience(thread, ThreadScope.BLOCK)
     entry = _entry(detector, address, audience)
     if entry.generation != detector.generation:
         entry.generation, entry.key, entry.clock = detector.generation, lshr(address, 2), VectorClock(0)
@@ -83,7 +83,7 @@ def _publish_within(thread: Thread, address: int, scope: int, audience: int, clo
     """Publish for an audience of `scope`, and for those inside it if the kernel has narrower acquires."""
     publish(thread, address, audience, clock)
     if thread.launch.has_narrow_acquires and not _is_shared(address):
-        for narrower in range(Scope.BLOCK, scope):
+        for narrower in range(ThreadScope.BLOCK, scope):
             publish(thread, address, _audience(thread, narrower), clock)
 
 
@@ -101,7 +101,7 @@ def _see(thread: Thread, address: int, access: int, scope: int, audience: int) -
         thread.clock = join(detector, thread.clock, entry.clock)
         return
     else:
-        add_clock(thread, SEEN + scope - Scope.BLOCK, entry.clock)
+        add_clock(thread, SEEN + scope - ThreadScope.BLOCK, entry.clock)
         if audience == _AFTER_FENCES and not access & ACQUIRES:
             add_clock(thread, UNFENCED, entry.clock)
     thread.block.acquire_site = thread.caller << 32 | lshr(access, SITE_SHIFT)
@@ -124,7 +124,7 @@ def end_interval(thread: Thread) -> VectorClock:
 def fence(thread: Thread, scope: int) -> None:
     """Acquire what relaxed loads have seen within `scope`, and release to it what the thread has done."""
     ensure_capacity(thread)
-    level = min(scope, Scope.GPU) - Scope.BLOCK
+    level = min(scope, ThreadScope.GPU) - ThreadScope.BLOCK
     for index in range(SEEN, SEEN + level + 1):
         thread.clock = join(thread.detector, thread.clock, clock_at(thread, index))
         thread.clocks[index] = 0
@@ -138,11 +138,11 @@ def fence(thread: Thread, scope: int) -> None:
 def acquire(thread: Thread, address: int, access: int) -> None:
     """Apply the synchronization of an atomic load."""
     ensure_capacity(thread)
-    _see(thread, address, access, Scope.BLOCK, _audience(thread, Scope.BLOCK))
+    _see(thread, address, access, ThreadScope.BLOCK, _audience(thread, ThreadScope.BLOCK))
     if not _is_shared(address):
-        for scope in range(Scope.CLUSTER, _SCOPES):
+        for scope in range(ThreadScope.CLUSTER, _SCOPES):
             _see(thread, address, access, scope, _audience(thread, scope))
-        _see(thread, address, access, Scope.GPU, _AFTER_FENCES)
+        _see(thread, address, access, ThreadScope.GPU, _AFTER_FENCES)
 
 
 @inlined
@@ -156,10 +156,10 @@ def release(thread: Thread, address: int, access: int) -> None:
     ensure_capacity(thread)
     if thread.detector.published_count > 1 << PUBLISHED_BITS - 1:
         forget_history(thread.block.worker)
-    for scope in range(Scope.BLOCK, _SCOPES):
-        clock = clock_at(thread, RELEASED + scope - Scope.BLOCK)
+    for scope in range(ThreadScope.BLOCK, _SCOPES):
+        clock = clock_at(thread, RELEASED + scope - ThreadScope.BLOCK)
         if clock:
-            audience = _AFTER_FENCES if scope == Scope.GPU else _audience(thread, scope)
+            audience = _AFTER_FENCES if scope == ThreadScope.GPU else _audience(thread, scope)
             _publish_within(thread, address, scope, audience, clock)
     if access & RELEASES:
         scope = scope_of(access)

@@ -23,8 +23,8 @@ from specrun.devices.cpu.runtime.state import (
     Allocation,
     Block,
     RaceDetector,
-    Scope,
     Thread,
+    ThreadScope,
 )
 
 
@@ -63,7 +63,7 @@ def happens_before(thread: Thread, earlier: int) -> bool:
 @inlined
 def is_narrow(allocation: Allocation, access: int) -> bool:
     """Whether an atomic access's scope leaves out some of the threads that can reach its memory."""
-    return scope_of(access) < Scope.GPU and not allocation.is_shared
+    return scope_of(access) < ThreadScope.GPU and not allocation.is_shared
 
 
 @inlined
@@ -71,10 +71,10 @@ def are_both_atomic(thread: Thread, allocation: Allocation, earlier: int, access
     """Whether two accesses are atomic with respect to each other, which PTX calls morally strong."""
     if not earlier & ATOMIC or not access & IS_ATOMIC:
         return False
-    scope = scope_of(access) if is_narrow(allocation, access) else Scope.GPU
+    scope = scope_of(access) if is_narrow(allocation, access) else ThreadScope.GPU
     if earlier & NARROW:
         scope = min(scope, allocation.narrow_scope)
-    if scope == Scope.GPU:
+    if scope == ThreadScope.GPU:
         return True
     other = block_of(warp_of(thread.detector, earlier))
     return group_of(thread.launch, other, scope) == group_of(thread.launch, thread.block.number, scope)

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from specrun.devices.cpu.codegen.native import inlined
 from specrun.devices.cpu.codegen.primitives import lshr
-from specrun.devices.cpu.runtime.state import FIELD, SCOPE_SHIFT, LaunchState, Scope
+from specrun.devices.cpu.runtime.state import FIELD, SCOPE_SHIFT, LaunchState, ThreadScope
 
 
-def scope_flags(scope: Scope) -> int:
+def scope_flags(scope: ThreadScope) -> int:
     """Return the bits that give an access this scope."""
-    return Scope.SYSTEM - scope << SCOPE_SHIFT
+    return ThreadScope.SYSTEM - scope << SCOPE_SHIFT
 
 
 @inlined
 def scope_of(access: int) -> int:
     """Return an access's scope. There is one GPU, so the system is no wider than it."""
-    return min(Scope.SYSTEM - (lshr(access, SCOPE_SHIFT) & FIELD), Scope.GPU)
+    return min(ThreadScope.SYSTEM - (lshr(access, SCOPE_SHIFT) & FIELD), ThreadScope.GPU)
 
 
 @inlined
@@ -26,7 +26,7 @@ def cluster_of(launch: LaunchState, block: int) -> int:
 
 @inlined
 def group_of(launch: LaunchState, block: int, scope: int) -> int:
-    """Return a number that two blocks share if `scope`, from `Scope.BLOCK` up, includes them both."""
-    if scope >= Scope.GPU:
+    """Return a number that two blocks share if `scope`, from `ThreadScope.BLOCK` up, includes them both."""
+    if scope >= ThreadScope.GPU:
         return 0
-    return block if scope == Scope.BLOCK else cluster_of(launch, block)
+    return block if scope == ThreadScope.BLOCK else cluster_of(launch, block)

@@ -15,8 +15,8 @@ from specrun.devices.cpu.runtime.state import (
     Barrier,
     Block,
     Hazard,
-    Scope,
     Thread,
+    ThreadScope,
     VectorClock,
     Warp,
     WorkerState,
@@ -28,7 +28,7 @@ BARRIER_ID = 0xF
 ONLY_ARRIVES = 1 << 4
 IS_ALIGNED = 1 << 5
 COUNT_SHIFT = 8
-_DEVICE = RELEASED + Scope.GPU - Scope.BLOCK
+_DEVICE = RELEASED + ThreadScope.GPU - ThreadScope.BLOCK
 
 
 @native
