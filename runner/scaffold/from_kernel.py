@@ -12,8 +12,10 @@ from specrun.scaffold.data_files import DataFiles
 from specrun.scaffold.draft import Draft, DraftEntry
 from specrun.scaffold.file_data import FileBinding, FileData
 from specrun.scaffold.kernel_lookup import FoundKernel
+from specrun.scaffold.launch_geometry import with_source_block, with_source_geometry
 from specrun.scaffold.pictures import bind_pictures
 from specrun.scaffold.roles import ParameterRole, roles_of
+from specrun.scaffold.rows import row_sizes
 from specrun.scaffold.sample_values import random_source, setting, type_name
 from specrun.scaffold.sheets.bindings import SheetBinder
 from specrun.scaffold.sheets.for_kernel import bind_sheet
@@ -41,10 +43,14 @@ class _Drafter:
 
     def _bind(self, files: DataFiles | None) -> FileData:
         kernel, usage, args, draft = self._chosen.kernel, self._usage, self._args, self._draft
+        launch = self._chosen.launch
+        # With files, a kernel that has no length must get exactly one thread for each value.
+        if launch and (files is None or (usage.uses_blocks and any(arg.role == "length" for arg in args))):
+            kernel = with_source_block(kernel, usage, launch)
         if files is None:
-            return FileData(
-                "", guess_sizes(kernel, usage, [arg for arg in args if arg.role == "length"], draft)
-            )
+            lengths = [arg for arg in args if arg.role == "length"]
+            sizes = row_sizes(kernel, usage, args, draft) or guess_sizes(kernel, usage, lengths, draft)
+            return FileData("", with_source_geometry(sizes, args, launch, draft) if launch else sizes)
         if files.is_picture:
             return bind_pictures(kernel, usage, args, self._names, files.inputs, files.answers, draft)
         source = self._chosen.source
@@ -133,6 +139,8 @@ class _Drafter:
         )
 
     def _shape(self, arg: ParameterRole) -> tuple[object, str]:
+        if arg.name in self._sizes.shapes:
+            return self._sizes.shapes[arg.name], ""
         indices = {origin.partition(".")[0] for origin in arg.use.stored_by if isinstance(origin, str)}
         steps = any(
             isinstance(origin, int) and self._args[origin].role == "length" for origin in arg.use.stored_by

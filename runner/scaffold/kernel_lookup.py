@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from specrun.dtypes import find_type
 from specrun.kernels.compile import compile_module, contents_of, list_kernels
+from specrun.kernels.cpp.tokens import on_one_line
 from specrun.kernels.module import Kernel, ModuleSource, ModuleVariable
 from specrun.kernels.names import matches, split_name
 from specrun.plan.sources import read_source
-from specrun.results import Position, mistake, suggest
+from specrun.results import Position, Problem, mistake, suggest
 from specrun.scaffold.draft import Draft
+from specrun.scaffold.source_launch import SourceLaunch, find_launch
 from specrun.target import cpu_target
 
 # The argument to try for a template parameter, keyed by a pattern for its declaration.
@@ -20,13 +24,17 @@ _ARGUMENTS = {r"(typename|class)\b.*": "float", r"(const )?bool\b.*": "true", ".
 
 @dataclass(frozen=True)
 class FoundKernel:
-    """The chosen kernel and its module. `guess` is set if template arguments had to be made up."""
+    """The chosen kernel and its module.
+
+    `guess` is set if template arguments had to be chosen, and `launch` if the file launches the kernel.
+    """
 
     source: ModuleSource
     kernel: Kernel
     ptx: str | None
     variables: tuple[ModuleVariable, ...]
     guess: str = ""
+    launch: SourceLaunch | None = None
 
     def module_entry(self, draft: Draft) -> dict[str, object]:
         source = self.source
@@ -52,10 +60,10 @@ def choose_kernel(source: ModuleSource, name: str | None) -> FoundKernel:
     target, file = cpu_target(), source.origin.file
     contents, known = contents_of(source, target), list_kernels(source, target)
     name = name or _only_kernel(known, file)
-    guess = ""
+    guess, launch = "", find_launch(source, split_name(name)[0])
     templates = [template for template in contents.templates if matches(name, split_name(template)[0])]
     if templates and sum(matches(name, kernel.name) for kernel in contents.kernels) != 1:
-        name, guess = example_instance(templates[0]), f"these values suit the template `{templates[0]}`."
+        name, guess = _first_instance(source, templates[0], launch)
     module = compile_module(source, {name: Position(file)}, {}, target)
     if name not in module.kernels:
         raise mistake(
@@ -63,7 +71,7 @@ def choose_kernel(source: ModuleSource, name: str | None) -> FoundKernel:
             None,
             module.hints.get(name) or suggest(name, known, "kernels"),
         )
-    return FoundKernel(source, module.kernels[name], module.ptx, contents.variables, guess)
+    return FoundKernel(source, module.kernels[name], module.ptx, contents.variables, guess, launch)
 
 
 def _only_kernel(known: tuple[str, ...], file: str) -> str:
@@ -76,12 +84,46 @@ def _only_kernel(known: tuple[str, ...], file: str) -> str:
     return split_name(known[0])[0]
 
 
-def example_instance(template: str) -> str:
-    """Turn `scale<typename T, int N, bool Wide = true>` into `scale<float, 256>`."""
+def _first_instance(source: ModuleSource, template: str, launch: SourceLaunch | None) -> tuple[str, str]:
+    """Return the first likely instance of a template that compiles, and a sentence about that guess."""
     base, parameters, _ = split_name(template)
-    arguments = []
-    for parameter in parameters[1:-1].partition("=")[0].split(",")[: -1 if "=" in parameters else None]:
-        arguments.append(
-            next(value for form, value in _ARGUMENTS.items() if re.fullmatch(form, parameter.strip()))
-        )
-    return f"{base}<{', '.join(arguments)}>"
+    made_up = _example_arguments(parameters)
+    guesses = {f"{base}<{', '.join(made_up)}>": f"these values suit the template `{template}`."}
+    if launch and launch.template_arguments:
+        sentence = f"the launch on line {launch.line} uses these values for the template `{template}`."
+        guesses = {f"{base}<{', '.join(each)}>": sentence for each in _written(launch, made_up)} | guesses
+    problems = []
+    for name, guess in guesses.items():
+        try:
+            compile_module(source, {name: Position(source.origin.file)}, {}, cpu_target())
+            return name, guess
+        except Problem as problem:
+            problems.append(problem)
+    cause = problems[-1].findings[0]
+    raise mistake(
+        f"specrun guessed `{name}` for the template `{template}`, and that does not compile",
+        cause.position,
+        f'Give the real arguments, as in `specrun init {source.origin.file} "{name}"`.',
+        detail=f"The compiler says: {cause.title}" if cause.kind == "compile" else "",
+    )
+
+
+def _written(launch: SourceLaunch, made_up: list[str]) -> Iterator[list[str]]:
+    """Yield the launch's template arguments, and then the same with guesses for the launcher's own names."""
+    numbers = map(launch.number, launch.template_arguments)
+    texts = [
+        on_one_line(tokens) if number is None else str(number)
+        for tokens, number in zip(launch.template_arguments, numbers, strict=True)
+    ]
+    yield [*texts, *made_up[len(texts) :]]
+    is_plain = [bool(text.isdigit() or text in ("true", "false") or find_type(text)) for text in texts]
+    yield [texts[at] if at < len(texts) and is_plain[at] else each for at, each in enumerate(made_up)]
+
+
+def _example_arguments(parameters: str) -> list[str]:
+    """Turn `<typename T, int N, bool Wide = true>` into `float` and `256`."""
+    required = parameters[1:-1].partition("=")[0].split(",")[: -1 if "=" in parameters else None]
+    return [
+        next(value for form, value in _ARGUMENTS.items() if re.fullmatch(form, parameter.strip()))
+        for parameter in required
+    ]

@@ -8,6 +8,7 @@ from typing import Literal
 
 from specrun.dtypes import SCALARS, DType, Scalar
 from specrun.kernels.module import HandleType, Kernel, Parameter, PointerType, pointer_type
+from specrun.plan.accessors import accessor_of
 from specrun.ptx.analysis.parameter_usage import KernelUsage, ParameterUse
 
 Role = Literal["input", "output", "both", "length", "setting", "image", "opaque"]
@@ -55,6 +56,8 @@ def _role_of(name: str, parameter: Parameter, use: ParameterUse) -> ParameterRol
     is_untyped = parameter.from_ptx or dtype is None
     if is_untyped and parameter.size == 8 and (use.read or use.written or not parameter.from_ptx):
         dtype = pointer_type(None)
+    if accessor := accessor_of(dtype):
+        dtype = accessor.pointer
     if isinstance(dtype, HandleType):
         return ParameterRole(name, "image", use.element or SCALARS["f32"], parameter, use)
     if isinstance(dtype, PointerType):
@@ -98,6 +101,7 @@ def _lengths(integers: list[ParameterRole], usage: KernelUsage) -> list[Paramete
     steps = [arg for arg in integers if arg.use.indexes and arg.use.compared and arg in likely]
     if len(usage.axes) > 1:
         steps += [arg for arg in integers if arg.use.indexes and arg in likely]
+    steps += [arg for arg in integers if arg.use.multiplied_by and arg.use.compared and arg.use.indexes]
     nameless = [arg for arg in integers if not arg.parameter.name]
     return bounds + steps or named[:1] or nameless[:1]
 

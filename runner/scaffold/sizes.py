@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from math import prod
 
@@ -25,7 +26,7 @@ class Sizes:
 
     `lengths` has the argument for each length parameter, and `guesses` says what it means. `shape` is that of
     the buffers, `blocks` is a formula for the number of blocks, and `launch` has the launch's keys
-    for its grid and block.
+    for its grid and block. `shapes` overrides `shape` for single buffers.
     """
 
     lengths: dict[str, str | int]
@@ -33,6 +34,7 @@ class Sizes:
     blocks: str
     launch: tuple[DraftEntry, ...]
     guesses: dict[str, str] = field(default_factory=dict)
+    shapes: Mapping[str, object] = field(default_factory=dict)
 
 
 def guess_sizes(kernel: Kernel, usage: KernelUsage, lengths: list[ParameterRole], draft: Draft) -> Sizes:

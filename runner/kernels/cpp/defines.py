@@ -30,7 +30,7 @@ def hide_user_defines(text: str, unit: TranslationUnit) -> str:
 
     Macros that the source itself redefines are left alone.
     """
-    changed = {name for file in unit.files.values() for name in _changed_in(file)}
+    changed = {name for file in unit.files.values() if unit.defines for name in _changed_in(file)}
     kept = tuple(define for define in unit.defines if define[0].partition("(")[0] not in changed)
     names = (name.partition("(")[0] for name, _ in kept if not is_library_macro(name))
     return "".join(f"#undef {name}\n" for name in names) + f"{text}\n{own_definitions(kept)}"

@@ -144,8 +144,9 @@ def _section(ptx: str, name: str) -> bytes:
     """Return a section's bytes, with zeros in place of the addresses of labels."""
     body = re.search(rf"\.section\s+\.{name}\s*\{{([^}}]*)", ptx)
     content = bytearray()
-    for bits, values in re.findall(r"\.b(\d+) (.*)", body[1] if body else ""):
-        for value in values.split(","):
+    for run, bits, values in re.findall(r"((?:\.b8 [\d,]+\n)+)|\.b(\d+) (.*)", body[1] if body else ""):
+        content += bytes(map(int, run[4:-1].replace("\n.b8 ", ",").split(","))) if run else b""
+        for value in values.split(",") if values else ():
             number = int(value) % (1 << int(bits)) if value.lstrip("-").isdigit() else 0
             content += number.to_bytes(int(bits) // 8, "little")
     return bytes(content)

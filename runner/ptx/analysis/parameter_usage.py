@@ -23,7 +23,8 @@ class ParameterUse:
 
     `stored_by` are the values that the addresses of its stores depend on, and `indexed_by` those of all its
     accesses. `indexes` means that it is part of an address.
-    `bounds_axes` are the axes whose thread or block index it is compared with.
+    `bounds_axes` are the axes whose thread or block index it is compared with. `multiplied_by` are the
+    indices, `%ctaid.x` and perhaps `%tid.x`, of the row number that it is multiplied by as a row's length.
     """
 
     read: bool = False
@@ -35,6 +36,7 @@ class ParameterUse:
     indexes: bool = False
     compared: bool = False
     bounds_axes: set[str] = field(default_factory=set)
+    multiplied_by: set[Origin] = field(default_factory=set)
     image_axes: int = 0
 
 
@@ -51,6 +53,8 @@ class KernelUsage:
     uses_threads: bool = True
     uses_blocks: bool = True
     dynamic_shared: bool = False
+    shuffles: bool = False
+    has_barriers: bool = False
     constants: tuple[str, ...] = ()
 
 
@@ -110,11 +114,15 @@ class _ParameterTracer:
             uses_threads=any(name.startswith("%tid.") for name in self._names),
             uses_blocks=any(name.startswith("%ctaid.") for name in self._names),
             dynamic_shared=any(variable.extern and variable.space == "shared" for variable in variables),
+            shuffles=any(each.opcode == "shfl" for each in self._instructions),
+            has_barriers=any(each.opcode in ("bar", "barrier") for each in self._instructions),
             constants=tuple(each.name for each in variables if each.space == "const" and not each.initial),
         )
         for instruction in self._instructions:
             if instruction.opcode == "setp":
                 self._record_comparison(instruction.operands[1:3], usage)
+            elif instruction.opcode in ("mul", "mad"):
+                self._record_product(instruction.operands[1:3], usage)
             elif "param" not in instruction.modifiers:
                 self._record_access(instruction, usage)
         return usage
@@ -126,6 +134,13 @@ class _ParameterTracer:
                 if isinstance(origin, int):
                     usage.uses[origin].compared = True
                     usage.uses[origin].bounds_axes |= set() if _axes(bound) else _axes(other)
+
+    def _record_product(self, factors: tuple[Operand, ...], usage: KernelUsage) -> None:
+        first, second = (self._origins_of([factor]) for factor in factors)
+        for length, row in ((first, second), (second, first)):
+            index = next(iter(length), None)
+            if len(length) == 1 and isinstance(index, int) and "%ctaid.x" in row and index not in row:
+                usage.uses[index].multiplied_by |= row & {"%ctaid.x", "%tid.x"}
 
     def _record_access(self, instruction: Instruction, usage: KernelUsage) -> None:
         for address in (operand for operand in instruction.operands if isinstance(operand, Address)):
