@@ -62,7 +62,8 @@ def test_arguments_in_cpp_are_evaluated(spec, run_case, device):
         'kernel: "ops::plain", for: {k: [1, 2]}, expect: {n: ["9 - k + 4"]},'
         ' args: [n, {cpp: "Pair{9, {{ k }} }"}, {cpp: "make_float2(0, 4)"}]',
         'kernel: "ops::plain", args: [n, {cpp: "{1, 2}"}, {f32x2: [0, 0]}], expect: {n: [-1]}',
-        'kernel: apply, args: {y: n, f: {cpp: "[k = 4](int v) { return v + k; }"}}, expect: {n: [25]}',
+        "kernel: apply, expect: {n: [25]},"
+        ' args: {y: n, f: {cpp: "[k = 4] __device__ (int v) { return v + k; }"}}',
         'kernel: by_macro, args: [n, {cpp: "sizeof(Span)"}], expect: {n: [32]}',
     )
     assert not run_case(text, device).findings

@@ -200,6 +200,12 @@ KEPT_FOR_THE_DEVICE = {
         constexpr float half(float x) { return x / 2; }
         const float ROOT = sqrtf(16), ONE = half(2); static const double TWO = std::log2(ROOT) * ONE;
         const float DICE = rand(); #ROOT + ONE + TWO""",
+    "lambdas with qualifiers": """
+        #define BOTH __host__ __device__
+        [[nodiscard]] __device__ int f() {
+          return [] __device__ (int x) { return x; }(3) + [] BOTH { return 4; }(); }
+        #f()""",
+    "the largest of a list": "#std::max({1, 9, 2}) - std::min({3, 2})",
     "a variable for both sides": "template <class T> __host__ __device__ static constexpr T n = 7; #n<int>",
     "the runtime's version": "\n#if CUDART_VERSION >= 12000\nconst int N = 7;\n#endif\n#N",
     "the version of an unused library": """

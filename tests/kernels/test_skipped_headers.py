@@ -52,6 +52,7 @@ QUIET = {
     "the test comes first": '#ifndef N\n#define N 7\n#endif\n#include "settings.h"',
     "an include guard": '#include "settings.h"\n#ifndef K_H\n#define K_H\nconst int N = 7;\n#endif',
     "host code": '#include "settings.h"\n#ifdef LOUD\nvoid log() {}\n#endif\nconst int N = 7;',
+    "a default for host code": '#include "settings.h"\n#ifndef OPEN\n#define OPEN fopen\n#endif\n#define N 7',
     "another platform": '#include "settings.h"\n#if !defined(USE_ROCM) && !_WIN32\nconst int N = 7;\n#endif',
     "a default after a library": "#include <torch/extension.h>\n#ifndef N\n#define N 7\n#endif",
 }

@@ -219,8 +219,9 @@ def _at(position: Position) -> str:
 
 
 def _text(expression: CppExpression) -> str:
-    """Return an expression on one line, without its comments."""
-    return on_one_line(scan(expression.text).tokens)
+    """Return an expression on one line, without its comments and the qualifiers of its lambdas."""
+    tokens = scan(expression.text).tokens
+    return on_one_line([token for token in tokens if token.text not in ("__host__", "__device__")])
 
 
 def _is_list(expression: CppExpression) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 
 from specrun.kernels.cpp.declarations import Declaration
 from specrun.kernels.cpp.macros import Macros
@@ -69,9 +70,25 @@ def host_qualifiers_of_variable(declaration: Declaration, macros: Macros) -> Ite
     for word in re.compile(r"\w+").finditer(
         declaration.file.text, declaration.start, declaration.names[0].start
     ):
-        meaning = {each for each in macros.expand([word[0]]) if not macros.named(each)}
-        if "__host__" in meaning and meaning <= {"__host__", "__device__"}:
-            yield *word.span(), ("__device__" if "__device__" in meaning else "").ljust(len(word[0]))
+        if "__host__" in (spaces := _execution_spaces(word[0], macros)):
+            yield *word.span(), ("__device__" if "__device__" in spaces else "").ljust(len(word[0]))
+
+
+def lambda_qualifiers(tokens: list[CppToken], macros: Macros) -> Iterator[Edit]:
+    """Yield the edits that remove the `__device__` of `[=] __device__ (int x) {}`, which NVRTC refuses."""
+    for at in (at for at, token in enumerate(tokens) if token.text == "]"):
+        following = tokens[at + 1 : at + 4]
+        marks = list(takewhile(lambda token: _execution_spaces(token.text, macros), following))
+        if len(marks) < len(following) and following[len(marks)].text in ("(", "{", "<"):
+            yield from ((mark.start, mark.end, " " * len(mark.text)) for mark in marks)
+
+
+def _execution_spaces(word: str, macros: Macros) -> set[str]:
+    """Return `__host__` and `__device__` if a word stands for them and for nothing else."""
+    meaning = (
+        {each for each in macros.expand([word]) if not macros.named(each)} if macros.named(word) else {word}
+    )
+    return meaning if meaning <= {"__host__", "__device__"} else set()
 
 
 def const_of_number(declaration: Declaration) -> CppToken | None:

@@ -34,7 +34,7 @@ def is_always_replaced(name: str) -> bool:
 def is_supplied(word: str) -> bool:
     """Return whether a word is one of the namespaces, macros or functions in the replacements."""
     return word in _NAMESPACES or word.startswith(
-        ("C10_", "CUDA_KERNEL_", "CUDA_VERSION", "TORCH_", "AT_", "gpuAtomic")
+        ("C10_", "CUDA_KERNEL_", "CUDA_VERSION", "TORCH_", "AT_", "GPU_LAMBDA", "gpuAtomic")
     )
 
 

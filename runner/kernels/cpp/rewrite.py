@@ -138,6 +138,8 @@ def _as_under_nvcc(file: CppFile, unit: TranslationUnit, selection: DeviceCodeSe
             yield from ((token.start, token.end, _DEFINED_BY_NVCC[token.text]) for token in asked)
         elif directive.name == "define":
             yield from dialect.statement_expressions(directive.tokens)
+            yield from dialect.lambda_qualifiers(directive.tokens, unit.macros)
+    yield from dialect.lambda_qualifiers(file.scan.tokens, unit.macros)
     yield from (
         edit for edit in dialect.statement_expressions(file.scan.tokens) if selection.keeps(file, edit[0])
     )

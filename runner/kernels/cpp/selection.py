@@ -13,7 +13,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Literal
 
 from specrun.kernels.compiler.diagnostics import Diagnostic
@@ -56,13 +56,7 @@ class DeviceCodeSelection:
         self.causes: dict[Declaration, Diagnostic] = {}
         self.dispositions: dict[Declaration, Disposition] = {}
         self.words: set[str] = set()
-        self.tested = {
-            token.text
-            for file in unit.files.values()
-            for directive in file.scan.directives
-            if directive.name in ("if", "elif", "ifdef", "ifndef")
-            for token in directive.tokens
-        }
+        self.tested = {word for file in unit.files.values() for word in _tested_in(file)}
         self._unevaluated: set[str] = set()
         self._by_file = {
             file: list(found) for file, found in groupby(self.outermost, lambda declaration: declaration.file)
@@ -256,6 +250,15 @@ class DeviceCodeSelection:
 def is_about_host_code(error: Diagnostic) -> bool:
     """Return whether host code may have caused an error. Most errors in a template's instance are real."""
     return not error.uses or bool(_NEEDS_ABSENT_HEADER.search(error.message))
+
+
+def _tested_in(file: CppFile) -> Iterator[str]:
+    """Yield the words in a file's conditions, except where an `#ifndef` only guards the name's definition."""
+    for directive, following in pairwise(file.scan.directives):
+        if directive.name in ("if", "elif", "ifdef") or (
+            directive.name == "ifndef" and following.name != "define"
+        ):
+            yield from (token.text for token in directive.tokens)
 
 
 def _split(unit: TranslationUnit) -> tuple[list[Declaration], list[CppFile]]:

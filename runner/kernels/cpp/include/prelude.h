@@ -202,6 +202,13 @@ template <class _Tp> __device__ constexpr const _Tp& min(const _Tp& __a, const _
 template <class _Tp> __device__ constexpr const _Tp& max(const _Tp& __a, const _Tp& __b) {
   return __a < __b ? __b : __a;
 }
+#define SPECRUN_OF_A_LIST(__f)                                                    \
+  template <class _Tp> __device__ constexpr _Tp __f(initializer_list<_Tp> __list) { \
+    _Tp __best = *__list.begin();                                                 \
+    for (const _Tp& __x : __list) __best = std::__f<_Tp>(__best, __x);            \
+    return __best;                                                                \
+  }
+SPECRUN_OF_A_LIST(min) SPECRUN_OF_A_LIST(max)
 template <class _Tp> __device__ constexpr const _Tp& clamp(const _Tp& __x, const _Tp& __low, const _Tp& __high) {
   return __x < __low ? __low : __high < __x ? __high : __x;
 }

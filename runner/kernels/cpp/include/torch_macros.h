@@ -13,6 +13,7 @@
 #define C10_HOST __host__
 #define C10_DEVICE __device__
 #define C10_HOST_DEVICE __host__ __device__
+#define GPU_LAMBDA __host__ __device__
 #define C10_ALWAYS_INLINE __forceinline__
 #define C10_NOINLINE __noinline__
 #define C10_RESTRICT __restrict__
