@@ -10,8 +10,7 @@ from pathlib import Path
 
 from cuda.bindings import nvrtc
 
-from specrun.kernels.compiler import toolkit
-from specrun.kernels.cpp import cutlass
+from specrun.kernels.compiler import cutlass, toolkit
 
 SPECS = Path(__file__).parent.parent / "specs"
 INSTANCE = (

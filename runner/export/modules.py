@@ -12,9 +12,9 @@ from specrun.export.rendering import render
 from specrun.kernels import names
 from specrun.kernels.builders.cuda_source import device_code
 from specrun.kernels.compile import digest_of, list_kernels
-from specrun.kernels.compiler import toolkit
+from specrun.kernels.compiler import cutlass, toolkit
 from specrun.kernels.compiler.options import architecture_for, settings_of
-from specrun.kernels.cpp import cutlass, libraries
+from specrun.kernels.cpp import libraries
 from specrun.kernels.cpp.defines import hide_user_defines
 from specrun.kernels.cpp.dialect import has_designators
 from specrun.kernels.cpp.includes import CppFile, Include, TranslationUnit

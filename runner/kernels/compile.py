@@ -15,9 +15,8 @@ from specrun.kernels import cache as disk
 from specrun.kernels import names
 from specrun.kernels.builders.build import Build, BuildRequest, deserialize_build, serialize_build
 from specrun.kernels.calls import KernelCall, describe_argument
-from specrun.kernels.compiler import toolkit
+from specrun.kernels.compiler import cutlass, toolkit
 from specrun.kernels.compiler.options import CompileSettings, settings_of
-from specrun.kernels.cpp import cutlass
 from specrun.kernels.module import Kernel, Module, ModuleSource, ModuleVariable
 from specrun.results import Position, Problem, Problems, mistake
 from specrun.target import Target

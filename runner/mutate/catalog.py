@@ -12,8 +12,7 @@ from pathlib import Path
 
 from specrun.encoding import decode_text
 from specrun.execute.suite.discovery import SPEC_SUFFIXES
-from specrun.kernels.compiler import toolkit
-from specrun.kernels.cpp import cutlass
+from specrun.kernels.compiler import cutlass, toolkit
 from specrun.kernels.module import Module
 from specrun.mutate.edits import Edit
 from specrun.mutate.expressions import continues_on_next_line, is_complete

@@ -2,7 +2,7 @@
 
 import pytest
 
-from specrun.kernels.cpp import cutlass
+from specrun.kernels.compiler import cutlass
 from tests.kernels.compiling import compiled, refused, stored_by
 
 HEADERS = {

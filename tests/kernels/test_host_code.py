@@ -296,8 +296,9 @@ def test_a_file_saved_another_way_compiles_the_same(saved):
     assert stored_by(compiled(saved(text))) == 7
 
 
-def test_utf_16_is_named_as_the_cause():
-    assert "UTF-16" in refused(STORES_SEVEN.encode("utf-16")).mend
+def test_utf_16_compiles_and_a_binary_file_is_named_as_the_cause():
+    assert stored_by(compiled(STORES_SEVEN.encode("utf-16"))) == 7
+    assert "not plain text" in refused(b"\x7fELF\2\1\1\0\0\0").title
 
 
 def test_local_headers_may_hold_host_code_and_each_other(write):

@@ -135,3 +135,9 @@ def test_layouts_and_parameter_offsets_agree_with_the_compiler(made, scalars):
         if isinstance(dtype, Struct):
             reported = [(field.name, field.offset, field.type.size) for field in parameter.type.fields]
             assert reported == [(field.name, field.offset, field.type.size) for field in dtype.fields]
+
+
+def test_a_kernel_in_an_unnamed_namespace_has_its_types():
+    code = "namespace { struct S { int a; }; template <class T> __global__ void k(T* y, S s) { *y = s.a; } }"
+    y, s = compiled(code, "k<float>").kernels["k<float>"].parameters
+    assert (y.spelling, s.name, s.type.fields[0].name) == ("float*", "s", "a")

@@ -39,7 +39,7 @@ class LinkedPtx:
 
 
 @dataclass(frozen=True)
-class _Statement:
+class _TopLevelItem:
     """A function, a prototype or a variable at the top level of a file's PTX."""
 
     text: str
@@ -87,9 +87,9 @@ def link_ptx(parts: Sequence[str]) -> LinkedPtx:
     return LinkedPtx((header[0] if header else "") + "".join(pieces), tuple(renamed))
 
 
-def _definitions(statements: Sequence[tuple[int, _Statement]]) -> dict[str, _Statement]:
+def _definitions(statements: Sequence[tuple[int, _TopLevelItem]]) -> dict[str, _TopLevelItem]:
     """Choose each symbol's definition. Templates and inline functions are weak, and may be in many files."""
-    chosen: dict[str, tuple[int, _Statement]] = {}
+    chosen: dict[str, tuple[int, _TopLevelItem]] = {}
     for number, each in statements:
         if not each.is_definition:
             continue
@@ -108,7 +108,7 @@ def _relabeled(ptx: str, renamed: Mapping[str, str], files_before: int) -> str:
     return _FILE_NUMBER.sub(lambda match: f"{match[1]}{int(match[2]) + files_before}", ptx)
 
 
-def _statements(ptx: str) -> Iterator[_Statement]:
+def _statements(ptx: str) -> Iterator[_TopLevelItem]:
     body = _FILE.sub("", _STRINGS.sub("", _HEADER.sub("", ptx, count=1)))
     start = depth = 0
     for mark in _PUNCTUATION.finditer(body):
@@ -116,4 +116,4 @@ def _statements(ptx: str) -> Iterator[_Statement]:
         if depth == 0 and mark[0][0] in "};":
             text, start = body[start : mark.end()], mark.end()
             if head := _HEAD.match(text):
-                yield _Statement(text, head["name"], (head["linkage"] or "").strip(), head["space"])
+                yield _TopLevelItem(text, head["name"], (head["linkage"] or "").strip(), head["space"])

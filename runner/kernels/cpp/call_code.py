@@ -18,7 +18,8 @@ from itertools import takewhile
 from specrun.dtypes import DType, Scalar, Struct, VectorType, base_type
 from specrun.kernels import names
 from specrun.kernels.calls import ArgumentType, CallArgument, CppExpression, KernelCall
-from specrun.kernels.cpp import cutlass, pytorch
+from specrun.kernels.compiler import cutlass
+from specrun.kernels.cpp import pytorch
 from specrun.kernels.cpp.declarations import Declaration
 from specrun.kernels.cpp.includes import CppFile, TranslationUnit
 from specrun.kernels.cpp.libraries import shipped

@@ -11,8 +11,8 @@ from functools import cached_property
 from pathlib import Path
 
 from specrun.kernels.cache import FileDependencies
-from specrun.kernels.compiler import toolkit
-from specrun.kernels.cpp import cutlass, pytorch
+from specrun.kernels.compiler import cutlass, toolkit
+from specrun.kernels.cpp import pytorch
 from specrun.kernels.cpp.libraries import shipped
 from specrun.kernels.cpp.macros import Macros
 from specrun.kernels.cpp.tokens import Directive, TokenizedFile, scan, scan_macros_and_includes

@@ -10,9 +10,9 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 
 from specrun.kernels.cache import digest
-from specrun.kernels.compiler import toolkit
+from specrun.kernels.compiler import cutlass, toolkit
 from specrun.kernels.compiler.nvrtc import NvrtcProgram
-from specrun.kernels.cpp import conditionals, cutlass, dialect, libraries, pytorch
+from specrun.kernels.cpp import conditionals, dialect, libraries, pytorch
 from specrun.kernels.cpp.call_code import CallCode
 from specrun.kernels.cpp.declarations import Declaration
 from specrun.kernels.cpp.defines import hide_user_defines, own_definitions

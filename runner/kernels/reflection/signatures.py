@@ -45,15 +45,21 @@ class DebugInfo:
             if entry.tag == DwarfTag.FUNCTION
             or (entry.tag == DwarfTag.VARIABLE and DwarfAttribute.SYMBOL in entry.strings)
         }
+        self._by_name = {
+            demangle(symbol): entry for symbol, entry in self._by_symbol.items() if _is_private(symbol)
+        }
         self._types: dict[tuple[int, int], DType | None] = {}
+
+    def _entry(self, symbol: str) -> DebugEntry | None:
+        return self._by_symbol.get(symbol) or self._by_name.get(demangle(symbol))
 
     def line_of(self, kernel: Kernel) -> tuple[int, int]:
         """Return the kernel's `.file` number and line, or zeros if they are unknown."""
-        numbers = self._by_symbol.get(kernel.symbol, DebugEntry(0)).numbers
+        numbers = (self._entry(kernel.symbol) or DebugEntry(0)).numbers
         return numbers.get(DwarfAttribute.FILE, 0), numbers.get(DwarfAttribute.LINE, 0)
 
     def describe_kernel(self, kernel: Kernel) -> Kernel:
-        children = self._by_symbol.get(kernel.symbol, DebugEntry(0)).children
+        children = (self._entry(kernel.symbol) or DebugEntry(0)).children
         entries = [child for child in children if child.tag == DwarfTag.PARAMETER]
         if len(entries) != len(kernel.parameters):
             return kernel
@@ -69,7 +75,7 @@ class DebugInfo:
         return replace(kernel, parameters=tuple(parameters))
 
     def describe_variable(self, variable: ModuleVariable) -> ModuleVariable:
-        entry = self._by_symbol.get(variable.symbol)
+        entry = self._entry(variable.symbol)
         return replace(variable, type=self._sized(self._target(entry), variable.size)) if entry else variable
 
     def _sized(self, entry: DebugEntry | None, size: int) -> DType | None:
@@ -167,6 +173,11 @@ class DebugInfo:
             case DwarfTag.ARRAY:
                 return self._spelling(target) + "".join(f"[{length}]" for length in _shape(entry))
         return _type_name(entry) or "an unnamed type"
+
+
+def _is_private(symbol: str) -> bool:
+    """Return whether a symbol is private to its file. It may then differ from one compile to the next."""
+    return "_GLOBAL__N_" in symbol or "_INTERNAL_" in symbol
 
 
 def _shape(array: DebugEntry) -> tuple[int, ...]:
