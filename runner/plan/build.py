@@ -17,7 +17,7 @@ from specrun.plan.conditions import reason_to_skip
 from specrun.plan.expectations import bind_final_checks, finish_plan, undetectable_fault
 from specrun.plan.expected import Expectation, ExpectedData
 from specrun.plan.linking import Linker
-from specrun.plan.model import Binding, Plan
+from specrun.plan.model import AllowedLine, Binding, Plan
 from specrun.plan.naming import checkpoints_of
 from specrun.plan.sources import PreparedModule, prepare
 from specrun.plan.steps import StepBuilder
@@ -77,10 +77,20 @@ def _plan(case: Case, target: Target, given: Mapping[str, NDArray[Any]], memory_
     problems.stop_if_any()
 
     dataset = _with_read_only(case, dataset, steps.only_read)
-    allow = frozenset(case.body.allow)
+    allow = frozenset(entry.kind for entry in case.body.allow if not entry.line)
+    lines = tuple(AllowedLine(entry.kind, entry.line, entry.file) for entry in case.body.allow if entry.line)
     notes = (*(note for module in linker.modules.values() for note in module.notes), *steps.notes)
     return Plan(
-        case.id, case.spec, case.position, dataset, tuple(steps.steps), verdict, bindings, allow, notes
+        case.id,
+        case.spec,
+        case.position,
+        dataset,
+        tuple(steps.steps),
+        verdict,
+        bindings,
+        allow,
+        notes,
+        allowed_lines=lines,
     )
 
 

@@ -257,7 +257,8 @@ class CpuSession:
             ):
                 self.uninitialized_loads[load] = found
         for event in map(state.hazards.after, range(native.hazard_count)):
-            if not self._plan.allows_finding(warning := hazards.warning(self._context(launch), event)):
+            warning = hazards.warning(self._context(launch), event)
+            if hazards.is_real(self._context(launch), event) and not self._plan.allows_finding(warning):
                 self.warnings.append(warning)
         for event in map(native.changes.after, range(native.change_count)):
             self._changes.append(findings.modified(self._context(launch), event))

@@ -7,9 +7,10 @@ from pydantic import Field
 from specrun.formula.parsing.formula import Formula
 from specrun.results import mistake
 from specrun.spec.document.nodes import MapNode, Node, PositionedDict, ScalarNode
+from specrun.spec.models.allowances import AllowSpec
 from specrun.spec.models.base import Key, M, SpecModel, empty_mapping, nested
 from specrun.spec.models.conditions import ExpectedFailure, Requirements, Skip
-from specrun.spec.models.data import ALLOW, ArraySpec, BufferSpec, StructType
+from specrun.spec.models.data import ArraySpec, BufferSpec, StructType
 from specrun.spec.models.expectations import (
     ASSERTIONS,
     EXPECTATIONS,
@@ -108,7 +109,9 @@ class CaseBody(SpecModel):
         tuple[str, ...] | None,
         Key(PRINTED_LINES, "All the lines that the kernels print, in any order.", ["done"]),
     ] = None
-    allow: Annotated[tuple[str, ...], Key(ALLOW, "Findings to tolerate.", ["race"])] = ()
+    allow: Annotated[
+        tuple[AllowSpec, ...], Key(several(nested(AllowSpec)), "Findings to tolerate.", ["race"])
+    ] = ()
     requires: Annotated[
         Requirements | None,
         Key(nested(Requirements), "Where this is not met, the case is skipped.", {"compute": 9.0}),

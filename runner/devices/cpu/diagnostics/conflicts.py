@@ -124,7 +124,10 @@ def _fix_in_flight(later: Access, earlier: Access) -> str:
     if not other.writes and not other.is_async and operation is earlier:
         return WAIT_FOR_COPY
     if operation is later and later.writes:
-        return "Before the copy starts, wait for all that use its target, as at a `__syncthreads()`."
+        return (
+            "If the other access is for the old contents, put `__syncthreads()` before the copy starts. "
+            "If it is for the new ones, wait for the copy and then synchronize before it."
+        )
     return (
         "Write there only after the operation has been waited for, or else before it starts, "
         "with a barrier in between if another thread starts it."

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from specrun.devices.cpu.diagnostics.findings import at_event, at_location, verb_for
 from specrun.devices.cpu.diagnostics.locations import LaunchContext
-from specrun.devices.cpu.runtime.state import AccessEvent, Hazard
+from specrun.devices.cpu.runtime.state import SITE_SHIFT, AccessEvent, Hazard
 from specrun.results import Finding, Kind, Note
 
 
@@ -63,6 +63,16 @@ _WORDINGS = {
         "Test the divisor first.",
     ),
 }
+
+
+def is_real(context: LaunchContext, event: AccessEvent) -> bool:
+    """Whether a hazard is in the source. The compiler may make two instructions of one `__syncthreads()`."""
+    if event.hazard != Hazard.DIFFERENT_BARRIERS:
+        return True
+    sites, module = context.kernel.metadata.sites, context.kernel.module
+    sides = ((event.access >> SITE_SHIFT, event.caller), (event.other_site, event.other_caller))
+    own, other = ([module.positions_of(sites[site]) for site in side] for side in sides)
+    return own != other or not any(own)
 
 
 def warning(context: LaunchContext, event: AccessEvent) -> Finding:

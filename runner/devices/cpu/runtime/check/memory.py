@@ -30,11 +30,15 @@ from specrun.devices.cpu.runtime.state import (
     FLAGS,
     GLOBAL_ONLY,
     IN_FLIGHT,
+    IS_ASYNC,
     IS_ATOMIC,
+    IS_VOLATILE,
+    NON_COHERENT,
     RELEASES,
     RESULT_UNUSED,
     SITE_SHIFT,
     SIZE,
+    TOLERATED,
     WRITES,
     AccessEvent,
     Allocation,
@@ -46,6 +50,8 @@ from specrun.devices.cpu.runtime.state import (
 
 # Pseudo-addresses for uninitialized values that are not in memory.
 REGISTER, INACTIVE_LANE = 0, 1
+# Loads and stores are compiled twice, so that plain ones have none of the tests for these flags.
+_UNUSUAL = IS_ATOMIC | IS_VOLATILE | IS_ASYNC | NON_COHERENT | TOLERATED
 
 
 @inlined
@@ -210,6 +216,18 @@ def load(thread: Thread, address: int, access: int) -> int:
 
     That is valid until the thread's next access.
     """
+    if access & _UNUSUAL:
+        return _load_unusual(thread, address, access)
+    return _load(thread, address, access & ~_UNUSUAL)
+
+
+@native
+def _load_unusual(thread: Thread, address: int, access: int) -> int:
+    return _load(thread, address, access)
+
+
+@inlined
+def _load(thread: Thread, address: int, access: int) -> int:
     if _is_local(address, access):
         return _load_local(thread, address, access)
     allocation = locate(thread, address, access)
@@ -272,6 +290,19 @@ def _log_change(thread: Thread, allocation: Allocation, address: int, access: in
 @native
 def store(thread: Thread, address: int, access: int, low: int, high: int) -> None:
     """Check and perform a store of up to 16 bytes, given as two 64-bit halves."""
+    if access & _UNUSUAL:
+        _store_unusual(thread, address, access, low, high)
+    else:
+        _store(thread, address, access & ~_UNUSUAL, low, high)
+
+
+@native
+def _store_unusual(thread: Thread, address: int, access: int, low: int, high: int) -> None:
+    _store(thread, address, access, low, high)
+
+
+@inlined
+def _store(thread: Thread, address: int, access: int, low: int, high: int) -> None:
     size = access & SIZE
     if _is_local(address, access):
         local = _locate_local(thread, address, access)
