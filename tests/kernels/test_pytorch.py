@@ -163,3 +163,9 @@ def test_its_headers_decide_the_branch_and_are_replaced_even_if_installed(write)
         """
     module = compiled(code, include=(str(folder),))
     assert (stored_by(module), module.warnings) == (35, ())
+
+
+def test_defines_override_its_version():
+    code = "#include <torch/all.h>\n__global__ void k(int* y) { *y = TORCH_VERSION_MINOR; }"
+    module = compiled(code, defines=(("TORCH_VERSION_MINOR", "4"),))
+    assert (stored_by(module), module.notes) == (4, ())

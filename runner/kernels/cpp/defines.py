@@ -22,7 +22,14 @@ def library_options(defines: Defines) -> list[str]:
 
 
 def own_definitions(defines: Defines) -> str:
-    return "".join(f"#define {name} {value}\n" for name, value in defines if not is_library_macro(name))
+    """Return directives that set the user's macros, over any value that specrun's headers gave them."""
+    return _undefining(defines) + "".join(
+        f"#define {name} {value}\n" for name, value in defines if not is_library_macro(name)
+    )
+
+
+def _undefining(defines: Defines) -> str:
+    return "".join(f"#undef {name.partition('(')[0]}\n" for name, _ in defines if not is_library_macro(name))
 
 
 def hide_user_defines(text: str, unit: TranslationUnit) -> str:
@@ -32,8 +39,7 @@ def hide_user_defines(text: str, unit: TranslationUnit) -> str:
     """
     changed = {name for file in unit.files.values() if unit.defines for name in _changed_in(file)}
     kept = tuple(define for define in unit.defines if define[0].partition("(")[0] not in changed)
-    names = (name.partition("(")[0] for name, _ in kept if not is_library_macro(name))
-    return "".join(f"#undef {name}\n" for name in names) + f"{text}\n{own_definitions(kept)}"
+    return f"{_undefining(kept)}{text}\n{own_definitions(kept)}"
 
 
 def _changed_in(file: CppFile) -> Iterator[str]:
