@@ -119,6 +119,9 @@ class _DatasetBuilder:
         like = self._like(model)
         if model.type:
             dtype = self.case.type_named(model.type, model.where("type"))
+            if not any(leaves(dtype)):
+                title = f"`{dtype.name}` has no fields, so a buffer of it would contain nothing"
+                raise mistake(title, model.where("type"), "List its fields under `types`.")
         else:
             assert like is not None
             dtype = like.type

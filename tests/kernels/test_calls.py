@@ -100,3 +100,14 @@ def test_a_case_is_skipped_without_a_package_that_it_requires(spec, run_case):
     assert run_case("requires: {packages: numpy}\n" + text).status == "passed"
     case = run_case("requires: {packages: [numpy, not-installed]}\n" + text)
     assert (case.status, case.reason) == ("skipped", "needs not-installed: run `pip install not-installed`")
+
+
+def test_an_argument_in_cpp_is_evaluated_in_a_debug_build_too(spec, run_case):
+    text = spec('kernel: total, args: [{cpp: "Span(x, 2)"}, y], expect: {y: [5.25, 0]}')
+    assert not run_case(text.replace("k.cu", "k.cu, options: [-G]")).findings
+
+
+def test_a_buffer_of_empty_structs_is_refused(spec, run_case):
+    text = spec("kernel: twin, args: [n], expect: {e: golden}")
+    case = run_case("types: {E: {}}\n" + text.replace("buffers:", "buffers:\n  e: {type: E, shape: 2}"))
+    assert "`E` has no fields" in case.findings[0].title

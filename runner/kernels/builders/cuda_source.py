@@ -104,7 +104,7 @@ class _Compilation:
             full = self._full(placed, "sm")
             debug, _ = debugging.result(), importing.result()
             if full.succeeded:
-                return self._finish(full, debug)
+                return self._finish(full, debug, self._optimized_ptx(placed, full))
             if only_signatures and debug.succeeded:
                 debug = self._full(programs.for_debugging(), "compute")
             found = diagnostics(debug.log)
@@ -135,8 +135,17 @@ class _Compilation:
         return sorted(set(texts) - self._expression_errors.keys())
 
     def _debug(self, program: nvrtc.NvrtcProgram) -> nvrtc.NvrtcOutput:
-        flags = (flag for flag in self._flags() if not flag.startswith(("--dopt", "--device-debug")))
-        return nvrtc.run(program, [*flags, "-G", f"-arch=compute_{self._architecture}"], self._expressions)
+        options = [*self._optimizing_flags(), "-G", f"-arch=compute_{self._architecture}"]
+        return nvrtc.run(program, options, self._expressions)
+
+    def _optimized_ptx(self, program: nvrtc.NvrtcProgram, full: nvrtc.NvrtcOutput) -> str:
+        """Return PTX in which the values of C++ arguments are constants, even if the module has `-G`."""
+        if not self._calls.values or "--device-debug" not in self._settings.flags:
+            return full.ptx
+        return nvrtc.run(program, [*self._optimizing_flags(), f"-arch=compute_{self._architecture}"]).ptx
+
+    def _optimizing_flags(self) -> list[str]:
+        return [flag for flag in self._flags() if not flag.startswith(("--dopt", "--device-debug"))]
 
     def _full(self, program: nvrtc.NvrtcProgram, kind: str) -> nvrtc.NvrtcOutput:
         return nvrtc.run(
@@ -191,7 +200,7 @@ class _Compilation:
         files = (found.file for found in diagnostics(output.log) if found.file.startswith(ABSENT))
         return list(dict.fromkeys(file.removeprefix(ABSENT) for file in files))
 
-    def _finish(self, full: nvrtc.NvrtcOutput, debug: nvrtc.NvrtcOutput) -> Build:
+    def _finish(self, full: nvrtc.NvrtcOutput, debug: nvrtc.NvrtcOutput, optimized_ptx: str) -> Build:
         from specrun.kernels.reflection.ptx_entries import with_ptx_types
 
         cubin = read_cubin(full.cubin, before_linking=bool(self._source.link))
@@ -223,7 +232,7 @@ class _Compilation:
             host_functions=tuple(found.name for found in declarations if found.kind == "function"),
             notes=self._notes(self._missing_headers(full)) + self._overridden(full),
             warnings=tuple(self._warnings(debug)),
-            calls=resolve_calls(self._calls.calls, kernels, full),
+            calls=resolve_calls(self._calls.calls, kernels, full.symbols, optimized_ptx),
         )
 
     def _library_types(self) -> dict[str, str]:

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from specrun.kernels.builders.build import ResolvedCall
-from specrun.kernels.compiler.nvrtc import NvrtcOutput
 from specrun.kernels.cpp.call_code import WrittenCall
 from specrun.kernels.module import Kernel
 from specrun.results import mistake
 
 
 def resolve_calls(
-    calls: Sequence[WrittenCall], kernels: Sequence[Kernel], output: NvrtcOutput
+    calls: Sequence[WrittenCall], kernels: Sequence[Kernel], symbols: Mapping[str, str], optimized_ptx: str
 ) -> dict[str, ResolvedCall]:
     """Return the calls that select a kernel, by their keys."""
     if not calls:
@@ -20,10 +19,10 @@ def resolve_calls(
     from specrun.kernels.reflection.stored_values import NotConstant, stored_value
     from specrun.ptx.parser import parse
 
-    by_symbol, functions = {kernel.symbol: kernel for kernel in kernels}, parse(output.ptx).functions
+    by_symbol, functions = {kernel.symbol: kernel for kernel in kernels}, parse(optimized_ptx).functions
     resolved = {}
     for written in calls:
-        if not (kernel := by_symbol.get(output.symbols.get(written.expression, ""))):
+        if not (kernel := by_symbol.get(symbols.get(written.expression, ""))):
             continue
         values = {}
         for value in (value for value in written.values if value.index < len(kernel.parameters)):
