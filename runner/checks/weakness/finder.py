@@ -1,0 +1,126 @@
+"""Combine what each check of a case proves, and word the warnings."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+
+from specrun.checks.comparison.compare import Comparison
+from specrun.checks.expected.expected_values import expected_arrays
+from specrun.checks.kinds.expectation import rules_for
+from specrun.checks.outputs.snapshot import Snapshot
+from specrun.checks.weakness import trivial_kernels as trivial
+from specrun.checks.weakness.known_values import probe_known_values
+from specrun.checks.weakness.result_formulas import Bytes, arbitrary_bytes, probe_result_formula
+from specrun.checks.weakness.trivial_kernels import ProbeResult
+from specrun.data.contents import Contents
+from specrun.formula.evaluation.views import views_read
+from specrun.plan.expected import Assertion, Check, ExpectedFormula, Golden, PythonReference, SameAs
+from specrun.plan.model import Plan
+from specrun.plan.naming import checkpoints_of
+from specrun.results import Finding, Position, Problem
+from specrun.values import bytes_of
+
+# A check in a loop that is still weak after this many iterations gets the benefit of the doubt.
+_MAX_PROBES = 16
+_IF_MEANT = "If that is all there is to check, add `allow: [weak_check]`."
+_FIXES = {
+    trivial.NOTHING: "Check a buffer that the kernel writes, with data that makes it change.",
+    trivial.ZEROS: "Say what the values must be, with data whose results are not all zero.",
+    trivial.NANS: "Use data whose results are numbers, and write conditions that NaN does not meet.",
+}
+_FIX_FOR_COPY = "Say what the values must be, with data whose results differ from the input."
+
+
+def position_of(check: Check) -> Position:
+    return check.formula.position if isinstance(check, Assertion) else check.position
+
+
+class WeakCheckFinder:
+    """Finds out whether a trivial kernel would pass one check of a case, or all of them together.
+
+    A warning about one check has a `buffer`, and one about the whole case has none.
+    """
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        is_proven = plan.verdict.printed and plan.verdict.printed.lines
+        # The trivial kernels that have passed every check so far, or None while no check has said anything.
+        self._passing: frozenset[str] | None = frozenset() if is_proven else None
+        self._by_check: dict[Position, Finding | None] = {}
+        self._probes: Counter[Position] = Counter()
+
+    def examine(self, check: Check, snapshot: Snapshot, comparisons: Sequence[Comparison] = ()) -> None:
+        """Take in a check that has passed. Without `comparisons`, its expected values are computed here."""
+        position = position_of(check)
+        is_sound = isinstance(check, Assertion) or self._by_check.get(position, True) is None
+        if is_sound and self._passing == frozenset():
+            return
+        self._probes[position] += 1
+        found = _probe(check, snapshot, comparisons) if self._probes[position] <= _MAX_PROBES else ProbeResult()
+        if found.weakness and not isinstance(check, Assertion):
+            title = f"the check of `{check.target.text}` {found.weakness}"
+            fix = f"Compare with values that the kernel cannot affect, as tightly as rounding allows. {_IF_MEANT}"
+            if found.passing is None:
+                fix = "Check the ends of the view."
+            self._by_check.setdefault(position, Finding("weak_check", title, position, mend=fix, buffer=check.target.name))
+            return
+        self._by_check[position] = None
+        if found.passing is not None:
+            self._passing = found.passing if self._passing is None else self._passing & found.passing
+
+    def warnings(self) -> list[Finding]:
+        if of_checks := [warning for warning in self._by_check.values() if warning]:
+            return of_checks
+        printed = self._plan.verdict.printed
+        position = next(iter(self._by_check), printed.position if printed else None)
+        if self._passing == frozenset() or position is None:
+            return []
+        kernel = min(self._passing or [trivial.NOTHING])
+        fix = _FIXES.get(kernel, _FIX_FOR_COPY)
+        title = f"this case would also pass if the kernel {kernel}"
+        if not self._plan.launches:
+            title, fix = "this case launches no kernel", "Check the `if` and `for` of its launches."
+        return [Finding("weak_check", title, position, mend=f"{fix} {_IF_MEANT}")]
+
+
+def _probe(check: Check, snapshot: Snapshot, comparisons: Sequence[Comparison]) -> ProbeResult:
+    if isinstance(check, Assertion):
+        return probe_result_formula(check, snapshot)
+    source = check.expected
+    if not comparisons and (check.is_open or isinstance(source, Golden | PythonReference)):
+        return ProbeResult()
+    target = snapshot.select(check.target.name, check.target, snapshot.scope_now(check.names))
+    if check.is_open:
+        return ProbeResult() if target.size else ProbeResult(frozenset([trivial.NOTHING, trivial.ZEROS]))
+    if not target.size:
+        has_values = snapshot.items_by_name[check.target.name].nbytes
+        return ProbeResult(None, "compares no values, since the view is empty" if has_values else "")
+    reads = views_read(source.formula) if isinstance(source, ExpectedFormula) else ()
+    if isinstance(source, SameAs) or any(view.snapshot == "final" for view in reads):
+        return probe_result_formula(check, snapshot)
+    if comparisons:
+        return probe_known_values(check, [(each.expected, each.rule) for each in comparisons], snapshot)
+    expected = expected_arrays(check, target, snapshot)
+    fields = list(zip(expected, rules_for(check, target, expected, snapshot), strict=True))
+    return probe_known_values(check, fields, snapshot)
+
+
+def weak_checks_without_launch(plan: Plan) -> list[Finding]:
+    """The warnings that need no results. Every buffer that a kernel may write is given arbitrary contents."""
+    if plan.verdict.fault:
+        return []
+    contents, finder = Contents(plan.dataset), WeakCheckFinder(plan)
+
+    def read(name: str) -> Bytes:
+        is_known = name in snapshot.inputs or (not plan.launches and plan.dataset.items[name].initial)
+        return bytes_of(contents.initial(name).array) if is_known else arbitrary_bytes(plan.dataset.items[name])
+
+    snapshot = Snapshot(read, contents)
+    try:
+        for checkpoint in checkpoints_of(plan):
+            for check in checkpoint.checks:
+                finder.examine(check, snapshot)
+    except Problem:
+        return []
+    return finder.warnings()
