@@ -59,6 +59,7 @@ SUBPACKAGES = {
     "checks.expected": {"outputs", "comparison"},
     "checks.diagnostics": {"outputs", "comparison", "expected"},
     "checks.kinds": {"outputs", "comparison", "expected", "diagnostics"},
+    "checks.weakness": {"outputs", "comparison", "expected", "diagnostics", "kinds"},
     "checks.goldens": {"outputs", "comparison", "expected", "diagnostics", "kinds"},
     "scaffold.sheets": set(),
     "devices.cuda": set(),

@@ -14,6 +14,8 @@ from specrun.checks.kinds.expectation import compare, mismatches
 from specrun.checks.kinds.unwritten import may_contain_poison, parts_read, unwritten
 from specrun.checks.outputs.chunked_arrays import IndexSet
 from specrun.checks.outputs.snapshot import Snapshot
+from specrun.checks.weakness.coarse_floats import many_one_step_off
+from specrun.checks.weakness.finder import WeakCheckFinder
 from specrun.plan.expected import Assertion, Check, Expectation, Golden
 from specrun.plan.model import Checkpoint, Launch
 from specrun.results import Finding, Problem
@@ -54,10 +56,17 @@ class Checker:
     golden_checker: GoldenChecker | None = None
     saver: Saver | None = None
     table_writer: TableWriter | None = None
+    weak_check_finder: WeakCheckFinder | None = None
     first: Mapping[CheckKey, CheckResult] | None = None
     results: dict[CheckKey, CheckResult] = field(default_factory=dict)
     notes: dict[str, None] = field(default_factory=dict)
     launches: list[Launch] = field(default_factory=list)
+    _warnings: list[Finding] = field(default_factory=list)
+
+    @property
+    def warnings(self) -> list[Finding]:
+        """The warnings about the checks. They mean something only if every check has run and passed."""
+        return [*self._warnings, *(self.weak_check_finder.warnings() if self.weak_check_finder else ())]
 
     def run_checks(self, checkpoint: Checkpoint, snapshot: Snapshot) -> bool:
         """Run a checkpoint's checks. Returns False if one failed, so that the run should stop."""
@@ -76,6 +85,8 @@ class Checker:
                 result.findings += self._check_expectation(check, key[0], snapshot, result)
             elif not result.has_unwritten:
                 result.findings += check_assertion(check, snapshot)
+                if self.weak_check_finder and not result.findings:
+                    self.weak_check_finder.examine(check, snapshot)
         except Problem as problem:
             result.findings += () if result.has_unwritten else classify_error(problem, check, snapshot)
         return result
@@ -121,6 +132,9 @@ class Checker:
             self.saver.expected(label, ((comparison.part, comparison.expected) for comparison in comparisons))
         if not findings and (tolerated := sum(comparison.wrong.count for comparison in comparisons)):
             self.notes[f"`allow_mismatch` tolerated {tolerated:,} of the values of `{target.name}`"] = None
+        if self.weak_check_finder and not findings:
+            self.weak_check_finder.examine(check, snapshot, comparisons)
+            self._warnings += many_one_step_off(check, comparisons)
         return findings
 
 

@@ -8,16 +8,18 @@ from specrun.checks.expected.atols import given_atols
 from specrun.checks.expected.expected_values import expected_arrays
 from specrun.checks.kinds.expectation import check_that_it_can_fail
 from specrun.checks.outputs.snapshot import Snapshot
+from specrun.checks.weakness.finder import weak_checks_without_launch
 from specrun.data.contents import Contents
 from specrun.formula.evaluation.evaluate import evaluate, evaluate_condition
 from specrun.formula.evaluation.views import views_read
 from specrun.plan.expected import Assertion, Expectation, ExpectedData, ExpectedFormula, SameAs
 from specrun.plan.model import Plan
 from specrun.plan.naming import checkpoints_of
-from specrun.results import Problem, Problems
+from specrun.results import Finding, Problem, Problems
 
 
-def preflight(plan: Plan) -> None:
+def preflight(plan: Plan) -> list[Finding]:
+    """Raise `Problem` for errors, and return the warnings."""
     contents, items, problems = Contents(plan.dataset), plan.dataset.items, Problems()
     for name in (name for name, item in items.items() if item.initial):
         with problems.gather():
@@ -32,6 +34,7 @@ def preflight(plan: Plan) -> None:
             elif not check.is_open:
                 _expectation(check, snapshot)
     problems.stop_if_any()
+    return weak_checks_without_launch(plan, contents)
 
 
 def _assertion(check: Assertion, snapshot: Snapshot) -> None:

@@ -146,6 +146,14 @@ class ComparisonRule:
         wrong[differing] = failing
         return wrong
 
+    def clearly_fails(self, got: NDArray[Any], expected: NDArray[Any]) -> bool:
+        """A quick test of stored values, which takes their largest for the typical magnitude."""
+        if not self.has_default_atol or not expected.size:
+            return False
+        got, expected = decode(self.scalar, got), decode(self.scalar, expected)
+        largest = np.abs(expected).max(where=np.isfinite(expected), initial=0)
+        return not within(self.scalar, got, expected, self._with_atol(2 * largest, np.inf)).all()
+
     def _fail(self, got: NDArray[Any], expected: NDArray[Any], indices: Indices) -> NDArray[np.bool_]:
         """Which of these numbers fail. Only those between the two bounds need a tolerance of their own."""
 

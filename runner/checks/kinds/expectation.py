@@ -125,16 +125,8 @@ def check_that_it_can_fail(
 
 
 def _clearly_differs(initial: ChunkedArray, expected: ChunkedArray, rule: ComparisonRule) -> bool:
-    """A quick test that avoids computing the default `atol`, at most `rtol` times the largest value."""
-    if rule.is_resolved or not 0 < expected.size <= CHUNK:
-        return False
-    start, end, floor = (
-        decode(rule.scalar, initial.chunk(0)),
-        decode(rule.scalar, expected.chunk(0)),
-        rule.lower_bounds[0],
-    )
-    with np.errstate(all="ignore"):
-        return bool(np.abs(start - end).max() > 3 * floor.rtol * np.abs(end).max() + floor.atol)
+    """A quick test that avoids computing the default `atol`. It is certain only if it sees every value."""
+    return 0 < expected.size <= CHUNK and rule.clearly_fails(initial.chunk(0), expected.chunk(0))
 
 
 def _fails(initial: ChunkedArray, expected: ChunkedArray, rule: ComparisonRule) -> bool:

@@ -35,6 +35,11 @@ def parts_read(check: Check, snapshot: Snapshot, only_outputs: bool) -> Iterator
         yield from _parts(view, check, snapshot, scope)
 
 
+def buffers_read(check: Check) -> list[str]:
+    """The names whose final values a check reads. Some may be params or lets."""
+    return list(dict.fromkeys(view.name for view, _ in _views(check)))
+
+
 def _views(check: Check) -> Iterator[tuple[View, bool]]:
     """Each view of final values in a check, and whether buffer names in its indices mean initial values."""
     if isinstance(check, Assertion):

@@ -23,9 +23,19 @@ def many_one_step_off(check: Expectation, comparisons: Sequence[Comparison]) -> 
         part, scalar = comparison.part, comparison.rule.scalar
         if not scalar.is_float or scalar.size > 1:
             continue
-        off = wrong_values(part.values, comparison.expected, ComparisonRule(ToleranceSpec(ulp=0), comparison.expected))
+        off = wrong_values(
+            part.values, comparison.expected, ComparisonRule(ToleranceSpec(ulp=0), comparison.expected)
+        )
         count = off.count - comparison.wrong.count
         if count > max(1, _MANY * part.values.size):
             title = f"{share(count, part.values.size, part.name)} are one step off, which {scalar.name} allows by default"
             first = part.locate(off.first)[0]
-            yield Finding("mismatch", title, check.position, mend=_FIX, buffer=part.item.name, count=count, first_index=first)
+            yield Finding(
+                "mismatch",
+                title,
+                check.position,
+                mend=_FIX,
+                buffer=part.item.name,
+                count=count,
+                first_index=first,
+            )

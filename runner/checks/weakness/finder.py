@@ -23,12 +23,14 @@ from specrun.values import bytes_of
 
 # A check in a loop that is still weak after this many iterations gets the benefit of the doubt.
 _MAX_PROBES = 16
-_IF_MEANT = "If that is all there is to check, add `allow: [weak_check]`."
+_IF_MEANT = "If it is meant that way, add `allow: [weak_check]`."
 _FIXES = {
     trivial.NOTHING: "Check a buffer that the kernel writes, with data that makes it change.",
     trivial.ZEROS: "Say what the values must be, with data whose results are not all zero.",
     trivial.NANS: "Use data whose results are numbers, and write conditions that NaN does not meet.",
 }
+_FIX_FOR_VIEW = "Check the ends of the view."
+_FIX_FOR_LOOSE = "Compare with values that the kernel cannot affect, as tightly as rounding allows."
 _FIX_FOR_COPY = "Say what the values must be, with data whose results differ from the input."
 
 
@@ -57,13 +59,16 @@ class WeakCheckFinder:
         if is_sound and self._passing == frozenset():
             return
         self._probes[position] += 1
-        found = _probe(check, snapshot, comparisons) if self._probes[position] <= _MAX_PROBES else ProbeResult()
+        found = (
+            _probe(check, snapshot, comparisons) if self._probes[position] <= _MAX_PROBES else ProbeResult()
+        )
         if found.weakness and not isinstance(check, Assertion):
             title = f"the check of `{check.target.text}` {found.weakness}"
-            fix = f"Compare with values that the kernel cannot affect, as tightly as rounding allows. {_IF_MEANT}"
-            if found.passing is None:
-                fix = "Check the ends of the view."
-            self._by_check.setdefault(position, Finding("weak_check", title, position, mend=fix, buffer=check.target.name))
+            fix = _FIX_FOR_VIEW if found.passing is None else _FIX_FOR_LOOSE
+            self._by_check.setdefault(
+                position,
+                Finding("weak_check", title, position, mend=f"{fix}\n{_IF_MEANT}", buffer=check.target.name),
+            )
             return
         self._by_check[position] = None
         if found.passing is not None:
@@ -81,7 +86,7 @@ class WeakCheckFinder:
         title = f"this case would also pass if the kernel {kernel}"
         if not self._plan.launches:
             title, fix = "this case launches no kernel", "Check the `if` and `for` of its launches."
-        return [Finding("weak_check", title, position, mend=f"{fix} {_IF_MEANT}")]
+        return [Finding("weak_check", title, position, mend=f"{fix}\n{_IF_MEANT}")]
 
 
 def _probe(check: Check, snapshot: Snapshot, comparisons: Sequence[Comparison]) -> ProbeResult:
@@ -106,15 +111,17 @@ def _probe(check: Check, snapshot: Snapshot, comparisons: Sequence[Comparison]) 
     return probe_known_values(check, fields, snapshot)
 
 
-def weak_checks_without_launch(plan: Plan) -> list[Finding]:
+def weak_checks_without_launch(plan: Plan, contents: Contents) -> list[Finding]:
     """The warnings that need no results. Every buffer that a kernel may write is given arbitrary contents."""
     if plan.verdict.fault:
         return []
-    contents, finder = Contents(plan.dataset), WeakCheckFinder(plan)
+    finder = WeakCheckFinder(plan)
 
     def read(name: str) -> Bytes:
         is_known = name in snapshot.inputs or (not plan.launches and plan.dataset.items[name].initial)
-        return bytes_of(contents.initial(name).array) if is_known else arbitrary_bytes(plan.dataset.items[name])
+        return (
+            bytes_of(contents.initial(name).array) if is_known else arbitrary_bytes(plan.dataset.items[name])
+        )
 
     snapshot = Snapshot(read, contents)
     try:

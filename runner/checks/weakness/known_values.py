@@ -49,11 +49,16 @@ def _outputs(
     view, item, source = check.target, snapshot.items_by_name[check.target.name], check.expected
     scope, expected = snapshot.scope_now(check.names), [array for array, _ in fields]
     is_literal = isinstance(source, ExpectedData) or (
-        isinstance(source, ExpectedFormula) and source.formula.reads.isdisjoint([*snapshot.items_by_name, *scope.lets])
+        isinstance(source, ExpectedFormula)
+        and source.formula.reads.isdisjoint([*snapshot.items_by_name, *scope.lets])
     )
     if item.initial:
         yield trivial.NOTHING, snapshot.initial_arrays(item.name, view, scope), False
-    if not (isinstance(source, ExpectedData) and isinstance(source.recipe, FillRecipe) and not any(source.recipe.element)):
+    if not (
+        isinstance(source, ExpectedData)
+        and isinstance(source.recipe, FillRecipe)
+        and not any(source.recipe.element)
+    ):
         yield trivial.ZEROS, [_repeated(array, bytes(array.scalar.size)) for array in expected], is_literal
     if all(array.scalar.is_float for array in expected):
         yield trivial.NANS, [_repeated(array, poison(array.scalar)) for array in expected], False

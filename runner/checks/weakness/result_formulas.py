@@ -58,7 +58,9 @@ def _initial(item: Item, snapshot: Snapshot) -> Bytes:
 def _was_written(item: Item, snapshot: Snapshot) -> bool:
     if not item.nbytes or item.name in snapshot.inputs:
         return False
-    return item.initial is None or not np.array_equal(bytes_of(snapshot[item.name].array), _initial(item, snapshot))
+    return item.initial is None or not np.array_equal(
+        bytes_of(snapshot[item.name].array), _initial(item, snapshot)
+    )
 
 
 class _BufferProbe:

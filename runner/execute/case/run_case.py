@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 
 from specrun.checks.checker import Checker, CheckResult
 from specrun.checks.verdict import conclude
+from specrun.checks.weakness.finder import WeakCheckFinder
 from specrun.data.contents import Contents
 from specrun.devices.protocol import Device, Fault, SessionSettings
 from specrun.execute.case.plan_runner import OnLaunch, PlanRunner, RunRecord
@@ -79,7 +80,8 @@ def run_case(device: Device, plan: Plan, options: CaseOptions, on_launch: OnLaun
         found = _run_and_rerun(runner, checker)
     except Problem as problem:
         found = _CaseFindings(list(problem.findings), isinstance(problem, Fault) and problem.fatal)
-    result = conclude(plan, found.findings, found.printed, time.perf_counter() - started, found.warnings)
+    warnings = (*found.warnings, *(() if found.findings or plan.verdict.fault else checker.warnings))
+    result = conclude(plan, found.findings, found.printed, time.perf_counter() - started, warnings)
     if checker.notes:
         result = replace(result, notes=(*result.notes, *checker.notes))
     if checker.table_writer:
@@ -91,6 +93,7 @@ def run_case(device: Device, plan: Plan, options: CaseOptions, on_launch: OnLaun
 def _first_checker(runner: PlanRunner, options: CaseOptions) -> Checker:
     has_outputs = any(item.initial is None for item in runner.plan.dataset.items.values())
     checker = Checker(searches_inputs=has_outputs and "uninitialized" not in runner.plan.allow)
+    checker.weak_check_finder = WeakCheckFinder(runner.plan)
     if runner.plan.verdict.goldens:
         from specrun.checks.goldens.golden_checker import GoldenChecker
 

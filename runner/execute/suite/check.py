@@ -12,7 +12,8 @@ from specrun.execute.settings import RunSettings
 from specrun.execute.suite.observer import Observer
 from specrun.execute.suite.planning import plan_each, plan_one
 from specrun.execute.suite.selection import select_cases
-from specrun.results import CaseResult, RunResult, with_warnings_as_failures
+from specrun.execute.suite.warning_filter import WarningFilter
+from specrun.results import CaseResult, RunResult
 from specrun.spec.case import Case
 from specrun.target import Target, cpu_target
 
@@ -20,13 +21,14 @@ from specrun.target import Target, cpu_target
 def check(paths: Sequence[str], settings: RunSettings, observer: Observer) -> RunResult:
     started = time.monotonic()
     target = cpu_target()
+    warning_filter = WarningFilter(settings, target)
     results: list[CaseResult] = []
     try:
         chosen = select_cases(paths, settings.case_filter)
         observer.run_began(target, len(chosen.cases))
         for result in plan_each(chosen.cases, lambda case: _check_case(case, target, settings)):
-            results.append(result)
-            observer.case_ended(result)
+            results.append(warning_filter.settled(result))
+            observer.case_ended(results[-1])
     except KeyboardInterrupt:
         return RunResult(target, tuple(results), time.monotonic() - started, interrupted=True)
     return RunResult(target, tuple(results), time.monotonic() - started, chosen.why_none)
@@ -38,8 +40,7 @@ def _check_case(case: Case, target: Target, settings: RunSettings) -> CaseResult
     if isinstance(plan, CaseResult):
         return plan
     try:
-        preflight(plan)
+        warnings = preflight(plan)
     except Exception as error:
         return result_of_exception(error, case.id, case.spec, case.position)
-    result = result_of(plan, seconds=time.monotonic() - started)
-    return with_warnings_as_failures(result) if settings.strict else result
+    return result_of(plan, seconds=time.monotonic() - started, warnings=warnings)

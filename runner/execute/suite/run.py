@@ -20,12 +20,13 @@ from specrun.execute.settings import RunSettings
 from specrun.execute.suite.observer import Observer
 from specrun.execute.workers.jobs import Backend, Job
 from specrun.execute.workers.local_backend import LocalBackend
-from specrun.results import CaseResult, Finding, Position, Problem, RunResult, with_warnings_as_failures
+from specrun.results import CaseResult, Finding, Position, Problem, RunResult
 from specrun.target import Target, cpu_target
 
 if TYPE_CHECKING:
     from specrun.execute.case.run_case import CaseOutcome
     from specrun.execute.suite.golden_updates import GoldenUpdater
+    from specrun.execute.suite.warning_filter import WarningFilter
     from specrun.plan.model import Plan
     from specrun.spec.case import Case
 
@@ -87,8 +88,7 @@ class SuiteRunner:
             if isinstance(entry, CaseResult):
                 yield entry
             elif not entry.exception():
-                result = entry.result().result
-                yield with_warnings_as_failures(result) if self._settings.strict else result
+                yield self._with_warnings_settled(entry.result().result)
 
     def close(self) -> None:
         self._cleanup.close()
@@ -129,9 +129,17 @@ class SuiteRunner:
         entry = self._pending[0]
         result = entry if isinstance(entry, CaseResult) else self._result_of(entry)
         self._pending.popleft()
-        if self._settings.strict:
-            result = with_warnings_as_failures(result)
+        result = self._with_warnings_settled(result)
         return _forbid_skip(result) if self._settings.fail_on_skip else result
+
+    def _with_warnings_settled(self, result: CaseResult) -> CaseResult:
+        return self._warnings.settled(result) if result.warnings else result
+
+    @cached_property
+    def _warnings(self) -> WarningFilter:
+        from specrun.execute.suite.warning_filter import WarningFilter
+
+        return WarningFilter(self._settings, self.backend.target)
 
     def _result_of(self, future: Future[CaseOutcome]) -> CaseResult:
         outcome = future.result()

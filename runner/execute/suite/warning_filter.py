@@ -1,7 +1,8 @@
-"""Drop a warning about a weak check if another case of the spec proves what this one cannot.
+"""Decide which of a case's warnings stand, and apply `--strict` to those.
 
-The `n: 0` case of a matrix proves nothing, and is not meant to. The other cases are examined without a launch,
-and whether or not they were selected, so a case gets the same warnings under `-k`, `--shard` and pytest.
+A warning about a weak check is dropped if another case of the spec proves what this one cannot: the `n: 0`
+case of a matrix proves nothing, and is not meant to. The other cases are examined without a launch, whether
+or not they were selected, so a case gets the same warnings under `-k`, `--shard` and pytest.
 """
 
 from __future__ import annotations
@@ -10,11 +11,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from specrun.checks.weakness.finder import position_of, weak_checks_without_launch
+from specrun.data.contents import Contents
 from specrun.execute.settings import RunSettings
 from specrun.execute.suite.planning import plan_one
 from specrun.execute.suite.selection import load_spec
 from specrun.plan.naming import checkpoints_of
-from specrun.results import CaseResult, Finding, Position
+from specrun.results import CaseResult, Finding, Position, with_warnings_as_failures
 from specrun.spec.case import Case
 from specrun.target import Target
 
@@ -34,7 +36,7 @@ class _CaseStrength:
         return warning.position in self.sound_checks if warning.buffer else self.proves_something
 
 
-class WeakCheckFilter:
+class WarningFilter:
     """Examines the cases of a spec only when one of them has a warning, and only as far as needed."""
 
     def __init__(self, settings: RunSettings, target: Target) -> None:
@@ -42,17 +44,21 @@ class WeakCheckFilter:
         self._cases: dict[str, list[Case]] = {}
         self._strengths: dict[tuple[str, str], _CaseStrength] = {}
 
-    def filtered(self, result: CaseResult) -> CaseResult:
+    def settled(self, result: CaseResult) -> CaseResult:
         kept = (
             warning
             for warning in result.warnings
-            if warning.kind != "weak_check" or not any(other.makes_up_for(warning) for other in self._others(result))
+            if warning.kind != "weak_check"
+            or not any(other.makes_up_for(warning) for other in self._others(result))
         )
-        return replace(result, warnings=tuple(kept))
+        result = replace(result, warnings=tuple(kept))
+        return with_warnings_as_failures(result) if self._settings.strict else result
 
     def _others(self, result: CaseResult) -> Iterator[_CaseStrength]:
         if result.spec not in self._cases:
-            cases = [case for case in load_spec(result.spec, self._settings.case_filter) if isinstance(case, Case)]
+            cases = [
+                case for case in load_spec(result.spec, self._settings.case_filter) if isinstance(case, Case)
+            ]
             # Degenerate cases tend to come first. An odd stride varies every axis of a matrix.
             self._cases[result.spec] = cases[:: -(len(cases) // _MAX_CASES_EXAMINED | 1)]
         for case in self._cases[result.spec]:
@@ -67,7 +73,7 @@ class WeakCheckFilter:
             # A case that is skipped here may well prove something on another device.
             return _CaseStrength(plan.status == "skipped", frozenset())
         is_small = sum(item.nbytes for item in plan.dataset.items.values()) <= _MAX_BYTES
-        warnings = weak_checks_without_launch(plan) if is_small else []
+        warnings = weak_checks_without_launch(plan, Contents(plan.dataset)) if is_small else []
         checks = {position_of(check) for checkpoint in checkpoints_of(plan) for check in checkpoint.checks}
         weak = {warning.position for warning in warnings if warning.buffer}
         return _CaseStrength(not warnings, frozenset(checks - weak))
