@@ -58,7 +58,7 @@ SOUND = {
     "loose checks beside a good one": f"expect: {{x: unchanged, {GOOD}}}\nassert: all(y >= 0)",
     "assertions that add up": "assert: ['all(y >= 0)', 'sum(y) > sum(x)']",
     "degenerate cases of a matrix": "matrix: {n: [0, 5], a: [0, 1, 2]}\nexpect: {y: {formula: a * x}}",
-    "a view that is empty in one case": f"matrix: {{n: [5, 9]}}\nexpect: {{'y[5:]': {{formula: '2 * x[5:]'}}, {GOOD}}}",
+    "a view that is empty in one case": "matrix: {n: [5, 9]}\nexpect: {'y[5:]': {formula: '2 * x[5:]'}}",
     "allowed": "allow: [weak_check]\nexpect: {x: unchanged}",
 }
 

@@ -28,7 +28,8 @@ def many_one_step_off(check: Expectation, comparisons: Sequence[Comparison]) -> 
         )
         count = off.count - comparison.wrong.count
         if count > max(1, _MANY * part.values.size):
-            title = f"{share(count, part.values.size, part.name)} are one step off, which {scalar.name} allows by default"
+            values = share(count, part.values.size, part.name)
+            title = f"{values} are one step off, which {scalar.name} allows by default"
             first = part.locate(off.first)[0]
             yield Finding(
                 "mismatch",

@@ -21,8 +21,8 @@ _MAX_SOURCES = 4
 class ProbeResult:
     """The trivial kernels that pass one check.
 
-    `passing` is None if the check says nothing about what any kernel writes. `weakness` is set if the check is
-    weak whatever the case's other checks prove. It completes "this check ...".
+    `passing` is None if the check says nothing about what any kernel writes. `weakness` is set if the check
+    is weak whatever the case's other checks prove. It completes "this check ...".
     """
 
     passing: frozenset[str] | None = frozenset()
