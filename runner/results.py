@@ -29,10 +29,11 @@ FailureKind = Literal[
     "no_fault",
     "unexpected_pass",
     "crash",
+    "sanitizer",
 ]
 ErrorKind = Literal["spec", "compile", "unsupported", "limit"]
 # Kinds that only warnings have. A warning may also have any of the kinds above.
-WarningKind = Literal["weak_check", "sanitizer", "division_by_zero"]
+WarningKind = Literal["weak_check", "division_by_zero"]
 Kind = FaultKind | FailureKind | ErrorKind | WarningKind | Literal["slower"]
 Status = Literal["passed", "failed", "error", "skipped", "xfailed"]
 

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import math
 import os
 import re
 from dataclasses import dataclass
+from functools import cache
 from typing import Literal
 
+from specrun import cgroups
 from specrun.results import FAULT_KINDS, FaultKind
 
 WARP_SIZE = 32
@@ -47,8 +50,16 @@ class Target:
         return 60.0 if self.kind == "cuda" else 600.0
 
 
+@cache
 def host_memory() -> int:
-    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    """The machine's memory, or its container's limit."""
+    return int(min(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"), cgroups.memory_limit()))
+
+
+@cache
+def host_cores() -> int:
+    """The cores that this process may run on, or as many as its container's quota is worth."""
+    return math.ceil(min(len(os.sched_getaffinity(0)), cgroups.cpu_limit()))
 
 
 def cpu_target() -> Target:

@@ -19,6 +19,7 @@ import pytest
 RUNNER = Path(__file__).parent.parent / "runner"
 
 BASE = {
+    "cgroups",
     "dtypes",
     "encoding",
     "file_versions",

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -27,6 +26,7 @@ from specrun.mutate.worker_tasks import CaseCoverage, measure_coverage, run_with
 from specrun.plan.model import Plan
 from specrun.reports.mutants import MutationResult, MutationTerminal, Survivor, Tally
 from specrun.results import CaseResult, RunResult
+from specrun.target import host_cores
 
 # Unoptimized code may take this many times as long as a spec's `timeout` allows.
 _SLOWDOWN = 10
@@ -119,7 +119,7 @@ class _MutationRun:
             if is_equivalent(state.mutant.edits, self._modules, self._backend.target):
                 state.status = "equivalent"
 
-        with ThreadPoolExecutor(self._settings.jobs or len(os.sched_getaffinity(0))) as threads:
+        with ThreadPoolExecutor(self._settings.jobs or host_cores()) as threads:
             list(threads.map(mark, states))
 
     def _advise(self, states: Sequence[MutantState]) -> None:

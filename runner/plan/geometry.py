@@ -7,12 +7,12 @@ from math import prod
 
 import numpy as np
 
-from specrun.dtypes import round_up
 from specrun.formula.evaluation.evaluate import evaluate, evaluate_integer
 from specrun.formula.parsing.formula import Formula, constant
 from specrun.formula.scope import Scope
 from specrun.kernels.module import Kernel
 from specrun.plan.model import Dim3
+from specrun.plan.occupancy import blocks_by_registers, resident_blocks
 from specrun.results import Problems, counted, mistake
 from specrun.spec.models.launches import LaunchSpec
 from specrun.target import (
@@ -21,17 +21,12 @@ from specrun.target import (
     MAX_GRID,
     MAX_STACK,
     MAX_THREADS_PER_BLOCK,
-    WARP_SIZE,
     Target,
     format_size,
 )
 
 _DEFAULT_BLOCKS: dict[int, Dim3] = {1: (256, 1, 1), 2: (16, 16, 1), 3: (8, 8, 4)}
 _MAX_CLUSTER = 16
-_REGISTERS_PER_MULTIPROCESSOR = 65536
-_BLOCKS_PER_MULTIPROCESSOR = 32
-# CUDA sets this much shared memory aside in each block.
-_RESERVED_SHARED = 1024
 
 
 @dataclass(frozen=True)
@@ -54,7 +49,9 @@ def geometry_of(launch: LaunchSpec, kernel: Kernel, scope: Scope, target: Target
     else:
         threads = _lengths(launch, "threads", scope, 0)
         block = (
-            _padded(_lengths(launch, "block", scope, 1)) if launch.block else _DEFAULT_BLOCKS[len(threads)]
+            _padded(_lengths(launch, "block", scope, 1))
+            if launch.block
+            else _default_block(len(threads), kernel)
         )
         grid = _padded([-(-count // each) for count, each in zip(_padded(threads), block, strict=True)])
     shared = evaluate_integer(launch.shared, scope, "`shared`") if launch.shared else 0
@@ -76,6 +73,18 @@ def _stack(launch: LaunchSpec, scope: Scope) -> int:
         fix = f"Give {format_size(DEFAULT_STACK)} to {format_size(MAX_STACK)}, as in `stack: 16KiB`."
         raise mistake(f"`stack` cannot be {counted(stack, 'byte')}", launch.where("stack"), fix)
     return stack
+
+
+def _default_block(axes: int, kernel: Kernel) -> Dim3:
+    """The block for `threads` with this many axes, made to fit what the kernel was built for."""
+    if kernel.required_block:
+        return kernel.required_block
+    block, most = list(_DEFAULT_BLOCKS[axes]), kernel.max_threads or MAX_THREADS_PER_BLOCK
+    if axes == 1:
+        return min(block[0], most), 1, 1
+    while prod(block) > most:
+        block[max((2, 1, 0), key=block.__getitem__)] //= 2
+    return _padded(block)
 
 
 def _lengths(launch: LaunchSpec, key: str, scope: Scope, least: int) -> list[int]:
@@ -130,16 +139,11 @@ def _check_block(geometry: LaunchGeometry, launch: LaunchSpec, kernel: Kernel, t
             f"`{kernel.name}` was built for blocks of at most {kernel.max_threads:,} threads, not {threads:,}"
         )
         raise mistake(title, position, f"Write `block: {kernel.max_threads}`, or less.")
-    if _registers(block, kernel) > _REGISTERS_PER_MULTIPROCESSOR:
+    if not blocks_by_registers(threads, kernel):
         title = (
             f"`{kernel.name}` uses {kernel.registers} registers a thread, too many for {threads:,} threads"
         )
         raise mistake(title, position, "Make `block` smaller, or give the kernel `__launch_bounds__`.")
-
-
-def _registers(block: Dim3, kernel: Kernel) -> int:
-    """The registers that a block uses. They are allocated to whole warps, in units of eight per thread."""
-    return round_up(prod(block), WARP_SIZE) * round_up(kernel.registers or 1, 8)
 
 
 def _check_grid(geometry: LaunchGeometry, launch: LaunchSpec, kernel: Kernel, target: Target) -> None:
@@ -186,12 +190,7 @@ def _check_cluster(geometry: LaunchGeometry, launch: LaunchSpec, kernel: Kernel,
 
 
 def _check_cooperative(geometry: LaunchGeometry, launch: LaunchSpec, kernel: Kernel, target: Target) -> None:
-    each = min(
-        _BLOCKS_PER_MULTIPROCESSOR,
-        target.threads_per_multiprocessor // round_up(prod(geometry.block), WARP_SIZE),
-        target.shared_per_multiprocessor // (geometry.shared + kernel.static_shared + _RESERVED_SHARED),
-        _REGISTERS_PER_MULTIPROCESSOR // _registers(geometry.block, kernel),
-    )
+    each = resident_blocks(prod(geometry.block), geometry.shared, kernel, target)
     most, blocks = max(each, 1) * target.multiprocessors, prod(geometry.grid)
     if blocks > most:
         raise mistake(

@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -16,6 +18,8 @@ from specrun.execute import settings
 from specrun.execute.suite.discovery import SPEC_SUFFIXES, is_ignored
 from specrun.execute.suite.run import SuiteRunner
 from specrun.execute.suite.selection import load_spec, unknown_params
+from specrun.execute.workers.local_backend import device_for_process
+from specrun.pytest_plugin.recognition import looks_like_spec
 from specrun.reports.findings import FindingRenderer
 from specrun.reports.rerun import rerun_command
 from specrun.reports.text import harmless, one_line
@@ -48,12 +52,23 @@ class SpecPlugin:
 
     @cached_property
     def runner(self) -> SuiteRunner:
-        runner = SuiteRunner(self.settings)
+        runner = SuiteRunner(replace(self.settings, device=self._own_device()))
         self._config.add_cleanup(runner.close)
         return runner
 
+    def _own_device(self) -> str:
+        """Under xdist, each of its workers takes the next GPU. A missing one is reported by the first test."""
+        if worker := getattr(self._config, "workerinput", None):
+            with suppress(DeviceMissing):
+                return device_for_process(
+                    self.settings.device, int(re.sub(r"\D", "", worker["workerid"]) or 0)
+                )
+        return self.settings.device
+
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> SpecFile | None:
         if file_path.suffix.lower() not in SPEC_SUFFIXES or _is_hidden(file_path, parent.session):
+            return None
+        if not (parent.session.isinitpath(file_path) or looks_like_spec(file_path)):
             return None
         return SpecFile.from_parent(parent, path=file_path, plugin=self)
 

@@ -11,6 +11,11 @@ from specrun.reports.rerun import rerun_command
 from specrun.reports.text import harmless, one_line
 from specrun.results import CaseResult, Finding, RunResult
 
+# GitLab refuses a file over 30 MB, or a text over 10 MB. Escaping makes up to 6 bytes of one character.
+_MAX_FILE_BYTES = 29_000_000
+_MAX_TEXT = 1_000_000
+_MAX_MESSAGE = 1000
+
 
 def junit_report(run: RunResult, options: Sequence[str] = ()) -> str:
     renderer = FindingRenderer()
@@ -24,7 +29,32 @@ def junit_report(run: RunResult, options: Sequence[str] = ()) -> str:
             SubElement(SubElement(suite, "properties"), "property", name="device", value=device)
         suite.extend([_testcase(case, renderer, options) for case in members])
     indent(root)
-    return f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(root, "unicode")}\n'
+    return _within_limits(root)
+
+
+def _within_limits(root: Element) -> str:
+    """The document, with its longest texts shortened until it fits."""
+    texts = {each: each.text or "" for each in root.iter() if each.tag in ("failure", "error", "system-out")}
+    messages = {each: each.attrib["message"] for each in root.iter() if "message" in each.attrib}
+    limit = _MAX_TEXT
+    while True:
+        # Measuring a document that is sure to be too large would be slow.
+        if not limit or sum(min(len(text), limit) for text in texts.values()) <= _MAX_FILE_BYTES:
+            for element, text in texts.items():
+                element.text = _shortened(text, limit)
+            for element, message in messages.items():
+                element.set("message", _shortened(message, min(limit, _MAX_MESSAGE)))
+            document = f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(root, "unicode")}\n'
+            if not limit or len(document.encode()) <= _MAX_FILE_BYTES:
+                return document
+        limit //= 2
+
+
+def _shortened(text: str, limit: int) -> str:
+    if len(text) <= limit:
+        return text
+    kept = limit // 2
+    return f"{text[:kept]} [{len(text) - 2 * kept:,} characters left out] {text[len(text) - kept :]}"
 
 
 def _case_for_the_run(run: RunResult) -> tuple[CaseResult, ...]:

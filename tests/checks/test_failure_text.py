@@ -133,3 +133,15 @@ def test_a_picture_keeps_one_wrong_value_in_sight(leaves):
     ).picture
     assert picture.rows * picture.columns == len(picture.got) < 5000
     assert (picture.got[-1], picture.want[-1], picture.wrong[-1], sum(picture.wrong)) == (7, 0, 1, 1)
+
+
+@pytest.mark.parametrize(
+    ("line", "is_poison"), [("y[0] = x[0] / x[0];", False), ("y[0] = y[0] * x[0] + 1;", True)]
+)
+def test_the_poison_is_blamed_for_a_nan_only_if_it_is_the_cause(launch, line, is_poison):
+    rest = """
+        buffers: {x: {type: f32, values: [0]}, y: {like: x}}
+        launches: [{kernel: k, grid: 1, block: 1, args: [x, y]}]
+        expect: {y: 1}"""
+    finding = launch(f"__global__ void k(const float* x, float* y) {{ {line} }}", rest).findings[-1]
+    assert ("starts as NaN" in finding.detail, "0 / 0" in finding.detail) == (is_poison, not is_poison)

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -92,3 +93,16 @@ def test_a_damaged_entry_is_a_miss(folder):
 def test_a_cache_that_cannot_be_written_does_no_harm(main, folder):
     folder.write_text("a file is in the folder's place")
     assert stored_by(compile_main(main)) == 1
+
+
+def test_the_entries_that_were_used_longest_ago_make_room(monkeypatch, tmp_path, write):
+    monkeypatch.setenv("SPECRUN_CACHE", str(tmp_path / "small"))
+    monkeypatch.setenv("SPECRUN_CACHE_SIZE", "10KiB")
+    foreign = write("small/modules/notes.txt", "x" * 20_000)
+    keys = [cache.digest(str(number)) for number in range(30)]
+    for number, key in enumerate(keys):
+        cache.store("modules", key, [bytes(1000)])
+        os.utime(foreign.with_name(key), (number, number))
+        assert cache.load("modules", keys[0])
+    assert sum(file.stat().st_size for file in foreign.parent.iterdir() if file != foreign) <= 10 << 10
+    assert cache.load("modules", keys[-1]) and not cache.load("modules", keys[1]) and foreign.exists()

@@ -67,3 +67,18 @@ def test_without_the_flag_it_collects_and_imports_nothing(write, run_pytest):
         """,
     )
     assert "= 1 passed in" in run_pytest().stdout
+
+
+def test_other_yaml_files_are_left_alone_and_warnings_fail_under_strict(write, run_pytest):
+    suite(
+        write,
+        weak=specs.HEAD
+        + "params: {n: 1}\nlaunches: [{kernel: add, threads: n, args: [x, 0, n]}]\nexpect: {x: unchanged}",
+    )
+    write("mkdocs.yml", "site_name: a\nnav:\n  - buffers: b.md\n")
+    write("lint.yaml", "extends: default\n")
+    write("chart.yaml", "{{ if .Values.x }}\nkind: Pod\n")
+    run = run_pytest("--specrun", "--specrun-device=cpu")
+    assert run.returncode == 0 and "1 passed" in run.stdout and "specrun: 1 warning" in run.stdout
+    run = run_pytest("--specrun", "--specrun-device=cpu", "--specrun-strict", "weak.yaml", "lint.yaml")
+    assert "2 failed" in run.stdout

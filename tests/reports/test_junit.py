@@ -37,3 +37,15 @@ def test_any_text_gives_well_formed_xml():
 def test_a_run_without_its_device_is_not_green():
     root = fromstring(junit_report(RunResult(None, (), message="There is no GPU.")).encode())
     assert root.get("errors") == "1" and root.find(".//error").get("message") == "There is no GPU."
+
+
+def test_the_file_and_each_of_its_texts_stay_within_the_limits_of_gitlab():
+    finding = Finding("assertion", "t" * 5000, detail="first" + "&" * 200_000 + "last")
+    cases = [CaseResult(f"a[{k}]", "a.yaml", "failed", (finding,)) for k in range(40)]
+    cases.append(CaseResult("b", "b.yaml", "passed", printed="x" * 11_000_000))
+    document = junit_report(RunResult(cpu_target(), tuple(cases))).encode()
+    root = fromstring(document)
+    assert len(document) < 30e6 and max(len(each.text or "") for each in root.iter()) < 10e6
+    assert [("first" in each.text, "last" in each.text) for each in root.iter("failure")] == [
+        (True, True)
+    ] * 40

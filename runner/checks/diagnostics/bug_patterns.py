@@ -192,9 +192,7 @@ def _one_value(comparison: Comparison, indices: Indices, got: NDArray[Any]) -> s
         numbers, one = decode(scalar, comparison.part.values.at(chunk)), decode(scalar, got[:1])
         if not (np.isnan(numbers) if first == "nan" else numbers == one).all():
             return None
-    if first == "nan" and comparison.initial is None:
-        return "All of them are NaN. An output starts as NaN: if the kernel adds to it, give it `fill: 0`."
-    return f"All of them are {first}."
+    return f"All of them are {'NaN' if first == 'nan' else first}."
 
 
 def _transposed(comparison: Comparison, indices: Indices, got: NDArray[Any]) -> str | None:

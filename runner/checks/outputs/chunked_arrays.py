@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
@@ -13,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from specrun.dtypes import Scalar
+from specrun.target import host_cores
 
 CHUNK = 1 << 19
 Indices = NDArray[np.int64]
@@ -160,7 +160,7 @@ def map_in_threads(work: Callable[[T], R], chunks: Iterable[T]) -> Iterator[R]:
     if batch := list(islice(remaining, _MAX_THREADS)):
         from concurrent.futures import ThreadPoolExecutor
 
-        with ThreadPoolExecutor(min(_MAX_THREADS, len(os.sched_getaffinity(0)))) as pool:
+        with ThreadPoolExecutor(min(_MAX_THREADS, host_cores())) as pool:
             while batch:
                 yield from pool.map(work, batch)
                 batch = list(islice(remaining, _MAX_THREADS))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -21,6 +20,7 @@ from specrun.checks.outputs.chunked_arrays import CHUNK, ChunkedArray
 from specrun.devices.cuda.builtin_kernels import load_kernels, struct_argument
 from specrun.dtypes import Scalar
 from specrun.results import mistake
+from specrun.target import host_cores
 
 _SOURCE = Path(__file__).with_name("compare.cu")
 _KERNELS = ("screen", "find", "gather")
@@ -133,7 +133,7 @@ def _screen(
             for stream in streams.values():
                 stream.synchronize()
 
-    threads = min(_MAX_READERS, len(os.sched_getaffinity(0)), len(pieces))
+    threads = min(_MAX_READERS, host_cores(), len(pieces))
     with ThreadPoolExecutor(threads) as pool:
         list(pool.map(feed, range(threads)))
     return _flagged(got.starts, flags)

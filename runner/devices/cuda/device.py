@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -28,6 +29,22 @@ _PRINTF_BYTES = 64 << 20
 # Up to this much freed memory stays in CuPy's pool, so that small cases avoid the driver's allocator.
 _POOLED_BYTES = 32 << 20
 _KEPT_MODULES = 256
+_RELEASE_SECONDS = 3
+
+
+def _create_context(ordinal: int) -> None:
+    """Create the context. In exclusive-process mode, the worker before this one may still be releasing it."""
+    deadline = time.monotonic() + _RELEASE_SECONDS
+    while True:
+        try:
+            with as_driver_errors():
+                cupy.cuda.Device(ordinal).use()
+                cupy.cuda.runtime.free(0)  # the usual way to make the runtime create its context
+            return
+        except DriverError as error:
+            if error.name != "DEVICE_UNAVAILABLE" or time.monotonic() > deadline:
+                raise
+        time.sleep(0.1)
 
 
 class CudaDevice:
@@ -42,9 +59,7 @@ class CudaDevice:
         self.has_printf_buffer = False
         self._on_host = partial(on_host, cupy.cuda.Device(ordinal))
         try:
-            with as_driver_errors():
-                cupy.cuda.Device(ordinal).use()
-                cupy.cuda.runtime.free(0)  # the usual way to make the runtime create its context
+            _create_context(ordinal)
         except DriverError as error:
             raise DeviceMissing(
                 f"The {self.target.name} cannot be used ({error}). Use `nvidia-smi` to see what occupies it, "

@@ -9,11 +9,17 @@ __all__ = ["DriverError", "call", "driver", "set_stack_size"]
 
 
 class DriverError(Exception):
-    """A driver call failed. `name` is the CUresult without its prefix, such as `ILLEGAL_ADDRESS`."""
+    """A call failed. `name` is the CUresult without its prefix, such as `ILLEGAL_ADDRESS`.
+
+    The runtime numbers its errors as the driver does, but has some of its own, which are named by number.
+    """
 
     def __init__(self, code: int) -> None:
         super().__init__(code)
-        self.name: str = driver.CUresult(code).name.removeprefix("CUDA_ERROR_")
+        try:
+            self.name: str = driver.CUresult(code).name.removeprefix("CUDA_ERROR_")
+        except ValueError:
+            self.name = f"RUNTIME_ERROR_{code}"
 
     def __str__(self) -> str:
         return self.name.lower().replace("_", " ")

@@ -34,6 +34,7 @@ class GpuModule:
         self.prints = module.ptx is None or "vprintf" in module.ptx or "__assertfail" in module.ptx
         self.handle = call(driver.cuModuleLoadData(module.image + b"\0"))
         self.functions: dict[str, int] = {}
+        self._shared_limits: dict[str, int] = {}
 
     def unload(self) -> None:
         driver.cuModuleUnload(self.handle)
@@ -48,7 +49,21 @@ class GpuModule:
             function = call(driver.cuModuleGetFunction(self.handle, kernel.symbol.encode()))
             _check_parameters(function, kernel)
             self.functions[kernel.symbol] = int(function)
-        return ReadyLaunch(self.functions[kernel.symbol], launch, resolve)
+        function = self.functions[kernel.symbol]
+        # The limit is only ever raised, since launches that were prepared earlier may not have started yet.
+        if launch.shared > self._shared_limits.get(
+            kernel.symbol, max(_DEFAULT_SHARED - kernel.static_shared, 0)
+        ):
+            _set_attribute(function, "MAX_DYNAMIC_SHARED_SIZE_BYTES", launch.shared)
+            self._shared_limits[kernel.symbol] = launch.shared
+        if (cluster := launch.cluster) and cluster[0] * cluster[1] * cluster[2] > _PORTABLE_CLUSTER:
+            _set_attribute(function, "NON_PORTABLE_CLUSTER_SIZE_ALLOWED", 1)
+        return ReadyLaunch(function, launch, resolve)
+
+
+def _set_attribute(function: int, name: str, value: int) -> None:
+    attribute = getattr(driver.CUfunction_attribute, f"CU_FUNC_ATTRIBUTE_{name}")
+    call(driver.cuFuncSetAttribute(driver.CUfunction(function), attribute, value))
 
 
 def _check_parameters(function: Any, kernel: Kernel) -> None:
@@ -80,14 +95,6 @@ class ReadyLaunch:
         start = ctypes.addressof(self.storage)
         parameters = launch.kernel.parameters
         self.pointers = (ctypes.c_void_p * len(parameters))(*(start + each.offset for each in parameters))
-        if launch.shared and launch.shared + launch.kernel.static_shared > _DEFAULT_SHARED:
-            self._allow("MAX_DYNAMIC_SHARED_SIZE_BYTES", launch.shared)
-        if (cluster := launch.cluster) and cluster[0] * cluster[1] * cluster[2] > _PORTABLE_CLUSTER:
-            self._allow("NON_PORTABLE_CLUSTER_SIZE_ALLOWED", 1)
-
-    def _allow(self, name: str, value: int) -> None:
-        attribute = getattr(driver.CUfunction_attribute, f"CU_FUNC_ATTRIBUTE_{name}")
-        call(driver.cuFuncSetAttribute(driver.CUfunction(self.function), attribute, value))
 
     def start(self) -> None:
         """Queue the launch on the default stream."""

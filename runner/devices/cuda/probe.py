@@ -63,6 +63,15 @@ def usable_gpu(ordinal: int) -> Target:
     return target
 
 
+def is_exclusive(ordinal: int) -> bool:
+    """Whether a usable GPU is in exclusive-process mode, in which only one process may have a context."""
+    from specrun.devices.cuda.driver import call, driver
+
+    which = driver.CUdevice_attribute.CU_DEVICE_ATTRIBUTE_COMPUTE_MODE
+    mode = call(driver.cuDeviceGetAttribute(which, call(driver.cuDeviceGet(ordinal))))
+    return int(mode) == int(driver.CUcomputemode.CU_COMPUTEMODE_EXCLUSIVE_PROCESS)
+
+
 def _describe(ordinal: int) -> Target:
     from specrun.devices.cuda.driver import call, driver
 

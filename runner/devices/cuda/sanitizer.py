@@ -5,13 +5,12 @@ from __future__ import annotations
 import os
 import re
 import shutil
-from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from specrun.devices.protocol import DeviceMissing
-from specrun.results import Finding, Kind, Note, Position, counted
+from specrun.results import Finding, Kind, Note, Position, counted, distinct
 
 if TYPE_CHECKING:
     from specrun.plan.model import Launch, Plan
@@ -20,11 +19,13 @@ if TYPE_CHECKING:
 TOOLS = ("memcheck", "racecheck", "synccheck")
 
 _LOG_VARIABLE = "SPECRUN_SANITIZER_LOG"
+_MAX_REPORT_LINES = 12
 _MARGIN = re.compile(r"^=+ ?", re.MULTILINE)
 _LOCATION = re.compile(r"(?:(Read|Write) access )?(?:at|Device Frame:) ?.*? in (.+?):(\d+)")
 _THREAD = re.compile(r"by thread \((\d+),(\d+),(\d+)\) in block \((\d+),(\d+),(\d+)\)")
 _ACCESS = re.compile(r"Invalid (?:__(\w+)__ )?(\w+) of size (\d+)")
 _ADDRESS = re.compile(r"(?:Address|Access (?:to|at)) (0x[0-9a-f]+)")
+_NO_REPORT = re.compile(r"COMPUTE-SANITIZER|(?:ERROR|RACECHECK|LEAK) SUMMARY|\s*$")
 _ALLOCATION = re.compile(r"allocation at (0x[0-9a-f]+)")
 
 
@@ -43,6 +44,14 @@ def wrap(tool: str, log: Path) -> tuple[list[str], dict[str, str]]:
     return [program, *(f"--{name}={value}" for name, value in options.items())], {_LOG_VARIABLE: str(log)}
 
 
+@dataclass(frozen=True)
+class SanitizerReports:
+    """What the sanitizer logged during one launch."""
+
+    faults: tuple[Finding, ...]
+    warnings: tuple[Finding, ...]
+
+
 class SanitizerLog:
     """The log of the sanitizer that this process runs under. It is read after each launch."""
 
@@ -50,32 +59,66 @@ class SanitizerLog:
         self.path = Path(os.environ[_LOG_VARIABLE])
         self.read_up_to = 0
 
-    def findings(self, launch: Launch, plan: Plan, names: dict[int, str]) -> list[Finding]:
-        """The findings logged since the last call. `names` maps each buffer's address to its name."""
+    def new_text(self) -> str:
+        """What was logged since the last call."""
         with self.path.open("rb") as file:
             file.seek(self.read_up_to)
             text = file.read().decode(errors="replace")
             self.read_up_to = file.tell()
-        return [
-            each
-            for each in read_reports(text, launch, plan, names)
-            if each.kind not in plan.allow and not plan.allows_finding(each)
-        ]
+        return text
 
 
-def read_reports(text: str, launch: Launch, plan: Plan, names: dict[int, str]) -> Iterable[Finding]:
-    """One finding for each kind and line, however many threads were reported there."""
+def read_reports(
+    text: str, launch: Launch, plan: Plan, names: dict[int, str], has_failed: bool = False
+) -> SanitizerReports:
+    """One finding for each kind and line, however many threads were reported there.
+
+    `names` maps each buffer's address to its name. A report of an unknown form fails the case, unless it calls
+    itself a warning, or may just follow from a known fault or from a launch that `has_failed`.
+    """
     firsts: dict[tuple[Kind, Position | None], Finding] = {}
+    unknown = []
     for report in re.split(r"\n(?=\S)", _MARGIN.sub("", text)):
         if finding := _read_report(report, launch, plan, names):
             firsts.setdefault((finding.kind, finding.position), finding)
-    return firsts.values()
+        elif not _NO_REPORT.match(report.strip()):
+            unknown.append(_unknown_report(report.strip(), launch, plan))
+    faults = [
+        finding
+        for finding in firsts.values()
+        if finding.kind not in plan.allow and not plan.allows_finding(finding)
+    ]
+    is_explained, warnings = has_failed or bool(faults), []
+    for finding in distinct(unknown):
+        is_warning = is_explained or finding.detail.lower().startswith("warning")
+        (warnings if is_warning else faults).append(finding)
+    return SanitizerReports(tuple(faults), tuple(warnings))
+
+
+def _unknown_report(report: str, launch: Launch, plan: Plan) -> Finding:
+    lines = report.splitlines()
+    title, fix = f"compute-sanitizer reports: {lines[0][:200]}", ""
+    kind: Kind = "sanitizer"
+    if report.startswith("Internal Sanitizer Error"):
+        kind, title = "unsupported", f"compute-sanitizer could not check `{launch.kernel.name}`"
+        fix = "Try smaller data, or --device cpu, which finds the same faults."
+    detail = "\n".join(lines[:_MAX_REPORT_LINES])
+    return Finding(kind, title, _position(report, launch, plan), detail, fix, launch=launch.label)
+
+
+def _places(report: str) -> list[tuple[str, Position]]:
+    return [(verb.lower(), Position(file, int(line))) for verb, file, line in _LOCATION.findall(report)]
+
+
+def _position(report: str, launch: Launch, plan: Plan) -> Position:
+    """The report's first place in the user's own files, or else its first place, or else the kernel."""
+    places = [place for _, place in _places(report)]
+    own = [place for place in places if place.file in (*launch.module.files, plan.spec)]
+    return next(iter(own or places), launch.kernel.position or launch.position)
 
 
 def _read_report(report: str, launch: Launch, plan: Plan, names: dict[int, str]) -> Finding | None:
-    places = [(verb.lower(), Position(file, int(line))) for verb, file, line in _LOCATION.findall(report)]
-    own = [place for _, place in places if place.file in (*launch.module.files, plan.spec)]
-    position = next(iter(own or [place for _, place in places]), launch.kernel.position or launch.position)
+    places, position = _places(report), _position(report, launch, plan)
     name = f"`{launch.kernel.name}`"
     if access := _ACCESS.match(report):
         finding = _bad_access(report, name, access, plan, names)

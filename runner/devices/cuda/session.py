@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import ExitStack
-from typing import TYPE_CHECKING
 
 import cupy
 
@@ -19,15 +18,13 @@ from specrun.devices.cuda.guard_zones import GUARD_BYTES
 from specrun.devices.cuda.memory import GpuBuffer, poisoned
 from specrun.devices.cuda.modules import GpuModule, ReadyLaunch
 from specrun.devices.cuda.output_capture import captured
+from specrun.devices.cuda.sanitizer import SanitizerLog, read_reports
 from specrun.devices.cuda.timer import LaunchTimer
 from specrun.devices.protocol import Fault, ModuleCoverage
 from specrun.plan.model import Launch, Plan
 from specrun.results import Finding
 from specrun.target import DEFAULT_STACK
 from specrun.values import bytes_of
-
-if TYPE_CHECKING:
-    from specrun.devices.cuda.sanitizer import SanitizerLog
 
 # Guard zones are checked after each of this many launches, to name the faulty one, and then at the end.
 _GUARDED_LAUNCHES = 32
@@ -130,8 +127,10 @@ class CudaSession:
     def _stop_if_reported(self, launch: Launch, fatal: bool) -> None:
         if self.sanitizer:
             names = {buffer.address: name for name, buffer in self.buffers.items()}
-            if findings := self.sanitizer.findings(launch, self.plan, names):
-                raise Fault(*findings, fatal=fatal)
+            reports = read_reports(self.sanitizer.new_text(), launch, self.plan, names, has_failed=fatal)
+            self.warnings += reports.warnings
+            if reports.faults:
+                raise Fault(*reports.faults, fatal=fatal)
 
     def _check_guards(self, launch: Launch | None) -> None:
         if findings := [found for buffer in self.buffers.values() if (found := buffer.damage(launch))]:

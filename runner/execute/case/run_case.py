@@ -2,7 +2,7 @@
 
 A case is rerun with the second poison value if a checked value equals the first one, to see whether it was
 written, and before a golden is recorded, to see that the results repeat. It is also rerun to find out whether
-an uninitialized read matters.
+an uninitialized read matters, and whether a NaN was computed or is left from the poison.
 """
 
 from __future__ import annotations
@@ -17,6 +17,7 @@ from specrun.checks.verdict import conclude
 from specrun.checks.weakness.finder import WeakCheckFinder
 from specrun.data.contents import Contents
 from specrun.devices.protocol import Device, Fault, SessionSettings
+from specrun.execute.case.nan_causes import has_nan_in_output, with_nan_cause
 from specrun.execute.case.plan_runner import OnLaunch, PlanRunner, RunRecord
 from specrun.execute.case.uninitialized import find_uninitialized_read
 from specrun.plan.model import Plan
@@ -120,7 +121,8 @@ def _run_and_rerun(runner: PlanRunner, checker: Checker) -> _CaseFindings:
     results = list(checker.results.values())
     is_recordable = not findings and any(result.is_recordable for result in results)
     is_recordable &= all(result.is_recordable or not result.findings for result in results)
-    if first.faults or not (is_recordable or any(result.poisoned for result in results)):
+    has_nans = any(has_nan_in_output(each, runner.plan) for result in results for each in result.findings)
+    if first.faults or not (is_recordable or has_nans or any(result.poisoned for result in results)):
         # Without a second run, a check that read poison is left out: its values may never have been written.
         findings += [finding for result in results if not result.poisoned for finding in result.findings]
         return _CaseFindings(findings, first.is_fatal, first.printed, first.warnings)
@@ -131,8 +133,9 @@ def _run_and_rerun(runner: PlanRunner, checker: Checker) -> _CaseFindings:
     second = runner.run(SessionSettings(second_poison=True), second_checker, first.ended_after)
     new_findings = _second_run_findings(first, second)
     for key, result in checker.results.items():
-        kept, new = _after_both_runs(result, second_checker.results.get(key, CheckResult()))
-        findings += kept
+        again = second_checker.results.get(key)
+        kept, new = _after_both_runs(result, again or CheckResult())
+        findings += [with_nan_cause(each, again.findings, runner.plan) for each in kept] if again else kept
         new_findings += new
     is_recordable &= not new_findings
     if not is_recordable and any(finding.kind == "nondeterministic" for finding in new_findings):

@@ -8,7 +8,6 @@ import time
 from collections.abc import Hashable, Mapping
 from concurrent.futures import wait
 from dataclasses import dataclass, field
-from importlib.metadata import version
 from pathlib import Path
 from tempfile import mkdtemp
 
@@ -16,6 +15,7 @@ from distributed import get_worker
 
 from specrun.devices.protocol import DeviceMissing
 from specrun.execute.dask.serialization import mirrored, pack_outcomes, unpack_jobs
+from specrun.execute.dask.version import code_version
 from specrun.execute.settings import RunSettings
 from specrun.execute.workers.local_backend import LocalBackend, find_devices
 from specrun.kernels.module import Module
@@ -43,8 +43,8 @@ _runs: dict[str, _RunState] = {}
 
 def describe(device: str, sanitize: bool, client_version: str) -> Target | str:
     """This worker's device, or a message that says why it has no suitable one."""
-    if version("specrun") != client_version:
-        return f"It has specrun {version('specrun')}, and this machine has {client_version}."
+    if code_version() != client_version:
+        return f"It has specrun {code_version()}, and this machine has {client_version}."
     try:
         return find_devices(device, sanitize).target
     except DeviceMissing as missing:

@@ -7,13 +7,13 @@ import time
 import warnings
 from collections import Counter
 from collections.abc import Callable
-from importlib.metadata import version
 from typing import Any
 
 from distributed import Client
 
 from specrun.devices.protocol import DeviceMissing
 from specrun.execute.dask import remote_worker
+from specrun.execute.dask.version import code_version
 from specrun.execute.settings import RunSettings
 from specrun.target import Target
 
@@ -66,7 +66,7 @@ class SchedulerConnection:
     def _worker_devices(self) -> dict[str, Target | str]:
         present = self.present()
         if new := [worker for worker in present if worker not in self._devices]:
-            asked = (self._settings.device, self._settings.sanitize, version("specrun"))
+            asked = (self._settings.device, self._settings.sanitize, code_version())
             answers = self.client.run(remote_worker.describe, *asked, workers=new, on_error="return")
             self._devices |= {worker: _read_answer(answers.get(worker)) for worker in new}
         return {worker: self._devices[worker] for worker in present}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
@@ -15,7 +14,7 @@ from specrun.plan.build import plan_case
 from specrun.plan.model import Plan
 from specrun.results import CaseResult
 from specrun.spec.case import Case
-from specrun.target import Target
+from specrun.target import Target, host_cores
 
 T = TypeVar("T")
 
@@ -69,7 +68,7 @@ def _on_threads(
     cases: Sequence[Case | CaseResult], plan_if_needed: Callable[[Case | CaseResult], T]
 ) -> Generator[T, None, None]:
     """Plan on several threads. Adjacent cases tend to share modules, so each thread takes a batch of them."""
-    threads = min(_MAX_THREADS, len(os.sched_getaffinity(0)))
+    threads = min(_MAX_THREADS, host_cores())
     length = max(1, min(_MAX_BATCH, len(cases) // (4 * threads)))
     executor = ThreadPoolExecutor(threads)
     ahead: deque[Future[list[T]]] = deque()

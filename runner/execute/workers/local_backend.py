@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 import math
-import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import cycle, islice
 from typing import TYPE_CHECKING
 
 from specrun.devices.cuda import probe
 from specrun.execute.settings import RunSettings
 from specrun.execute.workers.channel import LocalChannel
+from specrun.execute.workers.exclusive import ExclusivePools
 from specrun.execute.workers.jobs import Job
 from specrun.execute.workers.pool import WorkerPool
-from specrun.execute.workers.process import DeviceSlot, warm_up
-from specrun.target import SANITIZER_SEES, Target, cpu_target
+from specrun.execute.workers.process import DeviceSlot, end_warm_workers, warm_up
+from specrun.target import SANITIZER_SEES, Target, cpu_target, host_cores
 
 if TYPE_CHECKING:
     from specrun.execute.case.run_case import CaseOutcome
@@ -49,6 +49,14 @@ def find_devices(device: str, sanitize: bool) -> DeviceGroup:
     return DeviceGroup(replace(target, sees=SANITIZER_SEES) if sanitize else target, ordinals)
 
 
+def device_for_process(device: str, number: int) -> str:
+    """The device for one of several processes that share a suite, so that they spread over identical GPUs."""
+    if device not in ("auto", "cuda") or not (gpus := probe.gpus()):
+        return device
+    ordinals = _chosen(device, gpus)
+    return f"cuda:{ordinals[number % len(ordinals)]}"
+
+
 def _find_hardware_by_worker(device: str, sanitize: bool) -> DeviceGroup:
     """Ask the first worker for the GPUs, so that this process avoids the driver's slow start and exit."""
     if device == "cpu" or sanitize or not probe.has_gpu_hardware():
@@ -75,6 +83,7 @@ class LocalBackend:
     def __init__(self, settings: RunSettings) -> None:
         self._settings = settings
         self._pools: list[WorkerPool] = []
+        self._exclusive: ExclusivePools | None = None
         self._initial_workers = 1
         if not settings.sanitize:
             warm_up(settings.device)
@@ -88,43 +97,51 @@ class LocalBackend:
 
     def prepare_for(self, cases: int) -> None:
         settings = self._settings
-        count = min(cases // _CASES_PER_WORKER, _MAX_INITIAL_WORKERS, len(os.sched_getaffinity(0)) // 2)
+        count = min(cases // _CASES_PER_WORKER, _MAX_INITIAL_WORKERS, host_cores() // 2)
         if count > 1 and not (self._pools or settings.sanitize or settings.timed):
             self._initial_workers = min(count, self.target.memory // _DEVICE_BYTES_PER_WORKER)
             self._pools = [self._open_pool(None)]
             self._pools[0].open_channels(self._initial_workers)
 
     def submit(self, job: Job) -> Future[CaseOutcome]:
-        self._pools = self._pools or [self._open_pool(tool) for tool in self._tools()]
-        if len(self._pools) == 1:
+        if not self._settings.sanitize or self.target.kind == "cpu":
+            self._pools = self._pools or [self._open_pool(None)]
             return self._pools[0].submit(job)
         from specrun.execute.workers.sanitize import submit_to_each
 
-        return submit_to_each(self._pools, job)
+        return submit_to_each(self._under_each_tool, job)
 
     def close(self) -> None:
+        if self._exclusive:
+            self._exclusive.close()
         for pool in self._pools:
             pool.close()
 
-    def _tools(self) -> tuple[str | None, ...]:
-        if not self._settings.sanitize or self.target.kind == "cpu":
-            return (None,)
+    @cached_property
+    def _under_each_tool(self) -> list[Callable[[Job], Future[CaseOutcome]]]:
+        """For each of the sanitizer's tools, a function that queues a job under it."""
         from specrun.devices.cuda.sanitizer import TOOLS
 
-        return TOOLS
+        if not any(map(probe.is_exclusive, self._hardware.result().ordinals)):
+            self._pools = [self._open_pool(tool) for tool in TOOLS]
+            return [pool.submit for pool in self._pools]
+        end_warm_workers()
+        self._exclusive = ExclusivePools(
+            [partial(self._open_pool, tool, is_exclusive=True) for tool in TOOLS]
+        )
+        return [partial(self._exclusive.submit, number) for number in range(len(TOOLS))]
 
-    def _open_pool(self, tool: str | None) -> WorkerPool:
+    def _open_pool(self, tool: str | None, is_exclusive: bool = False) -> WorkerPool:
         ordinals, target, jobs = self._hardware.result().ordinals, self.target, self._settings.jobs
         if target.kind == "cpu":
-            cores = len(os.sched_getaffinity(0))
+            cores = host_cores()
             count = jobs or max(1, min(cores, target.memory // _HOST_BYTES_PER_WORKER))
             budget = target.memory / _HOST_BYTES_PER_DATA_BYTE
         else:
-            count = jobs or max(len(ordinals), self._initial_workers)
+            count = len(ordinals) if is_exclusive else jobs or max(len(ordinals), self._initial_workers)
             budget = target.memory / 2 if count > len(ordinals) else math.inf
         slots = (DeviceSlot(target.kind, ordinal, tool) for ordinal in islice(cycle(ordinals), count))
         channels = [partial(LocalChannel, slot) for slot in slots]
         # A worker that ran the user's Python is not reused, since the modules it imported may be edited.
-        return WorkerPool(
-            channels, eager=bool(jobs), budget=budget, keep_warm=not self._settings.allow_python
-        )
+        keep_warm = not (self._settings.allow_python or is_exclusive)
+        return WorkerPool(channels, eager=bool(jobs), budget=budget, keep_warm=keep_warm)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Future
 from dataclasses import replace
 
@@ -10,17 +10,19 @@ from specrun.checks.verdict import conclude
 from specrun.devices.protocol import DeviceMissing
 from specrun.execute.case.run_case import CaseOptions, CaseOutcome, run_case
 from specrun.execute.workers.jobs import Job
-from specrun.execute.workers.pool import WorkerPool
 from specrun.plan.expected import FinalChecks
-from specrun.results import FAULT_KINDS
+from specrun.results import FAULT_KINDS, Finding, distinct
 
-_FINAL_KINDS = {*FAULT_KINDS, "crash", "unsupported", "limit"}
+_FINAL_KINDS = {*FAULT_KINDS, "crash", "unsupported", "limit", "sanitizer"}
+
+# Queues a job under one tool.
+Submit = Callable[[Job], Future[CaseOutcome]]
 
 
-def submit_to_each(pools: Sequence[WorkerPool], job: Job) -> Future[CaseOutcome]:
+def submit_to_each(tools: Sequence[Submit], job: Job) -> Future[CaseOutcome]:
     """Run a job under each tool until one reports a fault. Only the last tool's run checks the outputs."""
     final: Future[CaseOutcome] = Future()
-    steps = _steps(pools, job)
+    steps = _steps(tools, job)
 
     def advance(ended: Future[CaseOutcome] | None) -> None:
         try:
@@ -34,15 +36,18 @@ def submit_to_each(pools: Sequence[WorkerPool], job: Job) -> Future[CaseOutcome]
     return final
 
 
-def _steps(pools: Sequence[WorkerPool], job: Job) -> Generator[Future[CaseOutcome], CaseOutcome, CaseOutcome]:
+def _steps(tools: Sequence[Submit], job: Job) -> Generator[Future[CaseOutcome], CaseOutcome, CaseOutcome]:
     """A coroutine that yields the future of each run, and is sent that run's outcome."""
     launches_only = Job(
         replace(job.plan, steps=job.plan.launches, verdict=FinalChecks()), run_case, CaseOptions()
     )
-    *earlier, last = pools
-    for pool in earlier:
-        result = (yield pool.submit(launches_only)).result
-        faults = [finding for finding in result.findings if finding.kind in _FINAL_KINDS]
-        if faults:
-            return CaseOutcome(conclude(job.plan, faults, result.printed, result.seconds, result.warnings))
-    return (yield last.submit(job))
+    *earlier, last = tools
+    warnings: tuple[Finding, ...] = ()
+    for submit in earlier:
+        result = (yield submit(launches_only)).result
+        warnings += result.warnings
+        if faults := [finding for finding in result.findings if finding.kind in _FINAL_KINDS]:
+            return CaseOutcome(conclude(job.plan, faults, result.printed, result.seconds, warnings))
+    outcome = yield last(job)
+    result = replace(outcome.result, warnings=distinct((*warnings, *outcome.result.warnings)))
+    return replace(outcome, result=result)

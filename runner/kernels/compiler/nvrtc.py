@@ -21,6 +21,7 @@ from typing import TYPE_CHECKING
 
 from specrun.kernels.compiler import toolkit
 from specrun.results import Position, Problem, mistake
+from specrun.target import host_cores
 
 if TYPE_CHECKING:
     from specrun.kernels.compiler.nvrtc_server import Answer, Request
@@ -125,7 +126,7 @@ class _Pool:
     def reset(self) -> None:
         """Forget all servers. A forked child must not use its parent's."""
         self._idle: list[_Server] = []
-        self._capacity = threading.Semaphore(min(len(os.sched_getaffinity(0)), _MAX_SERVERS))
+        self._capacity = threading.Semaphore(min(host_cores(), _MAX_SERVERS))
 
     def ask(self, request: Request) -> Answer | int:
         """Return the answer, or the exit status of the server if it died on this request."""

@@ -119,7 +119,14 @@ def architecture_for(asked: Architecture | None, source: ModuleSource, target: T
     preferred = asked or Architecture(10 * target.compute[0] + target.compute[1])
     known = toolkit.ARCHITECTURES
     nearest = max((number for number in known if number <= preferred.number), default=min(known))
-    return preferred if nearest == preferred.number else Architecture(nearest)
+    if nearest == preferred.number:
+        return preferred
+    is_same_family = nearest // 10 == preferred.number // 10
+    if preferred.suffix == "a" or (preferred.suffix and not is_same_family):
+        title = f"specrun's compiler cannot compile for `sm_{preferred}`"
+        fix = "Build a cubin with a newer nvcc, and give that as the module's `file`."
+        raise mistake(title, source.declared or source.origin, fix, kind="unsupported")
+    return Architecture(nearest, preferred.suffix)
 
 
 def unsupported(architecture: Architecture, source: ModuleSource, target: Target, fix: str) -> Problem:

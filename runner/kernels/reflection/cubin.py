@@ -22,6 +22,8 @@ _VARIABLE_SECTIONS = (".nv.global", ".nv.global.init", ".nv.constant3")
 
 # Attributes of `.nv.info`.
 _MAX_THREADS, _REQUIRED_BLOCK, _PARAMETER, _REGISTERS, _CLUSTER, _LARGE_PARAMETER = 5, 16, 23, 47, 61, 69
+# An attribute of `.nv.compat`.
+_ARCHITECTURE_SPECIFIC = 9
 
 # From compute capability 9.0 on, a kernel's shared section begins with bytes that the system reserves.
 _RESERVED_SHARED = 1024
@@ -58,10 +60,9 @@ def read_cubin(image: bytes, before_linking: bool = False) -> Cubin:
 
 def _read(image: bytes) -> Cubin:
     (flags,) = struct.unpack_from("<I", image, 48)
-    # Version 8 of the format moved the architecture up by one byte.
-    architecture = Architecture(flags >> 8 & 0xFF if image[8] >= 8 else flags & 0xFF)
     in_order = _sections(image)
     sections = {section.name: section for section in in_order}
+    architecture = _architecture(image[8], flags, sections.get(".nv.compat"))
     counts = (value for code, value in _attributes(sections.get(".nv.info")) if code == _REGISTERS)
     registers = dict(struct.unpack("<II", value) for value in counts)
     with_variables = {index for index, section in enumerate(in_order) if section.name in _VARIABLE_SECTIONS}
@@ -74,6 +75,15 @@ def _read(image: bytes) -> Cubin:
         elif kind & 0xF in (_OBJECT, _OLD_CUDA_OBJECT) and section in with_variables:
             variables.append(ModuleVariable(demangle(symbol), symbol, size))
     return Cubin(architecture, tuple(kernels), tuple(variables))
+
+
+def _architecture(version: int, flags: int, compatibility: _Section | None) -> Architecture:
+    """Version 8 of the format moved the number and the flag for `a`. CUDA 13 moved that flag to a section."""
+    number, flag = (flags >> 8 & 0xFF, flags & 0x8) if version >= 8 else (flags & 0xFF, flags & 0x800)
+    is_specific = flag or any(
+        code == _ARCHITECTURE_SPECIFIC and value[0] for code, value in _attributes(compatibility)
+    )
+    return Architecture(number, "a" if is_specific else "")
 
 
 def _sections(image: bytes) -> list[_Section]:
@@ -98,9 +108,10 @@ def _attributes(section: _Section | None) -> Iterator[tuple[int, bytes]]:
     content, at = section.content if section else b"", 0
     while at < len(content):
         form, code, size = struct.unpack_from("<BBH", content, at)
-        size = size if form == _SIZED_FORMAT else 0
-        yield code, content[at + 4 : at + 4 + size]
-        at += 4 + size
+        # A short value is stored in place of the size.
+        start, end = (at + 4, at + 4 + size) if form == _SIZED_FORMAT else (at + 2, at + 4)
+        yield code, content[start:end]
+        at = end
 
 
 def _kernel(

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from specrun.checks.comparison.atol import TermLimit
 from specrun.checks.comparison.compare import poisoned_values, wrong_values
 from specrun.checks.comparison.rule import ComparisonRule
 from specrun.checks.outputs.chunked_arrays import CHUNK, HostArray
@@ -98,3 +99,21 @@ def test_noise_within_the_default_atol_of_each_component_stays_on_the_gpu():
     assert indices(
         wrong_values(on_gpu(scalar, got), expected, ComparisonRule(ToleranceSpec(), expected, 3))
     ) == [got.size - 1]
+
+
+def test_the_screen_leaves_values_with_a_narrower_atol_to_the_host():
+    scalar, want = SCALARS["f32"], (np.arange(3 * CHUNK) ** 2.0).astype(np.float32)
+    got, expected = want.copy(), HostArray(scalar, want)
+    got[9] = 0
+    limit = TermLimit(lambda start, stop: want[start:stop].astype(float), want.size, True)
+    assert indices(
+        wrong_values(on_gpu(scalar, got), expected, ComparisonRule(ToleranceSpec(), expected, 1, limit))
+    ) == [9]
+
+
+def test_integers_may_differ_by_within():
+    scalar, want = SCALARS["i32"], np.zeros(3 * CHUNK, np.int32)
+    got, expected = want.copy(), HostArray(scalar, want)
+    got[[5, -1]] = -1, 2
+    rule = ComparisonRule(ToleranceSpec(atol=1, within=1), expected)
+    assert indices(wrong_values(on_gpu(scalar, got), expected, rule)) == [want.size - 1]

@@ -178,3 +178,37 @@ def test_the_sanitizer_finds_what_a_plain_run_lets_pass(run_case, line, kind, bu
 def test_the_sanitizer_passes_a_correct_kernel(run_case):
     line = "tile[threadIdx.x] = x[threadIdx.x]; __syncthreads(); if (tile[63 - threadIdx.x]) return;"
     assert run_case(SANITIZED % line, "cuda", sanitize=True).status == "passed"
+
+
+def test_bench_keeps_the_shared_memory_limit_of_an_earlier_launch(write, command):
+    spec = """
+        modules:
+          main:
+            source: |
+              __global__ void k(int* y, int last) {
+                extern __shared__ volatile int s[];
+                s[last] = last, *y = s[last];
+              }
+        buffers: {y: {type: i32, shape: 1}}
+        launches:
+          - {kernel: k, grid: 1, block: 1, shared: 64000, args: [y, 15999]}
+          - {kernel: k, grid: 1, block: 1, shared: 52000, args: [y, 12999]}
+        expect: {y: 12999}
+        """
+    run = command("bench", write("shared.yaml", spec))
+    assert run.returncode == 0, run.stdout
+
+
+@needs_sanitizer
+def test_a_clean_run_under_the_sanitizer_has_no_warning(run_case):
+    assert (
+        run_case(SANITIZED % "tile[threadIdx.x] = 0;", "cuda", sanitize=True, strict=True).status == "passed"
+    )
+
+
+def test_processes_that_share_a_suite_each_get_a_gpu():
+    from specrun.execute.workers.local_backend import device_for_process, find_devices
+
+    ordinals = find_devices("cuda", False).ordinals
+    chosen = {device_for_process("auto", number) for number in range(len(ordinals) + 1)}
+    assert chosen == {f"cuda:{ordinal}" for ordinal in ordinals} and device_for_process("cpu", 1) == "cpu"

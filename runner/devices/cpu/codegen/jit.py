@@ -12,7 +12,7 @@ import llvmlite.binding as llvm
 from specrun import ptx
 from specrun.kernels import cache as disk
 
-SECTION = "cpu"
+SECTION: disk.Section = "cpu"
 
 
 @cache
