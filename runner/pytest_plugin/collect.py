@@ -57,7 +57,7 @@ class SpecPlugin:
         return runner
 
     def _own_device(self) -> str:
-        """Under xdist, each of its workers takes the next GPU. A missing one is reported by the first test."""
+        """Each xdist worker takes the next GPU. A missing one is reported by the first test."""
         if worker := getattr(self._config, "workerinput", None):
             with suppress(DeviceMissing):
                 return device_for_process(

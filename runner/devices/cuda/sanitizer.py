@@ -73,8 +73,8 @@ def read_reports(
 ) -> SanitizerReports:
     """One finding for each kind and line, however many threads were reported there.
 
-    `names` maps each buffer's address to its name. A report of an unknown form fails the case, unless it calls
-    itself a warning, or may just follow from a known fault or from a launch that `has_failed`.
+    `names` maps each buffer's address to its name. A report of an unknown form fails the case, unless it
+    calls itself a warning, or may just follow from a known fault or from a launch that `has_failed`.
     """
     firsts: dict[tuple[Kind, Position | None], Finding] = {}
     unknown = []
@@ -88,7 +88,8 @@ def read_reports(
         for finding in firsts.values()
         if finding.kind not in plan.allow and not plan.allows_finding(finding)
     ]
-    is_explained, warnings = has_failed or bool(faults), []
+    is_explained = has_failed or bool(faults)
+    warnings: list[Finding] = []
     for finding in distinct(unknown):
         is_warning = is_explained or finding.detail.lower().startswith("warning")
         (warnings if is_warning else faults).append(finding)
