@@ -146,13 +146,17 @@ class ComparisonRule:
         wrong[differing] = failing
         return wrong
 
-    def clearly_fails(self, got: NDArray[Any], expected: NDArray[Any]) -> bool:
-        """A quick test of stored values, which takes their largest for the typical magnitude."""
+    def clearly_fails(self, got: NDArray[Any], expected: NDArray[Any]) -> NDArray[np.bool_]:
+        """A quick test of each row of stored values. It takes the largest expected one as typical."""
+        if self.is_exact:
+            return np.asarray((bits_of(got) != bits_of(expected)).any(axis=-1))
         if not self.has_default_atol or not expected.size:
-            return False
-        got, expected = decode(self.scalar, got), decode(self.scalar, expected)
-        largest = np.abs(expected).max(where=np.isfinite(expected), initial=0)
-        return not within(self.scalar, got, expected, self._with_atol(2 * largest, np.inf)).all()
+            return np.zeros(got.shape[:-1], np.bool_)
+        got, expected, bound = decode(self.scalar, got), decode(self.scalar, expected), self._lower_bound
+        with np.errstate(all="ignore"):
+            allowed = 3 * bound.rtol * np.abs(expected).max() + bound.atol + 2 * decimal_slack(bound)
+            is_far = ~(np.abs(got - expected) <= allowed) & (allowed < np.inf) & (bound.ulp is None)
+        return np.asarray(is_far.any(axis=-1))
 
     def _fail(self, got: NDArray[Any], expected: NDArray[Any], indices: Indices) -> NDArray[np.bool_]:
         """Which of these numbers fail. Only those between the two bounds need a tolerance of their own."""

@@ -126,7 +126,7 @@ def check_that_it_can_fail(
 
 def _clearly_differs(initial: ChunkedArray, expected: ChunkedArray, rule: ComparisonRule) -> bool:
     """A quick test that avoids computing the default `atol`. It is certain only if it sees every value."""
-    return 0 < expected.size <= CHUNK and rule.clearly_fails(initial.chunk(0), expected.chunk(0))
+    return 0 < expected.size <= CHUNK and bool(rule.clearly_fails(initial.chunk(0), expected.chunk(0)))
 
 
 def _fails(initial: ChunkedArray, expected: ChunkedArray, rule: ComparisonRule) -> bool:

@@ -8,14 +8,21 @@ from collections.abc import Sequence
 from specrun.checks.comparison.compare import Comparison
 from specrun.checks.expected.expected_values import expected_arrays
 from specrun.checks.kinds.expectation import rules_for
-from specrun.checks.outputs.snapshot import Snapshot
+from specrun.checks.outputs.snapshot import BufferView, Snapshot
 from specrun.checks.weakness import trivial_kernels as trivial
 from specrun.checks.weakness.known_values import probe_known_values
 from specrun.checks.weakness.result_formulas import Bytes, arbitrary_bytes, probe_result_formula
 from specrun.checks.weakness.trivial_kernels import ProbeResult
 from specrun.data.contents import Contents
-from specrun.formula.evaluation.views import views_read
-from specrun.plan.expected import Assertion, Check, ExpectedFormula, Golden, PythonReference, SameAs
+from specrun.plan.expected import (
+    Assertion,
+    Check,
+    Expectation,
+    ExpectedFormula,
+    Golden,
+    PythonReference,
+    SameAs,
+)
 from specrun.plan.model import Plan
 from specrun.plan.naming import checkpoints_of
 from specrun.results import Finding, Position, Problem
@@ -95,20 +102,27 @@ def _probe(check: Check, snapshot: Snapshot, comparisons: Sequence[Comparison]) 
     source = check.expected
     if not comparisons and (check.is_open or isinstance(source, Golden | PythonReference)):
         return ProbeResult()
-    target = snapshot.select(check.target.name, check.target, snapshot.scope_now(check.names))
+    parts = [each.part for each in comparisons] or _target(check, snapshot).parts
+    is_empty = not any(part.values.size for part in parts)
     if check.is_open:
-        return ProbeResult() if target.size else ProbeResult(frozenset([trivial.NOTHING, trivial.ZEROS]))
-    if not target.size:
+        return ProbeResult(frozenset([trivial.NOTHING, trivial.ZEROS] if is_empty else []))
+    if is_empty:
         has_values = snapshot.items_by_name[check.target.name].nbytes
         return ProbeResult(None, "compares no values, since the view is empty" if has_values else "")
-    reads = views_read(source.formula) if isinstance(source, ExpectedFormula) else ()
-    if isinstance(source, SameAs) or any(view.snapshot == "final" for view in reads):
+    if isinstance(source, SameAs) or (
+        isinstance(source, ExpectedFormula) and "final" in source.formula.calls
+    ):
         return probe_result_formula(check, snapshot)
     if comparisons:
         return probe_known_values(check, [(each.expected, each.rule) for each in comparisons], snapshot)
+    target = _target(check, snapshot)
     expected = expected_arrays(check, target, snapshot)
     fields = list(zip(expected, rules_for(check, target, expected, snapshot), strict=True))
     return probe_known_values(check, fields, snapshot)
+
+
+def _target(check: Expectation, snapshot: Snapshot) -> BufferView:
+    return snapshot.select(check.target.name, check.target, snapshot.scope_now(check.names))
 
 
 def weak_checks_without_launch(plan: Plan, contents: Contents) -> list[Finding]:

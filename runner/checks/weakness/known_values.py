@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from itertools import compress
 from typing import Literal
 
 import numpy as np
@@ -21,6 +22,8 @@ from specrun.values import decode
 
 # One field's expected values, and the rule that they are compared by.
 Field = tuple[ChunkedArray, ComparisonRule]
+# A trivial kernel, what it leaves in each field, and whether the check would be asking for just that.
+_Output = tuple[str, Sequence[ChunkedArray], bool]
 _Match = Literal["fails", "equal", "tolerated"]
 
 # Nearly always, these first values already fail.
@@ -31,7 +34,8 @@ def probe_known_values(check: Expectation, fields: Sequence[Field], snapshot: Sn
     if isinstance(check.expected, Unchanged) and not check.any_order:
         return ProbeResult(None)
     passing = set()
-    for kernel, arrays, is_stated in _outputs(check, fields, snapshot):
+    outputs = list(_outputs(check, fields, snapshot))
+    for kernel, arrays, is_stated in _without_clear_failures(check, outputs, fields[0]):
         match = _match(check, arrays, fields)
         if match == "tolerated" and (check.tolerance.is_given or check.allowance.amount):
             return ProbeResult(weakness=f"is so loose that it would also pass if the kernel {kernel}")
@@ -42,16 +46,26 @@ def probe_known_values(check: Expectation, fields: Sequence[Field], snapshot: Sn
     return ProbeResult(frozenset(passing))
 
 
-def _outputs(
-    check: Expectation, fields: Sequence[Field], snapshot: Snapshot
-) -> Iterator[tuple[str, Sequence[ChunkedArray], bool]]:
-    """What each trivial kernel leaves in the target, and whether the check would be asking for just that."""
+def _without_clear_failures(check: Expectation, outputs: list[_Output], field: Field) -> list[_Output]:
+    """Try the first values of all the outputs at once, which is the only cost that most checks have."""
+    if check.allowance.amount or check.any_order or not outputs:
+        return outputs
+    expected, rule = field
+    count = min(expected.size, _FIRST_VALUES)
+    rows = np.array([arrays[0].read_range(0, count) for _, arrays, _ in outputs])
+    return list(compress(outputs, ~rule.clearly_fails(rows, expected.read_range(0, count))))
+
+
+def _outputs(check: Expectation, fields: Sequence[Field], snapshot: Snapshot) -> Iterator[_Output]:
     view, item, source = check.target, snapshot.items_by_name[check.target.name], check.expected
     scope, expected = snapshot.scope_now(check.names), [array for array, _ in fields]
     is_literal = isinstance(source, ExpectedData) or (
         isinstance(source, ExpectedFormula)
         and source.formula.reads.isdisjoint([*snapshot.items_by_name, *scope.lets])
     )
+    if isinstance(source, Golden):
+        # With no input, zeros cannot be the result of badly chosen data.
+        is_literal = not any(other.initial for other in snapshot.items_by_name.values() if other is not item)
     if item.initial:
         yield trivial.NOTHING, snapshot.initial_arrays(item.name, view, scope), False
     if not (
@@ -90,8 +104,6 @@ def _match(check: Expectation, got: Sequence[ChunkedArray], fields: Sequence[Fie
             values = _in_order_of(values, expected)
         for start, stop in _ranges(values.size):
             ours, theirs = values.read_range(start, stop), expected.read_range(start, stop)
-            if not spare and rule.clearly_fails(ours, theirs):
-                return "fails"
             if (spare := spare - int(rule.wrong(ours, theirs, start).sum())) < 0:
                 return "fails"
             numbers = decode(rule.scalar, ours), decode(rule.scalar, theirs)
