@@ -51,7 +51,7 @@ def test_threads_round_up_to_whole_blocks(run_case, device, geometry, want):
         ("", "threads: 1, repeat: -1", "0 or more"),
         ("", "threads: 1, for: {step: 4}", "range(4)"),
         ("", "threads: 1, module: mian", "Did you mean `main`?"),
-        ("__launch_bounds__(128)", "threads: 1000", "`block: 128`"),
+        ("__launch_bounds__(128)", "threads: 1000, block: 256", "`block: 128`"),
     ],
 )
 def test_what_cuda_would_refuse_is_a_mistake_in_the_spec(run_case, attribute, geometry, says):
