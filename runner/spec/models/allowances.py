@@ -8,7 +8,7 @@ from specrun.spec.document.nodes import MapNode, Node, ScalarNode
 from specrun.spec.models.base import Key, SpecModel, only_with
 from specrun.spec.models.forms import WORD, Schema, ValueForm, choice, wrong_form
 
-ALLOWED_KINDS = ("race", "uninitialized", "nondeterministic")
+ALLOWED_KINDS = ("race", "uninitialized", "nondeterministic", "weak_check")
 
 
 def _read_line(node: Node, key: str) -> int:
@@ -41,6 +41,9 @@ class AllowSpec(SpecModel):
     def conflicts(cls, node: MapNode) -> Iterator[Problem]:
         if "line" not in node:
             yield from only_with(node, ("file",), "line")
-        elif isinstance(kind := node.get("kind"), ScalarNode) and kind.text == "nondeterministic":
-            title = "`nondeterministic` is about a case's results, and has no line"
-            yield mistake(title, node.where_key("line"), "Write `allow: [nondeterministic]`.")
+        elif isinstance(kind := node.get("kind"), ScalarNode) and kind.text in (
+            "nondeterministic",
+            "weak_check",
+        ):
+            title = f"`{kind.text}` is about a whole case, and has no line"
+            yield mistake(title, node.where_key("line"), f"Write `allow: [{kind.text}]`.")
