@@ -162,6 +162,7 @@ def _view(formula: Formula, dataset: Dataset, scope: Scope) -> View:
         mend = suggest(view.name, dataset.items, "buffers")
         raise mistake(f"`{view.name}` is not a buffer or an array", formula.position, mend)
     if not view.is_whole:
+        view = replace(view, is_target=True)
         _check_names(formula, dataset, scope, "final")
         if not depends_on_results(view, dataset):
             placeholder_of(view, dataset, scope)

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from specrun.data.pointers import placeholder_array
+from specrun.formula.evaluation import interpreter
 from specrun.formula.evaluation.views import View, views_read
 from specrun.formula.parsing.nodes import Attribute, split_accessors
 from specrun.formula.scope import Scope
@@ -25,8 +26,9 @@ def depends_on_results(view: View, dataset: Dataset) -> bool:
 
 
 def placeholder_of(view: View, dataset: Dataset, scope: Scope) -> TypedArray:
-    """A placeholder array with the view's type, and its shape unless results decide that. Never read it."""
-    data = placeholder_array(dataset.items[view.name])
+    """Zeros with the view's type, and with its shape unless results decide that."""
+    item = dataset.items[view.name]
+    data = interpreter.placeholder_array((item.type, item.shape))
     if view.is_whole:
         return data
     if depends_on_results(view, dataset):
@@ -63,8 +65,11 @@ def _coincide(target: View, other: View, any_order: bool, dataset: Dataset, scop
     # No index here reads a result, so names mean the same at either moment.
     scope = replace(scope, before=scope.names, final=scope.names)
     try:
-        # Without `gathers`, an index array is refused before it could read the stand-in.
-        sides = [replace(view, gathers=False).apply(whole, scope).array for view in (target, other)]
+        # An index array must be refused before it could read the placeholder.
+        sides = [
+            replace(view, gathers=False, is_target=False).apply(whole, scope).array
+            for view in (target, other)
+        ]
     except Problem:
         return False
     if any_order:

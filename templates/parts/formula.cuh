@@ -128,6 +128,15 @@ __device__ inline double imaginary_part(Complex z) { return z.im; }
 __device__ inline double absolute(Complex z) { return hypot(z.re, z.im); }
 __device__ inline Complex complex_exp(Complex z) { return {exp(z.re) * cos(z.im), exp(z.re) * sin(z.im)}; }
 
+__device__ inline double sigmoid(double x) {
+  const double small = exp(-fabs(x));
+  return (x < 0 ? small : 1) / (1 + small);
+}
+
+__device__ inline double tf32(double x) {
+  return isnan(x) ? x : __uint_as_float(__float_as_uint(float(x)) + 0x1000 & 0xFFFFE000);
+}
+
 // Scaled first, so that the squares neither overflow nor vanish.
 __device__ inline Complex divide(Complex a, Complex b) {
   const double scale = fmax(fabs(b.re), fabs(b.im));

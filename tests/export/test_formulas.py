@@ -50,6 +50,7 @@ EXACT = """
 ROUNDED = """
     exp(U); exp2(U); expm1(U); log(U); log2(U); log10(U); log1p(U); sin(U); cos(U); tan(U); arcsin(U)
     arccos(U); arctan(U); sinh(U); cosh(U); tanh(U); erf(U); rsqrt(U); arctan2(A, 2); hypot(A, 2)
+    sigmoid(A); tf32(A)
     U ** A[0, 0]; A @ A.T; var(A, axis=1, ddof=1); std(U); mean(C, axis=1); softmax(A, axis=0); prod(A, 0)
     """
 

@@ -13,7 +13,7 @@ from specrun.checks.outputs.chunked_arrays import CHUNK, ChunkedArray, HostArray
 from specrun.data.buffers import Buffer, Item
 from specrun.data.contents import Contents
 from specrun.data.recipes import FillRecipe
-from specrun.dtypes import DType, Scalar, Struct, VectorType, base_type, leaves
+from specrun.dtypes import SCALARS, DType, Scalar, Struct, VectorType, base_type, leaves
 from specrun.formula.scope import Scope
 from specrun.values import TypedArray
 
@@ -41,7 +41,8 @@ class FieldView:
     """One scalar field of a buffer or of a view of it, such as `y`, `y[16:48]` or `p.mass`.
 
     `root` is a NumPy array with the whole buffer's layout, and `layout` is the view of it that selects this
-    field. They map a value back to its index in the buffer, unless an index array selected the values.
+    field. They map a value back to its index in the buffer. If a mask or a list selected the values, they
+    are a copy, and `picked` has the flat index of each where that is known.
     """
 
     name: str
@@ -49,6 +50,7 @@ class FieldView:
     values: ChunkedArray
     layout: NDArray[Any]
     root: NDArray[Any]
+    picked: NDArray[Any] | None = None
 
     @property
     def components(self) -> int:
@@ -65,9 +67,12 @@ class FieldView:
     def locate(self, flat: int) -> tuple[tuple[int, ...], str]:
         """The index in the buffer of the value at a flat index, and its text, such as `[3].mass`."""
         index = tuple(int(axis) for axis in np.unravel_index(flat, self.layout.shape))
-        if not np.may_share_memory(self.layout, self.root):
+        if self.picked is not None:
+            offset = int(self.picked[index]) * self.root.itemsize
+        elif np.may_share_memory(self.layout, self.root):
+            offset = offset_in(self.root, self.layout) + sum(map(int.__mul__, index, self.layout.strides))
+        else:
             return index, f"{list(index)} of `{self.name}`"
-        offset = offset_in(self.root, self.layout) + sum(map(int.__mul__, index, self.layout.strides))
         return _locate(VectorType("", self.item.type, self.item.shape, 1, ""), offset)
 
 
@@ -170,16 +175,21 @@ class Snapshot(Mapping[str, Any]):
         on_device = None if isinstance(content, np.ndarray) else content
         root = typed(item, content if isinstance(content, np.ndarray) else self._placeholder(name))
         data = view.apply(root, scope) if view and scope else root
-        if on_device and data.array.size and not np.may_share_memory(data.array, root.array):
-            self._bytes[name] = on_device.to_host()
-            return self.select(name, view, scope)
+        picked = None
+        if data.array.size and not np.may_share_memory(data.array, root.array):
+            if on_device:
+                self._bytes[name] = on_device.to_host()
+                return self.select(name, view, scope)
+            if view and view.span == view.formula.root.span and scope and isinstance(root.type, Scalar):
+                indices = np.arange(root.array.size).reshape(root.array.shape)
+                picked = view.apply(TypedArray(SCALARS["i64"], indices), scope).array
         text, parts = view.text if view and not view.is_whole else name, []
         for path, scalar in leaves(data.type):
             layout = leaf_of(data.array, path)
             values: ChunkedArray = HostArray(scalar, layout)
             if on_device and layout.size:
                 values = on_device.chunked(scalar, offset_in(root.array, layout), layout)
-            parts.append(FieldView(".".join((text, *path)), item, values, layout, root.array))
+            parts.append(FieldView(".".join((text, *path)), item, values, layout, root.array, picked))
         return BufferView(text, data.type, data.array.shape, parts)
 
     def _placeholder(self, name: str) -> NDArray[np.uint8]:

@@ -9,6 +9,13 @@ namespace specrun {
 // that booleans become integers. `real` and `boolean` do not depend on the operands.
 enum class Returns { number, operand, real, boolean };
 
+// Rounds to 10 bits of mantissa, with ties away from zero.
+inline double to_tf32(float x) {
+  if (!std::isfinite(x) || !x) return x;
+  const int exponent = std::max(std::ilogb(x), -126) - 10;
+  return float(std::ldexp(std::round(std::ldexp(double(x), -exponent)), exponent));
+}
+
 inline void refuse_overflow(bool overflows) {
   if (overflows) throw Finding{"limit", "a formula needs a whole number of more than 127 bits"};
 }
@@ -121,6 +128,8 @@ inline const Elementwise ELEMENTWISE[] = {
     RETURNING(number, "cdiv", negate(floored_quotient(negate(x[0]), x[1]))),
     RETURNING(number, "popcount", popcount(x[0])),
     RETURNING(real, "rsqrt", 1 / std::sqrt(x[0].real)),
+    RETURNING(real, "sigmoid", std::exp(std::fmin(x[0].real, 0)) / (1 + std::exp(-std::fabs(x[0].real)))),
+    RETURNING(real, "tf32", to_tf32(float(x[0].real))),
     ROUNDING(floor),
     ROUNDING(ceil),
     ROUNDING(trunc),

@@ -227,7 +227,7 @@ def _of_floats(function: str, returns: Kind = "float") -> Callable[..., Term]:
 # Each takes the same arguments as the function of that name in `library/functions.py`.
 FUNCTIONS: Mapping[str, Callable[..., Term]] = {
     **{name: _of_floats(name.replace("arc", "a")) for name in (*ON_FLOATS, "arctan2")},
-    **{name: _of_floats(name) for name in ("rsqrt", "erf", "hypot", "copysign")},
+    **{name: _of_floats(name) for name in ("rsqrt", "erf", "sigmoid", "tf32", "hypot", "copysign")},
     **{name: _of_floats(name, "bool") for name in ("isnan", "isinf", "isfinite")},
     **{
         name: partial(ArithmeticBuilder.extreme, function=name)

@@ -10,7 +10,10 @@ from specrun.formula.parsing.nodes import Attribute, Call, Identifier, Index, No
 from specrun.formula.scope import Scope
 from specrun.tolerance import ValueSource
 
-_ONLY_MOVE = ("before", "final", "reshape", "ravel", "transpose", "flip", "roll")
+_ONLY_MOVE = (
+    *("before", "final", "reshape", "ravel", "transpose", "flip", "roll"),
+    *("swapaxes", "broadcast_to", "take_along_axis"),
+)
 
 
 def moved_name(node: Node, lets: Mapping[str, Formula]) -> str | None:

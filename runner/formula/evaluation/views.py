@@ -32,8 +32,9 @@ from specrun.values import TypedArray
 class View:
     """A part of the buffer `name`, as written at `span` within `formula`.
 
-    `snapshot` is `final` or `before` if the name is inside a call of that function. Only a view with
-    `gathers` may be indexed by arrays, which makes a copy.
+    `snapshot` is `final` or `before` if the name is inside a call of that function. Indexing by a mask or a
+    list makes a copy. That is allowed for what a formula reads (`gathers`), and for what a check compares
+    (`is_target`).
     """
 
     formula: Formula
@@ -41,6 +42,7 @@ class View:
     name: str
     snapshot: str = ""
     gathers: bool = False
+    is_target: bool = False
 
     @property
     def text(self) -> str:
@@ -91,7 +93,7 @@ class View:
         if isinstance(step, Attribute):
             return indexing.attribute(data, step.name)
         keys = [Interpreter(scope).value(key) for key in step.indices]
-        if not self.gathers and any(map(indexing.is_gather, keys)):
+        if not (self.gathers or self.is_target) and any(map(indexing.is_gather, keys)):
             raise FormulaError(
                 "a view cannot pick by a list or a mask", "Use indices and slices, as in `x[16:48]`."
             )

@@ -90,6 +90,18 @@ def rsqrt(x: Array) -> Any:
     return 1 / np.sqrt(x)
 
 
+def sigmoid(x: Array) -> Array:
+    small = np.exp(-np.abs(x))  # which cannot overflow
+    return np.asarray(np.where(x < 0, small, 1) / (1 + small))
+
+
+def tf32(x: Array) -> Array:
+    """Round to f32 and then to 10 bits of mantissa, with ties away from zero, as `cvt.rna.tf32.f32` does."""
+    single = x.astype(np.float32)
+    rounded = np.asarray(single.view(np.uint32) + np.uint32(0x1000) & np.uint32(0xFFFFE000)).view(np.float32)
+    return np.where(np.isnan(single), np.nan, rounded).astype(np.float64)
+
+
 def erf(x: Array) -> Array:
     return np.fromiter(map(math.erf, x.flat), np.float64, x.size).reshape(x.shape)
 

@@ -29,6 +29,8 @@ ELEMENTWISE: Mapping[str, Function] = {
     **{name: elementwise.classifying(getattr(np, name)) for name in ("isnan", "isinf", "isfinite")},
     "rsqrt": elementwise.on_floats(elementwise.rsqrt),
     "erf": elementwise.on_real_floats(elementwise.erf),
+    "sigmoid": elementwise.on_real_floats(elementwise.sigmoid),
+    "tf32": elementwise.on_real_floats(elementwise.tf32),
     "abs": elementwise.absolute,
     "sign": elementwise.sign,
     "round": elementwise.round_,
@@ -64,6 +66,8 @@ FUNCTIONS: Mapping[str, Function] = {
     "sort": reductions.ordering(np.sort),
     "argsort": reductions.ordering(np.argsort),
     "softmax": reductions.softmax,
+    "logsumexp": reductions.logsumexp,
+    "topk": reductions.topk,
     "bincount": reductions.bincount,
     "scatter_add": reductions.scatter_add,
     "range": shaping.range_,
@@ -74,6 +78,9 @@ FUNCTIONS: Mapping[str, Function] = {
     "reshape": shaping.reshape,
     "ravel": lambda a: shaping.reshape(a, -1),
     "transpose": shaping.transpose,
+    "swapaxes": shaping.swapaxes,
+    "broadcast_to": shaping.broadcast_to,
+    "take_along_axis": shaping.take_along_axis,
     "flip": shaping.flip,
     "roll": shaping.roll,
     "pad": shaping.pad,
@@ -100,7 +107,8 @@ _ALTERNATIVES = {
         "astype": "f32(x)",
         "clamp": "clip(x, a, b)",
     },
-    **{"relu": "maximum(x, 0)", "sigmoid": "1 / (1 + exp(-x))", "atan2": "arctan2(y, x)"},
+    **{"relu": "maximum(x, 0)", "silu": "x * sigmoid(x)", "atan2": "arctan2(y, x)"},
+    **{"gather": "take_along_axis(x, indices, axis)", "expand": "broadcast_to(x, shape)"},
 }
 
 

@@ -148,6 +148,31 @@ def softmax(x: Value, axis: Value = -1) -> Any:
     return powers / powers.sum(axes, keepdims=True)
 
 
+def logsumexp(x: Value, axis: Value = None, *, keepdims: Value = False) -> Any:
+    array = floats(reals(x))
+    along = _along(array, axis, keepdims)
+    largest = np.asarray(array.max(along["axis"], keepdims=True, initial=-np.inf))
+    shift = np.where(np.isfinite(largest), largest, 0)
+    total = np.exp(array - shift).sum(**along)
+    return np.log(total) + shift.reshape(np.shape(total))
+
+
+def topk(x: Value, k: Value, axis: Value = -1, *, largest: Value = True, indices: Value = False) -> Array:
+    """The `k` largest values along an axis, largest first, or their indices. Of equals, the first wins."""
+    array, along = _along_one_axis(np.atleast_1d(reals(x)), axis)
+    count, length = require_int(k, "`k`"), array.shape[along]
+    if not 0 <= count <= length:
+        raise FormulaError(
+            f"`topk` cannot take {count:,} of {length:,} values", f"Keep `k` within 0 to {length}."
+        )
+    if require_scalar(largest, "`largest`"):
+        order = length - 1 - np.flip(np.argsort(np.flip(array, along), along, kind="stable"), along)
+    else:
+        order = np.argsort(array, along, kind="stable")
+    chosen = order.take(np.arange(count), along)
+    return chosen if require_scalar(indices, "`indices`") else np.take_along_axis(array, chosen, along)
+
+
 def bincount(x: Value, weights: Value = None, minlength: Value = 0) -> Array:
     bins = require_integers(x, "a bin").reshape(-1)
     (low, high), least = bounds(bins), require_int(minlength, "`minlength`")

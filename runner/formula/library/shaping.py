@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from specrun.formula.library.indexing import stored_array, with_type_of
+from specrun.formula.library.indexing import checked_indices, stored_array, with_type_of
 from specrun.formula.library.operands import (
     Array,
     axes_of,
@@ -95,6 +95,31 @@ def transpose(a: Value, axes: Value = None, *more: Value) -> Value:
     if order is not None and len(order) != array.ndim:
         raise FormulaError(f"these axes do not fit {describe(array)}", "Name every axis once.")
     return with_type_of(a, array.transpose(order))
+
+
+def swapaxes(a: Value, axis1: Value, axis2: Value) -> Value:
+    array = stored_array(a)
+    return with_type_of(a, array.swapaxes(axis_of(axis1, array.ndim), axis_of(axis2, array.ndim)))
+
+
+def broadcast_to(array: Value, shape: Value) -> Value:
+    inner, lengths = stored_array(array), _lengths(shape)
+    pairs = zip(inner.shape[::-1], lengths[::-1], strict=False)
+    if inner.ndim > len(lengths) or any(have not in (1, want) for have, want in pairs):
+        title = f"{describe(inner)} cannot be broadcast to the shape {list(lengths)}"
+        raise FormulaError(title, "Counted from the last axis, each length must be the same or 1.")
+    return with_type_of(array, np.broadcast_to(inner, lengths))
+
+
+def take_along_axis(arr: Value, indices: Value, axis: Value = -1) -> Value:
+    array, places = stored_array(arr), require_integers(indices, "an index")
+    array, along = (array.reshape(-1), 0) if axis is None else (array, axis_of(axis, array.ndim))
+    if places.ndim != array.ndim or places.dtype == bool:
+        title = f"{describe(places)} cannot be the indices for {describe(array)}"
+        raise FormulaError(title, "Give whole numbers with as many axes as the values, as in `top[:, None]`.")
+    others = (*array.shape[:along], 1, *array.shape[along + 1 :])
+    check_memory(np.broadcast_shapes(others, places.shape), array.itemsize)
+    return with_type_of(arr, np.take_along_axis(array, checked_indices(places, array.shape[along]), along))
 
 
 def flip(m: Value, axis: Value = None) -> Value:
