@@ -31,6 +31,7 @@ def apply(
     fail_on_skip: bool = False,
     allow_python: bool = False,
     strict: bool = False,
+    orders: int | None = None,
 ) -> RunResult:
     """Run specs as `specrun apply` does, print nothing, and return the result.
 
@@ -64,6 +65,7 @@ def apply(
         fail_on_skip=fail_on_skip,
         allow_python=allow_python,
         strict=strict,
+        orders=settings.read_orders(orders),
         buffers={name: to_host(name, array) for name, array in (buffers or {}).items()},
     )
     listed = [paths] if isinstance(paths, str | os.PathLike) else paths

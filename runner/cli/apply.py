@@ -43,6 +43,12 @@ Scheduler = Annotated[
 ]
 Sanitize = Annotated[bool, typer.Option("--sanitize", help="On a GPU, run under compute-sanitizer.")]
 FailOnSkip = Annotated[bool, typer.Option("--fail-on-skip", help="Count a skipped case as failed.")]
+Orders = Annotated[
+    str | None,
+    typer.Option(
+        "--orders", metavar="N", help="On the cpu device, try N other orders of threads; 3 if not given."
+    ),
+]
 Watch = Annotated[bool, typer.Option("--watch", help="Run again when a spec, source or data file is saved.")]
 
 
@@ -70,6 +76,7 @@ def apply(
     fail_on_skip: FailOnSkip = False,
     allow_python: options.AllowPython = False,
     strict: options.Strict = False,
+    orders: Orders = None,
     watch: Watch = False,
     verbose: options.Verbose = False,
 ) -> None:
@@ -85,6 +92,7 @@ def apply(
         read_device,
         read_jobs,
         read_memory_limit,
+        read_orders,
     )
 
     with options.reading_options():
@@ -107,6 +115,7 @@ def apply(
             fail_on_skip=fail_on_skip,
             allow_python=allow_python,
             strict=strict,
+            orders=read_orders(orders),
         )
     if list_only:
         raise typer.Exit(_list_cases(paths, settings.case_filter))

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from specrun.target import parse_size
+from specrun.target import DEFAULT_ORDERS, parse_size
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -50,6 +50,7 @@ class RunSettings:
     fail_on_skip: bool = False
     allow_python: bool = False
     strict: bool = False
+    orders: int = DEFAULT_ORDERS
     buffers: Mapping[str, NDArray[Any]] = field(default_factory=dict)
 
 
@@ -62,6 +63,7 @@ def rerun_options(settings: RunSettings) -> list[str]:
         "--device": settings.device != "auto" and settings.device,
         "--scheduler": settings.scheduler,
         "--memory-limit": settings.memory_limit,
+        "--orders": settings.orders != DEFAULT_ORDERS and str(settings.orders),
     }
     flags = {
         "--sanitize": settings.sanitize,
@@ -119,4 +121,12 @@ def read_jobs(count: str | int | None) -> int | None:
         return None
     if not re.fullmatch(r"[1-9][0-9]{0,2}", str(count)):
         raise BadOption(f"`{count}` is not a number of workers. Give 1 to 999, or auto.")
+    return int(count)
+
+
+def read_orders(count: str | int | None) -> int:
+    if count is None:
+        return DEFAULT_ORDERS
+    if not re.fullmatch(r"[0-9]{1,6}", str(count)):
+        raise BadOption(f"`{count}` is not a number of orders. Give 0 to 999999, as in --orders 20.")
     return int(count)

@@ -38,6 +38,7 @@ class RunRecord:
     digests: dict[str, object] = field(default_factory=dict)
     coverage: Mapping[str, ModuleCoverage] = field(default_factory=dict)
     longest_launch: float = 0.0
+    depends_on_order: bool = False
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,7 @@ class PlanRunner:
                 self.on_launch(None)
             record.printed, record.uninitialized_loads = session.printed, dict(session.uninitialized_loads)
             record.coverage, record.warnings = session.coverage, tuple(session.warnings)
+            record.depends_on_order = session.depends_on_order
         return record
 
     @contextmanager

@@ -2,7 +2,8 @@
 
 A case is rerun with the second poison value if a checked value equals the first one, to see whether it was
 written, and before a golden is recorded, to see that the results repeat. It is also rerun to find out whether
-an uninitialized read matters, and whether a NaN was computed or is left from the poison.
+an uninitialized read matters, and whether a NaN was computed or is left from the poison. If its results could
+depend on the order of threads, it is rerun in other orders.
 """
 
 from __future__ import annotations
@@ -18,10 +19,12 @@ from specrun.checks.weakness.finder import WeakCheckFinder
 from specrun.data.contents import Contents
 from specrun.devices.protocol import Device, Fault, SessionSettings
 from specrun.execute.case.nan_causes import has_nan_in_output, with_nan_cause
+from specrun.execute.case.orders import order_findings
 from specrun.execute.case.plan_runner import OnLaunch, PlanRunner, RunRecord
 from specrun.execute.case.uninitialized import find_uninitialized_read
 from specrun.plan.model import Plan
 from specrun.results import CaseResult, Finding, Problem
+from specrun.target import DEFAULT_ORDERS
 
 if TYPE_CHECKING:
     from specrun.checks.goldens.record import Recording
@@ -39,6 +42,8 @@ class CaseOptions:
 
     stage: Path | None = None
     save: Path | None = None
+    # How many other orders of threads to try, where the order could matter.
+    orders: int = DEFAULT_ORDERS
     tables: TableRequest | None = None
 
     @property
@@ -78,7 +83,11 @@ def run_case(device: Device, plan: Plan, options: CaseOptions, on_launch: OnLaun
     try:
         if checker.saver:
             checker.saver.initial(runner.contents)
-        found = _run_and_rerun(runner, checker)
+        first = runner.run(SessionSettings(), checker)
+        found = _rerun(runner, checker, first)
+        is_clean = found.is_recordable or not found.findings
+        if is_clean and (reordered := order_findings(runner, first, checker, options.orders)):
+            found = replace(found, findings=reordered, is_recordable=False)
     except Problem as problem:
         found = _CaseFindings(list(problem.findings), isinstance(problem, Fault) and problem.fatal)
     warnings = (*found.warnings, *(() if found.findings or plan.verdict.fault else checker.warnings))
@@ -112,8 +121,7 @@ def _first_checker(runner: PlanRunner, options: CaseOptions) -> Checker:
     return checker
 
 
-def _run_and_rerun(runner: PlanRunner, checker: Checker) -> _CaseFindings:
-    first = runner.run(SessionSettings(), checker)
+def _rerun(runner: PlanRunner, checker: Checker, first: RunRecord) -> _CaseFindings:
     cause = (
         None if first.is_fatal or not first.uninitialized_loads else find_uninitialized_read(runner, first)
     )

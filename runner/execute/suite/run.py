@@ -121,7 +121,12 @@ class SuiteRunner:
             Job(
                 plan,
                 task,
-                CaseOptions(stage=self._stage, save=self._settings.save, tables=self._settings.tables),
+                CaseOptions(
+                    stage=self._stage,
+                    save=self._settings.save,
+                    tables=self._settings.tables,
+                    orders=self._settings.orders,
+                ),
             )
         )
 
