@@ -203,8 +203,12 @@ def round_up(size: int, multiple: int) -> int:
     return -(-size // multiple) * multiple
 
 
+# A CUtensorMap. A spec gives its settings, and the device encodes its bytes.
+TENSOR_MAP = lay_out("tensor_map", [("opaque", c_array(SCALARS["u64"], (16,)))], align=128)
+
+
 def _spellings() -> dict[str, DType]:
-    found: dict[str, DType] = {}
+    found: dict[str, DType] = dict.fromkeys(("tensor_map", "cutensormap"), TENSOR_MAP)
     for name, scalar in SCALARS.items():
         words = [name, scalar.ctype, _VECTOR_STEMS.get(name, name), *_OTHER_SPELLINGS[name].split(", ")]
         found.update(dict.fromkeys(words, scalar))

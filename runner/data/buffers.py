@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from math import prod
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal
 
-from specrun.dtypes import ArrayFormat, DType, vector
+from specrun.dtypes import SCALARS, TENSOR_MAP, ArrayFormat, DType, vector
 from specrun.results import Position
 
 if TYPE_CHECKING:
@@ -39,14 +39,51 @@ class Surface:
     source: str
 
 
-Reference = Pointer | Texture | Surface
+# The types that a tensor map can describe, each with its CUtensorMapDataType.
+TENSOR_MAP_TYPES = {
+    **dict.fromkeys(("bool", "u8", "i8", "f8e4m3", "f8e5m2"), "UINT8"),
+    **{"u16": "UINT16", "i16": "UINT16", "u32": "UINT32", "i32": "INT32", "u64": "UINT64", "i64": "INT64"},
+    **{"f16": "FLOAT16", "bf16": "BFLOAT16", "f32": "FLOAT32", "f64": "FLOAT64"},
+}
+
+
+@dataclass(frozen=True)
+class TensorMap:
+    """A tiled `CUtensorMap` of the tensor at byte `offset` of a buffer.
+
+    Every tuple lists the rows first, as shapes do. `strides` are in bytes, and leave out the last axis, which
+    is contiguous. `swizzle` is a width in bytes, or 0 for none.
+    """
+
+    SIZE: ClassVar[int] = TENSOR_MAP.size
+
+    source: str
+    offset: int
+    type: str
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    box: tuple[int, ...]
+    element_strides: tuple[int, ...]
+    swizzle: int = 0
+    fills_nan: bool = False
+
+    @property
+    def element_size(self) -> int:
+        return SCALARS[self.type].size
+
+    @property
+    def driver_type(self) -> str:
+        return TENSOR_MAP_TYPES[self.type]
+
+
+Reference = Pointer | Texture | Surface | TensorMap
 
 
 @dataclass(frozen=True)
 class Relocation:
-    """A placeholder for a pointer or handle, in a parameter block or in a buffer.
+    """A placeholder for a pointer, a handle or a tensor map, in a parameter block or in a buffer.
 
-    The device writes the address or handle of `target` into the eight bytes at `offset`.
+    The device writes the value of `target` at `offset`: 128 bytes for a tensor map, and otherwise eight.
     """
 
     offset: int

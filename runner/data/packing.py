@@ -13,19 +13,21 @@ from numpy.typing import NDArray
 from specrun.data.buffers import Reference, Relocation, Texture
 from specrun.data.conversion import array_for, show_shape, unrepresentable_error
 from specrun.data.pointers import POINTER_FIX, pointer_to
+from specrun.data.tensor_maps import tensor_map_of
 from specrun.data.textures import check_texture, surface_of
-from specrun.dtypes import DType, Field, Scalar, Struct, base_type
+from specrun.dtypes import TENSOR_MAP, DType, Field, Scalar, Struct, base_type
 from specrun.formula.evaluation.evaluate import evaluate
 from specrun.formula.parsing.formula import Formula
 from specrun.results import Position, counted, mistake, suggest
 from specrun.spec.document.nodes import PositionedDict, PositionedList
-from specrun.spec.models.arguments import SurfaceArgument, TextureArgument
+from specrun.spec.models.arguments import SurfaceArgument, TensorMapArgument, TextureArgument
 from specrun.values import TypedArray, UnrepresentableValue, bytes_of, decode, encode, zeros
 
 if TYPE_CHECKING:
     from specrun.data.contents import Declarations
     from specrun.formula.scope import Scope
 
+TENSOR_MAP_FIX = "Name a buffer and the shape of one tile, as in `{tensor_map: a, box: [64, 64]}`."
 _NUMBERS = {bool, int, float, complex}
 
 
@@ -118,6 +120,8 @@ class _Packer:
         return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
 
     def _store(self, entries: _Entries, base: Scalar | Struct, what: str) -> _Stored:
+        if base == TENSOR_MAP:
+            return self._store_tensor_maps(entries, what)
         if isinstance(base, Struct):
             return self._store_structs(entries, base, what)
         numbers, relocations = entries.values, []
@@ -149,6 +153,16 @@ class _Packer:
         if not isinstance(value, Formula):
             raise mistake(f"{what} takes a pointer, but is given {_kind_of(value)}", position, POINTER_FIX)
         return pointer_to(value, self.dataset, self.scope)[0]
+
+    def _store_tensor_maps(self, entries: _Entries, what: str) -> _Stored:
+        relocations = []
+        for index, (value, place) in enumerate(zip(entries.values, entries.places, strict=True)):
+            if not isinstance(value, TensorMapArgument):
+                title = f"{what} takes a tensor map, but is given {_kind_of(value)}"
+                raise mistake(title, place, TENSOR_MAP_FIX)
+            target = tensor_map_of(value, self.dataset, self.scope)
+            relocations.append(Relocation(index * TENSOR_MAP.size, target))
+        return zeros(TENSOR_MAP, (len(relocations),)), relocations
 
     def _store_structs(self, entries: _Entries, struct: Struct, what: str) -> _Stored:
         for value, place in zip(entries.values, entries.places, strict=True):
@@ -200,6 +214,8 @@ def _kind_of(value: Any) -> str:
         return f"the word `{value}`"
     if isinstance(value, TextureArgument | SurfaceArgument):
         return "a texture or surface"
+    if isinstance(value, TensorMapArgument):
+        return "a tensor map"
     if isinstance(value, Mapping | TypedArray):
         return "a struct"
     return "`null`" if value is None else f"`{str(value)[:40].lower()}`"

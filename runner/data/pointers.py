@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from specrun.data.buffers import Buffer, Item, Pointer
 from specrun.dtypes import DType, base_type
 from specrun.formula.evaluation.views import as_view
-from specrun.results import mistake, suggest
+from specrun.results import Problem, mistake, suggest
 from specrun.values import TypedArray
 
 if TYPE_CHECKING:
@@ -28,6 +28,18 @@ def pointer_to(formula: Formula, dataset: Declarations, scope: Scope) -> tuple[P
     if formula.as_name:
         buffer = _buffer(formula.as_name, formula, dataset)
         return Pointer(buffer.name), prod(buffer.shape), buffer.type
+    pointer, part = strided_view(formula, dataset, scope)
+    buffer = _buffer(pointer.buffer, formula, dataset)
+    if not part.array.flags.c_contiguous:
+        raise _not_contiguous(formula)
+    size = buffer.type.size
+    if part.type == base_type(buffer.type) and pointer.offset % size == part.array.nbytes % size == 0:
+        return pointer, part.array.nbytes // size, buffer.type
+    return pointer, part.array.size, part.type
+
+
+def strided_view(formula: Formula, dataset: Declarations, scope: Scope) -> tuple[Pointer, TypedArray]:
+    """Where a buffer or a view of one starts, and a placeholder array with its shape and strides."""
     view = as_view(formula)
     if view is None:
         title = f"a pointer is needed here, but `{formula.text}` is not a buffer"
@@ -35,18 +47,18 @@ def pointer_to(formula: Formula, dataset: Declarations, scope: Scope) -> tuple[P
     buffer = _buffer(view.name, formula, dataset)
     data = placeholder_array(buffer)
     whole, part = data.array, view.apply(data, scope)
+    if part.array.size and not np.may_share_memory(whole, part.array):
+        raise _not_contiguous(formula)
     offset = _address(part.array) - _address(whole)
-    if not part.array.flags.c_contiguous or (part.array.size and not np.may_share_memory(whole, part.array)):
-        raise mistake(
-            f"`{formula.text}` is not contiguous, so no pointer can stand for it",
-            formula.position,
-            "Take whole rows or a run of neighbours, or give these values a buffer of their own.",
-        )
-    pointer = Pointer(buffer.name, offset if 0 <= offset <= buffer.nbytes else 0)
-    size = buffer.type.size
-    if part.type == base_type(buffer.type) and pointer.offset % size == part.array.nbytes % size == 0:
-        return pointer, part.array.nbytes // size, buffer.type
-    return pointer, part.array.size, part.type
+    return Pointer(buffer.name, offset if 0 <= offset <= buffer.nbytes else 0), part
+
+
+def _not_contiguous(formula: Formula) -> Problem:
+    return mistake(
+        f"`{formula.text}` is not contiguous, so no pointer can stand for it",
+        formula.position,
+        "Take whole rows or a run of neighbours, or give these values a buffer of their own.",
+    )
 
 
 def _buffer(name: str, formula: Formula, dataset: Declarations) -> Buffer:

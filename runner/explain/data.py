@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from specrun.checks.diagnostics.formatting import show_values
 from specrun.data import random_data, recipes
-from specrun.data.buffers import Buffer, CudaArray, Item, Pointer, Reference, Texture
+from specrun.data.buffers import Buffer, CudaArray, Item, Pointer, Reference, TensorMap, Texture
 from specrun.data.files import FileRecipe
 from specrun.dtypes import DType, Scalar, VectorType, base_type
 from specrun.results import counted
@@ -118,9 +118,11 @@ def _random_values(recipe: random_data.RandomRecipe) -> str:
 
 
 def describe_reference(target: Reference) -> str:
-    """A noun phrase for a pointer, a texture or a surface."""
+    """A noun phrase for a pointer, a texture, a surface or a tensor map."""
     if isinstance(target, Pointer):
         return f"`{target.buffer}`" + (f" from byte {target.offset:,}" if target.offset else "")
+    if isinstance(target, TensorMap):
+        return _describe_tensor_map(target)
     if not isinstance(target, Texture):
         return f"a surface over `{target.source}`"
     traits = [
@@ -130,6 +132,18 @@ def describe_reference(target: Reference) -> str:
         *(["scales whole numbers to fractions"] if target.read == "normalized" else []),
     ]
     return f"a texture over `{target.source}` that {join_words(traits)}"
+
+
+def _describe_tensor_map(target: TensorMap) -> str:
+    steps = ", ".join(map(str, target.element_strides))
+    traits = [
+        f"copies boxes of {format_shape(target.box)}",
+        *([f"steps by [{steps}]"] if max(target.element_strides) > 1 else []),
+        *([f"swizzles rows of {target.swizzle} bytes"] if target.swizzle else []),
+        f"reads {'NaN' if target.fills_nan else 'zero'} beyond the edges",
+    ]
+    start = describe_reference(Pointer(target.source, target.offset))
+    return f"a tensor map of {format_shape(target.shape)} elements of {start} that {join_words(traits)}"
 
 
 def format_element(dtype: DType, content: bytes) -> str:

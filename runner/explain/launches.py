@@ -7,7 +7,7 @@ from math import prod
 
 from specrun.data.buffers import Pointer, Reference
 from specrun.data.dataset import Dataset
-from specrun.dtypes import DType, Struct
+from specrun.dtypes import TENSOR_MAP, DType, Struct
 from specrun.explain.data import describe_reference, format_element, format_shape, join_words
 from specrun.kernels.module import Parameter, PointerType
 from specrun.plan.model import Dim3, Launch
@@ -57,7 +57,7 @@ def _given(parameter: Parameter, block: bytes, targets: dict[int, Reference], da
 def _part(
     dtype: DType | None, offset: int, block: bytes, targets: dict[int, Reference], dataset: Dataset
 ) -> str:
-    if isinstance(dtype, Struct):
+    if isinstance(dtype, Struct) and dtype != TENSOR_MAP:
         fields = (
             f"{field.name}: {_part(field.type, offset + field.offset, block, targets, dataset)}"
             for field in dtype.fields

@@ -162,7 +162,10 @@ def _flags(source: ModuleSource, unit: TranslationUnit, target: Target) -> tuple
     if any(has_designators(file.text) for file in unit.files.values()):
         flags = [flag for flag in flags if not flag.startswith("--std")] + ["--std=c++20"]
     lines = [] if "--device-debug" in flags else ["-lineinfo"]
-    return (f"-arch=sm_{architecture_for(settings.architecture, source, target)}", *lines, *flags)
+    arch = architecture_for(settings.architecture, source, target)
+    # With `-arch=sm_90a`, nvcc also compiles for plain sm_90, which lacks `wgmma`.
+    chosen = f"-gencode=arch=compute_{arch},code=sm_{arch}" if arch.suffix else f"-arch=sm_{arch}"
+    return (chosen, *lines, *flags)
 
 
 def _file_name(name: str, source: ModuleSource) -> str:

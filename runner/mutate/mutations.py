@@ -124,7 +124,7 @@ def _constant_changed(operation: MutableOperation) -> Code:
         return None
     operands = list(operation.operands)
     operands[found[0]] = _literal(operation, found[2])
-    return [_do(operation.mnemonic, operation.result, *operands)]
+    return [_do(operation.mnemonic, *filter(None, (operation.result, *operands)))]
 
 
 def _nothing(operation: MutableOperation) -> Code:
@@ -175,7 +175,9 @@ MUTATIONS = (
     Mutation("constant", _HAVING_CONSTANTS, _constant_changed, "{constant}"),
     Mutation("store", ("store", "atomic"), _nothing, "{whole} stores nothing"),
     Mutation("precision", ("store",), _inexact, "{whole} stores 1% too much"),
-    Mutation("barrier", ("barrier",), _nothing, "{whole} is left out"),
+    Mutation("barrier", ("barrier", "wait_group"), _nothing, "{whole} is left out"),
+    Mutation("wait", ("wait",), _always, "{whole} does not wait"),
+    Mutation("group", ("wait_group",), _constant_changed, "{whole} leaves one more group in flight"),
     Mutation("call", ("call",), _nothing, "{whole} is left out"),
     Mutation("atomic", ("atomic",), _not_atomic, "{whole} is not atomic"),
 )

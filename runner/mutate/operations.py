@@ -50,6 +50,9 @@ _WRAPPERS = {
 }
 _ABSOLUTE = re.compile(r"(f|l|ll)?absf?")
 _BARRIER = re.compile(r"sync|__barrier_sync|__syncwarp|__syncthreads|__threadfence\w*")
+_ORDERS_COPIES = {"commit_group", "wait_all", "arrive"}
+# The kinds of operation that only make threads or their asynchronous operations wait for each other.
+SYNCHRONIZING = ("barrier", "wait", "wait_group")
 _NAME_LENGTH = re.compile(r"[NKL]*(\d+)")
 
 
@@ -149,6 +152,17 @@ class OperationFinder:
                 return self._operation("barrier", instruction, None, ())
             case Instruction("membar" | "fence"):
                 return self._operation("barrier", instruction, None, ())
+            case Instruction("barrier", ("cluster", *_)) | Instruction("wgmma", ("fence", *_)):
+                return self._operation("barrier", instruction, None, ())
+            case Instruction("cp" | "wgmma", words, (groups_left,)) if "wait_group" in words:
+                return self._operation("wait_group", instruction, None, (groups_left,))
+            case Instruction("cp" | "wgmma", words) if _ORDERS_COPIES.intersection(words):
+                return self._operation("barrier", instruction, None, ())
+            case Instruction("mbarrier", ("test_wait" | "try_wait", *_), (result, *_)):
+                return self._operation("wait", instruction, result, ())
+            case Instruction("mbarrier", ("arrive" | "arrive_drop" | "expect_tx", *_), (state, *_)):
+                is_used = isinstance(state, Name) and state.name != "_"
+                return self._operation("barrier", instruction, state if is_used else None, ())
             case Instruction("st", _, (Address(base), _) as operands) if base != "%SP":
                 return self._operation("store", instruction, None, operands)
             case Instruction(_, (*_, type)) if _NUMBER_TYPE.fullmatch(type):

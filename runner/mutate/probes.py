@@ -9,7 +9,7 @@ from typing import Literal
 
 from specrun.kernels.module import Module
 from specrun.mutate.edits import Edit, edited
-from specrun.mutate.operations import MutableOperation, Span
+from specrun.mutate.operations import SYNCHRONIZING, MutableOperation, Span
 
 Fact = Literal[
     "less",
@@ -35,7 +35,7 @@ _TESTS: Mapping[Fact, tuple[str, int, int | str]] = {
     "left negative": ("lt", 0, "0"),
     "right negative": ("lt", 1, "0"),
 }
-_UNPROBED = ("store", "atomic", "barrier", "call", "constant", "wide", "<<", ">>")
+_UNPROBED = ("store", "atomic", "call", "constant", "wide", "<<", ">>", *SYNCHRONIZING)
 _MARK = re.compile(r"/\*probe (\d+) ([\w ]+)\*/")
 
 

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from specrun.mutate.expressions import Expression, expressions_in, is_constant
-from specrun.mutate.operations import COMPARISONS, OPERATORS, MutableOperation
+from specrun.mutate.operations import COMPARISONS, OPERATORS, SYNCHRONIZING, MutableOperation
 from specrun.results import Position
 
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
@@ -25,7 +25,7 @@ _NAMES_MEMORY = re.compile(r"\[|->|^\*|^\(")
 # The compiler uses these for conversions and copies too, so they count only where the source shows them.
 _ONLY_IF_SEEN = {"&", "|", "<<", ">>", "constant", "call", "function", "wide"}
 # A statement may compile to more or fewer of these than its text has.
-_UNCOUNTABLE = {"store", "constant", "barrier", "call", "function", "!="}
+_UNCOUNTABLE = {"store", "constant", "call", "function", "!=", *SYNCHRONIZING}
 _UNQUOTED = {
     "[": "an array access",
     "neg": "a minus sign",
@@ -72,6 +72,12 @@ def in_source_terms(
         elif operation.kind not in _ONLY_IF_SEEN or operation.kind in seen.intersection(OPERATORS.values()):
             counts[operation.kind] += 1
             what = _UNQUOTED.get(operation.kind, f"a `{operation.callee or operation.kind}`")
+            if operation.kind in SYNCHRONIZING and operation.instruction.opcode not in (
+                "call",
+                "bar",
+                "membar",
+            ):
+                what = f"`{operation.mnemonic}`"
             right = "its index" if operation.kind == "[" else OperationText.right
             key = (operation.kind, counts[operation.kind])
             yield operation, OperationText(key, line, operation.kind, f"{what} on this line", right=right)

@@ -10,7 +10,7 @@ import numpy as np
 from specrun.data.contents import Contents
 from specrun.dtypes import Scalar
 from specrun.mutate.catalog import Mutant
-from specrun.mutate.operations import MutableOperation, is_literal
+from specrun.mutate.operations import SYNCHRONIZING, MutableOperation, is_literal
 from specrun.plan.model import Plan
 from specrun.values import decode
 
@@ -37,7 +37,7 @@ _MAX_BYTES = 16 << 20
 def advise(mutant: Mutant, facts: Collection[str], plans: Sequence[Plan], line: str) -> str:
     """Advice for a surviving mutant. `facts` were true at least once in `plans`, which cover its `line`."""
     operation = next(iter(mutant.operations.values()))[0]
-    if operation.kind in ("barrier", "atomic") and mutant.mutation != "store":
+    if operation.kind in ("atomic", *SYNCHRONIZING) and mutant.mutation != "store":
         return _about_races(plans)
     about = _about_min_max_abs if operation.kind in ("abs", "min", "max") else _about_operands
     about = _about_comparison if operation.kind in _TRUE_WHEN else about

@@ -5,11 +5,22 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from specrun.data.buffers import Pointer, Relocation
+from specrun.data.buffers import Pointer, Relocation, TensorMap
 from specrun.data.dataset import Dataset
-from specrun.data.packing import pack
+from specrun.data.packing import TENSOR_MAP_FIX, pack
 from specrun.data.pointers import pointer_to
-from specrun.dtypes import SCALARS, DType, Scalar, Struct, find_type, named_type, scalars_in
+from specrun.dtypes import (
+    SCALARS,
+    TENSOR_MAP,
+    DType,
+    Scalar,
+    Struct,
+    base_type,
+    find_type,
+    leaves,
+    named_type,
+    scalars_in,
+)
 from specrun.formula.evaluation.evaluate import evaluate, evaluate_numbers
 from specrun.formula.parsing.formula import Formula
 from specrun.formula.scope import Scope
@@ -28,6 +39,7 @@ from specrun.spec.models.arguments import (
     NullArgument,
     SliceArgument,
     SurfaceArgument,
+    TensorMapArgument,
     TextureArgument,
     TypedArgument,
     Value,
@@ -72,8 +84,12 @@ class ArgumentPacker:
                 self._handle(argument, parameter)
             case CppArgument():
                 self._cpp(argument, parameter)
+            case TensorMapArgument():
+                self._tensor_map(argument, parameter)
 
     def _formula(self, formula: Formula, parameter: Parameter) -> None:
+        if parameter.type == TENSOR_MAP:
+            raise self._wrong_type(parameter, f"`{formula}`", formula.position, TENSOR_MAP_FIX)
         if isinstance(parameter.type, HandleType):
             mend = f"Write `{{{parameter.type.of}: {formula.as_name or 'NAME'}}}`."
             raise self._wrong_type(parameter, f"`{formula}`", formula.position, mend)
@@ -197,6 +213,17 @@ class ArgumentPacker:
             raise self._wrong_type(parameter, f"a {kind}", argument.at, "Check the order of the arguments.")
         self._value(argument, SCALARS["ptr"], parameter, argument.at)
 
+    def _tensor_map(self, argument: TensorMapArgument, parameter: Parameter) -> None:
+        if not _may_be_tensor_map(parameter):
+            mend = "Check the order of the arguments."
+            if _may_be_pointer(parameter):
+                mend = (
+                    "If the kernel takes a pointer to a tensor map, pass a buffer such as "
+                    "`maps: {type: tensor_map, values: [{tensor_map: a, box: [64, 64]}]}`."
+                )
+            raise self._wrong_type(parameter, "a tensor map", argument.at, mend)
+        self._value(argument, TENSOR_MAP, replace(parameter, size=TENSOR_MAP.size, type=None), argument.at)
+
     def _value(self, value: Value, dtype: DType, parameter: Parameter, position: Position) -> None:
         packed = pack(
             value, dtype, parameter_name(parameter, self.kernel), position, self.dataset, self.scope
@@ -231,6 +258,8 @@ class ArgumentPacker:
         if isinstance(relocation.target, Pointer):
             is_const = isinstance(kernel_type, PointerType) and kernel_type.const
             (self.read if is_const else self.writable).add(relocation.target.buffer)
+        elif isinstance(relocation.target, TensorMap):
+            self.writable.add(relocation.target.source)
 
     def _require_pointer(self, parameter: Parameter, given: str, position: Position) -> None:
         if not _may_be_pointer(parameter):
@@ -255,6 +284,18 @@ def _is_ptr(parameter: Parameter) -> bool:
 def _may_be_pointer(parameter: Parameter) -> bool:
     is_unknown = parameter.type is None or (parameter.from_ptx and not _is_float(parameter.type))
     return _is_ptr(parameter) or (is_unknown and parameter.size == 8)
+
+
+def _may_be_tensor_map(parameter: Parameter) -> bool:
+    """Whether a parameter is a `CUtensorMap`, a library's own 128 bytes for one, or a struct around one."""
+    dtype, size = parameter.type, parameter.size
+    while isinstance(dtype, Struct):
+        # An empty class, such as a layout that CuTe knows at compile time, contains no scalars.
+        filled = [field for field in dtype.fields if any(leaves(field.type))]
+        if len(filled) != 1 or filled[0].offset:
+            return False
+        dtype, size = filled[0].type, filled[0].type.size
+    return size == TENSOR_MAP.size and not _is_float(dtype and base_type(dtype))
 
 
 def _is_float(dtype: DType | None) -> bool | None:

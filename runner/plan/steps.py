@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 
-from specrun.data.buffers import Pointer
+from specrun.data.buffers import Pointer, TensorMap
 from specrun.data.dataset import Dataset
 from specrun.formula.evaluation.evaluate import evaluate
 from specrun.formula.parsing.formula import Formula
@@ -38,9 +38,9 @@ class StepBuilder:
     def only_read(self) -> list[str]:
         """The buffers that are passed as `const`, and that no kernel can reach in another way."""
         held = {each.target for buffer in self.dataset.buffers.values() for each in buffer.relocations}
-        return sorted(
-            self._read - self._writable - {each.buffer for each in held if isinstance(each, Pointer)}
-        )
+        pointed_at = {each.buffer for each in held if isinstance(each, Pointer)}
+        mapped = {each.source for each in held if isinstance(each, TensorMap)}
+        return sorted(self._read - self._writable - pointed_at - mapped)
 
     def add(self, iteration: Iteration) -> None:
         context = iteration.context

@@ -2,18 +2,11 @@
 
 import argparse
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-import cupy
-
+from specrun.devices.cuda.device import CudaDevice
+from tests.conformance import tensor_maps
 from tests.conformance.suite import FAMILIES, RECORDINGS, save
-
-
-def run(program):
-    module = cupy.cuda.Module()
-    module.load(program.ptx.encode())
-    output = cupy.zeros(program.output_size, cupy.uint8)
-    module.get_function("probe")((program.grid,), (program.block,), (cupy.asarray(program.input), output))
-    return program.split(output.get())
 
 
 def main():
@@ -21,10 +14,14 @@ def main():
     parser.add_argument("families", nargs="*", default=list(FAMILIES))
     parser.add_argument("--to", type=Path, default=RECORDINGS)
     options = parser.parse_args()
-    gpu = cupy.cuda.runtime.getDeviceProperties(0)["name"].decode()
-    cupy.cuda.Device(0).synchronize()
+    device = CudaDevice(0)
+    gpu = device.target.name
+    (options.to / tensor_maps.RECORDING.name).write_text(tensor_maps.record())
     for family in options.families:
-        outputs = {name: output for program in FAMILIES[family] for name, output in run(program).items()}
+        outputs = {}
+        for program in FAMILIES[family]:
+            with TemporaryDirectory() as folder:
+                outputs |= program.run(device, Path(folder))
         save(options.to, family, gpu, outputs)
         print(f"{family}: {len(outputs)} probes recorded on {gpu}")
 

@@ -140,7 +140,7 @@ class RowProgram(Program):
     def output_size(self):
         return 16 * len(self.input)
 
-    def split(self, output):
+    def outputs(self, read):
         ends = np.cumsum([len(probe.inputs) for probe in self.probes])
-        parts = np.split(output.view("<u8").reshape(-1, 2), ends[:-1])
+        parts = np.split(read("output").view("<u8").reshape(-1, 2), ends[:-1])
         return {probe.name: probe.pack(part) for probe, part in zip(self.probes, parts, strict=True)}

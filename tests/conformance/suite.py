@@ -5,31 +5,34 @@ import lzma
 from functools import cache
 from pathlib import Path
 
-from tests.conformance import rowwise, warpwise
+from tests.conformance import blockwise, rowwise, warpwise
 from tests.conformance.probes import (
+    bulk_copies,
+    clusters,
     comparisons,
     conversions,
     floats,
     integers,
     matrices,
     memory,
+    sparse_matrices,
     threads,
     video,
+    warpgroups,
 )
 
 RECORDINGS = Path(__file__).parent / "recordings"
+_MODULES = {
+    rowwise.RowProgram: (integers, floats, comparisons, conversions, video, memory, threads),
+    warpwise.WarpProgram: (matrices, sparse_matrices),
+    blockwise.BlockProgram: (warpgroups, bulk_copies, clusters),
+}
 FAMILIES = {
-    name: rowwise.RowProgram.batches(name, module.PROBES)
-    for name, module in {
-        "integers": integers,
-        "floats": floats,
-        "comparisons": comparisons,
-        "conversions": conversions,
-        "video": video,
-        "memory": memory,
-        "threads": threads,
-    }.items()
-} | {"matrices": warpwise.WarpProgram.batches("matrices", matrices.PROBES)}
+    name: program.batches(name, module.PROBES)
+    for program, modules in _MODULES.items()
+    for module in modules
+    for name in [module.__name__.rpartition(".")[2]]
+}
 
 
 def save(folder, family, gpu, outputs):

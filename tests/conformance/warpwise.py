@@ -15,6 +15,8 @@ from tests.conformance.values import BF16, F16, F32, F64, Floats, noise
 
 FRAME = (Path(__file__).parent / "warpwise.ptx").read_text()
 PART = 2048
+# A sparse A leaves room in its part for the metadata.
+METADATA_OFFSET = 1024
 FLOATS = {
     "f16": F16,
     "bf16": BF16,
@@ -27,13 +29,13 @@ FLOATS = {
 
 
 @cache
-def float_trials(kind, seed, is_sum):
+def float_trials(kind, seed, is_sum, size):
     """Return the input matrices for one operand, one for each trial.
 
     They have similar and widely spread values, tiny and huge ones, mostly zeros, edge values, subnormals, and
     values that sum to -0.
     """
-    form, count = FLOATS[kind], PART * 8 // FLOATS[kind].bits
+    form, count = FLOATS[kind], size * 8 // FLOATS[kind].bits
     tiny, huge = (-form.bias, form.bias - 1) if is_sum else (-form.bias // 2 - 3, form.bias // 2)
     trials = [
         form.near(f"{seed}{n}", count, middle, spread)
@@ -49,13 +51,26 @@ def float_trials(kind, seed, is_sum):
     return np.array(trials).astype(f"<u{form.bits // 8}").view(np.uint8)
 
 
-def trials_of(kind, seed):
+def trials_of(kind, seed, size=PART):
     if kind in FLOATS:
-        return float_trials(kind, seed, is_sum=seed == "c")
-    words = noise(seed, 8 * PART // 8).view(np.uint32).reshape(8, -1)
+        return float_trials(kind, seed, seed == "c", size)
+    words = noise(seed, size).view(np.uint32).reshape(8, -1)
     if kind == "s32":
         words[1] = 2**31 - 2048 + words[1] % 4096
     return words.view(np.uint8)
+
+
+def metadata(kind, size, is_ordered=True):
+    """Return valid metadata of a sparse A, for each trial. Each half of a byte picks two of four places."""
+    pairs = [
+        low | high << 2
+        for low in range(4)
+        for high in range(4)
+        if low < high or (low > high and not is_ordered)
+    ]
+    choices = np.array([0b0100, 0b1110] if kind == "tf32" else pairs, np.uint8)
+    halves = choices[noise("metadata", 18 * size) % np.uint64(len(choices))].reshape(9, size, 2)
+    return halves[..., 0] | halves[..., 1] << 4
 
 
 @dataclass(frozen=True)
@@ -73,9 +88,12 @@ class WarpProbe:
 
     @cached_property
     def inputs(self):
-        return np.concatenate([trials_of(*each) for each in zip(self.kinds, "abc", strict=True)], axis=1)[
-            : self.trials
-        ]
+        parts = [trials_of(*each)[: self.trials] for each in zip(self.kinds, "abc", strict=True)]
+        inputs = np.concatenate(parts, axis=1)
+        if self.name.startswith("mma.sp"):
+            chosen = metadata(self.kinds[0], 128, "ordered" in self.name)
+            inputs[:, METADATA_OFFSET : METADATA_OFFSET + 128] = chosen[: self.trials]
+        return inputs
 
     @property
     def fingerprint(self):
@@ -120,8 +138,8 @@ class WarpProgram(Program):
     def output_size(self):
         return PART * self.grid
 
-    def split(self, output):
-        parts = np.split(output.reshape(-1, PART), self.ends[:-1])
+    def outputs(self, read):
+        parts = np.split(read("output").reshape(-1, PART), self.ends[:-1])
         return {
             probe.name: part[:, : probe.output].tobytes()
             for probe, part in zip(self.probes, parts, strict=True)

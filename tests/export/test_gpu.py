@@ -12,6 +12,7 @@ from specrun.spec.cases import load
 from tests.export.conftest import needs
 from tests.export.projects import ARGUMENTS, write_modules
 from tests.export.test_verdicts import CASES, COPY, spec_of
+from tests.plan.test_tensor_maps import WAYS
 
 pytestmark = pytest.mark.gpu
 
@@ -50,6 +51,12 @@ def test_an_example_ends_as_in_specrun(example, status, tmp_path, built, agree):
 def test_every_kind_of_argument_and_launch_arrives(write, built, agree):
     spec = write("spec.yaml", ARGUMENTS)
     assert agree(built(spec), spec, "cuda") == "passed"
+
+
+@pytest.mark.parametrize("text", WAYS.values(), ids=WAYS)
+def test_a_tensor_map_is_encoded(write, built, agree, text):
+    path = write("spec.yaml", text)
+    assert agree(built(path), path, "cuda") == "passed"
 
 
 @pytest.mark.parametrize("options", [[], ["--precompiled"]], ids=["as source", "precompiled"])

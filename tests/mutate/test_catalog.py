@@ -50,9 +50,24 @@ __global__ void k(const float* x, float* y, int* count, int n) {
   atomicMax(count, (i << 2 | n) % 5);
   mark(count);
 }""")
-    assert {mutant.mutation for mutant in mutants} == {mutation.name for mutation in MUTATIONS}
+    names = {mutation.name for mutation in MUTATIONS}
+    assert {mutant.mutation for mutant in mutants} == names - {"wait", "group"}
     for mutant in mutants:
         assert "on this line" not in mutant.description
+        assert machine_code(edited(module.ptx, mutant.edits[module.key]), Position(""), cpu_target())
+
+
+def test_waits_and_fences_of_asynchronous_operations_are_mutated(mutants_in):
+    mutants, module = mutants_in("""
+__global__ void k(unsigned b) {
+  asm volatile("{ .reg .pred p; L: mbarrier.try_wait.parity.shared.b64 p, [%0], 0; @!p bra L; }" ::"r"(b));
+  asm volatile("fence.proxy.async;");
+  asm volatile("cp.async.bulk.wait_group.read 0;");
+  asm volatile("barrier.cluster.arrive; barrier.cluster.wait;");
+}""")
+    found = {(mutant.wording.position.line, mutant.mutation) for mutant in mutants}
+    assert {(2, "wait"), (3, "barrier"), (4, "barrier"), (4, "group"), (5, "barrier")} <= found
+    for mutant in mutants:
         assert machine_code(edited(module.ptx, mutant.edits[module.key]), Position(""), cpu_target())
 
 

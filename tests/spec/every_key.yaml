@@ -63,6 +63,9 @@ launches:
         threads: n
         args: {t: {texture: img, filter: linear, address: wrap, coords: normalized, read: normalized}}
         expect: {y: 0}
+      - kernel: k
+        threads: n
+        args: [{tensor_map: x, box: [8, 8], swizzle: 32, element_strides: [2, 1], fill: nan}]
         assert: all(y == 0)
 expect:
   x: unchanged

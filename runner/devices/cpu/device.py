@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from specrun.data.contents import Contents
 from specrun.devices.cpu.codegen.primitives import PROCESSORS
 from specrun.devices.cpu.diagnostics.conflicts import Access
-from specrun.devices.cpu.host.programs import NEEDS_GPU, LoadedModule
+from specrun.devices.cpu.host.programs import LoadedModule
 from specrun.devices.cpu.host.runtime_host import RuntimeHost
 from specrun.devices.cpu.runtime import library
 from specrun.devices.cpu.session import CpuSession, Watchpoint
@@ -59,10 +59,6 @@ class CpuDevice:
     def _load_modules(self, plan: Plan) -> dict[str, LoadedModule]:
         modules: dict[str, LoadedModule] = {}
         for launch in plan.launches:
-            if (launch.cluster or launch.kernel.required_cluster or (1, 1, 1)) != (1, 1, 1):
-                raise mistake(
-                    "the cpu device has no clusters", launch.position, NEEDS_GPU, kind="unsupported"
-                )
             if launch.module.key not in modules:
                 modules[launch.module.key] = self._load(launch.module, launch.position)
         for binding in plan.bindings.values():

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from specrun.data.contents import Contents
 from specrun.devices.assertions import message_in
 from specrun.devices.cpu.codegen.native import HostPages, U8Array
-from specrun.devices.cpu.diagnostics import conflicts, findings, hazards
+from specrun.devices.cpu.diagnostics import conflicts, findings, hazards, misuses, stuck_barriers
 from specrun.devices.cpu.diagnostics.conflicts import Access
 from specrun.devices.cpu.diagnostics.locations import LaunchContext
 from specrun.devices.cpu.host.loading import PlanMemory
@@ -37,6 +37,12 @@ _SUBSTITUTE_BYTES = {"large": 0x7B, "zero": 0}
 # A load's number has the kernel's index in the plan in its high bits, and the load's site in these low bits.
 _SITE_BITS = 32
 _WORKSPACE_SIZE = 64
+_FAULTS = {
+    **findings.FAULTS,
+    ExitReason.MISUSE: misuses.misuse,
+    ExitReason.ENDS_BEFORE_ACCESS: misuses.ends_before_access,
+    ExitReason.STUCK: stuck_barriers.stuck,
+}
 
 
 @dataclass(frozen=True)
@@ -175,7 +181,7 @@ class CpuSession:
     def _run(self, launch: Launch) -> int:
         state, native = self._kernels[launch.module.key, launch.kernel.symbol], self._host.launch
         state.kernel.prepare(prod(launch.grid) * prod(launch.block))
-        self._pass_parameters(launch)
+        self._pass_parameters(launch, state.kernel.metadata.parameter_offsets)
         native.variables = self._memory.first_variables[launch.module.key]
         native.uninitialized_loads = state.uninitialized_loads
         native.is_logged = state.is_logged
@@ -188,11 +194,15 @@ class CpuSession:
         finally:
             self._collect_findings(launch, state)
 
-    def _pass_parameters(self, launch: Launch) -> None:
+    def _pass_parameters(self, launch: Launch, offsets: list[int]) -> None:
         allocations = self._host.allocations
-        allocated = allocations.add("parameters", "", len(launch.parameters), PARAMETERS)
-        allocated.content[:] = np.frombuffer(launch.parameters, np.uint8)
-        self._memory.relocate(allocated.content, launch.relocations)
+        packed = np.frombuffer(launch.parameters, np.uint8).copy()
+        placed = list(zip(launch.kernel.parameters, offsets, strict=True))
+        self._memory.relocate(packed, launch.relocations)
+        size = max((offset + parameter.size for parameter, offset in placed), default=0)
+        allocated = allocations.add("parameters", "", size, PARAMETERS)
+        for parameter, offset in placed:
+            allocated.content[offset:][: parameter.size] = packed[parameter.offset :][: parameter.size]
         allocated.make_constant()
         self._host.launch.parameters = allocated.record.data
         if launch.cooperative:
@@ -268,7 +278,7 @@ class CpuSession:
         if worker.exit_reason == ExitReason.TIME_SLICE:
             return findings.timeout(context, worker)
         if worker.exit_reason not in conflicts.CONFLICTS:
-            return findings.FAULTS[worker.exit_reason](context, worker)
+            return _FAULTS[worker.exit_reason](context, worker)
         address, stamp = worker.event.device_address, conflicts.earlier_stamp(worker)
         earlier = self._replay(Watchpoint(self._launched, address, stamp, worker.detail & WRITES))
         finding = conflicts.conflict_finding(context, worker, earlier)

@@ -54,7 +54,7 @@ class GpuBuffer:
     def is_small(self) -> bool:
         return self.size <= SMALL_BYTES or bool(self.buffer.relocations)
 
-    def fill(self, contents: Contents, second_poison: bool, resolve: Callable[[Reference], int]) -> None:
+    def fill(self, contents: Contents, second_poison: bool, resolve: Callable[[Reference], bytes]) -> None:
         buffer = self.buffer
         if not self.is_small:
             self._fill_large(contents, second_poison)
@@ -66,9 +66,9 @@ class GpuBuffer:
         image = np.concatenate([self.zones[0], data, self.zones[1]])
         for relocation in buffer.relocations:
             start = self.guard + relocation.offset
-            address = resolve(relocation.target).to_bytes(8, "little")
-            self.patches.append((start, address, image[start : start + 8].tobytes()))
-            image.data[start : start + 8] = address
+            value = resolve(relocation.target)
+            self.patches.append((start, value, image[start : start + len(value)].tobytes()))
+            image.data[start : start + len(value)] = value
         upload(self.memory.ptr, image)
 
     def _fill_large(self, contents: Contents, second_poison: bool) -> None:
@@ -85,9 +85,9 @@ class GpuBuffer:
     def _on_host(self) -> NDArray[np.uint8]:
         if self.host_copy is None:
             self.host_copy = download(self.memory.ptr, self.size + 2 * self.guard)
-            for start, address, original in self.patches:
-                if self.host_copy[start : start + 8].tobytes() == address:
-                    self.host_copy.data[start : start + 8] = original
+            for start, value, original in self.patches:
+                if self.host_copy[start : start + len(value)].tobytes() == value:
+                    self.host_copy.data[start : start + len(value)] = original
         return self.host_copy
 
     def read(self) -> NDArray[np.uint8] | GpuBytes:

@@ -43,7 +43,7 @@ class GpuModule:
         address, size = call(driver.cuModuleGetGlobal(self.handle, variable.symbol.encode()))
         return cupy.cuda.MemoryPointer(cupy.cuda.UnownedMemory(int(address), size, self), 0)
 
-    def prepare(self, launch: Launch, resolve: Callable[[Reference], int]) -> ReadyLaunch:
+    def prepare(self, launch: Launch, resolve: Callable[[Reference], bytes]) -> ReadyLaunch:
         kernel = launch.kernel
         if kernel.symbol not in self.functions:
             function = call(driver.cuModuleGetFunction(self.handle, kernel.symbol.encode()))
@@ -84,13 +84,12 @@ def _check_parameters(function: Any, kernel: Kernel) -> None:
 class ReadyLaunch:
     """A launch with its addresses filled in. It owns its parameter bytes, and can be started repeatedly."""
 
-    def __init__(self, function: int, launch: Launch, resolve: Callable[[Reference], int]) -> None:
+    def __init__(self, function: int, launch: Launch, resolve: Callable[[Reference], bytes]) -> None:
         self.function, self.launch = function, launch
         block = bytearray(launch.parameters)
         for relocation in launch.relocations:
-            block[relocation.offset : relocation.offset + 8] = resolve(relocation.target).to_bytes(
-                8, "little"
-            )
+            value = resolve(relocation.target)
+            block[relocation.offset : relocation.offset + len(value)] = value
         self.storage = ctypes.create_string_buffer(bytes(block))
         start = ctypes.addressof(self.storage)
         parameters = launch.kernel.parameters

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 import cupy
 
 from specrun.checks.outputs.snapshot import BufferBytes
-from specrun.data.buffers import Buffer, Pointer, Reference, Surface
+from specrun.data.buffers import Buffer, Pointer, Reference, Surface, TensorMap, Texture
 from specrun.data.contents import Contents
 from specrun.data.poison import poison
 from specrun.devices.cuda.arrays import GpuArray, surface_object, texture_object
@@ -19,6 +19,7 @@ from specrun.devices.cuda.memory import GpuBuffer, poisoned
 from specrun.devices.cuda.modules import GpuModule, ReadyLaunch
 from specrun.devices.cuda.output_capture import captured
 from specrun.devices.cuda.sanitizer import SanitizerLog, read_reports
+from specrun.devices.cuda.tensor_maps import encode_tensor_map
 from specrun.devices.cuda.timer import LaunchTimer
 from specrun.devices.protocol import Fault, ModuleCoverage
 from specrun.plan.model import Launch, Plan
@@ -76,7 +77,12 @@ class CudaSession:
             else:
                 self.arrays[name].fill(bytes_of(contents.initial(name).array))
 
-    def _resolve(self, target: Reference) -> int:
+    def _resolve(self, target: Reference) -> bytes:
+        if isinstance(target, TensorMap):
+            return encode_tensor_map(target, self.buffers[target.source].address)
+        return self._address(target).to_bytes(8, "little")
+
+    def _address(self, target: Pointer | Texture | Surface) -> int:
         if isinstance(target, Pointer):
             return self.buffers[target.buffer].address + target.offset
         if target not in self.handles:

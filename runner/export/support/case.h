@@ -51,15 +51,33 @@ inline Expr field(Expr structs, int64_t offset, const Type& type, Shape shape) {
   return new Formula{"field", {structs}, type, shape, "", offset};
 }
 
-// A pointer, or a texture or surface handle. Its value is known only once the program runs.
+// The arguments of `cuTensorMapEncodeTiled`. Each list has the last axis first, and `strides` are in bytes.
+struct TensorMap {
+  Text type = "";
+  std::vector<uint64_t> shape = {}, strides = {};
+  std::vector<uint32_t> box = {}, element_strides = {};
+  int swizzle = 0;
+  bool fills_nan = false;
+};
+
+// A pointer, a texture or surface handle, or a tensor map. Its value is known only once the program runs.
 struct Reference {
-  enum { pointer, texture, surface } kind;
+  enum { pointer, texture, surface, tensor_map } kind;
   Text source;
   int64_t offset = 0;
   Text filter = "point", address = "clamp", coords = "pixel", read = "element";
+  TensorMap tiling = {};
+
+  size_t size() const { return kind == tensor_map ? 128 : 8; }
 };
 
-// Says that the 8 bytes at `offset` must be overwritten with the value of a reference.
+inline Reference tensor_map(Text buffer, int64_t offset, const TensorMap& tiling) {
+  Reference reference{Reference::tensor_map, buffer, offset};
+  reference.tiling = tiling;
+  return reference;
+}
+
+// Says that the bytes at `offset` must be overwritten with the value of a reference.
 struct Relocation {
   int64_t offset;
   Reference target;
@@ -79,7 +97,7 @@ inline std::string from_hex(Text hex) {
 inline Argument bytes(Text hex, std::vector<Relocation> relocations = {}) {
   return {from_hex(hex), relocations};
 }
-inline Argument handle(Reference target) { return {std::string(8, '\0'), {{0, target}}}; }
+inline Argument handle(Reference target) { return {std::string(target.size(), '\0'), {{0, target}}}; }
 inline Argument pointer(Text buffer, int64_t offset = 0) {
   return handle({Reference::pointer, buffer, offset});
 }

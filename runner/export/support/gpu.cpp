@@ -1,4 +1,5 @@
 // Runs a case on the GPU, through the CUDA runtime.
+#include <cuda.h>
 #include <cuda_runtime_api.h>
 #include <time.h>
 #include <unistd.h>
@@ -153,6 +154,34 @@ struct Allocation {
   }
 };
 
+// The function is looked up through the runtime, so that the program need not link to the driver's library.
+CUtensorMap encode_tensor_map(const Reference& target, const Allocation& source) {
+  static const std::map<std::string, CUtensorMapDataType> types = {
+      {"UINT8", CU_TENSOR_MAP_DATA_TYPE_UINT8},       {"UINT16", CU_TENSOR_MAP_DATA_TYPE_UINT16},
+      {"UINT32", CU_TENSOR_MAP_DATA_TYPE_UINT32},     {"INT32", CU_TENSOR_MAP_DATA_TYPE_INT32},
+      {"UINT64", CU_TENSOR_MAP_DATA_TYPE_UINT64},     {"INT64", CU_TENSOR_MAP_DATA_TYPE_INT64},
+      {"FLOAT16", CU_TENSOR_MAP_DATA_TYPE_FLOAT16},   {"FLOAT32", CU_TENSOR_MAP_DATA_TYPE_FLOAT32},
+      {"BFLOAT16", CU_TENSOR_MAP_DATA_TYPE_BFLOAT16}, {"FLOAT64", CU_TENSOR_MAP_DATA_TYPE_FLOAT64}};
+  void* encode = nullptr;
+  call(cudaGetDriverEntryPointByVersion("cuTensorMapEncodeTiled", &encode, 12000, cudaEnableDefault, nullptr),
+       target.source, source.item->where);
+  TensorMap tiling = target.tiling;
+  tiling.strides.push_back(0);  // the driver refuses a null pointer, even for a tensor of one axis
+  CUtensorMapSwizzle swizzle = tiling.swizzle == 128  ? CU_TENSOR_MAP_SWIZZLE_128B
+                               : tiling.swizzle == 64 ? CU_TENSOR_MAP_SWIZZLE_64B
+                               : tiling.swizzle == 32 ? CU_TENSOR_MAP_SWIZZLE_32B
+                                                      : CU_TENSOR_MAP_SWIZZLE_NONE;
+  CUtensorMap map;
+  if (!encode || reinterpret_cast<decltype(&cuTensorMapEncodeTiled)>(encode)(
+                     &map, types.at(tiling.type), cuuint32_t(tiling.shape.size()), source.address + target.offset,
+                     tiling.shape.data(), tiling.strides.data(), tiling.box.data(), tiling.element_strides.data(),
+                     CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle, CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
+                     CUtensorMapFloatOOBfill(tiling.fills_nan)))
+    throw Finding{"unsupported", format("the driver refuses the tensor map of `%s`", target.source),
+                  source.item->where};
+  return map;
+}
+
 class GpuSession : public Session {
  public:
   GpuSession(const Case& c, bool second) : captures_output(c.printed) {
@@ -191,8 +220,8 @@ class GpuSession : public Session {
     Array contents(memory.item->type, memory.item->shape);
     memory.copy(contents.first, cudaMemcpyDeviceToHost);
     for (const Relocation& each : memory.item->relocations)
-      if (!memcmp(contents.first + each.offset, &memory.relocated[each.offset], 8))
-        memcpy(contents.first + each.offset, &memory.original[each.offset], 8);
+      if (!memcmp(contents.first + each.offset, &memory.relocated[each.offset], each.target.size()))
+        memcpy(contents.first + each.offset, &memory.original[each.offset], each.target.size());
     return memory.snapshot = contents;
   }
 
@@ -259,6 +288,11 @@ class GpuSession : public Session {
 
   std::string relocated(std::string bytes, const std::vector<Relocation>& relocations) {
     for (const Relocation& each : relocations) {
+      if (each.target.kind == Reference::tensor_map) {
+        CUtensorMap map = encode_tensor_map(each.target, named(each.target.source));
+        memcpy(&bytes[each.offset], &map, sizeof map);
+        continue;
+      }
       int64_t word = resolve(each.target);
       memcpy(&bytes[each.offset], &word, 8);
     }

@@ -26,6 +26,7 @@ _STRUCTS = {
     **{"__nv_fp8_e4m3": "f8e4m3", "__nv_fp8x2_e4m3": "f8e4m3x2", "__nv_fp8x4_e4m3": "f8e4m3x4"},
     **{"__nv_fp8_e5m2": "f8e5m2", "__nv_fp8x2_e5m2": "f8e5m2x2", "__nv_fp8x4_e5m2": "f8e5m2x4"},
     **{"complex<float>": "c64", "complex<double>": "c128", "dim3": "u32x3"},
+    "CUtensorMap_st": "tensor_map",
 }
 _VECTOR = re.compile(r"((?:u?(?:char|short|int|long|longlong)|float|double)[1-4])(_\d\da)?")
 # Pointers within structs can form a cycle, so they are followed only this far.

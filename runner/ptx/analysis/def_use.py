@@ -22,7 +22,8 @@ def _has_destination(instruction: Instruction) -> bool:
 
 def source_operands(instruction: Instruction) -> tuple[Operand, ...]:
     """Return every operand except the destination. The address of a store is a source too."""
-    return instruction.operands[_has_destination(instruction) :]
+    # The accumulators of a `wgmma` are both.
+    return instruction.operands[_has_destination(instruction) and instruction.opcode != "wgmma" :]
 
 
 def written_by(instruction: Instruction) -> list[str]:

@@ -11,6 +11,7 @@ from specrun.spec.document.nodes import ListNode, MapNode, Node, PositionedDict,
 from specrun.spec.models.base import Key, SpecModel, keys_of, reference
 from specrun.spec.models.forms import (
     FORMULA,
+    LENGTH,
     TEXT,
     WORD,
     Text,
@@ -20,6 +21,7 @@ from specrun.spec.models.forms import (
     read_entries,
     read_formula,
     read_items,
+    several,
     wrong_form,
 )
 
@@ -112,6 +114,30 @@ class SurfaceArgument(SpecModel):
     surface: Annotated[str, Key(WORD, "The array that the surface reads and writes.", "img")]
 
 
+class TensorMapArgument(SpecModel):
+    """A tensor map, with which a kernel copies tiles of a buffer by TMA."""
+
+    NOUN = "a tensor map"
+
+    tensor_map: Annotated[Formula, Key(FORMULA, "The buffer or view that the tensor map describes.", "a")]
+    box: Annotated[
+        tuple[Formula, ...],
+        Key(several(LENGTH, 1), "The shape of the tile that one copy moves, rows first.", "[64, 64]"),
+    ]
+    swizzle: Annotated[
+        Formula | None,
+        Key(FORMULA, "The swizzle in shared memory: `none`, or 32, 64 or 128 bytes.", "128"),
+    ] = None
+    element_strides: Annotated[
+        tuple[Formula, ...],
+        Key(several(LENGTH, 1), "Along each axis, copy only every nth element of the box.", "[2, 1]"),
+    ] = ()
+    fill: Annotated[
+        Literal["zero", "nan"],
+        Key(choice("zero", "nan"), "What a load gives beyond the edges of the tensor.", "nan"),
+    ] = "zero"
+
+
 Argument = (
     FormulaArgument
     | NullArgument
@@ -121,6 +147,7 @@ Argument = (
     | CppArgument
     | TextureArgument
     | SurfaceArgument
+    | TensorMapArgument
 )
 
 # None is a null pointer, a list is an array and a mapping is a struct. Text is a formula or a buffer name.
@@ -131,18 +158,23 @@ Value: TypeAlias = (
     | Formula
     | TextureArgument
     | SurfaceArgument
+    | TensorMapArgument
     | PositionedList["Value"]
     | PositionedDict["Value"]
     | None
 )
 
 _NUMBERS_IN_A_ROW = re.compile(r"-?[\d.]+(?:;\s*-?|\s+)\d")
-_BY_KEY: dict[str, type[CastArgument | SliceArgument | CppArgument | TextureArgument | SurfaceArgument]] = {
+_KeyedArgument = (
+    CastArgument | SliceArgument | CppArgument | TextureArgument | SurfaceArgument | TensorMapArgument
+)
+_BY_KEY: dict[str, type[_KeyedArgument]] = {
     "cast": CastArgument,
     "slice": SliceArgument,
     "cpp": CppArgument,
     "texture": TextureArgument,
     "surface": SurfaceArgument,
+    "tensor_map": TensorMapArgument,
 }
 
 
@@ -157,6 +189,8 @@ def read_value(node: Node, key: str) -> Value:
         return TextureArgument.from_node(node, key)
     if _is_handle(node, "surface", keys_of(SurfaceArgument)):
         return SurfaceArgument.from_node(node, key)
+    if _is_handle(node, "tensor_map", node if "box" in node else keys_of(TensorMapArgument)):
+        return TensorMapArgument.from_node(node, key)
     return read_entries(node, read_value)
 
 
@@ -167,7 +201,7 @@ def _read_text_value(node: ScalarNode) -> Formula:
 
 
 def _is_handle(node: MapNode, key: str, keys: Collection[str]) -> bool:
-    """Whether a mapping is a texture or a surface, and not a struct with a field of that name."""
+    """Whether a mapping is a texture, a surface or a tensor map, not a struct with a field of that name."""
     name = node.get(key)
     return (
         isinstance(name, ScalarNode) and isinstance(name.value, str) and all(other in keys for other in node)

@@ -239,15 +239,14 @@ def test_running_out_of_stamps_or_clocks_blames_nothing(on_cpu, monkeypatch, mod
 @pytest.mark.parametrize(
     ("statement", "says"),
     [
-        ("wgmma.fence.sync.aligned;", "`wgmma.fence.sync.aligned`"),
-        ("barrier.cluster.arrive;", "`barrier.cluster.arrive`"),
+        ("multimem.st.relaxed.gpu.global.b32 [a], r;", "`multimem.st.relaxed.gpu.global.b32`"),
         ("mov.u32 r, %pm0;", "`%pm0`"),
     ],
 )
 def test_what_is_not_covered_is_refused_before_the_launch(on_cpu, statement, says):
-    source = f".visible .entry k(.param .u64 y) {{\n.reg .u32 r;\n{statement} // here\n}}"
+    source = f".visible .entry k(.param .u64 y) {{\n.reg .u32 r; .reg .u64 a;\n{statement} // here\n}}"
     example = Example(source, "y: {type: i32, shape: 1}", "grid: 1, block: 1", "y: 1")
-    example.source = ".version 8.0\n.target sm_90a\n.address_size 64\n" + example.source
+    example.source = ".version 8.1\n.target sm_90a\n.address_size 64\n" + example.source
     (finding,) = on_cpu(example).findings
     assert finding.kind == "unsupported" and says in finding.message
     assert {finding.position.line} == example.marked()

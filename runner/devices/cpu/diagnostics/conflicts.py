@@ -119,6 +119,16 @@ def _race(conflict: _Conflict) -> Finding:
 
 def _fix_in_flight(later: Access, earlier: Access) -> str:
     operation, other = (later, earlier) if later.is_async else (earlier, later)
+    if any(side.mnemonic.startswith("wgmma") for side in (later, earlier)):
+        return (
+            "A `wgmma` reads its tiles until `wgmma.wait_group` has waited for it: release or refill a "
+            "stage only after that wait, and start the `wgmma` only after the wait for the stage's data."
+        )
+    if not operation.writes and "bulk_group" in operation.mnemonic:
+        return (
+            "Synchronize between writing a tile and starting its store. Before writing it again, commit the "
+            "store, wait for it with `cp.async.bulk.wait_group.read`, and synchronize."
+        )
     if other.is_async and operation.writes and other.writes:
         return "Give each copy its own target, or wait for the first before the second starts."
     if not other.writes and not other.is_async and operation is earlier:
@@ -157,6 +167,11 @@ def _fix_race(conflict: _Conflict) -> str:
         )
     if is_one_block:
         return "Put `__syncthreads()` between the two, or make both atomic."
+    if conflict.location.is_shared:
+        return (
+            "Call `sync()` on the cluster between the two. `__syncthreads()`, and an mbarrier or a fence "
+            "that is not given `.cluster` scope, order only the threads of one block."
+        )
     if conflict.context.kernel.metadata.has_narrow_acquires:
         return (
             "A fence or an acquire of block scope, such as `__threadfence_block()`, orders nothing between "
@@ -185,6 +200,16 @@ def _stale_read(conflict: _Conflict) -> Finding:
     return conflict.finding("race", title, detail, fix)
 
 
+def _no_proxy_fence(conflict: _Conflict) -> Finding:
+    title = f"`fence.proxy.async` is missing between a store to {conflict.location.noun} and its use"
+    detail = f"{conflict.both} Without that fence, bulk copies and `wgmma` may not see an ordinary store."
+    fix = (
+        "Put `fence.proxy.async` after the stores in each thread that makes them, and then a barrier such as "
+        "`__syncthreads()`."
+    )
+    return conflict.finding("race", title, detail, fix)
+
+
 def _ownership(conflict: _Conflict) -> Finding:
     owner = getattr(conflict.location.item, "owner", "")
     title = f"{conflict.location.element} is written by two different {owner}s"
@@ -196,6 +221,7 @@ CONFLICTS: Mapping[int, Callable[[_Conflict], Finding]] = {
     ExitReason.RACE: _race,
     ExitReason.MIXED_SIZES: _mixed_sizes,
     ExitReason.STALE_READ: _stale_read,
+    ExitReason.NO_PROXY_FENCE: _no_proxy_fence,
     ExitReason.OWNERSHIP: _ownership,
 }
 

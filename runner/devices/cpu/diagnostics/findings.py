@@ -164,13 +164,15 @@ def _not_in_mask(context: LaunchContext, worker: WorkerState) -> Finding:
     return at_event(context, worker.event, "barrier", title, detail, fix)
 
 
-def _waits(context: LaunchContext, warp: Warp, block: int) -> list[tuple[ThreadId, Note]]:
+def waits_in(context: LaunchContext, warp: Warp, block: int) -> list[tuple[ThreadId, Note]]:
     """List the first thread of a warp at each instruction where some of its threads wait."""
     waits = {}
     for lane in reversed(range(WARP_SIZE)):
         thread = warp.threads.after(lane)
         if warp.at_collective >> lane & 1:
             what, position = f"the lanes {thread.mask:#010x}", context.position(thread.site, thread.caller)
+        elif warp.at_warpgroup >> lane & 1:
+            what, position = "all 128 threads of its warpgroup", context.position(thread.site, thread.caller)
         elif warp.at_barrier >> lane & 1:
             what, position = "a barrier", context.position(warp.barrier_site % (1 << 32), thread.caller)
             if warp.request >> COUNT_SHIFT or warp.request & BARRIER_ID:
@@ -188,20 +190,22 @@ def _deadlock(context: LaunchContext, worker: WorkerState) -> Finding:
     block = worker.running
     warps = sorted(
         (block.warps.after(index) for index in range(worker.launch.warp_count)),
-        key=lambda warp: not warp.at_collective,
+        key=lambda warp: (not warp.at_collective, not warp.at_warpgroup),
     )
     waits: dict[object, tuple[ThreadId, Note]] = {}
     for warp in warps:
-        for who, note in _waits(context, warp, block.number):
+        for who, note in waits_in(context, warp, block.number):
             waits.setdefault((note.position, note.text.partition(" for ")[2]), (who, note))
     (who, first), *others = waits.values()
-    what = "warp operation" if warps[0].at_collective else "barrier"
+    what = "warp operation" if warps[0].at_collective else "`wgmma`" if warps[0].at_warpgroup else "barrier"
     return Finding(
         "barrier",
         f"threads wait at a {what} that the others can never reach",
         first.position,
         f"{first.text[0].upper()}{first.text[1:]}.",
-        "Every thread that it waits for must reach it, or have returned.",
+        "A `wgmma` needs four whole warps, the first of which starts at a multiple of 128 threads."
+        if what == "`wgmma`"
+        else "Every thread that it waits for must reach it, or have returned.",
         notes=tuple(note for _, note in others[:3]),
         launch=context.launch.label,
         thread=who.thread,

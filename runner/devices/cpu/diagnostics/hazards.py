@@ -27,7 +27,8 @@ _WORDINGS = {
         "race",
         "{noun} is used after a lock or a flag, with no fence on the reader's side",
         "{access} The writer has fenced, but the reader has not, so it may see an old value.",
-        "Put `__threadfence()` after taking the lock or seeing the flag, or make that atomic an acquire.",
+        "Put `__threadfence()` after taking the lock or seeing the flag, or make that atomic an acquire. "
+        "At an mbarrier that another block arrives at, wait with `.acquire.cluster`.",
         "the lock or flag is read here",
     ),
     Hazard.UNCOMPARED_TICKET: _Wording(
@@ -55,6 +56,12 @@ _WORDINGS = {
         "{Who} waits here while another warp waits elsewhere. The hardware lets them pass together.",
         "Move the barrier out of the branch or the loop, so that all threads reach the same one.",
         "another warp waits here",
+    ),
+    Hazard.NO_PROXY_FENCE: _Wording(
+        "race",
+        "a bulk copy overwrites stores to {noun} with no `fence.proxy.async` in between",
+        "{access} The copy goes through the async proxy, so the older store may land after it.",
+        "Put `fence.proxy.async` after the stores, before the barrier that lets the copy start.",
     ),
     Hazard.DIVISION_BY_ZERO: _Wording(
         "division_by_zero",

@@ -17,6 +17,7 @@ from specrun.devices.cpu.runtime.addresses import (
     NUMBER_SHIFT,
     SHARED_BASE,
     SHARED_SHIFT,
+    without_rank,
 )
 from specrun.devices.cpu.runtime.state import SITE_SHIFT, SIZE, AccessEvent
 from specrun.kernels.names import demangle
@@ -111,6 +112,18 @@ class LaunchContext:
         positions = dict.fromkeys(at for site in sites for at in self.kernel.module.positions_of(site))
         return tuple(Note(text, at) for at in positions if at != self.position_of(event))
 
+    def notes_at(self, place: int, text: str) -> tuple[Note, ...]:
+        """Return a note for an instruction, given as in `Warp.barrier_site`, and one for each call to it."""
+        caller, site = divmod(place, 1 << 32)
+        position, inner = self.position(site, caller), self.kernel.metadata.sites[site]
+        calls = [
+            self.kernel.module.position_of(inner._replace(file=file, line=line))
+            for file, line in inner.callers
+        ]
+        calls += [self.position(caller)] if caller else []
+        outer = (at for at in dict.fromkeys(calls) if at and at != position)
+        return (Note(text, position), *(Note("and that is called from here", at) for at in outer))
+
     def arguments_for(self, buffer: str | None) -> list[str]:
         """Return the names of the kernel's parameters that refer to a buffer or an array."""
         offsets = [
@@ -127,6 +140,7 @@ class LaunchContext:
     def locate(self, event: AccessEvent) -> MemoryLocation | None:
         """Return the location that an event accessed, or None if its address is in no known object."""
         address, unit, metadata = event.device_address, max(event.access & SIZE, 1), self.kernel.metadata
+        address = without_rank(address, metadata.rank_shift)
         if address >> NUMBER_SHIFT == LOCAL and event.local >= 0:
             name = metadata.local_names[event.local] or None
             offset = address % (1 << LOCAL_SHIFT) - LOCAL_ORIGIN - event.local_low

@@ -4,21 +4,29 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from specrun.devices.cpu.codegen.native import HostPages, U32Array
+from specrun.devices.cpu.codegen.native import HostPages, I64Array, U32Array
 from specrun.devices.cpu.codegen.primitives import CACHE_LINE
 from specrun.devices.cpu.host.allocations import assign_shadow, shadow_size
 from specrun.devices.cpu.lowering.metadata import KernelMetadata, shared_window
 from specrun.devices.cpu.runtime import library
 from specrun.devices.cpu.runtime.addresses import SHARED_BASE, WINDOW_SLACK
+from specrun.devices.cpu.runtime.check.distributed import MAX_REMOTE_ACCESSES
 from specrun.devices.cpu.runtime.sched.block_setup import MAILBOX_SIZE, THREAD_TABLES_SIZE, add_block
 from specrun.devices.cpu.runtime.state import (
     BARRIERS,
+    MAX_CLUSTER_SIZE,
+    WARPGROUP_SIZE,
+    AccessEvent,
     Allocation,
     Barrier,
     Block,
+    Cluster,
     LocalArray,
+    MBarrier,
+    PhaseClocks,
     Thread,
     Warp,
+    Warpgroup,
     WorkerState,
 )
 from specrun.dtypes import round_up
@@ -78,6 +86,26 @@ class BlockStorage:
             )
             allocation.is_shared = allocation.is_touched = True
             allocation.is_reserved = variable.is_reserved
+        self._add_wait_tables(metadata, threads, sum(sizes))
+
+    def _add_wait_tables(self, metadata: KernelMetadata, threads: int, shared_size: int) -> None:
+        """Add the tables of its cluster, warpgroups and mbarriers, whose pages are committed only if used."""
+        groups, mbarriers = -(-threads // WARPGROUP_SIZE), shared_size // 8
+        parts = (
+            *(Cluster.SIZE, 8 * MAX_CLUSTER_SIZE, 2 * PhaseClocks.SIZE, groups * Warpgroup.SIZE),
+            *(mbarriers * size for size in (MBarrier.SIZE, 2 * PhaseClocks.SIZE, AccessEvent.SIZE)),
+            *(MAX_REMOTE_ACCESSES * size for size in (AccessEvent.SIZE, 16)),
+            *[metadata.warpgroup_scratch] * groups,
+        )
+        self._wait_pages = HostPages(sum(part + CACHE_LINE for part in parts))
+        block, starts = self.block, _starts(self._wait_pages.address, parts)
+        block.own_cluster = cluster = Cluster(next(starts))
+        cluster.blocks, cluster.clocks = I64Array(next(starts)), PhaseClocks(next(starts))
+        block.warpgroups, block.mbarriers = Warpgroup(next(starts)), MBarrier(next(starts))
+        block.phase_clocks, block.waiters = PhaseClocks(next(starts)), AccessEvent(next(starts))
+        block.remote_accesses, block.remote_stamps = AccessEvent(next(starts)), I64Array(next(starts))
+        for index in range(groups):
+            block.warpgroups.after(index).scratch = next(starts)
 
     def join(self, worker: WorkerState) -> None:
         """Initialize the block's structs for the current launch, and add it to a worker's free blocks."""

@@ -7,12 +7,13 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from specrun.data.buffers import Buffer, Item, Pointer, Reference, Relocation
+from specrun.data.buffers import Buffer, Item, Pointer, Reference, Relocation, Surface, TensorMap, Texture
 from specrun.data.contents import Contents
 from specrun.data.poison import poison
 from specrun.devices.cpu.host.allocations import AllocationTable, HostAllocation
 from specrun.devices.cpu.host.programs import LoadedModule
 from specrun.devices.cpu.runtime.addresses import start_of
+from specrun.devices.cpu.runtime.check import tensor_maps
 from specrun.plan.model import Plan
 from specrun.values import bytes_of
 
@@ -77,21 +78,24 @@ class PlanMemory:
     def relocate(
         self, content: NDArray[np.uint8], relocations: Iterable[Relocation]
     ) -> list[tuple[int, bytes, bytes]]:
-        """Write device addresses into `content`.
+        """Write device addresses and tensor maps into `content`.
 
         Return each one's offset, with the old and the new bytes there.
         """
         changes = []
         for relocation in relocations:
-            field, address = (
-                content[relocation.offset :][:8],
-                self._address(relocation.target).to_bytes(8, "little"),
-            )
-            changes.append((relocation.offset, field.tobytes(), address))
-            field[:] = np.frombuffer(address, np.uint8)
+            value = self._value(relocation.target)
+            field = content[relocation.offset :][: len(value)]
+            changes.append((relocation.offset, field.tobytes(), value))
+            field[:] = np.frombuffer(value, np.uint8)
         return changes
 
-    def _address(self, reference: Reference) -> int:
+    def _value(self, reference: Reference) -> bytes:
+        if isinstance(reference, TensorMap):
+            return tensor_maps.encode(reference, self.items[reference.source].address)
+        return self._address(reference).to_bytes(8, "little")
+
+    def _address(self, reference: Pointer | Texture | Surface) -> int:
         if isinstance(reference, Pointer):
             return self.items[reference.buffer].address + reference.offset
         if reference not in self._handles:
@@ -111,8 +115,8 @@ class PlanMemory:
         if name in self._relocated:
             content = content.copy()
             for offset, initial, address in self._relocated[name]:
-                if content[offset : offset + 8].tobytes() == address:
-                    content[offset : offset + 8] = np.frombuffer(initial, np.uint8)
+                if content[offset : offset + len(address)].tobytes() == address:
+                    content[offset : offset + len(address)] = np.frombuffer(initial, np.uint8)
         return content
 
 

@@ -65,7 +65,7 @@ class RuntimeHost:
 
     def _new_detector(self) -> RaceDetector:
         detector, entry_size = RaceDetector(self._take(RaceDetector.SIZE)), ClockTableEntry.SIZE
-        detector.ticks = I64Array(self._take(8 * (1 << 32) // TICK))
+        detector.ticks, detector.completions = (I64Array(self._take(8 * (1 << 32) // TICK)) for _ in range(2))
         detector.clocks = VectorClock(self._take(clocks.MAX_CLOCKS * VectorClock.SIZE))
         detector.to_visit = I64Array(self._take(16 * clocks.MAX_CLOCKS))
         detector.memo = ClockTableEntry(self._take(entry_size * clocks.MEMO_KINDS * clocks.MEMO_SLOTS))
@@ -107,6 +107,10 @@ class RuntimeHost:
         state, metadata, threads = self.launch, kernel.metadata, prod(launch.block)
         state.block_x, state.block_y, state.block_z = launch.block
         state.grid_x, state.grid_y, state.grid_z = launch.grid
+        cluster = launch.cluster or launch.kernel.required_cluster
+        state.cluster_x, state.cluster_y, state.cluster_z = cluster or (1, 1, 1)
+        state.cluster_size, state.is_explicit_cluster = prod(cluster or ()), bool(cluster)
+        state.rank_shift, state.has_products = metadata.rank_shift, bool(metadata.warpgroup_scratch)
         state.thread_count, state.warp_count = threads, -(-threads // WARP_SIZE)
         state.dynamic_shared, state.shared_count = launch.shared, len(metadata.shared)
         state.max_locals, state.stack_growth = metadata.max_locals, stack_growth(metadata, launch.stack)

@@ -16,6 +16,7 @@ from specrun.devices.cpu.runtime.addresses import (
     SHARED_BASE,
     SHARED_SHIFT,
     WINDOW_SIZE,
+    without_rank,
 )
 from specrun.devices.cpu.runtime.state import Thread
 from specrun.dtypes import round_up
@@ -47,7 +48,7 @@ class DriverServices:
         if address >> NUMBER_SHIFT == LOCAL and 0 <= slot < thread.local_count:
             local, offset = thread.locals.after(slot), address % (1 << LOCAL_SHIFT) - LOCAL_ORIGIN
             return local.data + offset, local.high - offset if offset >= local.low else 0
-        slot = (address - SHARED_BASE >> SHARED_SHIFT) - 1
+        slot = (without_rank(address, thread.launch.rank_shift) - SHARED_BASE >> SHARED_SHIFT) - 1
         if 0 <= slot < thread.launch.shared_count:
             record = thread.block.shared_arrays.after(slot)
         elif allocated := self._allocations.at(address):

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from specrun.devices.cpu.codegen import python_subset
 from specrun.devices.cpu.codegen.ir import I1, I32, I64, Cell, FunctionBuilder, Type, Value, integer
 from specrun.devices.cpu.codegen.native import NativeStruct
+from specrun.devices.cpu.lowering.accumulators import Accumulators
 from specrun.devices.cpu.lowering.kernel import KernelLowering
 from specrun.devices.cpu.lowering.registers import Registers, bits_of, convert
 from specrun.devices.cpu.lowering.special_registers import special_register
@@ -20,8 +21,9 @@ from specrun.devices.cpu.runtime.addresses import (
     SHORT_ORIGIN,
     SHORT_SHIFT,
 )
+from specrun.devices.cpu.runtime.check.distributed import require_own
 from specrun.devices.cpu.runtime.check.memory import local_window, uninitialized_value
-from specrun.devices.cpu.runtime.state import Block, LaunchState, Thread, Warp
+from specrun.devices.cpu.runtime.state import SITE_SHIFT, Block, LaunchState, Thread, Warp
 from specrun.ptx.analysis.register_uses import RegisterUses
 from specrun.ptx.syntax import (
     TYPE_BITS,
@@ -83,6 +85,7 @@ class Frame:
         self._instruction = Instruction("entry", (), (), line=function.line)
         self._last_known: Location | None = None
         self._site = 0
+        self.accumulators = Accumulators(self, function.instructions)
 
     def move_to(self, instruction: Instruction) -> None:
         """Make an instruction the current one. One without line information inherits the previous line."""
@@ -158,13 +161,18 @@ class Frame:
         """Return a variable's address in its own state space."""
         kernel = self.kernel
         if variable.space == "shared":
-            return self.code.constant(I64, kernel.shared[kernel.shared_key(self.function, variable)].address)
+            return self.shared_address(kernel.shared_key(self.function, variable))
         if variable.name in self.storage and (address := self.storage[variable.name].address) is not None:
             return address
         if variable.name not in kernel.variable_numbers:
             raise Unsupported(f"`{variable.name}` is not a variable that this module defines.")
         number = self.field(LaunchState, "variables").get() + kernel.variable_numbers[variable.name]
         return (number << NUMBER_SHIFT) + ORIGIN
+
+    def shared_address(self, key: str) -> Value:
+        address = self.code.constant(I64, self.kernel.shared[key].address)
+        shift = self.kernel.rank_shift
+        return address + (self.field(Block, "rank").get() << shift) if shift else address
 
     def _element_offset(self, operand: Address, variable: Variable) -> int:
         match operand.rest:
@@ -191,6 +199,12 @@ class Frame:
             return address, self._element_offset(operand, variable)
         base = self._named(operand.base, 64).bits
         self.bases[base.ref] = operand.base
+        if (
+            space == "shared"
+            and self.kernel.rank_shift
+            and "shared::cluster" not in self._instruction.modifiers
+        ):
+            self.call(require_own, base.resize(I64) + operand.offset, self.site << SITE_SHIFT)
         if base.type.bits <= 32 and self._is_allocated(space):
             return _lengthened(base.resize(I64)), operand.offset
         return base.resize(I64), operand.offset

@@ -66,6 +66,9 @@ def lower(
         kernel.interleaves,
         kernel.has_narrow_acquires,
         kernel.syncs_grid,
+        kernel.parameter_offsets,
+        kernel.rank_shift,
+        kernel.warpgroup_scratch,
         sum(len(body.statements) for body in bodies),
     )
 
@@ -161,6 +164,7 @@ def _lower_instruction(frame: Frame, instruction: Instruction) -> None:
     form = table.find(instruction.opcode, instruction.modifiers)
     if not form:
         raise table.Unsupported
+    frame.accumulators.check(instruction)
     op = Op(frame, instruction)
     form.emit(op)
     if op.unread_operands:

@@ -8,13 +8,13 @@ from functools import cached_property
 
 from specrun.devices.cpu.codegen.ir import IrModule
 from specrun.devices.cpu.lowering.gpu_layout import frame_size, shared_offsets
-from specrun.devices.cpu.lowering.metadata import InstructionSite, SharedVariable
+from specrun.devices.cpu.lowering.metadata import InstructionSite, SharedVariable, shared_window
 from specrun.devices.cpu.lowering.variables import function_addresses, stored_variables
-from specrun.devices.cpu.runtime.addresses import SHARED_ORIGIN, SHARED_SHIFT
+from specrun.devices.cpu.runtime.addresses import DESCRIPTOR_REACH, RANK_SHIFT, SHARED_ORIGIN, SHARED_SHIFT
 from specrun.devices.cpu.runtime.sched.warp_sync import COLLECTIVE_SHIFT, ONLY_IN_STEP, ORDERS_MEMORY
 from specrun.dtypes import round_up
 from specrun.ptx.analysis.call_graph import CallGraph
-from specrun.ptx.syntax import Function, Instruction, Location, PtxModule, Variable, names_in
+from specrun.ptx.syntax import Function, Instruction, Location, PtxError, PtxModule, Variable, names_in
 from specrun.results import FaultKind
 
 # CUDA's headers, from the wheels or a toolkit, CUTLASS's, and those that specrun supplies.
@@ -25,6 +25,8 @@ _LIBRARY = re.compile(
 _WIDENING_HEADER, _ATOMICS_HEADER = "/cuda_ptx_derived.h", "/cuda_ptx_generated.h"
 # No instruction needs a shared address to be aligned to more than this.
 _LAYOUT_PERIOD = 1024
+_HIGHEST_RANK_SHIFT = 27
+_ONLY_IN_PTX = frozenset(("mbarrier", "bulk", "wgmma"))
 DYNAMIC = "the dynamic shared memory"
 # The hardware sets this much aside in each block, and cooperative groups keep their scratch data there.
 RESERVED = Variable("the reserved shared memory", "shared", "b8", shape=(1024,), align=1024)
@@ -57,7 +59,30 @@ class KernelLowering:
         )
         called = list(self.functions.values())[1:] if self.grows_stack else []
         self.gpu_frames = {function.name: frame_size(function) for function in called}
+        instructions = [each for function in self.functions.values() for each in function.instructions]
+        self.words = {word for each in instructions for word in (each.opcode, *each.modifiers)}
         self.shared = self._lay_out_shared()
+        self.rank_shift = self.warpgroup_scratch = 0
+        if not self.words.isdisjoint(("mapa", "multicast::cluster")):
+            self.rank_shift = max(RANK_SHIFT, shared_window(len(self.shared)).bit_length() - 1)
+            self.interleaves = True
+            if self.rank_shift > _HIGHEST_RANK_SHIFT:
+                raise PtxError(
+                    "a kernel with distributed shared memory has too many shared arrays", entry.line
+                )
+
+    @property
+    def parameter_offsets(self) -> list[int]:
+        """Where each parameter is. A cubin's offsets differ, since its block is aligned to only 16 bytes."""
+        offsets, end = [], 0
+        for parameter in self.entry.parameters:
+            offsets.append(round_up(end, parameter.align))
+            end = offsets[-1] + parameter.size
+        return offsets
+
+    def has_header(self, name: str) -> bool:
+        """Whether the module has code from a library header with this in its name."""
+        return any(name in file and _LIBRARY.search(file) for file in self.program.files.values())
 
     def _shared_in_use(self) -> Iterator[tuple[str, Variable]]:
         for function in self.functions.values():
@@ -89,6 +114,9 @@ class KernelLowering:
             # Arrays at different offsets in their slots do not evict each other from the host's cache.
             stagger = round_up(_LAYOUT_PERIOD * (slot % 4), variable.align)
             address = (slot + 1 << SHARED_SHIFT) + SHARED_ORIGIN + stagger + offsets[key] % _LAYOUT_PERIOD
+            if "wgmma" in self.words:
+                on_gpu = 0 if variable is RESERVED else RESERVED.size + offsets[key]
+                address = (slot + 1 << SHARED_SHIFT) + DESCRIPTOR_REACH + on_gpu
             size = None if key == DYNAMIC else variable.size
             found[key] = SharedVariable(variable.name, address, size, variable is RESERVED)
         return found
@@ -119,8 +147,21 @@ class KernelLowering:
             location = location.inlined_at
         return location
 
+    def _is_in_wrapper(self, instruction: Instruction, location: Location) -> bool:
+        """Whether an instruction that only inline PTX can give is in a header, so that its call says more."""
+        return not _ONLY_IN_PTX.isdisjoint((instruction.opcode, *instruction.modifiers)) and (
+            self._kernel_file not in (None, location.file)
+        )
+
+    @cached_property
+    def _kernel_file(self) -> int | None:
+        locations = (each.location for each in self.entry.instructions)
+        return next((each.file for each in locations if each and not each.inlined_at), None)
+
     def add_site(self, instruction: Instruction, last_known: Location | None) -> int:
         users = self.in_users_code(instruction.location) or last_known
+        if users and self._is_in_wrapper(instruction, users):
+            users = self.in_users_code(users.inlined_at)
         shown = users or instruction.location or Location(0, 0, 0)
         file = self.program.files.get(shown.file, "")
         callers, outer = [], users

@@ -55,6 +55,9 @@ class KernelMetadata(NamedTuple):
     interleaves: bool
     has_narrow_acquires: bool
     syncs_grid: bool
+    parameter_offsets: list[int]
+    rank_shift: int
+    warpgroup_scratch: int
     statement_count: int
 
     @classmethod

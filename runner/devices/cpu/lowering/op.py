@@ -10,10 +10,17 @@ from specrun.devices.cpu.codegen.ir import I32, I64, PTR, Cell, Type, Value
 from specrun.devices.cpu.lowering import access
 from specrun.devices.cpu.lowering.registers import type_of
 from specrun.devices.cpu.lowering.table import Unsupported
-from specrun.devices.cpu.runtime.exits import fault
+from specrun.devices.cpu.runtime.exits import fault, misuse
 from specrun.devices.cpu.runtime.sched import waits
-from specrun.devices.cpu.runtime.state import MAX_EXCHANGED_VALUES, ExitReason, Thread, Warp
-from specrun.ptx.syntax import TYPE_BITS, Instruction, Operand, Pair, Vector
+from specrun.devices.cpu.runtime.state import (
+    MAX_EXCHANGED_VALUES,
+    SITE_SHIFT,
+    ExitReason,
+    Misuse,
+    Thread,
+    Warp,
+)
+from specrun.ptx.syntax import TYPE_BITS, Instruction, Integer, Operand, Pair, Vector
 from specrun.results import FaultKind
 from specrun.target import WARP_SIZE
 
@@ -96,6 +103,12 @@ class Op:
         """Read a register, constant or address as `type`, by default the instruction's. `!p` is negated."""
         return self.frame.read(self.operand(which), type_of(type or self.type))
 
+    def constant(self, which: int) -> int:
+        """Return an operand that must be an integer constant."""
+        if not isinstance(operand := self.operand(which), Integer):
+            raise Unsupported(f"Its operand {which + 1} must be a constant.")
+        return operand.value
+
     def read_vector(self, which: int | Operand, type: str = "") -> list[Value]:
         return [self.read(item, type) for item in self.items(which)]
 
@@ -140,6 +153,11 @@ class Op:
         """End the launch with a finding at this instruction, if `condition` is true."""
         with self.code.when(condition, rarely=True):
             self.run(fault, ExitReason.INSTRUCTION_FAULT, self.site, self.frame.kernel.add_fault(kind, title))
+
+    def misuse(self, condition: Value, kind: Misuse) -> None:
+        """Like `fault`, for a rule whose finding has its own advice."""
+        with self.code.when(condition, rarely=True):
+            self.run(misuse, kind, self.site << SITE_SHIFT, 0, 0)
 
     def run(self, function: Callable[..., object], *arguments: Value | int) -> Value:
         """Call a function of the runtime, with this thread as its first argument. It returns an i64."""

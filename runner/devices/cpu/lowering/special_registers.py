@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -44,7 +45,7 @@ def _workspace(frame: Frame) -> Value:
 
 
 def _reserved(offset: int) -> Reader:
-    return lambda frame: frame.kernel.shared[RESERVED.name].address + offset
+    return lambda frame: frame.shared_address(RESERVED.name) + offset
 
 
 def _total_shared(frame: Frame) -> Value:
@@ -56,19 +57,27 @@ def _axes(name: str, reader: Callable[[str], Reader], fourth: int = 0) -> dict[s
     return {**{f"{name}.{axis}": reader(axis) for axis in "xyz"}, f"{name}.w": _constant(fourth)}
 
 
+def _in_clusters(
+    divide: Callable[[Value, Value], Value], blocks: Callable[[Frame], Value], axis: str
+) -> Reader:
+    return lambda frame: divide(blocks(frame), frame.field(LaunchState, f"cluster_{axis}").get())
+
+
 # With no cluster launch, each block is a cluster of its own.
 SPECIAL_REGISTERS: dict[str, Reader] = {
     **_axes("%tid", lambda axis: _field(Thread, axis)),
     **_axes("%ntid", lambda axis: _field(LaunchState, f"block_{axis}")),
     **_axes("%ctaid", lambda axis: _field(Block, axis)),
     **_axes("%nctaid", lambda axis: _field(LaunchState, f"grid_{axis}")),
-    **_axes("%clusterid", lambda axis: _field(Block, axis)),
-    **_axes("%nclusterid", lambda axis: _field(LaunchState, f"grid_{axis}")),
-    **_axes("%cluster_ctaid", lambda axis: _constant(0)),
-    **_axes("%cluster_nctaid", lambda axis: _constant(1)),
-    "%cluster_ctarank": _constant(0),
-    "%cluster_nctarank": _constant(1),
-    "%is_explicit_cluster": _constant(0),
+    **_axes("%clusterid", lambda axis: _in_clusters(operator.floordiv, _field(Block, axis), axis)),
+    **_axes(
+        "%nclusterid", lambda axis: _in_clusters(operator.floordiv, _field(LaunchState, f"grid_{axis}"), axis)
+    ),
+    **_axes("%cluster_ctaid", lambda axis: _in_clusters(operator.mod, _field(Block, axis), axis)),
+    **_axes("%cluster_nctaid", lambda axis: _field(LaunchState, f"cluster_{axis}")),
+    "%cluster_ctarank": _field(Block, "rank"),
+    "%cluster_nctarank": _field(LaunchState, "cluster_size"),
+    "%is_explicit_cluster": _field(LaunchState, "is_explicit_cluster"),
     "%laneid": _lane,
     "%lanemask_eq": lambda frame: 1 << _lane(frame),
     "%lanemask_lt": lambda frame: (1 << _lane(frame)) - 1,

@@ -10,7 +10,6 @@ from specrun.devices.cpu.lowering.frame import Frame, VariableStorage
 from specrun.devices.cpu.runtime.addresses import LOCAL_ORIGIN, LOCAL_SHIFT, PARAMETERS, start_of
 from specrun.devices.cpu.runtime.check.memory import declare_local
 from specrun.devices.cpu.runtime.state import LaunchState
-from specrun.dtypes import round_up
 from specrun.ptx.syntax import Address, Instruction, Integer, Name, PtxError, Variable
 
 MAX_LOCAL_BYTES = (1 << LOCAL_SHIFT) - 2 * LOCAL_ORIGIN
@@ -41,14 +40,11 @@ def set_up_storage(frame: Frame, instructions: Sequence[Instruction]) -> None:
     assert function.body
     if function.is_kernel:
         block = frame.field(LaunchState, "parameters").get().cast("inttoptr", PTR)
-        offset = 0
-        for parameter in function.parameters:
-            offset = round_up(offset, parameter.align)
+        for parameter, offset in zip(function.parameters, frame.kernel.parameter_offsets, strict=True):
             address = frame.code.constant(I64, start_of(PARAMETERS) + offset)
             frame.storage[parameter.name] = VariableStorage(
                 parameter, block.at(offset), address, is_fixed=True
             )
-            offset += parameter.size
     taken = _addresses_taken(instructions)
     for variable in (*function.results, *function.parameters, *function.body.variables.values()):
         if variable.name not in frame.storage and variable.space in ("param", "local"):

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import importlib
 import pkgutil
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
@@ -23,6 +24,8 @@ Emitter = Callable[["Op"], None]
 
 # Every module of these `isa` packages is imported, so a new file of entries needs no registration.
 _PACKAGES = ("instructions", "arithmetic", "matrix", "images")
+# The forms of `wgmma` have N for its number of columns, as in `m64nNk16`.
+_WARPGROUP_COLUMNS = re.compile(r"(?<=^m64n)\d+")
 _ORDERED = {*TYPE_BITS, "row", "col"}
 
 
@@ -94,4 +97,5 @@ def all_forms() -> dict[str, list[InstructionForm]]:
 
 @cache
 def find(opcode: str, modifiers: tuple[str, ...]) -> InstructionForm | None:
+    modifiers = tuple(_WARPGROUP_COLUMNS.sub("N", word) for word in modifiers)
     return next((form for form in all_forms().get(opcode, ()) if form.accepts(modifiers)), None)

@@ -76,6 +76,13 @@ def fault(thread: Thread, reason: int, site: int, detail: int) -> None:
 
 
 @native
+def misuse(thread: Thread, kind: int, access: int, address: int, other: int) -> None:
+    """Report a `Misuse`. `other` is a second instruction, as in `Warp.barrier_site`, or 0."""
+    thread.block.worker.misuse = kind
+    exit_to_python(thread, ExitReason.MISUSE, access, address, other)
+
+
+@native
 def need_stack(thread: Thread, gpu_size: int, host_size: int, site: int) -> None:
     """Take stack for a call or an `alloca`, and report an overflow on the GPU, or else one here."""
     thread.stack_used += gpu_size

@@ -11,12 +11,12 @@ import llvmlite.binding as llvm
 
 from specrun.devices.cpu.codegen import jit
 from specrun.devices.cpu.codegen.native import FUNCTIONS, symbol_of
-from specrun.devices.cpu.runtime.check import fast_paths, in_flight, widened
-from specrun.devices.cpu.runtime.sched import block_setup, waits
+from specrun.devices.cpu.runtime.check import fast_paths, tensor_maps, widened
+from specrun.devices.cpu.runtime.sched import block_setup, cluster_barrier, mbarriers, warpgroups
 from specrun.kernels import cache as disk
 
 # Importing these modules registers every function of the runtime in `FUNCTIONS`.
-_MODULES = (in_flight, block_setup, fast_paths, widened, waits)
+_MODULES = (block_setup, cluster_barrier, fast_paths, mbarriers, tensor_maps, warpgroups, widened)
 
 
 def _compile_runtime() -> bytes:

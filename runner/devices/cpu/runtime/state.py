@@ -80,11 +80,15 @@ RELEASED = 0  # What the thread's atomic stores publish, since its last fence of
 SEEN = 3  # What its relaxed loads have seen, which its next fence of that scope or a wider one acquires.
 UNFENCED = 6  # The part of what they have seen at GPU scope that fences published.
 UNDECIDED = 7  # What it has seen through tickets that it never compares.
-THREAD_CLOCKS = 8
+EXECUTED = 8  # The accesses that it knows to have been made, with no promise that it sees their values.
+THREAD_CLOCKS = 9
 
 # Warps are numbered across the grid as if every block had this many. Real ones take at most the first half.
 WARPS_PER_BLOCK = 64
 ASYNC_WARP = 32  # The accesses of operations that complete at an mbarrier are stamped as this warp's.
+PRODUCT_WARP = 33  # Those of `wgmma` are stamped from this warp on, with one for each warpgroup.
+WARPGROUP_SIZE = 128
+MAX_CLUSTER_SIZE = 16
 BARRIERS = 16
 MAX_EXCHANGED_VALUES = 32
 FUEL = 1 << 14  # The loop iterations that a block runs between checks of the deadline.
@@ -115,6 +119,43 @@ class ExitReason(IntEnum):
     MIXED_SIZES = 19
     STALE_READ = 20
     FOREIGN_LOCAL = 21
+    MISUSE = 22
+    NO_PROXY_FENCE = 23
+    ENDS_BEFORE_ACCESS = 24
+    STUCK = 25
+
+
+class Misuse(IntEnum):
+    """A broken rule of mbarriers, clusters, bulk copies or `wgmma`. It ends the launch."""
+
+    MBARRIER_NOT_SHARED = 0
+    MBARRIER_NOT_INITIALIZED = 1
+    COUNT_OUT_OF_RANGE = 2
+    TOO_MANY_ARRIVALS = 3
+    ARRIVAL_IN_FLIGHT = 4
+    COMPLETES_PHASE = 5
+    MBARRIER_ELSEWHERE = 6
+    REMOTE_ADDRESS = 7
+    NO_SUCH_RANK = 8
+    BLOCK_NOT_BEGUN = 9
+    BLOCK_HAS_ENDED = 10
+    ENDS_IN_FLIGHT = 11
+    ARRIVES_TWICE = 12
+    WAITS_WITHOUT_ARRIVING = 13
+    BULK_SIZE = 14
+    TENSOR_MAP_COPIED = 15
+    NOT_A_TENSOR_MAP = 16
+    INTERLEAVED = 17
+    OTHER_RANK = 18
+    TILE_MISALIGNED = 19
+    BOX_MISALIGNED = 20
+    NEGATIVE_COORDINATE = 21
+    REDUCED_TYPE = 22
+    SPLIT_WARPGROUP = 23
+    NO_WGMMA_FENCE = 24
+    BAD_DESCRIPTOR = 25
+    ACCUMULATOR_IN_FLIGHT = 26
+    A_IN_FLIGHT = 27
 
 
 class Hazard(IntEnum):
@@ -126,6 +167,7 @@ class Hazard(IntEnum):
     WMMA_LANES = 3
     DIFFERENT_BARRIERS = 4
     DIVISION_BY_ZERO = 5
+    NO_PROXY_FENCE = 6
 
 
 HAZARDS = len(Hazard)
@@ -153,6 +195,7 @@ class Allocation(NativeStruct):
     narrow_scope: int  # The widest scope of the accesses that are stamped as `NARROW`.
     is_touched: int
     is_shared: int
+    is_distributed: int  # It is a shared array that the other blocks of the cluster can reach.
     narrow_writes: U32Array  # Where `writes` and `reads` move when cells become smaller than four bytes.
     narrow_reads: U32Array
     allows_fast_path: int  # It has no owner, may be written, and is not being watched.
@@ -192,7 +235,7 @@ class AsyncOperation(NativeStruct):
     """An asynchronous operation in flight, with what happened before it when `thread` started it.
 
     It is in its thread's list until a wait for its `group` of its `queue`, or in a block's list until a wait
-    finds that `phase` of the mbarrier at `barrier` is over.
+    finds that `phase` of `barrier` is over.
     """
 
     next: AsyncOperation
@@ -201,9 +244,10 @@ class AsyncOperation(NativeStruct):
     caller: int
     queue: int
     group: int
-    barrier: int
+    barrier: MBarrier
     phase: int
     generation: int
+    stamp: int
     time: int
     warp_bound: int
     block_bound: int
@@ -216,6 +260,8 @@ class AsyncQueues(NativeStruct):
     first: AsyncOperation
     last: AsyncOperation
     groups: I64Array
+    completed_products: int  # How many groups of `wgmma` it has waited for.
+    has_fenced_registers: int  # Whether it has executed a `wgmma.fence`.
 
 
 class CallFrame(NativeStruct):
@@ -284,6 +330,59 @@ class Barrier(NativeStruct):
     site: int  # Where the first warp waits, as in `Warp.barrier_site`.
 
 
+class PhaseClocks(NativeStruct):
+    """What the arrivals at the even or the odd phases of a barrier have published. They come in pairs."""
+
+    generation: int
+    in_block: VectorClock  # From the block that waits.
+    in_cluster: VectorClock  # From other blocks.
+    executed: VectorClock
+
+
+class MBarrier(NativeStruct):
+    """The state of an mbarrier. The counts of bytes are those of the current phase.
+
+    Each site is given as in `Warp.barrier_site`.
+    """
+
+    block: Block
+    device_address: int
+    phase: int
+    pending: int
+    expected: int
+    expected_bytes: int
+    arrived_bytes: int
+    in_flight: int  # A bit for the even and for the odd phases, set while they have operations in flight.
+    was_tested: int  # Whether a thread has already found the last phase's operations still in flight.
+    clocks: PhaseClocks
+    waiter: AccessEvent  # The first thread that waits for the current phase.
+    init_site: int
+    expect_site: int
+    copy_site: int
+
+
+class Cluster(NativeStruct):
+    """The blocks of a cluster by rank, and its barrier. With no cluster launch, each block is a cluster."""
+
+    blocks: I64Array
+    live_blocks: int
+    phase: int
+    clocks: PhaseClocks
+    # Since one of its threads last did anything but wait: the waits that failed, and the turns of its blocks.
+    failed_waits: int
+    idle_turns: int
+
+
+class Warpgroup(NativeStruct):
+    """Four warps that execute `wgmma` together. `arrived` threads wait at `collective`."""
+
+    arrived: int
+    collective: int
+    site: int
+    has_products: int
+    scratch: int  # The host memory for the matrices of its latest `wgmma`.
+
+
 class Thread(NativeStruct):
     """A CUDA thread: its coroutine, its position in the block, and its vector clocks."""
 
@@ -316,14 +415,14 @@ class Thread(NativeStruct):
     clock: VectorClock
     # Its clock at its last synchronization. The other threads share it, and so share its memoized searches.
     shared_clock: VectorClock
-    clocks: I64Array  # More clocks, at the indices from `RELEASED` to `UNDECIDED`.
+    clocks: I64Array  # More clocks, at the indices from `RELEASED` to `EXECUTED`.
     queues: AsyncQueues
 
 
 class Warp(NativeStruct):
     """A warp's scheduling state.
 
-    Each live lane is running, or is in one of the masks from `ready` to `at_barrier`.
+    Each live lane is running, or is in one of the masks from `ready` to `at_barrier`, or in `at_warpgroup`.
     """
 
     ready: int
@@ -348,6 +447,11 @@ class Warp(NativeStruct):
     voters: int
     outbox: Fixed[I64Array]  # The values that lanes pass to a collective.
     inbox: Fixed[I64Array]  # A copy of them, made when the collective completes.
+    at_warpgroup: int  # The lanes that wait for the rest of their warpgroup.
+    cluster_arrivals: int
+    cluster_waits: int
+    cluster_site: int  # Where it waits for its cluster, as in `barrier_site`, or 0.
+    known_ranks: int  # A mask of the blocks of its cluster that it knows to have begun.
 
 
 class Block(NativeStruct):
@@ -379,6 +483,22 @@ class Block(NativeStruct):
     next: Block
     next_allocated: Block
     worker: Fixed[WorkerState]
+    is_busy: int  # Whether a thread has yielded in this turn for another reason than a failed wait.
+    cluster: Cluster
+    own_cluster: Cluster  # The storage of `cluster`, if this block is its first.
+    rank: int
+    first_stamp: int  # A stamp from before all that it does.
+    has_ended: int
+    end_site: int  # The `ret` that its last thread took, if its end can come too early.
+    warpgroups: Warpgroup
+    mbarriers: MBarrier
+    mbarrier_count: int
+    phase_clocks: PhaseClocks
+    waiters: AccessEvent
+    # The accesses from other blocks to its shared memory, used in a circle, and their stamps and generations.
+    remote_accesses: AccessEvent
+    remote_stamps: I64Array
+    remote_count: int
 
 
 class LaunchState(NativeStruct):
@@ -396,6 +516,13 @@ class LaunchState(NativeStruct):
     grid_x: Fixed[int]
     grid_y: Fixed[int]
     grid_z: Fixed[int]
+    cluster_x: Fixed[int]
+    cluster_y: Fixed[int]
+    cluster_z: Fixed[int]
+    cluster_size: Fixed[int]
+    is_explicit_cluster: int
+    rank_shift: Fixed[int]  # Where a shared address has its block's rank, or 0 if no block reaches another's.
+    has_products: int  # Whether the kernel has a `wgmma`.
     thread_count: int
     warp_count: int
     dynamic_shared: int
@@ -434,6 +561,7 @@ class RaceDetector(NativeStruct):
     floor: int  # Accesses before this time happen before everything.
     now: int
     ticks: Fixed[I64Array]  # The warp of each tick.
+    completions: I64Array  # For each tick at which operations completed, the generation at that time.
     last_stamp: int
     launch_start: int
     warps_per_block: int
@@ -496,5 +624,6 @@ class WorkerState(NativeStruct):
     paused: Thread  # The thread that returned to Python, and that runs first on resuming.
     event: AccessEvent
     detail: int  # A second value, whose meaning depends on `exit_reason`.
+    misuse: int
     service_result: int
     last_yield: AccessEvent  # Where a spinning thread last yielded, for a timeout's finding.

@@ -44,15 +44,14 @@ _COMMUTING = {name: Operation[name.upper()] for name in ("add", "min", "max", "a
 _HOW = f"relaxed|acquire|release|acq_rel?.{memory.SCOPES}?.global|{memory.SHARED}?.L2::cache_hint?"
 
 
-def _updated(op: Op, address: Value, old: Value, given: Value) -> Value:
+def updated(op: Op, type: str, address: Value, old: Value, given: Value) -> Value:
+    """Return the new value of an element of this type, at a generic address."""
     name = op.pick(*_ON_INTEGERS, "min", "max")
-    if "f" not in op.type:
+    if "f" not in type:
         return (
-            _ON_INTEGERS[name](old, given)
-            if name in _ON_INTEGERS
-            else old.intrinsic(op.type[0] + name, given)
+            _ON_INTEGERS[name](old, given) if name in _ON_INTEGERS else old.intrinsic(type[0] + name, given)
         )
-    form = format_of(op.type)
+    form = format_of(type)
 
     def add(a: Value, b: Value) -> Value:
         return rounded(OPERATIONS["add"], form, "rn", a, b)
@@ -66,8 +65,10 @@ def _updated(op: Op, address: Value, old: Value, given: Value) -> Value:
         in_global = form.is_nan(given).select(given, form.is_nan(old).select(old, add(old, given)))
         return is_shared.select(add(given, old), in_global)
     if form != SINGLE:
-        return each_component(op.type, add if name == "add" else extreme, old, given)
-    # An f32 sum flushes subnormals in global memory, and keeps them in shared memory.
+        return each_component(type, add if name == "add" else extreme, old, given)
+    # An f32 sum flushes subnormals in global memory, and keeps them in shared memory and in a bulk reduction.
+    if op.has("bulk"):
+        return add(old, given)
     flushed = form.flush(add(form.flush(old), form.flush(given)))
     return is_shared.select(add(old, given), flushed)
 
@@ -76,11 +77,11 @@ def _uses_old_value(op: Op) -> bool:
     return op.opcode == "atom" and not op.frame.uses.read.isdisjoint(names_in(op.operand(0)))
 
 
-def _flags(op: Op) -> int:
+def update_flags(op: Op, type: str) -> int:
     """Return the flags that an update's load and store have in common."""
     commutes = op.has(*_COMMUTING) and not _uses_old_value(op)
     operation = _COMMUTING[op.pick(*_COMMUTING)] if commutes else Operation.OBSERVE
-    return memory.ordering(op) | operation << OPERATION_SHIFT
+    return memory.ordering(op, type) | operation << OPERATION_SHIFT
 
 
 def _read_old(op: Op, which: int, count: int, flags: int = 0) -> tuple[Value, Value, list[Value]]:
@@ -90,7 +91,7 @@ def _read_old(op: Op, which: int, count: int, flags: int = 0) -> tuple[Value, Va
     """
     memory.ignore_cache_hint(op)
     type, address = type_of(op.type), op.address(which)
-    flags |= _flags(op) | UPDATES | RESULT_UNUSED * (not _uses_old_value(op))
+    flags |= update_flags(op, op.type) | UPDATES | RESULT_UNUSED * (not _uses_old_value(op))
     flags |= UNCOMPARED * (_uses_old_value(op) and op.frame.uses.deciding.isdisjoint(names_in(op.operand(0))))
     values = access.load(op.frame, address, 0, type, count, op.space, flags)
     return address, op.frame.to_generic(address, op.space), values
@@ -111,8 +112,10 @@ def update(op: Op) -> None:
     if len(given) != count:
         raise Unsupported(f"It takes {count} values, and is given {len(given)}.")
     address, generic, old = _read_old(op, int(gives_old), count, BEFORE_STORE)
-    new = join([_updated(op, generic, *pair).bits for pair in zip(old, given, strict=True)])
-    access.store(op.frame, address, 0, new, op.space, _flags(op) | UPDATES * _uses_old_value(op))
+    new = join([updated(op, op.type, generic, *pair).bits for pair in zip(old, given, strict=True)])
+    access.store(
+        op.frame, address, 0, new, op.space, update_flags(op, op.type) | UPDATES * _uses_old_value(op)
+    )
     op.frame.refresh_token()
     if gives_old:
         op.write_vector(0, old)

@@ -8,7 +8,7 @@ from specrun.devices.cpu.lowering.op import Op
 from specrun.devices.cpu.lowering.table import Unsupported, instruction
 from specrun.devices.cpu.runtime import exits
 from specrun.devices.cpu.runtime.sched import scheduler
-from specrun.devices.cpu.runtime.state import SITE_SHIFT, CallFrame, ExitReason, Thread
+from specrun.devices.cpu.runtime.state import SITE_SHIFT, Block, CallFrame, ExitReason, Thread
 from specrun.ptx.syntax import Function, Name, Operand, Variable, Vector
 
 # The functions that the driver supplies. Python implements them, using their first two arguments.
@@ -53,13 +53,22 @@ def branch_by_index(op: Op) -> None:
     op.fault(index >= len(labels), "trap", "`brx.idx` is given an index past its list of targets")
 
 
+def _note_end(op: Op) -> None:
+    """Record where the block ends, in a kernel where something may still use its shared memory then."""
+    if not op.frame.kernel.words.isdisjoint(("mapa", "bulk", "wgmma")):
+        op.frame.field(Block, "end_site").set(op.site)
+
+
 @instruction("ret.uni?")
 def return_(op: Op) -> None:
+    if op.frame.function.is_kernel:
+        _note_end(op)
     _leave_for(op, op.frame.exit)
 
 
 @instruction("exit")
 def exit_(op: Op) -> None:
+    _note_end(op)
     if not op.frame.function.is_kernel:
         op.run(scheduler.end_thread)
     _leave_for(op, op.frame.exit)

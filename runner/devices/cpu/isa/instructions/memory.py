@@ -48,7 +48,7 @@ def scope(op: Op, default: ThreadScope = ThreadScope.GPU) -> ThreadScope:
     return _SCOPES.get(op.pick(*_SCOPES), default)
 
 
-def ordering(op: Op) -> int:
+def ordering(op: Op, type: str = "") -> int:
     """Return the access flags for an atomic instruction's memory order, scope and size of element."""
     acquires = op.has("acquire", "acq_rel")
     op.frame.kernel.has_narrow_acquires |= acquires and scope(op) < ThreadScope.GPU
@@ -56,7 +56,7 @@ def ordering(op: Op) -> int:
     if op.has("volatile"):
         return flags | IS_VOLATILE
     # Each half of an `f16x2` is updated atomically by itself.
-    return flags | (TYPE_BITS[op.type.removesuffix("x2")] // 8).bit_length() << WIDTH_SHIFT
+    return flags | (TYPE_BITS[(type or op.type).removesuffix("x2")] // 8).bit_length() << WIDTH_SHIFT
 
 
 def ignore_cache_hint(op: Op) -> None:
@@ -175,7 +175,13 @@ def store(op: Op) -> None:
         op.run(scheduler.preempt)
 
 
-@instruction("membar.cta|gl|sys", f"fence.sc|acq_rel|acquire|release?.{SCOPES}")
+@instruction(
+    "membar.cta|gl|sys",
+    f"fence.sc|acq_rel|acquire|release?.{SCOPES}",
+    "fence.mbarrier_init.release.cluster",
+    "fence.acquire.sync_restrict::shared::cluster.cluster",
+    "fence.release.sync_restrict::shared::cta.cluster",
+)
 def fence(op: Op) -> None:
     op.frame.kernel.interleaves = True
     op.frame.kernel.has_narrow_acquires |= scope(op) < ThreadScope.GPU
@@ -195,8 +201,11 @@ def sleep(op: Op) -> None:
     "prefetchu.L1",
     "applypriority.global?.L2::evict_normal",
     "discard.global?.L2",
-    "fence|membar.proxy.alias|async.global|shared::cta|shared::cluster?",
-    "fence.mbarrier_init.release.cluster",
+    "prefetch.const|param?.tensormap",
+    "cp.async.bulk.prefetch.L2.global.L2::cache_hint?",
+    "cp.async.bulk.prefetch.tensor.1d|2d|3d|4d|5d.L2.global.tile?.L2::cache_hint?",
+    "fence|membar.proxy.alias",
+    f"fence.proxy.tensormap::generic.release|acquire.{SCOPES}",
     "griddepcontrol.launch_dependents|wait",
     "pmevent.mask?",
     "setmaxnreg.inc|dec.sync.aligned.u32",

@@ -7,8 +7,10 @@ from specrun.devices.cpu.isa.arithmetic.packed import join, split
 from specrun.devices.cpu.lowering.frame import WINDOWS
 from specrun.devices.cpu.lowering.op import Op
 from specrun.devices.cpu.lowering.table import Unsupported, instruction
-from specrun.devices.cpu.runtime.addresses import FIRST_FREE, FUNCTION, NUMBER_SHIFT, PARAMETERS
+from specrun.devices.cpu.runtime.addresses import FIRST_FREE, FUNCTION, NUMBER_SHIFT, PARAMETERS, SHARED
+from specrun.devices.cpu.runtime.check.distributed import rank_of
 from specrun.devices.cpu.runtime.check.memory import is_constant
+from specrun.devices.cpu.runtime.state import Block
 from specrun.ptx.syntax import TYPE_BITS, Address, Name
 
 VALUE_TYPES = "b8|b16|b32|b64|b128|u8|u16|u32|u64|s8|s16|s32|s64|f32|f64"
@@ -54,7 +56,10 @@ def from_generic(op: Op) -> None:
 def is_in_space(op: Op) -> None:
     address = op.read(1, "u64")
     number = address >> NUMBER_SHIFT
-    if op.space in WINDOWS:
+    if op.has("shared", "shared::cta") and op.frame.kernel.rank_shift:
+        is_own = op.frame.call(rank_of, address).eq(op.frame.field(Block, "rank").get())
+        op.write(0, number.eq(SHARED) & is_own)
+    elif op.space in WINDOWS:
         op.write(0, number.eq(WINDOWS[op.space] >> NUMBER_SHIFT))
     elif op.space == "param":
         op.write(0, number.eq(PARAMETERS))

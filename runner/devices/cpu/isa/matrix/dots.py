@@ -25,19 +25,20 @@ from specrun.ptx.syntax import TYPE_BITS
 Pairs = Sequence[tuple[Value, Value]]
 
 _KEPT_BITS = 25
+_KEPT_BITS_OF_BYTE_FLOATS = 13
 _EXPONENT_OF_ZERO = -400
 
 
-def decode(element: Value, form: FloatFormat) -> Value:
+def decode(element: Value, form: FloatFormat, widens: bool = True) -> Value:
     """Decode an element to a term: its f32 value, with the exponent that the tensor core aligns it by above
-    it.
+    it. `mma` first `widens` an f8 to an f16, in which fewer values are subnormal.
     """
     if form == TENSOR:
         bits = element & -(1 << SINGLE.fraction - TENSOR.fraction)
     else:
         bits = to_single(element, form).bits
     magnitude = bits & SINGLE.nan
-    lowest = 1 - max(form.bias, HALF.bias)
+    lowest = 1 - (max(form.bias, HALF.bias) if widens else form.bias)
     exponent = greatest((magnitude >> SINGLE.fraction) - SINGLE.bias, lowest, signed=True)
     return join([bits, magnitude.eq(0).select(_EXPONENT_OF_ZERO, exponent)])
 
@@ -46,7 +47,7 @@ def _number(term: Value) -> Value:
     return term.resize(I32).bitcast(F32)
 
 
-def _block_sum(pairs: Pairs, addend: Value, form: FloatFormat) -> Value:
+def _block_sum(pairs: Pairs, addend: Value, form: FloatFormat, kept_bits: int = _KEPT_BITS) -> Value:
     """One tensor core step: exact products are truncated relative to the largest exponent, and summed at
     once.
     """
@@ -55,7 +56,7 @@ def _block_sum(pairs: Pairs, addend: Value, form: FloatFormat) -> Value:
     numbers.append(_number(last).cast("fpext", F64))
     exponents = (a.sar(32) + b.sar(32) for a, b in pairs)
     top = reduce(lambda high, exponent: greatest(high, exponent, signed=True), exponents, last.sar(32))
-    scale = (DOUBLE.bias + _KEPT_BITS - top << DOUBLE.fraction).bitcast(F64)
+    scale = (DOUBLE.bias + kept_bits - top << DOUBLE.fraction).bitcast(F64)
     total = sum(((number * scale).intrinsic("trunc") for number in numbers), scale.like(0.0)) / scale
     if form == HALF:
         return narrow(total, form)
@@ -78,6 +79,14 @@ def byte_float_dot(pairs: Pairs, addend: Value, form: FloatFormat) -> Value:
     for half in (0, 1):
         total = _block_sum([pair for k, pair in enumerate(pairs) if k // 2 % 2 == half], total, form)
     return rounded(OPERATIONS["add"], form, "rn", addend, total)
+
+
+def warpgroup_byte_float_dot(pairs: Pairs, addend: Value, form: FloatFormat) -> Value:
+    """The f8 dot product of `wgmma`, which is one step with fewer bits, even in an f32 result."""
+    total = _block_sum(pairs, addend, form, _KEPT_BITS_OF_BYTE_FLOATS)
+    if form == HALF:
+        return total
+    return SINGLE.canonical((total.bits & -1 << SINGLE.fraction - _KEPT_BITS_OF_BYTE_FLOATS).bitcast(F32))
 
 
 def single_dot(pairs: Pairs, addend: Value, form: FloatFormat) -> Value:

@@ -23,7 +23,7 @@ from specrun.target import WARP_SIZE
 
 # Before ISA 6.3, `wmma` has no `.aligned`.
 _MMA, _WMMA = "mma.sync.aligned", "wmma.mma.sync.aligned?"
-_BYTE_FLOATS = "e4m3|e5m2"
+BYTE_FLOATS = "e4m3|e5m2"
 
 
 @dataclass(frozen=True)
@@ -61,6 +61,8 @@ class MatrixProduct:
             return dots.integer_dot(pairs, addend, (self.a.type, self.b.type), "satfinite" in self.modifiers)
         if self.c.type == "f64":
             return dots.double_dot(pairs, addend, next(iter(self.modifiers & {*ROUNDINGS}), "rn"))
+        if self.a.bits == 8 and "mma_async" in self.modifiers:
+            return dots.warpgroup_byte_float_dot(pairs, addend, FORMATS[self.c.type])
         if self.a.bits == 8:
             return dots.byte_float_dot(pairs, addend, FORMATS[self.c.type])
         if self.c.type == self.d.type == "f16" and not self.a.is_fourfold:
@@ -130,8 +132,8 @@ def _product_of(op: Op) -> MatrixProduct:
     f"{_MMA}.m8n8k4.{LAYOUT}.{LAYOUT}.f32.f16.f16.f32",
     f"{_MMA}.m16n8k4|m16n8k8.row.col.f32.tf32.tf32.f32",
     f"{_MMA}.m8n8k4|m16n8k4|m16n8k8|m16n8k16.row.col.{ROUND}?.f64.f64.f64.f64",
-    f"{_MMA}.m16n8k16|m16n8k32.row.col.f32.{_BYTE_FLOATS}.{_BYTE_FLOATS}.f32",
-    f"{_MMA}.m16n8k16|m16n8k32.row.col.f16.{_BYTE_FLOATS}.{_BYTE_FLOATS}.f16",
+    f"{_MMA}.m16n8k16|m16n8k32.row.col.f32.{BYTE_FLOATS}.{BYTE_FLOATS}.f32",
+    f"{_MMA}.m16n8k16|m16n8k32.row.col.f16.{BYTE_FLOATS}.{BYTE_FLOATS}.f16",
     f"{_MMA}.m8n8k16|m16n8k16|m16n8k32.row.col.satfinite?.s32.s8|u8.s8|u8.s32",
     f"{_MMA}.m8n8k32|m16n8k32|m16n8k64.row.col.satfinite?.s32.s4|u4.s4|u4.s32",
     f"{_MMA}.m8n8k128|m16n8k128|m16n8k256.row.col.s32.b1.b1.s32.and|xor.popc",

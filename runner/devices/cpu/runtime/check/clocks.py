@@ -12,6 +12,7 @@ from specrun.devices.cpu.codegen.primitives import fill, has_bit, lowest_bit, ls
 from specrun.devices.cpu.runtime.exits import exit_to_python
 from specrun.devices.cpu.runtime.state import (
     BARRIERS,
+    EXECUTED,
     LANE_SHIFT,
     SEEN,
     THREAD_CLOCKS,
@@ -215,7 +216,7 @@ def is_assumed(index: int) -> bool:
 
     Much working code reads a flag with no fence after it, as CUDA's threadFenceReduction sample does.
     """
-    return index >= SEEN and index != SEEN + ThreadScope.GPU - ThreadScope.BLOCK
+    return index >= SEEN and index < EXECUTED and index != SEEN + ThreadScope.GPU - ThreadScope.BLOCK
 
 
 @native

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from specrun.devices.cpu.codegen.native import inlined, native
 from specrun.devices.cpu.codegen.primitives import lowest_bit, lshr, urem
-from specrun.devices.cpu.runtime.addresses import NUMBER_SHIFT, SHARED
+from specrun.devices.cpu.runtime.addresses import NUMBER_SHIFT, SHARED, WINDOW_SIZE
 from specrun.devices.cpu.runtime.check.clocks import (
     PUBLISHED_BITS,
     add_clock,
@@ -27,6 +27,7 @@ from specrun.devices.cpu.runtime.state import (
     UNCOMPARED,
     UNDECIDED,
     UNFENCED,
+    Block,
     ClockTableEntry,
     RaceDetector,
     Thread,
@@ -42,7 +43,7 @@ _SCOPES = ThreadScope.GPU + 1
 
 
 @native
-def _entry(detector: RaceDetector, address: int, audience: int) -> ClockTableEntry:
+def find_entry(detector: RaceDetector, address: int, audience: int) -> ClockTableEntry:
     """Return the hash table entry for an address and an audience, or the empty slot where it belongs."""
     index = lshr((lshr(address, 2) * 0x2545F4914F6CDD1D + audience) * 0x1E3779B97F4A7C15, 64 - PUBLISHED_BITS)
     while True:
@@ -52,6 +53,24 @@ def _entry(detector: RaceDetector, address: int, audience: int) -> ClockTableEnt
         ):
             return entry
         index = urem(index + 1, 1 << PUBLISHED_BITS)
+
+
+@native
+def claim_entry(detector: RaceDetector, address: int, audience: int) -> ClockTableEntry:
+    """Like `find_entry`, but fill an empty slot with an empty clock."""
+    entry = find_entry(detector, address, audience)
+    if entry.generation != detector.generation:
+        entry.generation, entry.key, entry.clock = detector.generation, lshr(address, 2), VectorClock(0)
+        entry.second_key = audience
+        detector.published_count += 1
+    return entry
+
+
+@inlined
+def ensure_entries(thread: Thread) -> None:
+    """Make sure that the table has room. Call this before any operation that claims entries."""
+    if thread.detector.published_count > 1 << PUBLISHED_BITS - 1:
+        forget_history(thread.block.worker)
 
 
 @inlined
@@ -64,34 +83,38 @@ def _is_shared(address: int) -> bool:
     return lshr(address, NUMBER_SHIFT) == SHARED
 
 
+@inlined
+def _key_of(thread: Thread, address: int) -> int:
+    """Return where an address's clocks are published. Distributed shared memory has scopes, as global has."""
+    if thread.launch.rank_shift and _is_shared(address):
+        return urem(address, WINDOW_SIZE) - (Block(thread.block.cluster.blocks[0]).number + 1) * WINDOW_SIZE
+    return address
+
+
 @native
-def publish(thread: Thread, address: int, audience: int, clock: VectorClock) -> None:
+def _publish(thread: Thread, address: int, audience: int, clock: VectorClock) -> None:
     """Add to the clock that atomic loads of an address see. Shared memory has its block as the audience."""
     detector = thread.detector
     if _is_shared(address):
         audience = _audience(thread, ThreadScope.BLOCK)
-    entry = _entry(detector, address, audience)
-    if entry.generation != detector.generation:
-        entry.generation, entry.key, entry.clock = detector.generation, lshr(address, 2), VectorClock(0)
-        entry.second_key = audience
-        detector.published_count += 1
+    entry = claim_entry(detector, address, audience)
     entry.clock = join(detector, entry.clock, clock)
 
 
 @inlined
 def _publish_within(thread: Thread, address: int, scope: int, audience: int, clock: VectorClock) -> None:
     """Publish for an audience of `scope`, and for those inside it if the kernel has narrower acquires."""
-    publish(thread, address, audience, clock)
+    _publish(thread, address, audience, clock)
     if thread.launch.has_narrow_acquires and not _is_shared(address):
         for narrower in range(ThreadScope.BLOCK, scope):
-            publish(thread, address, _audience(thread, narrower), clock)
+            _publish(thread, address, _audience(thread, narrower), clock)
 
 
 @native
 def _see(thread: Thread, address: int, access: int, scope: int, audience: int) -> None:
     """Take the clock that is published for an audience: at once if the load acquires it, or else later."""
     detector = thread.detector
-    entry = _entry(detector, address, audience)
+    entry = find_entry(detector, address, audience)
     if entry.generation != detector.generation:
         return
     _flag_new_clocks(thread)
@@ -138,6 +161,7 @@ def fence(thread: Thread, scope: int) -> None:
 def acquire(thread: Thread, address: int, access: int) -> None:
     """Apply the synchronization of an atomic load."""
     ensure_capacity(thread)
+    address = _key_of(thread, address)
     _see(thread, address, access, ThreadScope.BLOCK, _audience(thread, ThreadScope.BLOCK))
     if not _is_shared(address):
         for scope in range(ThreadScope.CLUSTER, _SCOPES):
@@ -154,8 +178,8 @@ def has_fenced(thread: Thread) -> bool:
 def release(thread: Thread, address: int, access: int) -> None:
     """Apply the synchronization of an atomic store."""
     ensure_capacity(thread)
-    if thread.detector.published_count > 1 << PUBLISHED_BITS - 1:
-        forget_history(thread.block.worker)
+    ensure_entries(thread)
+    address = _key_of(thread, address)
     for scope in range(ThreadScope.BLOCK, _SCOPES):
         clock = clock_at(thread, RELEASED + scope - ThreadScope.BLOCK)
         if clock:

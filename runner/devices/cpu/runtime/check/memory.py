@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from specrun.devices.cpu.codegen.native import I64Array, U8Array, U16Array, U32Array, inlined, native
-from specrun.devices.cpu.codegen.primitives import has_bit, lowest_bit, lshr, ult, urem
+from specrun.devices.cpu.codegen.primitives import has_bit, lowest_bit, lshr, rarely, ult, urem
 from specrun.devices.cpu.runtime.addresses import (
     LOCAL,
     LOCAL_BASE,
@@ -11,13 +11,15 @@ from specrun.devices.cpu.runtime.addresses import (
     LOCAL_SHIFT,
     MAX_ALLOCATIONS,
     NUMBER_SHIFT,
+    SHARED,
     SHARED_BASE,
     SHARED_SHIFT,
     WINDOW_SIZE,
 )
 from specrun.devices.cpu.runtime.check.atomic_rules import check_atomic
+from specrun.devices.cpu.runtime.check.distributed import locate_in_cluster
 from specrun.devices.cpu.runtime.check.fences import acquire, has_fenced, release
-from specrun.devices.cpu.runtime.check.rules import is_initialized, is_verified
+from specrun.devices.cpu.runtime.check.rules import is_in_one_block, is_initialized, is_verified
 from specrun.devices.cpu.runtime.check.shadow import (
     mark_verified,
     narrow_cells,
@@ -62,6 +64,12 @@ def allocation_at(thread: Thread, address: int) -> Allocation:
 @inlined
 def allocation_for(thread: Thread, address: int, access: int) -> Allocation:
     """Return the allocation or the shared array in whose range an address is, perhaps out of its bounds."""
+    if (
+        rarely(thread.launch.rank_shift)
+        and lshr(address, NUMBER_SHIFT) == SHARED
+        and not access & GLOBAL_ONLY
+    ):
+        return locate_in_cluster(thread, address, access)
     slot = lshr(address - SHARED_BASE, SHARED_SHIFT) - 1
     if ult(slot, thread.launch.shared_count) and not access & GLOBAL_ONLY:
         return thread.block.shared_arrays.after(slot)
@@ -233,7 +241,7 @@ def _load(thread: Thread, address: int, access: int) -> int:
     allocation = locate(thread, address, access)
     offset, size = address - allocation.start, access & SIZE
     if offset < allocation.unchecked_size or (
-        allocation.is_shared and _is_all_verified(thread, address, access)
+        is_in_one_block(allocation) and _is_all_verified(thread, address, access)
     ):
         return allocation.data + offset
     if access & (IS_ATOMIC | RESULT_UNUSED) == IS_ATOMIC and thread.detector.published_count:
@@ -246,7 +254,7 @@ def _load(thread: Thread, address: int, access: int) -> int:
         record_read(thread, allocation, cell, access)
         if not is_initialized(allocation, allocation.writes[cell]) or allocation.writes[cell] == IN_FLIGHT:
             uninitialized |= (1 << (1 << shift)) - 1 << (cell << shift) - offset
-    if allocation.is_shared:
+    if is_in_one_block(allocation):
         for word in range(lshr(offset, 2), lshr(offset + size + 3, 2)):
             mark_verified(thread, allocation, word << 2)
     if not uninitialized:
@@ -328,7 +336,7 @@ def _store(thread: Thread, address: int, access: int, low: int, high: int) -> No
             check_atomic(thread, allocation, cell, access, is_same)
         record_write(thread, allocation, cell, access, is_same)
     put(allocation.data + offset, size, low, high)
-    if allocation.is_shared:
+    if is_in_one_block(allocation):
         _clear_verified(thread, address, size)
     if access & IS_ATOMIC and (access & RELEASES or has_fenced(thread)):
         release(thread, address, access)

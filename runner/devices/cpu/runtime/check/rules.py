@@ -9,17 +9,19 @@ from __future__ import annotations
 
 from specrun.devices.cpu.codegen.native import inlined
 from specrun.devices.cpu.codegen.primitives import ult
-from specrun.devices.cpu.runtime.check.clocks import block_of, clock_contains, lane_of, warp_of
+from specrun.devices.cpu.runtime.check.clocks import block_of, clock_at, clock_contains, lane_of, warp_of
 from specrun.devices.cpu.runtime.check.scopes import group_of, scope_of
 from specrun.devices.cpu.runtime.state import (
     ATOMIC,
     BEFORE_STORE,
+    EXECUTED,
     FLAGS,
     HAS_SECOND,
     IS_ATOMIC,
     NARROW,
     NON_COHERENT,
     SATURATED,
+    WRITES,
     Allocation,
     Block,
     RaceDetector,
@@ -61,9 +63,15 @@ def happens_before(thread: Thread, earlier: int) -> bool:
 
 
 @inlined
+def is_in_one_block(allocation: Allocation) -> bool:
+    """Whether only the threads of one block can reach an allocation."""
+    return allocation.is_shared != 0 and not allocation.is_distributed
+
+
+@inlined
 def is_narrow(allocation: Allocation, access: int) -> bool:
     """Whether an atomic access's scope leaves out some of the threads that can reach its memory."""
-    return scope_of(access) < ThreadScope.GPU and not allocation.is_shared
+    return scope_of(access) < ThreadScope.GPU and not is_in_one_block(allocation)
 
 
 @inlined
@@ -84,6 +92,12 @@ def are_both_atomic(thread: Thread, allocation: Allocation, earlier: int, access
 def conflicts(thread: Thread, allocation: Allocation, earlier: int, access: int) -> bool:
     """Whether this thread's `access` races with an earlier one, given that one of the two is a write."""
     return not are_both_atomic(thread, allocation, earlier, access) and not happens_before(thread, earlier)
+
+
+@inlined
+def has_been_made(thread: Thread, earlier: int, access: int) -> bool:
+    """Whether an earlier access is known to have been made before a write, which then cannot affect it."""
+    return access & WRITES != 0 and clock_contains(thread, clock_at(thread, EXECUTED), earlier)
 
 
 @inlined

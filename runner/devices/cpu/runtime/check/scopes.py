@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from specrun.devices.cpu.codegen.native import inlined
-from specrun.devices.cpu.codegen.primitives import lshr
+from specrun.devices.cpu.codegen.native import inlined, native
+from specrun.devices.cpu.codegen.primitives import lshr, udiv, urem
 from specrun.devices.cpu.runtime.state import FIELD, SCOPE_SHIFT, LaunchState, ThreadScope
 
 
@@ -18,10 +18,13 @@ def scope_of(access: int) -> int:
     return min(ThreadScope.SYSTEM - (lshr(access, SCOPE_SHIFT) & FIELD), ThreadScope.GPU)
 
 
-@inlined
+@native
 def cluster_of(launch: LaunchState, block: int) -> int:
-    """Return a number that the blocks of one cluster share. Each block is a cluster of its own."""
-    return block
+    """Return a number that the blocks of one cluster share."""
+    row = udiv(block, launch.grid_x)
+    x, y, z = urem(block, launch.grid_x), urem(row, launch.grid_y), udiv(row, launch.grid_y)
+    row = udiv(z, launch.cluster_z) * launch.grid_y + udiv(y, launch.cluster_y)
+    return row * launch.grid_x + udiv(x, launch.cluster_x)
 
 
 @inlined
@@ -29,4 +32,4 @@ def group_of(launch: LaunchState, block: int, scope: int) -> int:
     """Return a number that two blocks share if `scope`, from `ThreadScope.BLOCK` up, includes them both."""
     if scope >= ThreadScope.GPU:
         return 0
-    return block if scope == ThreadScope.BLOCK else cluster_of(launch, block)
+    return block if scope == ThreadScope.BLOCK or launch.cluster_size == 1 else cluster_of(launch, block)

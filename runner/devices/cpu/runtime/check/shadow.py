@@ -14,8 +14,10 @@ from specrun.devices.cpu.runtime.check.fences import has_fenced
 from specrun.devices.cpu.runtime.check.rules import (
     conflicts,
     happens_before,
+    has_been_made,
     has_enough_readers,
     is_before_barrier,
+    is_in_one_block,
     is_narrow,
     is_stale,
     ordered_by_barrier,
@@ -116,6 +118,8 @@ def _report_race(
     thread: Thread, allocation: Allocation, cell: int, access: int, earlier: int, kind: int
 ) -> None:
     """Report a race, or only a hazard if the order of the two accesses is assumed."""
+    if has_been_made(thread, earlier, access):
+        return
     index = assumed_by(thread, earlier)
     if not index:
         report(thread, allocation, cell, access, ExitReason.RACE, earlier, kind)
@@ -236,7 +240,7 @@ def _record_atomic_write(
 ) -> None:
     """Record an atomic write. Of the earlier writes, keep the one most likely to race with a later access."""
     detector = thread.detector
-    floor = thread.block.last_barrier if allocation.is_shared else detector.floor
+    floor = thread.block.last_barrier if is_in_one_block(allocation) else detector.floor
     if second < floor:
         second = 0
     if first >= floor:

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 from specrun.devices.cpu.codegen.native import I64Array, U32Array, native
 from specrun.devices.cpu.codegen.primitives import fill, lowest_bit, lshr, udiv, urem
-from specrun.devices.cpu.runtime.check.in_flight import QUEUES
+from specrun.devices.cpu.runtime.addresses import SHARED_BASE
+from specrun.devices.cpu.runtime.check.clocks import tick
+from specrun.devices.cpu.runtime.check.in_flight import PRODUCTS, QUEUES
 from specrun.devices.cpu.runtime.check.shadow import narrow_cells
 from specrun.devices.cpu.runtime.state import (
     LONG_AGO,
     MAX_EXCHANGED_VALUES,
     THREAD_CLOCKS,
+    WARPGROUP_SIZE,
+    WARPS_PER_BLOCK,
     Allocation,
     AsyncOperation,
     AsyncQueues,
@@ -66,10 +70,36 @@ def add_block(worker: WorkerState, block: Block, mailboxes: int, first_top: int,
         variable.cell_shift, variable.allows_races = 2, launch.allows_races | variable.is_reserved
         variable.writes = U32Array(block.writes.address + variable.data - block.window)
         variable.reads = U32Array(block.reads.address + variable.data - block.window)
-        if variable.start & 3:
-            narrow_cells(variable, lowest_bit(variable.start))
+        variable.is_distributed = launch.rank_shift != 0
+        # The fast paths assume that only one block uses the cells, so those of distributed arrays move away.
+        if variable.start & 3 or variable.is_distributed:
+            narrow_cells(variable, lowest_bit(variable.start | 4))
     block.next, worker.free_blocks = worker.free_blocks, block
     block.next_allocated, worker.all_blocks = worker.all_blocks, block
+
+
+@native
+def reset_waits(worker: WorkerState, block: Block) -> None:
+    """Reset the state of a new block's mbarriers, warpgroups and distributed shared memory."""
+    launch = worker.launch
+    block.mbarrier_count = block.remote_count = block.has_ended = block.end_site = 0
+    block.warps.number = block.number * WARPS_PER_BLOCK
+    block.first_stamp = tick(worker.detector, block, block.warps)
+    for index in range(launch.warp_count):
+        warp, group = (
+            block.warps.after(index),
+            block.warpgroups.after(udiv(index * WARP_SIZE, WARPGROUP_SIZE)),
+        )
+        warp.at_warpgroup = warp.cluster_arrivals = warp.cluster_waits = warp.cluster_site = (
+            warp.known_ranks
+        ) = 0
+        group.arrived = group.has_products = 0
+    for index in range(launch.thread_count if launch.has_products else 0):
+        queues = block.threads.after(index).queues
+        queues.groups[PRODUCTS] = queues.completed_products = queues.has_fenced_registers = 0
+    for index in range(launch.shared_count if launch.rank_shift else 0):
+        variable = block.shared_arrays.after(index)
+        variable.start = SHARED_BASE + (block.rank << launch.rank_shift) + variable.data - block.window
 
 
 @native

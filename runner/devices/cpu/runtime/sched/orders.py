@@ -8,7 +8,7 @@ atomic and volatile accesses: `ALWAYS_SWITCHES` after each, and the rest after a
 from __future__ import annotations
 
 from specrun.devices.cpu.codegen.native import inlined, native
-from specrun.devices.cpu.codegen.primitives import lowest_bit, lshr, urem
+from specrun.devices.cpu.codegen.primitives import lowest_bit, lshr, udiv, urem
 from specrun.devices.cpu.runtime.state import WorkerState
 from specrun.target import WARP_SIZE
 
@@ -36,14 +36,14 @@ def choose_lane(worker: WorkerState, ready: int) -> int:
 
 
 @native
-def take_block(worker: WorkerState, is_awaited: int) -> int:
-    """Return the number of the next block to start.
+def take_cluster(worker: WorkerState, is_awaited: int) -> int:
+    """Return the number of the next cluster to start. With no cluster launch, each block is one.
 
     If the resident blocks wait for another, that is the lowest one. GPUs start blocks roughly upward, and
     a scan that waits for the block before its own counts on no more than that.
     """
     launch = worker.launch
-    count = launch.grid_x * launch.grid_y * launch.grid_z
+    count = udiv(launch.grid_x * launch.grid_y * launch.grid_z, launch.cluster_size)
     while True:
         if is_awaited:
             number = worker.lowest_unstarted

@@ -25,14 +25,15 @@ from specrun.devices.cpu.codegen.primitives import (
 from specrun.devices.cpu.runtime.check.clocks import clear_clocks, forget_history, tick
 from specrun.devices.cpu.runtime.check.in_flight import complete_all
 from specrun.devices.cpu.runtime.sched.barriers import arrive, live_warps, release_full_barrier
-from specrun.devices.cpu.runtime.sched.block_setup import clear_shared
+from specrun.devices.cpu.runtime.sched.block_setup import clear_shared, reset_waits
+from specrun.devices.cpu.runtime.sched.clusters import block_number, count_turn, has_free_cluster, retire
 from specrun.devices.cpu.runtime.sched.orders import (
     ALWAYS_SWITCHES,
     INTERLEAVED_BLOCKS,
     REVERSED,
     choose_lane,
     random_below,
-    take_block,
+    take_cluster,
 )
 from specrun.devices.cpu.runtime.sched.warp_sync import complete_collectives, release_converged
 from specrun.devices.cpu.runtime.state import (
@@ -220,11 +221,27 @@ def _wake(worker: WorkerState, block: Block, warp: Warp) -> int:
 
 
 @native
-def _start_block(worker: WorkerState, block: Block) -> None:
-    launch = worker.launch
-    number = block.number = take_block(worker, _is_stuck(worker)) if launch.order else launch.next_block
-    worker.stalls = worker.yields = 0
-    launch.next_block += 1
+def _start_cluster(worker: WorkerState) -> None:
+    """Start all the blocks of the next cluster. One runs, and the others wait for their turn."""
+    launch, cluster = worker.launch, worker.free_blocks.own_cluster
+    size, worker.running = launch.cluster_size, worker.free_blocks
+    number = take_cluster(worker, _is_stuck(worker)) if launch.order else udiv(launch.next_block, size)
+    launch.next_block += size
+    worker.stalls = worker.yields = cluster.phase = cluster.failed_waits = cluster.idle_turns = 0
+    cluster.live_blocks = size
+    cluster.clocks.generation = cluster.clocks.after(1).generation = 0
+    for index in range(size):
+        rank = size - 1 - index if launch.order & 1 else index
+        block, worker.free_blocks = worker.free_blocks, worker.free_blocks.next
+        block.cluster, block.rank, cluster.blocks[rank] = cluster, rank, block.address
+        _start_block(worker, block, block_number(launch, number, rank))
+        if index:
+            _requeue(worker, block)
+
+
+@inlined
+def _start_block(worker: WorkerState, block: Block, number: int) -> None:
+    launch, block.number = worker.launch, number
     worker.resident_count += 1
     row = udiv(number, launch.grid_x)
     block.x, block.y, block.z = (
@@ -232,6 +249,8 @@ def _start_block(worker: WorkerState, block: Block) -> None:
         urem(row, launch.grid_y),
         udiv(row, launch.grid_y),
     )
+    if launch.interleaves:
+        reset_waits(worker, block)
     block.current, block.last_barrier, block.fuel = block.warps, worker.detector.now, FUEL
     if block.used_barriers:
         fill(block.barriers, 0, BARRIERS * Barrier.SIZE)
@@ -270,14 +289,10 @@ def _retire_or_requeue(worker: WorkerState, block: Block) -> None:
         spinning |= warp.spinning
         warp.ready, warp.spinning = warp.spinning, 0
     if not live:
-        block.next, worker.free_blocks = worker.free_blocks, block
-        worker.resident_count -= 1
-        worker.stalls = worker.yields = 0
+        retire(worker, block)
     elif spinning:
         _requeue(worker, block)
-        worker.stalls = 0 if worker.progress else worker.stalls + 1
-        worker.yields += 1
-        worker.progress = False
+        count_turn(worker, block)
     else:
         worker.exit_reason = ExitReason.DEADLOCK
 
@@ -311,10 +326,8 @@ def _choose_block(worker: WorkerState) -> None:
             worker.first_waiting = worker.running.next
         else:
             worker.exit_reason = ExitReason.DONE
-    elif worker.free_blocks:
-        worker.running = worker.free_blocks
-        worker.free_blocks = worker.running.next
-        _start_block(worker, worker.running)
+    elif has_free_cluster(worker):
+        _start_cluster(worker)
     else:
         worker.exit_reason = ExitReason.NEEDS_BLOCK
 

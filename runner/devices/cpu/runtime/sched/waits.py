@@ -14,6 +14,7 @@ from specrun.devices.cpu.runtime.state import FUEL, LANE_SHIFT, SITE_SHIFT, Exit
 # A thread yields after this many atomic loads. A load that repeats the previous one counts as half of them.
 _MAX_POLLS = 64
 _REFILLS_BETWEEN_YIELDS = 64
+_FAILED_WAIT = 0x7A17ED << 32
 
 
 @inlined
@@ -70,9 +71,20 @@ def _check_same_barrier(thread: Thread, request: int, site: int) -> None:
 def yield_thread(thread: Thread, site: int) -> None:
     """Let every other thread that has started run first."""
     log_thread(thread, thread.block.worker.last_yield, site << SITE_SHIFT, 0)
-    thread.polls = 0
+    if thread.polls or thread.last_poll != _FAILED_WAIT:
+        thread.block.is_busy = True
+    thread.polls = thread.last_poll = 0
     thread.warp.spinning |= 1 << thread.lane
     wait(thread)
+
+
+@native
+def wait_in_vain(thread: Thread, site: int) -> None:
+    """Yield after finding that a barrier's phase is not over. Nor does one sleep after it count as work."""
+    thread.block.cluster.failed_waits += 1
+    thread.last_poll = _FAILED_WAIT
+    yield_thread(thread, site)
+    thread.last_poll = _FAILED_WAIT
 
 
 @inlined
