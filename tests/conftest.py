@@ -1,6 +1,7 @@
 """Fixtures for running specs as a user would: on the cpu device always, and on a GPU where there is one."""
 
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -85,3 +86,12 @@ def command(tmp_path):
         )
 
     return command
+
+
+@pytest.fixture(scope="module")
+def browser():
+    api = pytest.importorskip("playwright.sync_api")
+    if not (program := shutil.which("chromium")):
+        pytest.skip("needs Chromium: apt-get install chromium")
+    with api.sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=["--disable-background-networking"])

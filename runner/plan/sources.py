@@ -19,7 +19,7 @@ from specrun.spec.models.launches import LaunchSpec
 from specrun.spec.models.modules import ModuleSpec
 from specrun.target import Target
 
-_LANGUAGES: dict[str, Literal["cuda", "ptx", "binary"]] = {
+LANGUAGES: dict[str, Literal["cuda", "ptx", "binary"]] = {
     **dict.fromkeys((".cu", ".cuh", ".h", ".hpp", ".cpp", ".cc", ".c"), "cuda"),
     ".ptx": "ptx",
     ".cubin": "binary",
@@ -81,7 +81,7 @@ def _origin(name: str, module: ModuleSpec, dataset: Dataset, scope: Scope, targe
 
 
 def read_source(path: Path, position: Position | None) -> ModuleSource:
-    language = _LANGUAGES.get(path.suffix.lower())
+    language = LANGUAGES.get(path.suffix.lower())
     if language is None:
         mend = "Write `template:` in place of `file:`." if path.suffix == ".j2" else _ENDINGS
         raise mistake(f"specrun cannot tell what kind of module `{path.name}` is", position, mend)
@@ -90,7 +90,7 @@ def read_source(path: Path, position: Position | None) -> ModuleSource:
             return ModuleSource(language, file.readall(), Position(str(path), 1))
     except (OSError, ValueError) as error:
         if path.parent.is_dir() and not os.path.lexists(path):
-            others = (file.name for file in path.parent.iterdir() if file.suffix.lower() in _LANGUAGES)
+            others = (file.name for file in path.parent.iterdir() if file.suffix.lower() in LANGUAGES)
             raise mistake(
                 f"there is no file `{path}`", position, suggest(path.name, others, "modules")
             ) from None

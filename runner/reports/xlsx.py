@@ -13,11 +13,11 @@ from typing import Any
 
 import numpy as np
 import xlsxwriter
-from numpy.typing import NDArray
 
 from specrun.reports.text import harmless
+from specrun.reports.value_columns import sheet_headings, value_columns, value_headings
 from specrun.results import CaseResult, RunResult
-from specrun.value_tables import MAX_ROWS, TableRows, ValueTable
+from specrun.value_tables import MAX_ROWS, ValueTable
 
 _TITLE = "specrun results"
 _LONGEST_NAME = 31
@@ -94,9 +94,8 @@ class _WorkbookWriter:
     def add_values(self, tables: list[_CaseTable]) -> list[int]:
         """Write one sheet, and return how many rows each table got. Failing rows have priority."""
         first, sample = tables[0], tables[0].table.rows()
-        from_sheet = ["Row in sheet"] * bool(sample.sheet_rows.size) + ["Label"] * bool(sample.labels.size)
-        results = ("Got", "Expected", "Difference", "Allowed difference", "Result")
-        headings = ("Case", *(from_sheet or ["Index"]), *first.table.inputs, *results)
+        from_sheet = sheet_headings(sample)
+        headings = ("Case", *value_headings(first.table, sample))
         sheet = self.add_sheet(f"{first.case.id.partition('[')[0]} {first.table.name}", headings)
         counts, room = [], max(0, MAX_ROWS - sum(each.table.wrong for each in tables))
         at = 1
@@ -105,7 +104,7 @@ class _WorkbookWriter:
             kept = rows.is_wrong | (np.cumsum(~rows.is_wrong) <= room)
             room -= int((kept & ~rows.is_wrong).sum())
             chosen = np.flatnonzero(kept)[: MAX_ROWS + 1 - at]
-            columns = _columns(rows, chosen, each.table.shape, len(from_sheet))
+            columns = value_columns(rows, chosen, each.table.shape, len(from_sheet))
             for cells in zip(*columns, strict=True):
                 sheet.write_row(
                     at, 0, (harmless(each.case.id), *cells), self.failed if cells[-1] == "FAIL" else None
@@ -114,26 +113,3 @@ class _WorkbookWriter:
             counts.append(chosen.size)
         sheet.autofilter(0, 0, at - 1, len(headings) - 1)
         return counts
-
-
-def _columns(
-    rows: TableRows, chosen: NDArray[Any], shape: tuple[int, ...], from_sheet: int
-) -> list[list[Any]]:
-    index = np.unravel_index(rows.indices[chosen], shape or (1,))
-    places = [index[0].tolist() if len(index) == 1 else [str(each) for each in np.transpose(index).tolist()]]
-    if from_sheet and rows.sheet_rows.size:
-        labels = rows.labels[chosen].tolist() if rows.labels.size else [""] * chosen.size
-        places = [rows.sheet_rows[chosen].tolist(), list(map(harmless, labels))]
-    places = [*places, [""] * chosen.size][: from_sheet or 1]
-    numbers = [_cells(values[chosen]) for values in (*rows.inputs, rows.got, rows.expected)]
-    differences = [_cells(values[chosen].astype(np.float32)) for values in (rows.differences, rows.allowed)]
-    return [*places, *numbers, *differences, np.where(rows.is_wrong[chosen], "FAIL", "pass").tolist()]
-
-
-def _cells(values: NDArray[Any]) -> list[Any]:
-    """Numbers as a cell can hold them. Those that it cannot, such as NaN and huge integers, become text."""
-    if values.dtype.kind in "cU":
-        return list(values.astype(str).tolist())
-    numbers = (values.astype(str).astype(float) if values.dtype == np.float32 else values).tolist()
-    limit = math.inf if values.dtype.kind == "f" else 10**15
-    return [number if abs(number) < limit else str(number) for number in numbers]

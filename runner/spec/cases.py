@@ -35,13 +35,15 @@ class _CaseGroup:
         return _id(self.name, (*self.entry, *(f"{name}={shown(values[name])}" for name in self.matrix.shown)))
 
 
-def load(path: str, sets: Mapping[str, str]) -> list[Case | CaseResult]:
+def load(path: str, sets: Mapping[str, str], text: str | None = None) -> list[Case | CaseResult]:
     """The cases of a file, with an error result in place of each invalid one.
 
     `sets` has the text of each `--set`. A spec ignores those that name none of its params.
+    `text` is used in place of the file's contents, for a spec that is not saved yet.
     """
     try:
-        groups = [group for document in documents_in(path) for group in _case_groups(document, path, sets)]
+        documents = documents_in(path, text=text)
+        groups = [group for document in documents for group in _case_groups(document, path, sets)]
         loaded = _expand(groups)
         if not loaded and not sets and isinstance(groups[0], _CaseGroup):
             mend = "Loosen the condition, or add values to `matrix` that meet it."

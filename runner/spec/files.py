@@ -8,13 +8,13 @@ from pathlib import Path
 from specrun.results import Finding, Position, Problem, mistake
 from specrun.spec.document.builder import MAX_NESTING
 from specrun.spec.document.nodes import MapNode, Node, ScalarNode
-from specrun.spec.document.reader import read_file
+from specrun.spec.document.reader import read_file, read_text
 from specrun.spec.models.forms import Text, pairs_fix, shown
 from specrun.spec.models.spec import Spec
 
 
-def documents_in(file: str, named_at: Position | None = None) -> list[Node]:
-    reading = read_file(file, named_at)
+def documents_in(file: str, named_at: Position | None = None, text: str | None = None) -> list[Node]:
+    reading = read_file(file, named_at) if text is None else read_text(text, file)
     if reading.findings:
         raise Problem(*reading.findings, *chain.from_iterable(map(_mistakes_in, reading.documents)))
     if not reading.documents:

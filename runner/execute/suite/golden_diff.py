@@ -21,6 +21,7 @@ from specrun.checks.goldens.manifest import (
     read_manifest,
     recorded_case,
 )
+from specrun.checks.outputs.chunked_arrays import ChunkedArray
 from specrun.checks.outputs.snapshot import FieldView
 from specrun.data.buffers import Buffer
 from specrun.data.conversion import show_shape
@@ -137,16 +138,20 @@ def compare_entries(
         expected, got = open_golden(*old), open_golden(*new)
     except DamagedGolden as damage:
         return Finding("mismatch", f"`{key}` changed{cause}", detail=str(damage), mend=damage.mend), None
-    item = Buffer(key, got.scalar, got.shape, Position(str(new[0] / after.file)))
-    layout = placeholder_array(item).array
-    rule = ComparisonRule(ToleranceSpec(exact=True), expected)
-    comparison = Comparison(
-        FieldView(key, item, got, layout, layout), expected, rule, wrong_values(got, expected, rule)
-    )
-    found = mismatch(comparison, item.position, (), "changed")
+    comparison = exact_comparison(key, expected, got)
+    found = mismatch(comparison, comparison.part.item.position, (), "changed")
     finding = replace(
         found, title=f"`{key}` changed{cause}: {describe_difference(comparison)}", position=None, mend=""
     )
     shape = image_shape(got) if images else None
     image = draw_images(comparison, shape, images / os.urandom(12).hex()) if images and shape else None
     return finding, ValueTable(key, got.shape, comparison.wrong.count, image=image) if image else None
+
+
+def exact_comparison(key: str, expected: ChunkedArray, got: ChunkedArray) -> Comparison:
+    """Compare two stored arrays of the same type and shape bit for bit."""
+    item = Buffer(key, got.scalar, got.shape, Position(key))
+    layout = placeholder_array(item).array
+    rule = ComparisonRule(ToleranceSpec(exact=True), expected)
+    part = FieldView(key, item, got, layout, layout)
+    return Comparison(part, expected, rule, wrong_values(got, expected, rule))

@@ -45,7 +45,7 @@ class WatchedFiles:
     def learn(self, plans: Sequence[Plan], result: RunResult) -> None:
         """Add the files that a finished run turned out to depend on."""
         headers = {Path(header).resolve() for header in headers_read() if Path(header).is_file()}
-        self._files |= headers | _files_named_in((plans, result))
+        self._files |= headers | files_named_in((plans, result))
         older = {
             file: changed_at
             for file, changed_at in self._change_times().items()
@@ -101,7 +101,7 @@ class WatchedFiles:
         return times
 
 
-def _files_named_in(value: object) -> set[Path]:
+def files_named_in(value: object) -> set[Path]:
     """The files that a value refers to. A pickler is used because it visits every nested object."""
     names: set[str | Path] = set()
 

@@ -5,40 +5,11 @@ const ROWS_AT_A_TIME = 200;
 
 // One case
 
-function drawExcerpt([remark, number]) {
-  const excerpt = run.excerpts[number];
-  const lines = excerpt.lines.map(([line, before, marked, after]) =>
-    make("div", line === excerpt.line ? "at-fault" : "", make("span", "number", String(line)), before, marked && make("mark", "", marked), after),
-  );
-  const heading = make("div", "place", excerpt.place, remark && `: ${remark}`);
-  return make("div", "excerpt", heading, make("pre", "", ...lines));
-}
-
-function drawFinding({ kind, title, detail, mend, places, picture, image }) {
-  const leftOut = "This page has too many pictures to include this one. Run the case alone to see it.";
-  return make(
-    "section",
-    "",
-    make("h3", "", make("span", "badge", kind), ...withCode(title)),
-    image ? drawImage(image) : picture === true ? make("p", "faint", leftOut) : picture && drawPicture(picture),
-    detail && make("pre", "", detail),
-    ...places.map(drawExcerpt),
-    mend && make("p", "mend", ...withCode(mend)),
-  );
-}
-
 function showCase(entry) {
-  const box = (title, text, id) => make("section", "", make("h3", "", title), Object.assign(make("pre", "box", text), { id }));
-  const parts = [
-    make("h2", "", make("span", "badge", wordFor(entry.status)), entry.id),
-    make("p", "faint", `${entry.spec} · ${duration(entry.seconds)}`),
-    ...entry.remarks.map((remark) => make("p", "", ...withCode(remark))),
-    ...entry.findings.map(drawFinding),
-    make("div", "warning", ...entry.warnings.map((each) => drawFinding({ ...each, kind: `warning: ${each.kind}` }))),
-    entry.printed && box("Printed by the kernels", entry.printed, "printed"),
-    entry.rerun && box("To run it again", entry.rerun, "rerun"),
-  ];
-  byId("case").replaceChildren(make("div", entry.status, ...parts));
+  const heading = make("h2", "", make("span", "badge", wordFor(entry.status)), entry.id);
+  const about = make("p", "faint", `${entry.spec} · ${duration(entry.seconds)}`);
+  const rerun = entry.rerun && textBox("To run it again", entry.rerun, "rerun");
+  byId("case").replaceChildren(make("div", entry.status, heading, about, ...caseParts(entry, run.excerpts), rerun));
   byId("case").scrollTop = 0;
 }
 

@@ -17,6 +17,10 @@ from specrun.reports.source_lines import SourceFiles
 from specrun.reports.text import harmless, one_line
 from specrun.results import CaseResult, Finding, Picture, Position, RunResult
 
+# The files that `specrun ui` uses too.
+SHARED_SCRIPTS = ("viewers.js", "images.js", "findings.js")
+SHARED_STYLE = "findings.css"
+
 # A picture takes up to 60 kB. The limit keeps the page quick to open when many cases fail.
 _MAX_PICTURES = 200
 _MAX_IMAGE_BYTES = 40 << 20
@@ -29,7 +33,7 @@ def html_report(
 ) -> str:
     """`options` are those of the rerun commands, or None for none. `words` replaces the names of statuses."""
     words = words or {}
-    page_data = _PageData(run, options)
+    page_data = PageData(run, options)
     data = {
         "device": run.device and f"{run.device.kind}: {run.device.name}",
         "seconds": run.seconds,
@@ -40,8 +44,8 @@ def html_report(
         "cases": [page_data.case(case) for case in run.cases],
         "excerpts": page_data.excerpts,
     }
-    page, style = _asset("page.html"), _asset("page.css")
-    script = "\n".join(['"use strict";', *map(_asset, ("viewers.js", "images.js", "page.js"))])
+    page, style = _asset("page.html"), "\n".join(map(_asset, (SHARED_STYLE, "page.css")))
+    script = "\n".join(['"use strict";', *map(_asset, (*SHARED_SCRIPTS, "page.js"))])
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     title = ", ".join(
         f"{count:,} {words.get(status, status)}" for status, count in run.summary.items() if count
@@ -54,7 +58,7 @@ def _asset(name: str) -> str:
     return files(__package__).joinpath(name).read_text("utf-8")
 
 
-class _PageData:
+class PageData:
     """Converts cases to the page's JSON. Source excerpts are shared, since many cases fail at one line."""
 
     def __init__(self, run: RunResult, options: Sequence[str] | None) -> None:
