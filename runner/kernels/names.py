@@ -86,4 +86,5 @@ def is_qualified_name(text: str) -> bool:
 
 
 def is_one_expression(text: str) -> bool:
+    text = text.replace("{}", "()")
     return bool(re.fullmatch(r"[\w :<>(),*&+\-/%.'\[\]!=|^~?]+", text)) and not re.search("/[/*]", text)

@@ -1,7 +1,15 @@
 """Tensor maps reach a kernel however it takes them, and one that the driver would refuse is an error."""
 
+import json
+
 import pytest
 import yaml
+
+from specrun.plan.build import plan_case
+from specrun.plan.model import Plan
+from specrun.spec.cases import load
+from specrun.target import cpu_target
+from tests.conformance.tensor_maps import MAPS, RECORDING
 
 SOURCE = """
 #include <cuda.h>
@@ -79,6 +87,25 @@ def test_the_kernel_receives_the_map(run_case, device, text):
 def test_a_wrong_map_is_refused(run_case, argument, says):
     (finding,) = run_case(spec("direct", f"0, {argument}")).findings
     assert finding.kind == "spec" and says in finding.message
+
+
+def test_a_spec_accepts_the_maps_that_the_driver_accepts(write):
+    def is_accepted(each):
+        start = each.offset // each.element_size
+        argument = {
+            "tensor_map": f"x[{start}:]" if start else "x",
+            "box": list(each.box),
+            "element_strides": list(each.element_strides),
+            "swizzle": each.swizzle or "none",
+            "fill": "nan" if each.fills_nan else "zero",
+        }
+        x = {"type": each.type, "shape": list(each.shape), "fill": 0}
+        text = spec("direct", f"0, {json.dumps(argument)}", x=json.dumps(x))
+        (case,) = load(str(write("spec.yaml", text)), {})
+        return isinstance(plan_case(case, cpu_target()), Plan)
+
+    recorded = zip(MAPS, json.loads(RECORDING.read_text()), strict=True)
+    assert [each for each, accepted in recorded if is_accepted(each) != accepted] == []
 
 
 def test_explain_shows_the_map(write, command):
