@@ -10,7 +10,15 @@ PROGRAMS = [
     pytest.param(family, program, id=program.name) for family in FAMILIES for program in FAMILIES[family]
 ]
 # Optimizing is slow, so families that repeat the same code with small changes are only sampled.
-STEPS = {"comparisons": 4, "video": 5, "matrices": 7, "sparse_matrices": 3, "warpgroups": 5, "bulk_copies": 2}
+STEPS = {
+    "comparisons": 4,
+    "video": 5,
+    "matrices": 7,
+    "sparse_matrices": 6,
+    "warpgroups": 5,
+    "bulk_copies": 2,
+    "clusters": 2,
+}
 OPTIMIZED = [
     pytest.param(family, program, id=program.name)
     for family in FAMILIES

@@ -27,6 +27,7 @@ def test_kernels_are_found_by_their_source_names():
         "ops::flat": "flat",
         "ops::scale<float, 2 * 4>": "_ZN3ops5scaleIfLj8EEEvPT_",
         "ops::scale<uint8_t>": "_ZN3ops5scaleIhLj2EEEvPT_",
+        "ops::scale<decltype(short{})>": "_ZN3ops5scaleIsLj2EEEvPT_",
         "twin(int *)": "_Z4twinPi",
         "twin(const float* x, size_t n)": "_Z4twinPKfm",
         "_Z4twinPi": "_Z4twinPi",
