@@ -90,6 +90,7 @@ SUBPACKAGES = {
     "kernels.reflection": {"compiler"},
     "kernels.builders": {"compiler", "cpp", "reflection"},
     "kernels.templates": set(),
+    "kernels.triton": {"compiler", "reflection"},
     "ptx.analysis": set(),
     "reports.html": set(),
     "spec.document": set(),
@@ -100,6 +101,7 @@ SUBPACKAGES = {
 ONLY_IMPORTED_BY = {
     "cupy": ("specrun.devices.cuda",),
     "llvmlite": ("specrun.devices.cpu",),
+    "triton": ("specrun.kernels.triton",),
     "specrun.devices.cpu": ("specrun.devices.cpu", "specrun.execute.workers.main"),
 }
 

@@ -11,7 +11,7 @@ SPECS = Path(__file__).parent.parent / "specs"
 
 @pytest.mark.parametrize("spec", sorted(SPECS.rglob("[!_.]*.yaml")), ids=lambda path: path.stem)
 def test_the_example_passes(spec, device):
-    result = specrun.apply([spec], device=device)
+    result = specrun.apply([spec], device=device, allow_python=True)
     if reasons := [case.reason for case in result.cases if "pip install" in case.reason]:
         pytest.skip(reasons[0])
     assert [(case.id, case.findings) for case in result.cases if case.status != "passed"] == []

@@ -12,6 +12,7 @@ def explain(
     keywords: options.Keywords = None,
     tags: options.Tags = None,
     sets: options.Sets = None,
+    allow_python: options.AllowPython = False,
 ) -> None:
     """Say in plain sentences what each case will do. It launches nothing."""
     import sys
@@ -29,7 +30,7 @@ def explain(
         raise typer.Exit(2)
     renderer, code = FindingRenderer(wants_colour(sys.stdout)), 0
     with suppress(BrokenPipeError):
-        for number, told in enumerate(map(explain_case, chosen.cases)):
+        for number, told in enumerate(explain_case(case, allow_python) for case in chosen.cases):
             if not isinstance(told, str):
                 code = 2
             print("\n" * bool(number) + (harmless(told) if isinstance(told, str) else renderer.case(told)))

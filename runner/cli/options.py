@@ -48,7 +48,7 @@ MemoryLimit = Annotated[
     typer.Option("--memory-limit", metavar="SIZE", help="A budget for a case's device memory, such as 4GiB."),
 ]
 AllowPython = Annotated[
-    bool, typer.Option("--allow-python", help="Let `python` expectations run the code that they name.")
+    bool, typer.Option("--allow-python", help="Let Triton modules and `python` expectations run their code.")
 ]
 Strict = Annotated[bool, typer.Option("--strict", help="Count a case with a warning as failed.")]
 Json = Annotated[

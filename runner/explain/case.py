@@ -26,11 +26,11 @@ _ANY_DEVICE = Target("cuda", "any device", 80 << 30, FAULT_KINDS)
 _DEVICES = {"cpu": "the cpu device", "cuda": "a GPU"}
 
 
-def explain_case(case: Case | CaseResult) -> str | CaseResult:
+def explain_case(case: Case | CaseResult, allow_python: bool = False) -> str | CaseResult:
     """Return the explanation, or the case's result if its spec has an error."""
     if isinstance(case, CaseResult):
         return case
-    plan = plan_case(case, _ANY_DEVICE, allow_python=True, any_device=True)
+    plan = plan_case(case, _ANY_DEVICE, allow_python=allow_python, any_device=True, will_run=False)
     if isinstance(plan, CaseResult):
         return f"{case.id}\n  The case is skipped: {plan.reason}." if plan.status == "skipped" else plan
     try:
@@ -108,6 +108,8 @@ def _step(step: Launch | Checkpoint, plan: Plan) -> str:
 
 def _remarks(body: CaseBody, plan: Plan) -> Iterator[str]:
     yield from (f"{note}." for note in plan.notes)
+    if plan.config:
+        yield f"In the steps above, {plan.config}."
     if any(isinstance(item.initial, RandomRecipe) for item in plan.dataset.items.values()):
         yield "The random values are the same in every run."
     if len({_origin(step) for step in plan.steps}) < sum(1 for _ in groupby(plan.steps, _origin)):

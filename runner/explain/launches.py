@@ -25,6 +25,8 @@ def describe_launch(launch: Launch, dataset: Dataset) -> str:
     ]
     if arguments := list(_arguments(launch, dataset)):
         sentences.append(f"It is given {join_words(arguments)}.")
+    if constants := [f"`{name}` = {text}" for name, text in launch.kernel.constants]:
+        sentences.append(f"It is compiled for {join_words(constants)}.")
     if launch.shared:
         sentences.append(f"Each block has {format_size(launch.shared)} of dynamic shared memory.")
     if launch.stack != DEFAULT_STACK:
@@ -42,7 +44,7 @@ def _sides(dims: Dim3) -> str:
 
 def _arguments(launch: Launch, dataset: Dataset) -> Iterator[str]:
     targets = {relocation.offset: relocation.target for relocation in launch.relocations}
-    for parameter in launch.kernel.parameters:
+    for parameter in (each for each in launch.kernel.parameters if not each.is_hidden):
         given = _given(parameter, launch.parameters, targets, dataset)
         is_obvious = not parameter.name or parameter.from_ptx or given == f"`{parameter.name}`"
         yield given if is_obvious else f"`{parameter.name}` = {given}"

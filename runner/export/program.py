@@ -41,6 +41,9 @@ class ExportedProgram:
 
 
 def export_program(case: Case, plan: Plan, target: Target, precompiled: bool = False) -> ExportedProgram:
+    if plan.other_configs:
+        title = "an export contains one autotune config of a Triton kernel, and this case has several"
+        raise mistake(title, plan.position, "Choose one by giving its values in `args`.", kind="unsupported")
     _check_memory(plan)
     preflight(plan)
     files, contents = ExportFiles(), Contents(plan.dataset)

@@ -256,6 +256,12 @@ def _cached_build(
         from specrun.kernels.builders.binary import build_binary
 
         return build_binary(source, target)
+    if source.language == "triton":
+        from specrun.kernels.triton.outline import kernels_in
+
+        # Only the names are known so far, because each launch is compiled for its own arguments.
+        kernels = tuple(Kernel(name, name, (), position) for name, position in kernels_in(source).items())
+        return Build(digest_of(source), None, b"", kernels, ())
     place = (os.getcwd(), source.origin, source.lines, source.include, source.link)  # noqa: PTH109
     key = disk.digest(
         _version(), source.language, source.code, repr((place, settings, request, target.compute))

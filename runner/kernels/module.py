@@ -10,6 +10,8 @@ from specrun.dtypes import SCALARS, DType, Scalar
 from specrun.encoding import decode_text
 from specrun.results import Finding, Position, mistake
 
+Language = Literal["cuda", "ptx", "binary", "triton"]
+
 
 @dataclass(frozen=True)
 class ModuleSource:
@@ -21,7 +23,7 @@ class ModuleSource:
     `declared` is the module's entry in the spec, where a mistake in its settings is shown.
     """
 
-    language: Literal["cuda", "ptx", "binary"]
+    language: Language
     code: str | bytes
     origin: Position
     lines: tuple[Position, ...] = ()
@@ -91,7 +93,8 @@ class Parameter:
 
     `type` is None if only the size is known, as for a cubin, a PTX `.b32` or a union. `from_ptx` means that
     the type comes from PTX: its sign is unreliable, and a 64-bit integer may be a pointer or a handle.
-    `value` is set if the kernel was requested by a call that gives this argument in C++.
+    `value` is set if the kernel was requested by a call that gives this argument in C++. `is_hidden` marks
+    one that Triton added to those in the source.
     """
 
     name: str | None
@@ -101,13 +104,15 @@ class Parameter:
     type: DType | None
     from_ptx: bool = False
     value: ParameterValue | None = None
+    is_hidden: bool = False
 
 
 @dataclass(frozen=True)
 class Kernel:
     """A compiled kernel, with the resources that it uses and its launch bounds.
 
-    `name` is as written in the source, and `symbol` is the mangled name in the module.
+    `name` is as written in the source, and `symbol` is the mangled name in the module. `constants` are
+    the arguments that Triton compiled in, as names and text.
     """
 
     name: str
@@ -119,6 +124,7 @@ class Kernel:
     max_threads: int | None = None
     required_block: tuple[int, int, int] | None = None
     required_cluster: tuple[int, int, int] | None = None
+    constants: tuple[tuple[str, str], ...] = ()
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
+from pathlib import PurePath
 
 from specrun.execute.case.run_case import CaseOutcome
 from specrun.execute.settings import RunSettings
@@ -24,8 +25,10 @@ from specrun.mutate.survivor_advice import advise
 from specrun.mutate.survivor_effects import Effect, find_effect
 from specrun.mutate.worker_tasks import CaseCoverage, measure_coverage, run_with_edits
 from specrun.plan.model import Plan
+from specrun.plan.sources import LANGUAGES
 from specrun.reports.mutants import MutationResult, MutationTerminal, Survivor, Tally
 from specrun.results import CaseResult, RunResult
+from specrun.spec.case import Case
 from specrun.target import host_cores
 
 # Unoptimized code may take this many times as long as a spec's `timeout` allows.
@@ -60,15 +63,18 @@ class _MutationRun:
         self._catalog = MutantCatalog()
         self._states: list[MutantState] = []
         self._left_out: list[CaseResult] = []
+        self._with_triton: list[Case] = []
 
     def find_covering_cases(self, paths: Sequence[str], passed: set[tuple[str, str]]) -> None:
         backend, settings = self._backend, self._settings
         cases = [
             case for case in select_cases(paths, settings.case_filter).cases if (case.spec, case.id) in passed
         ]
+        self._with_triton = [case for case in cases if isinstance(case, Case) and _has_triton(case)]
         pending = []
         for planned in plan_each(
-            cases, lambda case: plan_one(with_debug_option(case), backend.target, settings)
+            [case for case in cases if case not in self._with_triton],
+            lambda case: plan_one(with_debug_option(case), backend.target, settings),
         ):
             if isinstance(planned, CaseResult):
                 self._left_out.append(planned)
@@ -149,14 +155,21 @@ class _MutationRun:
             line for line, places in lines if not any(each.reaches(places) for each in self._covering_cases)
         ]
         tested = {covering.plan.spec for covering in self._covering_cases}
+        left_out = {case.spec for case in self._left_out} | {case.spec for case in self._with_triton}
         return MutationResult(
             files=_tallies(self._with_status("caught", "survived", "unreached")),
             survivors=tuple(map(_survivor, self._with_status("survived", "unreached"))),
             unexecuted=tuple(sorted(unreached, key=lambda line: (line.file, line.line))),
             equivalent=len(self._with_status("equivalent")),
             unrunnable=len(self._with_status("unrunnable")),
-            notes=tuple(map(_why_left_out, self._left_out)),
-            untested=tuple(sorted({case.spec for case in self._left_out} - tested)),
+            notes=(
+                *map(_why_left_out, self._left_out),
+                *(
+                    f"{case.id} is left out, since `mutate` does not cover Triton kernels"
+                    for case in self._with_triton
+                ),
+            ),
+            untested=tuple(sorted(left_out - tested)),
             seconds=seconds,
         )
 
@@ -165,6 +178,11 @@ def _with_more_time(plan: Plan) -> Plan:
     if plan.verdict.fault and plan.verdict.fault.kind == "timeout":
         return plan
     return with_launches(plan, lambda launch: replace(launch, timeout=launch.timeout * _SLOWDOWN))
+
+
+def _has_triton(case: Case) -> bool:
+    files = (module.file.text for module in case.body.modules.values() if module.file)
+    return any(LANGUAGES.get(PurePath(file).suffix.lower()) == "triton" for file in files)
 
 
 def _why_left_out(case: CaseResult) -> str:

@@ -105,7 +105,7 @@ class ArgumentPacker:
             return
         scalar = type_for_number(parameter, self.kernel, formula)
         number = evaluate_numbers(formula, self.scope)
-        self._put(parameter, pack_number(number, scalar, parameter, self.kernel, formula.position))
+        self.put(parameter, pack_number(number, scalar, parameter, self.kernel, formula.position))
 
     def _pointer(self, formula: Formula, parameter: Parameter, is_cast: bool = False) -> int:
         """Pack a pointer, and return the number of elements at it, in the kernel's type if known."""
@@ -115,7 +115,7 @@ class ArgumentPacker:
         kernel_type = parameter.type if isinstance(parameter.type, PointerType) else None
         if kernel_type and not is_cast:
             check_pointee(formula, pointer, dtype, kernel_type, self._parameter_name(parameter), self.dataset)
-        self._relocate(Relocation(parameter.offset, pointer), kernel_type)
+        self.relocate(Relocation(parameter.offset, pointer), kernel_type)
         return (
             count * dtype.size // kernel_type.pointee.size if kernel_type and kernel_type.pointee else count
         )
@@ -125,22 +125,22 @@ class ArgumentPacker:
         pointer, _, dtype = pointer_to(formula, self.dataset, self.scope)
         receiver = self._parameter_name(parameter)
         check_pointee(formula, pointer, dtype, accessor.pointer, receiver, self.dataset)
-        self._put(
+        self.put(
             parameter, pack_accessor(accessor, parameter.size, formula, receiver, self.dataset, self.scope)
         )
-        self._relocate(Relocation(parameter.offset, pointer), accessor.pointer)
+        self.relocate(Relocation(parameter.offset, pointer), accessor.pointer)
 
     def _cpp(self, argument: CppArgument, parameter: Parameter) -> None:
         if parameter.value is None:
             title = f"{self._parameter_name(parameter)} cannot be given in C++"
             mend = "`cpp` needs a module of CUDA C++, and cannot follow a slice that is a single parameter."
             raise mistake(title, argument.at, mend)
-        self._put(parameter, parameter.value.content)
+        self.put(parameter, parameter.value.content)
         kernel_type = dict(scalars_in(parameter.type)) if parameter.type else {}
         for offset, buffer, within in parameter.value.pointers:
             if not 0 <= within <= self.dataset.buffers[buffer].nbytes:
                 raise mistake(f"this argument points outside `{buffer}`", argument.at, "Check its offset.")
-            self._relocate(
+            self.relocate(
                 Relocation(parameter.offset + offset, Pointer(buffer, within)), kernel_type.get(offset)
             )
 
@@ -150,7 +150,7 @@ class ArgumentPacker:
         if not (isinstance(scalar, Scalar) and scalar.kind in ("int", "uint")):
             mend = "A slice is a pointer and then a count. Pass the buffer and its size as two arguments."
             raise self._wrong_type(length, "a slice's length", formula.position, mend)
-        self._put(length, pack_number(count, scalar, length, self.kernel, formula.position))
+        self.put(length, pack_number(count, scalar, length, self.kernel, formula.position))
 
     def _typed(self, argument: TypedArgument, parameter: Parameter) -> None:
         spec_type = self._named_type(argument, parameter)
@@ -165,7 +165,7 @@ class ArgumentPacker:
         ):
             typed = replace(parameter, spelling=spec_type.name, from_ptx=False)
             number = evaluate(value, self.scope) if isinstance(value, Formula) else value
-            self._put(parameter, pack_number(number, spec_type, typed, self.kernel, argument.value_at))
+            self.put(parameter, pack_number(number, spec_type, typed, self.kernel, argument.value_at))
         else:
             self._value(value, spec_type, parameter, argument.value_at)
 
@@ -228,12 +228,12 @@ class ArgumentPacker:
         packed = pack(
             value, dtype, parameter_name(parameter, self.kernel), position, self.dataset, self.scope
         )
-        self._put(parameter, packed.content)
+        self.put(parameter, packed.content)
         if isinstance(dtype, Struct) and isinstance(parameter.type, Struct):
             self._check_fields(value, dtype, parameter.type)
         kernel_type = dict(scalars_in(parameter.type)) if parameter.type and packed.relocations else {}
         for each in packed.relocations:
-            self._relocate(
+            self.relocate(
                 Relocation(parameter.offset + each.offset, each.target), kernel_type.get(each.offset)
             )
 
@@ -250,10 +250,10 @@ class ArgumentPacker:
                 receiver = f"the field `{their.name}` of `{kernel_type.name}`"
                 check_pointee(member, pointer, dtype, their.type, receiver, self.dataset)
 
-    def _put(self, parameter: Parameter, content: bytes) -> None:
+    def put(self, parameter: Parameter, content: bytes) -> None:
         self.block[parameter.offset : parameter.offset + parameter.size] = content
 
-    def _relocate(self, relocation: Relocation, kernel_type: DType | None) -> None:
+    def relocate(self, relocation: Relocation, kernel_type: DType | None) -> None:
         self.relocations.append(relocation)
         if isinstance(relocation.target, Pointer):
             is_const = isinstance(kernel_type, PointerType) and kernel_type.const

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
@@ -26,6 +26,9 @@ from specrun.results import CaseResult, Problem, Problems, mistake
 from specrun.spec.case import Case
 from specrun.target import Target, format_size
 
+if TYPE_CHECKING:
+    from specrun.plan.triton_launches import TritonBinder
+
 # One error in a loop can produce a different message in every iteration.
 _ENOUGH_MISTAKES = 20
 
@@ -37,20 +40,42 @@ def plan_case(
     memory_limit: int | None = None,
     allow_python: bool = False,
     any_device: bool = False,
+    will_run: bool = True,
 ) -> Plan | CaseResult:
     """Return the plan, or the result of a case that is skipped or has errors.
 
     `given` replaces the contents of buffers. With `any_device`, cases for the other device are planned too.
+    Unless the plan `will_run`, a `python` reference needs no permission, since nothing will call it.
     """
     try:
-        if reason := reason_to_skip(case, target, any_device) or undetectable_fault(case, target):
+        if reason := reason_to_skip(case, target, any_device, allow_python) or undetectable_fault(
+            case, target
+        ):
             return CaseResult(case.id, case.spec, "skipped", reason=reason)
-        return _with_data_notes(finish_plan(_plan(case, target, given or {}, memory_limit), allow_python))
+
+        def plan_with(config: int) -> tuple[Plan, int]:
+            plan, configs = _plan(case, target, given or {}, memory_limit, allow_python, config)
+            return _with_data_notes(finish_plan(plan, allow_python or not will_run)), configs
+
+        plan, configs = plan_with(0)
+        if configs == 1:
+            return plan
+        others = tuple(plan_with(config)[0] for config in range(1, configs))
+        notes = (*plan.notes, f"the case runs once for each of {configs} autotune configs")
+        return replace(plan, notes=notes, other_configs=others)
     except Problem as problem:
         return CaseResult(case.id, case.spec, "error", problem.findings)
 
 
-def _plan(case: Case, target: Target, given: Mapping[str, NDArray[Any]], memory_limit: int | None) -> Plan:
+def _plan(
+    case: Case,
+    target: Target,
+    given: Mapping[str, NDArray[Any]],
+    memory_limit: int | None,
+    allow_python: bool,
+    config: int,
+) -> tuple[Plan, int]:
+    """Plan with one autotune config of any Triton kernels, and count how many there are."""
     problems = Problems()
     dataset = declare(case, given, target.memory, problems)
     problems.mute_repeats()
@@ -59,6 +84,7 @@ def _plan(case: Case, target: Target, given: Mapping[str, NDArray[Any]], memory_
         verdict = bind_final_checks(case, dataset, scope, target)
 
     prepared = prepare_modules(case, dataset, scope, target, problems)
+    triton = _triton_binder(prepared, dataset, target, allow_python, config)
     if scratch := [buffer for module in prepared.values() for buffer in module.scratch]:
         dataset = dataset.with_buffers(scratch)
         scope = Contents(dataset).scope()
@@ -68,7 +94,7 @@ def _plan(case: Case, target: Target, given: Mapping[str, NDArray[Any]], memory_
     iterations = _unroll(case, prepared, scope, problems)
     linker = Linker(prepared, iterations, dataset, scope, target, problems)
     bindings = _bind_symbols(dataset, linker, problems)
-    steps = StepBuilder(dataset, scope, target, linker)
+    steps = StepBuilder(dataset, scope, target, linker, triton)
     for each in iterations:
         with problems.gather():
             steps.add(each)
@@ -80,7 +106,7 @@ def _plan(case: Case, target: Target, given: Mapping[str, NDArray[Any]], memory_
     allow = frozenset(entry.kind for entry in case.body.allow if not entry.line)
     lines = tuple(AllowedLine(entry.kind, entry.line, entry.file) for entry in case.body.allow if entry.line)
     notes = (*(note for module in linker.modules.values() for note in module.notes), *steps.notes)
-    return Plan(
+    plan = Plan(
         case.id,
         case.spec,
         case.position,
@@ -92,6 +118,20 @@ def _plan(case: Case, target: Target, given: Mapping[str, NDArray[Any]], memory_
         notes,
         allowed_lines=lines,
     )
+    return (triton.completed(plan), triton.configs) if triton else (plan, 1)
+
+
+def _triton_binder(
+    prepared: Mapping[str, PreparedModule], dataset: Dataset, target: Target, allow_python: bool, config: int
+) -> TritonBinder | None:
+    for module in prepared.values():
+        if module.source.language == "triton":
+            from specrun.kernels.triton.compile import require_triton
+            from specrun.plan.triton_launches import TritonBinder
+
+            require_triton(module.position, allow_python)
+            return TritonBinder(dataset, target, config)
+    return None
 
 
 def prepare_modules(

@@ -6,7 +6,7 @@ from specrun.spec.case import Case
 from specrun.target import Target, format_size
 
 
-def reason_to_skip(case: Case, target: Target, any_device: bool) -> str | None:
+def reason_to_skip(case: Case, target: Target, any_device: bool, allow_python: bool) -> str | None:
     """Why the case is skipped, or None. With `any_device`, the kind of device is not a reason."""
     skip, requires = case.body.skip, case.body.requires
     scope = Scope(case.params, case.structs)
@@ -19,6 +19,8 @@ def reason_to_skip(case: Case, target: Target, any_device: bool) -> str | None:
         return "needs a GPU" if requires.device == "cuda" else "needs the cpu device"
     if missing := [name for name in requires.packages if not _is_installed(name)]:
         return f"needs {' and '.join(missing)}: run `pip install {' '.join(missing)}`"
+    if requires.allow_python and not allow_python:
+        return "needs `--allow-python`"
     if requires.compute and requires.compute > target.compute:
         needed, present = ("{}.{}".format(*compute) for compute in (requires.compute, target.compute))
         return f"needs compute capability {needed}, and this device has {present}"

@@ -38,14 +38,15 @@ class LaunchGeometry:
     shared: int
     cluster: Dim3 | None
     stack: int
+    cooperative: bool
 
 
 def geometry_of(launch: LaunchSpec, kernel: Kernel, scope: Scope, target: Target) -> LaunchGeometry:
     if launch.threads is None:
-        grid, block = (
-            _padded(_lengths(launch, "grid", scope, 0)),
-            _padded(_lengths(launch, "block", scope, 1)),
-        )
+        if not launch.block:
+            mend = "Add the threads in each block, as in `block: 256`, or give `threads` in place of `grid`."
+            raise mistake("`grid` counts blocks, so it needs `block` too", launch.places["grid"][0], mend)
+        grid, block = grid_of(launch, scope), _padded(_lengths(launch, "block", scope, 1))
     else:
         threads = _lengths(launch, "threads", scope, 0)
         block = (
@@ -56,7 +57,7 @@ def geometry_of(launch: LaunchSpec, kernel: Kernel, scope: Scope, target: Target
         grid = _padded([-(-count // each) for count, each in zip(_padded(threads), block, strict=True)])
     shared = evaluate_integer(launch.shared, scope, "`shared`") if launch.shared else 0
     cluster = _padded(_lengths(launch, "cluster", scope, 1)) if launch.cluster else None
-    geometry = LaunchGeometry(grid, block, shared, cluster, _stack(launch, scope))
+    geometry = LaunchGeometry(grid, block, shared, cluster, _stack(launch, scope), launch.cooperative)
     problems = Problems()
     for check in (_check_block, _check_grid, _check_shared, _check_cluster):
         with problems.gather():
@@ -65,6 +66,10 @@ def geometry_of(launch: LaunchSpec, kernel: Kernel, scope: Scope, target: Target
     if launch.cooperative:
         _check_cooperative(geometry, launch, kernel, target)
     return geometry
+
+
+def grid_of(launch: LaunchSpec, scope: Scope) -> Dim3:
+    return _padded(_lengths(launch, "grid", scope, 0))
 
 
 def _stack(launch: LaunchSpec, scope: Scope) -> int:

@@ -11,7 +11,7 @@ from specrun.data.dataset import Dataset
 from specrun.formula.scope import Scope
 from specrun.kernels.calls import KernelCall
 from specrun.kernels.compile import compile_module, list_kernels, names_to_deduce
-from specrun.kernels.module import Kernel, Module
+from specrun.kernels.module import Kernel, Module, ModuleSource
 from specrun.plan.calls import call_of, has_cpp_argument
 from specrun.plan.model import Binding
 from specrun.plan.sources import PreparedModule
@@ -115,11 +115,15 @@ class Linker:
                 each for key in candidates for each in list_kernels(self.prepared[key].source, self.target)
             ]
             where = f"`{candidates[0]}` has no kernel" if len(candidates) == 1 else "no module has a kernel"
+            mark = "@triton.jit" if self.prepared[candidates[0]].source.language == "triton" else "__global__"
             raise mistake(
-                f"{where} called `{name}`", position, hints[0] if hints else _kernel_fix(name, known)
+                f"{where} called `{name}`", position, hints[0] if hints else _kernel_fix(name, known, mark)
             )
         module = self.modules[having[0]]
         return module, module.kernels[keys[having[0]]]
+
+    def source_of(self, module: Module) -> ModuleSource:
+        return next(self.prepared[name].source for name, each in self.modules.items() if each is module)
 
     def binding(self, buffer: Buffer) -> Binding | None:
         """The variable of a `symbol` buffer. None if a module that may have it did not compile."""
@@ -144,9 +148,9 @@ class Linker:
         return Binding(module, variable)
 
 
-def _kernel_fix(name: str, known: list[str]) -> str:
+def _kernel_fix(name: str, known: list[str], mark: str) -> str:
     if not known:
-        return "A kernel is a function marked `__global__`, and there is none."
+        return f"A kernel is a function marked `{mark}`, and there is none."
     stem = name.partition("<")[0].partition("(")[0].strip()
     if in_namespace := [each for each in known if each.partition("<")[0].endswith(f"::{stem}")]:
         return f"Did you mean `{in_namespace[0]}`?"

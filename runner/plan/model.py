@@ -67,7 +67,8 @@ class AllowedLine:
 class Plan:
     """A case that is ready to run.
 
-    `allow` has the kinds of fault to tolerate, and `notes` and `warnings` go into its result.
+    `allow` has the kinds of fault to tolerate, and `notes` and `warnings` go into its result. If a Triton
+    kernel is autotuned, `config` says which config this plan uses, and `other_configs` are the other plans.
     """
 
     id: str
@@ -83,6 +84,8 @@ class Plan:
     former_ids: tuple[str, ...] = ()
     warnings: tuple[Finding, ...] = ()
     allowed_lines: tuple[AllowedLine, ...] = ()
+    config: str = ""
+    other_configs: tuple[Plan, ...] = ()
 
     def allows_at(self, kind: str, position: Position) -> bool:
         return any(

@@ -6,22 +6,22 @@ import os
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Literal
 
 from specrun.data.buffers import Buffer
 from specrun.data.dataset import Dataset
 from specrun.formula.evaluation.evaluate import interpolate
 from specrun.formula.scope import Scope
-from specrun.kernels.module import ModuleSource
+from specrun.kernels.module import Language, ModuleSource
 from specrun.results import Position, mistake, suggest
 from specrun.spec.models.forms import Text
 from specrun.spec.models.launches import LaunchSpec
 from specrun.spec.models.modules import ModuleSpec
 from specrun.target import Target
 
-LANGUAGES: dict[str, Literal["cuda", "ptx", "binary"]] = {
+LANGUAGES: dict[str, Language] = {
     **dict.fromkeys((".cu", ".cuh", ".h", ".hpp", ".cpp", ".cc", ".c"), "cuda"),
     ".ptx": "ptx",
+    ".py": "triton",
     ".cubin": "binary",
     ".fatbin": "binary",
 }
@@ -42,6 +42,10 @@ def prepare(name: str, module: ModuleSpec, dataset: Dataset, scope: Scope, targe
     if not (module.defines or module.include or module.arch or module.options or module.link):
         return prepared
     source = prepared.source
+    if source.language == "triton" and (module.defines or module.options):
+        key = "defines" if module.defines else "options"
+        mend = "Give constexprs, and options such as `num_warps`, in the launch's `args`."
+        raise mistake(f"a Triton module takes no `{key}`", module.where(key), mend)
     defines = tuple((macro, _filled(value, scope)) for macro, value in module.defines.items())
     source = replace(
         source,
@@ -98,7 +102,7 @@ def read_source(path: Path, position: Position | None) -> ModuleSource:
         raise mistake(title, position, "A path starts from the folder of the spec that holds it.") from None
 
 
-_ENDINGS = "Its name must end in .cu, .cuh, .ptx, .cubin or .fatbin."
+_ENDINGS = "Its name must end in .cu, .cuh, .py, .ptx, .cubin or .fatbin."
 
 
 def _filled(text: Text, scope: Scope) -> str:

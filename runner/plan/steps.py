@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from specrun.data.buffers import Pointer, TensorMap
 from specrun.data.dataset import Dataset
@@ -19,6 +20,9 @@ from specrun.plan.unrolling import Iteration
 from specrun.results import Problems, mistake
 from specrun.target import Target
 
+if TYPE_CHECKING:
+    from specrun.plan.triton_launches import TritonBinder
+
 # A year. Clocks overflow on much more.
 _LONGEST_TIMEOUT = 3.2e7
 
@@ -26,8 +30,11 @@ _LONGEST_TIMEOUT = 3.2e7
 class StepBuilder:
     """Collects the steps of a plan, and which buffers its kernels may write."""
 
-    def __init__(self, dataset: Dataset, scope: Scope, target: Target, linker: Linker) -> None:
+    def __init__(
+        self, dataset: Dataset, scope: Scope, target: Target, linker: Linker, triton: TritonBinder | None
+    ) -> None:
         self.dataset, self.scope, self.target, self.linker = dataset, scope, target, linker
+        self._triton = triton
         self.steps: list[Launch | Checkpoint] = []
         self.notes: dict[str, None] = {}
         self._read: set[str] = set()
@@ -70,11 +77,14 @@ class StepBuilder:
             return None
         (module, kernel), written, context = found, iteration.launch, iteration.context
         scope, problems = context.over(self.scope), Problems()
-        packer = ArgumentPacker(kernel, self.dataset, scope)
-        with problems.gather():
-            geometry = geometry_of(written, kernel, scope, self.target)
-        with problems.gather():
-            packer.pack(written)
+        if self._triton and (source := self.linker.source_of(module)).language == "triton":
+            module, kernel, geometry, packer = self._triton.bind(iteration, source, scope, self._writable)
+        else:
+            packer = ArgumentPacker(kernel, self.dataset, scope)
+            with problems.gather():
+                geometry = geometry_of(written, kernel, scope, self.target)
+            with problems.gather():
+                packer.pack(written)
         with problems.gather():
             timeout = self._timeout(written.timeout or context.timeout, scope)
         problems.stop_if_any()
@@ -92,7 +102,7 @@ class StepBuilder:
             timeout=timeout,
             shared=geometry.shared,
             cluster=geometry.cluster,
-            cooperative=written.cooperative,
+            cooperative=geometry.cooperative,
             stack=geometry.stack,
         )
 

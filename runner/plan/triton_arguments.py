@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 
 from specrun.data.dataset import Dataset
-from specrun.data.pointers import placeholder_array, pointer_to
-from specrun.dtypes import Scalar, base_type
+from specrun.data.pointers import strided_view
+from specrun.dtypes import Scalar
 from specrun.formula.evaluation.evaluate import evaluate
-from specrun.formula.evaluation.views import as_view
 from specrun.formula.parsing.formula import Formula
 from specrun.formula.parsing.nodes import Constant
 from specrun.formula.scope import Scope
@@ -90,13 +89,11 @@ def _plain(value: Any, position: Position) -> TritonValue:
 
 
 def _tensor(formula: Formula, dataset: Dataset, scope: Scope) -> TensorValue:
-    pointer, _, dtype = pointer_to(formula, dataset, scope)
-    element, whole = base_type(dtype), placeholder_array(dataset.buffers[pointer.buffer])
+    pointer, part = strided_view(formula, dataset, scope)
+    element, array = part.type, part.array
     name = _PASSED_AS.get(element.name, element.name)
     if name not in TYPE_NAMES:
         title = f"`{formula}` holds {element.name}, a type that Triton does not have"
         raise mistake(title, formula.position, "Give the buffer an integer or a float type.")
-    view = None if formula.as_name else as_view(formula)
-    array = (view.apply(whole, scope) if view else whole).array
     strides = tuple(stride // array.itemsize for stride in array.strides)
     return TensorValue(pointer.buffer, pointer.offset, name, array.shape, strides)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import replace
 from math import prod
+from typing import NamedTuple
 
 from specrun.data.buffers import Buffer, Pointer, Relocation
 from specrun.data.dataset import Dataset
@@ -16,6 +17,7 @@ from specrun.kernels.triton.compile import ask_triton, capability_for, module_of
 from specrun.kernels.triton.messages import Specialization, TensorValue, TritonRequest
 from specrun.plan.arguments import ArgumentPacker
 from specrun.plan.geometry import LaunchGeometry, geometry_of, grid_of
+from specrun.plan.model import Plan
 from specrun.plan.scalar_arguments import pack_number
 from specrun.plan.triton_arguments import triton_arguments
 from specrun.plan.unrolling import Iteration
@@ -31,32 +33,31 @@ _SUPPLIED = {
 }
 
 
-@dataclass(frozen=True)
-class TritonLaunch:
+class TritonLaunch(NamedTuple):
     """A Triton launch in the terms of a CUDA one."""
 
     module: Module
     kernel: Kernel
     geometry: LaunchGeometry
     arguments: ArgumentPacker
-    is_cooperative: bool
 
 
 class TritonBinder:
     """Binds the Triton launches of one plan, each with autotune config number `index` or its last.
 
-    `configs` is the most that any launch has, and `chosen` describes those that were taken. `scratch` has
-    the buffers that Triton's launcher would allocate.
+    `configs` is the most that any launch has.
     """
 
     def __init__(self, dataset: Dataset, target: Target, index: int) -> None:
         self._dataset, self._target, self._index = dataset, target, index
         self.configs = 1
-        self.chosen: dict[str, None] = {}
-        self.notes: dict[str, None] = {}
-        self.scratch: list[Buffer] = []
+        self._chosen: dict[str, None] = {}
+        self._notes: dict[str, None] = {}
+        self._scratch: list[Buffer] = []
 
-    def bind(self, iteration: Iteration, source: ModuleSource, scope: Scope, written: set[str]) -> TritonLaunch:
+    def bind(
+        self, iteration: Iteration, source: ModuleSource, scope: Scope, written: set[str]
+    ) -> TritonLaunch:
         """`written` are the buffers that earlier launches may have changed."""
         launch = iteration.launch
         for key, fix in _SUPPLIED.items():
@@ -74,28 +75,44 @@ class TritonBinder:
         answer = ask_triton(request)
         self.configs = max(self.configs, len(answer.specializations))
         chosen = answer.specializations[: self._index + 1][-1]
-        self.notes |= dict.fromkeys(answer.notes)
+        self._notes |= dict.fromkeys(answer.notes)
         if chosen.config:
-            self.chosen[f"`{request.kernel}` has the autotune config {chosen.config}"] = None
+            self._chosen[f"`{request.kernel}` has the autotune config {chosen.config}"] = None
         self._check_zeroed(chosen, launch, written)
         module, kernel = module_of(request, answer, chosen)
         geometry = self._geometry(launch, kernel, chosen, _with_constants(scope, chosen))
         arguments = self._packed(kernel, chosen, scope, request.position)
         if size := chosen.binary.scratch * prod(geometry.grid):
-            self.scratch.append(Buffer(f"(scratch {len(self.scratch)})", SCALARS["u8"], (size,), launch.at))
+            self._scratch.append(Buffer(f"(scratch {len(self._scratch)})", SCALARS["u8"], (size,), launch.at))
             hidden = kernel.parameters[len(chosen.passed)]
-            arguments.relocate(Relocation(hidden.offset, Pointer(self.scratch[-1].name)), None)
-        return TritonLaunch(module, kernel, geometry, arguments, chosen.binary.is_cooperative)
+            arguments.relocate(Relocation(hidden.offset, Pointer(self._scratch[-1].name)), None)
+        return TritonLaunch(module, kernel, geometry, arguments)
+
+    def completed(self, plan: Plan) -> Plan:
+        """Add the chosen configs to a plan, and the buffers that Triton's launcher would allocate."""
+        return replace(
+            plan,
+            dataset=plan.dataset.with_buffers(self._scratch),
+            notes=(*plan.notes, *self._notes),
+            config=", and ".join(self._chosen),
+        )
 
     def _check_zeroed(self, chosen: Specialization, launch: LaunchSpec, written: set[str]) -> None:
         """A hook cannot run between launches, so a buffer that it would clear must be zero already."""
         for name in chosen.zeroed:
             initial = self._dataset.buffers[name].initial
-            if not isinstance(initial, FillRecipe) or any(initial.element) or name in written or launch.repeat:
+            if (
+                not isinstance(initial, FillRecipe)
+                or any(initial.element)
+                or name in written
+                or launch.repeat
+            ):
                 title = f"the `pre_hook` of an autotune config sets `{name}` to zero, which specrun cannot do"
                 raise mistake(title, launch.at, f"Give `{name}` `fill: 0`, and use it in no earlier launch.")
 
-    def _geometry(self, launch: LaunchSpec, kernel: Kernel, chosen: Specialization, scope: Scope) -> LaunchGeometry:
+    def _geometry(
+        self, launch: LaunchSpec, kernel: Kernel, chosen: Specialization, scope: Scope
+    ) -> LaunchGeometry:
         binary = chosen.binary
         supplied = {
             "block": (constant(binary.warps * WARP_SIZE, launch.at),),
@@ -108,7 +125,9 @@ class TritonBinder:
             supplied["cluster"] = (constant(blocks, launch.at),)
         return geometry_of(launch.model_copy(update=supplied), kernel, scope, self._target)
 
-    def _packed(self, kernel: Kernel, chosen: Specialization, scope: Scope, position: Position) -> ArgumentPacker:
+    def _packed(
+        self, kernel: Kernel, chosen: Specialization, scope: Scope, position: Position
+    ) -> ArgumentPacker:
         packer = ArgumentPacker(kernel, self._dataset, scope)
         for parameter, passed in zip(kernel.parameters, chosen.passed, strict=False):
             value, dtype = passed.value, parameter.type

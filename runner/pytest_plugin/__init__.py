@@ -4,7 +4,7 @@ import pytest
 
 _SWITCHES = {
     "update": "record goldens that are missing, stale or failing",
-    "allow-python": "let `python` expectations run the code that they name",
+    "allow-python": "let Triton modules and `python` expectations run their code",
     "sanitize": "on a GPU, run under compute-sanitizer",
     "fail-on-skip": "count a skipped case as failed",
     "strict": "count a case with a warning as failed",

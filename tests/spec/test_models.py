@@ -82,7 +82,6 @@ def test_requirements_are_read_as_people_write_them(case):
         ("buffers: {x: {type: f32, random: {min: 0, max: 1, std: 1}}}", "one way"),
         ("arrays: {x: {format: f32, pointers: [a]}}", "not a key of an array"),
         ("modules: {m: {file: a.cu, source: x}}", "both `file` and `source`"),
-        ("launches: [{kernel: k, grid: 1}]", "needs `block`"),
         ("launches: [{kernel: k, grid: 1, block: 1, threads: 1}]", "both `grid` and `threads`"),
         ("launches: [{kernel: k, threads: [1, 1, 1, 1]}]", "at most 3"),
         ("launches: [{kernel: k, threads: 1, cooperative: yes}]", "`true` or `false`"),

@@ -8,7 +8,7 @@ from dataclasses import replace
 from specrun.plan.model import Plan
 from specrun.results import CaseResult, distinct
 
-# The status that decides, first. With `xfail`, a config that passes has failed, but one known failure is enough.
+# The worst first. One config with the known failure is enough for `xfail`, although the others pass.
 _PRECEDENCE = ("error", "failed", "xfailed", "unexpected_pass", "skipped", "passed")
 
 

@@ -103,7 +103,7 @@ def find_moves(store: Path, cases: Sequence[Case], target: Target, roots: Sequen
 
 def goldens_of(case: Case, target: Target) -> CaseGoldens | None:
     """What a case needs, or None if that is unknown because it is skipped, broken or expects a fault."""
-    plan = plan_case(case, target, allow_python=True, any_device=True)
+    plan = plan_case(case, target, any_device=True, will_run=False)
     if isinstance(plan, CaseResult) or not plan.verdict.goldens:
         return None
     try:

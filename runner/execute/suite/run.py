@@ -53,6 +53,8 @@ class SuiteRunner:
         self._settings, self._roots = settings, roots
         # The plans with goldens, and whether each was already redirected to where its goldens have moved.
         self._golden_plans: dict[Future[CaseOutcome], tuple[Plan, bool]] = {}
+        # The plans that have still to run with their other autotune configs.
+        self._autotuned: dict[Future[CaseOutcome], Plan] = {}
         self._pending: deque[CaseResult | Future[CaseOutcome]] = deque()
         self._cleanup = ExitStack()
         self._stage: Path | None = None
@@ -87,7 +89,7 @@ class SuiteRunner:
         for entry in filter(_is_done, self._pending):
             if isinstance(entry, CaseResult):
                 yield entry
-            elif not entry.exception():
+            elif not entry.exception() and entry not in self._autotuned:
                 yield self._with_warnings_settled(entry.result().result)
 
     def close(self) -> None:
@@ -102,14 +104,15 @@ class SuiteRunner:
     def _start(self, plan: Plan) -> Future[CaseOutcome]:
         if self._on_plan:
             self._on_plan(plan)
-        if not plan.verdict.goldens:
-            return self._submit(plan)
-        redirected = self._goldens.redirected(plan)
+        redirected = self._goldens.redirected(plan) if plan.verdict.goldens else plan
         future = self._submit(redirected)
-        self._golden_plans[future] = plan, redirected is not plan
+        if plan.verdict.goldens:
+            self._golden_plans[future] = plan, redirected is not plan
+        if plan.config:
+            self._autotuned[future] = plan
         return future
 
-    def _submit(self, plan: Plan) -> Future[CaseOutcome]:
+    def _submit(self, plan: Plan, writes_files: bool = True) -> Future[CaseOutcome]:
         from specrun.execute.case.run_case import CaseOptions, run_case
 
         task = run_case
@@ -117,25 +120,36 @@ class SuiteRunner:
             from specrun.execute.case.timing import time_case
 
             task = time_case
-        return self.backend.submit(
-            Job(
-                plan,
-                task,
-                CaseOptions(
-                    stage=self._stage,
-                    save=self._settings.save,
-                    tables=self._settings.tables,
-                    orders=self._settings.orders,
-                ),
+        options = CaseOptions(orders=self._settings.orders)
+        if writes_files:
+            options = replace(
+                options, stage=self._stage, save=self._settings.save, tables=self._settings.tables
             )
+        return self.backend.submit(
+            Job(replace(plan, other_configs=()) if plan.other_configs else plan, task, options)
         )
 
     def _next_result(self) -> CaseResult:
         entry = self._pending[0]
         result = entry if isinstance(entry, CaseResult) else self._result_of(entry)
+        if not isinstance(entry, CaseResult) and entry in self._autotuned:
+            result = self._with_other_configs(self._autotuned[entry], result)
+            del self._autotuned[entry]
         self._pending.popleft()
         result = self._with_warnings_settled(result)
         return _forbid_skip(result) if self._settings.fail_on_skip else result
+
+    def _with_other_configs(self, plan: Plan, first: CaseResult) -> CaseResult:
+        """These run after the first config, so that they are checked against any goldens that it recorded."""
+        from specrun.execute.suite.autotuning import combined
+
+        if any(finding.kind in ("golden_missing", "golden_stale") for finding in first.findings):
+            return first
+        plans = (
+            self._goldens.redirected(each) if each.verdict.goldens else each for each in plan.other_configs
+        )
+        futures = [self._submit(each, writes_files=False) for each in plans]
+        return combined(plan, [first, *(future.result().result for future in futures)])
 
     def _with_warnings_settled(self, result: CaseResult) -> CaseResult:
         return self._warnings.settled(result) if result.warnings else result

@@ -58,5 +58,5 @@ def _followed(unused: list[UnusedGoldens], paths: Sequence[str]) -> set[Path]:
 
 def _keys(case: Case) -> frozenset[str] | None:
     """The keys that a case uses, or None if it does not run its checks at present."""
-    plan = plan_case(case, cpu_target(), allow_python=True, any_device=True)
+    plan = plan_case(case, cpu_target(), any_device=True, will_run=False)
     return None if isinstance(plan, CaseResult) or plan.verdict.fault else keys_used(plan)

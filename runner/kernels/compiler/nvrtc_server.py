@@ -11,6 +11,11 @@ import signal
 import sys
 import threading
 
+TYPE_CHECKING = False  # importing `typing` would slow the start
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
 _IDLE_SECONDS = 10
 
 # A program's name and text, its headers by name, the options, and the name expressions.
@@ -19,16 +24,16 @@ Request = tuple[bytes, bytes, dict[bytes, bytes], list[bytes], list[bytes]]
 Answer = tuple[bool, bytes, bytes, bytes, list[bytes]]
 
 
-def serve(time_limit: int, libraries: list[str]) -> None:
+def answer_requests(answer_to: "Callable[[Any], Any]", time_limit: int) -> None:
+    """Serve until the server is idle or its parent ends. Triton's server uses this loop too."""
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     threading.Thread(target=_end_with_parent, daemon=True).start()
-    *_, nvrtc = map(ctypes.CDLL, libraries)
     while select.select([0], [], [], _IDLE_SECONDS)[0]:
         size = int.from_bytes(sys.stdin.buffer.read(8), "little")
         request = marshal.loads(sys.stdin.buffer.read(size))
         signal.alarm(time_limit)
-        answer = marshal.dumps(_compile(nvrtc, request))
+        answer = marshal.dumps(answer_to(request))
         signal.alarm(0)
         answers.write(len(answer).to_bytes(8, "little") + answer)
         answers.flush()
@@ -76,4 +81,5 @@ def _symbol(nvrtc: ctypes.CDLL, program: ctypes.c_void_p, expression: bytes) -> 
 
 
 if __name__ == "__main__":
-    serve(int(sys.argv[1]), sys.argv[2:])
+    *_, library = map(ctypes.CDLL, sys.argv[2:])
+    answer_requests(lambda request: _compile(library, request), int(sys.argv[1]))

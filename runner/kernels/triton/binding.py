@@ -36,7 +36,10 @@ def keyword_arguments(
 ) -> dict[str, Any]:
     """`names` are the globals of the kernel's file."""
     given, problems = _by_name(request, kernel), Problems()
-    known = [*kernel.parameters, *(key for key in CUDAOptions.__dataclass_fields__ if key not in _NOT_OPTIONS)]
+    known = [
+        *kernel.parameters,
+        *(key for key in CUDAOptions.__dataclass_fields__ if key not in _NOT_OPTIONS),
+    ]
     for name, argument in given.items():
         if name not in known:
             title = f"`{request.kernel}` has no parameter called `{name}`, and Triton has no such option"
@@ -53,7 +56,9 @@ def keyword_arguments(
     filled = {*given, *kernel.defaults, *kernel.supplied}
     if missing := [f"`{name}`" for name in kernel.parameters if name not in filled]:
         title = f"this launch gives `{request.kernel}` no {', '.join(missing)}"
-        raise mistake(title, request.position, "Add an argument for each.", detail=_signature(request, kernel))
+        raise mistake(
+            title, request.position, "Add an argument for each.", detail=_signature(request, kernel)
+        )
     return {name: _python_value(each.value, request, names) for name, each in given.items()}
 
 
@@ -63,9 +68,8 @@ def _by_name(request: TritonRequest, kernel: KernelDescription) -> dict[str, Tri
         return {each.name: each for each in arguments}
     free = [name for name in kernel.parameters if name not in kernel.supplied]
     if len(arguments) > len(free):
-        title = (
-            f"`{request.kernel}` takes {counted(len(free), 'argument')}, but this launch gives {len(arguments)}"
-        )
+        takes = counted(len(free), "argument")
+        title = f"`{request.kernel}` takes {takes}, but this launch gives {len(arguments)}"
         fix = "Remove the others. To give an option such as `num_warps`, write `args` as a mapping by name."
         raise mistake(title, request.position, fix, detail=_signature(request, kernel))
     return dict(zip(free, arguments, strict=False))

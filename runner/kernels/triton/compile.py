@@ -17,7 +17,13 @@ from specrun.kernels.compiler.options import Architecture, settings_of, unsuppor
 from specrun.kernels.compiler.servers import ServerPool
 from specrun.kernels.module import Kernel, Module, ModuleSource, Parameter, pointer_type
 from specrun.kernels.reflection.cubin import read_cubin
-from specrun.kernels.triton.messages import TYPE_NAMES, PassedValue, Specialization, TritonAnswer, TritonRequest
+from specrun.kernels.triton.messages import (
+    TYPE_NAMES,
+    PassedValue,
+    Specialization,
+    TritonAnswer,
+    TritonRequest,
+)
 from specrun.ptx.line_info import with_files_as_given
 from specrun.results import Position, Problem, mistake
 from specrun.target import Target
@@ -25,7 +31,9 @@ from specrun.target import Target
 _SCALARS = {"i1": SCALARS["bool"], **{theirs: SCALARS[ours] for ours, (theirs, _) in TYPE_NAMES.items()}}
 _MAX_ANSWERS = 256
 
-_pool = ServerPool(lambda: [sys.executable, "-P", "-m", "specrun.kernels.triton.server", str(nvrtc.TIME_LIMIT)])
+_pool: ServerPool[bytes] = ServerPool(
+    lambda: [sys.executable, "-P", "-m", "specrun.kernels.triton.server", str(nvrtc.TIME_LIMIT)]
+)
 _answers: dict[str, tuple[TritonAnswer, FileDependencies]] = {}
 
 
@@ -35,7 +43,9 @@ def require_triton(position: Position | None, allow_python: bool) -> None:
         raise mistake("a Triton module is Python, and loading it runs code on this computer", position, fix)
     if not find_spec("triton"):
         fix = "Run `pip install 'specrun[triton]'`."
-        raise mistake("a `.py` module needs Triton, which is not installed", position, fix, kind="unsupported")
+        raise mistake(
+            "a `.py` module needs Triton, which is not installed", position, fix, kind="unsupported"
+        )
 
 
 def capability_for(source: ModuleSource, target: Target) -> int:
@@ -44,7 +54,7 @@ def capability_for(source: ModuleSource, target: Target) -> int:
         if not asked.compiles_for(target):
             raise unsupported(asked, source, target, "Leave out `arch`, to compile for the device.")
         return asked.number
-    return 80 if target.kind == "cpu" else 10 * target.compute[0] + target.compute[1]
+    return 10 * target.compute[0] + target.compute[1]
 
 
 def ask_triton(request: TritonRequest) -> TritonAnswer:
@@ -74,7 +84,8 @@ def module_of(request: TritonRequest, answer: TritonAnswer, chosen: Specializati
     (compiled,) = read_cubin(binary.cubin).kernels
     declared = map(_parameter, chosen.passed, compiled.parameters)
     hidden = (
-        replace(each, type=pointer_type(None), is_hidden=True) for each in compiled.parameters[len(chosen.passed) :]
+        replace(each, type=pointer_type(None), is_hidden=True)
+        for each in compiled.parameters[len(chosen.passed) :]
     )
     kernel = replace(
         compiled,

@@ -73,4 +73,6 @@ def _compile_error(error: CompilationError, request: TritonRequest, notes: tuple
         title = f"this `static_assert` failed: {title}".removesuffix(": ")
     title, _, detail = (title or "Triton cannot compile this line").partition("\n")
     calls = (Note("called from here", place) for place in reversed(places[:-1]))
-    return Finding("compile", title, places[-1] if places else request.position, detail, notes=(*calls, *notes))
+    return Finding(
+        "compile", title, places[-1] if places else request.position, detail, notes=(*calls, *notes)
+    )

@@ -1,7 +1,6 @@
 """Run the part of a Python file that a kernel needs, and take the kernel's decorators apart."""
 
 from __future__ import annotations
-
 import __future__
 
 import ast
@@ -23,7 +22,7 @@ from specrun.results import Position, mistake
 def load_names(source: ModuleSource, names: set[str], driver: DriverStandIn) -> dict[str, Any]:
     """Import the file as Python would, but only as far as these names need it. Return its globals."""
     path = Path(source.origin.file).absolute()
-    root, package = path.parent, []
+    root, package = path.parent, list[str]()
     while (root / "__init__.py").is_file() and root != root.parent:
         root, package = root.parent, [root.name, *package]
     module = ModuleType(".".join([*package, path.stem]))
@@ -57,7 +56,7 @@ def position_of(function: Any) -> Position:
 def describe(kernel: Any, name: str, position: Position) -> KernelDescription:
     *decorators, function = layers_of(kernel)
     if not isinstance(function, JITFunction):
-        fix = "Its decorators must be `triton.jit`, and above that any `triton.autotune` or `triton.heuristics`."
+        fix = "specrun knows the decorators `triton.jit`, `triton.autotune` and `triton.heuristics`."
         raise mistake(f"`{name}` is not a Triton kernel", position, fix)
     tuners = (each for each in decorators if isinstance(each, Autotuner))
     return KernelDescription(
@@ -79,5 +78,7 @@ def user_files(source: ModuleSource) -> list[str]:
     libraries = {*sys.stdlib_module_names, "specrun", "torch", "triton"}
     modules = (each for name, each in sys.modules.items() if name.partition(".")[0] not in libraries)
     files = {str(getattr(module, "__dict__", {}).get("__file__")) for module in modules}
-    own = {file for file in files if file.endswith(".py") and "-packages/" not in file and Path(file).is_file()}
+    own = {
+        file for file in files if file.endswith(".py") and "-packages/" not in file and Path(file).is_file()
+    }
     return sorted({source.origin.file, *own})

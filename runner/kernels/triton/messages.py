@@ -110,13 +110,14 @@ class PassedValue:
 class Specialization:
     """A kernel as compiled for one launch and one autotune config.
 
-    `constants` were compiled in, and `supplied` are the values that decorators and defaults added to `args`.
-    `zeroed` are the buffers that the config's `pre_hook` sets to zero.
+    `constants` were compiled in. `given` are the numbers in `args`, and `supplied` those that decorators and
+    defaults added. `zeroed` are the buffers that the config's `pre_hook` sets to zero.
     """
 
     binary: TritonBinary
     passed: tuple[PassedValue, ...]
     constants: dict[str, str]
+    given: dict[str, bool | int | float]
     supplied: dict[str, bool | int | float]
     config: str = ""
     zeroed: tuple[str, ...] = ()

@@ -1,4 +1,4 @@
-"""The server process that loads Triton. It answers each request in a fork, which the user's code may spoil."""
+"""The server process that loads Triton. Each request gets a fork, so the user's code leaves nothing behind."""
 
 from __future__ import annotations
 

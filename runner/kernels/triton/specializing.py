@@ -18,6 +18,7 @@ from triton.runtime import Autotuner
 from triton.runtime.errors import OutOfResources, PTXASError
 
 from specrun.kernels import cache
+from specrun.kernels.compiler.options import Architecture
 from specrun.kernels.triton.loading import layers_of, user_files
 from specrun.kernels.triton.messages import PassedValue, Specialization, TritonBinary, TritonRequest
 from specrun.kernels.triton.stand_ins import TensorStandIn
@@ -26,6 +27,8 @@ from specrun.target import MAX_THREADS_PER_BLOCK, WARP_SIZE
 
 # Triton's autotuner skips a config that raises one of these.
 _UNUSABLE_CONFIG = (OutOfResources, CompileTimeAssertionFailure, PTXASError)
+# The version to write if the driver has to compile the PTX. Triton's default may be too new for it.
+_PORTABLE_PTX = 84
 _DEFAULT_OPTIONS = {"num_ctas": 1}
 
 
@@ -43,12 +46,14 @@ class Specializer:
 
     def run(self, arguments: dict[str, Any]) -> None:
         self._given = arguments
+        if not Architecture(self._request.capability).runs_natively_on(self._request.target):
+            arguments = {"ptx_version": _PORTABLE_PTX} | arguments
         triton.compiler.compile = self._cached_compile
         *decorators, function = layers_of(self._kernel)
         for tuner in (each for each in decorators if isinstance(each, Autotuner)):
             tuner.run = lambda tuner=tuner, **values: self._run_each_config(tuner, values)
         launch = function.run
-        function.run = lambda **values: self._record(function, *launch(**values), values)
+        function.run = lambda **values: self._record(function, values, *launch(**values))
         self._kernel.run(grid=(1,), warmup=True, **arguments)
 
     def _run_each_config(self, tuner: Any, values: dict[str, Any]) -> None:
@@ -100,11 +105,21 @@ class Specializer:
 
     def _cached_compile(self, source: Any, target: Any, options: dict[str, Any]) -> tuple[Any, TritonBinary]:
         """Replace Triton's cache, whose key lacks the file's path, and so would mix up findings' files."""
-        library = Path(libtriton.__file__).stat()
+        library, files = Path(libtriton.__file__).stat(), user_files(self._request.source)
         key = cache.digest(
-            repr((triton.__version__, library.st_size, library.st_mtime_ns, Path(__file__).stat().st_mtime_ns)),
-            repr((source.hash(), source.signature, target, options, libtriton.get_cache_invalidating_env_vars())),
-            repr((Path.cwd(), files := user_files(self._request.source))),
+            repr(
+                (triton.__version__, library.st_size, library.st_mtime_ns, Path(__file__).stat().st_mtime_ns)
+            ),
+            repr(
+                (
+                    source.hash(),
+                    source.signature,
+                    target,
+                    options,
+                    libtriton.get_cache_invalidating_env_vars(),
+                )
+            ),
+            repr((Path.cwd(), files)),
             *(Path(file).read_bytes() for file in files),
         )
         if parts := cache.load("modules", key):
@@ -117,7 +132,7 @@ class Specializer:
         cache.store("modules", key, parts)
         return source, _binary(*parts)
 
-    def _record(self, function: Any, source: Any, binary: TritonBinary, values: dict[str, Any]) -> None:
+    def _record(self, function: Any, values: dict[str, Any], source: Any, binary: TritonBinary) -> None:
         for used, limit, resource in (
             (binary.shared, self._request.target.max_shared, "shared memory"),
             (binary.warps * WARP_SIZE, MAX_THREADS_PER_BLOCK, "threads"),
@@ -126,18 +141,22 @@ class Specializer:
                 raise OutOfResources(used, limit, resource)
         values = {each.name: each.default for each in function.params if each.has_default} | values
         del values["grid"], values["warmup"]
-        leaves = [leaf for name, kind in source.signature.items() for leaf in _leaves(name, kind, values[name])]
-        plain = {name: getattr(value, "value", value) for name, value in values.items()}
+        leaves = [
+            leaf for name, kind in source.signature.items() for leaf in _leaves(name, kind, values[name])
+        ]
+        plain = ((name, getattr(value, "value", value)) for name, value in values.items())
+        numbers = {name: value for name, value in plain if isinstance(value, int | float)}
         self.specializations.append(
             Specialization(
                 binary,
                 tuple(each for each in leaves if each.type != "constexpr"),
-                {each.name: str(each.value) for each in leaves if each.type == "constexpr"},
                 {
-                    name: value
-                    for name, value in plain.items()
-                    if isinstance(value, int | float) and name not in self._given
+                    each.name: getattr(each.value, "__name__", str(each.value))
+                    for each in leaves
+                    if each.type == "constexpr"
                 },
+                {name: value for name, value in numbers.items() if name in self._given},
+                {name: value for name, value in numbers.items() if name not in self._given},
                 "; ".join(self._configs),
                 self._zeroed,
             )

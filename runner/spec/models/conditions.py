@@ -9,6 +9,7 @@ from specrun.spec.document.nodes import MapNode, Node, ScalarNode
 from specrun.spec.models.base import Key, SpecModel
 from specrun.spec.models.forms import (
     ANY_SCALAR,
+    FLAG,
     FORMULA,
     SIZE,
     WORD,
@@ -49,6 +50,7 @@ class Requirements(SpecModel):
     packages: Annotated[
         tuple[str, ...], Key(several(WORD), "Python packages that must be installed.", ["nvidia-cutlass"])
     ] = ()
+    allow_python: Annotated[bool, Key(FLAG, "Skips the case without `--allow-python`.", True)] = False
 
 
 class Skip(SpecModel):

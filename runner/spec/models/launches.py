@@ -98,9 +98,6 @@ def _missing_geometry(node: MapNode) -> Iterator[Problem]:
     if "threads" not in node and "grid" not in node:
         mend = "Add `threads`, as in `threads: 1000`, or `grid` and `block`."
         yield mistake("this launch does not say how many threads to run", node.at, mend)
-    elif "threads" not in node and "block" not in node:
-        mend = "Add the threads in each block, as in `block: 256`, or give `threads` in place of `grid`."
-        yield mistake("`grid` counts blocks, so it needs `block` too", node.where_key("grid"), mend)
 
 
 def _read_bytes(node: Node, key: str) -> Formula:

@@ -59,9 +59,9 @@ class ModuleSpec(SpecModel):
 
     NOUN = "a module"
 
-    file: Annotated[Text | None, Key(FILE_NAME, "A .cu, .cuh, .ptx, .cubin or .fatbin file.", "saxpy.cu")] = (
-        None
-    )
+    file: Annotated[
+        Text | None, Key(FILE_NAME, "A .cu, .cuh, .py, .ptx, .cubin or .fatbin file.", "saxpy.cu")
+    ] = None
     source: Annotated[
         Text | None,
         Key(TEXT, "CUDA C++, written below `source: |`.", "__global__ void one(int* y) { *y = 1; }"),
