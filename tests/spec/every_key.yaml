@@ -80,4 +80,4 @@ assert:
   - all(y[: -1] <= y[1:])
 expect_printed: [done, 1.0]
 allow: [uninitialized, {kind: race, line: 40, file: kernels.cu}]
-requires: {device: cuda, compute: 9.0, memory: 4GiB}
+requires: {device: cuda, compute: 9.0, memory: 4GiB, allow_python: true}

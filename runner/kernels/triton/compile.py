@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import pickle
+import re
 import sys
 from dataclasses import replace
 from importlib.util import find_spec
@@ -29,6 +30,7 @@ from specrun.results import Position, Problem, mistake
 from specrun.target import Target
 
 _SCALARS = {"i1": SCALARS["bool"], **{theirs: SCALARS[ours] for ours, (theirs, _) in TYPE_NAMES.items()}}
+_INLINE_ASSEMBLY = re.compile(r"// begin inline asm.*?// end inline asm", re.DOTALL)
 _MAX_ANSWERS = 256
 
 _pool: ServerPool[bytes] = ServerPool(
@@ -94,7 +96,7 @@ def module_of(request: TritonRequest, answer: TritonAnswer, chosen: Specializati
         position=answer.description.position,
         constants=tuple(chosen.constants.items()),
     )
-    ptx = with_files_as_given(binary.ptx, answer.files)
+    ptx = with_files_as_given(_with_true_lines(binary.ptx), answer.files)
     # Triton's PTX may be too new for the driver, so it is loaded only if the cubin is for another GPU.
     is_native = Architecture(request.capability).runs_natively_on(request.target)
     module = Module(
@@ -106,6 +108,11 @@ def module_of(request: TritonRequest, answer: TritonAnswer, chosen: Specializati
         source_digest=digest_of(request.source),
     )
     return module, kernel
+
+
+def _with_true_lines(ptx: str) -> str:
+    """Remove the `.loc` lines in inline assembly. LLVM counts its lines on, as if they were in the source."""
+    return _INLINE_ASSEMBLY.sub(lambda match: re.sub(r"\.loc\s.*", "", match[0]), ptx)
 
 
 def _parameter(passed: PassedValue, placed: Parameter) -> Parameter:
