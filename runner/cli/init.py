@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from specrun.cli import compile_options
+from specrun.cli import compile_options, options
 
 
 def init(
@@ -44,6 +44,7 @@ def init(
     defines: compile_options.Defines = None,
     include: compile_options.Include = None,
     arch: compile_options.Arch = None,
+    allow_python: options.AllowPython = False,
 ) -> None:
     """Write a first spec for a kernel or a template. It never overwrites a file."""
     from specrun.reports.text import harmless
@@ -54,7 +55,7 @@ def init(
     from specrun.scaffold.sheets.pairing import ColumnChoices
 
     with compile_options.showing_problems():
-        source = open_module(file, defines or [], include or [], arch) if file else None
+        source = open_module(file, defines or [], include or [], arch, allow_python) if file else None
         if not data and (expected or worksheet or inputs or answers):
             title = "`--expect`, `--sheet`, `--input` and `--answer` need a file of inputs"
             raise mistake(title, None, "Name it with `--from`.")

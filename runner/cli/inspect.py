@@ -6,15 +6,16 @@ from typing import Annotated
 
 import typer
 
-from specrun.cli import compile_options
+from specrun.cli import compile_options, options
 
 
 def inspect(
-    file: Annotated[Path, typer.Argument(help="A .cu, .cuh, .ptx, .cubin or .fatbin file.")],
+    file: Annotated[Path, typer.Argument(help="A .cu, .cuh, .py, .ptx, .cubin or .fatbin file.")],
     kernel: compile_options.Kernel = None,
     defines: compile_options.Defines = None,
     include: compile_options.Include = None,
     arch: compile_options.Arch = None,
+    allow_python: options.AllowPython = False,
 ) -> None:
     """List a file's kernels, with the name and type of each parameter. It needs no GPU."""
     from specrun.reports.text import harmless
@@ -22,6 +23,6 @@ def inspect(
     from specrun.scaffold.listing import listing
 
     with compile_options.showing_problems():
-        text = "\n".join(listing(open_module(file, defines or [], include or [], arch), kernel))
+        text = "\n".join(listing(open_module(file, defines or [], include or [], arch, allow_python), kernel))
     with suppress(BrokenPipeError):
         print(harmless(text))

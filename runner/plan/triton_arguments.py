@@ -9,19 +9,32 @@ import numpy as np
 from specrun.data.dataset import Dataset
 from specrun.data.pointers import strided_view
 from specrun.dtypes import Scalar
-from specrun.formula.evaluation.evaluate import evaluate
+from specrun.formula.evaluation.evaluate import evaluate, evaluate_integer
 from specrun.formula.parsing.formula import Formula
 from specrun.formula.parsing.nodes import Constant
 from specrun.formula.scope import Scope
-from specrun.kernels.triton.messages import TYPE_NAMES, TensorValue, TritonArgument, TritonValue, WordValue
+from specrun.kernels.triton.messages import (
+    TYPE_NAMES,
+    DescriptorValue,
+    TensorValue,
+    TritonArgument,
+    TritonValue,
+    WordValue,
+)
 from specrun.plan.buffer_arguments import names_memory, resolve_buffer
 from specrun.results import Position, Problems, mistake
 from specrun.spec.document.nodes import PositionedDict
-from specrun.spec.models.arguments import Argument, FormulaArgument, NullArgument, TypedArgument
+from specrun.spec.models.arguments import (
+    Argument,
+    FormulaArgument,
+    NullArgument,
+    TensorMapArgument,
+    TypedArgument,
+)
 from specrun.spec.models.launches import LaunchSpec
 from specrun.values import TypedArray, decode
 
-_FORMS = "Write a number, a word, a buffer, a view of one, or `null`."
+_FORMS = "Write a number, a word, a buffer, a view of one, a `tensor_map` or `null`."
 _MAX_TUPLE = 1024
 # PyTorch programs keep these types in tensors of another, which is what Triton then sees.
 _PASSED_AS = {"ptr": "i64", **dict.fromkeys(("i4", "u4", "f4e2m1", "f8e8m0"), "u8")}
@@ -44,9 +57,20 @@ def _value(argument: Argument, dataset: Dataset, scope: Scope) -> TritonValue:
             return None
         case FormulaArgument():
             return _formula_value(resolve_buffer(argument.formula, dataset, scope), dataset, scope)
+        case TensorMapArgument():
+            return _descriptor(argument, dataset, scope)
         case TypedArgument(value=Formula() | int() | float() as written):
             return _typed(argument, evaluate(written, scope) if isinstance(written, Formula) else written)
     raise mistake("a Triton kernel does not take this form of argument", argument.at, _FORMS)
+
+
+def _descriptor(argument: TensorMapArgument, dataset: Dataset, scope: Scope) -> DescriptorValue:
+    if argument.swizzle or argument.element_strides:
+        title = "Triton chooses a tensor map's `swizzle`, and has no `element_strides`"
+        raise mistake(title, argument.at, "Give only `tensor_map`, `box` and perhaps `fill`.")
+    # Triton checks the rest. A config's hook may change the box, and the compiler splits a large one.
+    box = tuple(evaluate_integer(length, scope, "`box`") for length in argument.box)
+    return DescriptorValue(_tensor(argument.tensor_map, dataset, scope), box, argument.fill)
 
 
 def _typed(argument: TypedArgument, written: Any) -> TritonValue:

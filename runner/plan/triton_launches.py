@@ -6,15 +6,16 @@ from dataclasses import replace
 from math import prod
 from typing import NamedTuple
 
-from specrun.data.buffers import Buffer, Pointer, Relocation
+from specrun.data.buffers import Buffer, Pointer, Relocation, TensorMap
 from specrun.data.dataset import Dataset
 from specrun.data.recipes import FillRecipe
 from specrun.dtypes import SCALARS, Scalar
 from specrun.formula.parsing.formula import constant
 from specrun.formula.scope import Scope
+from specrun.kernels.compile import digest_of
 from specrun.kernels.module import Kernel, Module, ModuleSource, PointerType
 from specrun.kernels.triton.compile import ask_triton, capability_for, module_of
-from specrun.kernels.triton.messages import Specialization, TensorValue, TritonRequest
+from specrun.kernels.triton.messages import DescriptorValue, Specialization, TensorValue, TritonRequest
 from specrun.plan.arguments import ArgumentPacker
 from specrun.plan.geometry import LaunchGeometry, geometry_of, grid_of
 from specrun.plan.model import Plan
@@ -72,6 +73,13 @@ class TritonBinder:
             triton_arguments(launch, self._dataset, scope),
             tuple(scope.names),
         )
+        if request.capability < 90 and any(
+            isinstance(each.value, DescriptorValue) for each in request.arguments or ()
+        ):
+            fix = "Skip the case on older devices with `requires: {compute: 9.0}`."
+            raise mistake(
+                "a `tensor_map` needs compute capability 9.0", request.position, fix, kind="unsupported"
+            )
         answer = ask_triton(request)
         self.configs = max(self.configs, len(answer.specializations))
         chosen = answer.specializations[: self._index + 1][-1]
@@ -80,6 +88,7 @@ class TritonBinder:
             self._chosen[f"`{request.kernel}` has the autotune config {chosen.config}"] = None
         self._check_zeroed(chosen, launch, written)
         module, kernel = module_of(request, answer, chosen)
+        module = replace(module, source_digest=digest_of(source))
         geometry = self._geometry(launch, kernel, chosen, _with_constants(scope, chosen))
         arguments = self._packed(kernel, chosen, scope, request.position)
         if size := chosen.binary.scratch * prod(geometry.grid):
@@ -131,6 +140,9 @@ class TritonBinder:
         packer = ArgumentPacker(kernel, self._dataset, scope)
         for parameter, passed in zip(kernel.parameters, chosen.passed, strict=False):
             value, dtype = passed.value, parameter.type
+            if isinstance(value, TensorMap):
+                packer.relocate(Relocation(parameter.offset, value), None)
+                continue
             assert isinstance(dtype, Scalar)
             if isinstance(value, TensorValue) != isinstance(dtype, PointerType) and value is not None:
                 title = f"`{parameter.name}` of `{kernel.name}` is annotated as `{parameter.spelling}`"

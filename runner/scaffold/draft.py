@@ -60,6 +60,13 @@ class Draft:
     def add(self, section: str, entry: DraftEntry) -> None:
         self.sections[section].append(entry)
 
+    def expect_golden(self, name: str, guess: str = "") -> None:
+        self.has_goldens = True
+        about = (
+            f"`{name}` must equal what `--update` recorded. If you know the answer, write `{{formula: ...}}`."
+        )
+        self.add("expect", DraftEntry(name, "golden", about, guess))
+
     def new_name(self, preferred: str) -> str:
         """Return an unused name for a param or buffer that resembles this one and is valid in formulas."""
         name = re.sub(r"\W+", "_", preferred).strip("_") or "data"

@@ -14,6 +14,7 @@ from specrun.results import Problem, mistake
 from specrun.scaffold.data_files import DataFiles
 from specrun.scaffold.draft import Draft
 from specrun.scaffold.from_kernel import draft_for_kernel
+from specrun.scaffold.from_triton import choose_triton_kernel, draft_for_triton
 from specrun.scaffold.kernel_lookup import choose_kernel
 
 
@@ -33,7 +34,13 @@ def write_first_spec(request: InitRequest) -> str:
     """Write the spec, and return advice to print. If the output is `-`, return the spec instead."""
     _check(request)
     folder = request.output.parent if request.output else Path()
-    if request.source:
+    is_triton = request.source is not None and request.source.language == "triton"
+    if request.source and is_triton:
+        name = choose_triton_kernel(request.source, request.kernel)
+        draft = Draft(f"A test of the Triton kernel `{name}`. Run it with `--allow-python`.", folder)
+        draft_for_triton(request.source, name, draft)
+        text = draft.text()
+    elif request.source:
         chosen = choose_kernel(request.source, request.kernel)
         name = split_name(chosen.kernel.name)[0].rpartition("::")[2]
         draft = Draft(f"A test of the kernel `{chosen.kernel.name}`.", folder)
@@ -47,13 +54,16 @@ def write_first_spec(request: InitRequest) -> str:
         return text.rstrip()
     path = request.output or Path(re.sub(r"\W", "", name).lstrip("_") + ".yaml")
     _create(path, text)
-    return _advice(path, draft)
+    return _advice(path, draft, " --allow-python" if is_triton else "")
 
 
 def _check(request: InitRequest) -> None:
     if bool(request.source) == bool(request.template):
         fix = "Write `specrun init kernel.cu`, or `specrun init --template map`."
         raise mistake("give either a kernel's file or a template", None, fix)
+    if request.files and request.source and request.source.language == "triton":
+        fix = "Leave it out, and then give the buffers their `file` in the spec."
+        raise mistake("`--from` does not cover Triton kernels", None, fix)
     if request.formula and not (request.template and request.files):
         raise mistake(
             "`--formula` is for a template with a sheet", None, "Add `--template map --from SHEET`."
@@ -88,8 +98,8 @@ def _create(path: Path, text: str) -> None:
         raise mistake(title, None, "Choose another place with `-o`.") from None
 
 
-def _advice(path: Path, draft: Draft) -> str:
-    lines, command = [f"Wrote {path}."], f"specrun apply {shlex.quote(str(path))}"
+def _advice(path: Path, draft: Draft, flags: str) -> str:
+    lines, command = [f"Wrote {path}."], f"specrun apply {shlex.quote(str(path))}{flags}"
     if guesses := draft.guesses:
         lines += ["", "It marks these guesses, for you to check:"]
         lines += [f"  - {guess}" for guess in guesses]

@@ -11,7 +11,7 @@ from specrun.results import mistake
 from specrun.scaffold.data_files import DataFiles
 from specrun.scaffold.draft import Draft, DraftEntry
 from specrun.scaffold.file_data import FileBinding, FileData
-from specrun.scaffold.kernel_lookup import FoundKernel
+from specrun.scaffold.kernel_lookup import FoundKernel, module_entry
 from specrun.scaffold.launch_geometry import with_source_block, with_source_geometry
 from specrun.scaffold.pictures import bind_pictures
 from specrun.scaffold.roles import ParameterRole, roles_of
@@ -63,7 +63,7 @@ class _Drafter:
 
     def write(self) -> None:
         chosen, draft = self._chosen, self._draft
-        draft.add("modules", DraftEntry("main", chosen.module_entry(draft)))
+        draft.add("modules", DraftEntry("main", module_entry(chosen.source, draft)))
         arguments = [self._argument(arg) for arg in self._args]
         self._add_constants()
         below = (*self._sizes.launch, *self._args_entry(arguments))
@@ -152,14 +152,10 @@ class _Drafter:
         return self._sizes.shape, ""
 
     def _expect_golden(self, name: str) -> None:
-        self._draft.has_goldens = True
-        about = (
-            f"`{name}` must equal what `--update` recorded. If you know the answer, write `{{formula: ...}}`."
-        )
         guess = (
             f"there are no right answers for `{name}` in {self._data.origin}." if self._data.origin else ""
         )
-        self._draft.add("expect", DraftEntry(name, "golden", about, guess))
+        self._draft.expect_golden(name, guess)
 
     def _setting(self, arg: ParameterRole) -> object:
         draft = self._draft

@@ -12,6 +12,7 @@ from specrun.kernels.compile import compile_module, contents_of, list_kernels
 from specrun.kernels.cpp.tokens import on_one_line
 from specrun.kernels.module import Kernel, ModuleSource, ModuleVariable
 from specrun.kernels.names import matches, split_name
+from specrun.kernels.triton.compile import require_triton
 from specrun.plan.sources import read_source
 from specrun.results import Position, Problem, mistake, suggest
 from specrun.scaffold.draft import Draft
@@ -36,30 +37,33 @@ class FoundKernel:
     guess: str = ""
     launch: SourceLaunch | None = None
 
-    def module_entry(self, draft: Draft) -> dict[str, object]:
-        source = self.source
-        entry: dict[str, object] = {"file": draft.path_to(Path(source.origin.file))}
-        entry |= {"defines": dict(source.defines)} if source.defines else {}
-        entry |= (
-            {"include": [draft.path_to(Path(folder)) for folder in source.include]} if source.include else {}
-        )
-        return entry | ({"arch": source.arch} if source.arch else {})
+
+def module_entry(source: ModuleSource, draft: Draft) -> dict[str, object]:
+    entry: dict[str, object] = {"file": draft.path_to(Path(source.origin.file))}
+    entry |= {"defines": dict(source.defines)} if source.defines else {}
+    entry |= {"include": [draft.path_to(Path(folder)) for folder in source.include]} if source.include else {}
+    return entry | ({"arch": source.arch} if source.arch else {})
 
 
-def open_module(file: Path, defines: list[str], include: list[Path], arch: str | None) -> ModuleSource:
+def open_module(
+    file: Path, defines: list[str], include: list[Path], arch: str | None, allow_python: bool = False
+) -> ModuleSource:
     for folder in include:
         if not folder.is_dir():
             raise mistake(f"there is no folder `{folder}`", None, "`--include` takes a folder of headers.")
     macros = tuple(
         (name, value if equals else "1") for name, equals, value in (each.partition("=") for each in defines)
     )
-    return replace(read_source(file, None), defines=macros, include=tuple(map(str, include)), arch=arch)
+    source = replace(read_source(file, None), defines=macros, include=tuple(map(str, include)), arch=arch)
+    if source.language == "triton":
+        require_triton(None, allow_python)
+    return source
 
 
 def choose_kernel(source: ModuleSource, name: str | None) -> FoundKernel:
     target, file = cpu_target(), source.origin.file
     contents, known = contents_of(source, target), list_kernels(source, target)
-    name = name or _only_kernel(known, file)
+    name = name or only_kernel(known, file)
     guess, launch = "", find_launch(source, split_name(name)[0])
     templates = [template for template in contents.templates if matches(name, split_name(template)[0])]
     if templates and sum(matches(name, kernel.name) for kernel in contents.kernels) != 1:
@@ -74,7 +78,7 @@ def choose_kernel(source: ModuleSource, name: str | None) -> FoundKernel:
     return FoundKernel(source, module.kernels[name], module.ptx, contents.variables, guess, launch)
 
 
-def _only_kernel(known: tuple[str, ...], file: str) -> str:
+def only_kernel(known: tuple[str, ...], file: str) -> str:
     if not known:
         raise mistake(f"`{file}` has no kernel", None, "A kernel is a function marked `__global__`.")
     if len({split_name(name)[0] for name in known}) > 1:

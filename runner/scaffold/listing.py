@@ -8,17 +8,23 @@ from specrun.dtypes import DType, Struct, VectorType
 from specrun.kernels.compile import contents_of
 from specrun.kernels.module import HandleType, Kernel, ModuleSource, Parameter, PointerType
 from specrun.kernels.names import matches, split_name
+from specrun.kernels.triton.messages import KernelDescription
+from specrun.kernels.triton.outline import kernels_in
 from specrun.ptx.analysis.parameter_usage import usage_of
 from specrun.results import Problem, counted, table
 from specrun.scaffold.draft import flow_yaml
 from specrun.scaffold.kernel_lookup import choose_kernel
 from specrun.scaffold.roles import ParameterRole, roles_of
+from specrun.scaffold.triton_usage import TritonUsage, read_triton_kernel
 from specrun.target import cpu_target, format_size
 
 _ROLES = {"input": "input", "output": "output", "both": "input and output", "length": "a length"}
 
 
 def listing(source: ModuleSource, only: str | None) -> Iterator[str]:
+    if source.language == "triton":
+        yield from _triton_listing(source, only)
+        return
     contents = contents_of(source, cpu_target())
     if only:
         chosen = choose_kernel(source, only)
@@ -45,6 +51,35 @@ def listing(source: ModuleSource, only: str | None) -> Iterator[str]:
     types = [parameter.type for kernel in contents.kernels for parameter in kernel.parameters]
     yield from _structs(types + [variable.type for variable in contents.variables])
     yield from (f"\nnote: {note}" for note in contents.notes)
+
+
+def _triton_listing(source: ModuleSource, only: str | None) -> Iterator[str]:
+    names = [only] if only else list(kernels_in(source))
+    yield from () if only else (f"{source.origin.file}: {counted(len(names), 'Triton function')}", "")
+    for number, name in enumerate(names):
+        kernel, usage = read_triton_kernel(source, name)
+        yield "\n" * bool(number) + f"{name}  ({kernel.position.file}:{kernel.position.line})"
+        rows = [
+            (
+                each,
+                _triton_type(each, kernel, usage),
+                _ROLES.get(usage.direction(each), ""),
+                _supplier(each, kernel),
+            )
+            for each in kernel.parameters
+        ]
+        yield from _indented_table([("parameter", "takes", "looks like", "if left out"), *rows])
+        yield from (f"  autotune config: {flow_yaml(config)}" for config in kernel.configs)
+
+
+def _triton_type(name: str, kernel: KernelDescription, usage: TritonUsage) -> str:
+    return "constexpr" if name in kernel.constexprs else "buffer" if usage.direction(name) else "number"
+
+
+def _supplier(name: str, kernel: KernelDescription) -> str:
+    if name in kernel.supplied:
+        return "from a heuristic" if name in kernel.heuristics else "from the autotuner"
+    return kernel.defaults.get(name, "")
 
 
 def _example(source: ModuleSource, template: str) -> list[str]:

@@ -92,7 +92,7 @@ def test_a_mistake_is_shown_and_the_other_cases_are_still_explained(command, wri
     "path", sorted((Path(__file__).parents[2] / "specs").glob("[!_]*.yaml")), ids=lambda path: path.stem
 )
 def test_every_example_is_explained(path):
-    assert "  Steps:\n    1. The kernel `" in explain_case(load(str(path), {})[-1])
+    assert "  Steps:\n    1. The kernel `" in explain_case(load(str(path), {})[-1], allow_python=True)
 
 
 def test_a_mistake_that_shows_only_in_the_data_is_reported(write):

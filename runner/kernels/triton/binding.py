@@ -8,11 +8,13 @@ from typing import Any
 
 from triton.backends.nvidia.compiler import CUDAOptions
 from triton.runtime.jit import JITCallable
+from triton.tools.tensor_descriptor import TensorDescriptor
 
 from specrun.dtypes import find_type
 from specrun.kernels.module import source_text
 from specrun.kernels.triton.messages import (
     TYPE_NAMES,
+    DescriptorValue,
     KernelDescription,
     TensorValue,
     TritonArgument,
@@ -96,6 +98,9 @@ def _python_value(value: TritonValue, request: TritonRequest, names: Mapping[str
     match value:
         case TensorValue():
             return TensorStandIn(value)
+        case DescriptorValue(tensor, box, padding):
+            base = TensorStandIn(tensor)
+            return TensorDescriptor(base, list(tensor.shape), list(tensor.strides), list(box), padding)
         case tuple():
             return tuple(_python_value(each, request, names) for each in value)
         case WordValue(text) if not _is_quoted_in_file(text, request):

@@ -10,9 +10,8 @@ from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
-from specrun.dtypes import SCALARS
+from specrun.dtypes import SCALARS, TENSOR_MAP
 from specrun.kernels.cache import FileDependencies, digest
-from specrun.kernels.compile import digest_of
 from specrun.kernels.compiler import nvrtc
 from specrun.kernels.compiler.options import Architecture, settings_of, unsupported
 from specrun.kernels.compiler.servers import ServerPool
@@ -105,7 +104,6 @@ def module_of(request: TritonRequest, answer: TritonAnswer, chosen: Specializati
         image=binary.cubin if is_native else binary.ptx.encode(),
         kernels={request.kernel: kernel},
         files=answer.files,
-        source_digest=digest_of(request.source),
     )
     return module, kernel
 
@@ -119,4 +117,5 @@ def _parameter(passed: PassedValue, placed: Parameter) -> Parameter:
     if passed.type.startswith("*"):
         dtype = pointer_type(_SCALARS.get(passed.type.lstrip("*k")), const=passed.type.startswith("*k"))
         return replace(placed, name=passed.name, spelling=passed.type, type=dtype)
-    return replace(placed, name=passed.name, spelling=passed.type, type=_SCALARS[passed.type])
+    element = TENSOR_MAP if passed.type == "tensordesc" else _SCALARS[passed.type]
+    return replace(placed, name=passed.name, spelling=passed.type, type=element)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TypeAlias
 
+from specrun.data.buffers import TensorMap
 from specrun.kernels.module import ModuleSource
 from specrun.results import Position
 from specrun.target import Target
@@ -33,13 +34,24 @@ class TensorValue:
 
 
 @dataclass(frozen=True)
+class DescriptorValue:
+    """A `tensor_map` argument, which Triton calls a `TensorDescriptor`."""
+
+    tensor: TensorValue
+    box: tuple[int, ...]
+    padding: str
+
+
+@dataclass(frozen=True)
 class WordValue:
     """A word without quotes. It is a function of the kernel's file, an element type, or else text."""
 
     text: str
 
 
-TritonValue: TypeAlias = "bool | int | float | str | TensorValue | WordValue | tuple[TritonValue, ...] | None"
+TritonValue: TypeAlias = (
+    "bool | int | float | str | TensorValue | DescriptorValue | WordValue | tuple[TritonValue, ...] | None"
+)
 
 
 @dataclass(frozen=True)
@@ -95,6 +107,8 @@ class TritonBinary:
     shared: int
     scratch: int
     is_cooperative: bool
+    # The box and the swizzle, in bytes, that the compiler chose for each tensor descriptor.
+    tiles: tuple[tuple[tuple[int, ...], int], ...]
 
 
 @dataclass(frozen=True)
@@ -103,7 +117,7 @@ class PassedValue:
 
     name: str
     type: str
-    value: TritonValue
+    value: TritonValue | TensorMap
 
 
 @dataclass(frozen=True)

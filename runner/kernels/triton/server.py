@@ -1,4 +1,4 @@
-"""The server process that loads Triton. Each request gets a fork, so the user's code leaves nothing behind."""
+"""The server process that loads Triton. Each request gets a fork, so one file cannot affect the next."""
 
 from __future__ import annotations
 

@@ -17,6 +17,7 @@ from triton.compiler.errors import CompileTimeAssertionFailure
 from triton.runtime import Autotuner
 from triton.runtime.errors import OutOfResources, PTXASError
 
+from specrun.data.buffers import TensorMap
 from specrun.kernels import cache
 from specrun.kernels.compiler.options import Architecture
 from specrun.kernels.triton.loading import layers_of, user_files
@@ -29,6 +30,7 @@ from specrun.target import MAX_THREADS_PER_BLOCK, WARP_SIZE
 _UNUSABLE_CONFIG = (OutOfResources, CompileTimeAssertionFailure, PTXASError)
 # The version to write if the driver has to compile the PTX. Triton's default may be too new for it.
 _PORTABLE_PTX = 84
+_SWIZZLES = (0, 32, 64, 128)
 _DEFAULT_OPTIONS = {"num_ctas": 1}
 
 
@@ -141,8 +143,11 @@ class Specializer:
                 raise OutOfResources(used, limit, resource)
         values = {each.name: each.default for each in function.params if each.has_default} | values
         del values["grid"], values["warmup"]
+        tiles = iter(binary.tiles)
         leaves = [
-            leaf for name, kind in source.signature.items() for leaf in _leaves(name, kind, values[name])
+            leaf
+            for name, kind in source.signature.items()
+            for leaf in _leaves(name, kind, values[name], tiles)
         ]
         plain = ((name, getattr(value, "value", value)) for name, value in values.items())
         numbers = {name: value for name, value in plain if isinstance(value, int | float)}
@@ -174,13 +179,26 @@ def _binary(stored: bytes, ptx: bytes, cubin: bytes) -> TritonBinary:
         shared=metadata["shared"],
         scratch=metadata["global_scratch_size"],
         is_cooperative=metadata["launch_cooperative_grid"],
+        tiles=tuple(
+            (tuple(each["block_size"]), _SWIZZLES[each["swizzle"]])
+            for each in metadata["tensordesc_meta"] or ()
+        ),
     )
 
 
-def _leaves(name: str, kind: Any, value: Any) -> Iterator[PassedValue]:
-    """An argument, or each item of one that is a tuple."""
+def _leaves(
+    name: str, kind: Any, value: Any, tiles: Iterator[tuple[tuple[int, ...], int]]
+) -> Iterator[PassedValue]:
+    """What the kernel receives for an argument. Tuples and tensor descriptors become several values."""
     if isinstance(kind, tuple):
         for index, (inner, item) in enumerate(zip(kind, value, strict=True)):
-            yield from _leaves(f"{name}[{index}]", inner, item)
+            yield from _leaves(f"{name}[{index}]", inner, item, tiles)
+    elif kind.startswith("tensordesc"):
+        (box, swizzle), tensor, size = next(tiles), value.base.value, value.base.element_size()
+        strides, steps = tuple(stride * size for stride in value.strides[:-1]), (1,) * len(box)
+        where = tensor.buffer, tensor.offset, tensor.type, tuple(value.shape), strides
+        yield PassedValue(name, "tensordesc", TensorMap(*where, box, steps, swizzle, value.padding == "nan"))
+        yield from _leaves(f"{name}.shape", ("i32",) * len(box), value.shape, tiles)
+        yield from _leaves(f"{name}.strides", ("i64",) * len(box), value.strides, tiles)
     else:
         yield PassedValue(name, kind, value.value if isinstance(value, TensorStandIn) else value)

@@ -50,7 +50,7 @@ class DriverStandIn:
 
 
 def triton_type(name: str) -> Any:
-    return tl.int1 if name == "bool" else tl.dtype(tl.str_to_ty(TYPE_NAMES[name][0], None).name)
+    return tl.str_to_ty(TYPE_NAMES[name][0], None)
 
 
 @dataclass
@@ -105,6 +105,10 @@ class TensorStandIn:
 class _TorchType:
     name: str
     itemsize: int
+
+    @property
+    def is_floating_point(self) -> bool:
+        return "float" in self.name
 
     def __str__(self) -> str:
         return f"torch.{self.name}"
