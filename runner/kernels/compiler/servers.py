@@ -17,7 +17,7 @@ _MAX_SERVERS = 16
 _Answer = TypeVar("_Answer")
 
 
-class _Server(Generic[_Answer]):
+class _ServerProcess(Generic[_Answer]):
     """One server process."""
 
     def __init__(self, command: Sequence[str]) -> None:
@@ -60,7 +60,7 @@ class ServerPool(Generic[_Answer]):
 
     def reset(self) -> None:
         """Forget all servers. A forked child must not use its parent's."""
-        self._idle: list[_Server[_Answer]] = []
+        self._idle: list[_ServerProcess[_Answer]] = []
         self._capacity = threading.Semaphore(min(host_cores(), _MAX_SERVERS))
 
     def ask(self, request: object) -> _Answer | int:
@@ -80,11 +80,11 @@ class ServerPool(Generic[_Answer]):
                 if is_new or status:
                     return status
 
-    def _take(self) -> tuple[_Server[_Answer], bool]:
+    def _take(self) -> tuple[_ServerProcess[_Answer], bool]:
         try:
             return self._idle.pop(), False
         except IndexError:
-            return _Server(self._command()), True
+            return _ServerProcess(self._command()), True
 
     def close(self) -> None:
         with suppress(IndexError):
