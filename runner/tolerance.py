@@ -23,6 +23,10 @@ _ROUNDINGS = 16
 _F32_MANTISSA = 23
 # Relative to the typical value, anything below this is what is left of a zero in f64, as for cos(pi / 2).
 _F64_NOISE = 1e-12
+# Data with more columns is taken for one quantity, such as a spectrum, rather than a table of several.
+_TABLE_COLUMNS = 16
+# A column may be off by a few roundings of the values beside it, but not by more than this.
+_MAX_SHARED_ROUNDING = 0.1
 
 
 # Where expected values come from. `copied`: an input, rearranged at most. `computed`: arithmetic on known
@@ -110,24 +114,30 @@ def column_count(shape: tuple[int, ...]) -> int:
     """The length of the last axis, or 0 if the data has too few rows to tell the size of a column."""
     columns = shape[-1] if shape else 0
     rows = prod(shape[:-1])
-    return columns if columns > 1 and (rows >= 8 or (rows > 1 and columns <= 16)) else 0
+    return columns if columns > 1 and (rows >= 8 or (rows > 1 and columns <= _TABLE_COLUMNS)) else 0
 
 
 def column_extremes(rows: NDArray[Any]) -> NDArray[np.float64]:
-    """For each column: its largest finite magnitude, and how far it reaches above and below 0."""
+    """For each column: its largest finite magnitude, how far it reaches above and below 0, and the largest
+    magnitude of all columns, which is 0 in a table.
+    """
     finite = np.where(np.isfinite(rows), rows, 0)
-    return np.stack([side.max(axis=0, initial=0) for side in (np.abs(finite), finite.real, -finite.real)])
+    sides = [side.max(axis=0, initial=0) for side in (np.abs(finite), finite.real, -finite.real)]
+    overall = sides[0].max() if rows.shape[1] > _TABLE_COLUMNS else 0
+    return np.stack([*sides, np.full_like(sides[0], overall)])
 
 
 def atol_for_columns(
     scalar: Scalar, rtol: float, typical: Any, extremes: NDArray[np.float64]
 ) -> NDArray[np.float64]:
     """The limit for columns with these `extremes`. One that contains only rounding noise has none."""
-    largest, above, below = extremes
+    largest, above, below, overall = extremes
     noise = rounding_noise(scalar, typical)
     is_noise = (largest <= _F64_NOISE * typical) | ((largest <= noise) & (above > 0) & (below > 0))
     limit = np.maximum(atol_for_terms(rtol, largest), np.minimum(noise, COPY_SHARE * largest))
-    return np.where(is_noise, np.inf, limit)
+    # The magnitudes of sums that cancel are noise too, although they have only one sign.
+    shared = np.minimum(rounding_noise(scalar, np.maximum(typical, overall)) / 4, _MAX_SHARED_ROUNDING)
+    return np.where(is_noise, np.inf, np.maximum(limit, shared))
 
 
 @lru_cache(maxsize=64)

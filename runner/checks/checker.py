@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from specrun.checks.comparison.compare import poisoned_values
+from specrun.checks.comparison.reordering import widened
 from specrun.checks.diagnostics.evaluation_errors import classify_error, negative_counts
 from specrun.checks.expected.expected_values import expected_arrays
 from specrun.checks.kinds.assertion import check_assertion
@@ -50,6 +51,7 @@ class Checker:
 
     The checker of a second run gets the `first` run's results, so it can tell which values were never
     written. With `searches_inputs`, it also looks for poison in inputs, where a kernel may have copied it.
+    With the `input_norm` of the case, default tolerances leave room for floats added in another order.
     """
 
     searches_inputs: bool
@@ -58,6 +60,7 @@ class Checker:
     table_writer: TableWriter | None = None
     weak_check_finder: WeakCheckFinder | None = None
     first: Mapping[CheckKey, CheckResult] | None = None
+    input_norm: float | None = None
     results: dict[CheckKey, CheckResult] = field(default_factory=dict)
     notes: dict[str, None] = field(default_factory=dict)
     launches: list[Launch] = field(default_factory=list)
@@ -113,6 +116,8 @@ class Checker:
         if check.is_open and not result.has_unwritten and (negative := negative_counts(check, snapshot)):
             return negative
         ignored = result.poisoned if result.has_unwritten else {}
+        if self.input_norm is not None:
+            check = widened(check, target.type, self.input_norm)
         is_golden = isinstance(check.expected, Golden)
         if ignored and (is_golden or check.any_order or not ignored.keys() <= {p.name for p in target.parts}):
             return []

@@ -105,6 +105,23 @@ def test_data_of_unknown_origin_goes_by_column(wrong_counts, tmp_path):
     assert wrong_counts(pairs, {"boxes": {"type": "f32", "file": "boxes.npy"}}) == {"file": 64, "other": 64}
 
 
+@pytest.mark.parametrize("length", [8, 256])
+def test_the_empty_bins_of_a_spectrum_pass_against_a_file(wrong_counts, tmp_path, length):
+    steps = np.arange(length)
+    spectra = np.fft.rfft(np.random.default_rng(0).normal(0, 100, (16, length)))
+    signals = np.fft.irfft(spectra * (steps[: length // 2 + 1] <= length // 3)).astype(np.float32)
+    waves = np.exp(-2j * np.pi * np.outer(steps, steps) / length).astype(np.complex64)
+    in_f32 = np.abs(sum(signals[:, [step]] * waves[step] for step in steps))
+    np.save(tmp_path / "expected.npy", np.abs(np.fft.fft(signals.astype(float))))
+    np.save(tmp_path / "rounded.npy", in_f32)
+    np.save(tmp_path / "leaking.npy", in_f32 + (steps == length // 2) * np.float32(1e-3 * length**0.5 / 2))
+    pairs = {
+        name: ({"type": "f32", "file": f"{name}.npy"}, {"file": "expected.npy"})
+        for name in ("rounded", "leaking")
+    }
+    assert wrong_counts(pairs, {}) == {"leaking": 16}
+
+
 def test_atol_may_have_a_value_for_each_element_and_within_applies_to_integers(wrong_counts):
     def integers(dtype, values):
         return {"type": dtype, "values": values}

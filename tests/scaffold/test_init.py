@@ -21,7 +21,8 @@ TEMPERATURES = "Place,Celsius,Fahrenheit\nOslo,-40,-40\nLima,20,68\nDoha,45,113\
 
 
 def verdict(spec, **options):
-    cases = specrun.apply([spec], device="cpu", **options).cases
+    """The status and the messages under `--strict`, since a draft must get no warning either."""
+    cases = specrun.apply([spec], device="cpu", strict=True, **options).cases
     (status,) = {case.status for case in cases}
     return status, [finding.message for case in cases for finding in case.findings]
 

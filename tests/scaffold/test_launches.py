@@ -11,7 +11,7 @@ def drafted(spec, expect):
     """The draft's launch and buffers, after it has passed with these expectations in place of goldens."""
     draft = yaml.safe_load(spec.read_text())
     spec.write_text(yaml.safe_dump(draft | {"expect": expect}, sort_keys=False))
-    assert [case.findings for case in specrun.apply([spec], device="cpu").cases] == [()]
+    assert [case.findings for case in specrun.apply([spec], device="cpu", strict=True).cases] == [()]
     return draft["launches"][0], draft["buffers"]
 
 

@@ -55,7 +55,7 @@ def picture(tmp_path):
 
 
 def status(spec, **options):
-    (case,) = specrun.apply([spec], device="cpu", **options).cases
+    (case,) = specrun.apply([spec], device="cpu", strict=True, **options).cases
     return case.status
 
 

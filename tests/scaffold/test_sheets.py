@@ -18,7 +18,7 @@ ADD = f"""__global__ void k(const float* a, const float* b, float* sum, int n) {
 
 
 def statuses(spec):
-    return {case.id: case.status for case in specrun.apply([spec], device="cpu").cases}
+    return {case.id: case.status for case in specrun.apply([spec], device="cpu", strict=True).cases}
 
 
 def workbook(path, **sheets):
@@ -138,7 +138,7 @@ def test_a_kernel_over_groups_gets_each_length_right(code, sheet, init, write):
 def test_percentages_are_scaled_as_a_printed_guess(header, init):
     spec = init(TAX, sheet=f"{header}10,50,15\n20,50,30\nTotal,,45\n")
     assert "GUESS: `Rate" in spec.read_text()
-    (case,) = specrun.apply([spec], device="cpu").cases
+    (case,) = specrun.apply([spec], device="cpu", strict=True).cases
     assert case.status == "passed" and "(a total)" in case.notes[0]
 
 
@@ -149,7 +149,7 @@ def test_inputs_settings_and_answers_may_be_on_different_sheets(init, tmp_path):
     spec = init(TAX, files=workbook(tmp_path / "a.xlsx", Orders=inputs, Settings=settings, Expected=answers))
     assert statuses(spec) == {"test": "passed"}
     workbook(tmp_path / "a.xlsx", Orders=inputs, Settings=settings, Expected=[answers[0], *answers[:0:-1]])
-    (case,) = specrun.apply([spec], device="cpu").cases
+    (case,) = specrun.apply([spec], device="cpu", strict=True).cases
     assert case.status == "error" and "different orders" in case.findings[0].title
 
 

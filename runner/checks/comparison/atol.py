@@ -93,7 +93,7 @@ class ColumnLimit(AtolLimit):
         expected, step = self._expected, max(CHUNK // self._columns, 1) * self._columns
         with self._lock:
             if self._extremes is None:
-                extremes = np.zeros((3, self._columns))
+                extremes = np.zeros((4, self._columns))
                 for start in range(0, expected.size, step):
                     rows = decode(
                         expected.scalar, expected.read_range(start, min(start + step, expected.size))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from specrun.checks.checker import Checker
+from specrun.checks.comparison.reordering import input_norm
 from specrun.devices.protocol import SessionSettings
 from specrun.execute.case.plan_runner import PlanRunner, RunRecord
 from specrun.plan.model import Plan
@@ -16,29 +17,45 @@ _FIX = (
     "A GPU may run threads in any order. If the values may come in any order, add `order: any` to the "
     "expectation. To keep to the usual order, add `allow: [nondeterministic]`."
 )
+_ROUNDING_FIX = (
+    "The differences are small enough to come from adding floats in another order, as a GPU will. Give the "
+    "expectation an `rtol` or `atol` that covers them."
+)
 
 
-def order_findings(runner: PlanRunner, first: RunRecord, checker: Checker, orders: int) -> list[Finding]:
-    """Return the findings of the first of `orders` other orders that has any.
+def order_findings(
+    runner: PlanRunner, first: RunRecord, checker: Checker, orders: int
+) -> tuple[list[Finding], list[Finding]]:
+    """Return the findings of the first of `orders` other orders that has any, and the warnings.
 
-    `first` and `checker` are those of a run that found nothing wrong.
+    `first` and `checker` are those of a run that found nothing wrong. Differences that rounding explains
+    are warnings.
     """
+    warnings: list[Finding] = []
     if not first.depends_on_order or "nondeterministic" in runner.plan.allow:
-        return []
+        return [], warnings
     if checker.golden_checker:
         checker.golden_checker.begin_second_run()
+    norm = None
     for order in range(1, orders + 1):
-        other = Checker(checker.searches_inputs, checker.golden_checker)
-        record = runner.run(SessionSettings(order=order), other)
-        if any(fault.kind == "timeout" for fault in record.faults) and not _was_quick(runner.plan, first):
+        findings = _run_in_order(runner, checker, order, norm)
+        if any(finding.kind == "timeout" for finding in findings) and not _was_quick(runner.plan, first):
             break
-        checked = [finding for result in other.results.values() for finding in result.findings]
-        failures = [
-            finding for finding in (*record.findings, *checked) if not _may_vary(runner.plan, finding)
-        ]
-        if record.faults or failures:
-            return [in_order(finding, order) for finding in (*record.faults, *failures)]
-    return []
+        if findings and norm is None and all(finding.kind == "nondeterministic" for finding in findings):
+            norm = input_norm(runner.contents)
+            if not _run_in_order(runner, checker, order, norm):
+                warnings, findings = [replace(finding, mend=_ROUNDING_FIX) for finding in findings], []
+        if findings:
+            return findings, []
+    return [], warnings
+
+
+def _run_in_order(runner: PlanRunner, first: Checker, order: int, norm: float | None) -> list[Finding]:
+    checker = Checker(first.searches_inputs, first.golden_checker, input_norm=norm)
+    record = runner.run(SessionSettings(order=order), checker)
+    checked = [finding for result in checker.results.values() for finding in result.findings]
+    failures = [finding for finding in (*record.findings, *checked) if not _may_vary(runner.plan, finding)]
+    return [in_order(finding, order) for finding in (*record.faults, *failures)]
 
 
 def in_order(finding: Finding, order: int) -> Finding:

@@ -85,9 +85,11 @@ def run_case(device: Device, plan: Plan, options: CaseOptions, on_launch: OnLaun
             checker.saver.initial(runner.contents)
         first = runner.run(SessionSettings(), checker)
         found = _rerun(runner, checker, first)
-        is_clean = found.is_recordable or not found.findings
-        if is_clean and (reordered := order_findings(runner, first, checker, options.orders)):
-            found = replace(found, findings=reordered, is_recordable=False)
+        if found.is_recordable or not found.findings:
+            reordered, rounded = order_findings(runner, first, checker, options.orders)
+            found = replace(found, warnings=(*found.warnings, *rounded))
+            if reordered:
+                found = replace(found, findings=reordered, is_recordable=False)
     except Problem as problem:
         found = _CaseFindings(list(problem.findings), isinstance(problem, Fault) and problem.fatal)
     warnings = (*found.warnings, *(() if found.findings or plan.verdict.fault else checker.warnings))

@@ -298,3 +298,15 @@ def test_a_look_before_an_atomic_can_be_allowed_by_its_line(on_cpu):
     assert on_cpu(build(allowed, True)).findings[0].position.line == 5
     elsewhere = replace(example, more="{allow: [{kind: race, line: 3, file: other.cu}]}")
     assert on_cpu(build(elsewhere, False)).status == "failed"
+
+
+def test_an_uninitialized_read_can_be_allowed_by_its_line(on_cpu):
+    body = "if (t > 15) return;\ny[t] += __shfl_down_sync(0xffff, x[t], 16);\n"
+    body += "if (BAD) z[t] = __shfl_xor_sync(0xffff, x[t], 16);"
+    example = pair("", "", body, "y: 1, z: 0")[2]
+    finding = on_cpu(build(example, False)).findings[0]
+    assert (finding.kind, finding.position.line) == ("uninitialized", 4)
+    allowed = replace(example, more="{allow: [{kind: uninitialized, line: 4}]}")
+    assert on_cpu(build(allowed, False)).status == "passed"
+    finding = on_cpu(build(allowed, True)).findings[0]
+    assert (finding.kind, finding.position.line) == ("uninitialized", 5)

@@ -6,7 +6,7 @@ import pytest
 
 import specrun
 from specrun.devices.cpu.device import CpuDevice
-from tests.devices.cpu.kernels import messages
+from tests.devices.cpu.kernels import Example, messages
 from tests.devices.cpu.test_memory_model import pair
 
 GRID = "grid: 4, block: 16"
@@ -86,3 +86,52 @@ def test_the_number_of_orders_can_be_set(write):
     assert specrun.apply(spec, device="cpu", orders=0).cases[0].status == "passed"
     with pytest.raises(ValueError, match="not a number of orders"):
         specrun.apply(spec, device="cpu", orders=-1)
+
+
+TWO_BUFFERS = kernel("y[atomicAdd(z, 1)] = i;", 'y: {formula: i}, "z[0]": 64')
+
+
+@pytest.mark.parametrize(("fill", "status"), [("fill: 1", "passed"), ("fill: 0", "failed")])
+def test_a_buffer_that_may_vary_excuses_only_itself(on_cpu, orders, fill, status):
+    buffers = TWO_BUFFERS.buffers.replace(fill, f"{fill}, allow: [nondeterministic]")
+    assert on_cpu(replace(TWO_BUFFERS, buffers=buffers)).status == status
+    assert 1 in orders
+
+
+def test_a_golden_must_match_in_other_orders(write):
+    def apply(expect, **options):
+        (case,) = specrun.apply(replace(SLOTS, expect=expect).write(write), device="cpu", **options).cases
+        return [finding.kind for finding in case.findings]
+
+    assert "nondeterministic" in apply("y: golden", update=True)
+    assert apply("y: golden", orders=0) == ["golden_missing"]
+    assert apply("y: golden", orders=0, update=True) == []
+    assert apply("y: golden") == ["nondeterministic"]
+    assert apply("y: {golden: true, order: any}") == []
+
+
+def cancelling_sum(add, expect="y: golden"):
+    """The comparison of a ticket makes the case run in other orders."""
+    source = f"""__global__ void k(const float* x, float* y, int* z) {{
+      if (atomicAdd(z, 1) < 1024) {add}(y, x[blockIdx.x * 64 + threadIdx.x]); }}"""
+    buffers = (
+        "x: {type: f32, shape: 1024, formula: 100 * cos(2 * pi * 37 * i / 1024)}, "
+        "y: {type: f32, shape: 1, fill: 0}, z: {type: i32, shape: 1, fill: 0}"
+    )
+    return Example(source, buffers, "grid: 16, block: 64", expect)
+
+
+@pytest.mark.parametrize(
+    ("example", "status", "warnings"),
+    [
+        (cancelling_sum("atomicAdd"), "passed", ["nondeterministic"]),
+        (cancelling_sum("atomicAdd", "y: {golden: true, atol: 0.01}, z: 1024"), "passed", []),
+        (cancelling_sum("atomicAdd", "y: {golden: true, exact: true}"), "failed", []),
+        (cancelling_sum("atomicExch"), "failed", []),
+    ],
+)
+def test_rounding_in_another_order_is_only_a_warning(write, example, status, warnings):
+    for update in (True, False)[: 1 + (status == "passed")]:
+        (case,) = specrun.apply(example.write(write), device="cpu", update=update).cases
+        found = [warning.kind for warning in case.warnings if warning.kind != "weak_check"]
+        assert (case.status, found) == (status, warnings), messages(case)

@@ -232,6 +232,12 @@ def _instruction_fault(context: LaunchContext, worker: WorkerState) -> Finding:
     finding = at_event(context, worker.event, *context.kernel.metadata.instruction_faults[worker.detail])
     if finding.kind == "trap" and context.kernel.metadata.syncs_grid and not context.launch.cooperative:
         return replace(finding, mend="A kernel that calls `sync()` on its grid needs `cooperative: true`.")
+    if context.kernel.metadata.sites[worker.event.access >> SITE_SHIFT].mnemonic == "trap":
+        fix = (
+            "If the source has no `__trap()` here, the compiler put it in place of something undefined, such "
+            "as a write to `__constant__` memory or an atomic on a local variable."
+        )
+        return replace(finding, mend=fix)
     if location := context.locate(worker.event):
         return replace(
             finding, buffer=location.name, detail=f"{finding.detail.removesuffix('.')}, with {location.noun}."

@@ -1,4 +1,4 @@
-"""Findings for the rules of mbarriers, clusters, bulk copies and `wgmma` that a kernel can break."""
+"""Findings for the rules of mbarriers, clusters, bulk copies and matrix instructions."""
 
 from __future__ import annotations
 
@@ -166,6 +166,13 @@ _RULES = {
         "a tensor copy cannot do this reduction on the type of its tensor map",
         f"It happened in {{who}}. {_ILLEGAL}",
         "Check the type of the buffer.",
+    ),
+    Misuse.PARTIAL_WARP: _Rule(
+        "barrier",
+        "a matrix instruction is executed by only part of a warp",
+        "{Who} executes it here, but other lanes of its warp have returned or were never launched.",
+        "Each of the 32 lanes has a part of the matrix. Make the block a multiple of 32 threads, and let "
+        "only whole warps return early.",
     ),
     Misuse.SPLIT_WARPGROUP: _Rule(
         "barrier",

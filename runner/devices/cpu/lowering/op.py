@@ -167,6 +167,12 @@ class Op:
     def lane(self) -> Value:
         return self.frame.field(Thread, "lane").get().resize(I32)
 
+    def exchange_in_whole_warp(self, values: Sequence[Value], orders_memory: bool = False) -> WarpExchange:
+        """Like `exchange`, for a matrix instruction. PTX leaves it undefined if a lane has exited."""
+        exchange = self.exchange(values, orders_memory=orders_memory)
+        self.misuse(exchange.members.ne(-1), Misuse.PARTIAL_WARP)
+        return exchange
+
     def exchange(
         self, values: Sequence[Value], mask: Value | None = None, orders_memory: bool = False
     ) -> WarpExchange:

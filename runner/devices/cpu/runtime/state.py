@@ -126,7 +126,7 @@ class ExitReason(IntEnum):
 
 
 class Misuse(IntEnum):
-    """A broken rule of mbarriers, clusters, bulk copies or `wgmma`. It ends the launch."""
+    """A broken rule of mbarriers, clusters, bulk copies or matrix instructions. It ends the launch."""
 
     MBARRIER_NOT_SHARED = 0
     MBARRIER_NOT_INITIALIZED = 1
@@ -156,6 +156,7 @@ class Misuse(IntEnum):
     BAD_DESCRIPTOR = 25
     ACCUMULATOR_IN_FLIGHT = 26
     A_IN_FLIGHT = 27
+    PARTIAL_WARP = 28
 
 
 class Hazard(IntEnum):

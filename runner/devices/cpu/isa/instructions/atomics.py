@@ -14,7 +14,7 @@ from specrun.devices.cpu.lowering import access
 from specrun.devices.cpu.lowering.op import Op
 from specrun.devices.cpu.lowering.registers import type_of
 from specrun.devices.cpu.lowering.table import Unsupported, instruction
-from specrun.devices.cpu.runtime.addresses import NUMBER_SHIFT, SHARED
+from specrun.devices.cpu.runtime.addresses import LOCAL, NUMBER_SHIFT, SHARED
 from specrun.devices.cpu.runtime.check import widened
 from specrun.devices.cpu.runtime.sched import scheduler
 from specrun.devices.cpu.runtime.state import (
@@ -93,8 +93,11 @@ def _read_old(op: Op, which: int, count: int, flags: int = 0) -> tuple[Value, Va
     type, address = type_of(op.type), op.address(which)
     flags |= update_flags(op, op.type) | UPDATES | RESULT_UNUSED * (not _uses_old_value(op))
     flags |= UNCOMPARED * (_uses_old_value(op) and op.frame.uses.deciding.isdisjoint(names_in(op.operand(0))))
-    values = access.load(op.frame, address, 0, type, count, op.space, flags)
-    return address, op.frame.to_generic(address, op.space), values
+    generic = op.frame.to_generic(address, op.space)
+    if op.space == "generic":
+        title = "an atomic is applied to a local variable, but works only in global and shared memory"
+        op.fault((generic >> NUMBER_SHIFT).eq(LOCAL), "out_of_bounds", title)
+    return address, generic, access.load(op.frame, address, 0, type, count, op.space, flags)
 
 
 @instruction(

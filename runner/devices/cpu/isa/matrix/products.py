@@ -151,5 +151,5 @@ def multiply(op: Op) -> None:
     product = _product_of(op)
     terms = [*_terms(product.a, *product.a.read(op, 1)), *_terms(product.b, *product.b.read(op, 2))]
     addends = product.c.read(op, 3)
-    exchange = op.exchange(terms)
+    exchange = op.exchange_in_whole_warp(terms)
     op.write_vector(0, _results(product, terms[0].type, exchange.inbox, exchange.members, op.lane, *addends))

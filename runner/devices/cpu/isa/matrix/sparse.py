@@ -67,5 +67,5 @@ def multiply(op: Op) -> None:
     dense = product.dense
     whole_b = replace(dense.b, shape=(16, 8, 2 * dense.b.shape[2]))
     addends = dense.c.read(op, 3)
-    exchange = op.exchange([op.read(4, "b32"), *dense.a.read(op, 1), *whole_b.read(op, 2)])
+    exchange = op.exchange_in_whole_warp([op.read(4, "b32"), *dense.a.read(op, 1), *whole_b.read(op, 2)])
     op.write_vector(0, _results(product, op.constant(5), exchange.inbox, exchange.members, op.lane, *addends))

@@ -21,7 +21,7 @@ _ROW_ALIGNMENT = 16
 
 
 def _synchronise(op: Op) -> None:
-    op.exchange([], orders_memory=True)
+    op.exchange_in_whole_warp([], orders_memory=True)
 
 
 def _tile_count(op: Op) -> int:
@@ -43,7 +43,7 @@ def load_tiles(op: Op) -> None:
     _synchronise(op)
     with op.code.when(op.lane < 8 * _tile_count(op)):
         row.set(op.load(address, I128))
-    exchange = op.exchange(split(row.get(), 32), orders_memory=True)
+    exchange = op.exchange_in_whole_warp(split(row.get(), 32), orders_memory=True)
     group, member = op.lane >> 2, op.lane & 3
 
     def register(first: int) -> Value:
@@ -59,7 +59,7 @@ def store_tiles(op: Op) -> None:
     address, registers = op.address(0), op.read_vector(1, "b32")
     if len(registers) != _tile_count(op):
         raise Unsupported("It needs one register for each matrix.")
-    exchange = op.exchange(registers, orders_memory=True)
+    exchange = op.exchange_in_whole_warp(registers, orders_memory=True)
     with op.code.when(op.lane < 8 * len(registers)):
         places = [(op.lane & 7, op.code.constant(I32, column)) for column in range(8)]
         step = -1 if op.has("trans") else 1
@@ -69,7 +69,7 @@ def store_tiles(op: Op) -> None:
 
 @instruction("movmatrix.sync.aligned.m8n8.trans.b16")
 def transpose(op: Op) -> None:
-    exchange = op.exchange([op.read(1, "b32")])
+    exchange = op.exchange_in_whole_warp([op.read(1, "b32")])
     op.write(0, join([_from_fragment(exchange, 0, (op.lane & 3) * 2 + n, op.lane >> 2) for n in (0, 1)]))
 
 
