@@ -18,7 +18,8 @@ def combined(plan: Plan, results: Sequence[CaseResult]) -> CaseResult:
     index = min(range(len(results)), key=lambda at: _rank(results[at]))
     result, config = results[index], plans[index].config
     failing = sum(each.status == result.status for each in results)
-    remark = f"Here {config}. {failing} of the {len(plans)} configs {'fails' if failing == 1 else 'fail'}."
+    count = f" Of the {len(plans)} configs, {failing} {'fails' if failing == 1 else 'fail'}."
+    remark = f"Here {config}.{count if plan.other_configs else ''}"
     return replace(
         result,
         findings=tuple(replace(each, detail=f"{each.detail}\n{remark}".lstrip()) for each in result.findings),

@@ -103,6 +103,7 @@ def _analyzed(nodes: list[ast.stmt]) -> list[_TopLevelStatement]:
     imports = (each for node in nodes for each in ast.walk(node) if isinstance(each, ast.alias))
     imported = {(alias.asname or alias.name).partition(".")[0] for alias in imports}
     changed_by_calling: dict[str, set[str]] = {}
+    changes_arguments: set[str] = set()
     found = []
     for node in nodes:
         table = symtable.symtable(ast.unparse(node), "", "exec")
@@ -114,10 +115,16 @@ def _analyzed(nodes: list[ast.stmt]) -> list[_TopLevelStatement]:
         writes |= _roots(changed, imported)
         if isinstance(node, ast.FunctionDef):
             in_body = _roots([each for part in ast.walk(node) for each in _changed_objects(part)], imported)
+            if in_body & {each.arg for each in node.args.args}:
+                changes_arguments.add(node.name)
             changed_by_calling[node.name] = (in_body & reads_later).union(
                 (symbol.get_name() for symbol in inner if symbol.is_assigned()),
                 *(changed_by_calling.get(name, ()) for name in reads_later),
             )
+        for part in _at_top_level(node):
+            match part:
+                case ast.Expr(ast.Call(ast.Name(called), arguments)) if called in changes_arguments:
+                    writes |= {each.id for each in arguments if isinstance(each, ast.Name)}
         writes = writes.union(*(changed_by_calling.get(name, ()) for name in reads))
         is_always_needed = any(_PROCESS_SETTINGS.match(ast.unparse(each)) for each in changed) or any(
             isinstance(part, ast.ImportFrom) and (part.module == "__future__" or part.names[0].name == "*")

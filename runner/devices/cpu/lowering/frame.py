@@ -209,6 +209,12 @@ class Frame:
             return _lengthened(base.resize(I64)), operand.offset
         return base.resize(I64), operand.offset
 
+    def in_full(self, address: Value, space: str) -> Value:
+        """Restore a kernel parameter's address that was kept in 32 bits and then widened, as Triton does."""
+        if space == "param" and self.function.is_kernel:
+            return (address >> 32).eq(0).select(_lengthened(address), address)
+        return address
+
     def to_generic(self, address: Value, space: str) -> Value:
         if space in WINDOWS:
             window = self.call(local_window) if space == "local" else WINDOWS[space]

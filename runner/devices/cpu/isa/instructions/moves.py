@@ -44,7 +44,7 @@ def move_vector(op: Op) -> None:
 def to_generic(op: Op) -> None:
     source = op.operand(1)
     address = op.address(1) if isinstance(source, Address) else op.read(1)
-    op.write(0, op.frame.to_generic(address, op.space))
+    op.write(0, op.frame.to_generic(op.frame.in_full(address, op.space), op.space))
 
 
 @instruction(f"cvta.to.{_SPACES}.u64")
