@@ -49,7 +49,8 @@ MAY_IMPORT = {
     "checks": PLANNING - {"spec"},
     "execute": RUNNING,
     **dict.fromkeys(TOOLS, RUNNING | {"reports"}),
-    **dict.fromkeys(("cli", "pytest_plugin", "__init__"), RUNNING | TOOLS | {"reports"}),
+    **dict.fromkeys(("ui", "pytest_plugin", "__init__"), RUNNING | TOOLS | {"reports"}),
+    "cli": RUNNING | TOOLS | {"reports", "ui"},
     "__main__": {"cli"},
 }
 
@@ -93,6 +94,7 @@ SUBPACKAGES = {
     "kernels.triton": {"compiler", "reflection"},
     "ptx.analysis": set(),
     "reports.html": set(),
+    "ui.editing": set(),
     "spec.document": set(),
     "spec.models": {"document"},
 }
@@ -241,7 +243,7 @@ def test_a_shared_class_name_would_be_found(tmp_path, write):
 @pytest.mark.parametrize(
     ("modules", "slow"),
     [
-        ("specrun, specrun.cli.app", {"numpy", "pydantic", "cupy", "llvmlite", "jinja2"}),
+        ("specrun, specrun.cli.app", {"numpy", "pydantic", "cupy", "llvmlite", "jinja2", "starlette"}),
         ("specrun.execute.case.run_case, specrun.devices.cpu.device", {"pydantic", "cupy", "ml_dtypes"}),
         ("specrun.plan.build", {"cupy", "llvmlite", "jinja2", "ml_dtypes"}),
     ],

@@ -17,6 +17,7 @@ from specrun.cli.mutate import mutate
 from specrun.cli.render import render
 from specrun.cli.schema import schema
 from specrun.cli.templates import templates
+from specrun.cli.ui import ui
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -45,6 +46,7 @@ def specrun(
 
 app.command()(apply)
 app.command()(check)
+app.command()(ui)
 app.command()(bench)
 app.command()(mutate)
 app.command()(devices)

@@ -13,6 +13,8 @@ from pathlib import Path
 from specrun.formula.parsing.formula import RESERVED
 from specrun.resources import SCHEMAS
 
+GUESS_MARK = "GUESS: "
+CHECK_GUESSES = " Check each line marked GUESS."
 _WIDTH = 100
 _PLAIN = re.compile(
     r"(?!(true|false|null|inf|nan)$)[^\W\d][\w./()+*-]*( [\w./()+*-]+)*|\.\./[\w./-]+", re.IGNORECASE
@@ -93,7 +95,7 @@ class Draft:
 
 
 def heading(title: str, has_guesses: bool) -> list[str]:
-    advice = " Check each line marked GUESS." if has_guesses else ""
+    advice = CHECK_GUESSES if has_guesses else ""
     return [
         f"# yaml-language-server: $schema={(SCHEMAS / 'spec.schema.json').as_uri()}",
         *comment(title + advice),
@@ -120,7 +122,7 @@ def _guesses(entries: list[DraftEntry] | tuple[DraftEntry, ...]) -> Iterator[str
 
 def _lines(entry: DraftEntry, indent: str) -> Iterator[str]:
     yield from comment(entry.about, indent)
-    yield from comment(entry.guess and f"GUESS: {_sentence(entry.guess)}", indent)
+    yield from comment(entry.guess and GUESS_MARK + _sentence(entry.guess), indent)
     dash = "-" if entry.is_item else ""
     key = f"{flow_yaml(entry.key)}:" if entry.key else ""
     value = "" if entry.value is None else flow_yaml(entry.value)

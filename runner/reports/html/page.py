@@ -5,7 +5,7 @@ from __future__ import annotations
 import base64
 import hashlib
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, astuple
 from importlib.resources import files
 
@@ -59,9 +59,18 @@ def _asset(name: str) -> str:
 
 
 class PageData:
-    """Converts cases to the page's JSON. Source excerpts are shared, since many cases fail at one line."""
+    """Converts cases to the page's JSON. Source excerpts are shared, since many cases fail at one line.
 
-    def __init__(self, run: RunResult, options: Sequence[str] | None) -> None:
+    `may_quote` says whether the lines of a file may be shown.
+    """
+
+    def __init__(
+        self,
+        run: RunResult,
+        options: Sequence[str] | None,
+        may_quote: Callable[[str], bool] = lambda file: True,
+    ) -> None:
+        self._may_quote = may_quote
         self.excerpts: list[dict[str, object]] = []
         self._numbers: dict[Position, int] = {}
         self._sources = SourceFiles()
@@ -118,7 +127,8 @@ class PageData:
     def _excerpt(self, position: Position) -> int:
         if position not in self._numbers:
             self._numbers[position] = len(self.excerpts)
-            lines = [astuple(line) for line in self._sources.around(position, _CONTEXT_LINES)]
+            around = self._sources.around(position, _CONTEXT_LINES) if self._may_quote(position.file) else []
+            lines = [astuple(line) for line in around]
             self.excerpts.append({"place": place(position), "line": position.line, "lines": lines})
         return self._numbers[position]
 

@@ -1,0 +1,1 @@
+"""`specrun ui`: a local web server, and the page in `static/` that it serves."""

@@ -1,0 +1,159 @@
+"""The queue of goldens to review, and the decisions about them, which can be undone."""
+
+from __future__ import annotations
+
+import shlex
+import threading
+from dataclasses import dataclass
+from pathlib import Path
+
+from specrun.checks.goldens.unused import UnusedGoldens, delete
+from specrun.execute.suite.golden_review import ReviewItem, record_accepted, review_queue
+from specrun.execute.suite.golden_updates import moves_in
+from specrun.execute.suite.unused_goldens import find_unused_goldens
+from specrun.plan.naming import file_name, golden_folder
+from specrun.reports.text import harmless
+from specrun.results import Problem, mistake
+from specrun.target import cpu_target, format_size
+from specrun.ui.case_pages import Json
+from specrun.ui.folder import STATE, is_inside, state_folder
+from specrun.ui.golden_backups import GoldenBackup
+from specrun.ui.golden_pages import golden_pages
+from specrun.ui.suite import SuiteView
+
+_ROOTS = (".",)
+_Entry = ReviewItem | UnusedGoldens
+
+
+@dataclass(frozen=True)
+class _Decision:
+    """An acceptance has a `backup`, and a rejection has the files that record it."""
+
+    text: str
+    backup: GoldenBackup | None = None
+    markers: tuple[Path, ...] = ()
+
+
+class GoldenReview:
+    """Reviews what runs from the page left pending, and the folder of `--pending` if there is one."""
+
+    def __init__(self, suite: SuiteView, pending: Path | None) -> None:
+        self._suite, self._pending = suite, pending
+        self._lock = threading.Lock()
+        self._entries: dict[str, _Entry] = {}
+        self._decisions: list[_Decision] = []
+
+    def queue(self) -> Json:
+        with self._lock:
+            notes = self._read_queue()
+            return {
+                "items": [self._row(name, entry) for name, entry in self._entries.items()],
+                "notes": [harmless(note) for note in notes],
+                "undo": self._decisions[-1].text if self._decisions else "",
+            }
+
+    def item(self, name: str) -> list[Json]:
+        entry = self._entry(name)
+        return golden_pages(entry) if isinstance(entry, ReviewItem) else []
+
+    def accept(self, names: list[str]) -> None:
+        """Record the pending outputs among these, and delete the unused goldens."""
+        with self._lock:
+            self._read_queue()
+            entries = [self._entry(name) for name in names]
+            backup = GoldenBackup(store for entry in entries for store in _stores_changed_by(entry))
+            try:
+                record_accepted((entry for entry in entries if isinstance(entry, ReviewItem)), _ROOTS)
+                for unused in (entry for entry in entries if isinstance(entry, UnusedGoldens)):
+                    delete(unused)
+            finally:
+                backup.changed()
+                self._decisions.append(_Decision(f"accepting {_described(entries)}", backup))
+                self._suite.changed()
+
+    def reject(self, names: list[str]) -> None:
+        """Leave the goldens as they are, and remember that these values were seen."""
+        with self._lock:
+            text = f"rejecting {_described([self._entry(name) for name in names])}"
+            folder = state_folder("rejected")
+            markers = tuple(folder / name for name in names if not (folder / name).exists())
+            for marker in markers:
+                marker.touch(exist_ok=False)
+            self._decisions.append(_Decision(text, markers=markers))
+            self._suite.changed()
+
+    def undo(self) -> None:
+        with self._lock:
+            if not self._decisions:
+                raise mistake("there is nothing to undo", None)
+            decision = self._decisions.pop()
+            self._suite.changed()
+            if decision.backup:
+                decision.backup.restore()
+            for marker in decision.markers:
+                marker.unlink(missing_ok=True)
+
+    def _read_queue(self) -> list[str]:
+        """Read the entries again, and return remarks on what cannot be reviewed."""
+        cases, notes = self._suite.valid_cases(), []
+        items: dict[object, _Entry] = {}
+        # A run from the page overrides the folder, being later.
+        for folder in filter(None, (self._pending, state_folder("pending"))):
+            queue = review_queue(cases, folder, _ROOTS)
+            notes += queue.refused
+            items |= {(item.case, item.output.name): item for item in queue.items}
+        try:
+            unused = [each for each in find_unused_goldens(_ROOTS).unused if is_inside(each.folder)]
+        except Problem as problem:
+            unused = []
+            notes.append(f"unused goldens are not listed, because {problem.findings[0].title}")
+        self._entries = {_name(entry): entry for entry in (*items.values(), *unused)}
+        return notes
+
+    def _entry(self, name: str) -> _Entry:
+        if name not in self._entries:
+            raise mistake("this output changed after it was shown", None, "Look at the queue again.")
+        return self._entries[name]
+
+    def _row(self, name: str, entry: _Entry) -> Json:
+        row = {"name": name, "output": _output(entry), "is_rejected": (STATE / "rejected" / name).exists()}
+        if isinstance(entry, UnusedGoldens):
+            about = f"No case uses these files in `{entry.folder}`, which take {format_size(entry.size)}."
+            command = "specrun golden prune . --yes"
+            return row | {"id": entry.case_id, "status": "unused", "about": about, "command": command}
+        output, case = entry.output, entry.case
+        words = ["specrun", "golden", "review", case.spec, *(["-k", case.id] if "[" in case.id else [])]
+        if self._pending and output.goldens[0].file.is_relative_to(self._pending):
+            words += ["--from", str(self._pending)]
+        about = "\n".join(filter(None, (*(each.title for each in output.findings), entry.remark)))
+        return row | {
+            "spec": case.spec,
+            "id": case.id,
+            "status": output.status,
+            "about": harmless(about),
+            "command": shlex.join(words),
+        }
+
+
+def _name(entry: _Entry) -> str:
+    """It depends on the values, so a decision never applies to values that the reviewer has not seen."""
+    if isinstance(entry, UnusedGoldens):
+        return file_name(entry.case_id, repr(entry))
+    values = [(each.key, each.entry.sha256, each.entry.inputs) for each in entry.output.goldens]
+    return file_name(entry.case.id, repr((entry.case.spec, entry.case.id, values)))
+
+
+def _output(entry: _Entry) -> str:
+    return entry.output.name if isinstance(entry, ReviewItem) else ", ".join(entry.keys) or "left-over files"
+
+
+def _described(entries: list[_Entry]) -> str:
+    return f"`{_output(entries[0])}`" if len(entries) == 1 else f"{len(entries):,} outputs"
+
+
+def _stores_changed_by(entry: _Entry) -> list[Path]:
+    if isinstance(entry, UnusedGoldens):
+        return [entry.folder.parent.resolve()]
+    store = golden_folder(entry.case.spec, entry.case.id).parent
+    moves = moves_in(store, entry.case.spec, cpu_target(), _ROOTS).moves.values()
+    return [each.resolve() for each in (store, *(move.source.parent for move in moves))]

@@ -1,0 +1,122 @@
+"""Starts and stops runs. Each has a process of its own, so the server outlives whatever happens in it."""
+
+from __future__ import annotations
+
+import json
+import pickle
+import shlex
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections import Counter
+from dataclasses import dataclass, field
+from tempfile import TemporaryFile
+from typing import IO
+
+from specrun.execute.settings import CaseFilter, RunSettings, read_device, rerun_options
+from specrun.results import mistake
+from specrun.ui.case_pages import Json
+from specrun.ui.folder import as_arguments, known_spec, scratch_folder, spec_paths, state_folder
+from specrun.ui.run_process import RunOrder
+
+_SECONDS_TO_STOP = 3
+_PROGRAM = "from specrun.ui.run_process import main; main()"
+
+
+@dataclass
+class RunProgress:
+    """How far a run has come. `total` is 0 until the specs are read."""
+
+    command: str
+    started: float = field(default_factory=time.time)
+    ended: float | None = None
+    total: int = 0
+    counts: Counter[str] = field(default_factory=Counter)
+    device: str = ""
+    message: str = ""
+    is_stopped: bool = False
+
+
+class RunControl:
+    """The current or last run. There is one at a time, which every tab sees."""
+
+    def __init__(self, allow_python: bool) -> None:
+        self._allow_python = allow_python
+        self._lock = threading.Lock()
+        self._process: subprocess.Popen[bytes] | None = None
+        self._progress: RunProgress | None = None
+
+    @property
+    def is_running(self) -> bool:
+        return bool(self._progress and not self._progress.ended)
+
+    def progress(self) -> Json | None:
+        with self._lock:
+            progress = self._progress
+            return {**vars(progress), "counts": dict(progress.counts)} if progress else None
+
+    def start(self, device: str, specs: list[str] | None = None, ids: tuple[str, ...] = ()) -> None:
+        """Run these specs, or all. `ids` narrows them down as `-k` does."""
+        known = spec_paths()
+        for spec in set(specs or ()) - set(known):
+            known_spec(spec)
+        settings = RunSettings(
+            CaseFilter(ids),
+            read_device(device),
+            pending=state_folder("pending"),
+            allow_python=self._allow_python,
+        )
+        order = RunOrder(as_arguments(specs or known), settings, scratch_folder())
+        keywords = [word for case_id in ids for word in ("-k", case_id)]
+        command = shlex.join(["specrun", "apply", *order.paths, *keywords, *rerun_options(settings)])
+        with self._lock:
+            if self.is_running:
+                raise mistake("a run is in progress", None, "Wait for it to end, or stop it.")
+            log = TemporaryFile()  # noqa: SIM115 (`_follow` closes it)
+            # -P keeps the user's folder off the import path.
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-c", _PROGRAM],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                start_new_session=True,
+            )
+            self._progress = RunProgress(command)
+            arguments = (self._process, order, self._progress, log)
+            threading.Thread(target=self._follow, args=arguments, daemon=True).start()
+
+    def stop(self) -> None:
+        with self._lock:
+            process = self._process
+            if not (process and self._progress and self.is_running) or self._progress.is_stopped:
+                return
+            self._progress.is_stopped = True
+        process.send_signal(signal.SIGINT)
+        try:
+            process.wait(_SECONDS_TO_STOP)
+        except subprocess.TimeoutExpired:
+            process.kill()
+
+    def _follow(
+        self, process: subprocess.Popen[bytes], order: RunOrder, progress: RunProgress, log: IO[bytes]
+    ) -> None:
+        assert process.stdin and process.stdout
+        try:
+            with process:
+                process.stdin.write(pickle.dumps(order))
+                process.stdin.close()
+                for step in map(json.loads, process.stdout):
+                    with self._lock:
+                        if "status" in step:
+                            progress.counts[step["status"]] += 1
+                        else:
+                            vars(progress).update(step)
+        finally:
+            with log:
+                if process.returncode and not progress.is_stopped:
+                    log.seek(0)
+                    cause = log.read().decode(errors="replace").strip().rpartition("\n")[2]
+                    progress.message = f"The run ended early. {cause}"
+            progress.ended = time.time()

@@ -1,0 +1,32 @@
+// Calls to the server.
+
+/** The server declined a request. `page` has the findings that say why. */
+export class Refusal extends Error {
+  constructor(page) {
+    super(page.findings[0].title);
+    this.page = page;
+  }
+}
+
+export const address = (name, query = {}) => `/api/${name}?${new URLSearchParams(query)}`;
+
+async function answer(request) {
+  const response = await request;
+  if (response.status === 400) throw new Refusal(await response.json());
+  if (!response.ok) throw new Error(await response.text());
+  return response.json();
+}
+
+export const get = (name, query) => answer(fetch(address(name, query)));
+export const post = (name, body = {}) => answer(fetch(address(name), { method: "POST", body: JSON.stringify(body) }));
+export const upload = (file) => answer(fetch(address("upload", { name: file.name }), { method: "POST", body: file }));
+
+/** Wraps a loader so that only the answer to its latest call is shown. */
+export function latestOnly(load, show) {
+  let calls = 0;
+  return async (...parameters) => {
+    const call = ++calls;
+    const found = await load(...parameters);
+    if (call === calls) show(found, ...parameters);
+  };
+}

@@ -1,0 +1,71 @@
+// The last result of one case: its findings, its pictures and all of its values.
+
+import { address, get, latestOnly } from "./api.js";
+import { button, commandLine, counted, empty, fill, link, linkTo } from "./elements.js";
+import { valueTable } from "./value_table.js";
+
+export const STATUS_WORDS = { error: "error", failed: "failed", passed: "passed", xfailed: "failed as expected", skipped: "skipped", unrun: "not run" };
+
+function drawTable(table, number, which, showsPicture) {
+  const query = { ...which, table: number };
+  const sides = ["expected", "got", "difference"].map((side) => [side, address("picture", { ...query, side })]);
+  const size = table.shape.reduce((product, length) => product * length, 1);
+  const verdict = table.wrong ? `${grouped(table.wrong)} of ${counted(size, "value")} wrong` : `${counted(size, "value")}, all right`;
+  return make(
+    "section",
+    "",
+    make("h3", "", "Values of ", make("code", "", table.name), make("span", "faint aside", verdict)),
+    showsPicture && table.image && drawImage({ ...table.image, ...Object.fromEntries(sides) }),
+    valueTable(query, size),
+  );
+}
+
+function drawCase(found, { spec, id }, run) {
+  const { page, tables } = found;
+  const when = found.ended && new Date(found.ended * 1000).toLocaleString();
+  const actions = make(
+    "div",
+    "actions",
+    button("Run", run, "primary"),
+    link("Edit", linkTo("edit", { spec })),
+    found.has_goldens_to_review && link("Review goldens", "#review"),
+    tables.length && link("Download .xlsx", address("results.xlsx", { spec, id })),
+  );
+  const hasPicture = page?.findings.some((finding) => finding.image);
+  const worstFirst = [...tables.entries()].sort(([, a], [, b]) => Boolean(b.wrong) - Boolean(a.wrong));
+  return make(
+    "div",
+    found.status,
+    make("div", "heading", make("h2", "", make("span", "badge", STATUS_WORDS[found.status]), id), actions),
+    make("p", "faint", [spec, found.device, when && duration(page.seconds), when].filter(Boolean).join(" · ")),
+    found.description && make("p", "", found.description),
+    found.is_outdated && make("p", "notice", "Its spec, kernel, data or goldens have changed since this run. Run it again."),
+    ...(page ? caseParts(page, page.excerpts) : [empty("This case has not run yet")]),
+    ...worstFirst.map(([number, table]) => drawTable(table, number, { spec, id }, !(table.wrong && hasPicture))),
+    page?.rerun && commandLine(page.rerun),
+  );
+}
+
+export function casePane() {
+  const element = make("main");
+  let [shown, shownCase] = ["", ""];
+  const load = latestOnly(
+    (entry) => entry && get("case", { spec: entry.spec, id: entry.id }),
+    (found, entry, run) => {
+      if (!found) return;
+      fill(element, drawCase(found, entry, run));
+      if (shownCase !== (shownCase = entry.spec + entry.id)) element.scrollTop = 0;
+    },
+  );
+  return {
+    element,
+    /** It is drawn again only if it changed, so that a run of other cases does not reset its viewers. */
+    show(entry, run) {
+      if (shown !== (shown = JSON.stringify(entry)) || entry.status === "error") load(entry, run);
+    },
+    showInstead(content) {
+      load((shown = ""));
+      fill(element, content);
+    },
+  };
+}

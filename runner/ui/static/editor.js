@@ -1,0 +1,131 @@
+// The screen that edits one spec: its form, its YAML, and what it will do in sentences.
+
+import { Refusal, get, latestOnly, post } from "./api.js";
+import { ask, button, commandLine, counted, debounced, fill, linkTo, problemBox, refill, withProperties } from "./elements.js";
+import { startRun } from "./run_bar.js";
+import { drawForm, drawMistake, markMistakes } from "./spec_form.js";
+
+export function editorScreen({ spec }) {
+  // `saved` is the file's text and version when it was last read or written here.
+  let [saved, mistakes, edits] = [null, [], Promise.resolve()];
+  const draftKey = `unsaved ${spec}`;
+  const [form, guesses, told, notice] = [make("div"), make("div"), make("div", "told"), make("div")];
+  const yaml = withProperties(make("textarea"), { ariaLabel: "YAML", spellcheck: false, wrap: "off" });
+  const state = withProperties(make("span", "faint"), { role: "status" });
+  const revert = button("Discard changes", () => inTurn(open));
+  const isChanged = () => yaml.value !== saved.text;
+
+  /** Each edit starts from the text that the one before it gave. */
+  function inTurn(action) {
+    const result = edits.then(action);
+    edits = result.catch(() => {});
+    return result.then();
+  }
+
+  function show(answer, redrawsForm) {
+    if (yaml.value !== answer.text) yaml.value = answer.text;
+    const confirm = (guess) => button("Confirm", () => edit("confirm", [], guess));
+    refill(guesses, ...answer.guesses.map((guess) => make("div", "guess", make("span", "badge", "guess"), make("p", "", ...withCode(guess)), confirm(guess))));
+    if (redrawsForm) {
+      refill(form, ...drawForm(answer.form, edit), !answer.form.length && make("p", "notice", "The form appears when the YAML can be read."));
+      markMistakes(form, mistakes);
+    }
+    showState();
+    checkSoon();
+  }
+
+  /** Unsaved text is kept for this tab, so that a reload or another screen does not lose it. */
+  function showState() {
+    state.textContent = isChanged() ? "Not saved" : "Saved";
+    revert.hidden = !isChanged();
+    if (isChanged()) sessionStorage.setItem(draftKey, JSON.stringify({ saved, text: yaml.value }));
+    else sessionStorage.removeItem(draftKey);
+  }
+
+  function edit(action, path = [], value = "") {
+    return inTurn(async () => {
+      const text = yaml.value;
+      const answer = await post("spec/edit", { text, action, path, value });
+      if (yaml.value === text) show(answer, action !== "set");
+    });
+  }
+
+  function showCheck(found) {
+    mistakes = found.mistakes;
+    markMistakes(form, mistakes);
+    const locate = ({ span }) => {
+      yaml.focus();
+      yaml.setSelectionRange(...span);
+    };
+    const place = (mistake) => (mistake.span ? button(mistake.place, () => locate(mistake), "quiet") : make("span", "faint", mistake.place));
+    const others = found.cases - found.explanations.length;
+    fill(
+      told,
+      make("h3", "", mistakes.length ? counted(mistakes.length, "mistake") : "What it will do"),
+      ...mistakes.map((mistake) => make("div", "located", drawMistake(mistake), place(mistake))),
+      ...found.explanations.map((text) => make("pre", "", ...withCode(text))),
+      !mistakes.length && others > 0 && make("p", "faint", `Not checked yet: ${counted(others, "more case")}.`),
+      commandLine(found.command),
+    );
+  }
+
+  async function open() {
+    const file = await get("spec", { spec });
+    saved = { text: file.text, version: file.version };
+    fill(notice);
+    show(file, true);
+  }
+
+  async function write(version = saved.version) {
+    const text = yaml.value;
+    const answer = await post("spec/save", { spec, text, version });
+    if (!answer.on_disk) {
+      saved = { text, version: answer.version };
+      fill(notice);
+      showState();
+      return true;
+    }
+    const parts = [make("h3", "", `${spec} was changed on disk while you were editing`), make("p", "", "Nothing is saved yet. This is what the file has now:"), make("pre", "box", answer.on_disk.text)];
+    const choice = await ask(parts, ["Cancel", "Discard my changes", "Replace it with mine"]);
+    if (choice === "Discard my changes") await open();
+    return choice === "Replace it with mine" && write(answer.on_disk.version);
+  }
+
+  async function saveAndRun() {
+    if (!(await save())) return;
+    await startRun([spec]);
+    location.hash = linkTo("suite", { spec });
+  }
+
+  async function followFile() {
+    if (saved && (await get("spec", { spec })).version === saved.version) return fill(notice);
+    if (!saved || !isChanged()) return open();
+    fill(notice, make("p", "notice", "This file has changed on disk. When you save, you will be asked which version to keep."));
+  }
+
+  function refresh() {
+    return inTurn(followFile).catch((error) => {
+      if (!(error instanceof Refusal)) throw error;
+      fill(notice, problemBox(error.page));
+    });
+  }
+
+  const save = () => inTurn(() => saved && (!isChanged() || write()));
+  const checkSoon = debounced(latestOnly(() => post("spec/check", { spec, text: yaml.value }), showCheck));
+  const readSoon = debounced(() => edit("read"));
+  yaml.oninput = () => {
+    if (!saved) return;
+    showState();
+    readSoon();
+  };
+  const draft = JSON.parse(sessionStorage.getItem(draftKey));
+  if (draft) {
+    [saved, yaml.value] = [draft.saved, draft.text];
+    edit("read");
+  }
+  refresh();
+  const actions = make("div", "actions", state, revert, button("Save", save), button("Save and run", saveAndRun, "primary"));
+  const panes = make("div", "editor", make("main", "", notice, guesses, form), make("div", "beside", yaml, told));
+  const element = make("div", "stack", make("div", "heading bar", make("h2", "", spec), actions), panes);
+  return { element, refresh: () => refresh().then(() => saved && checkSoon()), keys: { "Control+s": save } };
+}

@@ -1,0 +1,80 @@
+"""Who may call the server, and which files it may touch."""
+
+import json
+
+import pytest
+
+from tests.execute import specs
+from tests.ui.serving import serving
+
+
+def refusal(answer):
+    return answer["findings"][0]["title"]
+
+
+@pytest.mark.parametrize(
+    "path", ["/", "/static/app.js", "/api/suite", "/api/suite?key=wrong", "/?key=%C3%A9"]
+)
+def test_a_request_without_the_key_is_refused(ui, path):
+    assert ui.send(path)[0] == 403
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({}, 200),
+        ({"Host": "localhost:9000", "Origin": "http://localhost:9000"}, 200),
+        ({"Host": "other.invalid"}, 403),
+        ({"Host": "localhost.other.invalid"}, 403),
+        ({"Origin": "http://other.invalid"}, 403),
+        ({"Origin": "http://127.0.0.1:1"}, 403),
+        ({"Origin": "null"}, 403),
+    ],
+)
+def test_the_key_is_not_enough_under_another_name_or_origin(ui, headers, status):
+    assert ui.send(ui.path("stop"), b"{}", headers)[0] == status
+
+
+def test_nothing_outside_the_folder_is_listed_or_written(ui, put, write):
+    outside = write("outside/secret.yaml", "# private words\nbufers: 1\n")
+    write("outside/kernel.cu", specs.KERNELS)
+    (ui.folder / "link").symlink_to(outside.parent)
+    (ui.folder / "alias.yaml").symlink_to(outside)
+    put("child.yaml", "extends: link/secret.yaml\n")
+    specs.eventually(lambda: [each["spec"] for each in ui.get("suite")] == ["child.yaml"])
+    assert ui.get("new/sources")["kernel_files"] == []
+    assert "private words" not in json.dumps(ui.get("case", spec="child.yaml", id="child"))
+    for path in (str(outside), "link/secret.yaml", "alias.yaml", "../secret.yaml"):
+        assert "outside the folder" in refusal(ui.get("spec", spec=path))
+        assert "outside the folder" in refusal(ui.post("spec/save", spec=path, text="", version=""))
+        assert "outside the folder" in refusal(ui.post("run", device="cpu", specs=[path]))
+    assert "outside the folder" in refusal(ui.get("new/kernels", file="link/kernel.cu"))
+    assert "cannot be the name" in refusal(
+        ui.post("new/create", test={"name": "link/new", "template": "map"})
+    )
+    assert sorted(path.name for path in outside.parent.iterdir()) == ["kernel.cu", "secret.yaml"]
+
+
+def test_uploads_are_limited_in_name_kind_and_size(ui):
+    def upload(name, **headers):
+        return json.loads(ui.send(ui.path("upload", name=name), b"x\n1\n", headers)[1])
+
+    assert "cannot be the name" in refusal(upload("../a.csv"))
+    assert "not a sheet" in refusal(upload("conftest.py"))
+    assert "at most 100" in refusal(upload("a.csv", **{"Content-Length": str(101 << 20)}))
+    assert (ui.folder / upload("a.csv")).read_bytes() == b"x\n1\n"
+    assert len(list(ui.folder.rglob("*.csv"))) == 1
+
+
+def test_python_runs_only_if_allowed_and_results_survive_a_restart(write):
+    folder = specs.suite(write, a=specs.by_python("plus"))
+    write("ref.py", "open('ran', 'w').close()\ndef plus(x): return x + 1\n")
+    with serving(folder) as ui:
+        assert ui.post("spec/check", spec="a.yaml", text=specs.by_python("plus"))["cases"] == 1
+        ui.run()
+        assert not (folder / "ran").exists()
+    with serving(folder, "--allow-python") as ui:
+        assert "--allow-python" in json.dumps(ui.get("case", spec="a.yaml", id="a")["page"]["findings"])
+        ui.run()
+        assert ui.get("suite")[0]["cases"][0]["status"] == "passed"
+        assert (folder / "ran").exists()
