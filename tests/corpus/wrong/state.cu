@@ -149,7 +149,15 @@ __global__ void texture_of_a_buffer_that_the_launch_wrote(cudaTextureObject_t ca
 __global__ void texture_of_a_surface_that_the_thread_wrote(cudaTextureObject_t cached, cudaSurfaceObject_t line, int* b) {
   surf1Dwrite(T + 1, line, 4 * T);  // here
   __threadfence();
-  b[T] = BAD ? tex1D<int>(cached, T) : surf1Dread<int>(line, 4 * T);  // here
+  b[T] = BAD ? tex1D<int>(cached, T) : T + 1;  // here
+}
+
+//| finds: race, missed: a surface is read like global memory, args: [{surface: line}, b],
+//| arrays: {line: {format: i32, shape: 256, fill: 0}}, expect: {b: 256 - i}
+__global__ void surface_is_read_after_the_launch_wrote_it(cudaSurfaceObject_t line, int* b) {
+  surf1Dwrite(T + 1, line, 4 * T);  // here
+  __syncthreads();
+  b[T] = BAD ? surf1Dread<int>(line, 4 * (255 - T)) : 256 - T;  // here
 }
 
 //| finds: mismatch, expect: {particles.mass: 2 * particles.mass}

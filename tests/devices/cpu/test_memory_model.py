@@ -28,12 +28,15 @@ AWAIT = (
 
 
 def pair(kind, says, body, expect="y: 1", launch="grid: 1, block: 64", before=""):
-    """`x` counts from 0, `y` starts as ones, and `z` as zeros."""
+    """`x` counts from 0, `y` starts as ones, and `z` as zeros.
+
+    Most examples leave `y` as it is, since only their accesses matter, so a weak check is allowed.
+    """
     source = (
         f"{before}\n__global__ void k(const int* x, int* y, int* z) {{\nint t = threadIdx.x;\n{body}\n}}\n"
     )
     buffers = "x: {type: i32, shape: 64, formula: i}, y: {like: x, fill: 1}, z: {like: x, fill: 0}"
-    return kind, says, Example(source, buffers, launch, expect)
+    return kind, says, Example(source, buffers, launch, expect, "{allow: [weak_check]}")
 
 
 def message_passing(publish, receive):
@@ -212,7 +215,7 @@ def test_the_wrong_kernel_fails_and_its_twin_is_clean(on_cpu, kind, says, exampl
 
 @pytest.mark.parametrize(("kind", "says", "example"), WARNINGS.values(), ids=WARNINGS)
 def test_the_unsafe_kernel_warns_and_its_twin_is_clean(on_cpu, kind, says, example):
-    unsafe = on_cpu(replace(build(example, True), more="{allow: [nondeterministic]}"))
+    unsafe = on_cpu(replace(build(example, True), more="{allow: [nondeterministic, weak_check]}"))
     assert unsafe.status == "passed", messages(unsafe)
     assert_names_its_lines(unsafe.warnings[0], kind, says, example)
     twin = on_cpu(build(example, False))
