@@ -25,7 +25,7 @@ def devices() -> None:
     for ordinal, gpu in enumerate(found):
         _describe(f"cuda:{ordinal}", gpu)
     if not found:
-        print("cuda     none found: it needs an NVIDIA GPU, and a driver of version 580 or later")
+        print("cuda     none found: it needs an NVIDIA GPU, and a driver of version 550 or later")
     print(f"\n`--device auto` takes {'cuda:0' if found else 'cpu'}.")
 
 

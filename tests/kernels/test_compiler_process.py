@@ -61,4 +61,4 @@ def test_the_table_of_architectures_is_the_compilers():
     *_, library = map(ctypes.CDLL, toolkit.libraries())
     numbers = (ctypes.c_int * 100)()
     library.nvrtcGetSupportedArchs(numbers)
-    assert tuple(filter(None, numbers)) == toolkit.ARCHITECTURES
+    assert tuple(number for number in numbers if number >= 75) == toolkit.architectures()

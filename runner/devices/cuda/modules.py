@@ -11,6 +11,7 @@ import cupy
 
 from specrun.data.buffers import Reference
 from specrun.devices.cuda.driver import call, driver
+from specrun.devices.cuda.ptx_version import for_driver
 from specrun.kernels.module import Kernel, Module, ModuleVariable
 from specrun.plan.model import Launch
 from specrun.results import mistake
@@ -32,7 +33,8 @@ class GpuModule:
     def __init__(self, module: Module) -> None:
         self.has_state = module.ptx is None or bool(_DECLARES_VARIABLE.search(module.ptx))
         self.prints = module.ptx is None or "vprintf" in module.ptx or "__assertfail" in module.ptx
-        self.handle = call(driver.cuModuleLoadData(module.image + b"\0"))
+        image = for_driver(module.image, call(driver.cuDriverGetVersion()))
+        self.handle = call(driver.cuModuleLoadData(image + b"\0"))
         self.functions: dict[str, int] = {}
         self._shared_limits: dict[str, int] = {}
 

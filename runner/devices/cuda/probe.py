@@ -6,9 +6,11 @@ from pathlib import Path
 from specrun.devices.protocol import DeviceMissing
 from specrun.target import GPU_SEES, Target
 
-_MIN_DRIVER = 13000
+# `cuFuncGetParamInfo` came with CUDA 12.4.
+_MIN_DRIVER = 12040
 _MIN_COMPUTE = (7, 5)
 _INSTALL = "Install NVIDIA's driver 580 or later."
+_INSTALL_FOR_12 = "Or install specrun for CUDA 12, in a new environment: SPECRUN_CUDA=12 pip install ."
 _USE_THE_CPU = "To run without a GPU: --device cpu."
 
 
@@ -28,11 +30,7 @@ def gpus() -> tuple[Target, ...]:
 
     try:
         version = call(driver.cuDriverGetVersion())
-        if version < _MIN_DRIVER:
-            found = f"{version // 1000}.{version % 1000 // 10}"
-            raise DeviceMissing(
-                f"The GPU's driver is for CUDA {found}, and specrun needs 13.0. {_INSTALL}", _USE_THE_CPU
-            )
+        _check_driver(version)
         call(driver.cuInit(0))
         return tuple(_describe(ordinal) for ordinal in range(call(driver.cuDeviceGetCount())))
     except DriverError as error:
@@ -49,6 +47,17 @@ def gpus() -> tuple[Target, ...]:
         ) from None
 
 
+def _check_driver(version: int) -> None:
+    from cuda.bindings import __version__ as bindings_version
+
+    found = f"The GPU's driver is for CUDA {version // 1000}.{version % 1000 // 10}"
+    if version < _MIN_DRIVER:
+        raise DeviceMissing(f"{found}, and specrun needs 12.4 or later. {_INSTALL}", _USE_THE_CPU)
+    if version // 1000 < (installed := int(bindings_version.partition(".")[0])):
+        message = f"{found}, and specrun is installed for CUDA {installed}. {_INSTALL} {_INSTALL_FOR_12}"
+        raise DeviceMissing(message, _USE_THE_CPU)
+
+
 def usable_gpu(ordinal: int) -> Target:
     found = gpus()
     if not found:
@@ -58,7 +67,7 @@ def usable_gpu(ordinal: int) -> Target:
     target = found[ordinal]
     if target.compute < _MIN_COMPUTE:
         raise DeviceMissing(
-            f"The {target.name} is too old for CUDA 13, which needs compute capability 7.5.", _USE_THE_CPU
+            f"The {target.name} is too old for specrun, which needs compute capability 7.5.", _USE_THE_CPU
         )
     return target
 

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 # One process runs under one tool, so a case runs once under each.
 TOOLS = ("memcheck", "racecheck", "synccheck")
 
+_PROGRAM = "compute-sanitizer"
 _LOG_VARIABLE = "SPECRUN_SANITIZER_LOG"
 _MAX_REPORT_LINES = 12
 _MARGIN = re.compile(r"^=+ ?", re.MULTILINE)
@@ -31,11 +32,17 @@ _ALLOCATION = re.compile(r"allocation at (0x[0-9a-f]+)")
 
 def wrap(tool: str, log: Path) -> tuple[list[str], dict[str, str]]:
     """The command prefix and the extra environment variables that run a worker under a tool."""
-    toolkit = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"), "bin")
-    program = shutil.which("compute-sanitizer") or shutil.which("compute-sanitizer", path=toolkit)
+    from cuda.pathfinder import find_nvidia_binary_utility
+
+    # Last of all comes the toolkit's usual place, which cuda-pathfinder searches only if a variable names it.
+    program = (
+        shutil.which(_PROGRAM)
+        or find_nvidia_binary_utility(_PROGRAM)
+        or shutil.which(_PROGRAM, path="/usr/local/cuda/bin")
+    )
     if not program:
         raise DeviceMissing(
-            "--sanitize needs compute-sanitizer, which comes with the CUDA toolkit. Put it on PATH, "
+            "--sanitize needs compute-sanitizer, which the extra `specrun[sanitize]` brings. Install that, "
             "or use --device cpu, which finds the same faults."
         )
     options = {"tool": tool, "log-file": str(log), "report-api-errors": "no", "show-backtrace": "device"}

@@ -56,7 +56,8 @@ class NvrtcOutput:
 
 def run(program: NvrtcProgram, options: Sequence[str], expressions: Sequence[str] = ()) -> NvrtcOutput:
     # NVRTC's own cache would start the driver, and write below the home folder.
-    options = ["--no-cache", *(f"-I{folder}" for folder in toolkit.include_folders()), *options]
+    no_cache = ["--no-cache"] if toolkit.installed().version >= (12, 9) else []
+    options = [*no_cache, *(f"-I{folder}" for folder in toolkit.include_folders()), *options]
     headers = {_encode(name): _encode(text) for name, text in program.headers.items()}
     lists = list(map(_encode, options)), list(map(_encode, expressions))
     answer = _pool.ask((_encode(program.name), _encode(program.text), headers, *lists))

@@ -117,7 +117,7 @@ def architecture_for(asked: Architecture | None, source: ModuleSource, target: T
             asked, source, target, "Add `requires: {compute: ...}` to skip the case on such devices."
         )
     preferred = asked or Architecture(10 * target.compute[0] + target.compute[1])
-    known = toolkit.ARCHITECTURES
+    known = toolkit.architectures()
     nearest = max((number for number in known if number <= preferred.number), default=min(known))
     if nearest == preferred.number:
         return preferred
