@@ -25,7 +25,8 @@ WIDE = np.dtype([("low", "<u8"), ("high", "<u8")])
 class Scalar:
     """A scalar type.
 
-    For a float, `mantissa` is the stored bits and `min_exponent` the least normal exponent.
+    For a float, `mantissa` is the stored bits and `min_exponent` the least normal exponent. A type of 4 bits
+    takes a byte in `storage`, and half of one in device memory.
     """
 
     name: str
@@ -35,6 +36,7 @@ class Scalar:
     header: str = ""
     mantissa: int = 0
     min_exponent: int = 0
+    packed_bits: int = 0
 
     @property
     def size(self) -> int:
@@ -51,7 +53,7 @@ class Scalar:
     @property
     def bounds(self) -> tuple[int, int]:
         """The least and the greatest value of an integer type."""
-        bits = 1 if self.kind == "bool" else 8 * self.size
+        bits = 1 if self.kind == "bool" else self.packed_bits or 8 * self.size
         return (-(1 << bits - 1), (1 << bits - 1) - 1) if self.kind == "int" else (0, (1 << bits) - 1)
 
 
@@ -137,8 +139,14 @@ SCALARS: Mapping[str, Scalar] = {
         Scalar("c64", "complex", np.dtype("<c8"), "float2", "", 23, -126),
         Scalar("c128", "complex", np.dtype("<c16"), "double2", "", 52, -1022),
         Scalar("ptr", "ptr", np.dtype("<u8"), "void*"),
+        Scalar("i4", "int", np.dtype("i1"), "int4b_t", packed_bits=4),
+        Scalar("u4", "uint", np.dtype("u1"), "uint4b_t", packed_bits=4),
+        Scalar("f4e2m1", "float", np.dtype("u1"), "__nv_fp4_e2m1", "", 1, 0, packed_bits=4),
+        Scalar("f8e8m0", "float", np.dtype("u1"), "__nv_fp8_e8m0", "", 0, -127),
     )
 }
+# The types of quantized weights and their scales. Kernels take them as bytes or words, and decode them.
+QUANTIZED = frozenset({"i4", "u4", "f4e2m1", "f8e8m0"})
 
 # The stem of CUDA's vector names: float4, uchar2, longlong3.
 _VECTOR_STEMS = {
@@ -169,6 +177,10 @@ _OTHER_SPELLINGS = {
     "c64": "complex64, csingle, cucomplex, cufloatcomplex",
     "c128": "complex128, cdouble, cudoublecomplex",
     "ptr": "pointer",
+    "i4": "s4",
+    "u4": "uint4b",
+    "f4e2m1": "float4_e2m1fn, fp4_e2m1, e2m1, fp4",
+    "f8e8m0": "float8_e8m0fnu, fp8_e8m0, e8m0, ue8m0",
 }
 
 
@@ -199,6 +211,10 @@ def lay_out(name: str, members: Iterable[tuple[str, DType]], align: int = 1) -> 
     return Struct(name, tuple(fields), round_up(max(end, 1), align), align)
 
 
+def dense_strides(shape: tuple[int, ...], size: int = 1) -> tuple[int, ...]:
+    return tuple(size * prod(shape[axis + 1 :]) for axis in range(len(shape)))
+
+
 def round_up(size: int, multiple: int) -> int:
     return -(-size // multiple) * multiple
 
@@ -214,7 +230,7 @@ def _spellings() -> dict[str, DType]:
         found.update(dict.fromkeys(words, scalar))
     # Vectors come last, so that `float2` and `double2` name vectors and not complex numbers.
     for name, scalar in SCALARS.items():
-        if scalar.kind not in ("int", "uint", "float") or scalar.size > 8:
+        if scalar.kind not in ("int", "uint", "float") or scalar.size > 8 or name in QUANTIZED:
             continue
         stems = [word for word in (_VECTOR_STEMS.get(name), _VECTOR_ALIASES.get(name)) if word]
         for components in (1, 2, 3, 4):
@@ -253,6 +269,11 @@ def named_type(spelling: str, structs: Mapping[str, Struct], position: Position 
 def base_type(dtype: DType) -> Scalar | Struct:
     """The scalar or struct inside any vectors and C arrays, which only add axes to the NumPy data."""
     return base_type(dtype.element) if isinstance(dtype, VectorType) else dtype
+
+
+def is_packed(dtype: DType) -> bool:
+    """Whether two values share each byte of device memory."""
+    return isinstance(dtype, Scalar) and dtype.packed_bits > 0
 
 
 def leaves(dtype: DType, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Scalar]]:

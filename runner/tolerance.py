@@ -10,11 +10,11 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from specrun.dtypes import Scalar
+from specrun.dtypes import QUANTIZED, Scalar
 from specrun.values import encode
 
 MAX_SAMPLES = 4096
-# The f8 types have none: they may be one step off.
+# The 8-bit floats have none: they may be one step off. Quantized types may not, as a step can double them.
 DEFAULT_RTOL = {"f16": 2e-3, "bf16": 8e-3, "f32": 1e-5, "c64": 1e-5, "f64": 1e-12, "c128": 1e-12}
 # The most of its own size that rounding at the typical size may change in an answer, and in a copied value.
 ANSWER_SHARE, COPY_SHARE = 1e-3, 0.25
@@ -64,7 +64,7 @@ def with_defaults(
         return Tolerance(rtol or 0.0, 0.0 if atol is None else atol, ulp, decimals)
     if rtol is None and atol is None and ulp is None and decimals is None:
         rtol = DEFAULT_RTOL.get(scalar.name)
-        ulp = None if rtol else 1
+        ulp = None if rtol else 0 if scalar.name in QUANTIZED else 1
     if atol is None and not (rtol is None and ulp is not None):
         atol = (rtol * typical_magnitude(want) if rtol else 0.0) + smallest_step(scalar)
     return Tolerance(rtol or 0.0, 0.0 if atol is None else atol, ulp, decimals)
@@ -200,5 +200,9 @@ def _rank(scalar: Scalar, numbers: NDArray[Any]) -> NDArray[np.int64]:
     """Each number's place among its type's values, with a last axis for the parts of a complex number."""
     width = scalar.size // 2 if scalar.kind == "complex" else scalar.size
     stored = np.ascontiguousarray(encode(scalar, np.asarray(numbers)[..., None]))
+    if scalar.name == "f8e8m0":  # which has no sign
+        return stored.astype(np.int64)
+    if scalar.packed_bits:
+        return np.where(stored > 7, 8 - stored.astype(np.int64), stored)
     bits = stored.view(f"<i{width}").astype(np.int64)
     return np.where(bits < 0, -(bits & (1 << 8 * width - 1) - 1), bits)

@@ -6,6 +6,7 @@ Numbers are bool, int64, uint64, Python ints in an object array (for 128 bits), 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from math import ldexp
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,15 @@ from numpy.typing import ArrayLike, NDArray
 from specrun.dtypes import WIDE, DType, Scalar, Struct, base_type
 
 # Floats that NumPy lacks, by their names in ml_dtypes.
-STORED_AS_BITS = {"bf16": "bfloat16", "f8e4m3": "float8_e4m3fn", "f8e5m2": "float8_e5m2"}
+STORED_AS_BITS = {
+    "bf16": "bfloat16",
+    "f8e4m3": "float8_e4m3fn",
+    "f8e5m2": "float8_e5m2",
+    "f4e2m1": "float4_e2m1fn",
+    "f8e8m0": "float8_e8m0fnu",
+}
+# These types have no infinity, and use their last exponent for numbers.
+_LARGEST = {"f8e4m3": 448.0, "f4e2m1": 6.0}
 _LOW_BITS = (1 << 64) - 1
 
 
@@ -116,9 +125,23 @@ def _encode_small_float(scalar: Scalar, values: NDArray[np.float64]) -> NDArray[
     rounded = np.ldexp(np.rint(np.ldexp(values, -exponent)), exponent)
     if scalar.name == "bf16":
         return np.asarray(np.asarray(rounded, np.float32).view(np.uint32) >> 16).astype(np.uint16)
-    # CUDA's f8 conversions saturate. Only e5m2 has infinities to keep.
-    largest = 448.0 if scalar.name == "f8e4m3" else np.where(np.isinf(values), np.inf, 57344.0)
-    return np.asarray(np.clip(rounded, -largest, largest)).astype(_ml_dtype(scalar)).view(np.uint8)
+    # CUDA's conversions saturate. Only e5m2 has infinities to keep.
+    limited = np.clip(rounded, *float_range(scalar))
+    if scalar.name == "f8e5m2":
+        limited = np.where(np.isinf(values), values, limited)
+    elif scalar.name == "f4e2m1":  # which has no NaN
+        limited = np.where(np.isnan(values), float_range(scalar)[1], limited)
+    elif scalar.name == "f8e8m0":  # which has no sign
+        limited = np.where(values < 0, np.nan, limited)
+    return np.asarray(limited).astype(_ml_dtype(scalar)).view(np.uint8)
+
+
+def float_range(scalar: Scalar) -> tuple[float, float]:
+    """The least and the greatest finite value of a float type."""
+    if scalar.name == "f8e8m0":
+        return 2.0**-127, 2.0**127
+    largest = _LARGEST.get(scalar.name) or ldexp(2 - 2.0**-scalar.mantissa, 1 - scalar.min_exponent)
+    return -largest, largest
 
 
 def _ml_dtype(scalar: Scalar) -> np.dtype[Any]:

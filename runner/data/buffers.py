@@ -6,16 +6,17 @@ from dataclasses import dataclass
 from math import prod
 from typing import TYPE_CHECKING, ClassVar, Literal
 
-from specrun.dtypes import SCALARS, TENSOR_MAP, ArrayFormat, DType, vector
+from specrun.dtypes import SCALARS, TENSOR_MAP, ArrayFormat, DType, dense_strides, vector
 from specrun.results import Position
 
 if TYPE_CHECKING:
+    from specrun.data.layouts import MemoryLayout
     from specrun.data.recipes import Recipe
 
 
 @dataclass(frozen=True)
 class Pointer:
-    """A pointer to the byte at `offset` in a buffer."""
+    """A pointer to the byte at `offset` in a buffer's allocation."""
 
     buffer: str
     offset: int = 0
@@ -104,10 +105,21 @@ class Buffer:
     read_only: bool = False
     owner: Literal["thread", "warp", "block"] | None = None
     allow: frozenset[str] = frozenset()
+    layout: MemoryLayout | None = None
 
     @property
     def nbytes(self) -> int:
+        """The size of its contents in their logical form."""
         return prod(self.shape) * self.type.size
+
+    @property
+    def span(self) -> int:
+        """The size of its allocation, with any gaps."""
+        return self.layout.span if self.layout else self.nbytes
+
+    @property
+    def strides(self) -> tuple[int, ...]:
+        return self.layout.strides if self.layout else dense_strides(self.shape)
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from numpy.typing import NDArray
 
-from specrun.data.buffers import Item
+from specrun.data.buffers import Buffer, Item
 from specrun.data.conversion import CHUNK
 from specrun.data.lazy_values import LazyValues
 from specrun.data.recipes import ChunkedRecipe, Recipe
@@ -166,3 +166,7 @@ class _Names(Mapping[str, Any]):
             return None
         item = self._dataset.items[name]
         return item.type, item.shape
+
+    def strides(self, name: str) -> tuple[int, ...] | None:
+        item = self._dataset.items.get(name)
+        return item.strides if isinstance(item, Buffer) else None

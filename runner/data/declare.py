@@ -15,6 +15,7 @@ from specrun.data.buffers import Buffer, CudaArray, Item
 from specrun.data.contents import Contents
 from specrun.data.conversion import ConversionTarget, contiguous, show_shape
 from specrun.data.dataset import Dataset
+from specrun.data.layout_rules import layout_of
 from specrun.data.lazy_values import LazyValues
 from specrun.data.numpy_arrays import convert
 from specrun.data.recipes import ArrayRecipe, Recipe
@@ -141,6 +142,7 @@ class _DatasetBuilder:
             read_only=model.access == "read",
             owner=model.owner,
             allow=frozenset(model.allow),
+            layout=layout_of(name, model, dtype, shape, self.scope),
         )
 
     def _fill_buffer(

@@ -22,13 +22,11 @@ from specrun.data.recipes import Recipe, StructRecipe
 from specrun.dtypes import Scalar, Struct, base_type
 from specrun.formula.evaluation.evaluate import evaluate_integer
 from specrun.results import mistake
+from specrun.values import float_range
 
 if TYPE_CHECKING:
     from specrun.formula.scope import Scope
     from specrun.spec.models.data import DataSourceSpec, RandomSpec
-
-# The f8e4m3 type has no infinity, and uses most of its last exponent for numbers.
-_LARGEST_E4M3 = 448.0
 
 
 def random_recipe(source: DataSourceSpec, target: ConversionTarget, scope: Scope) -> Recipe:
@@ -118,8 +116,7 @@ def _range_in_floats(scalar: Scalar) -> tuple[float, float]:
     if not scalar.is_float:
         low, high = scalar.bounds
         return float(low), float(high) if high < 2**53 else float(np.nextafter(float(high), 0))
-    largest = math.ldexp(2 - 2.0**-scalar.mantissa, 1 - scalar.min_exponent)
-    return (-_LARGEST_E4M3, _LARGEST_E4M3) if scalar.name == "f8e4m3" else (-largest, largest)
+    return float_range(scalar)
 
 
 def _check_permutation(scalar: Scalar, count: int, target: ConversionTarget) -> None:

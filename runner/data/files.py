@@ -14,11 +14,12 @@ from numpy.typing import NDArray
 from specrun.data.conversion import ConversionTarget, fit
 from specrun.data.file_source import FileSource
 from specrun.data.images import IMAGE_SUFFIXES, read_image
+from specrun.data.layouts import unpack_halves
 from specrun.data.numpy_arrays import convert
 from specrun.data.readers import KEYED_SUFFIXES, READERS
 from specrun.data.recipes import Recipe
 from specrun.data.sheet_recipes import sheet_recipe
-from specrun.dtypes import base_type
+from specrun.dtypes import Scalar, base_type, is_packed
 from specrun.file_versions import FileVersion, UnreadableFile, reporting_errors, version_of
 from specrun.results import Position, counted, mistake
 from specrun.sheets.grids import SUFFIXES as SHEET_SUFFIXES
@@ -56,7 +57,10 @@ class FileRecipe(Recipe):
         suffix = self.path.suffix.lower()
         if suffix == ".bin":
             base = base_type(self.type)
-            return TypedArray(base, np.fromfile(self.path, base.storage))
+            content = np.fromfile(self.path, base.storage)
+            if isinstance(base, Scalar) and base.packed_bits:
+                content = unpack_halves(content.view(np.uint8), base)[: prod(self.shape)].view(base.storage)
+            return TypedArray(base, content)
         if suffix in IMAGE_SUFFIXES:
             return read_image(version_of(self.path, self.position)).with_channels(self.channels)
         return READERS[suffix](self.path, self.key)
@@ -137,11 +141,14 @@ def _shape_in(version: FileVersion, key: str | None) -> tuple[int, ...]:
 
 def _raw_shape(version: FileVersion, target: ConversionTarget) -> tuple[int, ...]:
     count, spare = divmod(version.size, target.type.size)
+    each = counted(target.type.size, "byte")
+    if is_packed(target.type):
+        count, each = 2 * version.size - prod(target.shape or [0]) % 2, "4 bits"
     if spare or (target.shape is not None and count != prod(target.shape)):
         needed = "a whole number of" if target.shape is None else f"{prod(target.shape):,}"
         raise UnreadableFile(
             f"`{version.path.name}` has {counted(version.size, 'byte')}, but `{target.name}` needs {needed} "
-            f"{target.type.name} values of {counted(target.type.size, 'byte')}",
+            f"{target.type.name} values of {each}",
             "A .bin file holds the values alone, little-endian. Check the type and the shape.",
         )
     return (count * prod(target.type.storage.shape),)

@@ -10,9 +10,9 @@ from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 from specrun.data.buffers import Buffer, Item, Pointer
-from specrun.dtypes import DType, base_type
+from specrun.dtypes import DType, base_type, dense_strides, is_packed
 from specrun.formula.evaluation.views import as_view
-from specrun.results import Problem, mistake, suggest
+from specrun.results import mistake, suggest
 from specrun.values import TypedArray
 
 if TYPE_CHECKING:
@@ -24,14 +24,15 @@ POINTER_FIX = "Name a buffer, or a part of one such as `x[16:]`, or write `null`
 
 
 def pointer_to(formula: Formula, dataset: Declarations, scope: Scope) -> tuple[Pointer, int, DType]:
-    """The pointer that a formula names, with the number and the type of the elements that it points at."""
+    """The pointer that a formula names, with the number and the type of the elements that it points at.
+
+    For a view with gaps, that is the address of its first element.
+    """
     if formula.as_name:
         buffer = _buffer(formula.as_name, formula, dataset)
-        return Pointer(buffer.name), prod(buffer.shape), buffer.type
+        return Pointer(buffer.name, start_of(buffer)), prod(buffer.shape), buffer.type
     pointer, part = strided_view(formula, dataset, scope)
     buffer = _buffer(pointer.buffer, formula, dataset)
-    if not part.array.flags.c_contiguous:
-        raise _not_contiguous(formula)
     size = buffer.type.size
     if part.type == base_type(buffer.type) and pointer.offset % size == part.array.nbytes % size == 0:
         return pointer, part.array.nbytes // size, buffer.type
@@ -45,20 +46,25 @@ def strided_view(formula: Formula, dataset: Declarations, scope: Scope) -> tuple
         title = f"a pointer is needed here, but `{formula.text}` is not a buffer"
         raise mistake(title, formula.position, POINTER_FIX)
     buffer = _buffer(view.name, formula, dataset)
-    data = placeholder_array(buffer)
-    whole, part = data.array, view.apply(data, scope)
-    if part.array.size and not np.may_share_memory(whole, part.array):
-        raise _not_contiguous(formula)
-    offset = _address(part.array) - _address(whole)
-    return Pointer(buffer.name, offset if 0 <= offset <= buffer.nbytes else 0), part
+    whole = _placeholder(buffer, buffer.strides)
+    part = view.apply(whole, scope)
+    if any(
+        step < 0 and length > 1 for step, length in zip(part.array.strides, part.array.shape, strict=True)
+    ):
+        title = f"`{formula.text}` runs backwards, so no pointer can stand for it"
+        raise mistake(title, formula.position, "Pass a view that runs forwards, such as `x[n - 1:]`.")
+    offset, start = _address(part.array) - _address(whole.array), start_of(buffer)
+    if is_packed(buffer.type):
+        if offset % 2:
+            title = f"`{formula.text}` starts in the middle of a byte, so no pointer can stand for it"
+            raise mistake(title, formula.position, "Start it at an even index.")
+        offset //= 2
+    return Pointer(buffer.name, start + (offset if 0 <= offset <= buffer.span - start else 0)), part
 
 
-def _not_contiguous(formula: Formula) -> Problem:
-    return mistake(
-        f"`{formula.text}` is not contiguous, so no pointer can stand for it",
-        formula.position,
-        "Take whole rows or a run of neighbours, or give these values a buffer of their own.",
-    )
+def start_of(buffer: Buffer) -> int:
+    """The number of bytes in a buffer's allocation before its first element."""
+    return buffer.layout.start if buffer.layout else 0
 
 
 def _buffer(name: str, formula: Formula, dataset: Declarations) -> Buffer:
@@ -74,16 +80,18 @@ def _buffer(name: str, formula: Formula, dataset: Declarations) -> Buffer:
 
 
 def placeholder_array(item: Item) -> TypedArray:
-    """An array with a buffer's shape and strides but no memory, for computing views.
+    """An array with a buffer's shape but no memory, for computing views. It must never be read."""
+    return _placeholder(item, dense_strides(item.shape))
 
-    It must never be read.
-    """
+
+def _placeholder(item: Item, strides: tuple[int, ...]) -> TypedArray:
     storage = item.type.storage
-    shape = item.shape + storage.shape
-    strides = [storage.base.itemsize * prod(shape[axis + 1 :]) for axis in range(len(shape))]
-    return TypedArray(
-        base_type(item.type), as_strided(np.empty(1, storage.base), shape, strides, writeable=False)
+    in_bytes = (
+        *(stride * item.type.size for stride in strides),
+        *dense_strides(storage.shape, storage.base.itemsize),
     )
+    array = as_strided(np.empty(1, storage.base), item.shape + storage.shape, in_bytes, writeable=False)
+    return TypedArray(base_type(item.type), array)
 
 
 def _address(array: NDArray[Any]) -> int:

@@ -11,6 +11,8 @@ from specrun.dtypes import DType, Scalar, VectorType
 _FLOATS = {
     "f8e4m3": (0xFF, 0x7B),
     "f8e5m2": (0xFE, 0x79),
+    "f8e8m0": (0xFF, 0xF9),
+    "f4e2m1": (0xA, 0x5),  # which has no NaN
     "f16": (0xFEA5, 0x7A5A),
     "bf16": (0xFFE5, 0x7E5A),
     "f32": (0xFFE5_A7A5, 0x7E5A_585A),
@@ -39,4 +41,6 @@ def _scalar_poison(scalar: Scalar, second: bool) -> bytes:
         return _FLOATS[_PARTS[scalar.name]][second].to_bytes(scalar.size // 2, "little") * 2
     if scalar.kind == "float":
         return _FLOATS[scalar.name][second].to_bytes(scalar.size, "little")
+    if scalar.packed_bits:
+        return bytes([0x5 if second else 0xFA if scalar.kind == "int" else 0xA])
     return _BYTES[second] * scalar.size

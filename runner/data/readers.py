@@ -14,13 +14,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from specrun.data.layouts import unpack_halves
 from specrun.dtypes import SCALARS
 from specrun.file_versions import UnreadableFile
 from specrun.results import suggest
 from specrun.values import TypedArray
 
 KEYED_SUFFIXES = (".npz", ".safetensors")
-_TENSOR_TYPES = {"F8_E4M3": "f8e4m3", "F8_E5M2": "f8e5m2"}
+_TENSOR_TYPES = {"F8_E4M3": "f8e4m3", "F8_E5M2": "f8e5m2", "F8_E8M0": "f8e8m0", "F4": "f4e2m1"}
 _NUMPY_ERRORS = (ValueError, EOFError, SyntaxError, TokenError, zipfile.BadZipFile, zlib.error)
 # NumPy reads a header with `ast`, which Python 3.11 cannot run on two threads at once, as planning would.
 _ONE_HEADER_AT_A_TIME = threading.Lock()
@@ -63,6 +64,8 @@ def _read_safetensors(path: Path, key: str | None) -> TypedArray:
         title = f"`{key}` in `{path.name}` has the type {entry['dtype']}, which specrun does not know"
         raise UnreadableFile(title, "Save it as float32.")
     content = np.asarray(np.memmap(path, np.uint8, "r"))[start:stop]
+    if scalar.packed_bits:
+        content = unpack_halves(content, scalar)
     return TypedArray(scalar, content.view(scalar.storage).reshape(entry["shape"]))
 
 

@@ -96,6 +96,9 @@ def _conflicts(texture: Texture, format_name: str) -> list[tuple[str, str]]:
 
 
 def _check_over_buffer(texture: Texture, buffer: Buffer, position: Position) -> None:
+    if buffer.layout:
+        title = f"a texture cannot read `{buffer.name}`, which has `strides`, an `offset` or a 4-bit type"
+        raise mistake(title, position, "Give the texture a buffer without them.")
     name = buffer.name
     to_array = f"move `{name}` from `buffers` to `arrays`"
     plain = Texture(name)

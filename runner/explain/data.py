@@ -72,6 +72,12 @@ def _rules(item: Item) -> Iterator[str]:
         yield f"It is a CUDA array{layers}."
     if isinstance(item, Buffer) and item.symbol:
         yield f"It is the module's variable `{item.symbol}`."
+    if isinstance(item, Buffer) and (layout := item.layout):
+        if not layout.is_dense:
+            steps = join_words([f"{stride:,}" for stride in layout.strides])
+            yield f"In memory, one step along each axis is {steps} elements, and any gaps are out of bounds."
+        if layout.offset:
+            yield f"It starts {counted(layout.offset, 'element')} past an aligned address."
     if isinstance(item, Buffer) and item.owner:
         yield f"In each launch, each element may be written by only one {item.owner}."
     if item.allow:

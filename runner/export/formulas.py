@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from specrun.checks.outputs.snapshot import Snapshot
-from specrun.dtypes import SCALARS, Scalar, Struct, base_type
+from specrun.dtypes import QUANTIZED, SCALARS, Scalar, Struct, base_type
 from specrun.export.folder import ExportFiles
 from specrun.formula.evaluation.evaluate import report_errors
 from specrun.formula.evaluation.interpreter import Interpreter, only_argument, scope_at
@@ -203,6 +203,8 @@ class FormulaExporter:
             return self._close(node, list(given.values()), scope)
         if node.name not in FUNCTIONS and node.name != "sizeof":
             scalar = Interpreter(scope).cast_type(node)
+            if scalar.name in QUANTIZED:
+                raise _unsupported(f"a cast of results to {scalar.name}")
             return Expr("cast", (self._operand(only_argument(node, "x"), scope, when),), scalar)
         if node.name not in EXPORTED_FUNCTIONS:
             raise _unsupported(f"`{node.name}` of results")

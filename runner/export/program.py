@@ -9,7 +9,7 @@ from specrun.checks.preflight import preflight
 from specrun.data.contents import Contents
 from specrun.data.declare import declare
 from specrun.data.poison import poison
-from specrun.dtypes import SCALARS, Scalar
+from specrun.dtypes import QUANTIZED, SCALARS, Scalar, leaves
 from specrun.export import steps
 from specrun.export.checks import CheckExporter
 from specrun.export.folder import ExportFiles
@@ -44,6 +44,7 @@ def export_program(case: Case, plan: Plan, target: Target, precompiled: bool = F
     if plan.other_configs:
         title = "an export contains one autotune config of a Triton kernel, and this case has several"
         raise mistake(title, plan.position, "Choose one by giving its values in `args`.", kind="unsupported")
+    _check_layouts(plan)
     _check_memory(plan)
     preflight(plan)
     files, contents = ExportFiles(), Contents(plan.dataset)
@@ -75,11 +76,25 @@ def export_program(case: Case, plan: Plan, target: Target, precompiled: bool = F
     )
     files.put("case.cpp", text)
     files.put(
-        "support/types.h", render("types.h.j2", poisons={each: _poisons(each) for each in SCALARS.values()})
+        "support/types.h",
+        render(
+            "types.h.j2",
+            poisons={each: _poisons(each) for each in SCALARS.values() if each.name not in QUANTIZED},
+        ),
     )
     for file in sorted(SUPPORT.iterdir()):
         files.put(f"support/{file.name}", file.read_bytes())
     return ExportedProgram(files, command, (*plan.notes, *modules.notes))
+
+
+def _check_layouts(plan: Plan) -> None:
+    for buffer in plan.dataset.buffers.values():
+        types = {scalar.name for _, scalar in leaves(buffer.type)} & QUANTIZED
+        if types or buffer.layout:
+            what = f"the type {min(types)}" if types else "`strides` or an `offset`"
+            title = f"`{buffer.name}` has {what}, which cannot be exported"
+            fix = "Declare it with the shape and the bytes that it has in memory."
+            raise mistake(title, buffer.position, fix, kind="unsupported")
 
 
 def _check_memory(plan: Plan) -> None:

@@ -27,9 +27,10 @@ class Scope:
     names as seen inside `final(x)` and `before(x)`. In a check, `lets` has the formulas of the `let` names,
     and `inputs` names the buffers that no kernel may change.
 
-    The mappings may be lazy, and may have two more methods, each of which returns None for a name that it
+    The mappings may be lazy, and may have three more methods, each of which returns None for a name that it
     does not apply to. `describe(name)` returns a buffer's type and declared shape without making its data.
-    `rows(name, start, stop)` makes only that flat range of a huge buffer.
+    `rows(name, start, stop)` makes only that flat range of a huge buffer. `strides(name)` returns a buffer's
+    strides in device memory.
     """
 
     names: Mapping[str, Any]
@@ -54,6 +55,9 @@ class Scope:
     def rows(self, name: str, start: int, stop: int) -> TypedArray | None:
         return _rows(self.names, name, start, stop)
 
+    def strides(self, name: str) -> tuple[int, ...] | None:
+        return _strides(self.names, name)
+
 
 def _describe(names: Mapping[str, Any], name: str) -> TypeAndShape | None:
     describe = getattr(names, "describe", None)
@@ -63,6 +67,11 @@ def _describe(names: Mapping[str, Any], name: str) -> TypeAndShape | None:
 def _rows(names: Mapping[str, Any], name: str, start: int, stop: int) -> TypedArray | None:
     rows = getattr(names, "rows", None)
     return rows(name, start, stop) if rows else None
+
+
+def _strides(names: Mapping[str, Any], name: str) -> tuple[int, ...] | None:
+    strides = getattr(names, "strides", None)
+    return strides(name) if strides else None
 
 
 class _ChainedNames(Mapping[str, Any]):
@@ -91,3 +100,6 @@ class _ChainedNames(Mapping[str, Any]):
 
     def rows(self, name: str, start: int, stop: int) -> TypedArray | None:
         return _rows(self.top if name in self.top else self.bottom, name, start, stop)
+
+    def strides(self, name: str) -> tuple[int, ...] | None:
+        return _strides(self.top if name in self.top else self.bottom, name)

@@ -5,9 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from specrun.data.dataset import Dataset
-from specrun.data.pointers import placeholder_array
+from specrun.data.pointers import strided_view
 from specrun.dtypes import DType, Field, Struct, VectorType
-from specrun.formula.evaluation.views import as_view
 from specrun.formula.parsing.formula import Formula
 from specrun.formula.scope import Scope
 from specrun.kernels.module import PointerType
@@ -61,16 +60,15 @@ def _layout(
     formula: Formula, accessor: Accessor, dataset: Dataset, scope: Scope
 ) -> tuple[tuple[int, ...], tuple[int, ...]]:
     """The shape of a buffer or a view, and its strides in the accessor's elements."""
-    view = as_view(formula)
-    assert view is not None
-    array = view.apply(placeholder_array(dataset.items[view.name]), scope).array
+    pointer, view = strided_view(formula, dataset, scope)
+    array = view.array
     shape, strides = array.shape, array.strides
     element = accessor.pointer.pointee.size if accessor.pointer.pointee else array.itemsize
     if element > array.itemsize and shape and shape[-1] * array.itemsize == element:
         shape, strides = shape[:-1], strides[:-1]  # The last axis is the components of a vector.
     elif element != array.itemsize:
         title = f"the elements of `{formula}` have {array.itemsize} bytes, but the accessor's have {element}"
-        raise mistake(title, formula.position, f"Give `{view.name}` the accessor's type.")
+        raise mistake(title, formula.position, f"Give `{pointer.buffer}` the accessor's type.")
     return shape, tuple(stride // element for stride in strides)
 
 

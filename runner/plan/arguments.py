@@ -8,7 +8,7 @@ from dataclasses import replace
 from specrun.data.buffers import Pointer, Relocation, TensorMap
 from specrun.data.dataset import Dataset
 from specrun.data.packing import TENSOR_MAP_FIX, pack
-from specrun.data.pointers import pointer_to
+from specrun.data.pointers import pointer_to, start_of, strided_view
 from specrun.dtypes import (
     SCALARS,
     TENSOR_MAP,
@@ -17,6 +17,7 @@ from specrun.dtypes import (
     Struct,
     base_type,
     find_type,
+    is_packed,
     leaves,
     named_type,
     scalars_in,
@@ -116,9 +117,9 @@ class ArgumentPacker:
         if kernel_type and not is_cast:
             check_pointee(formula, pointer, dtype, kernel_type, self._parameter_name(parameter), self.dataset)
         self.relocate(Relocation(parameter.offset, pointer), kernel_type)
-        return (
-            count * dtype.size // kernel_type.pointee.size if kernel_type and kernel_type.pointee else count
-        )
+        if not (kernel_type and kernel_type.pointee):
+            return count
+        return (-(-count // 2) if is_packed(dtype) else count * dtype.size) // kernel_type.pointee.size
 
     def _accessor(self, formula: Formula, accessor: Accessor, parameter: Parameter) -> None:
         formula = resolve_buffer(formula, self.dataset, self.scope)
@@ -138,14 +139,20 @@ class ArgumentPacker:
         self.put(parameter, parameter.value.content)
         kernel_type = dict(scalars_in(parameter.type)) if parameter.type else {}
         for offset, buffer, within in parameter.value.pointers:
-            if not 0 <= within <= self.dataset.buffers[buffer].nbytes:
+            start = start_of(self.dataset.buffers[buffer])
+            if not 0 <= within <= self.dataset.buffers[buffer].span - start:
                 raise mistake(f"this argument points outside `{buffer}`", argument.at, "Check its offset.")
             self.relocate(
-                Relocation(parameter.offset + offset, Pointer(buffer, within)), kernel_type.get(offset)
+                Relocation(parameter.offset + offset, Pointer(buffer, start + within)),
+                kernel_type.get(offset),
             )
 
     def _slice(self, formula: Formula, pointer: Parameter, length: Parameter) -> None:
         count = self._pointer(formula, pointer)
+        _, view = strided_view(resolve_buffer(formula, self.dataset, self.scope), self.dataset, self.scope)
+        if not view.array.flags.c_contiguous:
+            mend = "Pass it as a plain pointer, with its lengths and strides as other arguments."
+            raise mistake(f"`{formula}` is not contiguous, so it cannot be a slice", formula.position, mend)
         scalar = length.type or SCALARS.get(f"u{8 * length.size}")
         if not (isinstance(scalar, Scalar) and scalar.kind in ("int", "uint")):
             mend = "A slice is a pointer and then a count. Pass the buffer and its size as two arguments."

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from specrun.data.buffers import Pointer
 from specrun.data.dataset import Dataset
-from specrun.dtypes import DType, Scalar, base_type
+from specrun.dtypes import QUANTIZED, DType, Scalar, Struct, base_type, leaves
 from specrun.formula.evaluation.evaluate import evaluate_condition
 from specrun.formula.evaluation.views import as_view
 from specrun.formula.parsing.formula import Formula, parse
-from specrun.formula.parsing.nodes import Conditional, Node
+from specrun.formula.parsing.nodes import Conditional, Node, size_query_subject, split_accessors
 from specrun.formula.scope import Scope
 from specrun.kernels.module import PointerType
 from specrun.plan.type_checks import SAME_STRUCT, element_mismatch
@@ -37,7 +37,10 @@ def names_memory(formula: Formula, dataset: Dataset) -> bool:
     if formula.as_name:
         return formula.as_name in dataset.items
     view = as_view(formula) if formula.names else None
-    return view is not None and view.name in dataset.items and ":" in formula.text
+    if view is None or view.name not in dataset.items or ":" not in formula.text:
+        return False
+    is_struct = isinstance(base_type(dataset.items[view.name].type), Struct)
+    return is_struct or not any(map(size_query_subject, split_accessors(formula.root)[1]))
 
 
 def check_pointee(
@@ -50,7 +53,7 @@ def check_pointee(
 ) -> None:
     """Check a buffer's type against a pointer type. `receiver` names the parameter or field in messages."""
     pointee = kernel_type.pointee
-    if pointee is None or _is_bytes_for_text(spec_type, pointee):
+    if pointee is None or _is_taken_as_bytes(spec_type, pointee):
         return
     if why := element_mismatch(spec_type, pointee):
         mend = (
@@ -69,7 +72,7 @@ def check_pointee(
 
 def _check_entry(table: Formula, entry: Pointer, kernel_type: DType, receiver: str, dataset: Dataset) -> None:
     spec_type = dataset.items[entry.buffer].type
-    if not _is_bytes_for_text(spec_type, kernel_type) and (why := element_mismatch(spec_type, kernel_type)):
+    if not _is_taken_as_bytes(spec_type, kernel_type) and (why := element_mismatch(spec_type, kernel_type)):
         title = f"`{table}` points at `{entry.buffer}`, which holds {spec_type.name}, "
         title += f"but {receiver} leads to {kernel_type.name}"
         mend = (
@@ -78,8 +81,14 @@ def _check_entry(table: Formula, entry: Pointer, kernel_type: DType, receiver: s
         raise mistake(title, table.position, mend, detail=why.detail)
 
 
-def _is_bytes_for_text(spec_type: DType, kernel_type: DType) -> bool:
-    """Whether bytes are passed to a `char*`. Either sign fits, since C leaves that of `char` open."""
+def _is_taken_as_bytes(spec_type: DType, kernel_type: DType) -> bool:
+    """Whether a kernel takes the values as plain bytes or words.
+
+    A `char*` fits bytes of either sign, since C leaves that of `char` open. Any integers fit quantized
+    values.
+    """
+    if spec_type.name in QUANTIZED:
+        return all(scalar.kind in ("int", "uint") for _, scalar in leaves(kernel_type))
     return (
         isinstance(kernel_type, Scalar)
         and kernel_type.ctype == "char"

@@ -179,7 +179,11 @@ def _bind_symbols(dataset: Dataset, linker: Linker, problems: Problems) -> dict[
 
 
 def _check_memory(dataset: Dataset, target: Target, limit: int | None) -> None:
-    total = sum(item.nbytes for item in dataset.items.values())
+    # The gaps in a buffer take memory only on a GPU.
+    sizes = {name: item.nbytes for name, item in dataset.items.items()}
+    if target.kind != "cpu":
+        sizes |= {name: buffer.span for name, buffer in dataset.buffers.items()}
+    total = sum(sizes.values())
     if limit is not None and total > limit:
         budget, mend = (
             f"--memory-limit allows {format_size(limit)}",
@@ -190,8 +194,8 @@ def _check_memory(dataset: Dataset, target: Target, limit: int | None) -> None:
         mend = "Make the data smaller, or skip the case on small devices with `requires: {memory: ...}`."
     else:
         return
-    largest = max(dataset.items.values(), key=lambda item: item.nbytes)
-    detail = f"The largest part is `{largest.name}`, with {format_size(largest.nbytes)}."
+    largest = max(dataset.items.values(), key=lambda item: sizes[item.name])
+    detail = f"The largest part is `{largest.name}`, with {format_size(sizes[largest.name])}."
     title = f"this case needs {format_size(total)} of memory, and {budget}"
     raise mistake(title, largest.position, mend, detail=detail, kind="limit")
 

@@ -220,7 +220,7 @@ def _check_names(formula: Formula, dataset: Dataset, scope: Scope, default: str)
             found = re.search(rf"(?<![\w.]){re.escape(name)}\b", formula.text)
             position = formula.where(found.span()) if found else formula.position
             problems.add(mistake(f"`{name}` is not defined", position, _fix_for(name, formula, scope)))
-    outputs = {name for name in formula.names if name in dataset.items and not dataset.items[name].initial}
+    outputs = {name for name in formula.reads if name in dataset.items and not dataset.items[name].initial}
     for read in views_read(formula) if outputs else ():
         if read.name in outputs and (read.snapshot or default) == "before":
             problems.add(no_initial_contents(read.name, formula.where(read.span)))

@@ -162,9 +162,9 @@ def test_pointers_and_handles_become_relocations(contents_of):
 
 @pytest.mark.parametrize(
     ("view", "words"),
-    [("m[:, 0]", "not contiguous"), ("m[::-1]", "not contiguous"), ("m + 1", "not a buffer")],
+    [("m[::-1]", "runs backwards"), ("m + 1", "not a buffer")],
 )
-def test_a_pointer_needs_a_contiguous_view(contents_of, view, words):
+def test_a_pointer_needs_a_view_that_runs_forwards(contents_of, view, words):
     with pytest.raises(Problem, match=words):
         contents_of(f'buffers: {{m: {{type: f32, shape: [2, 3]}}, p: {{type: ptr, pointers: ["{view}"]}}}}')
 

@@ -72,7 +72,7 @@ def test_the_kernel_receives_what_the_spec_gives(run_case, device, signature, ar
         ("float* p", "5", "is not a buffer", {}),
         ("double* p", "x", "{cast: x}", {"buffers": FLOATS}),
         ("unsigned* p", "out", "holds i32", {}),
-        ("float* p", '"x[::2]"', "not contiguous", {"buffers": FLOATS}),
+        ("float* p", '"x[::-1]"', "runs backwards", {"buffers": FLOATS}),
         ("float* p, float n", "{slice: x}", "a slice's length", {"buffers": FLOATS}),
         ("float2 v", "1", "{f32x2: [..., ...]}", {}),
         ("float2 v", "{f32x4: [1, 2, 3, 4]}", "is given f32x4", {}),

@@ -29,7 +29,7 @@ modules:
   built_in: {template: stencil, with: {from: x, to: y, weights: [[1], [2]], edge: wrap}}
 buffers:
   x: {<<: *floats, random: {min: -1, max: 1, seed: 3}, access: read}
-  y: {like: x, owner: warp, allow: [race]}
+  y: {like: x, strides: x.strides, offset: 1, owner: warp, allow: [race]}
   order: {type: u32, shape: n, random: permutation, seed: 2}
   noise: {type: T, shape: n, random: {mean: 0, std: 1}}
   named: {type: f32, values: weights, symbol: taps}

@@ -151,6 +151,9 @@ class Snapshot(Mapping[str, Any]):
         item = self.items_by_name.get(name)
         return None if item is None else (item.type, item.shape)
 
+    def strides(self, name: str) -> tuple[int, ...] | None:
+        return self.contents.scope().strides(name)
+
     def bytes(self, name: str) -> BufferBytes:
         if name not in self._bytes:
             self._bytes[name] = self._read(name)

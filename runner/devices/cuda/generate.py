@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from specrun.data.random_data import IndependentDraws, Normal, UniformFloats, drawn_type
 from specrun.data.recipes import FillRecipe, Recipe
 from specrun.devices.cuda.builtin_kernels import load_kernels, struct_argument
+from specrun.dtypes import QUANTIZED
 
 _SOURCE = Path(__file__).with_suffix(".cu")
 _KERNELS = ("uniform_floats", "uniform_integers", "normal")
@@ -70,7 +71,8 @@ def repeat(element: bytes, out: Any) -> None:
 
 
 def _has_gpu_generator(recipe: IndependentDraws) -> bool:
-    return drawn_type(recipe.type).size <= 8
+    scalar = drawn_type(recipe.type)
+    return scalar.size <= 8 and scalar.name not in QUANTIZED
 
 
 def _draw(recipe: IndependentDraws, out: Any) -> None:

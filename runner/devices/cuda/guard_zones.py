@@ -1,11 +1,13 @@
 """Guard zones are known bytes on both sides of a buffer. Changes to them reveal out-of-bounds writes."""
 
+from collections.abc import Sized
 from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
 from specrun.data.buffers import Buffer
+from specrun.data.layouts import MemoryLayout
 from specrun.dtypes import DType, Scalar, base_type
 from specrun.plan.model import Launch
 from specrun.results import Finding, counted
@@ -43,12 +45,33 @@ def stray_writes(
     reach = f"`{buffer.name}[{first}]` was written"
     if len(elements) > 1:
         reach = f"{counted(len(elements), 'place')} from index {elements[0]} to {elements[-1]} were written"
+    detail = f"{reach}, and `{buffer.name}` has {counted(length, 'element')}."
+    fix = "Check the kernel's bounds test and the length that it is given."
+    return _finding(buffer, launch, side, detail, fix, elements, first)
+
+
+def writes_outside(
+    buffer: Buffer, layout: MemoryLayout, offsets: NDArray[np.int64], launch: Launch | None
+) -> Finding:
+    """The finding for the bytes that changed around and between the elements of a buffer with a layout."""
+    first, elements = int(offsets[0]), np.unique(offsets // buffer.type.size)
+    side, place = layout.describe_outside(buffer.name, first)
+    others = f", and {len(elements) - 1:,} more" if len(elements) > 1 else ""
+    detail = f"It wrote {place}{others}. {layout.describe(buffer.name)}"
+    return _finding(
+        buffer, launch, side, detail, layout.advice(buffer.name), elements, layout.element_at(first)
+    )
+
+
+def _finding(
+    buffer: Buffer, launch: Launch | None, side: str, detail: str, fix: str, elements: Sized, first: int
+) -> Finding:
     return Finding(
         "out_of_bounds",
         f"{f'`{launch.kernel.name}`' if launch else 'a kernel'} wrote {side} of `{buffer.name}`",
         (launch.kernel.position or launch.position) if launch else buffer.position,
-        detail=f"{reach}, and `{buffer.name}` has {counted(length, 'element')}.",
-        mend="Check the kernel's bounds test and the length that it is given. --device cpu names the line.",
+        detail=detail,
+        mend=f"{fix} --device cpu names the line.",
         buffer=buffer.name,
         count=len(elements),
         first_index=(first,),

@@ -15,6 +15,7 @@ from specrun.data.poison import poison
 from specrun.devices.cuda.compare import GpuBytes
 from specrun.devices.cuda.generate import generate, repeat
 from specrun.devices.cuda.guard_zones import GUARD_BYTES, pattern, stray_writes
+from specrun.dtypes import QUANTIZED, leaves
 from specrun.plan.model import Launch
 from specrun.results import Finding
 from specrun.values import bytes_of
@@ -52,24 +53,27 @@ class GpuBuffer:
 
     @property
     def is_small(self) -> bool:
-        return self.size <= SMALL_BYTES or bool(self.buffer.relocations)
+        """Whether it is filled and checked on the host. The kernels for that know no quantized type."""
+        is_quantized = any(scalar.name in QUANTIZED for _, scalar in leaves(self.buffer.type))
+        return self.size <= SMALL_BYTES or bool(self.buffer.relocations) or is_quantized
 
     def fill(self, contents: Contents, second_poison: bool, resolve: Callable[[Reference], bytes]) -> None:
         buffer = self.buffer
         if not self.is_small:
             self._fill_large(contents, second_poison)
             return
-        if buffer.initial is None:
-            data = poisoned(poison(buffer.type, second_poison), self.size)
-        else:
-            data = bytes_of(contents.initial(buffer.name).array)
-        image = np.concatenate([self.zones[0], data, self.zones[1]])
+        image = np.concatenate([self.zones[0], self.initial_bytes(contents, second_poison), self.zones[1]])
         for relocation in buffer.relocations:
             start = self.guard + relocation.offset
             value = resolve(relocation.target)
             self.patches.append((start, value, image[start : start + len(value)].tobytes()))
             image.data[start : start + len(value)] = value
         upload(self.memory.ptr, image)
+
+    def initial_bytes(self, contents: Contents, second_poison: bool) -> NDArray[np.uint8]:
+        if self.buffer.initial is None:
+            return poisoned(poison(self.buffer.type, second_poison), self.size)
+        return bytes_of(contents.initial(self.buffer.name).array)
 
     def _fill_large(self, contents: Contents, second_poison: bool) -> None:
         upload(self.memory.ptr, self.zones[0])

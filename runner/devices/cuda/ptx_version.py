@@ -6,7 +6,7 @@ _DECLARED = re.compile(rb"^\.version (\d+)\.(\d+)", re.MULTILINE)
 
 
 def newest_ptx(driver_version: int) -> tuple[int, int]:
-    """The newest PTX version that a driver reads. CUDA 12.6 brought none, so the later 12.x are one behind."""
+    """The newest PTX version that a driver reads. CUDA 12.6 brought none, so later 12.x lag by one."""
     major, minor = driver_version // 1000, driver_version % 1000 // 10
     return major - 4, minor - 1 if major == 12 and minor >= 6 else minor
 

@@ -167,7 +167,8 @@ def _bad_access(
     if not (address and allocation and (start := int(allocation[1], 16)) in names):
         return Finding("out_of_bounds", f"{what} is outside its {space or 'own'} memory")
     buffer = plan.dataset.buffers[names[start]]
-    index = (int(address[1], 16) - start) // buffer.type.size
+    offset = int(address[1], 16) - start
+    index = buffer.layout.element_at(offset) if buffer.layout else offset // buffer.type.size
     length = counted(buffer.nbytes // buffer.type.size, "element")
     return Finding(
         "out_of_bounds",

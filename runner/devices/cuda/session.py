@@ -19,6 +19,7 @@ from specrun.devices.cuda.memory import GpuBuffer, poisoned
 from specrun.devices.cuda.modules import GpuModule, ReadyLaunch
 from specrun.devices.cuda.output_capture import captured
 from specrun.devices.cuda.sanitizer import SanitizerLog, read_reports
+from specrun.devices.cuda.strided_memory import StridedGpuBuffer
 from specrun.devices.cuda.tensor_maps import encode_tensor_map
 from specrun.devices.cuda.timer import LaunchTimer
 from specrun.devices.protocol import Fault, ModuleCoverage
@@ -59,9 +60,10 @@ class CudaSession:
     def _allocate(self, buffer: Buffer, number: int) -> GpuBuffer:
         if binding := self.plan.bindings.get(buffer.name):
             return GpuBuffer(buffer, self.modules[binding.module.key].variable(binding.variable), 0, number)
+        kind = StridedGpuBuffer if buffer.layout else GpuBuffer
         if self.sanitizer:  # it knows the bounds of allocations, but not of blocks within a pool
-            return GpuBuffer(buffer, cupy.cuda.MemoryPointer(cupy.cuda.Memory(buffer.nbytes), 0), 0, number)
-        return GpuBuffer(buffer, cupy.cuda.alloc(buffer.nbytes + 2 * GUARD_BYTES), GUARD_BYTES, number)
+            return kind(buffer, cupy.cuda.MemoryPointer(cupy.cuda.Memory(buffer.span), 0), 0, number)
+        return kind(buffer, cupy.cuda.alloc(buffer.span + 2 * GUARD_BYTES), GUARD_BYTES, number)
 
     def _has_surface(self, name: str) -> bool:
         holders: list[Launch | Buffer] = [*self.plan.launches, *self.plan.dataset.buffers.values()]

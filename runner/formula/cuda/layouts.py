@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import prod
 from typing import Any
 
-from specrun.dtypes import Scalar, Struct, base_type
+from specrun.dtypes import Scalar, Struct, base_type, dense_strides
 from specrun.formula.evaluation.interpreter import placeholder_array
 from specrun.formula.library import indexing
 from specrun.formula.parsing.nodes import FormulaError
@@ -70,7 +69,3 @@ class ViewLayout:
 
     def _placeholder(self) -> TypedArray:
         return placeholder_array((self.type, self.shape))
-
-
-def dense_strides(shape: tuple[int, ...], size: int = 1) -> tuple[int, ...]:
-    return tuple(size * prod(shape[axis + 1 :]) for axis in range(len(shape)))

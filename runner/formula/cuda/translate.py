@@ -11,9 +11,9 @@ from functools import reduce
 from math import prod
 from typing import Any
 
-from specrun.dtypes import SCALARS, Scalar
+from specrun.dtypes import QUANTIZED, SCALARS, Scalar, dense_strides
 from specrun.formula.cuda.arithmetic import FUNCTIONS, ArithmeticBuilder
-from specrun.formula.cuda.layouts import ViewLayout, dense_strides
+from specrun.formula.cuda.layouts import ViewLayout
 from specrun.formula.cuda.program import CudaFormula, Term, stored_ctype
 from specrun.formula.evaluation.evaluate import report_errors
 from specrun.formula.evaluation.interpreter import Interpreter, only_argument
@@ -177,6 +177,8 @@ class _CudaTranslator:
         if node.name in functions.FUNCTIONS or node.name in functions.SPECIAL_FORMS:
             raise _not_elementwise(node.name)
         scalar = self.host.cast_type(node)
+        if scalar.name in QUANTIZED:
+            raise FormulaError(f"a template cannot cast to {scalar.name}", "Use a kernel of your own for it.")
         functions.check_call(node.name, cast, len(node.arguments), keywords)
         return self.build.cast(scalar, self.term(node.children[0]))
 

@@ -8,8 +8,9 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
-from specrun.dtypes import SCALARS, DType, Scalar, VectorType, base_type, find_type
+from specrun.dtypes import SCALARS, DType, Scalar, VectorType, base_type, find_type, is_packed
 from specrun.formula.evaluation.guards import guarded_indices
 from specrun.formula.evaluation.sources import moved_name, source_of
 from specrun.formula.evaluation.terms import term_sizes
@@ -200,9 +201,26 @@ class Interpreter:
     def _attribute(self, node: Attribute) -> Value:
         shape_and_type = self.shape_and_type(node.target) if size_query_subject(node) else None
         is_field = isinstance(shape_and_type, TypedArray) and shape_and_type.field(node.name)
+        if node.name == "strides" and not is_field:
+            return self._strides(node.target)
         return indexing.attribute(
             self.value(node.target) if shape_and_type is None or is_field else shape_and_type, node.name
         )
+
+    def _strides(self, node: Node) -> Value:
+        """Return the strides in device memory of a buffer or of a view, in elements."""
+        base, steps = split_accessors(node)
+        name = base.name if isinstance(base, Identifier) else ""
+        strides, description = self.scope.strides(name), self.scope.describe(name)
+        keys = [self.value(key) for step in steps if isinstance(step, Index) for key in step.indices]
+        is_view = all(isinstance(step, Index) or step.name == "T" for step in steps)
+        if strides is None or description is None or not is_view or any(map(indexing.is_gather, keys)):
+            fix = "Name a buffer or a view of one, as in `x.strides[0]` or `x[:, ::2].strides`."
+            raise FormulaError("only a buffer has `.strides`", fix)
+        # With elements of one byte, NumPy's strides count elements. A view never reads them.
+        elements = as_strided(np.empty(1, np.uint8), description[1], strides, writeable=False)
+        view = Interpreter(self.scope, {id(base): TypedArray(SCALARS["u8"], elements)}).value(node)
+        return list(indexing.stored_array(view).strides)
 
     def shape_and_type(self, node: Node) -> Value:
         """Return a value with the node's shape and type, without making any buffer's contents."""
@@ -268,7 +286,7 @@ class Interpreter:
             return found.size
         value = self.shape_and_type(argument)
         if isinstance(value, TypedArray):
-            return value.array.size * value.type.size
+            return -(-value.array.size // 2) if is_packed(value.type) else value.array.size * value.type.size
         if isinstance(value, str) and (found := find_type(value, self.scope.structs)):
             return found.size
         raise FormulaError(f"`sizeof` cannot measure {describe(value)}", "Give it a type or a buffer.")

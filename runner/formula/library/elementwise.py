@@ -158,7 +158,8 @@ def bits(x: Value) -> Array:
     if x.type.size > 8:
         return integers.wrap_to_range(numbers(x), (0, 2**128 - 1))
     check_memory(x.array.shape)
-    return numbers(np.asarray(x.array).view(f"<u{x.type.size}"))
+    stored = np.asarray(x.array).view(f"<u{x.type.size}")
+    return numbers(stored & 15 if x.type.packed_bits else stored)
 
 
 def cast(scalar: Scalar, /, x: Value) -> TypedArray:

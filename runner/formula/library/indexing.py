@@ -25,7 +25,7 @@ from specrun.results import counted, suggest
 from specrun.values import TypedArray
 
 COMPONENTS = ("x", "y", "z", "w")
-_PROPERTIES = ("T", "shape", "size", "ndim", "real", "imag")
+_PROPERTIES = ("T", "shape", "strides", "size", "ndim", "real", "imag")
 
 
 def stored_array(value: Value) -> Array:

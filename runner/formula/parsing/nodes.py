@@ -187,7 +187,11 @@ def size_query_subject(node: Node) -> Node | None:
     """Return the `x` of `size(x)`, `len(x)`, `sizeof(x)` or `x.shape`, whose contents are not needed."""
     if isinstance(node, Call) and node.name in ("size", "len", "sizeof") and node.arguments:
         return node.arguments[0]
-    return node.target if isinstance(node, Attribute) and node.name in ("shape", "size", "ndim") else None
+    return (
+        node.target
+        if isinstance(node, Attribute) and node.name in ("shape", "size", "ndim", "strides")
+        else None
+    )
 
 
 def split_accessors(node: Node) -> tuple[Node, list[Index | Attribute]]:

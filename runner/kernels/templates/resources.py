@@ -10,7 +10,7 @@ from math import prod
 from specrun.data.buffers import Buffer
 from specrun.data.dataset import Dataset
 from specrun.data.recipes import ValuesRecipe
-from specrun.dtypes import DType
+from specrun.dtypes import QUANTIZED, DType
 from specrun.kernels.templates.variables import BufferInfo, buffer_info
 from specrun.results import Position, mistake
 from specrun.spec.document.nodes import ListNode, MapNode, Node, ScalarNode
@@ -63,6 +63,10 @@ class TemplateResources:
         """Return a buffer itself or, for a CUDA array, its scratch copy in linear memory."""
         item = self.dataset.items[name]
         if isinstance(item, Buffer):
+            if item.type.name in QUANTIZED or (item.layout and not item.layout.is_dense):
+                what = f"the type {item.type.name}" if item.type.name in QUANTIZED else "`strides`"
+                title = f"a template cannot work on `{name}`, which has {what}"
+                raise mistake(title, self.position, "Use a kernel of your own for it.", kind="unsupported")
             return buffer_info(item)
         array = buffer_info(item)
         copy = self.read.get(array) or self.written.get(array)

@@ -124,6 +124,6 @@ def buffer_info(item: Item) -> BufferInfo:
         item.shape,
         type_info(base_type(item.type)),
         item.type.storage.shape,
-        is_aligned=not is_array and not getattr(item, "symbol", None),
+        is_aligned=not is_array and not getattr(item, "symbol", None) and not getattr(item, "layout", None),
         is_layered=isinstance(item, CudaArray) and item.layered,
     )

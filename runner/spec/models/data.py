@@ -185,6 +185,17 @@ class BufferSpec(DataSourceSpec):
         Key(_SHAPE, "How many elements: a number, or a list with rows first.", 1000),
     ] = None
     like: Annotated[str | None, Key(WORD, "Another buffer, whose type and shape this one takes.", "x")] = None
+    strides: Annotated[
+        tuple[Formula, ...] | None,
+        Key(
+            several(FORMULA, least=1, most=MAX_AXES),
+            "For each axis, the elements from one index to the next.",
+            [64, 1],
+        ),
+    ] = None
+    offset: Annotated[
+        Formula | None, Key(FORMULA, "How many elements it starts past an aligned address.", 1)
+    ] = None
     channels: Annotated[
         Formula | None, Key(FORMULA, "With an image: values for each pixel, 1 for grey or 3 for colour.", 1)
     ] = None

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
+from specrun.data.layouts import MemoryLayout
 from specrun.devices.cpu.diagnostics.locations import FREED, LaunchContext, MemoryLocation, ThreadId
 from specrun.devices.cpu.runtime.addresses import LOCAL, NUMBER_SHIFT, SHARED
 from specrun.devices.cpu.runtime.check.memory import INACTIVE_LANE, REGISTER
@@ -23,9 +24,14 @@ from specrun.devices.cpu.runtime.state import (
     Warp,
     WorkerState,
 )
+from specrun.dtypes import is_packed
 from specrun.results import Finding, Kind, Note, counted
 from specrun.target import WARP_SIZE
 
+_OVERFLOW_FIX = (
+    "An index this far out is usually an overflow: an `int` wraps at 2,147,483,648, and an "
+    "`unsigned` wraps below 0. Compute it in `long long`, and cast before the arithmetic."
+)
 _NULL_RANGE = 1 << 32
 WAIT_FOR_COPY = (
     "Wait for the copy first, at its barrier or with a wait such as `__pipeline_wait_prior`: "
@@ -84,6 +90,8 @@ def _out_of_bounds(context: LaunchContext, worker: WorkerState) -> Finding:
         address = event.device_address % (1 << 64)
         detail = f"{{Who}} {verb_for(event.access)} {counted(size, 'byte')} at {address:#x}."
         return at_event(context, event, "out_of_bounds", f"a {noun} through {through}", detail)
+    if location.layout:
+        return _outside_layout(context, event, location, location.layout)
     first_outside = (
         replace(location, offset=max(location.offset, location.size)) if location.offset >= 0 else location
     )
@@ -95,14 +103,26 @@ def _out_of_bounds(context: LaunchContext, worker: WorkerState) -> Finding:
     if location.is_shared and not location.size:
         fix = "Give the launch its dynamic shared memory, in bytes, with `shared`."
     elif _has_wrapped(location):
-        fix = (
-            "An index this far out is usually an overflow: an `int` wraps at 2,147,483,648, and an "
-            "`unsigned` wraps below 0. Compute it in `long long`, and cast before the arithmetic."
-        )
+        fix = _OVERFLOW_FIX
     elif location.noun == FREED:
         return at_event(context, event, "out_of_bounds", f"a {noun} of {FREED}")
     finding = at_event(context, event, "out_of_bounds", f"a {noun} {side} of {location.noun}", detail, fix)
     return at_location(finding, first_outside)
+
+
+def _outside_layout(
+    context: LaunchContext, event: AccessEvent, location: MemoryLocation, layout: MemoryLayout
+) -> Finding:
+    """The finding for an access that leaves the elements of a buffer that has a layout."""
+    touched = range(location.offset, location.offset + max(event.access & SIZE, 1))
+    byte = next((each for each in touched if not layout.contains(each)), location.offset)
+    side, place = layout.describe_outside(str(location.name), byte)
+    detail = f"{{Who}} {verb_for(event.access)} {place}. {layout.describe(str(location.name))}"
+    fix = _OVERFLOW_FIX if _has_wrapped(location) else layout.advice(str(location.name))
+    title = f"a {noun_for(event.access)} {side} of {location.noun}"
+    return at_location(
+        at_event(context, event, "out_of_bounds", title, detail, fix), replace(location, offset=byte)
+    )
 
 
 def _misaligned(context: LaunchContext, worker: WorkerState) -> Finding:
@@ -114,6 +134,8 @@ def _misaligned(context: LaunchContext, worker: WorkerState) -> Finding:
         f"{{Who}} {verb_for(event.access)} {size} bytes from byte {location.offset:,}, at {location.element}."
     )
     fix = f"An access of {size} bytes must start at a multiple of {size}."
+    if location.layout and not is_packed(location.layout.type):
+        fix += f" {location.layout.describe(str(location.name))} Test the address before a wide access."
     if location.is_shared and (start := (event.device_address - location.offset) % size):
         fix += (
             f" The GPU places this array {counted(start, 'byte')} past such a multiple: "

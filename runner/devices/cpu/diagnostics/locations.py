@@ -7,7 +7,8 @@ from math import prod
 
 import numpy as np
 
-from specrun.data.buffers import Item, Pointer
+from specrun.data.buffers import Buffer, Item, Pointer
+from specrun.data.layouts import MemoryLayout
 from specrun.devices.cpu.host.allocations import AllocationTable, HostAllocation
 from specrun.devices.cpu.host.programs import LoadedKernel
 from specrun.devices.cpu.runtime.addresses import (
@@ -53,8 +54,15 @@ class MemoryLocation:
     is_shared: bool = False
 
     @property
+    def layout(self) -> MemoryLayout | None:
+        return self.item.layout if isinstance(self.item, Buffer) else None
+
+    @property
     def index(self) -> tuple[int, ...]:
         """The element's index. It is a flat index if the location is out of bounds."""
+        if layout := self.layout:
+            found = layout.index_before(self.offset)
+            return found[0] if found and not found[1] else (layout.element_at(self.offset),)
         flat = self.offset // self.unit
         if self.item and len(self.item.shape) > 1 and 0 <= flat < prod(self.item.shape):
             return tuple(map(int, np.unravel_index(flat, self.item.shape)))

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import ctypes
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from specrun.data.buffers import Item
-from specrun.devices.cpu.codegen.native import HostPages, U8Array, U32Array
+from specrun.data.buffers import Buffer, Item
+from specrun.data.layouts import Runs
+from specrun.devices.cpu.codegen.native import HostPages, I64Array, U8Array, U32Array
 from specrun.devices.cpu.runtime.addresses import FIRST_FREE, MAX_ALLOCATIONS, NUMBER_SHIFT, start_of
 from specrun.devices.cpu.runtime.state import LONG_AGO, Allocation
+from specrun.dtypes import SCALARS, is_packed
 
 Role = Literal["item", "variable", "heap", "freed", "parameters", "internal"]
 _OWNER_SCOPES = {"thread": 0, "warp": 1, "block": 2}
@@ -82,17 +85,44 @@ class HostAllocation:
         If they are all initialized, loads skip the shadow memory.
         """
         self.record.is_read_only, self.record.allows_fast_path = True, False
-        self.record.unchecked_size = len(self.content) & ~15 if self.record.starts_initialized else 0
+        self.record.unchecked_size = (
+            len(self.content) & ~15 if self.record.starts_initialized and not self.record.runs else 0
+        )
 
     def make_constant(self) -> None:
         self.record.is_constant = True
         self.make_read_only()
 
     def set_owner(self, owner: str, element_size: int) -> None:
-        self.pages.append(HostPages(4 * (len(self.content) // element_size + 1), dense=True))
+        self.pages.append(HostPages(4 * (len(self.content) // element_size + 1), dense=not self.record.runs))
         record = self.record
         record.owners, record.owner_scope = U32Array(self.pages[-1].address), _OWNER_SCOPES[owner]
         record.element_size, record.allows_fast_path = element_size, False
+
+    def set_gaps(self, runs: Runs) -> None:
+        """Make all but these runs of bytes out of bounds. The fast paths would not notice the gaps."""
+        numbers = (runs.start, runs.length, len(runs.axes), *chain.from_iterable(runs.axes))
+        self.pages.append(HostPages(8 * len(numbers)))
+        np.frombuffer(self.pages[-1].map, np.int64, len(numbers))[:] = numbers
+        record = self.record
+        record.runs, record.allows_fast_path = I64Array(self.pages[-1].address), False
+        # Splitting the cells later would write to the shadow memory of the gaps too.
+        record.cell_shift = 0
+
+    def age(self) -> None:
+        """Apply `age_shadow`, without touching the shadow memory of gaps."""
+        if not (self.record.runs and isinstance(self.item, Buffer) and self.item.layout):
+            age_shadow(self.record)
+            return
+        record, layout = self.record, self.item.layout
+        for words in (record.writes, record.reads):
+            cells = layout.elements_in(_words(words, record.size))
+            cells[cells != 0] = LONG_AGO
+        if record.owners:
+            owners = _words(record.owners, record.size // record.element_size)
+            replace(layout, type=layout.type if is_packed(layout.type) else SCALARS["u8"]).elements_in(
+                owners
+            )[...] = 0
 
     def free(self) -> None:
         self.record.size = self.record.fast_size = 0
@@ -109,15 +139,25 @@ class AllocationTable:
         self.next_number = FIRST_FREE
 
     def add(
-        self, role: Role, name: str, size: int, number: int = 0, *, sparse_shadow: bool = False
+        self,
+        role: Role,
+        name: str,
+        size: int,
+        number: int = 0,
+        *,
+        sparse_shadow: bool = False,
+        sparse_data: bool = False,
     ) -> HostAllocation:
         """Allocate zeroed bytes that count as initialized.
 
-        Pass `sparse_shadow` if few accesses will be recorded.
+        Pass `sparse_shadow` if few accesses will be recorded, and `sparse_data` if few bytes will be used.
         """
         number = number or self.next_number
         self.next_number = max(self.next_number, number + 1)
-        data, cells = HostPages(size, dense=True), HostPages(shadow_size(size), dense=not sparse_shadow)
+        data, cells = (
+            HostPages(size, dense=not sparse_data),
+            HostPages(shadow_size(size), dense=not sparse_shadow),
+        )
         record = self.first.after(number)
         ctypes.memset(record.address, 0, Allocation.SIZE)
         record.start, record.data, record.starts_initialized, record.allows_fast_path = (

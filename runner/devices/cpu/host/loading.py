@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from specrun.data.buffers import Buffer, Item, Pointer, Reference, Relocation, Surface, TensorMap, Texture
 from specrun.data.contents import Contents
+from specrun.data.layouts import MemoryLayout
 from specrun.data.poison import poison
 from specrun.devices.cpu.host.allocations import AllocationTable, HostAllocation
 from specrun.devices.cpu.host.programs import LoadedModule
@@ -57,22 +58,39 @@ class PlanMemory:
 
     def _add_item(self, item: Item, second_poison: bool) -> HostAllocation:
         is_read_only = isinstance(item, Buffer) and item.read_only
+        layout = item.layout if isinstance(item, Buffer) else None
         if binding := self._plan.bindings.get(item.name):
             allocated = self._variables[binding.module.key, binding.variable.symbol]
+        elif layout:
+            allocated = self._add_with_layout(item.name, layout)
         else:
             allocated = self.allocations.add("item", item.name, item.nbytes, sparse_shadow=is_read_only)
         allocated.item, record, allowed = item, allocated.record, self._plan.allow | item.allow
         record.allows_races, record.allows_uninitialized = "race" in allowed, "uninitialized" in allowed
-        content = allocated.content[: item.nbytes]
+        content = np.empty(item.nbytes, np.uint8) if layout else allocated.content[: item.nbytes]
         if item.initial:
             content[:] = bytes_of(self._contents.initial(item.name).array)
         else:
             _repeat(content, poison(item.type, second_poison))
-            record.starts_initialized, record.unchecked_size = len(content) < len(allocated.content), 0
+            record.starts_initialized, record.unchecked_size = (
+                binding is not None and len(content) < len(allocated.content),
+                0,
+            )
+        if layout:
+            layout.write(allocated.content, content)
         if is_read_only:
             allocated.make_read_only()
         if isinstance(item, Buffer) and item.owner:
             allocated.set_owner(item.owner, item.type.size)
+        return allocated
+
+    def _add_with_layout(self, name: str, layout: MemoryLayout) -> HostAllocation:
+        has_gaps = bool(layout.runs.start or layout.runs.axes)
+        allocated = self.allocations.add(
+            "item", name, layout.span, sparse_shadow=has_gaps, sparse_data=has_gaps
+        )
+        if has_gaps:
+            allocated.set_gaps(layout.runs)
         return allocated
 
     def relocate(
@@ -111,7 +129,10 @@ class PlanMemory:
 
     def read(self, name: str) -> NDArray[np.uint8]:
         """Return an item's bytes, with the device addresses that `relocate` wrote changed back."""
-        content = self.items[name].content[: self._plan.dataset.items[name].nbytes]
+        item = self._plan.dataset.items[name]
+        if isinstance(item, Buffer) and item.layout:
+            return item.layout.read(self.items[name].content)
+        content = self.items[name].content[: item.nbytes]
         if name in self._relocated:
             content = content.copy()
             for offset, initial, address in self._relocated[name]:

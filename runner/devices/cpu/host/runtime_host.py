@@ -172,7 +172,7 @@ class RuntimeHost:
     def restart_stamps(self) -> None:
         """Restart logical time before the 32-bit stamps overflow."""
         for allocated in self.allocations.by_number.values():
-            age_shadow(allocated.record)
+            allocated.age()
         for storage in self._blocks:
             for variable in storage.variables:
                 age_shadow(variable)

@@ -207,6 +207,9 @@ class Allocation(NativeStruct):
     allows_races: int
     allows_uninitialized: int
     owners: U32Array
+    # If it has gaps: the first element's offset, the length of a run of adjacent bytes, the number of axes
+    # along which runs repeat, and the stride and the count of each.
+    runs: I64Array
     owner_scope: int  # 0, 1 or 2 if an element belongs to a thread, a warp or a block.
     element_size: int
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from specrun.devices.cpu.codegen.native import I64Array, U8Array, U16Array, U32Array, inlined, native
-from specrun.devices.cpu.codegen.primitives import has_bit, lowest_bit, lshr, rarely, ult, urem
+from specrun.devices.cpu.codegen.primitives import has_bit, lowest_bit, lshr, rarely, udiv, ult, urem
 from specrun.devices.cpu.runtime.addresses import (
     LOCAL,
     LOCAL_BASE,
@@ -76,6 +76,17 @@ def allocation_for(thread: Thread, address: int, access: int) -> Allocation:
     return allocation_at(thread, address)
 
 
+@native
+def _touches_gap(runs: I64Array, offset: int, size: int) -> int:
+    rest = offset - runs[0]
+    if rest < 0:
+        return 1
+    for axis in range(runs[2]):
+        stride = runs[3 + 2 * axis]
+        rest -= min(udiv(rest, stride), runs[4 + 2 * axis] - 1) * stride
+    return 1 if rest + size > runs[1] else 0
+
+
 @inlined
 def locate(thread: Thread, address: int, access: int) -> Allocation:
     """Return the allocation at an address, after checking the access's bounds and alignment."""
@@ -85,6 +96,8 @@ def locate(thread: Thread, address: int, access: int) -> Allocation:
         exit_to_python(thread, ExitReason.OUT_OF_BOUNDS, access, address, 0)
     if address & size - 1:
         exit_to_python(thread, ExitReason.MISALIGNED, access, address, 0)
+    if allocation.runs and _touches_gap(allocation.runs, offset, size):
+        exit_to_python(thread, ExitReason.OUT_OF_BOUNDS, access, address, 0)
     return allocation
 
 
