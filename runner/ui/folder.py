@@ -12,6 +12,7 @@ from specrun.results import mistake
 
 # Paths are relative, because the server runs in the folder. So messages and commands are short.
 STATE = Path(".specrun-ui")
+PENDING = STATE / "pending"
 _SCRATCH = f"scratch-{os.getpid()}"
 _MAX_LISTED = 5000
 

@@ -7,6 +7,7 @@ import io
 import os
 import re
 import shlex
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from specrun.kernels.compile import list_kernels
 from specrun.kernels.templates.description import built_in_names
 from specrun.plan.sources import LANGUAGES
 from specrun.ptx.analysis.parameter_usage import usage_of
-from specrun.results import Problem, mistake
+from specrun.results import Finding, Problem, mistake
 from specrun.scaffold.data_files import DataFiles
 from specrun.scaffold.draft import flow_yaml
 from specrun.scaffold.first_spec import InitRequest, write_first_spec
@@ -35,6 +36,13 @@ from specrun.ui.editing.yaml_text import YamlText
 from specrun.ui.folder import files_ending_in, inside
 from specrun.ui.sheet_preview import sheet_preview
 
+_FIXES = {
+    "--sheet": "Choose one sheet of the workbook above, or choose the columns below.",
+    "--answer": "Choose the column with the right answers below.",
+    "--input": "Choose a column for each input below, or name the columns after the inputs.",
+    "--expect": "Choose two sheets, or two pictures.",
+    "--from": "Choose another template, or no file of inputs.",
+}
 _THUMBNAIL = (320, 240)
 
 
@@ -47,6 +55,7 @@ class NewTest(BaseModel, frozen=True):
     template: str | None = None
     formula: str | None = None
     data: str | None = None
+    worksheet: str | None = None
     expected: str | None = None
     inputs: dict[str, str] = {}
     answers: dict[str, str] = {}
@@ -57,7 +66,9 @@ class NewTest(BaseModel, frozen=True):
         if not self.data:
             return None
         expected = inside(self.expected) if self.expected else None
-        return DataFiles(inside(self.data), None, expected, ColumnChoices(self.inputs, self.answers))
+        return DataFiles(
+            inside(self.data), self.worksheet, expected, ColumnChoices(self.inputs, self.answers)
+        )
 
 
 def sources() -> Json:
@@ -90,7 +101,7 @@ def preview(test: NewTest) -> Json:
         answer["parameters"] = _parameters(test)
         text = _draft(test)
     except Problem as problem:
-        return answer | {"problem": findings_page(problem.findings)}
+        return answer | {"problem": findings_page(map(_for_the_page, problem.findings))}
     spec = yaml.load(text, yaml.CBaseLoader)
     parameters = answer["parameters"] if test.file else _template_parameters(spec)
     chosen = YamlText(_with_tolerances(text, test))
@@ -125,6 +136,12 @@ def create(test: NewTest) -> str:
     return str(path)
 
 
+def _for_the_page(finding: Finding) -> Finding:
+    """Replace advice about an option of `init` with advice about the control that does the same."""
+    fixes = (fix for option, fix in _FIXES.items() if option in finding.mend)
+    return replace(finding, mend=next(fixes, finding.mend))
+
+
 def _spec_name(test: NewTest) -> str:
     return f"{test.name.removesuffix('.yaml')}.yaml"
 
@@ -157,6 +174,7 @@ def _command(test: NewTest) -> str:
         ),
         *(("--input", f"{name}={column}") for name, column in test.inputs.items()),
         *(("--answer", f"{name}={column}") for name, column in test.answers.items()),
+        ("--sheet", test.worksheet),
         ("-o", test.name and _spec_name(test)),
     ]
     words = [word for option, value in options if value for word in (option, value)]

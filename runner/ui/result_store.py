@@ -23,7 +23,10 @@ _SUMMARY, _PAGE = "summary.json", "page.json"
 
 
 class StoredResult(BaseModel, frozen=True):
-    """A case's last result, without its pictures and source lines. `files` are those that it depends on."""
+    """A case's last result, without its pictures and source lines.
+
+    `files` are those that it depends on, each with whether it existed.
+    """
 
     spec: str
     id: str
@@ -34,12 +37,13 @@ class StoredResult(BaseModel, frozen=True):
     device: str
     ended: float
     started_ns: int
-    files: list[str]
+    files: dict[str, bool]
     tables: list[ValueTable]
 
     @property
     def is_outdated(self) -> bool:
-        return any(not 0 < changed_at(file) <= self.started_ns for file in self.files)
+        times = ((changed_at(file), existed) for file, existed in self.files.items())
+        return any(bool(at) != existed or at > self.started_ns for at, existed in times)
 
     def as_case_result(self) -> CaseResult:
         findings = tuple(Finding(kind, title) for kind, title in self.titles)
@@ -65,7 +69,7 @@ def store_result(
         device=device,
         ended=time.time(),
         started_ns=started_ns,
-        files=[str(file) for file in files if file.exists()],
+        files={str(file): file.exists() for file in files},
         tables=[_moved(table, folder) for table in result.tables],
     )
     for name, text in ((_PAGE, json.dumps(page)), (_SUMMARY, stored.model_dump_json())):

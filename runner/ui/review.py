@@ -7,6 +7,7 @@ import threading
 from dataclasses import dataclass
 from pathlib import Path
 
+from specrun.checks.goldens.manifest import DamagedGolden
 from specrun.checks.goldens.unused import UnusedGoldens, delete
 from specrun.execute.suite.golden_review import ReviewItem, record_accepted, review_queue
 from specrun.execute.suite.golden_updates import moves_in
@@ -16,7 +17,7 @@ from specrun.reports.text import harmless
 from specrun.results import Problem, mistake
 from specrun.target import cpu_target, format_size
 from specrun.ui.case_pages import Json
-from specrun.ui.folder import STATE, is_inside, state_folder
+from specrun.ui.folder import PENDING, STATE, is_inside, state_folder
 from specrun.ui.golden_backups import GoldenBackup
 from specrun.ui.golden_pages import golden_pages
 from specrun.ui.suite import SuiteView
@@ -98,8 +99,12 @@ class GoldenReview:
         cases, notes = self._suite.valid_cases(), []
         items: dict[object, _Entry] = {}
         # A run from the page overrides the folder, being later.
-        for folder in filter(None, (self._pending, state_folder("pending"))):
-            queue = review_queue(cases, folder, _ROOTS)
+        for folder in filter(None, (self._pending, PENDING)):
+            try:
+                queue = review_queue(cases, folder, _ROOTS)
+            except DamagedGolden as damage:
+                notes.append(f"{damage}. {damage.mend}")
+                continue
             notes += queue.refused
             items |= {(item.case, item.output.name): item for item in queue.items}
         try:

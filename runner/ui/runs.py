@@ -18,7 +18,7 @@ from typing import IO
 from specrun.execute.settings import CaseFilter, RunSettings, read_device, rerun_options
 from specrun.results import mistake
 from specrun.ui.case_pages import Json
-from specrun.ui.folder import as_arguments, known_spec, scratch_folder, spec_paths, state_folder
+from specrun.ui.folder import PENDING, as_arguments, known_spec, scratch_folder, spec_paths, state_folder
 from specrun.ui.run_process import RunOrder
 
 _SECONDS_TO_STOP = 3
@@ -65,7 +65,7 @@ class RunControl:
         settings = RunSettings(
             CaseFilter(ids),
             read_device(device),
-            pending=state_folder("pending"),
+            pending=state_folder(PENDING.name),
             allow_python=self._allow_python,
         )
         order = RunOrder(as_arguments(specs or known), settings, scratch_folder())

@@ -37,6 +37,7 @@ def sheet_preview(source: SourceTable) -> Json:
 
     return {
         "place": table.place,
+        "worksheet": None if source.has_answers else source.sheet,
         "letters": [column_letters(index) for index in range(width)],
         "rows": list(map(described, shown)),
         "data_rows": len(table.rows),

@@ -8,13 +8,14 @@ from pathlib import Path
 
 from watchfiles import DefaultFilter, watch
 
+from specrun.checks.goldens.pending import has_pending
 from specrun.execute.settings import CaseFilter
 from specrun.execute.suite.selection import load_spec
 from specrun.reports.text import harmless
 from specrun.results import CaseResult, mistake
 from specrun.spec.case import Case
 from specrun.ui.case_pages import Json, case_page
-from specrun.ui.folder import STATE, known_spec, spec_paths
+from specrun.ui.folder import PENDING, STATE, known_spec, spec_paths
 from specrun.ui.result_store import stored_page, stored_result
 
 
@@ -65,7 +66,8 @@ class SuiteView:
             }
             for table in (stored.tables if stored else ())
         ]
-        about = {"description": case.body.description, "device": stored and stored.device}
+        about: Json = {"description": case.body.description, "device": stored and stored.device}
+        about["has_goldens_to_review"] = bool(stored and has_pending(PENDING, stored.as_case_result()))
         return _row(case) | about | {"page": stored and stored_page(stored), "tables": tables}
 
 
@@ -81,5 +83,4 @@ def _row(case: Case | CaseResult) -> Json:
         "warnings": stored.warnings,
         "ended": stored.ended,
         "is_outdated": stored.is_outdated,
-        "has_goldens_to_review": any(kind.startswith("golden") for kind, _ in stored.titles),
     }

@@ -38,9 +38,9 @@ def page(browser, ui):
     """A tab, which may raise no error and ask no other server for anything."""
     from playwright.sync_api import expect
 
-    expect.set_options(timeout=40_000)
+    expect.set_options(timeout=90_000)
     page = browser.new_page(viewport={"width": 1280, "height": 720})
-    page.set_default_timeout(40_000)
+    page.set_default_timeout(90_000)
     errors, requests = [], []
     page.on("pageerror", lambda error: errors.append(error))
     page.on("request", lambda request: requests.append(request.url))

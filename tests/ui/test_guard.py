@@ -78,3 +78,19 @@ def test_python_runs_only_if_allowed_and_results_survive_a_restart(write):
         ui.run()
         assert ui.get("suite")[0]["cases"][0]["status"] == "passed"
         assert (folder / "ran").exists()
+
+
+def test_a_pending_folder_is_reviewed_but_not_recorded_through_a_link(write, command, tmp_path):
+    golden = specs.PASSES.replace("{formula: x + 1}", "golden")
+    folder = specs.suite(lambda name, text: write(f"suite/{name}", text), a=golden, b=golden)
+    command("apply", folder, "--device", "cpu", "--pending", folder / "from-ci")
+    (tmp_path / "outside").mkdir()
+    (folder / "b.golden").symlink_to(tmp_path / "outside")
+    with serving(folder, "--pending", folder / "from-ci") as ui:
+        first, second = ui.get("review")["items"]
+        assert first["command"] == "specrun golden review a.yaml --from from-ci"
+        assert "outside the folder" in refusal(ui.post("review/accept", names=[second["name"]]))
+        assert ui.post("review/accept", names=[first["name"]]) is None
+        assert [item["id"] for item in ui.get("review")["items"]] == ["b"]
+    assert len(list(folder.glob("a.golden/*/*.npy"))) == 1
+    assert list((tmp_path / "outside").iterdir()) == []

@@ -104,6 +104,7 @@ def test_goldens_are_accepted_rejected_and_restored(ui, put, page):
     expect(page.locator("figure.plot")).to_have_count(1)
     decide("a", 0)
     assert recorded() == [list(range(1, 9))]
+    assert ui.get("case", spec="a.yaml", id="a")["is_outdated"]
 
     put("kernels.cu", specs.KERNELS.replace("+= amount", "-= amount"))
     click(page, "Run all tests")
@@ -172,6 +173,7 @@ def test_a_new_test_from_a_sheet_shows_how_it_was_read(ui, put, page):
         ["left out: above the header", "left out: a total"]
     )
     expect(page.locator(".read-as")).to_have_text("= 1.5")
+    expect(page.locator(".wizard")).not_to_contain_text("--answer")
     page.get_by_label("Column for total").select_option("Agreed")
     expect(page.locator(".bindings")).to_contain_text("the column Agreed")
     page.get_by_label("Tolerance of total").select_option("To the cent")

@@ -10,7 +10,7 @@ export function editorScreen({ spec }) {
   let [saved, mistakes, edits] = [null, [], Promise.resolve()];
   const draftKey = `unsaved ${spec}`;
   const [form, guesses, told, notice] = [make("div"), make("div"), make("div", "told"), make("div")];
-  const yaml = withProperties(make("textarea"), { ariaLabel: "YAML", spellcheck: false, wrap: "off" });
+  const yaml = withProperties(make("textarea"), { ariaLabel: "YAML", spellcheck: false });
   const state = withProperties(make("span", "faint"), { role: "status" });
   const revert = button("Discard changes", () => inTurn(open));
   const isChanged = () => yaml.value !== saved.text;
@@ -63,7 +63,7 @@ export function editorScreen({ spec }) {
       told,
       make("h3", "", mistakes.length ? counted(mistakes.length, "mistake") : "What it will do"),
       ...mistakes.map((mistake) => make("div", "located", drawMistake(mistake), place(mistake))),
-      ...found.explanations.map((text) => make("pre", "", ...withCode(text))),
+      ...found.explanations.map((text) => make("pre", "", ...withCode(text.replaceAll(/\n {5,}/g, " ")))),
       !mistakes.length && others > 0 && make("p", "faint", `Not checked yet: ${counted(others, "more case")}.`),
       commandLine(found.command),
     );

@@ -17,7 +17,7 @@ const drawThumbnail = ({ name, shape, source }) =>
 
 export function newTestScreen() {
   const test = { name: "", inputs: {}, answers: {}, tolerances: {}, confirmed: [] };
-  let [sources, draft, typed, isNamed] = [null, { parameters: [] }, null, false];
+  let [sources, draft, typed, worksheets, isNamed] = [null, { parameters: [] }, null, [], false];
   const [kernelBox, gridBox, dataBox, bindings, checks, command] = Array.from({ length: 6 }, () => make("div"));
   const element = make("main", "wizard");
   const name = withProperties(make("input"), { placeholder: "my-test" });
@@ -41,7 +41,7 @@ export function newTestScreen() {
     };
     fill(
       kernelBox,
-      kernels.length && labelled("Kernel", select(kernels, kernels[0], (kernel) => startOver({ kernel }))),
+      kernels.length > 1 && labelled("Kernel", select(kernels, kernels[0], (kernel) => startOver({ kernel }))),
       template && make("p", "faint", ...withCode(sources.templates[template].about)),
       template && sources.templates[template].has_formula && labelled("Formula", formula),
     );
@@ -59,7 +59,8 @@ export function newTestScreen() {
     };
     typed = null;
     fill(gridBox, data === TYPED && typedGrid(names, ontyped));
-    return startOver({ data: data === TYPED ? null : data });
+    worksheets = [];
+    return startOver({ data: data === TYPED ? null : data, worksheet: null });
   }
 
   /** The request's body. Typed values are sent as a sheet, named after the test. */
@@ -106,7 +107,10 @@ export function newTestScreen() {
   function draw(found) {
     draft = found;
     const waiting = () => make("p", "faint", draft.problem ? "This appears when the problem above is solved." : "This appears when you have chosen a kernel or a template.");
-    fill(dataBox, ...draft.sheets.map(drawSheet), draft.pictures.length && make("div", "pictures", ...draft.pictures.map(drawThumbnail)));
+    if (!test.worksheet) worksheets = draft.sheets.map((sheet) => sheet.worksheet).filter(Boolean);
+    const chooseWorksheet = (worksheet) => startOver({ worksheet: worksheet || null });
+    const which = worksheets.length && labelled("Sheet of the workbook", select([["", "All of them"], ...worksheets], test.worksheet, chooseWorksheet));
+    refill(dataBox, which, ...draft.sheets.map(drawSheet), draft.pictures.length && make("div", "pictures", ...draft.pictures.map(drawThumbnail)));
     const table = draft.parameters.length && make("table", "bindings", ...draft.parameters.map(drawParameter));
     refill(bindings, draft.problem && problemBox(draft.problem), table || (!draft.problem && waiting()));
     refill(checks, ...(draft.guesses ? [...Object.entries(draft.tolerances).map(drawTolerance), ...draft.guesses.map(drawGuess)] : [waiting()]));
