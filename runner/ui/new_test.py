@@ -17,7 +17,6 @@ from pydantic import BaseModel
 from specrun.execute.suite.discovery import is_spec_name
 from specrun.kernels.compile import list_kernels
 from specrun.kernels.templates.description import built_in_names
-from specrun.plan.sources import LANGUAGES
 from specrun.ptx.analysis.parameter_usage import usage_of
 from specrun.results import Finding, Problem, mistake
 from specrun.scaffold.data_files import DataFiles
@@ -74,7 +73,7 @@ class NewTest(BaseModel, frozen=True):
 def sources() -> Json:
     descriptions = {name: built_in_description(name) for name in built_in_names()}
     return {
-        "kernel_files": files_ending_in(LANGUAGES),
+        "kernel_files": files_ending_in(uploads.KERNEL_SUFFIXES),
         "data_files": files_ending_in(uploads.DATA_SUFFIXES),
         "templates": {
             name: {

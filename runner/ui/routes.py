@@ -48,6 +48,9 @@ def routes(suite: SuiteView, runs: RunControl, review: GoldenReview, device: str
         cases = (case for case in suite.valid_cases() if spec is None or (case.spec, case.id) == (spec, id))
         return value_rows.workbook([found for case in cases if (found := stored_result(case.spec, case.id))])
 
+    def check(spec: str, text: str) -> Json:
+        return editor.check(spec, text, runs.allow_python)
+
     def changing_files(function: Callable[..., Any]) -> Callable[..., Any]:
         def call(**arguments: Any) -> Any:
             answer = validate_call(function)(**arguments)
@@ -77,7 +80,7 @@ def routes(suite: SuiteView, runs: RunControl, review: GoldenReview, device: str
         "review/reject": review.reject,
         "review/undo": review.undo,
         "spec/edit": editor.edit,
-        "spec/check": editor.check,
+        "spec/check": check,
         "spec/save": changing_files(editor.save),
         "new/preview": new_test.preview,
         "new/create": changing_files(new_test.create),

@@ -43,7 +43,7 @@ class RunControl:
     """The current or last run. There is one at a time, which every tab sees."""
 
     def __init__(self, allow_python: bool) -> None:
-        self._allow_python = allow_python
+        self.allow_python = allow_python
         self._lock = threading.Lock()
         self._process: subprocess.Popen[bytes] | None = None
         self._progress: RunProgress | None = None
@@ -66,7 +66,7 @@ class RunControl:
             CaseFilter(ids),
             read_device(device),
             pending=state_folder(PENDING.name),
-            allow_python=self._allow_python,
+            allow_python=self.allow_python,
         )
         order = RunOrder(as_arguments(specs or known), settings, scratch_folder())
         keywords = [word for case_id in ids for word in ("-k", case_id)]

@@ -17,13 +17,15 @@ from specrun.ui.folder import STATE, inside, scratch_folder
 
 MAX_BYTES = 100 << 20
 DATA_SUFFIXES = (*SHEET_SUFFIXES, *IMAGE_SUFFIXES)
+# Python is left out, so that no code can be uploaded that `--allow-python` would run.
+KERNEL_SUFFIXES = tuple(suffix for suffix, language in LANGUAGES.items() if language != "triton")
 
 
 async def receive(name: str, parts: AsyncIterator[bytes]) -> Path:
     if Path(name).name != name or not name.isprintable() or name.startswith((".", "-")):
         raise mistake(f"`{name}` cannot be the name of a file here", None, "Rename the file.")
-    if Path(name).suffix.lower() not in (*DATA_SUFFIXES, *LANGUAGES):
-        fix = f"Use a file that ends in one of {', '.join((*DATA_SUFFIXES, *LANGUAGES))}."
+    if Path(name).suffix.lower() not in (*DATA_SUFFIXES, *KERNEL_SUFFIXES):
+        fix = f"Use a file that ends in one of {', '.join((*DATA_SUFFIXES, *KERNEL_SUFFIXES))}."
         raise mistake(f"`{name}` is not a sheet, a picture or a kernel", None, fix)
     path = scratch_folder(os.urandom(8).hex()) / name
     try:

@@ -59,14 +59,14 @@ def edit(
     return _editable(text)
 
 
-def check(spec: str, text: str) -> Json:
+def check(spec: str, text: str, allow_python: bool) -> Json:
     """The mistakes in the text, each with the path of its field, and what the first cases will do."""
     known_spec(spec)
     cases = load(spec, {}, text)
     valid = [case for case in cases if isinstance(case, Case)]
     told = [
         *(case for case in cases if isinstance(case, CaseResult)),
-        *map(_explained, valid[:_CASES_CHECKED]),
+        *(_explained(case, allow_python) for case in valid[:_CASES_CHECKED]),
     ]
     findings = distinct(finding for each in told if isinstance(each, CaseResult) for finding in each.findings)
     parsed = YamlText(text)
@@ -104,9 +104,9 @@ def _editable(text: str) -> Json:
     }
 
 
-def _explained(case: Case) -> str | CaseResult:
+def _explained(case: Case, allow_python: bool) -> str | CaseResult:
     try:
-        return explain_case(case)
+        return explain_case(case, allow_python)
     except Exception as error:
         return result_of_exception(error, case.id, case.spec, case.position)
 
