@@ -23,7 +23,6 @@ _SIDE, _TILE = 64, 32
 _LENGTH = re.compile(
     r"[mnk]|(n|num)_\w+|.*(size|len|length|rows|cols|columns|width|height|dim|elements|numel)"
 )
-_SWITCH = re.compile(r"(is|has|use|do|with)_\w+|causal")
 # By convention, `stride_ak` is that of `a` along `k`. These are the last axes of a matrix product's operands.
 _LAST_STRIDE = re.compile(r"stride_?(ak|bn|cn)|.*col\w*stride|.*stride_?(col\w*|d|1)")
 _NUMBERS = {r".*eps(ilon)?": 1e-5, r"p|.*prob\w*": 0.5, r".*(offset|start)": 0, r".*seed|num_stages": 2}
@@ -76,13 +75,13 @@ class _TritonDrafter:
         draft.add("params", DraftEntry(self._n, _FLAT_LENGTH if self._is_flat else _SIDE, guess=guess))
 
     def _is_tile(self, name: str) -> bool:
-        is_length = name in self._lengths or _LENGTH.fullmatch(name.lower()) or "stride" in name.lower()
-        is_named = re.search("block|tile", name.lower())
-        return (
-            name in self._kernel.constexprs
-            and bool(is_named or not is_length)
-            and "group" not in name.lower()
-        )
+        if name not in self._kernel.constexprs or re.search("group|stride", name.lower()):
+            return False
+        is_factor = any(name in names for names in self._usage.tiles.values())
+        return bool(re.search("block|tile", name.lower())) or (is_factor and not self._is_length(name))
+
+    def _is_length(self, name: str) -> bool:
+        return name in self._lengths or bool(_LENGTH.fullmatch(name.lower()))
 
     def grid(self) -> DraftEntry:
         sides = [f"cdiv({self._n}, {tile})" if tile else self._n for tile in self._tiles]
@@ -102,8 +101,6 @@ class _TritonDrafter:
     def _number(self, name: str, lower: str) -> object:
         if "stride" in lower:
             return 1 if _LAST_STRIDE.fullmatch(lower) else self._n
-        if _SWITCH.fullmatch(lower):
-            return False
         if (
             number := next((v for form, v in _NUMBERS.items() if re.fullmatch(form, lower)), None)
         ) is not None:
@@ -112,7 +109,9 @@ class _TritonDrafter:
             return _FLAT_TILE if self._is_flat else _TILE if all(self._tiles) else _SIDE
         if "group" in lower:
             return 2
-        return self._n if name in self._lengths or _LENGTH.fullmatch(lower) else 2.0
+        if self._is_length(name):
+            return self._n
+        return False if name in self._kernel.constexprs else 2.0
 
     def _buffer(self, parameter: str, direction: str) -> str:
         name = self._draft.new_name(parameter)
