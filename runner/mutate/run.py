@@ -8,7 +8,6 @@ from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
-from pathlib import PurePath
 
 from specrun.execute.case.run_case import CaseOutcome
 from specrun.execute.settings import RunSettings
@@ -25,7 +24,7 @@ from specrun.mutate.survivor_advice import advise
 from specrun.mutate.survivor_effects import Effect, find_effect
 from specrun.mutate.worker_tasks import CaseCoverage, measure_coverage, run_with_edits
 from specrun.plan.model import Plan
-from specrun.plan.sources import LANGUAGES
+from specrun.plan.sources import TRITON_SUFFIX
 from specrun.reports.mutants import MutationResult, MutationTerminal, Survivor, Tally
 from specrun.results import CaseResult, RunResult
 from specrun.spec.case import Case
@@ -182,7 +181,7 @@ def _with_more_time(plan: Plan) -> Plan:
 
 def _has_triton(case: Case) -> bool:
     files = (module.file.text for module in case.body.modules.values() if module.file)
-    return any(LANGUAGES.get(PurePath(file).suffix.lower()) == "triton" for file in files)
+    return any(file.lower().endswith(TRITON_SUFFIX) for file in files)
 
 
 def _why_left_out(case: CaseResult) -> str:

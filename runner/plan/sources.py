@@ -21,10 +21,12 @@ from specrun.target import Target
 LANGUAGES: dict[str, Language] = {
     **dict.fromkeys((".cu", ".cuh", ".h", ".hpp", ".cpp", ".cc", ".c"), "cuda"),
     ".ptx": "ptx",
-    ".py": "triton",
     ".cubin": "binary",
     ".fatbin": "binary",
 }
+# Python is kept apart because it runs on the host, so the browser page must not accept it as an upload.
+TRITON_SUFFIX = ".py"
+_ALL_LANGUAGES: dict[str, Language] = {**LANGUAGES, TRITON_SUFFIX: "triton"}
 
 
 @dataclass(frozen=True)
@@ -85,7 +87,7 @@ def _origin(name: str, module: ModuleSpec, dataset: Dataset, scope: Scope, targe
 
 
 def read_source(path: Path, position: Position | None) -> ModuleSource:
-    language = LANGUAGES.get(path.suffix.lower())
+    language = _ALL_LANGUAGES.get(path.suffix.lower())
     if language is None:
         mend = "Write `template:` in place of `file:`." if path.suffix == ".j2" else _ENDINGS
         raise mistake(f"specrun cannot tell what kind of module `{path.name}` is", position, mend)
@@ -94,7 +96,7 @@ def read_source(path: Path, position: Position | None) -> ModuleSource:
             return ModuleSource(language, file.readall(), Position(str(path), 1))
     except (OSError, ValueError) as error:
         if path.parent.is_dir() and not os.path.lexists(path):
-            others = (file.name for file in path.parent.iterdir() if file.suffix.lower() in LANGUAGES)
+            others = (file.name for file in path.parent.iterdir() if file.suffix.lower() in _ALL_LANGUAGES)
             raise mistake(
                 f"there is no file `{path}`", position, suggest(path.name, others, "modules")
             ) from None

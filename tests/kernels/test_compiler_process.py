@@ -43,7 +43,7 @@ def wait_until(condition):
 def test_a_compile_that_never_ends_is_stopped_and_the_next_one_works(monkeypatch):
     with monkeypatch.context() as patched:
         patched.setattr(nvrtc, "TIME_LIMIT", 1)
-        patched.setattr(nvrtc, "_pool", nvrtc._Pool())
+        patched.setattr(nvrtc, "_pool", nvrtc.ServerPool(nvrtc._server_command))
         assert refused(ENDLESS).kind == "limit"
     assert stored_by(compiled("__global__ void k(int* y) { *y = 11; }")) == 11
 

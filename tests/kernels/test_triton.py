@@ -64,12 +64,15 @@ def test_arguments_are_specialized_as_tritons_launcher_does(write, command):
 
 
 def test_a_pointer_that_is_not_aligned_is_not_compiled_as_if_it_were(run_spec, device):
-    aligned, shifted = run_spec(
+    cases = run_spec(
         """
-        matrix: {start: [0, 1]}
+        cases:
+          - params: {start: 0, offset: 0}
+          - params: {start: 1, offset: 0}
+          - params: {start: 0, offset: 1}
         modules: {main: {file: kernels.py}}
         buffers:
-          x: {type: f32, shape: 520, formula: i}
+          x: {type: f32, shape: 520, offset: offset, formula: i}
           y: {type: f32, shape: 512}
         launches: [{kernel: double, grid: 1, args: ["x[start:]", y, 512, 512]}]
         expect: {y: {formula: 2 * (i + start)}}
@@ -77,7 +80,7 @@ def test_a_pointer_that_is_not_aligned_is_not_compiled_as_if_it_were(run_spec, d
         device,
         allow_python=True,
     )
-    assert (aligned.status, shifted.status) == ("passed", "passed")
+    assert [case.status for case in cases] == ["passed"] * 3
 
 
 def test_every_autotune_config_runs_and_the_wrong_one_is_named(launch, device):
