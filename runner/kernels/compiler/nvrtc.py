@@ -80,7 +80,7 @@ def _stopped(status: int, position: Position) -> Problem:
 
 def _server_command() -> list[str]:
     script = Path(__file__).with_name("nvrtc_server.py")
-    return [sys.executable, "-I", "-S", str(script), str(TIME_LIMIT), *toolkit.libraries()]
+    return [sys.executable, "-I", "-S", *map(str, (script, TIME_LIMIT, *toolkit.libraries()))]
 
 
 _pool: ServerPool[Answer] = ServerPool(_server_command)
