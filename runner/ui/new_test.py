@@ -229,13 +229,13 @@ def _bound_to(parameter: Json, spec: Json) -> Json:
     args = spec.get("launches", [{}])[0].get("args", {})
     name = parameter.get("buffer", parameter["name"])
     value: Any = args.get(name, name) if isinstance(args, dict) else name
-    sections = ("expect",) if parameter["side"] == "answers" else ("buffers", "params")
+    sections = ("expect",) if parameter["side"] == "answers" else ("buffers", "params", "let")
     if isinstance(value, str):
         value = next((spec[each][value] for each in sections if value in spec.get(each, {})), value)
     if value == "golden":
         return {"gets": "whatever you accept in the golden review", "column": "golden"}
     if not isinstance(value, dict):
-        return {"gets": f"`{value if isinstance(value, str) else flow_yaml(value)}`"}
+        return {"gets": _as_typed(value)}
     if isinstance(column := value.get("column"), str):
         column = f"{value['sheet']}!{column}" if "sheet" in value else column
         return {"gets": f"the column `{column}`", "column": column}
@@ -243,6 +243,12 @@ def _bound_to(parameter: Json, spec: Json) -> Json:
         return {"gets": f"the cell beside `{value['cell']}`"}
     if "file" in value and not column:
         return {"gets": f"the picture `{Path(value['file']).name}`"}
-    if "random" in value:
-        return {"gets": "random numbers"}
-    return {"gets": f"`{flow_yaml({key: each for key, each in value.items() if key != 'file'})}`"}
+    if "random" in value or "fields" in value:
+        return {"gets": "made-up numbers"}
+    written = next((value[key] for key in ("values", "fill", "column") if key in value), value)
+    return {"gets": _as_typed(written)}
+
+
+def _as_typed(value: object) -> str:
+    """The draft is read with every number as text, which must not be shown in quotes."""
+    return "`{}`".format(flow_yaml(value).replace('"', ""))

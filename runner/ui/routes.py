@@ -65,6 +65,7 @@ def routes(suite: SuiteView, runs: RunControl, review: GoldenReview, device: str
         "suite": suite.listing,
         "case": suite.case,
         "rows": value_rows.page_of_rows,
+        "plot": value_rows.plot,
         "picture": value_rows.picture,
         "results.xlsx": workbook,
         "review": review.queue,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any, Literal
@@ -11,10 +12,14 @@ from numpy.typing import NDArray
 from pydantic import NonNegativeInt
 from starlette.responses import FileResponse, Response
 
+from specrun.checks.diagnostics.thumbnail import Thumbnail
+from specrun.checks.outputs.chunked_arrays import HostArray
+from specrun.dtypes import SCALARS
+from specrun.execute.suite.golden_diff import exact_comparison
 from specrun.reports.value_columns import sheet_headings, value_columns, value_headings
 from specrun.reports.xlsx import xlsx_report
-from specrun.results import RunResult, mistake
-from specrun.ui.case_pages import Json
+from specrun.results import Finding, RunResult, mistake
+from specrun.ui.case_pages import Json, findings_page
 from specrun.ui.folder import inside
 from specrun.ui.result_store import StoredResult, stored_result
 from specrun.value_tables import TableRows, ValueTable
@@ -41,6 +46,22 @@ def page_of_rows(
         "total": rows.indices.size,
         "per_page": ROWS_PER_PAGE,
     }
+
+
+def plot(spec: str, id: str, table: NonNegativeInt) -> Json | None:
+    """A plot or heat map of values that passed, as a mismatch has. None unless all are stored and real."""
+    found = _table(spec, id, table)
+    rows, _ = _loaded(found)
+    if rows.indices.size != math.prod(found.shape) or rows.got.dtype.kind not in "biuf":
+        return None
+    expected, got = (
+        HostArray(SCALARS["f64"], side.astype(float).reshape(found.shape))
+        for side in (rows.expected, rows.got)
+    )
+    thumbnail = Thumbnail(exact_comparison(found.name, expected, got))
+    thumbnail.mark(rows.indices, np.nan_to_num(rows.differences))
+    drawn = thumbnail.picture()
+    return findings_page([Finding("mismatch", "", picture=replace(drawn, wrong=(0,) * len(drawn.wrong)))])
 
 
 def picture(

@@ -61,6 +61,8 @@ def test_a_run_shows_statuses_rows_and_both_sides_of_a_race(ui, put, page):
     expect(page.locator("main")).to_contain_text("Did you mean buffers?")
     page.keyboard.press("j")
     expect(page.locator("h2")).to_contain_text(MARKUP)
+    page.get_by_text("Plot", exact=True).click()
+    expect(page.locator("details .scale").first).to_have_text("index 0 to 7 across, 1 to 8 up")
     with page.expect_download() as download:
         page.get_by_text("Download .xlsx").click()
     with download.value.path().open("rb") as file:

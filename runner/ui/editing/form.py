@@ -18,6 +18,7 @@ from specrun.ui.editing.yaml_text import KeyPath, YamlEntry, YamlText
 _SECTIONS: dict[str, tuple[str, type[SpecModel] | None]] = {
     "params": ("Params", None),
     "matrix": ("Values to try", None),
+    "let": ("Values that follow from the data", None),
     "modules": ("Code under test", None),
     "buffers": ("Data", BufferSpec),
     "arrays": ("Textures and surfaces", None),

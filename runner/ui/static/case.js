@@ -6,6 +6,17 @@ import { valueTable } from "./value_table.js";
 
 export const STATUS_WORDS = { error: "error", failed: "failed", passed: "passed", xfailed: "failed as expected", skipped: "skipped", unrun: "not run" };
 
+/** A mismatch has its plot in its finding. For values that passed, one is drawn when it is asked for. */
+function plotOnRequest(query) {
+  const details = make("details", "", make("summary", "", "Plot"));
+  const draw = async () => {
+    const page = await get("plot", query);
+    details.append(page ? drawPicture(page.findings[0].picture) : make("p", "faint", "These values are too many to plot, or are not real numbers."));
+  };
+  details.addEventListener("toggle", draw, { once: true });
+  return details;
+}
+
 function drawTable(table, number, which, showsPicture) {
   const query = { ...which, table: number };
   const sides = ["expected", "got", "difference"].map((side) => [side, address("picture", { ...query, side })]);
@@ -16,6 +27,7 @@ function drawTable(table, number, which, showsPicture) {
     "",
     make("h3", "", "Values of ", make("code", "", table.name), make("span", "faint aside", verdict)),
     showsPicture && table.image && drawImage({ ...table.image, ...Object.fromEntries(sides) }),
+    !table.wrong && !table.image && size > 1 && plotOnRequest(query),
     valueTable(query, size),
   );
 }
