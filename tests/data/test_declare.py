@@ -204,7 +204,7 @@ def test_the_fingerprint_follows_the_data_alone(contents_of):
 def test_poison_is_a_nan_and_then_a_large_number(scalar):
     first, second = (decode(scalar, np.frombuffer(poison(scalar, which), scalar.storage)) for which in (0, 1))
     assert poison(scalar, False) != poison(scalar, True)
-    if scalar.is_float:
+    if scalar.is_float and scalar.name != "f4e2m1":  # which has no NaN, and nothing above 6
         assert np.isnan(first.real).all()
         assert 300 < second.real[0] < np.inf
 

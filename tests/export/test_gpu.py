@@ -45,7 +45,8 @@ def test_an_example_ends_as_in_specrun(example, status, tmp_path, built, agree):
     if status == "failed":
         spoil(spec)
     chosen = load(str(spec), {})[-1].id
-    assert agree(built(spec, "-k", chosen), spec, "cuda", keywords=[chosen]).startswith(status)
+    ran = built(spec, "-k", chosen, "--allow-python")
+    assert agree(ran, spec, "cuda", keywords=[chosen], allow_python=True).startswith(status)
 
 
 def test_every_kind_of_argument_and_launch_arrives(write, built, agree):

@@ -4,8 +4,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from specrun.kernels.cache import FileDependencies
+from specrun.kernels.cpp.call_code import CallCode
 from specrun.kernels.cpp.includes import TranslationUnit
-from specrun.kernels.cpp.rewrite import device_programs
+from specrun.kernels.cpp.rewrite import DevicePrograms
 from specrun.kernels.cpp.selection import DeviceCodeSelection
 from tests.kernels.compiling import source_of
 from tests.kernels.test_host_code import HOST_CODE, KEPT_FOR_THE_DEVICE, STORES_SEVEN
@@ -32,5 +33,6 @@ def test_any_text_is_sorted_without_losing_a_line(text, edits, cut_short):
         text = text[:at] + piece + ("" if cut_short else text[at + removed :])
     source = source_of(text.encode())
     unit = TranslationUnit(source, (), FileDependencies())
-    program, _ = device_programs(source, unit, DeviceCodeSelection(unit, set(), default_device=False), set())
+    selection = DeviceCodeSelection(unit, set(), default_device=False)
+    program = DevicePrograms(source, unit, selection, set(), CallCode()).real()
     assert program.text.count("\n") == text.count("\n") + 2

@@ -1,7 +1,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from specrun.dtypes import SCALARS, Struct, VectorType, c_array, lay_out, round_up, vector
+from specrun.dtypes import QUANTIZED, SCALARS, Struct, VectorType, c_array, lay_out, round_up, vector
 from specrun.kernels.module import HandleType, PointerType
 from tests.kernels.compiling import compiled
 
@@ -92,7 +92,9 @@ VECTORS = [
     for name in ("u8", "i16", "i32", "f32", "u64", "f64")
     for lanes in (1, 2, 3, 4)
 ]
-PLAIN = st.sampled_from([*SCALARS.values(), *VECTORS, vector(SCALARS["f16"], 2)])
+# C++ has no members or parameters of the quantized types.
+IN_CPP = [scalar for name, scalar in SCALARS.items() if name not in QUANTIZED]
+PLAIN = st.sampled_from([*IN_CPP, *VECTORS, vector(SCALARS["f16"], 2)])
 
 
 @st.composite

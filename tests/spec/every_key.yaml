@@ -20,7 +20,7 @@ types:
   Pair: {fields: {a: T, b: Particle}, align: 16}
 let: {total: sum(x), taps: [1, n, 1]}
 modules:
-  main: {file: "k{{ n }}.cu", defines: {A: 1.0, B: NULL}, include: [inc], arch: sm_90, options: [-G]}
+  main: {file: "k{{ n }}.cu", defines: {A: 1.0, B: NULL}, include: [inc], link: [other.cu], arch: sm_90, options: [-G]}
   inline:
     defines: [A, B=2]
     source: |
@@ -67,9 +67,10 @@ launches:
         threads: n
         args: [{tensor_map: x, box: [8, 8], swizzle: 32, element_strides: [2, 1], fill: nan}]
         assert: all(y == 0)
+      - {kernel: k, threads: n, args: [{cpp: "make_shape({{ n }}, 2)"}]}
 expect:
   x: unchanged
-  "y[0]": {fill: 1, within: 1}
+  "y[1]": {fill: 1, within: 1}
   y: {formula: x, rtol: 1e-3, atol: 0, order: any, allow_mismatch: 1%}
   "y[0]": [1, 2]
   p.id: golden

@@ -9,7 +9,7 @@ from specrun.checks.comparison.rule import ComparisonRule
 from specrun.checks.outputs.chunked_arrays import CHUNK, HostArray
 from specrun.checks.outputs.snapshot import offset_in
 from specrun.data.poison import poison
-from specrun.dtypes import SCALARS
+from specrun.dtypes import QUANTIZED, SCALARS
 from specrun.plan.expected import ToleranceSpec
 from specrun.values import bytes_of, encode
 
@@ -23,7 +23,8 @@ TOLERANCES = [
     ToleranceSpec(rtol=0.01),
     ToleranceSpec(decimals=2),
 ]
-FLOATS = [name for name, scalar in SCALARS.items() if scalar.is_float]
+# Quantized buffers are always compared on the host.
+FLOATS = [name for name, scalar in SCALARS.items() if scalar.is_float and name not in QUANTIZED]
 
 
 def on_gpu(scalar, root, view=None):
