@@ -419,6 +419,7 @@ class Thread(NativeStruct):
     clock: VectorClock
     # Its clock at its last synchronization. The other threads share it, and so share its memoized searches.
     shared_clock: VectorClock
+    shared_unfenced: VectorClock  # Likewise for its `UNFENCED` clock.
     clocks: I64Array  # More clocks, at the indices from `RELEASED` to `EXECUTED`.
     queues: AsyncQueues
 

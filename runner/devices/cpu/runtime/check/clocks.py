@@ -18,6 +18,7 @@ from specrun.devices.cpu.runtime.state import (
     THREAD_CLOCKS,
     TICK,
     TICK_SHIFT,
+    UNFENCED,
     WARPS_PER_BLOCK,
     Block,
     ClockTableEntry,
@@ -206,7 +207,7 @@ def add_clock(thread: Thread, index: int, clock: VectorClock) -> None:
 
 @inlined
 def clear_clocks(thread: Thread) -> None:
-    thread.clock = thread.shared_clock = VectorClock(0)
+    thread.clock = thread.shared_clock = thread.shared_unfenced = VectorClock(0)
     fill(thread.clocks, 0, 8 * THREAD_CLOCKS)
 
 
@@ -233,6 +234,8 @@ def assumed_clock(thread: Thread) -> VectorClock:
 def assumed_by(thread: Thread, earlier: int) -> int:
     """Return the index of an assumed clock that contains an earlier access, or 0 if there is none."""
     for index in range(SEEN, THREAD_CLOCKS):
+        if index == UNFENCED and clock_contains(thread, thread.shared_unfenced, earlier):
+            return index
         if is_assumed(index) and clock_contains(thread, clock_at(thread, index), earlier):
             return index
     return 0

@@ -152,7 +152,7 @@ def fence(thread: Thread, scope: int) -> None:
         thread.clock = join(thread.detector, thread.clock, clock_at(thread, index))
         thread.clocks[index] = 0
     # A reader whose fence is too narrow is not excused like one that has none.
-    thread.clocks[UNFENCED] = 0
+    thread.clocks[UNFENCED], thread.shared_unfenced = 0, VectorClock(0)
     _flag_new_clocks(thread)
     thread.clocks[RELEASED + level] = end_interval(thread).address
 
@@ -214,5 +214,6 @@ def copy_clocks(source: Thread, warp: Warp, lanes: int) -> None:
         other = warp.threads.after(lowest_bit(lanes))
         lanes &= lanes - 1
         other.clock = other.shared_clock = source.clock
+        other.shared_unfenced = clock_at(source, UNFENCED)
         for index in range(THREAD_CLOCKS):
             other.clocks[index] = source.clocks[index]
