@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING
 
 from specrun.devices.cuda.context_warmup import warm_up_context
 from specrun.devices.cuda.probe import gpus
+from specrun.devices.cuda.quick_import import import_cupy
 from specrun.devices.protocol import Device, DeviceMissing
 from specrun.execute.case.internal_errors import result_of_exception
 from specrun.execute.workers.ipc import Connection, LaunchDeadline
@@ -69,6 +70,7 @@ def _open_device(kind: str, ordinal: int, sanitize: bool) -> Device:
     import specrun.execute.case.run_case  # noqa: F401 (import it while the parent is still planning)
 
     if kind == "cuda":
+        import_cupy()
         from specrun.devices.cuda.device import CudaDevice
 
         return CudaDevice(ordinal, sanitize=sanitize)
