@@ -42,6 +42,8 @@ def spoil(spec):
 @pytest.mark.parametrize("example", EXAMPLES)
 def test_an_example_ends_as_in_specrun(example, status, tmp_path, built, agree):
     spec = shutil.copytree(SPECS, tmp_path / "specs") / example
+    if spec.name == "triton-rms-norm.yaml":  # An export has one autotune config.
+        spec.write_text(spec.read_text().replace("eps: eps}", "eps: eps, BLOCK: 512}"))
     if status == "failed":
         spoil(spec)
     chosen = load(str(spec), {})[-1].id

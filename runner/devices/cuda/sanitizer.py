@@ -32,17 +32,11 @@ _ALLOCATION = re.compile(r"allocation at (0x[0-9a-f]+)")
 
 def wrap(tool: str, log: Path) -> tuple[list[str], dict[str, str]]:
     """The command prefix and the extra environment variables that run a worker under a tool."""
-    from cuda.pathfinder import find_nvidia_binary_utility
-
-    # Last of all comes the toolkit's usual place, which cuda-pathfinder searches only if a variable names it.
-    program = (
-        shutil.which(_PROGRAM)
-        or find_nvidia_binary_utility(_PROGRAM)
-        or shutil.which(_PROGRAM, path="/usr/local/cuda/bin")
-    )
+    toolkit = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"), "bin")
+    program = shutil.which(_PROGRAM) or shutil.which(_PROGRAM, path=toolkit) or _found_by_pathfinder()
     if not program:
         raise DeviceMissing(
-            "--sanitize needs compute-sanitizer, which the extra `specrun[sanitize]` brings. Install that, "
+            "--sanitize needs compute-sanitizer, which comes with the CUDA toolkit. Put it on PATH, "
             "or use --device cpu, which finds the same faults."
         )
     options = {"tool": tool, "log-file": str(log), "report-api-errors": "no", "show-backtrace": "device"}
@@ -57,6 +51,14 @@ class SanitizerReports:
 
     faults: tuple[Finding, ...]
     warnings: tuple[Finding, ...]
+
+
+def _found_by_pathfinder() -> str | None:
+    from cuda.pathfinder import find_nvidia_binary_utility
+
+    # The copy in NVIDIA's wheel cannot start a program.
+    program: str | None = find_nvidia_binary_utility(_PROGRAM)
+    return None if program and Path(program).match("nvidia/*/bin/*") else program
 
 
 class SanitizerLog:
