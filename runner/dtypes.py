@@ -276,6 +276,11 @@ def is_packed(dtype: DType) -> bool:
     return isinstance(dtype, Scalar) and dtype.packed_bits > 0
 
 
+def byte_count(dtype: DType, elements: int) -> int:
+    """The bytes that this many adjacent elements take in device memory."""
+    return -(-elements // 2) if is_packed(dtype) else elements * dtype.size
+
+
 def leaves(dtype: DType, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Scalar]]:
     """Each scalar field of a type, with the field names that lead to it."""
     base = base_type(dtype)

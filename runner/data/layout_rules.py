@@ -32,13 +32,13 @@ def layout_of(
         raise mistake(title, model.at, "Give them a buffer of their own, or declare their bytes as `u8`.")
     strides = _strides(name, model.strides, shape, scope) if model.strides else dense_strides(shape)
     offset = _count(model.offset, "`offset`", scope) if model.offset else 0
-    layout = MemoryLayout(dtype, shape, strides, offset)
     if strides == dense_strides(shape) and not offset and not is_packed(dtype):
         return None
     if model.symbol or any(scalar.kind == "ptr" for scalar in scalars):
         what = "is a module's variable" if model.symbol else "holds pointers"
         title = f"`{name}` {what}, so it cannot have `strides`, an `offset` or a 4-bit type"
         raise mistake(title, model.at, "Declare it with the shape that it has in memory.")
+    layout = MemoryLayout(dtype, shape, strides, offset)
     _check_placement(name, layout, model)
     return layout
 

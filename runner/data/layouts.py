@@ -15,7 +15,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
-from specrun.dtypes import DType, Scalar, dense_strides, is_packed
+from specrun.dtypes import DType, Scalar, byte_count, dense_strides, is_packed
 
 Bytes = NDArray[np.uint8]
 
@@ -66,7 +66,7 @@ class MemoryLayout:
             size = self.type.size
             return (*self.shape, size), (*(stride * size for stride in self.strides), 1)
         if self.is_dense:
-            return (self.byte_count(prod(self.shape)),), (1,)
+            return (byte_count(self.type, prod(self.shape)),), (1,)
         pairs = tuple(length // 2 if step == 1 else length for length, step in self._axes)
         return pairs, tuple(max(step // 2, 1) for _, step in self._axes)
 
@@ -74,13 +74,10 @@ class MemoryLayout:
     def _axes(self) -> list[tuple[int, int]]:
         return [(length, step) for length, step in zip(self.shape, self.strides, strict=True) if length != 1]
 
-    def byte_count(self, elements: int) -> int:
-        return -(-elements // 2) if is_packed(self.type) else elements * self.type.size
-
     @property
     def start(self) -> int:
         """The number of bytes before the first element."""
-        return self.byte_count(self.offset)
+        return byte_count(self.type, self.offset)
 
     @property
     def span(self) -> int:

@@ -16,8 +16,8 @@ from specrun.dtypes import (
     Scalar,
     Struct,
     base_type,
+    byte_count,
     find_type,
-    is_packed,
     leaves,
     named_type,
     scalars_in,
@@ -119,7 +119,7 @@ class ArgumentPacker:
         self.relocate(Relocation(parameter.offset, pointer), kernel_type)
         if not (kernel_type and kernel_type.pointee):
             return count
-        return (-(-count // 2) if is_packed(dtype) else count * dtype.size) // kernel_type.pointee.size
+        return byte_count(dtype, count) // kernel_type.pointee.size
 
     def _accessor(self, formula: Formula, accessor: Accessor, parameter: Parameter) -> None:
         formula = resolve_buffer(formula, self.dataset, self.scope)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from specrun.dtypes import SCALARS, DType, Scalar, VectorType, base_type, find_type, is_packed
+from specrun.dtypes import SCALARS, DType, Scalar, VectorType, base_type, byte_count, find_type
 from specrun.formula.evaluation.guards import guarded_indices
 from specrun.formula.evaluation.sources import moved_name, source_of
 from specrun.formula.evaluation.terms import term_sizes
@@ -286,7 +286,7 @@ class Interpreter:
             return found.size
         value = self.shape_and_type(argument)
         if isinstance(value, TypedArray):
-            return -(-value.array.size // 2) if is_packed(value.type) else value.array.size * value.type.size
+            return byte_count(value.type, value.array.size)
         if isinstance(value, str) and (found := find_type(value, self.scope.structs)):
             return found.size
         raise FormulaError(f"`sizeof` cannot measure {describe(value)}", "Give it a type or a buffer.")

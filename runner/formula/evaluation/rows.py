@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from math import prod
-
 import numpy as np
 
+from specrun.dtypes import dense_strides
 from specrun.formula.evaluation.interpreter import Interpreter
 from specrun.formula.library.functions import ELEMENTWISE, FUNCTIONS, SPECIAL_FORMS
 from specrun.formula.library.indexing import stored_array, with_type_of
@@ -97,4 +96,4 @@ class ChunkInterpreter(Interpreter):
         return np.arange(self.start, self.stop)
 
     def axis_index(self, axis: int, shape: tuple[int, ...]) -> Value:
-        return np.arange(self.start, self.stop) // max(prod(shape[axis + 1 :]), 1) % max(shape[axis], 1)
+        return np.arange(self.start, self.stop) // max(dense_strides(shape)[axis], 1) % max(shape[axis], 1)
