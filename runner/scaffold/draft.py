@@ -2,23 +2,20 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
 import textwrap
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from specrun.formula.parsing.formula import RESERVED
 from specrun.resources import SCHEMAS
+from specrun.spec.document.yaml_text import flow_yaml
 
 GUESS_MARK = "GUESS: "
 CHECK_GUESSES = " Check each line marked GUESS."
 _WIDTH = 100
-_PLAIN = re.compile(
-    r"(?!(true|false|null|inf|nan)$)[^\W\d][\w./()+*-]*( [\w./()+*-]+)*|\.\./[\w./-]+", re.IGNORECASE
-)
 _SECTIONS = {
     "params": "Numbers with a name. Change one here, or for a single run with `--set NAME=VALUE`.",
     "let": "Names for values that follow from the data.",
@@ -129,14 +126,3 @@ def _lines(entry: DraftEntry, indent: str) -> Iterator[str]:
     yield indent + " ".join(filter(None, (dash, key, value)))
     for inner in entry.below:
         yield from _lines(inner, indent + "  ")
-
-
-def flow_yaml(value: object) -> str:
-    """Format a value as YAML on one line, with quotes wherever it could be misread."""
-    if isinstance(value, Mapping):
-        return "{" + ", ".join(f"{flow_yaml(key)}: {flow_yaml(inner)}" for key, inner in value.items()) + "}"
-    if isinstance(value, list | tuple):
-        return "[" + ", ".join(map(flow_yaml, value)) + "]"
-    if isinstance(value, str) and _PLAIN.fullmatch(value):
-        return value
-    return json.dumps(value, ensure_ascii=isinstance(value, str) and not value.isprintable())

@@ -10,12 +10,13 @@ from specrun.dtypes import SCALARS, Scalar
 from specrun.kernels.templates.description import TemplateDescription, built_in_names, find_template
 from specrun.results import mistake, suggest
 from specrun.scaffold.data_files import DataFiles
-from specrun.scaffold.draft import Draft, DraftEntry, comment, flow_yaml, heading
+from specrun.scaffold.draft import Draft, DraftEntry, comment, heading
 from specrun.scaffold.pictures import picture_answers, picture_input
 from specrun.scaffold.sheets.bindings import SheetBinder
 from specrun.scaffold.sheets.columns import SourceColumn
 from specrun.scaffold.sheets.names import AnswerRank, answer_rank, numbers_the_rows
 from specrun.scaffold.sheets.pairing import ColumnMatch, find_column, listed, several_fit
+from specrun.spec.document.yaml_text import flow_yaml
 
 _FOR_PICTURES = ("map", "stencil")
 # These give fewer results than they have inputs.

@@ -12,10 +12,10 @@ from specrun.kernels.triton.messages import KernelDescription
 from specrun.kernels.triton.outline import kernels_in
 from specrun.ptx.analysis.parameter_usage import usage_of
 from specrun.results import Problem, counted, table
-from specrun.scaffold.draft import flow_yaml
 from specrun.scaffold.kernel_lookup import choose_kernel
 from specrun.scaffold.roles import ParameterRole, roles_of
 from specrun.scaffold.triton_usage import TritonUsage, read_triton_kernel
+from specrun.spec.document.yaml_text import flow_yaml
 from specrun.target import cpu_target, format_size
 
 _ROLES = {"input": "input", "output": "output", "both": "input and output", "length": "a length"}

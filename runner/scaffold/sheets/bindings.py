@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from statistics import median
 
 from specrun.dtypes import DType, Scalar, base_type
-from specrun.scaffold.draft import Draft, flow_yaml
+from specrun.scaffold.draft import Draft
 from specrun.scaffold.file_data import FileBinding
 from specrun.scaffold.sheets import names
 from specrun.scaffold.sheets.columns import SourceColumn, SourceTable, reading
@@ -18,6 +18,7 @@ from specrun.sheets.grids import text_of
 from specrun.sheets.numbers import CellFormat
 from specrun.sheets.single_cells import LabelledCell, read_cell
 from specrun.sheets.tables import normalized_name
+from specrun.spec.document.yaml_text import flow_yaml
 from specrun.tolerance import DEFAULT_RTOL
 
 _MOST_CATEGORIES = 100

@@ -18,11 +18,11 @@ from specrun.results import CaseResult, Finding, distinct, mistake
 from specrun.spec.case import Case
 from specrun.spec.cases import load
 from specrun.spec.document.reader import MAX_BYTES
+from specrun.spec.document.yaml_text import KeyPath, YamlText, as_yaml
 from specrun.ui.case_pages import Json
 from specrun.ui.editing.form import form_for, path_at
 from specrun.ui.editing.guesses import confirm_guess, guesses_in
 from specrun.ui.editing.tolerances import set_tolerance
-from specrun.ui.editing.yaml_text import KeyPath, YamlText, as_yaml
 from specrun.ui.folder import known_spec
 
 # Checking a case compiles its kernels, so only the first few are checked while the user types.

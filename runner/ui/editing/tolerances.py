@@ -7,8 +7,8 @@ from pathlib import Path
 from specrun.data.images import IMAGE_SUFFIXES
 from specrun.dtypes import Scalar, base_type, find_type
 from specrun.results import mistake
+from specrun.spec.document.yaml_text import KeyPath, YamlEntry, YamlText
 from specrun.ui.case_pages import Json
-from specrun.ui.editing.yaml_text import KeyPath, YamlEntry, YamlText
 
 _KEYS = ("rtol", "atol", "within", "ulp", "decimals", "exact")
 _USUAL = "The usual for its type"

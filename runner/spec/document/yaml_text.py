@@ -5,19 +5,23 @@ Writing the document out again would keep comments at best, and would reformat s
 
 from __future__ import annotations
 
+import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import yaml
 
 from specrun.results import Problem, mistake
-from specrun.scaffold.draft import flow_yaml
 from specrun.spec.document.reader import read_text
 from specrun.spec.document.scalars import scalar_value
 
 # The number of the document, and then a key or an index for each level.
 KeyPath = tuple[int | str, ...]
+
+_PLAIN = re.compile(
+    r"(?!(true|false|null|inf|nan)$)[^\W\d][\w./()+*-]*( [\w./()+*-]+)*|\.\./[\w./-]+", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -144,3 +148,14 @@ def as_yaml(typed: str) -> str:
         ):
             return typed
     return flow_yaml(typed)
+
+
+def flow_yaml(value: object) -> str:
+    """Format a value as YAML on one line, with quotes wherever it could be misread."""
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{flow_yaml(key)}: {flow_yaml(inner)}" for key, inner in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(flow_yaml, value)) + "]"
+    if isinstance(value, str) and _PLAIN.fullmatch(value):
+        return value
+    return json.dumps(value, ensure_ascii=isinstance(value, str) and not value.isprintable())
