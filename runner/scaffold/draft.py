@@ -12,8 +12,8 @@ from pathlib import Path
 from specrun.formula.parsing.formula import RESERVED
 from specrun.resources import SCHEMAS
 from specrun.spec.document.yaml_text import flow_yaml
+from specrun.spec.guesses import GUESS_MARK
 
-GUESS_MARK = "GUESS: "
 CHECK_GUESSES = " Check each line marked GUESS."
 _WIDTH = 100
 _SECTIONS = {

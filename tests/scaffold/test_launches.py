@@ -1,5 +1,7 @@
 """`init` follows a file's own launch, and recognizes kernels that work on rows."""
 
+import re
+
 import pytest
 import yaml
 
@@ -102,3 +104,37 @@ def test_a_packed_accessor_gets_a_buffer_with_its_axes(init):
         }
         """
     drafted(init(code), {"y": {"formula": "2 * x"}})
+
+
+PAIRS = """
+    __global__ void k(const float* x, float* y, int n, float scale) {
+      int i = blockIdx.x * blockDim.x + threadIdx.x;
+      if (i < n) y[i] = scale * (x[2 * i] + x[2 * i + 1]);
+    }
+    """
+
+
+def guesses_named(spec):
+    """The kind of a draft's first finding, and the key on each line that it names as a guess."""
+    (case,) = specrun.apply([spec], device="cpu").cases
+    finding, lines = case.findings[0], spec.read_text().splitlines()
+    numbers = re.findall(r"test\.yaml:(\d+): ", finding.detail)
+    return finding.kind, [lines[int(number) - 1].split(":")[0].strip() for number in numbers]
+
+
+def test_a_draft_that_fails_names_the_guesses_behind_the_failure(init):
+    spec = init(PAIRS)
+    assert guesses_named(spec) == ("out_of_bounds", ["n", "x", "threads", "scale"])
+    text = spec.read_text().replace("x: {type: f32, shape: n", "x: {type: f32, shape: 2 * n")
+    spec.write_text(text)
+    assert guesses_named(spec) == ("golden_missing", [])
+    spec.write_text(text.replace("threads: n", "threads: 256"))
+    assert guesses_named(spec) == ("unwritten", ["n", "threads", "scale"])
+    spec.write_text(text.replace("n: 1000", "n: -1"))
+    assert guesses_named(spec)[0] == "spec" and "n" in guesses_named(spec)[1]
+
+
+def test_a_confirmed_guess_is_not_named(init):
+    spec = init(PAIRS)
+    spec.write_text(spec.read_text().replace("GUESS: ", ""))
+    assert guesses_named(spec) == ("out_of_bounds", [])

@@ -137,6 +137,10 @@ class SuiteRunner:
             del self._autotuned[entry]
         self._pending.popleft()
         result = self._with_warnings_settled(result)
+        if result.findings:
+            from specrun.execute.suite.guess_hints import with_guesses_named
+
+            result = with_guesses_named(result)
         return _forbid_skip(result) if self._settings.fail_on_skip else result
 
     def _with_other_configs(self, plan: Plan, first: CaseResult) -> CaseResult:

@@ -19,9 +19,10 @@ from specrun.spec.case import Case
 from specrun.spec.cases import load
 from specrun.spec.document.reader import MAX_BYTES
 from specrun.spec.document.yaml_text import KeyPath, YamlText, as_yaml
+from specrun.spec.guesses import guesses_in
 from specrun.ui.case_pages import Json
 from specrun.ui.editing.form import form_for, path_at
-from specrun.ui.editing.guesses import confirm_guess, guesses_in
+from specrun.ui.editing.guesses import confirm_guess
 from specrun.ui.editing.tolerances import set_tolerance
 from specrun.ui.folder import known_spec
 
