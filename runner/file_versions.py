@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from specrun.confinement import require_readable
 from specrun.results import Finding, Note, Position, Problem, mistake, suggest
 
 
@@ -45,6 +46,7 @@ def reporting_errors(path: Path, position: Position, places: Mapping[str, Positi
 
 
 def version_of(path: Path, position: Position) -> FileVersion:
+    require_readable(path, position)
     try:
         status = path.stat()
     except (FileNotFoundError, NotADirectoryError):

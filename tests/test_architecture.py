@@ -20,6 +20,7 @@ RUNNER = Path(__file__).parent.parent / "runner"
 
 BASE = {
     "cgroups",
+    "confinement",
     "dtypes",
     "encoding",
     "file_versions",

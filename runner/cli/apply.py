@@ -56,6 +56,7 @@ def apply(
     paths: options.Paths,
     device: options.Device = None,
     keywords: options.Keywords = None,
+    ids: options.Ids = None,
     tags: options.Tags = None,
     shard: options.Shard = None,
     list_only: List = False,
@@ -102,7 +103,7 @@ def apply(
         if update + update_missing + bool(pending) > 1:
             raise BadOption("Give only one of --update, --update-missing and --pending.")
         settings = RunSettings(
-            case_filter=options.read_choice(keywords, tags, shard, sets),
+            case_filter=options.read_choice(keywords, tags, shard, sets, ids),
             device=read_device(device),
             jobs=read_jobs(jobs),
             scheduler=scheduler,

@@ -29,6 +29,7 @@ def review(
     pending: Pending = None,
     device: options.Device = None,
     keywords: options.Keywords = None,
+    ids: options.Ids = None,
     tags: options.Tags = None,
     sets: options.Sets = None,
     allow_python: options.AllowPython = False,
@@ -40,7 +41,7 @@ def review(
     with options.reading_options():
         if pending and not pending.is_dir():
             raise BadOption(f"There is no folder `{pending}`. `apply --pending DIR` writes one.")
-        choice = options.read_choice(keywords, tags, None, sets)
+        choice = options.read_choice(keywords, tags, None, sets, ids)
         settings = RunSettings(choice, read_device(device), pending=pending, allow_python=allow_python)
     with reporting_golden_errors():
         code = _review_folder(paths, settings) if pending else _run_and_review(paths, settings)

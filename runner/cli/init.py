@@ -7,6 +7,13 @@ import typer
 
 from specrun.cli import compile_options, options
 
+# What each option with an `=` takes, and an example.
+_PAIRS = {
+    **dict.fromkeys(("--input", "--answer"), ("a parameter and a column", "y=Total")),
+    "--set": ("a name and a value", "rate=0.2"),
+    "--tolerance": ("an output and a word", "y=cent"),
+}
+
 
 def init(
     file: Annotated[Path | None, typer.Argument(help="The file with the kernel.", show_default=False)] = None,
@@ -37,6 +44,14 @@ def init(
     formula: Annotated[
         str | None, typer.Option(help="With --from, the formula for the template map.")
     ] = None,
+    sets: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="NAME=VALUE", help="A number's real value, in place of a guess."),
+    ] = None,
+    tolerances: Annotated[
+        list[str] | None,
+        typer.Option("--tolerance", metavar="NAME=WORD", help="How close an output must be, such as y=cent."),
+    ] = None,
     output: Annotated[
         Path | None,
         typer.Option("-o", "--output", metavar="SPEC", help="Where to write it, or - to print it."),
@@ -52,6 +67,7 @@ def init(
     from specrun.scaffold.data_files import DataFiles
     from specrun.scaffold.first_spec import InitRequest, write_first_spec
     from specrun.scaffold.kernel_lookup import open_module
+    from specrun.scaffold.overrides import DraftOverrides
     from specrun.scaffold.sheets.pairing import ColumnChoices
 
     with compile_options.showing_problems():
@@ -61,7 +77,9 @@ def init(
             raise mistake(title, None, "Name it with `--from`.")
         choices = ColumnChoices(_pairs(inputs, "--input"), _pairs(answers, "--answer"))
         files = DataFiles(data, worksheet, expected, choices) if data else None
-        print(harmless(write_first_spec(InitRequest(source, kernel, template, files, formula, output))))
+        overrides = DraftOverrides(_pairs(sets, "--set"), _pairs(tolerances, "--tolerance"))
+        request = InitRequest(source, kernel, template, files, formula, output, overrides)
+        print(harmless(write_first_spec(request)))
 
 
 def _pairs(texts: list[str] | None, option: str) -> dict[str, str]:
@@ -69,5 +87,6 @@ def _pairs(texts: list[str] | None, option: str) -> dict[str, str]:
 
     pairs = [text.partition("=") for text in texts or ()]
     if not all(name.strip() and column.strip() for name, _, column in pairs):
-        raise mistake(f"`{option}` takes a parameter and a column", None, f'Write `{option} "y=Total"`.')
+        parts, example = _PAIRS[option]
+        raise mistake(f"`{option}` takes {parts}", None, f'Write `{option} "{example}"`.')
     return {name.strip(): column.strip() for name, _, column in pairs}

@@ -30,6 +30,9 @@ Device = Annotated[
 Keywords = Annotated[
     list[str] | None, typer.Option("-k", metavar="TEXT", help="Take the cases that have TEXT in their id.")
 ]
+Ids = Annotated[
+    list[str] | None, typer.Option("--case", metavar="ID", help="Take the case with exactly this id.")
+]
 Tags = Annotated[list[str] | None, typer.Option("--tag", metavar="TAG", help="Take the cases with this tag.")]
 Shard = Annotated[
     str | None, typer.Option("--shard", metavar="I/N", help="Take part I of N even parts, such as 2/8.")
@@ -73,7 +76,13 @@ def reading_options() -> Iterator[None]:
         raise typer.Exit(2) from None
 
 
-def read_choice(keywords: Keywords, tags: Tags, shard: Shard, sets: Sets) -> CaseFilter:
+def read_choice(keywords: Keywords, tags: Tags, shard: Shard, sets: Sets, ids: Ids = None) -> CaseFilter:
     from specrun.execute.settings import CaseFilter, read_sets, read_shard
 
-    return CaseFilter(tuple(keywords or ()), tuple(tags or ()), read_shard(shard), read_sets(sets or ()))
+    return CaseFilter(
+        tuple(keywords or ()),
+        tuple(tags or ()),
+        read_shard(shard),
+        read_sets(sets or ()),
+        frozenset(ids or ()),
+    )

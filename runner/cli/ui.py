@@ -24,6 +24,10 @@ def ui(
             exists=True, file_okay=False, metavar="DIR", help="Also review this folder of `apply --pending`."
         ),
     ] = None,
+    allow_read: Annotated[
+        list[Path] | None,
+        typer.Option(exists=True, file_okay=False, metavar="DIR", help="Let specs name files in here too."),
+    ] = None,
     allow_python: options.AllowPython = False,
 ) -> None:
     """Define, run and review the tests of a folder in a browser."""
@@ -31,4 +35,7 @@ def ui(
     from specrun.ui.server import ServerOptions, serve
 
     with options.reading_options():
-        serve(ServerOptions(folder, port, not no_browser, read_device(device), pending, allow_python))
+        readable = tuple(each.resolve() for each in allow_read or ())
+        serve(
+            ServerOptions(folder, port, not no_browser, read_device(device), pending, readable, allow_python)
+        )

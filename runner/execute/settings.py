@@ -19,12 +19,16 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class CaseFilter:
-    """Which cases to run, and the params to override in them (`sets`). `shard` is (2, 8) for `2/8`."""
+    """Which cases to run, and the params to override in them (`sets`). `shard` is (2, 8) for `2/8`.
+
+    Each of `ids` is a whole id, or `SPEC::ID`.
+    """
 
     keywords: tuple[str, ...] = ()
     tags: tuple[str, ...] = ()
     shard: tuple[int, int] | None = None
     sets: Mapping[str, str] = field(default_factory=dict)
+    ids: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)

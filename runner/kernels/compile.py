@@ -11,6 +11,7 @@ from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
+from specrun.confinement import is_readable
 from specrun.kernels import cache as disk
 from specrun.kernels import names
 from specrun.kernels.builders.build import Build, BuildRequest, deserialize_build, serialize_build
@@ -267,7 +268,11 @@ def _cached_build(
         _version(), source.language, source.code, repr((place, settings, request, target.compute))
     )
     slot.reads = disk.FileDependencies()
-    if (parts := disk.load("modules", key)) and slot.reads.matches_digests(json.loads(parts[0])):
+    if (
+        (parts := disk.load("modules", key))
+        and slot.reads.matches_digests(json.loads(parts[0]))
+        and all(is_readable(path) for path, content in slot.reads.digests.items() if content)
+    ):
         return deserialize_build(parts[1:])
     slot.reads = disk.FileDependencies()
     build = _fresh_build(source, settings, request, target, slot.reads)

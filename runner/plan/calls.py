@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from specrun.confinement import is_confined
 from specrun.data.dataset import Dataset
 from specrun.data.pointers import pointer_to
 from specrun.dtypes import SCALARS, DType, Struct, find_type
@@ -77,6 +78,8 @@ def _expression(argument: CppArgument, dataset: Dataset, scope: Scope) -> CppExp
     if not code.strip() or re.search(r"[(){}\[\];#]|/\*", re.sub(r"(?s)/\*.*?\*/", "", outside)):
         fix = 'Check its brackets, and put it in quotes, as in `{cpp: "make_shape(4, 8)"}`.'
         raise mistake("this is not one C++ expression", position, fix)
+    if is_confined() and re.search(r"#|%(\\\s*\n)*:", text):
+        raise mistake("the page does not take `#` in a C++ expression", position, "Move it to the module.")
     named = (name for name in dict.fromkeys(_VARIABLE.findall(code)) if name in dataset.buffers)
     return CppExpression(text, position, tuple((name, dataset.buffers[name].type) for name in named))
 

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from specrun.confinement import is_confined, require_readable
 from specrun.data.contents import no_initial_contents
 from specrun.data.sources import recipe_for, relocations_in
 from specrun.formula.evaluation.evaluate import (
@@ -100,7 +101,10 @@ def finish_plan(plan: Plan, allow_python: bool) -> Plan:
     plan = replace(plan, warnings=(*from_modules, *plan.warnings))
     if verdict.fault or expected.Golden() not in forms:
         return plan
-    return replace(plan, verdict=replace(verdict, goldens=golden_folder(plan.spec, plan.id)))
+    goldens = golden_folder(plan.spec, plan.id)
+    for path in (goldens, *goldens.glob("*")) if is_confined() else ():
+        require_readable(path, plan.position)
+    return replace(plan, verdict=replace(verdict, goldens=goldens))
 
 
 def _reads_a_result(check: Check, dataset: Dataset) -> bool:
@@ -207,6 +211,7 @@ def _python(model: written.ExpectationSpec, scope: Scope) -> expected.PythonRefe
     if not file or not function.strip().isidentifier():
         raise mistake("`python` takes a file and a function", position, "Write it as in `ref.py:softmax`.")
     path = model.python.folder / file.strip()
+    require_readable(path, position)
     if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
         raise mistake(f"there is no file `{path}`", position, "Paths start from the spec's own folder.")
     return expected.PythonReference(path, function.strip(), position)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
+from specrun.confinement import require_readable
 from specrun.data.buffers import Buffer
 from specrun.data.dataset import Dataset
 from specrun.formula.evaluation.evaluate import interpolate
@@ -87,6 +88,7 @@ def _origin(name: str, module: ModuleSpec, dataset: Dataset, scope: Scope, targe
 
 
 def read_source(path: Path, position: Position | None) -> ModuleSource:
+    require_readable(path, position)
     language = _ALL_LANGUAGES.get(path.suffix.lower())
     if language is None:
         mend = "Write `template:` in place of `file:`." if path.suffix == ".j2" else _ENDINGS
@@ -122,6 +124,7 @@ def _joined(text: Text, name: str) -> Path:
 
 def _folder(text: Text, scope: Scope) -> str:
     folder = _path(text, scope)
+    require_readable(folder, text.at)
     if not folder.is_dir():
         mend = "`include` lists folders, starting from the folder of the spec."
         raise mistake(f"there is no folder `{folder}`", text.at, mend)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from specrun.kernels.module import ModuleSource
@@ -16,6 +16,8 @@ from specrun.scaffold.draft import Draft
 from specrun.scaffold.from_kernel import draft_for_kernel
 from specrun.scaffold.from_triton import choose_triton_kernel, draft_for_triton
 from specrun.scaffold.kernel_lookup import choose_kernel
+from specrun.scaffold.overrides import DraftOverrides
+from specrun.spec.guesses import guesses_in
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class InitRequest:
     files: DataFiles | None
     formula: str | None
     output: Path | None
+    overrides: DraftOverrides = field(default_factory=DraftOverrides)
 
 
 def write_first_spec(request: InitRequest) -> str:
@@ -50,11 +53,12 @@ def write_first_spec(request: InitRequest) -> str:
         name = request.template or ""
         draft = Draft(f"A test of the template `{name}`.", folder)
         text = _template_text(name, request.files, request.formula, draft)
+    text = request.overrides.applied_to(text)
     if str(request.output) == "-":
         return text.rstrip()
     path = request.output or Path(re.sub(r"\W", "", name).lstrip("_") + ".yaml")
     _create(path, text)
-    return _advice(path, draft, " --allow-python" if is_triton else "")
+    return _advice(path, text, draft, " --allow-python" if is_triton else "")
 
 
 def _check(request: InitRequest) -> None:
@@ -98,9 +102,9 @@ def _create(path: Path, text: str) -> None:
         raise mistake(title, None, "Choose another place with `-o`.") from None
 
 
-def _advice(path: Path, draft: Draft, flags: str) -> str:
+def _advice(path: Path, text: str, draft: Draft, flags: str) -> str:
     lines, command = [f"Wrote {path}."], f"specrun apply {shlex.quote(str(path))}{flags}"
-    if guesses := draft.guesses:
+    if guesses := [each.text for each in guesses_in(text)]:
         lines += ["", "It marks these guesses, for you to check:"]
         lines += [f"  - {guess}" for guess in guesses]
     if draft.has_goldens:

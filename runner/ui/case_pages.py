@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from specrun.confinement import is_readable
 from specrun.reports.html.page import PageData
 from specrun.results import CaseResult, Finding, RunResult
-from specrun.ui.folder import is_inside
 
 Json = dict[str, Any]
 
 
 def case_page(result: CaseResult, options: Sequence[str] | None = None) -> Json:
-    """`options` are those of the rerun command. Lines of files outside the folder are left out."""
-    data = PageData(RunResult(None, (result,)), options, may_quote=is_inside)
+    """`options` are those of the rerun command. Lines of files that specs may not name are left out."""
+    data = PageData(RunResult(None, (result,)), options, may_quote=is_readable)
     return {**data.case(result), "excerpts": data.excerpts}
 
 

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import os
 import shutil
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
+from specrun.confinement import confine_to
 from specrun.execute.suite.discovery import find_specs
+from specrun.kernels.compiler import cutlass, toolkit
+from specrun.resources import TEMPLATES
 from specrun.results import mistake
 
 # Paths are relative, because the server runs in the folder. So messages and commands are short.
@@ -15,6 +18,11 @@ STATE = Path(".specrun-ui")
 PENDING = STATE / "pending"
 _SCRATCH = f"scratch-{os.getpid()}"
 _MAX_LISTED = 5000
+
+
+def confine_specs(readable: Iterable[Path]) -> None:
+    """Let specs name only files in the folder, in the `readable` folders, and in specrun's own libraries."""
+    confine_to((Path.cwd(), *readable, TEMPLATES, *toolkit.include_folders(), *cutlass.installed_folders()))
 
 
 def is_inside(path: Path | str) -> bool:
@@ -73,8 +81,11 @@ def scratch_folder(*parts: str) -> Path:
 
 
 def remove_scratch() -> None:
-    if is_inside(STATE / _SCRATCH):
-        shutil.rmtree(STATE / _SCRATCH, ignore_errors=True)
+    """Remove this server's scratch folder, and those of servers that were killed."""
+    for folder in STATE.glob("scratch-[0-9]*"):
+        is_in_use = folder.name != _SCRATCH and Path("/proc", folder.name.partition("-")[2]).exists()
+        if is_inside(folder) and not is_in_use:
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 def changed_at(path: Path | str) -> int:

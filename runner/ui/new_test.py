@@ -22,16 +22,16 @@ from specrun.results import Finding, Problem, mistake
 from specrun.scaffold.data_files import DataFiles
 from specrun.scaffold.first_spec import InitRequest, write_first_spec
 from specrun.scaffold.from_template import built_in_description
+from specrun.scaffold.guesses import confirm_guess
 from specrun.scaffold.kernel_lookup import choose_kernel, open_module
 from specrun.scaffold.roles import roles_of
 from specrun.scaffold.sheets.pairing import ColumnChoices
+from specrun.scaffold.tolerances import set_tolerance, tolerance_choice
 from specrun.spec.document.yaml_text import YamlText, flow_yaml
 from specrun.spec.guesses import guesses_in
 from specrun.target import cpu_target
 from specrun.ui import uploads
 from specrun.ui.case_pages import Json, findings_page
-from specrun.ui.editing.guesses import confirm_guess
-from specrun.ui.editing.tolerances import set_tolerance, tolerance_choice
 from specrun.ui.folder import files_ending_in, inside
 from specrun.ui.sheet_preview import sheet_preview
 

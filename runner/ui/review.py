@@ -127,7 +127,7 @@ class GoldenReview:
             command = "specrun golden prune . --yes"
             return row | {"id": entry.case_id, "status": "unused", "about": about, "command": command}
         output, case = entry.output, entry.case
-        words = ["specrun", "golden", "review", case.spec, *(["-k", case.id] if "[" in case.id else [])]
+        words = ["specrun", "golden", "review", case.spec, *(["--case", case.id] if "[" in case.id else [])]
         if self._pending and output.goldens[0].file.is_relative_to(self._pending):
             words += ["--from", str(self._pending)]
         about = "\n".join(filter(None, (*(each.title for each in output.findings), entry.remark)))

@@ -1,6 +1,7 @@
 """The process that runs cases for the page, as `specrun apply` does. SIGINT stops it.
 
 It reads a `RunOrder` from standard input, stores each result, and prints a line of JSON for each step.
+It also stops when standard input closes, so that no kernel spins on after the server was killed.
 """
 
 from __future__ import annotations
@@ -10,6 +11,7 @@ import os
 import pickle
 import signal
 import sys
+import threading
 import time
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -22,6 +24,7 @@ from specrun.execute.suite.observer import Observer
 from specrun.execute.suite.watch import files_named_in
 from specrun.results import CaseResult
 from specrun.target import Target
+from specrun.ui.folder import confine_specs
 from specrun.value_tables import TableRequest
 
 if TYPE_CHECKING:
@@ -35,6 +38,7 @@ class RunOrder:
     paths: list[str]
     settings: RunSettings
     scratch: Path
+    readable: tuple[Path, ...]
 
 
 class _StoringObserver(Observer):
@@ -65,10 +69,17 @@ def _tell(**step: object) -> None:
     print(json.dumps(step), flush=True)
 
 
+def _stop_with_server() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os.kill(os.getpid(), signal.SIGINT)
+
+
 def main() -> None:
     # A server that was started in the background ignores SIGINT, and its children inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     order: RunOrder = pickle.load(sys.stdin.buffer)
+    threading.Thread(target=_stop_with_server, daemon=True).start()
+    confine_specs(order.readable)
     observer = _StoringObserver(order.settings)
     with TemporaryDirectory(dir=order.scratch) as folder:
         settings = replace(order.settings, tables=TableRequest(Path(folder).resolve()))

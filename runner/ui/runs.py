@@ -12,10 +12,12 @@ import threading
 import time
 from collections import Counter
 from dataclasses import dataclass, field
+from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO
 
 from specrun.execute.settings import CaseFilter, RunSettings, read_device, rerun_options
+from specrun.execute.suite.selection import qualified_id
 from specrun.results import mistake
 from specrun.ui.case_pages import Json
 from specrun.ui.folder import PENDING, as_arguments, known_spec, scratch_folder, spec_paths, state_folder
@@ -42,8 +44,8 @@ class RunProgress:
 class RunControl:
     """The current or last run. There is one at a time, which every tab sees."""
 
-    def __init__(self, allow_python: bool) -> None:
-        self.allow_python = allow_python
+    def __init__(self, allow_python: bool, readable: tuple[Path, ...]) -> None:
+        self.allow_python, self._readable = allow_python, readable
         self._lock = threading.Lock()
         self._process: subprocess.Popen[bytes] | None = None
         self._progress: RunProgress | None = None
@@ -57,20 +59,23 @@ class RunControl:
             progress = self._progress
             return {**vars(progress), "counts": dict(progress.counts)} if progress else None
 
-    def start(self, device: str, specs: list[str] | None = None, ids: tuple[str, ...] = ()) -> None:
-        """Run these specs, or all. `ids` narrows them down as `-k` does."""
+    def start(
+        self, device: str, specs: list[str] | None = None, cases: tuple[tuple[str, str], ...] = ()
+    ) -> None:
+        """Run these specs, or all. `cases`, each a spec and an id, narrows them down."""
+        ids = [case_id if len(specs or ()) == 1 else qualified_id(spec, case_id) for spec, case_id in cases]
         known = spec_paths()
         for spec in set(specs or ()) - set(known):
             known_spec(spec)
         settings = RunSettings(
-            CaseFilter(ids),
+            CaseFilter(ids=frozenset(ids)),
             read_device(device),
             pending=state_folder(PENDING.name),
             allow_python=self.allow_python,
         )
-        order = RunOrder(as_arguments(specs or known), settings, scratch_folder())
-        keywords = [word for case_id in ids for word in ("-k", case_id)]
-        command = shlex.join(["specrun", "apply", *order.paths, *keywords, *rerun_options(settings)])
+        order = RunOrder(as_arguments(specs or known), settings, scratch_folder(), self._readable)
+        chosen = [word for case_id in ids for word in ("--case", case_id)]
+        command = shlex.join(["specrun", "apply", *order.paths, *chosen, *rerun_options(settings)])
         with self._lock:
             if self.is_running:
                 raise mistake("a run is in progress", None, "Wait for it to end, or stop it.")
@@ -106,7 +111,7 @@ class RunControl:
         try:
             with process:
                 process.stdin.write(pickle.dumps(order))
-                process.stdin.close()
+                process.stdin.flush()
                 for step in map(json.loads, process.stdout):
                     with self._lock:
                         if "status" in step:
@@ -118,5 +123,5 @@ class RunControl:
                 if process.returncode and not progress.is_stopped:
                     log.seek(0)
                     cause = log.read().decode(errors="replace").strip().rpartition("\n")[2]
-                    progress.message = f"The run ended early. {cause}"
+                    progress.message = f"The run ended early. {cause or 'Its process was killed.'}"
             progress.ended = time.time()

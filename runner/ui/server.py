@@ -16,7 +16,7 @@ import uvicorn
 from starlette.applications import Starlette
 
 from specrun.execute.settings import BadOption
-from specrun.ui.folder import is_inside, remove_scratch
+from specrun.ui.folder import confine_specs, is_inside, remove_scratch
 from specrun.ui.guard import RequestGuard
 from specrun.ui.review import GoldenReview
 from specrun.ui.routes import routes
@@ -33,12 +33,14 @@ class ServerOptions:
     opens_browser: bool
     device: str
     pending: Path | None
+    readable: tuple[Path, ...]
     allow_python: bool
 
 
 def serve(options: ServerOptions) -> None:
     pending = options.pending and options.pending.resolve()
     os.chdir(options.folder)
+    confine_specs(options.readable)
     if pending and not is_inside(pending):
         raise BadOption(f"`{options.pending}` is outside `{options.folder}`. Move it into that folder.")
     try:
@@ -50,11 +52,12 @@ def serve(options: ServerOptions) -> None:
         ) from None
     key, port = secrets.token_urlsafe(24), listener.getsockname()[1]
     address = f"http://127.0.0.1:{port}/?key={key}"
-    suite, runs = SuiteView(), RunControl(options.allow_python)
+    suite, runs = SuiteView(), RunControl(options.allow_python, options.readable)
     review = GoldenReview(suite, pending and pending.relative_to(Path.cwd()))
 
     @asynccontextmanager
     async def lifespan(app: Starlette) -> AsyncIterator[None]:
+        remove_scratch()
         stop = threading.Event()
         watcher = threading.Thread(target=suite.watch_files, args=(stop,), daemon=True)
         watcher.start()

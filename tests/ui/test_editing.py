@@ -19,7 +19,7 @@ BLOCK = "params:   # größe\n    n:  4   # four\n    m: 5\n\n# Next.\nexpect: {
         ("add", ("let", "k"), "1", "golden}\n", "golden}\nlet: {k: 1}\n"),
         ("remove", ("params", "n"), "", "    n:  4   # four\n", ""),
         ("remove", ("expect", "y"), "", "expect: {y: golden}\n", ""),
-        ("tolerance", ("expect", "y"), "Within 1%", "y: golden", "y: {golden: true, rtol: 0.01}"),
+        ("tolerance", ("expect", "y"), "1%", "y: golden", "y: {golden: true, rtol: 0.01}"),
     ],
 )
 def test_only_the_edited_characters_change(action, path, value, old, new):
@@ -52,8 +52,6 @@ def test_a_value_that_an_alias_shares_has_no_field_and_is_not_added_twice():
 def test_a_grey_level_follows_the_scale_and_is_not_offered_where_its_size_is_unknown():
     text = "buffers: {y: {type: f32}}\nexpect: {y: {file: a.png, scale: 1 / 255, rtol: 1}}\n"
     path = (0, "expect", "y")
-    assert edit(text, "tolerance", path, "One grey level")["text"] == text.replace(
-        "rtol: 1", "within: 1 / 255"
-    )
+    assert edit(text, "tolerance", path, "grey-level")["text"] == text.replace("rtol: 1", "within: 1 / 255")
     with pytest.raises(Problem, match="not a tolerance"):
-        edit(text.replace("a.png", "a.npy"), "tolerance", path, "One grey level")
+        edit(text.replace("a.png", "a.npy"), "tolerance", path, "grey-level")

@@ -226,7 +226,7 @@ def test_a_new_test_from_pictures_shows_the_wrong_pixel(ui, page):
     page.get_by_label("Sheet or picture", exact=True).select_option("in.png")
     page.get_by_label("Right answers", exact=True).select_option("out.png")
     page.get_by_label("Formula").fill("255 - pixel")
-    expect(page.get_by_label("Tolerance of result")).to_have_value("One grey level")
+    expect(page.get_by_label("Tolerance of result")).to_have_value("grey-level")
     click(page, "Create and run")
     click(page, "Zoom in")
     click(page, "Zoom in")

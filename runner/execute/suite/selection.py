@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -53,8 +54,17 @@ def load_spec(spec: str, case_filter: CaseFilter) -> list[Case | CaseResult]:
         return [result_of_exception(error, Path(spec).stem, spec, Position(spec))]
 
 
+def qualified_id(spec: str, case_id: str) -> str:
+    """What `--case` takes to tell apart the cases of two specs that have the same id."""
+    return f"{os.path.normpath(spec)}::{case_id}"
+
+
 def _matches(case: Case | CaseResult, case_filter: CaseFilter) -> bool:
-    named = not case_filter.keywords or any(keyword in case.id for keyword in case_filter.keywords)
+    named = (
+        not (case_filter.keywords or case_filter.ids)
+        or any(keyword in case.id for keyword in case_filter.keywords)
+        or not case_filter.ids.isdisjoint((case.id, qualified_id(case.spec, case.id)))
+    )
     if isinstance(case, CaseResult):
         # The tags of a broken case and the cases of a broken file are unknown, so they might match.
         return named or "[" not in case.id
@@ -95,6 +105,9 @@ def _why_nothing_matches(loaded: list[Case | CaseResult], case_filter: CaseFilte
     tags = dict.fromkeys(tag for case in loaded if not isinstance(case, CaseResult) for tag in case.tags)
     if case_filter.tags and not any(tag in tags for tag in case_filter.tags):
         return f"No case has the tag `{case_filter.tags[0]}`. {suggest(case_filter.tags[0], tags, 'tags')}"
-    keywords = " or ".join(f"`{keyword}`" for keyword in case_filter.keywords)
     with_tag = " with that tag" if case_filter.tags else ""
+    if case_filter.ids and not case_filter.keywords:
+        ids = " or ".join(f"`{each}`" for each in sorted(case_filter.ids))
+        return f"No case{with_tag} has the id {ids}. --list shows the ids, such as `{loaded[0].id}`."
+    keywords = " or ".join(f"`{keyword}`" for keyword in case_filter.keywords)
     return f"No case{with_tag} has {keywords} in its id. --list shows the ids, such as `{loaded[0].id}`."

@@ -10,16 +10,16 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from specrun.confinement import is_confined, is_readable
 from specrun.kernels.cache import FileDependencies
 from specrun.kernels.compiler import cutlass, toolkit
 from specrun.kernels.cpp import pytorch
+from specrun.kernels.cpp.confined_includes import HEADER_NAME, require_readable_includes
 from specrun.kernels.cpp.libraries import shipped
 from specrun.kernels.cpp.macros import Macros
 from specrun.kernels.cpp.tokens import Directive, TokenizedFile, scan, scan_macros_and_includes
 from specrun.kernels.module import ModuleSource, source_text
 from specrun.results import Position
-
-_HEADER_NAME = re.compile(r'"([^"\n]+)"|<([^>\n]+)>')
 
 
 @dataclass(frozen=True)
@@ -124,6 +124,9 @@ class TranslationUnit:
                 if directive.name == "define" and directive.tokens:
                     self.macros.define(file.path, directive)
                 file.includes += self._includes_in(directive, file)
+        if is_confined():
+            texts = {path: file.text for path, file in self.files.items() if not file.is_library}
+            require_readable_includes(texts, self._folders, self.defines)
 
     def _includes_in(self, directive: Directive, file: CppFile) -> Iterator[Include]:
         tokens, is_has_include = directive.tokens, directive.name != "include"
@@ -133,7 +136,7 @@ class TranslationUnit:
         else:
             starts = [token.start for token in tokens[:1]]
         for start in starts:
-            if match := _HEADER_NAME.match(file.text, start):
+            if match := HEADER_NAME.match(file.text, start):
                 name, quoted = (match[1] or match[2]).replace("\\", "/"), bool(match[1])
                 yield Include(
                     name, quoted, start, match.end(), self._find(name, file, quoted), is_has_include
@@ -154,7 +157,7 @@ class TranslationUnit:
             return None
         if pytorch.is_always_replaced(name) and any(self._contains(folder, each) for each in pytorch.MARKERS):
             return None
-        if (content := self._reads.read(str(folder / name))) is None:
+        if not is_readable(folder / name) or (content := self._reads.read(str(folder / name))) is None:
             return None
         is_library = (cutlass.is_header(name) and self._contains(folder, cutlass.MARKER)) or (
             beside.is_library and folder == Path(beside.path).parent

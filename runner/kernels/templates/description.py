@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from specrun.confinement import require_readable
 from specrun.encoding import decode_text
 from specrun.resources import TEMPLATES
 from specrun.results import Position, Problem, mistake, suggest
@@ -116,6 +117,7 @@ def find_template(name: str, folder: Path, position: Position | None) -> Templat
 
 def read_file(path: Path, position: Position | None) -> str:
     """Return the text of a template, or of a file that it includes."""
+    require_readable(path, position)
     try:
         if not path.is_file():
             fix = "Check the name. It is relative to the folder of the spec that names it."

@@ -8,15 +8,21 @@ function drawExcerpt(remark, excerpt) {
   return make("div", "excerpt", heading, make("pre", "", ...lines));
 }
 
+/** A finding's evidence. Lines that are set in columns stay so, and sentences are wrapped. */
+function drawDetail(detail) {
+  const isTable = /\S {2,}\S|^\s/m.test(detail);
+  return isTable ? make("pre", "", detail) : make("p", "detail", ...withCode(detail));
+}
+
 /** `places` refer to `excerpts` by number. `captions` name the two sides of an image. */
 function drawFinding({ kind, title, detail, mend, places, picture, image }, excerpts, captions) {
   const leftOut = "This page has too many pictures to include this one. Run the case alone to see it.";
   return make(
     "section",
     "",
-    make("h3", "", make("span", "badge", kind), ...withCode(title)),
+    make("h3", "", make("span", "badge", kind.replaceAll("_", " ")), ...withCode(title)),
     image ? drawImage(image, captions) : picture === true ? make("p", "faint", leftOut) : picture && drawPicture(picture),
-    detail && make("pre", "", detail),
+    detail && drawDetail(detail),
     ...places.map(([remark, number]) => drawExcerpt(remark, excerpts[number])),
     mend && make("p", "mend", ...withCode(mend)),
   );

@@ -19,8 +19,11 @@ function describePixel(image, levels) {
   return `${image.is_exact ? "" : "about "}${image.channels > 1 ? `(${numbers.join(", ")})` : numbers[0]}`;
 }
 
-/** `image` has the size and scale of a picture, and the address of its `expected`, `got` and `difference` PNG. */
-function drawImage(image, captions = ["Expected", "Got"]) {
+/**
+ * `image` has the size and scale of a picture, and the address of its `expected`, `got` and `difference` PNG.
+ * One that `isAlone` is compared with nothing, so only `got` is shown.
+ */
+function drawImage(image, captions = ["Expected", "Got"], isAlone = false) {
   const state = { view: "sides", zoom: 1 };
   const sides = ["expected", "got", "difference"];
   const alts = [...captions, "Difference: wrong pixels are red"];
@@ -38,7 +41,7 @@ function drawImage(image, captions = ["Expected", "Got"]) {
     }
     const figure = (caption, ...layers) => make("figure", "", make("figcaption", "", caption), make("div", "layers", ...layers));
     const figures = {
-      sides: () => [expected, got, difference].map((element) => figure(element.alt, element)),
+      sides: () => (isAlone ? [got] : [expected, got, difference]).map((element) => figure(element.alt, element)),
       slider: () => [figure(`${captions[0]} on the left, ${captions[1].toLowerCase()} on the right`, expected, got)],
       overlay: () => [figure(`${captions[1]}, with the wrong pixels in red`, got, difference)],
     };
@@ -63,7 +66,7 @@ function drawImage(image, captions = ["Expected", "Got"]) {
   }
 
   const zoomed = (step) => () => ({ zoom: ZOOMS[ZOOMS.indexOf(state.zoom) + step] ?? state.zoom });
-  const viewButtons = Object.entries(IMAGE_VIEWS).map(([view, text]) => [view, button(text, text, () => ({ view }))]);
+  const viewButtons = Object.entries(isAlone ? {} : IMAGE_VIEWS).map(([view, text]) => [view, button(text, text, () => ({ view }))]);
   slider.oninput = slide;
   stage.onmousemove = (event) => {
     if (event.target.tagName !== "IMG") return;
@@ -71,7 +74,8 @@ function drawImage(image, captions = ["Expected", "Got"]) {
       Math.min(side - 1, Math.max(0, Math.floor(offset / state.zoom))),
     );
     const [before, after, marked] = readers.map((read) => read(x, y));
-    const values = `${captions[1].toLowerCase()} ${describePixel(image, after)}, ${captions[0].toLowerCase()} ${describePixel(image, before)}`;
+    const compared = isAlone ? "" : `, ${captions[0].toLowerCase()} ${describePixel(image, before)}`;
+    const values = `${captions[1].toLowerCase()} ${describePixel(image, after)}${compared}`;
     readout.textContent = `row ${grouped(y)}, column ${grouped(x)}: ${values}${marked[0] !== marked[1] ? " (wrong)" : ""}`;
   };
   const zoomButtons = [button("−", "Zoom out", zoomed(-1)), zoomText, button("+", "Zoom in", zoomed(1))];

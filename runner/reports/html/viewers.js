@@ -2,6 +2,8 @@
 
 const VALUE_COLORS = [[68, 1, 84], [59, 82, 139], [33, 145, 140], [94, 201, 98], [253, 231, 37]];
 const WRONG_COLORS = [[252, 174, 145], [222, 45, 38], [103, 0, 13]];
+// It is translucent, so that it suits a light and a dark page.
+const WRONG_BAND = "rgb(230 60 60 / 16%)";
 const NOT_FINITE = "#ff00d0";
 
 const byId = (id) => document.getElementById(id);
@@ -68,8 +70,7 @@ function heatMaps(picture) {
   const color = (value, colors, over) => (Number.isFinite(value) ? blend(colors, fraction(value, over)) : NOT_FINITE);
   const map = (caption, values) =>
     heatMap(picture, caption, (cell) => color(values[cell], VALUE_COLORS, span), legend(VALUE_COLORS, span));
-  const right = themed("--panel");
-  const difference = (cell) => (picture.wrong[cell] ? color(sizes[cell], WRONG_COLORS, offSpan) : right);
+  const difference = (cell) => (picture.wrong[cell] ? color(sizes[cell], WRONG_COLORS, offSpan) : "transparent");
   return [
     map("Expected", picture.want),
     map("Actual", picture.got),
@@ -84,8 +85,8 @@ function plot(picture, caption, height, series) {
   const span = range(series.flatMap(({ values }) => values));
   const step = width / picture.columns;
   const y = (value) => height - 16 - fraction(value, span) * (height - 32);
-  context.fillStyle = themed("--at-fault");
-  picture.wrong.forEach((count, cell) => count && context.fillRect(cell * step, 0, step + 1, height));
+  context.fillStyle = WRONG_BAND;
+  picture.wrong.forEach((count, cell) => count && context.fillRect(cell * step, 0, step, height));
   for (const { values, color, thickness } of series) {
     Object.assign(context, { strokeStyle: themed(color), lineWidth: thickness, lineJoin: "round" });
     context.beginPath();

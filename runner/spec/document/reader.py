@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from specrun.confinement import require_readable
 from specrun.encoding import decode_text
 from specrun.results import Finding, Position, Problem, mistake, suggest
 from specrun.spec.document.builder import NodeBuilder
@@ -34,6 +35,7 @@ class ParsedFile:
 def read_file(file: str, named_at: Position | None = None) -> ParsedFile:
     """Parse a spec file. `named_at` is the position of the `extends` that refers to it, if any."""
     path, at = Path(file), named_at or Position(file)
+    require_readable(path, at)
     try:
         if not path.is_file():
             raise _no_file(path, at)

@@ -15,6 +15,8 @@ from specrun.explain.case import explain_case
 from specrun.files import replacing
 from specrun.reports.text import harmless
 from specrun.results import CaseResult, Finding, distinct, mistake
+from specrun.scaffold.guesses import confirm_guess
+from specrun.scaffold.tolerances import set_tolerance
 from specrun.spec.case import Case
 from specrun.spec.cases import load
 from specrun.spec.document.reader import MAX_BYTES
@@ -22,8 +24,6 @@ from specrun.spec.document.yaml_text import KeyPath, YamlText, as_yaml
 from specrun.spec.guesses import guesses_in
 from specrun.ui.case_pages import Json
 from specrun.ui.editing.form import form_for, path_at
-from specrun.ui.editing.guesses import confirm_guess
-from specrun.ui.editing.tolerances import set_tolerance
 from specrun.ui.folder import known_spec
 
 # Checking a case compiles its kernels, so only the first few are checked while the user types.

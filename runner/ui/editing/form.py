@@ -7,12 +7,12 @@ from functools import cache
 
 import yaml
 
+from specrun.scaffold.tolerances import tolerance_choice
 from specrun.spec.document.yaml_text import KeyPath, YamlEntry, YamlText
 from specrun.spec.models.base import Key, SpecModel, key_of
 from specrun.spec.models.data import BufferSpec
 from specrun.spec.models.expectations import ExpectationSpec
 from specrun.ui.case_pages import Json
-from specrun.ui.editing.tolerances import tolerance_choice
 
 # For each key with a form: its heading, and the model that describes the keys of its entries.
 _SECTIONS: dict[str, tuple[str, type[SpecModel] | None]] = {

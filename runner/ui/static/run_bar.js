@@ -3,8 +3,8 @@
 import { post } from "./api.js";
 import { button, commandLine, refill, withProperties } from "./elements.js";
 
-/** Runs the cases with these `ids` in these `specs`. With no ids it runs whole specs, and with no specs all. */
-export const startRun = (specs = null, ids = []) => post("run", { device: byId("device").value, specs, ids });
+/** Runs these `cases` of these `specs`, each a spec and an id. With no cases it runs whole specs, and with no specs all. */
+export const startRun = (specs = null, cases = []) => post("run", { device: byId("device").value, specs, cases });
 
 export function showRun(run) {
   const bar = byId("run");

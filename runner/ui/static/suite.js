@@ -27,7 +27,7 @@ export function suiteScreen(parameters) {
   function run(entries) {
     const specs = new Set(entries.map((entry) => entry.spec));
     const areWhole = cases.filter((entry) => specs.has(entry.spec)).length === entries.length;
-    return entries.length && startRun([...specs], areWhole ? [] : entries.map((entry) => entry.id));
+    return entries.length && startRun([...specs], areWhole ? [] : entries.map(({ spec, id }) => [spec, id]));
   }
 
   function tickBox(entries, ariaLabel) {

@@ -8,34 +8,44 @@ from specrun.data.images import IMAGE_SUFFIXES
 from specrun.dtypes import Scalar, base_type, find_type
 from specrun.results import mistake
 from specrun.spec.document.yaml_text import KeyPath, YamlEntry, YamlText
-from specrun.ui.case_pages import Json
 
 _KEYS = ("rtol", "atol", "within", "ulp", "decimals", "exact")
-_USUAL = "The usual for its type"
-_GREY_LEVEL = "One grey level"
-_FOR_ALL: dict[str, dict[str, str]] = {_USUAL: {}, "Exact": {"exact": "true"}}
+# Each name that `init --tolerance` takes, and the same in words.
+TOLERANCES = {
+    "usual": "The usual for its type",
+    "exact": "Exact",
+    "cent": "To the cent",
+    "4-decimals": "To four decimals",
+    "0.1%": "Within 0.1%",
+    "1%": "Within 1%",
+    "grey-level": "One grey level",
+    "off-by-one": "Off by one (a grey level)",
+}
+_FOR_ALL: dict[str, dict[str, str]] = {"usual": {}, "exact": {"exact": "true"}}
 _FOR_FLOATS = {
-    "To the cent": {"decimals": "2"},
-    "To four decimals": {"decimals": "4"},
-    "Within 0.1%": {"rtol": "0.001"},
-    "Within 1%": {"rtol": "0.01"},
+    "cent": {"decimals": "2"},
+    "4-decimals": {"decimals": "4"},
+    "0.1%": {"rtol": "0.001"},
+    "1%": {"rtol": "0.01"},
 }
 
 
-def tolerance_choice(spec: YamlText, path: KeyPath) -> Json:
+def tolerance_choice(spec: YamlText, path: KeyPath) -> dict[str, object]:
     """The choices for an expectation, and the `current` one, which is empty if its keys match none."""
     choices, written = _choices(spec, path), _written(spec, spec.entry(path))
     keys = {"within" if key == "atol" else key: value for key, value in written.items() if key in _KEYS}
     return {
-        "choices": list(choices),
+        "choices": [(name, TOLERANCES[name]) for name in choices],
         "current": next((name for name in choices if choices[name] == keys), ""),
     }
 
 
 def set_tolerance(text: str, path: KeyPath, choice: str) -> str:
     spec = YamlText(text)
-    if (keys := _choices(spec, path).get(choice)) is None:
-        raise mistake(f"`{choice}` is not a tolerance for `{path[-1]}`", None)
+    if (keys := (choices := _choices(spec, path)).get(choice)) is None:
+        raise mistake(
+            f"`{choice}` is not a tolerance for `{path[-1]}`", None, f"Use one of {', '.join(choices)}."
+        )
     if keys:
         text = in_long_form(spec, path)
     for key in _written(spec, spec.entry(path)).keys() & _KEYS:
@@ -69,8 +79,8 @@ def _choices(spec: YamlText, path: KeyPath) -> dict[str, dict[str, str]]:
     is_picture = Path(written.get("file", "")).suffix.lower() in IMAGE_SUFFIXES
     choices = _FOR_ALL | ({} if is_integer else _FOR_FLOATS)
     if is_picture:
-        return choices | {_GREY_LEVEL: {"within": written.get("scale", "1")}}
-    return choices | ({"Off by one (a grey level)": {"within": "1"}} if is_integer else {})
+        return choices | {"grey-level": {"within": written.get("scale", "1")}}
+    return choices | ({"off-by-one": {"within": "1"}} if is_integer else {})
 
 
 def _is_integer(spec: YamlText, path: KeyPath) -> bool:
