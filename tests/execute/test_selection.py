@@ -37,6 +37,15 @@ def test_keywords_and_tags_narrow_the_cases(write):
     assert ids(".", keywords=("n=1]",), tags=("slow",)) == ["a[n=1]"]
 
 
+def test_a_whole_id_selects_no_case_whose_id_merely_contains_it(write):
+    suite(write, a=specs.sizes(1, 2), ba=specs.sizes(1))
+    write("deep/a.yaml", specs.sizes(1))
+    assert ids(".", ids=frozenset({"a[n=1]"})) == ["a[n=1]", "a[n=1]"]
+    (case,) = select_cases(["."], CaseFilter(ids=frozenset({"deep/a.yaml::a[n=1]"}))).cases
+    assert case.spec == "./deep/a.yaml"
+    assert "has the id `a`" in select_cases(["."], CaseFilter(ids=frozenset({"a"}))).why_none
+
+
 def test_no_filter_hides_a_spec_that_cannot_be_read(write):
     suite(write, a=specs.BROKEN, b=specs.sizes(1, 2))
     assert ids(".", keywords=("n=2",)) == ["a", "b[n=2]"]
