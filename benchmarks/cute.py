@@ -1,11 +1,16 @@
-"""Times a fresh CuTe case, from the command to its verdict, beside a bare NVRTC compile of its kernel."""
+"""Times a fresh CuTe case, from the command to its verdict, beside a bare NVRTC compile of its kernel.
+
+An argument sets the number of runs.
+"""
 
 import os
 import resource
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 from cuda.bindings import nvrtc
@@ -17,7 +22,7 @@ INSTANCE = (
     b"copy_tiles<float, Layout<Shape<int, int>, Stride<int, _1>>, Layout<Shape<int, int>, Stride<_1, int>>, "
     b"Shape<_16, _16>, Layout<Shape<_8, _8>>>"
 )
-RUNS = 3
+RUNS = int(sys.argv[1]) if sys.argv[1:] else 2
 
 
 def bare_nvrtc() -> None:
@@ -46,23 +51,23 @@ def cpu_seconds() -> float:
 def main() -> None:
     assert cutlass.installed_folders(), "Install nvidia-cutlass first."
     times: dict[str, list[tuple[float, float]]] = {}
-    for _ in range(RUNS):
-        with tempfile.TemporaryDirectory() as cache:
-            # The device builds its own support code once, for any spec.
-            specrun(cache, "apply", SPECS / "saxpy.yaml")
-            for name, run in {
-                "bare NVRTC": bare_nvrtc,
-                "`specrun apply`, fresh": lambda: specrun(cache, "apply", SPECS / "cute-transpose.yaml"),
-                "`specrun apply`, again": lambda: specrun(cache, "apply", SPECS / "cute-transpose.yaml"),
-            }.items():
+    with tempfile.TemporaryDirectory() as folder:
+        # The device builds its own support code once, for any spec.
+        specrun(f"{folder}/start", "apply", SPECS / "saxpy.yaml")
+        for number in range(RUNS):
+            cache = shutil.copytree(f"{folder}/start", f"{folder}/{number}")
+            case = partial(specrun, cache, "apply", SPECS / "cute-transpose.yaml")
+            runs = {"bare NVRTC": bare_nvrtc, "`specrun apply`, fresh": case, "`specrun apply`, again": case}
+            for name, run in runs.items():
                 start, used = time.perf_counter(), cpu_seconds()
                 run()
                 times.setdefault(name, []).append((time.perf_counter() - start, cpu_seconds() - used))
-    print(f"| specs/cute-transpose.yaml, best of {RUNS} | elapsed | against NVRTC | on all cores together |")
-    print("| --- | --- | --- | --- |")
-    for name, runs in times.items():
-        elapsed, used = min(runs)
-        print(f"| {name} | {elapsed:.1f} s | {elapsed / min(times['bare NVRTC'])[0]:.2f} | {used:.1f} s |")
+    best = {name: [min(column) for column in zip(*runs, strict=True)] for name, runs in times.items()}
+    print(f"| specs/cute-transpose.yaml, best of {RUNS} | elapsed | ratio | processor time | ratio |")
+    print("| --- | --- | --- | --- | --- |")
+    for name, seconds in best.items():
+        pairs = zip(seconds, best["bare NVRTC"], strict=True)
+        print(f"| {name} | {' | '.join(f'{each:.1f} s | {each / bare:.2f}' for each, bare in pairs)} |")
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 import pytest
 
-from specrun.kernels.compiler import cutlass
+from specrun.kernels.compiler import cutlass, nvrtc
 from tests.kernels.compiling import compiled, refused, stored_by
 
 HEADERS = {
@@ -73,3 +73,45 @@ def test_a_fault_in_the_library_is_shown_at_the_users_line(folder, write, run_ca
 def test_without_the_library_the_error_says_how_to_get_it(monkeypatch):
     monkeypatch.setattr(cutlass, "installed_folders", lambda: ())
     assert "pip install nvidia-cutlass" in refused(KERNEL + "// not cached", "k<int>").mend
+
+
+@pytest.fixture
+def compiles(monkeypatch):
+    """Whether each compile was one for debug information."""
+    made, run = [], nvrtc.run
+    monkeypatch.setattr(nvrtc, "run", lambda *given: made.append("-G" in given[1]) or run(*given))
+    return made
+
+
+PLAIN = """
+    #include "cutlass/cutlass.h"
+    %s
+    namespace ops { template <class T, int N>
+    __global__ void
+    k(const T* __restrict__ x, cutlass::half_t* h, void* raw, unsigned char const* bytes, float4 v, char c,
+      unsigned long long big, bool on, T scale, short s, double d) {}
+    }
+    """
+
+
+def test_a_plain_signature_needs_one_compile_and_is_described_as_by_two(folder, compiles):
+    name = "ops::k<float, 2>"
+    plain = compiled(PLAIN % "", name, include=folder).kernels[name]
+    assert compiles == [False]
+    with_variable = compiled(PLAIN % "__device__ int count;", name, include=folder).kernels[name]
+    assert compiles == [False, False, True]
+    assert plain == with_variable and plain.position.line == 5
+
+
+@pytest.mark.parametrize(
+    ("kernel", "name", "described"),
+    [
+        ("__global__ void k(cudaTextureObject_t a) {}", "k", lambda dtype: dtype.of == "texture"),
+        ("template <class T> __global__ void k(T a) {}", "k<P>", lambda dtype: dtype.fields[0].name == "n"),
+        ('extern "C" { __global__ void k(float a) {} }', "k", lambda dtype: dtype.name == "f32"),
+    ],
+)
+def test_any_other_signature_still_gets_its_types(kernel, name, described, folder):
+    code = f'#include "cutlass/cutlass.h"\nstruct P {{ int n; }};\n{kernel}'
+    (parameter,) = compiled(code, name, include=folder).kernels[name].parameters
+    assert parameter.name == "a" and described(parameter.type)

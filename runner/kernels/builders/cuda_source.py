@@ -1,18 +1,21 @@
 """Compile CUDA C++.
 
-Two compiles run side by side: the real one, and one with `-G` whose DWARF has the parameters' types.
+Two compiles run side by side: the real one, and one with `-G` whose DWARF has the parameters' types. A source
+that uses CUTLASS does without the second if its signatures are plain.
 """
 
 from __future__ import annotations
 
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import astuple, replace
+from dataclasses import astuple, dataclass, replace
 from importlib import import_module
 
 from specrun.kernels.builders.build import Build, BuildRequest
+from specrun.kernels.builders.plain_signatures import PlainSignatures, only_given_in_cpp
 from specrun.kernels.builders.resolved_calls import resolve_calls
 from specrun.kernels.cache import FileDependencies, digest
 from specrun.kernels.compiler import nvrtc
@@ -39,6 +42,7 @@ from specrun.target import Target
 _NAME_MAP = "__nv_name_map"
 _DEFAULT_DEVICE = "--device-as-default-execution-space"
 _CANNOT_OPEN = re.compile(r'cannot open source file "(.+)"')
+_GLOBAL_VARIABLE = re.compile(r"^\.global [. \w]* (_Z\w+)[^;\n]*;$", re.MULTILINE)
 
 
 def build_cuda(
@@ -65,6 +69,15 @@ def device_code(
     compilation = _Compilation(source, settings_of(source), request, target, FileDependencies())
     compilation.build()
     return compilation.unit, compilation.selection
+
+
+@dataclass(frozen=True)
+class _Described:
+    """A module's kernels and variables with their types, and the log of the debug compile, if it had one."""
+
+    kernels: list[Kernel]
+    variables: list[ModuleVariable]
+    debug_log: str = ""
 
 
 class _Compilation:
@@ -94,18 +107,21 @@ class _Compilation:
             programs = DevicePrograms(
                 self._source, self.unit, self.selection, self._standard_names, self._calls
             )
+            placed, plain = programs.real(), self._plain_signatures(programs)
             # With `-G` nothing is inlined, and a CuTe kernel then compiles ten times as slowly.
-            only_signatures, placed = self.unit.uses_cutlass, programs.real()
+            only_signatures = self.unit.uses_cutlass
             executor = ThreadPoolExecutor(2)
-            debugging = executor.submit(self._debug, programs.for_debugging(only_signatures))
+            debugging = (
+                None if plain else executor.submit(self._debug, programs.for_debugging(only_signatures))
+            )
             # `_finish` needs the PTX parser, whose import costs no time while NVRTC is working.
             importing = executor.submit(import_module, "specrun.ptx.parser")
             executor.shutdown(wait=False)
             full = self._full(placed, "sm")
-            debug, _ = debugging.result(), importing.result()
+            debug, _ = debugging.result() if debugging else None, importing.result()
             if full.succeeded:
-                return self._finish(full, debug, self._optimized_ptx(placed, full))
-            if only_signatures and debug.succeeded:
+                return self._finish(full, self._described(full, debug, plain, programs), placed)
+            if debug is None or (only_signatures and debug.succeeded):
                 debug = self._full(programs.for_debugging(), "compute")
             found = diagnostics(debug.log)
             if not self._recover_from([error for error in found if error.is_error]):
@@ -115,6 +131,12 @@ class _Compilation:
                 if debug.succeeded:
                     raise reporter.backend_problem(full.log, self._full(placed, "compute").ptx)
                 raise reporter.problem(debug.log)
+
+    def _plain_signatures(self, programs: DevicePrograms) -> PlainSignatures | None:
+        if not self.unit.uses_cutlass or programs.may_test_undefined_names:
+            return None
+        plain = PlainSignatures(self.selection, self._library_types())
+        return plain if plain.look_plain else None
 
     def _select(self) -> None:
         roots = words_in(" ".join(self._request.expressions)) | words_of(self._request.calls, self.unit)
@@ -138,10 +160,10 @@ class _Compilation:
         options = [*self._optimizing_flags(), "-G", f"-arch=compute_{self._architecture}"]
         return nvrtc.run(program, options, self._expressions)
 
-    def _optimized_ptx(self, program: nvrtc.NvrtcProgram, full: nvrtc.NvrtcOutput) -> str:
+    def _optimized_ptx(self, program: nvrtc.NvrtcProgram, ptx: str) -> str:
         """Return PTX in which the values of C++ arguments are constants, even if the module has `-G`."""
         if not self._calls.values or "--device-debug" not in self._settings.flags:
-            return full.ptx
+            return ptx
         return nvrtc.run(program, [*self._optimizing_flags(), f"-arch=compute_{self._architecture}"]).ptx
 
     def _optimizing_flags(self) -> list[str]:
@@ -200,30 +222,49 @@ class _Compilation:
         files = (found.file for found in diagnostics(output.log) if found.file.startswith(ABSENT))
         return list(dict.fromkeys(file.removeprefix(ABSENT) for file in files))
 
-    def _finish(self, full: nvrtc.NvrtcOutput, debug: nvrtc.NvrtcOutput, optimized_ptx: str) -> Build:
+    def _described(
+        self,
+        full: nvrtc.NvrtcOutput,
+        debug: nvrtc.NvrtcOutput | None,
+        plain: PlainSignatures | None,
+        programs: DevicePrograms,
+    ) -> _Described:
+        """Return the user's kernels and variables with their types, by the quickest way."""
         from specrun.kernels.reflection.ptx_entries import with_ptx_types
 
         cubin = read_cubin(full.cubin, before_linking=bool(self._source.link))
-        signatures, files = DebugInfo(debug.ptx, self._library_types()), line_files(debug.ptx)
         stores = {value.symbol for call in self._calls.calls for value in call.values}
+        untyped = with_ptx_types((each for each in cubin.kernels if each.symbol not in stores), full.ptx)
+        variables = [found for found in cubin.variables if self._is_own(found, full)]
+        if plain and not variables:
+            given = (only_given_in_cpp(each.symbol, self._calls.calls, full.symbols) for each in untyped)
+            if len(kernels := list(filter(None, map(plain.describe, untyped, given)))) == len(untyped):
+                return _Described([self._placed(kernel) for kernel in kernels], [])
+        log = debug.log if debug else ""
+        # The back end may fail only with `-G`, on code that the signatures do not need.
+        if debug is None or not debug.succeeded:
+            debug = self._debug(programs.for_debugging(only_signatures=True))
+        signatures, files = DebugInfo(debug.ptx, self._library_types()), line_files(debug.ptx)
         kernels = []
-        for kernel in with_ptx_types((each for each in cubin.kernels if each.symbol not in stores), full.ptx):
+        for kernel in untyped:
             file, line = signatures.line_of(kernel)
-            kernels.append(
-                replace(signatures.describe_kernel(kernel), position=self._place(files.get(file), line))
-            )
+            position = Position(files[file], line) if file in files else None
+            kernels.append(self._placed(replace(signatures.describe_kernel(kernel), position=position)))
+        return _Described(kernels, list(map(signatures.describe_variable, variables)), log)
+
+    def _finish(self, full: nvrtc.NvrtcOutput, described: _Described, program: nvrtc.NvrtcProgram) -> Build:
+        # Another part of a linked module may use a variable that this part does not.
+        kept = {variable.symbol for variable in described.variables}
+        ptx = full.ptx if self._source.link else _without_unused_variables(full.ptx, kept)
+        optimized_ptx = self._optimized_ptx(program, ptx)
         image = full.cubin if self._architecture.runs_natively_on(self._target) else full.ptx.encode()
         declarations = self.selection.outermost
         return Build(
             key=digest(image, full.ptx),
-            ptx=with_files_as_given(
-                full.ptx, [*self.unit.files, *(line.file for line in self._source.lines)]
-            ),
+            ptx=with_files_as_given(ptx, [*self.unit.files, *(line.file for line in self._source.lines)]),
             image=image,
-            kernels=tuple(sorted(kernels, key=_order)),
-            variables=tuple(
-                signatures.describe_variable(found) for found in cubin.variables if self._is_own(found, full)
-            ),
+            kernels=tuple(sorted(described.kernels, key=_order)),
+            variables=tuple(described.variables),
             symbols=full.symbols,
             expression_errors=self._expression_errors,
             templates=tuple(
@@ -231,8 +272,8 @@ class _Compilation:
             ),
             host_functions=tuple(found.name for found in declarations if found.kind == "function"),
             notes=self._notes(self._missing_headers(full)) + self._overridden(full),
-            warnings=tuple(self._warnings(debug)),
-            calls=resolve_calls(self._calls.calls, kernels, full.symbols, optimized_ptx),
+            warnings=tuple(self._warnings(described.debug_log)),
+            calls=resolve_calls(self._calls.calls, described.kernels, full.symbols, optimized_ptx),
         )
 
     def _library_types(self) -> dict[str, str]:
@@ -245,8 +286,8 @@ class _Compilation:
             if all(found.file.is_library or found.kind != "class" for found in self.selection.named(name))
         }
 
-    def _warnings(self, debug: nvrtc.NvrtcOutput) -> Iterator[Finding]:
-        for found in undefined_names(debug.log):
+    def _warnings(self, debug_log: str) -> Iterator[Finding]:
+        for found in undefined_names(debug_log):
             file = self.unit.files.get(found.file)
             if file and f"--undefine-macro={found.name}" not in self._settings.flags:
                 place = file.position(found.offset, len(found.name))
@@ -260,11 +301,15 @@ class _Compilation:
             self.selection.named(variable.name.rpartition("::")[2])
         )
 
-    def _place(self, file: str | None, line: int) -> Position | None:
-        for path in self.unit.files if file else ():
-            if os.path.abspath(path) == os.path.abspath(file or ""):  # noqa: PTH100
-                return self._source.place(line) if path == self.unit.main.path else Position(path, line)
-        return None
+    def _placed(self, kernel: Kernel) -> Kernel:
+        """Change a kernel's position from the compiler's spelling of its file to the user's."""
+        if place := kernel.position:
+            for path in self.unit.files:
+                if os.path.abspath(path) == os.path.abspath(place.file):  # noqa: PTH100
+                    is_main = path == self.unit.main.path
+                    position = self._source.place(place.line) if is_main else Position(path, place.line)
+                    return replace(kernel, position=position)
+        return replace(kernel, position=None)
 
     def _notes(self, absent: list[str]) -> tuple[str, ...]:
         """Note each missing header that is named in quotes: it is the user's, and may have set a macro."""
@@ -279,6 +324,12 @@ class _Compilation:
         redefined = re.findall(r'incompatible redefinition of macro "(\w+)"', output.log)
         note = "The source sets `{}` itself, so its value in `defines` is not used."
         return tuple(note.format(name) for name, _ in self._settings.defines if name in redefined)
+
+
+def _without_unused_variables(ptx: str, kept: set[str]) -> str:
+    """Blank the libraries' constants that no code uses. The cpu device would allocate each of them."""
+    uses = Counter(re.findall(r"\b_Z\w+", ptx))
+    return _GLOBAL_VARIABLE.sub(lambda found: found[0] * (uses[found[1]] > 1 or found[1] in kept), ptx)
 
 
 def _order(kernel: Kernel) -> tuple[str, int, str]:

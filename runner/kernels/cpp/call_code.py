@@ -229,7 +229,7 @@ def _is_list(expression: CppExpression) -> bool:
     return _text(expression).startswith("{")
 
 
-def _parameters(declaration: Declaration) -> list[list[CppToken]]:
+def parameters_of(declaration: Declaration) -> list[list[CppToken]]:
     """Return the tokens of each parameter, without its default value and `__grid_constant__`."""
     parameters = [
         [
@@ -243,7 +243,7 @@ def _parameters(declaration: Declaration) -> list[list[CppToken]]:
 
 
 def _twin(declaration: Declaration) -> str:
-    parameters = [on_one_line(tokens) for tokens in _parameters(declaration)]
+    parameters = [on_one_line(tokens) for tokens in parameters_of(declaration)]
     taken = "".join(f", {pytorch.as_pointer(parameter)}" for parameter in parameters)
     twin = f"auto {_TWIN}{declaration.name}(int{taken}) -> void (*)({', '.join(parameters)});"
     return f' extern "C++" {{ {declaration.template_header} {twin} }}'
@@ -256,7 +256,7 @@ def _in_order(call: KernelCall, declarations: Sequence[Declaration]) -> Sequence
     if not declarations:
         title = f"a macro or a library declares `{call.kernel}`, so its parameters' names are not known yet"
         raise mistake(title, call.position, "Give `args` as a list, in order.")
-    orders = [[_name_of(tokens) for tokens in _parameters(found)] for found in declarations]
+    orders = [[name_of_parameter(tokens) for tokens in parameters_of(found)] for found in declarations]
     given = dict(zip(call.names, call.arguments, strict=True))
     return [given.get(name) for name in max(orders, key=lambda order: len(given.keys() & order))]
 
@@ -268,7 +268,7 @@ def _without_decided_numbers(
     if not declarations:
         return arguments
     header = words_in(declarations[0].template_header)
-    uses = [header & {token.text for token in tokens} for tokens in _parameters(declarations[0])]
+    uses = [header & {token.text for token in tokens} for tokens in parameters_of(declarations[0])]
     is_number = [isinstance(each, ArgumentType) and each.kind == "number" for each in arguments]
     typed = (at for at, each in enumerate(arguments[: len(uses)]) if each and not is_number[at])
     decided = {word for at in typed for word in uses[at]}
@@ -276,6 +276,6 @@ def _without_decided_numbers(
     return [None if is_number[at] and at in is_decided else each for at, each in enumerate(arguments)]
 
 
-def _name_of(parameter: list[CppToken]) -> str:
+def name_of_parameter(parameter: list[CppToken]) -> str:
     before_bounds = takewhile(lambda text: text != "[", (token.text for token in parameter))
     return ["?", *filter(str.isidentifier, before_bounds)][-1]

@@ -85,6 +85,7 @@ class TranslationUnit:
         self.computed: dict[str, str] = {}
         self._pending = [self.main]
         self._found: dict[tuple[Path, str], str | None] = {}
+        self._present: dict[tuple[Path, str], bool] = {}
         self._scan_pending()
         if self.uses_pytorch:
             for directive in scan(shipped(pytorch.MACROS)).directives:
@@ -165,12 +166,14 @@ class TranslationUnit:
         return self._add(str(folder / name), content, is_library)
 
     def _contains(self, folder: Path, name: str) -> bool:
-        return self._reads.read(str(folder / name)) is not None
+        if (folder, name) not in self._present:
+            self._present[folder, name] = self._reads.read(str(folder / name)) is not None
+        return self._present[folder, name]
 
     def _add(self, path: str, content: bytes, is_library: bool) -> str:
         real_path, short_path = os.path.realpath(path), os.path.normpath(path)
         if real_path not in self._by_real_path:
-            path = short_path if os.path.realpath(short_path) == real_path else path
+            path = short_path if short_path == path or os.path.realpath(short_path) == real_path else path
             self._by_real_path[real_path] = path
             is_verbatim = is_library and not cutlass.has_kernels(content)
             self.files[path] = CppFile(path, source_text(content, Position(path)), is_library, is_verbatim)

@@ -60,11 +60,21 @@ class DevicePrograms:
         placed = _with_line_directives(self._texts[main.path], self._source, main)
         return replace(self._program(self._texts), text=placed + self._calls.text + self._calls.values)
 
+    @property
+    def may_test_undefined_names(self) -> bool:
+        """Whether the program for debugging can warn about a name that a skipped header may define."""
+        own = (file for file in self._unit.files.values() if not file.is_library)
+        edits = (edit for file in own for edit in conditionals.probes(file, self._selection))
+        return self._is_probed and any("#warning" in text for _, _, text in edits)
+
+    @property
+    def _is_probed(self) -> bool:
+        return any(map(conditionals.may_define_names, self._stubs))
+
     def for_debugging(self, only_signatures: bool = False) -> NvrtcProgram:
         """Return the program with the main file's own line numbers, and with warnings for undefined names."""
         selection = self._selection.with_empty_kernels() if only_signatures else self._selection
-        is_probed = any(map(conditionals.may_define_names, self._stubs))
-        texts = dict(self._texts)
+        is_probed, texts = self._is_probed, dict(self._texts)
         for path, file in self._unit.files.items():
             if is_probed and not file.is_library:
                 texts[path] = self._text(file, selection, conditionals.probes(file, self._selection))

@@ -82,6 +82,9 @@ class DeviceCodeSelection:
     def named(self, name: str) -> list[Declaration]:
         return self._by_name.get(name, [])
 
+    def is_macro(self, name: str) -> bool:
+        return bool(self._unit.macros.named(name))
+
     def drop_host_code(self, errors: Iterable[Diagnostic]) -> bool:
         """Drop the declarations that these errors show to be host code, and return whether there were any."""
         first_errors: dict[Declaration, Diagnostic] = {}

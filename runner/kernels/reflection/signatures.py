@@ -38,7 +38,7 @@ class DebugInfo:
 
     def __init__(self, debug_ptx: str, library_types: Mapping[str, str]) -> None:
         """`library_types` are further structs that are one number. The DWARF has no namespaces."""
-        self._structs = _STRUCTS | dict(library_types)
+        self._library_types = library_types
         self._entries = read_entries(debug_ptx)
         self._by_symbol = {
             entry.strings.get(DwarfAttribute.SYMBOL, entry.name): entry
@@ -133,7 +133,7 @@ class DebugInfo:
                 element, shape = self._type(target, depth), _shape(entry)
                 return c_array(element, shape) if element and all(shape) else None
             case DwarfTag.STRUCT | DwarfTag.CLASS:
-                return _known_struct(entry, self._structs) or self._struct(entry, depth)
+                return _known_struct(entry, self._library_types) or self._struct(entry, depth)
         return None
 
     def _struct(self, entry: DebugEntry, depth: int) -> Struct | None:
@@ -185,16 +185,23 @@ def _shape(array: DebugEntry) -> tuple[int, ...]:
     return tuple(child.numbers.get(DwarfAttribute.COUNT, 0) for child in array.children)
 
 
+def without_scope(name: str) -> str:
+    return re.sub(r"^(\w+::)+", "", name)
+
+
 def _type_name(entry: DebugEntry) -> str:
-    return re.sub(r"^(\w+::)+", "", demangle(entry.name))
+    return without_scope(demangle(entry.name))
 
 
-def _known_struct(entry: DebugEntry, structs: Mapping[str, str]) -> DType | None:
-    name = _type_name(entry)
-    if vector := _VECTOR.fullmatch(name):
-        dtype = find_type(vector[1])
-    else:
-        dtype = find_type(structs[name]) if name in structs else None
+def builtin_struct(name: str, library_types: Mapping[str, str]) -> DType | None:
+    """Return the type for one of CUDA's vectors, or for a struct that a spec knows as one number."""
+    vector = _VECTOR.fullmatch(name)
+    known = vector[1] if vector else library_types.get(name) or _STRUCTS.get(name)
+    return find_type(known) if known else None
+
+
+def _known_struct(entry: DebugEntry, library_types: Mapping[str, str]) -> DType | None:
+    dtype = builtin_struct(_type_name(entry), library_types)
     # A struct that the code never looks into has no size in the DWARF.
     fits = dtype is not None and entry.numbers.get(DwarfAttribute.SIZE, 0) in (0, dtype.size)
     return dtype if fits else None

@@ -154,13 +154,14 @@ template <class _Tp> bool _isnan(_Tp __value) { return __value != __value; }
 template <class _Tp> struct DefaultPtrTraits { typedef _Tp* PtrType; };
 template <class _Tp> struct RestrictPtrTraits { typedef _Tp* __restrict__ PtrType; };
 
+// With `-G`, NVRTC 12.4 fails on `operator[]` unless it is inlined.
 #define SPECRUN_ACCESSOR                                                                        \
   template <class _Tp, size_t _Axes, template <class> class _Traits = DefaultPtrTraits, class _Index = int64_t>
 #define SPECRUN_ACCESSOR_METHODS                                                                \
   _Index size(_Index __axis) const { return sizes_[__axis]; }                                   \
   _Index stride(_Index __axis) const { return strides_[__axis]; }                               \
   _Tp* data() const { return data_; }                                                           \
-  decltype(auto) operator[](_Index __at) const {                                                \
+  __forceinline__ decltype(auto) operator[](_Index __at) const {                                \
     if constexpr (_Axes == 1) return data_[strides_[0] * __at];                                 \
     else return TensorAccessor<_Tp, _Axes - 1, _Traits, _Index>{data_ + strides_[0] * __at, sizes_ + 1, strides_ + 1}; \
   }
