@@ -60,7 +60,7 @@ class MemoryLayout:
         return not all(self.shape) or all(length == 1 or stride == dense for length, stride, dense in axes)
 
     @cached_property
-    def _in_bytes(self) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    def in_bytes(self) -> tuple[tuple[int, ...], tuple[int, ...]]:
         """The shape and strides of the buffer as an array of bytes."""
         if not is_packed(self.type):
             size = self.type.size
@@ -82,12 +82,12 @@ class MemoryLayout:
     @property
     def span(self) -> int:
         """The size of the allocation, up to the end of the last element."""
-        reach = sum((length - 1) * stride for length, stride in zip(*self._in_bytes, strict=True)) + 1
+        reach = sum((length - 1) * stride for length, stride in zip(*self.in_bytes, strict=True)) + 1
         return self.start + (reach if all(self.shape) else 0)
 
     @cached_property
     def runs(self) -> Runs:
-        axes = sorted((stride, count) for count, stride in zip(*self._in_bytes, strict=True) if count > 1)
+        axes = sorted((stride, count) for count, stride in zip(*self.in_bytes, strict=True) if count > 1)
         length = 1
         while axes and axes[0][0] == length:
             length *= axes.pop(0)[1]
@@ -95,7 +95,7 @@ class MemoryLayout:
 
     def elements_in(self, memory: NDArray[Any]) -> NDArray[Any]:
         """A view without the gaps of an array that has one item for each byte of the allocation."""
-        shape, strides = self._in_bytes
+        shape, strides = self.in_bytes
         assert memory.size >= self.span
         return as_strided(memory[self.start :], shape, [stride * memory.itemsize for stride in strides])
 

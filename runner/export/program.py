@@ -9,7 +9,7 @@ from specrun.checks.preflight import preflight
 from specrun.data.contents import Contents
 from specrun.data.declare import declare
 from specrun.data.poison import poison
-from specrun.dtypes import QUANTIZED, SCALARS, Scalar, leaves
+from specrun.dtypes import SCALARS, Scalar
 from specrun.export import steps
 from specrun.export.checks import CheckExporter
 from specrun.export.folder import ExportFiles
@@ -44,7 +44,6 @@ def export_program(case: Case, plan: Plan, target: Target, precompiled: bool = F
     if plan.other_configs:
         title = "an export contains one autotune config of a Triton kernel, and this case has several"
         raise mistake(title, plan.position, "Choose one by giving its values in `args`.", kind="unsupported")
-    _check_layouts(plan)
     _check_memory(plan)
     preflight(plan)
     files, contents = ExportFiles(), Contents(plan.dataset)
@@ -79,7 +78,7 @@ def export_program(case: Case, plan: Plan, target: Target, precompiled: bool = F
         "support/types.h",
         render(
             "types.h.j2",
-            poisons={each: _poisons(each) for each in SCALARS.values() if each.name not in QUANTIZED},
+            poisons={each: _poisons(each) for each in SCALARS.values()},
         ),
     )
     for file in sorted(SUPPORT.iterdir()):
@@ -87,19 +86,11 @@ def export_program(case: Case, plan: Plan, target: Target, precompiled: bool = F
     return ExportedProgram(files, command, (*plan.notes, *modules.notes))
 
 
-def _check_layouts(plan: Plan) -> None:
-    for buffer in plan.dataset.buffers.values():
-        types = {scalar.name for _, scalar in leaves(buffer.type)} & QUANTIZED
-        if types or buffer.layout:
-            what = f"the type {min(types)}" if types else "`strides` or an `offset`"
-            title = f"`{buffer.name}` has {what}, which cannot be exported"
-            fix = "Declare it with the shape and the bytes that it has in memory."
-            raise mistake(title, buffer.position, fix, kind="unsupported")
-
-
 def _check_memory(plan: Plan) -> None:
     """Refuse a case that is too large. Initial and expected data are each in memory twice during export."""
     total = sum(item.nbytes for item in plan.dataset.items.values())
+    # The program keeps the gaps of a buffer with strides on the host too.
+    total += sum(max(buffer.span - buffer.nbytes, 0) for buffer in plan.dataset.buffers.values())
     if 4 * total > host_memory():
         title = f"this case has {format_size(total)} of data, which is too much to export on this computer"
         raise mistake(title, plan.position, "Make it smaller, as with `--set n=1000`.", kind="limit")

@@ -11,6 +11,7 @@ import numpy as np
 
 from specrun.data.buffers import Buffer, CudaArray, Item, Relocation, Surface
 from specrun.data.contents import Contents
+from specrun.data.layouts import MemoryLayout
 from specrun.data.poison import poison
 from specrun.dtypes import SCALARS, Scalar, Struct, base_type
 from specrun.export.checks import ExportedCheck
@@ -26,6 +27,17 @@ _LONGEST_PERIOD = 16
 
 
 @dataclass(frozen=True)
+class ExportedLayout:
+    """A buffer's `span` bytes: runs of `run` bytes from `start` on, along axes in the order of its values."""
+
+    span: int
+    start: int
+    run: int
+    counts: tuple[int, ...]
+    strides: tuple[int, ...]
+
+
+@dataclass(frozen=True)
 class ExportedBuffer:
     """A buffer or CUDA array. `shape` counts values of `type`, so it includes the components of vectors."""
 
@@ -36,6 +48,7 @@ class ExportedBuffer:
     poisons: tuple[bytes, bytes]
     relocations: tuple[Relocation, ...] = ()
     variable: ExportedSymbol | None = None
+    layout: ExportedLayout | None = None
     extent: tuple[int, ...] = ()
     has_surface: bool = False
 
@@ -96,7 +109,15 @@ def export_buffer(
         return replace(buffer, extent=extent, has_surface=has_surface)
     binding = plan.bindings.get(item.name)
     variable = modules.symbols[binding.module.key, binding.variable.symbol] if binding else None
-    return replace(buffer, relocations=item.relocations, variable=variable)
+    layout = _layout(item.layout) if item.layout else None
+    return replace(buffer, relocations=item.relocations, variable=variable, layout=layout)
+
+
+def _layout(layout: MemoryLayout) -> ExportedLayout:
+    (counts, strides), run = layout.in_bytes, 1
+    while counts and (strides[-1] == run or counts[-1] == 1):
+        counts, strides, run = counts[:-1], strides[:-1], run * counts[-1]
+    return ExportedLayout(layout.span, layout.start, run, counts, strides)
 
 
 def export_launch(launch: model.Launch, modules: ModuleExporter) -> ExportedLaunch:

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 from typer.testing import CliRunner
 
@@ -72,6 +73,14 @@ def replay_object(tmp_path_factory):
     return built
 
 
+def in_memory(item, content):
+    if not (layout := getattr(item, "layout", None)):
+        return content.tobytes()
+    image = np.zeros(layout.span, np.uint8)
+    layout.write(image, np.frombuffer(content.tobytes(), np.uint8))
+    return image.tobytes()
+
+
 def record(spec, folder):
     """Write what replay.cpp reads: each buffer after each launch on the cpu device, under both poisons."""
     from specrun.devices.cpu.device import CpuDevice
@@ -86,7 +95,9 @@ def record(spec, folder):
                     session.launch(launch)
                 except Fault as error:
                     fault = error.findings[0].kind
-                files = {name: session.read(name).tobytes() for name in plan.dataset.items}
+                files = {
+                    name: in_memory(item, session.read(name)) for name, item in plan.dataset.items.items()
+                }
                 for name, content in (
                     files | {"fault": fault.encode(), "printed": session.printed.encode()}
                 ).items():

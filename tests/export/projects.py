@@ -130,3 +130,32 @@ def write_modules(write):
     major, minor = next((gpu.compute for gpu in gpus()), (9, 0))
     build("nvcc", "-cubin", f"-arch=sm_{major}{minor}", "binary.cu", cwd=paths["binary.cu"].parent)
     return write("spec.yaml", _MODULES)
+
+
+# The kernel adds the 4-bit values of `q` to a matrix with columns first, and copies them to `r`.
+LAYOUTS = """
+modules:
+  main:
+    source: |
+      __global__ void k(const float* x, const unsigned char* q, float* y, unsigned char* r, char* odd) {
+        int row = blockIdx.x, column = threadIdx.x;
+        signed char pair = q[row * 4 + column / 2];
+        y[row * 9 + column] = x[column * 5 + row] + ((signed char)(pair << (column %% 2 ? 0 : 4)) >> 4);
+        if (column %% 2) r[row * 3 + column / 2] = pair;
+        if (!row && !column) odd[0] = 0x3f, odd[1] = 0x07;
+        %s
+      }
+buffers:
+  x: {type: f32, shape: [3, 6], strides: [1, 5], offset: 3, formula: i}
+  q: {type: i4, shape: [3, 6], strides: [8, 1], formula: "i %% 16 - 8"}
+  y: {type: f32, shape: [3, 6], strides: [9, 1], offset: 1}
+  r: {type: u4, shape: [3, 6]}
+  odd: {type: f4e2m1, shape: 3}
+launches: [{kernel: k, grid: 3, block: 6, args: [x, q, y, r, odd]}]
+expect: {y: {formula: x + q}, r: {formula: "q & 15"}, odd: [-6, 1.5, 6]}
+assert: ["all(r == bits(final(q)))"]
+"""
+LAYOUT_CASES = {
+    "correct": ("", "passed"),
+    "a wrong half": ("if (row == 2 && column == 5) r[8] ^= 16;", "failed assertion mismatch"),
+}

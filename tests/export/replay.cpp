@@ -1,4 +1,5 @@
 // Replaces support/gpu.cpp in tests: it reads the results that the cpu device left in files.
+#include "layout.h"
 #include "verdict.h"
 
 namespace specrun {
@@ -19,8 +20,17 @@ struct Replay : Session {
 
   Array read(Text name) override {
     for (const Item& item : c.items)
-      if (same(item.name, name)) return {item.type, item.shape, recorded(name)};
+      if (same(item.name, name))
+        return {item.type, item.shape, item.layout.span ? dense(item, recorded(name)) : recorded(name)};
     spec_error("no such buffer");
+  }
+
+  // The file has the buffer's form in memory, with zeros in its gaps.
+  static std::string dense(const Item& item, const std::string& image) {
+    std::string values = gather(item, image), zeros(item.layout.span, '\0'), again = zeros;
+    scatter(item, values, again);
+    if (again != image || changed_gap(item, zeros, image) >= 0) spec_error("the layout differs from specrun's");
+    return values;
   }
 };
 

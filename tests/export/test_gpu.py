@@ -10,7 +10,7 @@ import yaml
 
 from specrun.spec.cases import load
 from tests.export.conftest import needs
-from tests.export.projects import ARGUMENTS, write_modules
+from tests.export.projects import ARGUMENTS, LAYOUT_CASES, LAYOUTS, write_modules
 from tests.export.test_verdicts import CASES, COPY, spec_of
 from tests.plan.test_tensor_maps import WAYS
 
@@ -66,6 +66,18 @@ def test_a_tensor_map_is_encoded(write, built, agree, text):
 def test_every_kind_of_module_runs(options, write, built, agree):
     spec = write_modules(write)
     assert agree(built(spec, *options, whole=not options), spec, "cuda") == "passed"
+
+
+WITH_GAPS = LAYOUT_CASES | {
+    "a write to a gap": ("y[7] = 1;", "failed out_of_bounds"),
+    "a write before the offset": ("y[-1] = 1;", "failed out_of_bounds"),
+}
+
+
+@pytest.mark.parametrize(("line", "verdict"), WITH_GAPS.values(), ids=WITH_GAPS)
+def test_a_buffer_has_its_layout_and_its_gaps_are_watched(line, verdict, write, built, agree):
+    spec = write("spec.yaml", LAYOUTS % line)
+    assert agree(built(spec), spec, "cuda") == verdict
 
 
 ON_A_GPU = {

@@ -9,6 +9,7 @@ import specrun
 
 # Each type, with the relative error at which its default tolerance starts to bite.
 TYPES = {"f8e4m3": 0.2, "f8e5m2": 0.4, "f16": 4e-3, "bf16": 2e-2, "f32": 2e-5, "f64": 2e-12, "c64": 2e-5}
+QUANTIZED = {"f4e2m1": "3 * noise", "f8e8m0": "2 ** (9 * noise)"}
 TOLERANCES = [{}, {"rtol": 1e-12}, {"atol": 1e-14}, {"ulp": 1}, {"decimals": 14}, {"exact": True}]
 EXPECTED = {
     "spread": "noise * 10 ** (i % 5 - 3.0)",
@@ -21,6 +22,9 @@ def pairs():
     for name, error in TYPES.items():
         for number, tolerance in enumerate(TOLERANCES):
             yield f"{name}_{number}", name, 6000, EXPECTED["spread"], error, tolerance
+    for name, formula in QUANTIZED.items():
+        for number, tolerance in enumerate([{}, {"ulp": 1}, {"rtol": 0.6}]):
+            yield f"{name}_{number}", name, 6000, formula, 0.9, tolerance
     yield "masked", "f32", 6000, EXPECTED["masked"], 2e-5, {}
     yield "places", "f32", 6000, "noise", 2e-2, {"decimals": 2}
     yield "components", "f32x2", 6000, "noise[:, None] * [1e-4, 1e4]", 3e-5, {}

@@ -3,6 +3,7 @@
 import pytest
 
 import specrun
+from tests.export.projects import LAYOUT_CASES, LAYOUTS
 
 SPEC = """
 types:
@@ -96,6 +97,12 @@ def spec_of(body, checks, launch=""):
 @pytest.mark.parametrize(("body", "checks", "verdict"), CASES.values(), ids=CASES)
 def test_the_program_gives_specruns_verdict(body, checks, verdict, write, replayed, agree):
     spec = write("spec.yaml", spec_of(body, checks))
+    assert agree(replayed(spec), spec, "cpu") == verdict
+
+
+@pytest.mark.parametrize(("line", "verdict"), LAYOUT_CASES.values(), ids=LAYOUT_CASES)
+def test_strides_offsets_and_four_bit_values_are_read_as_in_specrun(line, verdict, write, replayed, agree):
+    spec = write("spec.yaml", LAYOUTS % line)
     assert agree(replayed(spec), spec, "cpu") == verdict
 
 

@@ -88,14 +88,22 @@ inline Bits bits_at(const char* address, int size) {
   return bits;
 }
 
-// The bits of +infinity in an 8-bit or 16-bit float. f8e4m3 has no infinity, so for it these are NaN's.
+// f8e8m0 is a power of two: it has neither a mantissa nor a sign.
+inline bool is_power_of_two(const Type& type) { return !type.mantissa; }
+
+inline Bits sign_bit(const Type& type) {
+  return Bits(1) << (type.is_packed ? 3 : 8 * type.size - !is_power_of_two(type));
+}
+
+// The bits of +infinity in a float of up to 16 bits. For one without infinity, they follow its largest value's.
 inline int infinity_bits(const Type& type) {
-  int sign = 1 << (8 * type.size - 1);
-  return same(type.name, "f8e4m3") ? sign - 1 : sign - (1 << type.mantissa);
+  int sign = int(sign_bit(type));
+  return type.is_packed ? sign : same(type.name, "f8e4m3") ? sign - 1 : sign - (1 << type.mantissa);
 }
 
 inline double decode_small(const Type& type, int bits) {
-  int sign = 1 << (8 * type.size - 1), rest = bits & (sign - 1), unit = 1 << type.mantissa;
+  if (is_power_of_two(type)) return bits == 255 ? NAN : std::ldexp(1, bits + type.min_exponent);
+  int sign = int(sign_bit(type)), rest = bits & (sign - 1), unit = 1 << type.mantissa;
   int exponent = std::max(rest / unit, 1) - 1;
   double size = std::ldexp(rest - exponent * unit, exponent + type.min_exponent - type.mantissa);
   if (rest >= infinity_bits(type)) size = rest % unit ? NAN : INFINITY;
@@ -104,7 +112,10 @@ inline double decode_small(const Type& type, int bits) {
 
 // Rounds to nearest. The f8 types saturate, as CUDA's conversions do.
 inline int encode_small(const Type& type, double value) {
-  int sign = 1 << (8 * type.size - 1), top = infinity_bits(type), unit = 1 << type.mantissa, rest = top;
+  if (is_power_of_two(type))
+    return value >= 0 ? std::ilogb(std::clamp(value, 0x1p-127, 0x1p127) * 4 / 3) - type.min_exponent : 255;
+  if (type.is_packed) value = std::isnan(value) ? 6 : std::clamp(value, -6.0, 6.0);
+  int sign = int(sign_bit(type)), top = infinity_bits(type), unit = 1 << type.mantissa, rest = top;
   if (std::isfinite(value)) {
     int exponent = value ? std::max(std::ilogb(value), type.min_exponent) : type.min_exponent;
     int steps = int(std::nearbyint(std::ldexp(std::fabs(value), type.mantissa - exponent)));
@@ -123,7 +134,7 @@ inline Number decode(const Type& type, const char* address) {
   switch (type.kind) {
     case Kind::boolean: return bits != 0;
     case Kind::integer: return Integer(bits << spare) >> spare;
-    case Kind::unsigned_integer: return Integer(bits);
+    case Kind::unsigned_integer: return Integer(type.is_packed ? bits & 15 : bits);
     case Kind::real: break;
     default: spec_error(format("a value of type %s is not a plain number", type.name));
   }

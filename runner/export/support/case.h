@@ -21,6 +21,7 @@ struct Type {
   uint64_t poison[2] = {};  // the first 8 bytes of the poison value, for the first run and for the rerun
   int mantissa = 0;         // the number of stored mantissa bits of a float
   int min_exponent = 0;     // the exponent of the smallest normal value of a float
+  bool is_packed = false;   // two values share a byte of device memory, though each has its own on the host
 };
 
 // A node of a formula, which is never freed. The parts of a formula that do not depend on results were
@@ -115,6 +116,13 @@ struct Symbol {
   Text symbol = nullptr;
 };
 
+// Where the values of a buffer with strides, an offset or a 4-bit type are in its `span` bytes of memory: in runs
+// of `run` bytes from `start` on, which repeat along axes with these `counts` and `strides` in bytes.
+struct Layout {
+  int64_t span = 0, start = 0, run = 0;
+  Shape counts = {}, strides = {};
+};
+
 // A buffer, or a CUDA array if it has an `extent`. With no `file` it is an output, and starts as `poison`.
 struct Item {
   Text name, where;
@@ -125,6 +133,7 @@ struct Item {
   Text poison[2] = {};
   std::vector<Relocation> relocations = {};
   Symbol variable = {};
+  Layout layout = {};
   Shape extent = {};
   bool layered = false, has_surface = false;
 };

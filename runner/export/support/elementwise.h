@@ -166,7 +166,7 @@ inline Type type_for(Returns returns, const Arrays& operands) {
 }
 
 inline Array bits_of(Array array) {
-  array.type = {"bits", Kind::unsigned_integer, array.type.size};
+  array.type = {"bits", Kind::unsigned_integer, array.type.size, {}, 0, 0, array.type.is_packed};
   return array;
 }
 

@@ -4,6 +4,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "layout.h"
 #include "verdict.h"
 
 namespace specrun {
@@ -49,6 +50,12 @@ std::string guard_zone(const Type& type, int zone) {
     memcpy(&bytes[k], &word, type.size);
   }
   return bytes;
+}
+
+std::string repeated(std::string content, size_t size) {
+  while (content.size() < size) content.append(content, 0, size - content.size());
+  content.resize(size);
+  return content;
 }
 
 cudaChannelFormatDesc channels_of(const Item& item) {
@@ -117,6 +124,7 @@ struct Allocation {
   std::string zones[2] = {};
   std::string original = "",
               relocated = "";  // the contents before and after relocation, if it contains pointers
+  std::string image = "";  // the allocation as it was filled, if it has a layout
   Array snapshot = {};
 
   void copy(char* host, cudaMemcpyKind direction) const {
@@ -135,6 +143,12 @@ struct Allocation {
     call(cudaMemcpy3D(&copy), item->name, item->where);
   }
 
+  std::string download() const {
+    std::string content(size, '\0');
+    copy(content.data(), cudaMemcpyDeviceToHost);
+    return content;
+  }
+
   char* zone(int side) const { return side ? address + size : address - GUARD; }
 
   void check_guards(Text culprit, Text where) const {
@@ -145,12 +159,17 @@ struct Allocation {
       if (now == zones[side]) continue;
       int64_t offset = zone(side) - address +
                        (std::mismatch(now.begin(), now.end(), zones[side].begin()).first - now.begin());
-      int64_t element = int64_t(floored_quotient(offset, item->element_size).integer);
-      Text place = side ? "past the end" : "before the start";
-      throw Finding{"out_of_bounds",
-                    format("`%s` wrote %s of `%s`, at index %ld", culprit, place, item->name, element), where,
-                    item->name};
+      throw wrote(culprit, side ? "past the end" : "before the start", offset, where);
     }
+    if (int64_t offset = image.empty() ? -1 : changed_gap(*item, image, download()); offset >= 0)
+      throw wrote(culprit, offset < item->layout.start ? "before the start" : "between the elements", offset, where);
+  }
+
+  Finding wrote(Text culprit, Text place, int64_t offset, Text where) const {
+    int64_t scaled = (offset - item->layout.start) * (item->type.is_packed ? 2 : 1);
+    int64_t element = int64_t(floored_quotient(scaled, item->element_size).integer);
+    return {"out_of_bounds", format("`%s` wrote %s of `%s`, at index %ld", culprit, place, item->name, element),
+            where, item->name};
   }
 };
 
@@ -217,6 +236,8 @@ class GpuSession : public Session {
   Array read(Text name) override {
     Allocation& memory = named(name);
     if (!memory.snapshot.is_none()) return memory.snapshot;
+    if (const Item& item = *memory.item; item.layout.span)
+      return memory.snapshot = Array(item.type, item.shape, gather(item, memory.download()));
     Array contents(memory.item->type, memory.item->shape);
     memory.copy(contents.first, cudaMemcpyDeviceToHost);
     for (const Relocation& each : memory.item->relocations)
@@ -249,7 +270,7 @@ class GpuSession : public Session {
   }
 
   void allocate(const Item& item) {
-    Allocation memory{&item, count_of(item.shape) * item.type.size};
+    Allocation memory{&item, item.layout.span ? item.layout.span : count_of(item.shape) * item.type.size};
     void* address = nullptr;
     auto must = [&](cudaError_t error) { call(error, item.name, item.where); };
     if (!item.extent.empty()) {
@@ -276,9 +297,15 @@ class GpuSession : public Session {
   void fill(Allocation& memory, bool second) {
     const Item& item = *memory.item;
     std::string content = item.file ? read_file(item.file) : from_hex(item.poison[second]);
-    if (item.file && int64_t(content.size()) != memory.size)
-      spec_error(format("`%s` should have %ld bytes", item.file, memory.size));
-    while (int64_t(content.size()) < memory.size) content.append(content, 0, memory.size - content.size());
+    int64_t size = count_of(item.shape) * item.type.size;
+    if (item.file && int64_t(content.size()) != size)
+      spec_error(format("`%s` should have %ld bytes", item.file, size));
+    content = repeated(content, size);
+    if (item.layout.span) {
+      memory.image = repeated(memory.zones[0], memory.size);
+      scatter(item, content, memory.image);
+      content = memory.image;
+    }
     if (!item.relocations.empty()) {
       memory.original = content;
       memory.relocated = content = relocated(content, item.relocations);

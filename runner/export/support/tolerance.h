@@ -78,7 +78,7 @@ inline std::vector<Column> columns_of(const Array& expected) {
 
 // A number's position among all the values of a float type. The two zeros have the same position.
 inline Integer rank(const Type& type, double number) {
-  Bits bits = 0, sign = Bits(1) << (8 * type.size - 1);
+  Bits bits = 0, sign = sign_bit(type);
   encode(type, number, reinterpret_cast<char*>(&bits));
   return bits & sign ? -Integer(bits ^ sign) : Integer(bits);
 }
