@@ -62,7 +62,12 @@ def _review_folder(paths: list[str], settings: RunSettings) -> int:
         print(FindingRenderer(wants_colour(sys.stderr)).case(broken), end="\n\n", file=sys.stderr)
     if chosen.why_none:
         print(f"error: {one_line(chosen.why_none)}", file=sys.stderr)
-    queue = review_queue([case for case in chosen.cases if isinstance(case, Case)], settings.pending, paths)
+    queue = review_queue(
+        [case for case in chosen.cases if isinstance(case, Case)],
+        settings.pending,
+        paths,
+        allow_python=settings.allow_python,
+    )
     for reason in queue.refused:
         print(f"note: {one_line(reason)}")
     accepted = _decide_and_record(queue.items, paths, settings)
@@ -101,7 +106,13 @@ def _run_and_review(paths: list[str], settings: RunSettings) -> int:
         result = run.apply(paths, replace(settings, pending=Path(folder)), terminal)
         process.retire_warm_workers()
         cases = [case for case in select_cases(paths, settings.case_filter).cases if isinstance(case, Case)]
-        items = [] if result.interrupted else review_queue(cases, Path(folder), paths, is_fresh=True).items
+        items = (
+            []
+            if result.interrupted
+            else review_queue(
+                cases, Path(folder), paths, is_fresh=True, allow_python=settings.allow_python
+            ).items
+        )
         accepted = _decide_and_record(items, paths, settings)
     still_failing = {(item.case.spec, item.case.id) for item in items if item not in accepted}
     passing = {(item.case.spec, item.case.id) for item in accepted} - still_failing
@@ -129,7 +140,9 @@ def _decide_and_record(items: list[ReviewItem], paths: list[str], settings: RunS
             count = len(items) - len(decisions) if answer in ("all", "quit") else 1
             decisions += [answer in ("yes", "all")] * count
     accepted = [item for item, is_accepted in zip(items, decisions, strict=True) if is_accepted]
-    record_accepted(accepted, paths, follows_moves=not settings.case_filter.sets)
+    record_accepted(
+        accepted, paths, follows_moves=not settings.case_filter.sets, allow_python=settings.allow_python
+    )
     print("\n" * bool(accepted), end="")
     for item in accepted:
         for golden in item.output.goldens:

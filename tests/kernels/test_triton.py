@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import specrun
+from specrun.execute.suite.unused_goldens import find_unused_goldens
 from specrun.kernels.triton import compile as triton_compile
 from specrun.kernels.triton.outline import statements_for
 
@@ -102,6 +103,17 @@ def test_the_other_configs_are_checked_against_the_golden_that_the_first_records
     right = run_case(spec.replace("ARGS", "[x, y, 96]"), allow_python=True, update=True)
     wrong = run_case(spec.replace("ARGS", "[x, y, 96, true]"), allow_python=True, update=True)
     assert (right.status, wrong.findings[0].kind) == ("passed", "mismatch")
+
+
+def test_a_golden_follows_a_renamed_case_and_is_not_pruned_before_that(run_case, tmp_path):
+    spec = VECTORS.replace("{formula: 2 * x}", "golden")
+    spec += "launches: [{kernel: double, grid: 1, args: [x, y, 96, 128, true]}]\n"
+    run_case(spec + "name: old", allow_python=True, update=True)
+    assert run_case(spec + "name: new", allow_python=True).status == "passed"
+    assert find_unused_goldens([str(tmp_path)]).unused == []
+    assert "were moved" in run_case(spec + "name: new", allow_python=True, update=True).notes[0]
+    run_case(spec.replace("96", "97") + "name: last", allow_python=True, update=True)
+    assert [each.case_id for each in find_unused_goldens([str(tmp_path)]).unused] == ["new"]
 
 
 def test_words_are_types_functions_or_text(launch):

@@ -23,9 +23,12 @@ from specrun.encoding import decode_text
 from specrun.execute.suite.discovery import SPEC_SUFFIXES, is_ignored
 from specrun.plan.build import plan_case
 from specrun.plan.naming import golden_folder
+from specrun.plan.sources import TRITON_SUFFIX
 from specrun.results import CaseResult, Problem
 from specrun.spec.case import Case
 from specrun.spec.cases import load
+from specrun.spec.models.launches import LaunchSpec
+from specrun.spec.models.spec import CaseBody
 from specrun.target import Target
 
 STORE_SUFFIX = ".golden"
@@ -60,22 +63,26 @@ class GoldenMoves:
     """The moves for the cases that share one `.golden` folder, by each case's own folder.
 
     `in_doubt` has, for a case that matches several different goldens equally well, the folders of those.
+    `maybe_used` are folders that may belong to a case whose inputs are unknown without `--allow-python`.
     """
 
     moves: Mapping[Path, GoldenMove] = field(default_factory=dict)
     in_doubt: Mapping[Path, tuple[Path, ...]] = field(default_factory=dict)
+    maybe_used: tuple[Path, ...] = ()
 
     @property
     def sources(self) -> set[Path]:
         return {move.source for move in self.moves.values()}.union(*self.in_doubt.values())
 
 
-def find_moves(store: Path, cases: Sequence[Case], target: Target, roots: Sequence[str] = ()) -> GoldenMoves:
+def find_moves(
+    store: Path, cases: Sequence[Case], target: Target, roots: Sequence[str] = (), allow_python: bool = False
+) -> GoldenMoves:
     """`cases` are all that use `store`. Goldens that have lost their spec are sought under `roots` too."""
     stores = dict.fromkeys([store, *_abandoned(store, roots)])
     folders = {folder: entries for each in stores for folder, entries in _manifests(each)}
     own = {golden_folder(case.spec, case.id): case for case in cases}
-    needs = cache(lambda folder: goldens_of(own[folder], target))
+    needs = cache(lambda folder: goldens_of(own[folder], target, allow_python))
 
     def is_free(folder: Path) -> bool:
         need = needs(folder) if folder in own else None
@@ -98,12 +105,24 @@ def find_moves(store: Path, cases: Sequence[Case], target: Target, roots: Sequen
             in_doubt[folder] = tuple(best)
         elif best:
             moves[folder] = GoldenMove(case.id, former_ids[best[0]], best[0], folder)
-    return GoldenMoves(moves, in_doubt)
+    unplaced = (case.body for folder, case in own.items() if folder not in folders and not allow_python)
+    is_unknown = any(_needs_python(body) and _has_goldens(body) for body in unplaced)
+    return GoldenMoves(moves, in_doubt, tuple(free) if is_unknown else ())
 
 
-def goldens_of(case: Case, target: Target) -> CaseGoldens | None:
+def _needs_python(body: CaseBody) -> bool:
+    files = (module.file.text for module in body.modules.values() if module.file)
+    is_triton = any(file.lower().endswith(TRITON_SUFFIX) for file in files)
+    return is_triton or bool(body.requires and body.requires.allow_python)
+
+
+def _has_goldens(part: CaseBody | LaunchSpec) -> bool:
+    return any(each.golden for each in part.expect.values()) or any(map(_has_goldens, part.launches or ()))
+
+
+def goldens_of(case: Case, target: Target, allow_python: bool = False) -> CaseGoldens | None:
     """What a case needs, or None if that is unknown because it is skipped, broken or expects a fault."""
-    plan = plan_case(case, target, any_device=True, will_run=False)
+    plan = plan_case(case, target, allow_python=allow_python, any_device=True, will_run=False)
     if isinstance(plan, CaseResult) or not plan.verdict.goldens:
         return None
     try:

@@ -43,14 +43,18 @@ class ReviewQueue:
 
 
 def review_queue(
-    cases: Sequence[Case], pending: Path, roots: Sequence[str] = (), is_fresh: bool = False
+    cases: Sequence[Case],
+    pending: Path,
+    roots: Sequence[str] = (),
+    is_fresh: bool = False,
+    allow_python: bool = False,
 ) -> ReviewQueue:
     """The pending outputs of these cases, in their order. `is_fresh` if they have just been run here."""
     by_id: dict[str, list[Case]] = defaultdict(list)
     for each in cases:
         by_id[each.id].append(each)
-    moves = cache(lambda store, spec: moves_in(store, spec, cpu_target(), roots))
-    needs = cache(lambda case: None if is_fresh else goldens_of(case, cpu_target()))
+    moves = cache(lambda store, spec: moves_in(store, spec, cpu_target(), roots, allow_python))
+    needs = cache(lambda case: None if is_fresh else goldens_of(case, cpu_target(), allow_python))
     queue = ReviewQueue()
     for output in read_pending(pending):
         if not (case := _case_of(output, by_id[output.case_id])):
@@ -78,7 +82,10 @@ def review_queue(
 
 
 def record_accepted(
-    items: Iterable[ReviewItem], roots: Sequence[str] = (), follows_moves: bool = True
+    items: Iterable[ReviewItem],
+    roots: Sequence[str] = (),
+    follows_moves: bool = True,
+    allow_python: bool = False,
 ) -> None:
     """Record these outputs. Raises `OSError`, `DamagedGolden` or `Problem` if a folder cannot be written."""
     settled: set[Path] = set()
@@ -86,7 +93,7 @@ def record_accepted(
         case, folder = item.case, golden_folder(item.case.spec, item.case.id)
         if follows_moves and folder.parent not in settled:
             settled.add(folder.parent)
-            found = moves_in(folder.parent, case.spec, cpu_target(), roots)
+            found = moves_in(folder.parent, case.spec, cpu_target(), roots, allow_python)
             apply_moves(found, CaseResult(case.id, case.spec, "failed"))
         commit(folder, Recording(case.id, item.output.goldens))
 

@@ -56,7 +56,9 @@ class GoldenUpdater:
         if self._settings.case_filter.sets or self._settings.buffers:
             return None
         if store not in self._moves and any(finding.kind in _NOT_ITS_OWN for finding in result.findings):
-            self._moves[store] = found = moves_in(store, plan.spec, self._target, self._roots)
+            self._moves[store] = found = moves_in(
+                store, plan.spec, self._target, self._roots, self._settings.allow_python
+            )
             if self._settings.record:
                 apply_moves(found, result)
         return None if (redirected := self.redirected(plan)) is plan else redirected
@@ -78,11 +80,15 @@ class GoldenUpdater:
         return accept(result, replace(recording, goldens=chosen), golden_folder(plan.spec, plan.id))
 
 
-def moves_in(store: Path, spec: str, target: Target, roots: Sequence[str] = ()) -> GoldenMoves:
+def moves_in(
+    store: Path, spec: str, target: Target, roots: Sequence[str] = (), allow_python: bool = False
+) -> GoldenMoves:
     """The moves for one `.golden` folder. None are safe while one of its specs has an error."""
     cases = cases_of(store, [spec])
     valid = [case for case in cases if isinstance(case, Case)]
-    return find_moves(store, valid, target, roots) if len(valid) == len(cases) else GoldenMoves()
+    return (
+        find_moves(store, valid, target, roots, allow_python) if len(valid) == len(cases) else GoldenMoves()
+    )
 
 
 def apply_moves(found: GoldenMoves, result: CaseResult) -> None:

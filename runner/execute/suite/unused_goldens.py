@@ -53,7 +53,7 @@ def _followed(unused: list[UnusedGoldens], paths: Sequence[str]) -> set[Path]:
     found = (
         moves_in(spec.with_suffix(STORE_SUFFIX), str(spec), cpu_target(), paths) for spec in by_store.values()
     )
-    return {source.resolve() for each in found for source in each.sources}
+    return {source.resolve() for each in found for source in (*each.sources, *each.maybe_used)}
 
 
 def _keys(case: Case) -> frozenset[str] | None:

@@ -49,7 +49,9 @@ class PlainSignatures:
         for at, (parameter, name, (spelling, dtype)) in enumerate(
             zip(kernel.parameters, names, types, strict=True)
         ):
-            if dtype.size != parameter.size if dtype else not (declaration.template and at in given_in_cpp):
+            # PTX declares a struct as an array of bytes. Only a template has no other launches.
+            is_opaque = parameter.spelling.endswith("]") and at in given_in_cpp and declaration.template
+            if not (dtype.size == parameter.size if dtype else is_opaque):
                 return None
             parameters.append(replace(parameter, name=name, spelling=spelling, type=dtype, from_ptx=False))
         line = declaration.file.position(declaration.names[0].start).line
