@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -146,6 +147,14 @@ def test_pending_goldens_are_reviewed_in_another_checkout(run_case, write, comma
     )
     assert "1 of 1" in command(*review, input="y\n").stdout
     passes(*specrun.apply(spec, device="cpu").cases)
+
+
+def test_a_pending_folder_of_format_1_is_still_accepted(command, tmp_path):
+    """Never record this sample again."""
+    shutil.copytree(Path(__file__).with_name("pending-format-1"), tmp_path, dirs_exist_ok=True)
+    run = command("golden", "review", "scale.yaml", "--from", "pending", input="y\ny\n")
+    assert "1 of 2: `y`" in run.stdout and "too high by 1" in run.stdout and run.returncode == 0
+    passes(*specrun.apply(tmp_path / "scale.yaml", device="cpu").cases)
 
 
 def test_diff_compares_folders_and_git_revisions(run_spec, command, tmp_path):
