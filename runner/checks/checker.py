@@ -17,7 +17,7 @@ from specrun.checks.outputs.chunked_arrays import IndexSet
 from specrun.checks.outputs.snapshot import Snapshot
 from specrun.checks.weakness.coarse_floats import many_one_step_off
 from specrun.checks.weakness.finder import WeakCheckFinder
-from specrun.plan.expected import Assertion, Check, Expectation, Golden
+from specrun.plan.expected import Check, Expectation, Golden
 from specrun.plan.model import Checkpoint, Launch
 from specrun.results import Finding, Problem
 
@@ -97,7 +97,6 @@ class Checker:
     def _find_poison(self, check: Check, key: CheckKey, snapshot: Snapshot) -> CheckResult:
         result = CheckResult()
         earlier = None if self.first is None else self.first.get(key, result).poisoned.copy()
-        position = check.formula.position if isinstance(check, Assertion) else check.position
         for part in parts_read(check, snapshot, only_outputs=not self.searches_inputs):
             if not may_contain_poison(part):
                 continue
@@ -106,7 +105,7 @@ class Checker:
                     result.poisoned[part.name] = marked
             elif part.name in earlier and (marked := earlier[part.name] & poisoned_values(part.values, True)):
                 result.poisoned[part.name], result.has_unwritten = marked, True
-                result.findings.append(unwritten(part, marked, position, self.launches))
+                result.findings.append(unwritten(part, marked, check.position, self.launches))
         return result
 
     def _check_expectation(

@@ -8,14 +8,13 @@ from math import prod
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from specrun.data.buffers import Buffer, CudaArray, Item
 from specrun.data.contents import Contents
 from specrun.data.conversion import ConversionTarget, contiguous, show_shape
 from specrun.data.dataset import Dataset
-from specrun.data.layout_rules import layout_of
+from specrun.data.layout_rules import axis_numbers, layout_of
 from specrun.data.lazy_values import LazyValues
 from specrun.data.numpy_arrays import convert
 from specrun.data.recipes import ArrayRecipe, Recipe
@@ -23,9 +22,7 @@ from specrun.data.references import check_references
 from specrun.data.sources import RecipeBuilder, relocations_in
 from specrun.data.textures import check_array
 from specrun.dtypes import ARRAY_FORMATS, DType, VectorType, base_type, leaves, vector
-from specrun.formula.evaluation.evaluate import evaluate_integer, evaluate_numbers
-from specrun.formula.library.operands import MAX_AXES
-from specrun.formula.parsing.formula import constant
+from specrun.formula.evaluation.evaluate import evaluate_integer
 from specrun.results import Position, Problem, Problems, mistake, suggest
 from specrun.target import format_size, host_memory
 
@@ -201,19 +198,7 @@ class _DatasetBuilder:
         return self.items[model.like]
 
     def _shape(self, formulas: tuple[Formula, ...]) -> tuple[int, ...]:
-        if len(formulas) == 1:
-            value = evaluate_numbers(formulas[0], self.scope)
-            if type(value) is int and value >= 0:
-                return (value,)
-            if isinstance(value, np.ndarray) and value.ndim == 1 and len(value) <= MAX_AXES:
-                formulas = tuple(constant(length, formulas[0].position) for length in value.tolist())
-        shape = tuple(evaluate_integer(formula, self.scope, "a length in `shape`") for formula in formulas)
-        for length, formula in zip(shape, formulas, strict=True):
-            if length < 0:
-                raise mistake(
-                    f"a length in `shape` cannot be {length}", formula.position, "Make it 0 or more."
-                )
-        return shape or (1,)
+        return axis_numbers(formulas, "a length in `shape`", self.scope) or (1,)
 
     def _fill(
         self, model: models.DataSourceSpec, target: ConversionTarget

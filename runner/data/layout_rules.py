@@ -9,6 +9,7 @@ import numpy as np
 from specrun.data.layouts import MemoryLayout
 from specrun.dtypes import DType, Scalar, dense_strides, is_packed, leaves
 from specrun.formula.evaluation.evaluate import evaluate_integer, evaluate_numbers
+from specrun.formula.library.operands import MAX_AXES
 from specrun.formula.parsing.formula import constant
 from specrun.results import counted, mistake
 from specrun.target import format_size
@@ -43,6 +44,17 @@ def layout_of(
     return layout
 
 
+def axis_numbers(formulas: tuple[Formula, ...], what: str, scope: Scope) -> tuple[int, ...]:
+    """A number for each axis, from a formula for each or from a single formula for all."""
+    if len(formulas) == 1:
+        value = evaluate_numbers(formulas[0], scope)
+        if type(value) is int and value >= 0:
+            return (value,)
+        if isinstance(value, np.ndarray) and value.ndim == 1 and len(value) <= MAX_AXES:
+            formulas = tuple(constant(number, formulas[0].position) for number in value.tolist())
+    return tuple(_count(formula, what, scope) for formula in formulas)
+
+
 def _count(formula: Formula, what: str, scope: Scope) -> int:
     count = evaluate_integer(formula, scope, what)
     if count < 0:
@@ -53,14 +65,12 @@ def _count(formula: Formula, what: str, scope: Scope) -> int:
 def _strides(
     name: str, formulas: tuple[Formula, ...], shape: tuple[int, ...], scope: Scope
 ) -> tuple[int, ...]:
-    position = formulas[0].position
-    if len(formulas) == 1 and np.ndim(listed := evaluate_numbers(formulas[0], scope)) == 1:
-        formulas = tuple(constant(stride, position) for stride in np.asarray(listed).tolist())
-    if len(formulas) != len(shape):
-        title = f"`{name}` has {counted(len(shape), 'axis', 'axes')}, but {counted(len(formulas), 'stride')}"
-        example = list(dense_strides(shape))
-        raise mistake(title, position, f"Give one for each axis. With no gaps they would be {example}.")
-    return tuple(_count(formula, "a stride", scope) for formula in formulas)
+    strides = axis_numbers(formulas, "a stride", scope)
+    if len(strides) != len(shape):
+        title = f"`{name}` has {counted(len(shape), 'axis', 'axes')}, but {counted(len(strides), 'stride')}"
+        fix = f"Give one for each axis. With no gaps they would be {list(dense_strides(shape))}."
+        raise mistake(title, formulas[0].position, fix)
+    return strides
 
 
 def _check_placement(name: str, layout: MemoryLayout, model: BufferSpec) -> None:

@@ -12,9 +12,8 @@ from specrun.explain.checks import describe_check, describe_final_checks
 from specrun.explain.data import describe_item, join_words
 from specrun.explain.launches import describe_launch
 from specrun.plan.build import plan_case
-from specrun.plan.expected import Assertion, Check
 from specrun.plan.model import Checkpoint, Launch, Plan
-from specrun.results import FAULT_KINDS, CaseResult, Position, Problem
+from specrun.results import FAULT_KINDS, CaseResult, Problem
 from specrun.spec.case import Case
 from specrun.spec.matrix import shown
 from specrun.spec.models.spec import CaseBody
@@ -81,12 +80,8 @@ def _origin(step: Launch | Checkpoint) -> object:
     return (
         (step.position, step.kernel.name)
         if isinstance(step, Launch)
-        else (step.label.partition(",")[0], *(_place(check) for check in step.checks))
+        else (step.label.partition(",")[0], *(check.position for check in step.checks))
     )
-
-
-def _place(check: Check) -> Position:
-    return check.formula.position if isinstance(check, Assertion) else check.position
 
 
 def _repeats(first: Launch | Checkpoint, later: list[Launch | Checkpoint]) -> str:

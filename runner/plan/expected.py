@@ -115,6 +115,10 @@ class Assertion:
     formula: Formula
     names: Mapping[str, Any] = field(default_factory=dict)
 
+    @property
+    def position(self) -> Position:
+        return self.formula.position
+
 
 Check = Expectation | Assertion
 

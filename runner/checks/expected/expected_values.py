@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from specrun.checks.outputs.chunked_arrays import CHUNK, ChunkedArray, ConstantArray
+from specrun.checks.outputs.chunked_arrays import CHUNK, ChunkedArray, ConstantArray, UnstoredArray
 from specrun.checks.outputs.snapshot import BufferView, Snapshot, field_arrays, leaf_of
 from specrun.data import conversion
 from specrun.data.conversion import check_shape, show_shape, store
@@ -100,17 +100,12 @@ def expected_value(
     return evaluate_exactly(formula, scope, value_in) if is_integer else value_in(scope)
 
 
-class FormulaArray(ChunkedArray):
+class FormulaArray(UnstoredArray):
     """A chunked array that evaluates an element-wise formula for just the values that are read."""
 
     def __init__(self, scalar: Scalar, target: BufferView, formula: Formula, scope: Scope) -> None:
         super().__init__(scalar, target.shape)
         self._name, self._formula, self._scope = target.name, formula, scope
-
-    def read_range(self, start: int, stop: int) -> NDArray[Any]:
-        out = np.empty(stop - start, self.scalar.storage)
-        self.read_into(out, start)
-        return out
 
     def read_into(self, out: NDArray[Any], start: int) -> None:
         # Smaller steps would fit the CPU cache, but the reading threads would then contend for the GIL.

@@ -68,6 +68,19 @@ class ChunkedArray(ABC):
         return found
 
 
+class UnstoredArray(ChunkedArray):
+    """A chunked array whose values are not in memory, so that each read fills a new array."""
+
+    @abstractmethod
+    def read_into(self, out: NDArray[Any], start: int) -> None:
+        """Fill `out` with the values from flat index `start` on."""
+
+    def read_range(self, start: int, stop: int) -> NDArray[Any]:
+        out = np.empty(stop - start, self.scalar.storage)
+        self.read_into(out, start)
+        return out
+
+
 class HostArray(ChunkedArray):
     """A chunked array over a NumPy array, which need not be contiguous."""
 

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from specrun.checks.outputs.chunked_arrays import ChunkedArray, Indices
+from specrun.checks.outputs.chunked_arrays import Indices, UnstoredArray
 from specrun.dtypes import Scalar
 from specrun.values import bytes_of
 
@@ -39,7 +39,7 @@ def write_npy(
     return checksum.hexdigest()
 
 
-class FileArray(ChunkedArray):
+class FileArray(UnstoredArray):
     """A chunked array stored in a file from `offset` on.
 
     It keeps the file open, so it stays readable even if another run replaces the file.
@@ -49,11 +49,6 @@ class FileArray(ChunkedArray):
         super().__init__(scalar, shape)
         self._descriptor, self._offset = descriptor, offset
         weakref.finalize(self, os.close, descriptor)
-
-    def read_range(self, start: int, stop: int) -> NDArray[Any]:
-        out = np.empty(stop - start, self.scalar.storage)
-        self.read_into(out, start)
-        return out
 
     def read_into(self, out: NDArray[Any], start: int) -> None:
         left, offset = bytes_of(out), self._offset + start * self.scalar.size

@@ -41,10 +41,6 @@ _FIX_FOR_LOOSE = "Compare with values that the kernel cannot affect, as tightly 
 _FIX_FOR_COPY = "Say what the values must be, with data whose results differ from the input."
 
 
-def position_of(check: Check) -> Position:
-    return check.formula.position if isinstance(check, Assertion) else check.position
-
-
 class WeakCheckFinder:
     """Finds out whether a trivial kernel would pass one check of a case, or all of them together.
 
@@ -61,7 +57,7 @@ class WeakCheckFinder:
 
     def examine(self, check: Check, snapshot: Snapshot, comparisons: Sequence[Comparison] = ()) -> None:
         """Take in a check that has passed. Without `comparisons`, its expected values are computed here."""
-        position = position_of(check)
+        position = check.position
         is_sound = isinstance(check, Assertion) or self._by_check.get(position, True) is None
         if is_sound and self._passing == frozenset():
             return

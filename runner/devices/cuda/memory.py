@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any
 
@@ -40,16 +41,40 @@ def poisoned(item_bytes: bytes, size: int) -> NDArray[np.uint8]:
     return np.frombuffer(item_bytes * (size // len(item_bytes)), np.uint8)
 
 
-class GpuBuffer:
+class GpuBuffer(ABC):
     """A buffer in `memory`, between two guard zones of `guard` bytes each. A module's variable has none."""
 
-    def __init__(self, buffer: Buffer, memory: Any, guard: int, number: int) -> None:
+    def __init__(self, buffer: Buffer, memory: Any, guard: int) -> None:
         self.buffer, self.memory, self.guard = buffer, memory, guard
         self.size = buffer.nbytes
         self.address: int = memory.ptr + guard
+        self.host_copy: NDArray[np.uint8] | None = None
+
+    def initial_bytes(self, contents: Contents, second_poison: bool) -> NDArray[np.uint8]:
+        if self.buffer.initial is None:
+            return poisoned(poison(self.buffer.type, second_poison), self.size)
+        return bytes_of(contents.initial(self.buffer.name).array)
+
+    @abstractmethod
+    def fill(self, contents: Contents, second_poison: bool, resolve: Callable[[Reference], bytes]) -> None:
+        """Write the initial contents and the guard zones."""
+
+    @abstractmethod
+    def read(self) -> NDArray[np.uint8] | GpuBytes:
+        """The contents, in their logical form."""
+
+    @abstractmethod
+    def damage(self, launch: Launch | None) -> Finding | None:
+        """The finding for an overwritten guard zone, if there is one."""
+
+
+class DenseGpuBuffer(GpuBuffer):
+    """A buffer whose elements follow one another from the start of its memory."""
+
+    def __init__(self, buffer: Buffer, memory: Any, guard: int, number: int) -> None:
+        super().__init__(buffer, memory, guard)
         self.zones = [pattern(buffer.type, 2 * number + side)[:guard] for side in (0, 1)]
         self.patches: list[tuple[int, bytes, bytes]] = []
-        self.host_copy: NDArray[np.uint8] | None = None
 
     @property
     def is_small(self) -> bool:
@@ -69,11 +94,6 @@ class GpuBuffer:
             self.patches.append((start, value, image[start : start + len(value)].tobytes()))
             image.data[start : start + len(value)] = value
         upload(self.memory.ptr, image)
-
-    def initial_bytes(self, contents: Contents, second_poison: bool) -> NDArray[np.uint8]:
-        if self.buffer.initial is None:
-            return poisoned(poison(self.buffer.type, second_poison), self.size)
-        return bytes_of(contents.initial(self.buffer.name).array)
 
     def _fill_large(self, contents: Contents, second_poison: bool) -> None:
         upload(self.memory.ptr, self.zones[0])
@@ -100,7 +120,6 @@ class GpuBuffer:
         return GpuBytes(self._on_device())
 
     def damage(self, launch: Launch | None) -> Finding | None:
-        """The finding for an overwritten guard zone, if there is one."""
         if not self.guard:
             return None
         if self.is_small:

@@ -15,7 +15,7 @@ from specrun.devices.cuda.arrays import GpuArray, surface_object, texture_object
 from specrun.devices.cuda.driver import DriverError, set_stack_size
 from specrun.devices.cuda.faults import as_driver_errors, launch_problem
 from specrun.devices.cuda.guard_zones import GUARD_BYTES
-from specrun.devices.cuda.memory import GpuBuffer, poisoned
+from specrun.devices.cuda.memory import DenseGpuBuffer, GpuBuffer, poisoned
 from specrun.devices.cuda.modules import GpuModule, ReadyLaunch
 from specrun.devices.cuda.output_capture import captured
 from specrun.devices.cuda.sanitizer import SanitizerLog, read_reports
@@ -59,8 +59,10 @@ class CudaSession:
 
     def _allocate(self, buffer: Buffer, number: int) -> GpuBuffer:
         if binding := self.plan.bindings.get(buffer.name):
-            return GpuBuffer(buffer, self.modules[binding.module.key].variable(binding.variable), 0, number)
-        kind = StridedGpuBuffer if buffer.layout else GpuBuffer
+            return DenseGpuBuffer(
+                buffer, self.modules[binding.module.key].variable(binding.variable), 0, number
+            )
+        kind = StridedGpuBuffer if buffer.layout else DenseGpuBuffer
         if self.sanitizer:  # it knows the bounds of allocations, but not of blocks within a pool
             return kind(buffer, cupy.cuda.MemoryPointer(cupy.cuda.Memory(buffer.span), 0), 0, number)
         return kind(buffer, cupy.cuda.alloc(buffer.span + 2 * GUARD_BYTES), GUARD_BYTES, number)

@@ -24,7 +24,7 @@ class StridedGpuBuffer(GpuBuffer):
     """A buffer with a layout. It is assembled and checked on the host, whatever its size."""
 
     def __init__(self, buffer: Buffer, memory: Any, guard: int, number: int) -> None:
-        super().__init__(buffer, memory, guard, number)
+        super().__init__(buffer, memory, guard)
         assert buffer.layout
         self.layout, self.total = buffer.layout, buffer.span + 2 * guard
         self.ranges = [

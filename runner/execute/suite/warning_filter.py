@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from specrun.checks.weakness.finder import position_of, weak_checks_without_launch
+from specrun.checks.weakness.finder import weak_checks_without_launch
 from specrun.data.contents import Contents
 from specrun.execute.settings import RunSettings
 from specrun.execute.suite.planning import plan_one
@@ -74,6 +74,6 @@ class WarningFilter:
             return _CaseStrength(plan.status == "skipped", frozenset())
         is_small = sum(item.nbytes for item in plan.dataset.items.values()) <= _MAX_BYTES
         warnings = weak_checks_without_launch(plan, Contents(plan.dataset)) if is_small else []
-        checks = {position_of(check) for checkpoint in checkpoints_of(plan) for check in checkpoint.checks}
+        checks = {check.position for checkpoint in checkpoints_of(plan) for check in checkpoint.checks}
         weak = {warning.position for warning in warnings if warning.buffer}
         return _CaseStrength(not warnings, frozenset(checks - weak))

@@ -13,6 +13,7 @@ from typing import Any
 import triton.language as tl
 from triton.backends.compiler import GPUTarget
 
+from specrun.dtypes import dense_strides
 from specrun.kernels.triton.messages import TYPE_NAMES, TensorValue
 from specrun.target import WARP_SIZE, Target
 
@@ -91,10 +92,8 @@ class TensorStandIn:
         return self.value.strides if axis is None else self.value.strides[axis]
 
     def is_contiguous(self) -> bool:
-        return all(
-            self.shape[axis] == 1 or stride == prod(self.shape[axis + 1 :])
-            for axis, stride in enumerate(self.value.strides)
-        )
+        axes = zip(self.shape, self.value.strides, dense_strides(self.shape), strict=True)
+        return all(length == 1 or stride == dense for length, stride, dense in axes)
 
     def zero_(self) -> TensorStandIn:
         self.is_zeroed = True
