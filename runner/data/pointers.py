@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from math import prod
 from typing import TYPE_CHECKING, Any
 
@@ -54,6 +55,10 @@ def strided_view(formula: Formula, dataset: Declarations, scope: Scope) -> tuple
         title = f"`{formula.text}` runs backwards, so no pointer can stand for it"
         raise mistake(title, formula.position, "Pass a view that runs forwards, such as `x[n - 1:]`.")
     offset, start = _address(part.array) - _address(whole.array), start_of(buffer)
+    if not part.array.size and buffer.shape:
+        # NumPy puts an empty view at the start. With one more row it shows where `x[n:]`, the end, is.
+        longer = _placeholder(replace(buffer, shape=(buffer.shape[0] + 1, *buffer.shape[1:])), buffer.strides)
+        offset = _address(view.apply(longer, scope).array) - _address(longer.array)
     if is_packed(buffer.type):
         if offset % 2:
             title = f"`{formula.text}` starts in the middle of a byte, so no pointer can stand for it"

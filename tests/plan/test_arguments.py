@@ -233,3 +233,19 @@ def test_a_buffer_passed_only_as_const_must_not_change(run_case, device):
 @pytest.mark.parametrize("way", [("", "x"), (", access: write", "y")])
 def test_a_buffer_that_is_also_writable_may_change(run_case, device, way):
     assert run_case(WRITES_TO_CONST % way, device).status == "passed"
+
+
+def test_an_empty_view_at_the_end_of_a_buffer_points_past_its_last_element(run_case, device):
+    case = run_case(
+        """
+        modules:
+          main: {source: "__global__ void length(int* first, int* last, int* y) { *y = last - first; }"}
+        buffers:
+          x: {type: i32, shape: [2, 4], fill: 0}
+          y: {type: i32, shape: 1}
+        launches: [{kernel: length, grid: 1, block: 1, args: [x, "x[2:]", y]}]
+        expect: {y: [8]}
+        """,
+        device,
+    )
+    assert case.status == "passed"
