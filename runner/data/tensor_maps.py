@@ -5,12 +5,15 @@ from __future__ import annotations
 from math import prod
 from typing import TYPE_CHECKING
 
-from specrun.data.buffers import TENSOR_MAP_TYPES, TensorMap
+from numpy.lib.stride_tricks import as_strided
+
+from specrun.data.buffers import TENSOR_MAP_TYPES, Buffer, Pointer, TensorMap
 from specrun.data.conversion import show_shape
 from specrun.data.pointers import strided_view
-from specrun.dtypes import round_up
+from specrun.dtypes import dense_strides, round_up
 from specrun.formula.evaluation.evaluate import evaluate, evaluate_integer
 from specrun.results import Problems, counted, mistake
+from specrun.values import TypedArray
 
 if TYPE_CHECKING:
     from specrun.data.contents import Declarations
@@ -21,6 +24,8 @@ if TYPE_CHECKING:
 _MOST_AXES = 5
 _ALIGNMENT = 16
 _LONGEST_AXIS = 1 << 32
+_LARGEST_STRIDE = 1 << 40
+_MOST_ELEMENTS = 1 << 56
 _LONGEST_BOX_AXIS = 256
 _LARGEST_BOX = 228 << 10
 _LARGEST_ELEMENT_STRIDE = 8
@@ -29,7 +34,7 @@ _SWIZZLES = (32, 64, 128)
 
 def tensor_map_of(argument: TensorMapArgument, dataset: Declarations, scope: Scope) -> TensorMap:
     formula = argument.tensor_map
-    pointer, view = strided_view(formula, dataset, scope)
+    pointer, view = mapped_tensor(argument, dataset, scope)
     shape, strides = view.array.shape, view.array.strides
     if view.type.name not in TENSOR_MAP_TYPES:
         title = f"a tensor map cannot describe the {view.type.name} values of `{formula}`"
@@ -57,6 +62,33 @@ def tensor_map_of(argument: TensorMapArgument, dataset: Declarations, scope: Sco
             check(tensor_map, argument)
     problems.stop_if_any()
     return tensor_map
+
+
+def mapped_tensor(
+    argument: TensorMapArgument, dataset: Declarations, scope: Scope
+) -> tuple[Pointer, TypedArray]:
+    """Where a map's tensor starts, and a placeholder with its layout: the view's, unless `shape` is given."""
+    pointer, view = strided_view(argument.tensor_map, dataset, scope)
+    if not (argument.shape or argument.strides):
+        return pointer, view
+    shape = tuple(evaluate_integer(each, scope, "`shape`") for each in argument.shape) or view.array.shape
+    strides = tuple(evaluate_integer(each, scope, "`strides`") for each in argument.strides)
+    if strides and (len(strides) != len(shape) or not all(0 <= each < _LARGEST_STRIDE for each in strides)):
+        title = f"these `strides` do not fit the shape {show_shape(shape)}"
+        raise mistake(title, argument.where("strides"), "Give one for each axis, and none below 0.")
+    position = argument.where("shape" if argument.shape else "strides")
+    if len(shape) > _MOST_AXES or min(shape, default=0) < 1 or prod(shape) >= _MOST_ELEMENTS:
+        fix = f"Give 1 to {_MOST_AXES} axes, each with 1 to {_LONGEST_AXIS:,} elements."
+        raise mistake(f"a tensor map cannot have the shape {show_shape(shape)}", position, fix)
+    size, strides = view.type.size, strides or dense_strides(shape)
+    reach = 1 + sum((length - 1) * stride for length, stride in zip(shape, strides, strict=True))
+    buffer = dataset.items[pointer.buffer]
+    assert isinstance(buffer, Buffer)
+    if reach > (room := (buffer.span - pointer.offset) // size):
+        title = f"this tensor reaches over {reach:,} elements, and `{pointer.buffer}` has {room:,} from there"
+        raise mistake(title, position, f"Make `{pointer.buffer}` larger, or the tensor smaller.")
+    in_bytes = tuple(stride * size for stride in strides)
+    return pointer, TypedArray(view.type, as_strided(view.array, shape, in_bytes, writeable=False))
 
 
 def _lengths(argument: TensorMapArgument, key: str, axes: int, most: int, scope: Scope) -> tuple[int, ...]:

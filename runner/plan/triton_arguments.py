@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from specrun.data.buffers import Pointer
 from specrun.data.dataset import Dataset
 from specrun.data.pointers import strided_view
+from specrun.data.tensor_maps import mapped_tensor
 from specrun.dtypes import Scalar
 from specrun.formula.evaluation.evaluate import evaluate, evaluate_integer
 from specrun.formula.parsing.formula import Formula
@@ -70,7 +72,8 @@ def _descriptor(argument: TensorMapArgument, dataset: Dataset, scope: Scope) -> 
         raise mistake(title, argument.at, "Give only `tensor_map`, `box` and perhaps `fill`.")
     # Triton checks the rest. A config's hook may change the box, and the compiler splits a large one.
     box = tuple(evaluate_integer(length, scope, "`box`") for length in argument.box)
-    return DescriptorValue(_tensor(argument.tensor_map, dataset, scope), box, argument.fill)
+    tensor = _tensor(argument.tensor_map, *mapped_tensor(argument, dataset, scope))
+    return DescriptorValue(tensor, box, argument.fill)
 
 
 def _typed(argument: TypedArgument, written: Any) -> TritonValue:
@@ -90,7 +93,7 @@ def _formula_value(formula: Formula, dataset: Dataset, scope: Scope) -> TritonVa
     if formula.text == "null":
         return None
     if names_memory(formula, dataset):
-        return _tensor(formula, dataset, scope)
+        return _tensor(formula, *strided_view(formula, dataset, scope))
     if name and name != "i" and name not in scope.names:
         return WordValue(name)
     value = evaluate(formula, scope)
@@ -112,8 +115,7 @@ def _plain(value: Any, position: Position) -> TritonValue:
     raise mistake("a Triton kernel cannot take this value", position, _FORMS)
 
 
-def _tensor(formula: Formula, dataset: Dataset, scope: Scope) -> TensorValue:
-    pointer, part = strided_view(formula, dataset, scope)
+def _tensor(formula: Formula, pointer: Pointer, part: TypedArray) -> TensorValue:
     element, array = part.type, part.array
     name = _PASSED_AS.get(element.name, element.name)
     if name not in TYPE_NAMES:

@@ -55,6 +55,12 @@ WAYS = {
     "a field": spec("field", f"{{Job: {{row: 1, map: {MAP}}}}}", WHOLE),
     "a buffer": spec("pointed", "maps", WHOLE, more=f"maps: {{type: tensor_map, values: [{MAP}, {MAP}]}}"),
     "a view": spec("direct", '0, {tensor_map: "x[2:, :6]", box: [2, 4]}', "[28, 29, 0, 0, 0, 0, 0, 0]"),
+    "its own layout": spec(
+        "direct",
+        '0, {tensor_map: "x[4:]", shape: [3, 6], strides: [12, 1], box: [2, 4]}',
+        "[20, 21, 0, 0, 32, 33, 0, 0]",
+        x="{type: i32, shape: 34, formula: i}",
+    ),
     "steps": spec(
         "direct",
         "0, {tensor_map: x, box: [4, 4], element_strides: [2, 1]}",
@@ -81,6 +87,9 @@ def test_the_kernel_receives_the_map(run_case, device, text):
         ("{tensor_map: x, box: [2, 4], fill: nan}", "`fill: nan` needs floats"),
         ("{tensor_map: x, box: [2, 4], element_strides: [1, 2]}", "ignores the last number"),
         ('{tensor_map: "x[:, 1:]", box: [2, 4]}', "starts at a multiple of 16 bytes"),
+        ("{tensor_map: x, shape: [3, 8], strides: [16, 1], box: [2, 4]}", "reaches over 40 elements"),
+        ("{tensor_map: x, strides: [8], box: [2, 4]}", "do not fit the shape"),
+        ("{tensor_map: x, shape: [0, 8], box: [2, 4]}", "cannot have the shape"),
         ('{tensor_map: "x[:, ::2]", box: [2, 4]}', "needs a contiguous last axis"),
     ],
 )

@@ -67,6 +67,7 @@ launches:
         threads: n
         args: [{tensor_map: x, box: [8, 8], swizzle: 32, element_strides: [2, 1], fill: nan}]
         assert: all(y == 0)
+      - {kernel: k, threads: n, args: [{tensor_map: x, box: [8, 8], shape: [8, 8], strides: [16, 1]}]}
       - {kernel: k, threads: n, args: [{cpp: "make_shape({{ n }}, 2)"}]}
 expect:
   x: unchanged

@@ -124,6 +124,14 @@ class TensorMapArgument(SpecModel):
         tuple[Formula, ...],
         Key(several(LENGTH, 1), "The shape of the tile that one copy moves, rows first.", "[64, 64]"),
     ]
+    shape: Annotated[
+        tuple[Formula, ...],
+        Key(several(LENGTH, 1), "The tensor's shape, if it is not that of the buffer or view.", "[8, 64]"),
+    ] = ()
+    strides: Annotated[
+        tuple[Formula, ...],
+        Key(several(LENGTH, 1), "The tensor's strides in elements, if `shape` is not dense.", "[128, 1]"),
+    ] = ()
     swizzle: Annotated[
         Formula | None,
         Key(FORMULA, "The swizzle in shared memory: `none`, or 32, 64 or 128 bytes.", "128"),
