@@ -17,6 +17,7 @@ from specrun.spec.guesses import GUESS_MARK
 CHECK_GUESSES = " Check each line marked GUESS."
 _WIDTH = 100
 _SECTIONS = {
+    "requires": "The case is skipped on a device that lacks this.",
     "params": "Numbers with a name. Change one here, or for a single run with `--set NAME=VALUE`.",
     "let": "Names for values that follow from the data.",
     "types": "The kernel's structs.",
@@ -122,7 +123,7 @@ def _lines(entry: DraftEntry, indent: str) -> Iterator[str]:
     yield from comment(entry.guess and GUESS_MARK + _sentence(entry.guess), indent)
     dash = "-" if entry.is_item else ""
     key = f"{flow_yaml(entry.key)}:" if entry.key else ""
-    value = "" if entry.value is None else flow_yaml(entry.value)
+    value = "" if entry.below and entry.value is None else flow_yaml(entry.value)
     yield indent + " ".join(filter(None, (dash, key, value)))
     for inner in entry.below:
         yield from _lines(inner, indent + "  ")

@@ -16,7 +16,7 @@ from specrun.kernels.reflection.ptx_entries import with_ptx_types
 from specrun.results import mistake
 from specrun.target import Target
 
-_FATBIN_MAGIC = b"\x50\xed\x55\xba"
+FATBIN_MAGIC = b"\x50\xed\x55\xba"
 _FATBIN_HEADER = struct.Struct("<6xHQ")
 _MEMBER_HEADER = struct.Struct("<H2xIQI8xI8xQ8xQ")
 _PTX, _CUBIN = 1, 2
@@ -58,12 +58,27 @@ def build_binary(source: ModuleSource, target: Target) -> Build:
         raise mistake(title, source.declared or source.origin, fix, kind="compile") from None
 
 
-def _build(image: bytes, source: ModuleSource, target: Target) -> Build:
-    members = sorted(_members(image), key=lambda member: member.architecture.number, reverse=True)
-    cubins = [member for member in members if member.kind == _CUBIN]
-    native = [member for member in cubins if member.architecture.runs_natively_on(target)]
-    texts = [member for member in members if member.kind == _PTX and member.architecture.compiles_for(target)]
+def is_binary(image: bytes) -> bool:
+    return image.startswith((cubin.MAGIC, FATBIN_MAGIC))
+
+
+def members_for(image: bytes, target: Target) -> tuple[str | None, bytes | None]:
+    """The newest PTX and the newest cubin in a binary that a device can run. Raises ValueError."""
+    members = _newest_first(image)
+    texts = [each for each in members if each.kind == _PTX and each.architecture.compiles_for(target)]
+    native = [each for each in members if each.kind == _CUBIN and each.architecture.runs_natively_on(target)]
     ptx = texts[0].content().rstrip(b"\0").decode("utf-8", "replace") if texts else None
+    return ptx, native[0].content() if native else None
+
+
+def _newest_first(image: bytes) -> list[_Member]:
+    return sorted(_members(image), key=lambda member: member.architecture.number, reverse=True)
+
+
+def _build(image: bytes, source: ModuleSource, target: Target) -> Build:
+    members = _newest_first(image)
+    cubins = [member for member in members if member.kind == _CUBIN]
+    ptx, native = members_for(image, target)
     if ptx and not native:
         build = build_ptx(ModuleSource("ptx", ptx, source.origin), target)
         return Build(digest(image), ptx, image, build.kernels, build.variables)
@@ -72,7 +87,7 @@ def _build(image: bytes, source: ModuleSource, target: Target) -> Build:
     # Without a GPU any cubin is good enough to check a spec's arguments.
     if not native and (target.kind == "cuda" or not cubins):
         raise unsupported(members[0].architecture, source, target, _REBUILD)
-    found = cubin.read_cubin((native or cubins)[0].content())
+    found = cubin.read_cubin(native or cubins[0].content())
     return Build(digest(image), ptx, image, tuple(with_ptx_types(found.kernels, ptx or "")), found.variables)
 
 
@@ -80,7 +95,7 @@ def _members(image: bytes) -> Iterator[_Member]:
     if image.startswith(cubin.MAGIC):
         yield _Member(_CUBIN, cubin.read_cubin(image).architecture, image)
         return
-    if not image.startswith(_FATBIN_MAGIC) or len(image) < _FATBIN_HEADER.size:
+    if not image.startswith(FATBIN_MAGIC) or len(image) < _FATBIN_HEADER.size:
         raise ValueError("it is neither a cubin nor a fatbin")
     at, length = _FATBIN_HEADER.unpack_from(image)
     end = at + length

@@ -45,6 +45,15 @@ class _Section:
     content: bytes
 
 
+@dataclass(frozen=True)
+class _ElfSymbol:
+    name: str
+    offset: int
+    size: int
+    is_kernel: bool
+    variable_section: _Section | None
+
+
 def read_cubin(image: bytes, before_linking: bool = False) -> Cubin:
     """Parse a cubin. If it is not a valid one, raise ValueError with the reason in plain words."""
     try:
@@ -65,16 +74,49 @@ def _read(image: bytes) -> Cubin:
     architecture = _architecture(image[8], flags, sections.get(".nv.compat"))
     counts = (value for code, value in _attributes(sections.get(".nv.info")) if code == _REGISTERS)
     registers = dict(struct.unpack("<II", value) for value in counts)
-    with_variables = {index for index, section in enumerate(in_order) if section.name in _VARIABLE_SECTIONS}
     kernels, variables = [], []
-    for index, entry in enumerate(struct.iter_unpack("<IBBHQQ", sections[".symtab"].content)):
-        name, kind, other, section, _, size = entry
-        symbol = _string(sections[".strtab"].content, name)
-        if kind & 0xF == _FUNCTION and other & _ENTRY_FLAG:
-            kernels.append(_kernel(symbol, sections, registers.get(index), architecture))
-        elif kind & 0xF in (_OBJECT, _OLD_CUDA_OBJECT) and section in with_variables:
-            variables.append(ModuleVariable(demangle(symbol), symbol, size))
+    for index, symbol in enumerate(_symbols(in_order)):
+        if symbol.is_kernel:
+            kernels.append(_kernel(symbol.name, sections, registers.get(index), architecture))
+        elif symbol.variable_section:
+            variables.append(ModuleVariable(demangle(symbol.name), symbol.name, symbol.size))
     return Cubin(architecture, tuple(kernels), tuple(variables))
+
+
+def initial_values(image: bytes) -> dict[str, bytes]:
+    """The initial bytes of a valid cubin's variables, without those that the loader fills with addresses."""
+    sections, values = _sections(image), {}
+    relocated = {
+        (section.name.removeprefix(prefix), offset)
+        for section in sections
+        for prefix, entry in ((".rel", "<Q8x"), (".rela", "<Q16x"))
+        if section.name.removeprefix(prefix) in _VARIABLE_SECTIONS and section.name.startswith(prefix)
+        for (offset,) in struct.iter_unpack(entry, section.content)
+    }
+    for symbol in _symbols(sections):
+        section, span = symbol.variable_section, range(symbol.offset, symbol.offset + symbol.size)
+        if section and not any(name == section.name and offset in span for name, offset in relocated):
+            values[symbol.name] = section.content[span.start : span.stop] or bytes(symbol.size)
+    return values
+
+
+def embedded_ptx(image: bytes) -> str | None:
+    """The PTX that a valid cubin was made from. It is there, without line numbers, after `-lineinfo`."""
+    texts = [section.content for section in _sections(image) if section.name.startswith(".nv_debug_ptx_txt")]
+    return texts[0].replace(b"\0", b"\n").decode("utf-8", "replace") if len(texts) == 1 else None
+
+
+def _symbols(in_order: list[_Section]) -> Iterator[_ElfSymbol]:
+    contents = {section.name: section.content for section in in_order}
+    with_variables = {index: each for index, each in enumerate(in_order) if each.name in _VARIABLE_SECTIONS}
+    for name, kind, other, section, offset, size in struct.iter_unpack("<IBBHQQ", contents[".symtab"]):
+        yield _ElfSymbol(
+            _string(contents[".strtab"], name),
+            offset,
+            size,
+            kind & 0xF == _FUNCTION and bool(other & _ENTRY_FLAG),
+            with_variables.get(section) if kind & 0xF in (_OBJECT, _OLD_CUDA_OBJECT) else None,
+        )
 
 
 def _architecture(version: int, flags: int, compatibility: _Section | None) -> Architecture:

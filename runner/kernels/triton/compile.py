@@ -10,7 +10,7 @@ from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
-from specrun.dtypes import SCALARS, TENSOR_MAP
+from specrun.dtypes import SCALARS, TENSOR_MAP, DType
 from specrun.kernels.cache import FileDependencies, digest
 from specrun.kernels.compiler import nvrtc
 from specrun.kernels.compiler.options import Architecture, settings_of, unsupported
@@ -113,9 +113,12 @@ def _with_true_lines(ptx: str) -> str:
     return _INLINE_ASSEMBLY.sub(lambda match: re.sub(r"\.loc\s.*", "", match[0]), ptx)
 
 
+def type_in_signature(kind: str) -> DType | None:
+    """The type that Triton's signatures write as `*fp32`, `i64` or `tensordesc`."""
+    if kind.startswith("*"):
+        return pointer_type(_SCALARS.get(kind.lstrip("*k")), const=kind.startswith("*k"))
+    return TENSOR_MAP if kind == "tensordesc" else _SCALARS.get(kind)
+
+
 def _parameter(passed: PassedValue, placed: Parameter) -> Parameter:
-    if passed.type.startswith("*"):
-        dtype = pointer_type(_SCALARS.get(passed.type.lstrip("*k")), const=passed.type.startswith("*k"))
-        return replace(placed, name=passed.name, spelling=passed.type, type=dtype)
-    element = TENSOR_MAP if passed.type == "tensordesc" else _SCALARS[passed.type]
-    return replace(placed, name=passed.name, spelling=passed.type, type=element)
+    return replace(placed, name=passed.name, spelling=passed.type, type=type_in_signature(passed.type))
