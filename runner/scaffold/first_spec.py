@@ -41,7 +41,7 @@ def write_first_spec(request: InitRequest) -> str:
     if request.source and is_triton:
         name = choose_triton_kernel(request.source, request.kernel)
         draft = Draft(f"A test of the Triton kernel `{name}`. Run it with `--allow-python`.", folder)
-        draft_for_triton(request.source, name, draft)
+        draft_for_triton(request.source, name, request.files, draft)
         text = draft.text()
     elif request.source:
         chosen = choose_kernel(request.source, request.kernel)
@@ -65,9 +65,6 @@ def _check(request: InitRequest) -> None:
     if bool(request.source) == bool(request.template):
         fix = "Write `specrun init kernel.cu`, or `specrun init --template map`."
         raise mistake("give either a kernel's file or a template", None, fix)
-    if request.files and request.source and request.source.language == "triton":
-        fix = "Leave it out, and then give the buffers their `file` in the spec."
-        raise mistake("`--from` does not cover Triton kernels", None, fix)
     if request.formula and not (request.template and request.files):
         raise mistake(
             "`--formula` is for a template with a sheet", None, "Add `--template map --from SHEET`."

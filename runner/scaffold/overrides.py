@@ -11,7 +11,12 @@ from specrun.scaffold.tolerances import set_tolerance
 from specrun.spec.document.yaml_text import KeyPath, YamlText, as_yaml
 
 # Where a draft has its numbers. An argument that names a param is found as that param.
-_PLACES: tuple[KeyPath, ...] = ((0, "params"), (0, "let"), (0, "launches", 0, "args"))
+_PLACES: tuple[KeyPath, ...] = (
+    (0, "params"),
+    (0, "let"),
+    (0, "launches", 0, "args"),
+    (0, "modules", "main", "with"),
+)
 
 
 @dataclass(frozen=True)

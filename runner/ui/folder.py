@@ -52,7 +52,16 @@ def as_arguments(specs: list[str]) -> list[str]:
     """The paths for a command that takes these specs, which is `.` if that finds the same ones."""
     if specs == [os.path.normpath(spec) for spec in find_specs(["."])]:
         return ["."]
-    return [f"./{spec}" if spec.startswith("-") else spec for spec in specs]
+    return list(map(as_argument, specs))
+
+
+def case_arguments(spec: str, case_id: str) -> list[str]:
+    """The arguments of a command that choose one case."""
+    return [as_argument(spec), *([] if case_id == Path(spec).stem else ["--case", case_id])]
+
+
+def as_argument(path: str) -> str:
+    return f"./{path}" if path.startswith("-") else path
 
 
 def files_ending_in(suffixes: Collection[str]) -> list[str]:

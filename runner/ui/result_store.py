@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import shlex
 import shutil
 import time
 from collections.abc import Iterable, Sequence
@@ -16,7 +17,7 @@ from specrun.files import replacing
 from specrun.plan.naming import file_name
 from specrun.results import CaseResult, Finding, Kind, Status
 from specrun.ui.case_pages import Json, case_page
-from specrun.ui.folder import STATE, changed_at, inside, state_folder
+from specrun.ui.folder import STATE, case_arguments, changed_at, inside, state_folder
 from specrun.value_tables import ValueTable
 
 _SUMMARY, _PAGE = "summary.json", "page.json"
@@ -57,7 +58,11 @@ def store_result(
 ) -> None:
     """Replace a case's last result. The files of its tables are moved into the store."""
     result = replace(result, spec=os.path.normpath(result.spec))
-    page, folder = case_page(result, options), state_folder("results", _name(result.spec, result.id))
+    command = shlex.join(["specrun", "apply", *case_arguments(result.spec, result.id), *options])
+    page, folder = (
+        case_page(result) | {"rerun": command},
+        state_folder("results", _name(result.spec, result.id)),
+    )
     old = [file for file in folder.iterdir() if file.name not in (_SUMMARY, _PAGE)]
     stored = StoredResult(
         spec=result.spec,

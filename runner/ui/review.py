@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import shlex
 import threading
-from dataclasses import dataclass
 from pathlib import Path
 
 from specrun.checks.goldens.manifest import DamagedGolden
@@ -16,23 +15,15 @@ from specrun.plan.naming import file_name, golden_folder
 from specrun.reports.text import harmless
 from specrun.results import Problem, mistake
 from specrun.target import cpu_target, format_size
+from specrun.ui.advice import for_the_page
 from specrun.ui.case_pages import Json
-from specrun.ui.folder import PENDING, STATE, is_inside, state_folder
-from specrun.ui.golden_backups import GoldenBackup
+from specrun.ui.decisions import last_decision, undo_last_decision, undoable
+from specrun.ui.folder import PENDING, STATE, case_arguments, is_inside, state_folder
 from specrun.ui.golden_pages import golden_pages
 from specrun.ui.suite import SuiteView
 
 _ROOTS = (".",)
 _Entry = ReviewItem | UnusedGoldens
-
-
-@dataclass(frozen=True)
-class _Decision:
-    """An acceptance has a `backup`, and a rejection has the files that record it."""
-
-    text: str
-    backup: GoldenBackup | None = None
-    markers: tuple[Path, ...] = ()
 
 
 class GoldenReview:
@@ -42,15 +33,14 @@ class GoldenReview:
         self._suite, self._pending = suite, pending
         self._lock = threading.Lock()
         self._entries: dict[str, _Entry] = {}
-        self._decisions: list[_Decision] = []
 
     def queue(self) -> Json:
         with self._lock:
             notes = self._read_queue()
             return {
                 "items": [self._row(name, entry) for name, entry in self._entries.items()],
-                "notes": [harmless(note) for note in notes],
-                "undo": self._decisions[-1].text if self._decisions else "",
+                "notes": [for_the_page(harmless(note))[0] for note in notes],
+                "undo": last_decision(),
             }
 
     def item(self, name: str) -> list[Json]:
@@ -62,15 +52,11 @@ class GoldenReview:
         with self._lock:
             self._read_queue()
             entries = [self._entry(name) for name in names]
-            backup = GoldenBackup(store for entry in entries for store in _stores_changed_by(entry))
-            try:
+            stores = (store for entry in entries for store in _stores_changed_by(entry))
+            with undoable(f"accepting {_described(entries)}", stores):
                 record_accepted((entry for entry in entries if isinstance(entry, ReviewItem)), _ROOTS)
                 for unused in (entry for entry in entries if isinstance(entry, UnusedGoldens)):
                     delete(unused)
-            finally:
-                backup.changed()
-                self._decisions.append(_Decision(f"accepting {_described(entries)}", backup))
-                self._suite.changed()
 
     def reject(self, names: list[str]) -> None:
         """Leave the goldens as they are, and remember that these values were seen."""
@@ -78,21 +64,13 @@ class GoldenReview:
             text = f"rejecting {_described([self._entry(name) for name in names])}"
             folder = state_folder("rejected")
             markers = tuple(folder / name for name in names if not (folder / name).exists())
-            for marker in markers:
-                marker.touch(exist_ok=False)
-            self._decisions.append(_Decision(text, markers=markers))
-            self._suite.changed()
+            with undoable(text, created=markers):
+                for marker in markers:
+                    marker.touch(exist_ok=False)
 
     def undo(self) -> None:
         with self._lock:
-            if not self._decisions:
-                raise mistake("there is nothing to undo", None)
-            decision = self._decisions.pop()
-            self._suite.changed()
-            if decision.backup:
-                decision.backup.restore()
-            for marker in decision.markers:
-                marker.unlink(missing_ok=True)
+            undo_last_decision()
 
     def _read_queue(self) -> list[str]:
         """Read the entries again, and return remarks on what cannot be reviewed."""
@@ -127,9 +105,9 @@ class GoldenReview:
             command = "specrun golden prune . --yes"
             return row | {"id": entry.case_id, "status": "unused", "about": about, "command": command}
         output, case = entry.output, entry.case
-        words = ["specrun", "golden", "review", case.spec, *(["--case", case.id] if "[" in case.id else [])]
-        if self._pending and output.goldens[0].file.is_relative_to(self._pending):
-            words += ["--from", str(self._pending)]
+        is_given = self._pending and output.goldens[0].file.is_relative_to(self._pending)
+        source = str(self._pending if is_given else PENDING)
+        words = ["specrun", "golden", "review", *case_arguments(case.spec, case.id), "--from", source]
         about = "\n".join(filter(None, (*(each.title for each in output.findings), entry.remark)))
         return row | {
             "spec": case.spec,
@@ -158,7 +136,7 @@ def _described(entries: list[_Entry]) -> str:
 
 def _stores_changed_by(entry: _Entry) -> list[Path]:
     if isinstance(entry, UnusedGoldens):
-        return [entry.folder.parent.resolve()]
+        return [entry.folder.parent]
     store = golden_folder(entry.case.spec, entry.case.id).parent
     moves = moves_in(store, entry.case.spec, cpu_target(), _ROOTS).moves.values()
-    return [each.resolve() for each in (store, *(move.source.parent for move in moves))]
+    return [store, *(move.source.parent for move in moves)]

@@ -25,7 +25,7 @@ from specrun.results import Finding, Position, mistake
 from specrun.target import format_size
 from specrun.ui import new_test, uploads, value_rows
 from specrun.ui.case_pages import Json, findings_page
-from specrun.ui.editing import editor
+from specrun.ui.editing import data_files, editor
 from specrun.ui.result_store import stored_result
 from specrun.ui.review import GoldenReview
 from specrun.ui.runs import RunControl
@@ -39,7 +39,12 @@ _Endpoint = Callable[[Request], Awaitable[Response]]
 def routes(suite: SuiteView, runs: RunControl, review: GoldenReview, device: str) -> list[BaseRoute]:
     def about() -> Json:
         devices = {"auto": "Automatic", "cpu": "CPU", **_gpu_names()}
-        return {"folder": str(Path.cwd()), "devices": {device: device} | devices, "device": device}
+        return {
+            "folder": str(Path.cwd()),
+            "devices": {device: device} | devices,
+            "device": device,
+            "max_upload": uploads.MAX_BYTES,
+        }
 
     def state() -> Json:
         return {"version": suite.version, "run": runs.progress()}
@@ -53,12 +58,14 @@ def routes(suite: SuiteView, runs: RunControl, review: GoldenReview, device: str
 
     def changing_files(function: Callable[..., Any]) -> Callable[..., Any]:
         def call(**arguments: Any) -> Any:
-            answer = validate_call(function)(**arguments)
-            suite.changed()
-            return answer
+            try:
+                return validate_call(function)(**arguments)
+            finally:
+                suite.changed()
 
         return call
 
+    drafter = new_test.SpecDrafter(runs.allow_python)
     reading: dict[str, Callable[..., Any]] = {
         "about": about,
         "state": state,
@@ -72,19 +79,20 @@ def routes(suite: SuiteView, runs: RunControl, review: GoldenReview, device: str
         "review/item": review.item,
         "spec": editor.open_spec,
         "new/sources": new_test.sources,
-        "new/kernels": new_test.kernels_in,
     }
     posting: dict[str, Callable[..., Any]] = {
-        "run": runs.start,
+        "run": changing_files(runs.start),
         "stop": runs.stop,
-        "review/accept": review.accept,
-        "review/reject": review.reject,
-        "review/undo": review.undo,
+        "review/accept": changing_files(review.accept),
+        "review/reject": changing_files(review.reject),
+        "review/undo": changing_files(review.undo),
         "spec/edit": editor.edit,
         "spec/check": check,
+        "spec/files": data_files.files_of,
+        "spec/keep": changing_files(data_files.keep_upload),
         "spec/save": changing_files(editor.save),
-        "new/preview": new_test.preview,
-        "new/create": changing_files(new_test.create),
+        "new/preview": drafter.preview,
+        "new/create": changing_files(drafter.create),
     }
     shared = files("specrun.reports.html")
     return [

@@ -24,6 +24,7 @@ from specrun.execute.suite.observer import Observer
 from specrun.execute.suite.watch import files_named_in
 from specrun.results import CaseResult
 from specrun.target import Target
+from specrun.ui.advice import for_the_page
 from specrun.ui.folder import confine_specs
 from specrun.value_tables import TableRequest
 
@@ -84,7 +85,7 @@ def main() -> None:
     with TemporaryDirectory(dir=order.scratch) as folder:
         settings = replace(order.settings, tables=TableRequest(Path(folder).resolve()))
         result = run.apply(order.paths, settings, observer, observer.planned)
-    _tell(message=result.message)
+    _tell(message=for_the_page(result.message)[0])
     from specrun.execute.workers.process import end_warm_workers
 
     end_warm_workers()

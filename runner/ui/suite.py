@@ -14,6 +14,7 @@ from specrun.execute.suite.selection import load_spec
 from specrun.reports.text import harmless
 from specrun.results import CaseResult, mistake
 from specrun.spec.case import Case
+from specrun.ui.advice import for_the_page
 from specrun.ui.case_pages import Json, case_page
 from specrun.ui.folder import PENDING, STATE, known_spec, spec_paths
 from specrun.ui.result_store import stored_page, stored_result
@@ -79,7 +80,7 @@ def _row(case: Case | CaseResult) -> Json:
         return row
     return row | {
         "status": stored.status,
-        "why": harmless(stored.titles[0][1] if stored.titles else stored.reason),
+        "why": harmless(stored.titles[0][1] if stored.titles else for_the_page(stored.reason)[0]),
         "warnings": stored.warnings,
         "ended": stored.ended,
         "is_outdated": stored.is_outdated,

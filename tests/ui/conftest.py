@@ -5,12 +5,21 @@ import textwrap
 
 import pytest
 
+from tests.execute.specs import eventually
 from tests.ui.serving import serving
 
 
 @pytest.fixture(scope="session")
-def _server(tmp_path_factory):
-    with serving(tmp_path_factory.mktemp("served")) as server:
+def readable(tmp_path_factory):
+    """A folder outside the served one, which specs may read."""
+    return tmp_path_factory.mktemp("readable")
+
+
+@pytest.fixture(scope="session")
+def _server(tmp_path_factory, readable):
+    folder = tmp_path_factory.mktemp("served")
+    (folder / "from-ci").mkdir()
+    with serving(folder, "--pending", folder / "from-ci", "--allow-read", readable) as server:
         yield server
 
 
@@ -18,6 +27,7 @@ def _server(tmp_path_factory):
 def ui(_server):
     yield _server
     _server.post("stop")
+    eventually(lambda: (_server.progress() or {}).get("ended", True))
     for path in _server.folder.iterdir():
         shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
 

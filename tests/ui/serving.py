@@ -22,6 +22,7 @@ class Served:
     folder: Path
     origin: str
     key: str
+    process: subprocess.Popen
 
     def address(self, screen=""):
         return f"{self.origin}/?key={self.key}#{screen}"
@@ -45,13 +46,22 @@ class Served:
     def post(self, call, /, **body):
         return json.loads(self.send(self.path(call), json.dumps(body).encode())[1])
 
+    def start(self, *specs, device="cpu"):
+        assert self.post("run", device=device, specs=specs) is None
+
+    def progress(self):
+        return self.get("state")["run"]
+
     def run(self, *specs):
-        assert self.post("run", device="cpu", specs=specs) is None
-        eventually(lambda: self.get("state")["run"]["ended"])
+        self.start(*specs)
+        eventually(lambda: self.progress()["ended"])
+
+    def statuses(self):
+        return {case["id"]: case["status"] for spec in self.get("suite") for case in spec["cases"]}
 
 
 @contextmanager
-def serving(folder, *options):
+def serving(folder, *options, exit_code=0):
     command = [
         sys.executable,
         "-m",
@@ -68,11 +78,11 @@ def serving(folder, *options):
             found = next(
                 filter(None, (re.search(r"(http://\S+)/\?key=(\S+)", line) for line in server.stdout))
             )
-            yield Served(Path(folder), found[1], found[2])
+            yield Served(Path(folder), found[1], found[2], server)
         finally:
             server.send_signal(signal.SIGINT)
             try:
                 server.wait(30)
             finally:
                 server.kill()
-    assert server.returncode == 0
+    assert server.returncode == exit_code

@@ -5,7 +5,6 @@ import json
 import pytest
 
 from tests.execute import specs
-from tests.ui.serving import serving
 
 
 def refusal(answer):
@@ -48,7 +47,9 @@ def test_nothing_outside_the_folder_is_listed_or_written(ui, put, write):
         assert "outside the folder" in refusal(ui.get("spec", spec=path))
         assert "outside the folder" in refusal(ui.post("spec/save", spec=path, text="", version=""))
         assert "outside the folder" in refusal(ui.post("run", device="cpu", specs=[path]))
-    assert "outside the folder" in refusal(ui.get("new/kernels", file="link/kernel.cu"))
+    assert "outside the folder" in refusal(
+        ui.post("new/preview", test={"file": "link/kernel.cu"})["kernel_problem"]
+    )
     assert "cannot be the name" in refusal(
         ui.post("new/create", test={"name": "link/new", "template": "map"})
     )
@@ -66,31 +67,41 @@ def test_uploads_are_limited_in_name_kind_and_size(ui):
     assert len(list(ui.folder.rglob("*.csv"))) == 1
 
 
-def test_python_runs_only_if_allowed_and_results_survive_a_restart(write):
-    folder = specs.suite(write, a=specs.by_python("plus"))
-    write("ref.py", "open('ran', 'w').close()\ndef plus(x): return x + 1\n")
-    with serving(folder) as ui:
-        assert ui.post("spec/check", spec="a.yaml", text=specs.by_python("plus"))["cases"] == 1
-        ui.run()
-        assert not (folder / "ran").exists()
-    with serving(folder, "--allow-python") as ui:
-        assert "--allow-python" in json.dumps(ui.get("case", spec="a.yaml", id="a")["page"]["findings"])
-        ui.run()
-        assert ui.get("suite")[0]["cases"][0]["status"] == "passed"
-        assert (folder / "ran").exists()
+def test_a_spec_reads_only_the_folder_and_the_allowed_one(ui, put, write, readable):
+    outside = write("private.csv", "x\n" + "271828\n" * 8)
+    (readable / "public.csv").write_text("x\n" + "31.25\n" * 8)
+    texts = {
+        name: specs.PASSES.replace("formula: i", f"file: {file}, column: x")
+        for name, file in (("private", outside), ("public", readable / "public.csv"))
+    }
+    specs.suite(put, **texts)
+    ui.run()
+    assert ui.statuses() == {"private": "error", "public": "passed"}, ui.get("suite")
+    shown = {
+        name: json.dumps(
+            [ui.post(call, spec=f"{name}.yaml", text=text) for call in ("spec/check", "spec/files")]
+            + [
+                ui.get("case", spec=f"{name}.yaml", id=name),
+                ui.get("rows", spec=f"{name}.yaml", id=name, table=0),
+            ]
+        )
+        for name, text in texts.items()
+    }
+    assert "31.25" in shown["public"]
+    assert "271828" not in shown["private"]
+    assert shown["private"].count("is outside the folder") == 4
 
 
-def test_a_pending_folder_is_reviewed_but_not_recorded_through_a_link(write, command, tmp_path):
+def test_a_pending_folder_is_reviewed_but_not_recorded_through_a_link(ui, put, command, tmp_path):
     golden = specs.PASSES.replace("{formula: x + 1}", "golden")
-    folder = specs.suite(lambda name, text: write(f"suite/{name}", text), a=golden, b=golden)
+    folder = specs.suite(put, a=golden, b=golden)
     command("apply", folder, "--device", "cpu", "--pending", folder / "from-ci")
     (tmp_path / "outside").mkdir()
     (folder / "b.golden").symlink_to(tmp_path / "outside")
-    with serving(folder, "--pending", folder / "from-ci") as ui:
-        first, second = ui.get("review")["items"]
-        assert first["command"] == "specrun golden review a.yaml --from from-ci"
-        assert "outside the folder" in refusal(ui.post("review/accept", names=[second["name"]]))
-        assert ui.post("review/accept", names=[first["name"]]) is None
-        assert [item["id"] for item in ui.get("review")["items"]] == ["b"]
+    first, second = ui.get("review")["items"]
+    assert first["command"] == "specrun golden review a.yaml --from from-ci"
+    assert "outside the folder" in refusal(ui.post("review/accept", names=[second["name"]]))
+    assert ui.post("review/accept", names=[first["name"]]) is None
+    assert [item["id"] for item in ui.get("review")["items"]] == ["b"]
     assert len(list(folder.glob("a.golden/*/*.npy"))) == 1
     assert list((tmp_path / "outside").iterdir()) == []

@@ -37,6 +37,17 @@ def click(page, name):
     page.get_by_role("button", name=name, exact=True).first.click()
 
 
+def drop(page, target, *files):
+    """Drag files in from outside the browser, as the operating system would."""
+    target.scroll_into_view_if_needed()
+    box, browser = target.bounding_box(), page.context.new_cdp_session(page)
+    data = {"items": [], "files": list(map(str, files)), "dragOperationsMask": 1}
+    for kind in ("dragEnter", "dragOver", "drop"):
+        browser.send(
+            "Input.dispatchDragEvent", {"type": kind, "x": box["x"] + 9, "y": box["y"] + 9, "data": data}
+        )
+
+
 def test_a_run_shows_statuses_rows_and_both_sides_of_a_race(ui, put, page):
     page.goto(ui.address())
     expect(page.get_by_text("There is no test here yet")).to_be_visible()
@@ -79,54 +90,73 @@ def test_a_run_shows_statuses_rows_and_both_sides_of_a_race(ui, put, page):
     expect(page.locator("h2 .badge")).to_have_text("passed")
 
 
-def test_stop_ends_a_kernel_that_hangs_and_keeps_earlier_results(ui, put, page):
-    specs.suite(put, a=specs.PASSES, b=specs.spins(600))
+def test_only_the_ticked_cases_run_and_a_second_tab_sees_the_run_and_stops_it(ui, put, page):
+    spins = specs.spins(600).replace("params: {n: 1}", "matrix: {n: [1, 2]}")
+    specs.suite(put, a=specs.sizes(1, 2), ba=spins)
     page.goto(ui.address())
-    expect(page.locator(".row")).to_have_count(2)
-    click(page, "Run all")
-    expect(page.locator("#run")).to_contain_text("1 of 2 done")
-    assert ui.post("run", device="cpu")["findings"][0]["title"] == "a run is in progress"
-    click(page, "Stop")
-    expect(page.locator("#run")).to_contain_text("Stopped")
-    expect(page.locator(".row .why")).to_have_text(["passed", "not run"])
+    page.get_by_label("Select a[n=1]").check()
+    page.get_by_label("Select ba[n=2]").check()
+    click(page, "Run 2 selected")
+    expect(page.locator("#run code")).to_contain_text("--case 'a.yaml::a[n=1]' --case 'ba.yaml::ba[n=2]'")
+    with page.expect_popup() as opened:
+        page.evaluate("open('/')")
+    other = opened.value
+    expect(other.locator("#run")).to_contain_text("1 of 2 done")
+    click(other, "Run all")
+    expect(other.locator("dialog")).to_contain_text("a run is in progress")
+    click(other, "Close")
+    click(other, "Stop")
+    for tab in (other, page):
+        expect(tab.locator("#run")).to_contain_text("Stopped")
+        expect(tab.locator(".row .why")).to_have_text(["passed", "not run", "not run", "not run"])
 
 
-def test_goldens_are_accepted_rejected_and_restored(ui, put, page):
+def test_new_changed_stale_and_unused_goldens_are_accepted_rejected_and_restored(ui, put, page):
     def recorded():
-        return [np.load(file).tolist() for file in ui.folder.glob("a.golden/*/*.npy")]
+        return [np.load(file).tolist() for file in sorted(ui.folder.glob("*.golden/*/*.npy"))]
 
     def decide(key, waiting):
         page.keyboard.press(key)
         expect(page.locator(".spec").first).to_have_text(f"{waiting} to review")
 
-    specs.suite(put, a=GOLDEN)
-    page.goto(ui.address("review"))
-    click(page, "Run all tests")
-    expect(page.locator("h2")).to_have_text("newa · x")
+    first = [list(range(1, 9))] * 2
+    specs.suite(put, a=GOLDEN, b=GOLDEN)
+    page.goto(ui.address("suite?spec=b.yaml"))
+    click(page, "Run all")
+    expect(page.locator(".mend")).to_have_text(
+        "If the kernel is right, accept its values in the golden review."
+    )
+    page.get_by_text("Open the golden review").click()
+    expect(page.locator("h2")).to_have_text("newb · x")
     expect(page.locator("figure.plot")).to_have_count(1)
+    decide("a", 1)
     decide("a", 0)
-    assert recorded() == [list(range(1, 9))]
+    assert recorded() == first
     assert ui.get("case", spec="a.yaml", id="a")["is_outdated"]
 
     put("kernels.cu", specs.KERNELS.replace("+= amount", "-= amount"))
+    put("b.yaml", GOLDEN.replace("amount: 1", "amount: 2"))
     click(page, "Run all tests")
-    expect(page.locator("h2 .badge")).to_have_text("changed")
+    expect(page.locator(".row .why")).to_have_text(["changed", "stale"])
     expect(page.locator("figure.plot")).to_have_count(2)
-    decide("r", 0)
-    decide("u", 1)
-    assert recorded() == [list(range(1, 9))]
+    page.keyboard.press("j")
+    expect(page.locator("main")).to_contain_text("changed after it was recorded")
+    decide("r", 1)
+    decide("u", 2)
+    assert recorded() == first
     click(page, "Accept all")
     expect(page.get_by_text("Nothing to review")).to_be_visible()
-    assert recorded() == [list(range(-1, 7))]
-    decide("u", 1)
-    assert recorded() == [list(range(1, 9))]
+    assert recorded() == [list(range(-1, 7)), list(range(-2, 6))]
+    decide("u", 2)
+    assert recorded() == first
 
     (ui.folder / "a.yaml").unlink()
-    expect(page.locator("h2 .badge")).to_have_text("unused")
-    decide("a", 0)
-    assert recorded() == []
-    decide("u", 1)
-    assert recorded() == [list(range(1, 9))]
+    expect(page.locator(".row .why")).to_have_text(["stale", "unused"])
+    page.locator(".row button").last.click()
+    decide("a", 1)
+    assert recorded() == first[1:]
+    decide("u", 2)
+    assert recorded() == first
 
 
 def test_a_form_changes_only_its_own_value_and_never_overwrites_in_silence(ui, put, page):
@@ -156,21 +186,35 @@ def test_a_form_changes_only_its_own_value_and_never_overwrites_in_silence(ui, p
     assert file.read_text() == edited
 
 
-def test_a_new_test_from_a_sheet_shows_how_it_was_read(ui, put, page):
-    def drop(text):
-        file = {"name": "orders.csv", "mimeType": "text/csv", "buffer": text.encode()}
-        page.get_by_label("Upload: Sheet or picture").set_input_files(file)
+def test_a_mistake_leads_to_its_field_and_a_sheet_is_shown_and_edited_beside_the_form(ui, put, page):
+    sheet = put("rows.csv", "Prices\n\nx;note\n1,500;a\n2,25;b\n")
+    text = specs.PASSES.replace("shape: n, formula: i", "file: rows.csv, column: x")
+    specs.suite(put, a=text.replace("type: f32", "type: f33"))
+    page.goto(ui.address("edit?spec=a.yaml&line=4"))
+    expect(page.get_by_label("x type", exact=True)).to_be_focused()
+    page.keyboard.type("f32")
+    click(page, "rows.csv")
+    expect(page.locator(".read-as")).to_have_text(["= 1.5", "= 2.25"])
+    click(page, "Edit the values")
+    page.get_by_label("Row 6, column 1").fill("3")
+    click(page, "Use these values")
+    expect(page.get_by_label("x file", exact=True)).to_have_value("rows-2.csv")
+    expect(page.locator(".told")).to_contain_text("(1.5, 2.25, 3)")
+    assert sheet.read_text() == "Prices\n\nx;note\n1,500;a\n2,25;b\n"
 
-    put("twice.cu", DOUBLE)
+
+def test_a_new_test_from_a_sheet_shows_how_it_was_read(ui, put, write, page):
     put("orders.csv", "mine\n")
     page.goto(ui.address("new"))
-    page.get_by_label("Kernel or template", exact=True).select_option("twice.cu")
-    drop("Item,Price,Total\npen,1,2\nink,2,TBD\n")
+    expect(page.get_by_label("Sheet or picture", exact=True)).to_contain_text("orders.csv")
+    unfinished = write("orders.csv", "Item,Price,Total\npen,1,2\nink,2,TBD\n")
+    drop(page, page.get_by_text("Tolerance and guesses"), write("twice.cu", DOUBLE), unfinished)
     expect(page.locator(".problem")).to_contain_text("cell C3")
     expect(page.locator(".sheet .wrong")).to_have_text("TBD")
     expect(page.get_by_role("button", name="Create and run")).to_be_disabled()
 
-    drop(f"Orders\nItem,Price,Total,Agreed\n{MARKUP},$1.50,3,3\nink,2,4,5\ncap,4,8,8\nTotal,7.5,15,16\n")
+    rows = f"Orders\nItem,Price,Total,Agreed\n{MARKUP},$1.50,3,3\nink,2,4,5\ncap,4,8,8\nTotal,7.5,15,16\n"
+    drop(page, page.locator(".drop").nth(1), write("orders.csv", rows))
     expect(page.locator(".left-out .remark")).to_have_text(
         ["left out: above the header", "left out: a total"]
     )
@@ -205,7 +249,8 @@ def test_a_new_test_from_a_template_and_pasted_values(ui, put, page):
     page.get_by_label("Row 4, column 1").press_sequentially("10")
     page.get_by_label("Row 4, column 2").fill("30")
     page.get_by_label("Formula").fill("3 * x")
-    expect(page.locator(".wizard .command")).to_contain_text("--from map.csv --formula '3 * x'")
+    expect(page.locator(".wizard .command")).to_contain_text("--from map-2.csv --formula '3 * x'")
+    page.get_by_label("Name", exact=True).fill("map")
     click(page, "Create and run")
     expect(page.locator("dialog")).to_contain_text("never overwrites")
     click(page, "Close")
@@ -224,7 +269,7 @@ def test_a_new_test_from_pictures_shows_the_wrong_pixel(ui, page):
     page.goto(ui.address("new"))
     page.get_by_label("Kernel or template", exact=True).select_option("template:map")
     page.get_by_label("Sheet or picture", exact=True).select_option("in.png")
-    page.get_by_label("Right answers", exact=True).select_option("out.png")
+    page.get_by_label("Upload: Right answers").set_input_files(ui.folder / "out.png")
     page.get_by_label("Formula").fill("255 - pixel")
     expect(page.get_by_label("Tolerance of result")).to_have_value("grey-level")
     click(page, "Create and run")

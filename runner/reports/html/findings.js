@@ -10,8 +10,13 @@ function drawExcerpt(remark, excerpt) {
 
 /** A finding's evidence. Lines that are set in columns stay so, and sentences are wrapped. */
 function drawDetail(detail) {
-  const isTable = /\S {2,}\S|^\s/m.test(detail);
-  return isTable ? make("pre", "", detail) : make("p", "detail", ...withCode(detail));
+  const blocks = [];
+  for (const line of detail.split("\n")) {
+    const isTable = /\S {2,}\S|^\s/.test(line);
+    if (blocks.at(-1)?.isTable === isTable) blocks.at(-1).text += `\n${line}`;
+    else blocks.push({ isTable, text: line });
+  }
+  return make("div", "", ...blocks.map(({ isTable, text }) => (isTable ? make("pre", "", text) : make("p", "detail", ...withCode(text)))));
 }
 
 /** `places` refer to `excerpts` by number. `captions` name the two sides of an image. */

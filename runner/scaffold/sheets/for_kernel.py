@@ -46,7 +46,9 @@ def bind_sheet(
 ) -> FileData:
     """`names` has the name in the draft of each buffer parameter."""
     given = {
-        arg.name: binding for arg in args if not arg.is_buffer and (binding := _setting(arg, pairing, binder))
+        arg.name: binding
+        for arg in args
+        if not arg.is_buffer and (binding := bind_setting(arg, pairing, binder))
     }
     buffers = [
         _BoundBuffer(
@@ -86,7 +88,7 @@ def bind_sheet(
     return FileData("the sheet", sizes, given, answers)
 
 
-def _setting(arg: ParameterRole, pairing: ColumnPairing, binder: SheetBinder) -> FileBinding | None:
+def bind_setting(arg: ParameterRole, pairing: ColumnPairing, binder: SheetBinder) -> FileBinding | None:
     if arg.name in pairing.cells:
         return binder.cell(arg.name, arg.type, *pairing.cells[arg.name])
     matches = pairing.given.get(arg.name)

@@ -22,8 +22,9 @@ from specrun.spec.cases import load
 from specrun.spec.document.reader import MAX_BYTES
 from specrun.spec.document.yaml_text import KeyPath, YamlText, as_yaml
 from specrun.spec.guesses import guesses_in
+from specrun.ui.advice import for_the_page
 from specrun.ui.case_pages import Json
-from specrun.ui.editing.form import form_for, path_at
+from specrun.ui.editing.form import form_for, path_at, path_of_line
 from specrun.ui.folder import known_spec
 
 # Checking a case compiles its kernels, so only the first few are checked while the user types.
@@ -73,7 +74,7 @@ def check(spec: str, text: str, allow_python: bool) -> Json:
     parsed = YamlText(text)
     return {
         "mistakes": [_mistake(finding, spec, parsed) for finding in findings],
-        "explanations": [harmless(each) for each in told if isinstance(each, str)],
+        "explanations": [for_the_page(harmless(each))[0] for each in told if isinstance(each, str)],
         "cases": len(cases),
         "command": shlex.join(["specrun", "explain", spec]),
     }
@@ -98,11 +99,9 @@ def _version(content: bytes) -> str:
 
 
 def _editable(text: str) -> Json:
-    return {
-        "text": text,
-        "form": form_for(YamlText(text)),
-        "guesses": [each.text for each in guesses_in(text)],
-    }
+    parsed = YamlText(text)
+    guesses = [{"text": each.text, "path": path_of_line(parsed, each.line)} for each in guesses_in(text)]
+    return {"text": text, "form": form_for(parsed), "guesses": guesses}
 
 
 def _explained(case: Case, allow_python: bool) -> str | CaseResult:
@@ -114,7 +113,9 @@ def _explained(case: Case, allow_python: bool) -> str | CaseResult:
 
 def _mistake(finding: Finding, spec: str, parsed: YamlText) -> Json:
     at = finding.position
-    found: Json = {key: harmless(getattr(finding, key)) for key in ("title", "detail", "mend")}
+    found: Json = {
+        key: for_the_page(harmless(getattr(finding, key)))[0] for key in ("title", "detail", "mend")
+    }
     if not (at and at.line and Path(at.file) == Path(spec)):
         return found | {"place": f"{at.file}:{at.line}" if at and at.line else "", "path": ()}
     offset = sum(len(line) + 1 for line in parsed.text.split("\n")[: at.line - 1]) + max(0, at.column - 1)

@@ -8,10 +8,13 @@ from functools import cache
 import yaml
 
 from specrun.scaffold.tolerances import tolerance_choice
-from specrun.spec.document.yaml_text import KeyPath, YamlEntry, YamlText
+from specrun.spec.document.yaml_text import KeyPath, YamlEntry, YamlText, flow_yaml
 from specrun.spec.models.base import Key, SpecModel, key_of
 from specrun.spec.models.data import BufferSpec
 from specrun.spec.models.expectations import ExpectationSpec
+from specrun.spec.models.launches import LaunchSpec
+from specrun.spec.models.modules import ModuleSpec
+from specrun.ui.advice import for_the_page
 from specrun.ui.case_pages import Json
 
 # For each key with a form: its heading, and the model that describes the keys of its entries.
@@ -19,10 +22,10 @@ _SECTIONS: dict[str, tuple[str, type[SpecModel] | None]] = {
     "params": ("Params", None),
     "matrix": ("Values to try", None),
     "let": ("Values that follow from the data", None),
-    "modules": ("Code under test", None),
+    "modules": ("Code under test", ModuleSpec),
     "buffers": ("Data", BufferSpec),
     "arrays": ("Textures and surfaces", None),
-    "launches": ("Launches and sizes", None),
+    "launches": ("Launches and sizes", LaunchSpec),
     "expect": ("Expected values", ExpectationSpec),
 }
 _ALWAYS_SHOWN = ("params", "buffers", "expect")
@@ -49,6 +52,12 @@ def path_at(spec: YamlText, offset: int) -> KeyPath:
     return path
 
 
+def path_of_line(spec: YamlText, line: int) -> KeyPath:
+    """The path of the entry whose key begins a line."""
+    *above, own = [*spec.text.split("\n"), ""][:line]
+    return path_at(spec, sum(len(each) + 1 for each in above) + len(own) - len(own.lstrip(" -")))
+
+
 def _group(spec: YamlText, entry: YamlEntry, model: type[SpecModel] | None) -> Json:
     name, keys = entry.path[-1], _keys_of(model) if model else {}
     fields = [
@@ -56,7 +65,7 @@ def _group(spec: YamlText, entry: YamlEntry, model: type[SpecModel] | None) -> J
             "path": each.path,
             "label": " ".join(map(str, each.path[len(entry.path) :])),
             "text": each.node.value if isinstance(each.node, yaml.ScalarNode) else spec.source(each),
-            "about": keys.get(str(each.path[-1]), "") if len(each.path) == len(entry.path) + 1 else "",
+            **(keys.get(str(each.path[-1]), {}) if len(each.path) == len(entry.path) + 1 else {}),
         }
         for each in _editable(spec, entry)
     ]
@@ -65,7 +74,9 @@ def _group(spec: YamlText, entry: YamlEntry, model: type[SpecModel] | None) -> J
         "name": f"Launch {name + 1}" if isinstance(name, int) else name,
         "path": entry.path,
         "fields": fields,
-        "more_keys": {key: about for key, about in keys.items() if key not in written and entry.is_mapping},
+        "more_keys": {
+            key: each["about"] for key, each in keys.items() if key not in written and entry.is_mapping
+        },
         "tolerance": tolerance_choice(spec, entry.path) if model is ExpectationSpec else None,
     }
 
@@ -82,11 +93,15 @@ def _editable(spec: YamlText, entry: YamlEntry) -> Iterator[YamlEntry]:
 
 
 @cache
-def _keys_of(model: type[SpecModel]) -> dict[str, str]:
-    """Each key of a model, with the sentence that the JSON Schema has for it."""
+def _keys_of(model: type[SpecModel]) -> dict[str, Json]:
+    """Each key of a model, with the sentence and the example that the JSON Schema has for it."""
     return {
-        key_of(name): key.description
+        key_of(name): {"about": for_the_page(key.description)[0], "example": _as_typed(key.example)}
         for name, field in model.model_fields.items()
         for key in field.metadata
         if isinstance(key, Key)
     }
+
+
+def _as_typed(example: object) -> str:
+    return example if isinstance(example, str) else flow_yaml(example)

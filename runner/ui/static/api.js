@@ -19,7 +19,15 @@ async function answer(request) {
 
 export const get = (name, query) => answer(fetch(address(name, query)));
 export const post = (name, body = {}) => answer(fetch(address(name), { method: "POST", body: JSON.stringify(body) }));
-export const upload = (file) => answer(fetch(address("upload", { name: file.name }), { method: "POST", body: file }));
+export const about = await get("about");
+
+export async function upload(file) {
+  if (file.size > about.max_upload) {
+    const mend = "Copy it into the folder yourself, and then choose it from the list.";
+    throw new Refusal({ findings: [{ title: `\`${file.name}\` is larger than ${about.max_upload / 2 ** 20} MiB`, mend, places: [] }] });
+  }
+  return answer(fetch(address("upload", { name: file.name }), { method: "POST", body: file }));
+}
 
 /** Wraps a loader so that only the answer to its latest call is shown. */
 export function latestOnly(load, show) {

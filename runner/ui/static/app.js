@@ -1,7 +1,8 @@
 // Shows the screen that the address names, and tells it when files or results change.
-// A screen is a function that returns its `element`, and optionally `refresh`, `navigate` and `keys`.
+// A screen is a function that returns its `element`, and optionally `navigate`, `keys` and `drop`.
+// Its `followFiles` is called when files change, and its `refresh` also when a run goes on.
 
-import { Refusal, get } from "./api.js";
+import { Refusal, about, get } from "./api.js";
 import { editorScreen } from "./editor.js";
 import { ask, problemBox } from "./elements.js";
 import { newTestScreen } from "./new_test.js";
@@ -23,17 +24,18 @@ function route() {
   byId("screen").replaceChildren(current.element);
 }
 
+/** `before` is the state that the last call found, which is null if the server did not answer. */
 async function poll(before) {
   const state = await get("state").catch(() => null);
-  const summary = state ? JSON.stringify(state) : before;
   byId("offline").hidden = Boolean(state);
   try {
-    if (summary !== before) {
+    if (state && JSON.stringify(state) !== JSON.stringify(before)) {
       showRun(state.run);
-      if (before) await current.refresh?.(state);
+      await current.refresh?.();
+      if (state.version !== before?.version) await current.followFiles?.();
     }
   } finally {
-    setTimeout(poll, POLL_MILLISECONDS, summary);
+    setTimeout(poll, POLL_MILLISECONDS, state);
   }
 }
 
@@ -41,6 +43,14 @@ addEventListener("unhandledrejection", (event) => {
   if (!(event.reason instanceof Refusal)) return;
   event.preventDefault();
   ask([problemBox(event.reason.page)]);
+});
+
+// By itself, a browser would leave the page to show a file that is dropped beside its target.
+addEventListener("dragover", (event) => event.dataTransfer.types.includes("Files") && event.preventDefault());
+addEventListener("drop", (event) => {
+  if (event.defaultPrevented || !event.dataTransfer.files.length) return;
+  event.preventDefault();
+  current.drop?.([...event.dataTransfer.files]);
 });
 
 addEventListener("keydown", (event) => {
@@ -52,7 +62,6 @@ addEventListener("keydown", (event) => {
   action(event);
 });
 
-const about = await get("about");
 byId("folder").textContent = about.folder;
 byId("device").append(...Object.entries(about.devices).map(([value, text]) => new Option(text, value)));
 byId("device").value = about.device;

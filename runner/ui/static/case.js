@@ -1,10 +1,28 @@
 // The last result of one case: its findings, its pictures and all of its values.
 
 import { address, get, latestOnly } from "./api.js";
-import { button, commandLine, counted, empty, fill, link, linkTo } from "./elements.js";
+import { STATUS_WORDS, button, commandLine, counted, empty, fill, link, linkTo, refill, sentence } from "./elements.js";
 import { valueTable } from "./value_table.js";
 
-export const STATUS_WORDS = { error: "error", failed: "failed", passed: "passed", xfailed: "failed as expected", skipped: "skipped", unrun: "not run" };
+const MOST_VALUES_SHOWN_FIRST = 1000;
+
+/** A finding, with the button that follows its advice. */
+function drawAdvised(finding, found, { spec, id }, run) {
+  const places = finding.places.map(([, number]) => found.page.excerpts[number]);
+  const line = places.find(({ place }) => place.replace(/^\.\//, "").startsWith(`${spec}:`))?.line ?? "";
+  const runOnCpu = () => {
+    byId("device").value = "cpu";
+    run();
+  };
+  const controls = {
+    review: found.has_goldens_to_review && link("Open the golden review", linkTo("review", { spec, id })),
+    cpu: button("Run on the CPU", runOnCpu),
+    edit: link("Open in the editor", linkTo("edit", { spec, line })),
+  };
+  const section = drawFinding(finding, found.page.excerpts);
+  section.append(controls[finding.action] || "");
+  return section;
+}
 
 /** A mismatch has its plot in its finding. For values that passed, one is drawn when it is asked for. */
 function plotOnRequest(query) {
@@ -40,11 +58,22 @@ function drawCase(found, { spec, id }, run) {
     "actions",
     button("Run", run, "primary"),
     link("Edit", linkTo("edit", { spec })),
-    found.has_goldens_to_review && link("Review goldens", "#review"),
     tables.length && link("Download .xlsx", address("results.xlsx", { spec, id })),
   );
   const hasPicture = page?.findings.some((finding) => finding.image);
   const worstFirst = [...tables.entries()].sort(([, a], [, b]) => Boolean(b.wrong) - Boolean(a.wrong));
+  const sections = (entries) => entries.map(([number, table]) => drawTable(table, number, { spec, id }, !(table.wrong && hasPicture)));
+  const findings = (isMismatch) => page.findings.filter(({ kind }) => (kind === "mismatch") === isMismatch).map((finding) => drawAdvised(finding, found, { spec, id }, run));
+  // A few rows say more than their plot, so they come before it.
+  const isShort = ([, { wrong, shape }]) => wrong && shape.length < 2 && (shape[0] ?? 1) <= MOST_VALUES_SHOWN_FIRST;
+  const parts = () => [
+    ...page.remarks.map((remark) => make("p", "", ...sentence(remark))),
+    ...findings(false),
+    ...sections(worstFirst.filter(isShort)),
+    ...findings(true),
+    ...caseParts({ ...page, remarks: [], findings: [] }, page.excerpts),
+    ...sections(worstFirst.filter((entry) => !isShort(entry))),
+  ];
   return make(
     "div",
     found.status,
@@ -52,8 +81,7 @@ function drawCase(found, { spec, id }, run) {
     make("p", "faint", [spec, found.device, when && duration(page.seconds), when].filter(Boolean).join(" · ")),
     found.description && make("p", "", found.description),
     found.is_outdated && make("p", "notice", "Its spec, kernel, data or goldens have changed since this run. Run it again."),
-    ...(page ? caseParts(page, page.excerpts) : [empty("This case has not run yet")]),
-    ...worstFirst.map(([number, table]) => drawTable(table, number, { spec, id }, !(table.wrong && hasPicture))),
+    ...(page ? parts() : [empty("This case has not run yet")]),
     page?.rerun && commandLine(page.rerun),
   );
 }
@@ -77,7 +105,7 @@ export function casePane() {
     },
     showInstead(content) {
       load((shown = ""));
-      fill(element, content);
+      refill(element, content);
     },
   };
 }

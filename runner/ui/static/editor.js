@@ -1,16 +1,29 @@
 // The screen that edits one spec: its form, its YAML, and what it will do in sentences.
 
-import { Refusal, get, latestOnly, post } from "./api.js";
+import { Refusal, get, latestOnly, post, upload } from "./api.js";
 import { ask, button, commandLine, counted, debounced, fill, linkTo, problemBox, refill, withProperties } from "./elements.js";
+import { fileTabs } from "./file_tabs.js";
 import { startRun } from "./run_bar.js";
-import { drawForm, drawMistake, markMistakes } from "./spec_form.js";
+import { drawForm, drawMistake, focusField, markMistakes, suggestionLists } from "./spec_form.js";
 
-export function editorScreen({ spec }) {
+/** The lines of `specrun explain` for one case, as headings and lists. */
+function drawExplanation(text) {
+  const [id, ...lines] = text.replaceAll(/\n {5,}/g, " ").split("\n");
+  const drawLine = (line) => {
+    const [, mark, words] = line.match(/^ {4}(-|\d+\.) (.*)/) ?? [];
+    return mark ? make("p", "item", make("span", "faint", mark === "-" ? "•" : mark), make("span", "", ...withCode(words))) : make("p", line.endsWith(":") ? "part" : "", ...withCode(line.trim()));
+  };
+  return make("div", "explanation", make("code", "", id), ...lines.map(drawLine));
+}
+
+/** `line` is that of a mistake, whose field gets the focus. */
+export function editorScreen({ spec, line }) {
   // `saved` is the file's text and version when it was last read or written here.
-  let [saved, mistakes, edits] = [null, [], Promise.resolve()];
+  let [saved, mistakes, fields, edits] = [null, [], [], Promise.resolve()];
   const draftKey = `unsaved ${spec}`;
   const [form, guesses, told, notice] = [make("div"), make("div"), make("div", "told"), make("div")];
-  const yaml = withProperties(make("textarea"), { ariaLabel: "YAML", spellcheck: false });
+  const yaml = withProperties(make("textarea"), { ariaLabel: "YAML", spellcheck: false, wrap: "off" });
+  const [tabs, suggestions] = [fileTabs(yaml, replaceFile), make("div")];
   const state = withProperties(make("span", "faint"), { role: "status" });
   const revert = button("Discard changes", () => inTurn(open));
   const isChanged = () => yaml.value !== saved.text;
@@ -22,10 +35,23 @@ export function editorScreen({ spec }) {
     return result.then();
   }
 
+  function drawGuess({ text, path }) {
+    const buttons = [button("Change", () => focusField(form, path), "quiet"), button("Confirm", () => edit("confirm", [], text))];
+    return make("div", "guess", make("span", "badge", "guess"), make("p", "", ...withCode(text)), ...buttons);
+  }
+
+  async function replaceFile(written, file) {
+    const naming = fields.filter(({ path, text }) => path.at(-1) === "file" && text === written);
+    if (!naming.length) return ask([make("h3", "", `${written} is named in another spec, or in a way that has no field`), make("p", "", "Make this change in the YAML.")]);
+    const name = await post("spec/keep", { spec, file: await upload(file) });
+    for (const { path } of naming) edit("set", path, name);
+    await edit("read");
+  }
+
   function show(answer, redrawsForm) {
     if (yaml.value !== answer.text) yaml.value = answer.text;
-    const confirm = (guess) => button("Confirm", () => edit("confirm", [], guess));
-    refill(guesses, ...answer.guesses.map((guess) => make("div", "guess", make("span", "badge", "guess"), make("p", "", ...withCode(guess)), confirm(guess))));
+    fields = answer.form.flatMap((section) => section.groups.flatMap((group) => group.fields));
+    refill(guesses, ...answer.guesses.map(drawGuess));
     if (redrawsForm) {
       refill(form, ...drawForm(answer.form, edit), !answer.form.length && make("p", "notice", "The form appears when the YAML can be read."));
       markMistakes(form, mistakes);
@@ -53,7 +79,11 @@ export function editorScreen({ spec }) {
   function showCheck(found) {
     mistakes = found.mistakes;
     markMistakes(form, mistakes);
+    const sought = line && (mistakes.find(({ place }) => place === `line ${line}`) ?? mistakes[0]);
+    if (sought) focusField(form, sought.path);
+    line = null;
     const locate = ({ span }) => {
+      tabs.showYaml();
       yaml.focus();
       yaml.setSelectionRange(...span);
     };
@@ -63,10 +93,16 @@ export function editorScreen({ spec }) {
       told,
       make("h3", "", mistakes.length ? counted(mistakes.length, "mistake") : "What it will do"),
       ...mistakes.map((mistake) => make("div", "located", drawMistake(mistake), place(mistake))),
-      ...found.explanations.map((text) => make("pre", "", ...withCode(text.replaceAll(/\n {5,}/g, " ")))),
+      ...found.explanations.map(drawExplanation),
       !mistakes.length && others > 0 && make("p", "faint", `Not checked yet: ${counted(others, "more case")}.`),
       commandLine(found.command),
     );
+  }
+
+  function showFiles(found) {
+    if (!found) return;
+    tabs.show(found.files);
+    fill(suggestions, ...suggestionLists(found.suggestions));
   }
 
   async function open() {
@@ -111,7 +147,9 @@ export function editorScreen({ spec }) {
   }
 
   const save = () => inTurn(() => saved && (!isChanged() || write()));
-  const checkSoon = debounced(latestOnly(() => post("spec/check", { spec, text: yaml.value }), showCheck));
+  const check = latestOnly(() => post("spec/check", { spec, text: yaml.value }), showCheck);
+  const readFiles = latestOnly(() => post("spec/files", { spec, text: yaml.value }), showFiles);
+  const checkSoon = debounced(() => element.isConnected && Promise.all([readFiles(), check()]));
   const readSoon = debounced(() => edit("read"));
   yaml.oninput = () => {
     if (!saved) return;
@@ -125,7 +163,7 @@ export function editorScreen({ spec }) {
   }
   refresh();
   const actions = make("div", "actions", state, revert, button("Save", save), button("Save and run", saveAndRun, "primary"));
-  const panes = make("div", "editor", make("main", "", notice, guesses, form), make("div", "beside", yaml, told));
+  const panes = make("div", "editor", make("main", "", notice, guesses, form, suggestions), make("div", "beside", tabs.element, told));
   const element = make("div", "stack", make("div", "heading bar", make("h2", "", spec), actions), panes);
-  return { element, refresh: () => refresh().then(() => saved && checkSoon()), keys: { "Control+s": save } };
+  return { element, followFiles: () => refresh().then(() => saved && checkSoon()), keys: { "Control+s": save } };
 }

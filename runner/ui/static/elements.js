@@ -1,8 +1,11 @@
 // The controls that every screen uses. `make` and the viewers come from the HTML report's scripts.
 
+export const STATUS_WORDS = { error: "error", failed: "failed", passed: "passed", xfailed: "failed as expected", skipped: "skipped", unrun: "not run" };
+
 export const withProperties = (element, properties) => Object.assign(element, properties);
 export const counted = (number, noun) => `${grouped(number)} ${noun}${number === 1 ? "" : "s"}`;
 export const sentence = (text) => withCode(text.replace(/^[a-z]/, (letter) => letter.toUpperCase()));
+export const statusCount = (number, status) => (status === "error" ? counted(number, status) : `${grouped(number)} ${STATUS_WORDS[status]}`);
 export const fill = (element, ...children) => element.replaceChildren(...children.filter(Boolean));
 export const linkTo = (screen, query) => `#${screen}?${new URLSearchParams(query)}`;
 export const link = (text, href, className = "button") => withProperties(make("a", className, text), { href });
@@ -18,6 +21,11 @@ export function select(options, value, onchange, ariaLabel = null) {
   const pairs = options.map((option) => (Array.isArray(option) ? option : [option, option]));
   const element = make("select", "", ...pairs.map(([each, text]) => new Option(text, each)));
   return withProperties(element, { value: value ?? "", ariaLabel, onchange: () => onchange(element.value) });
+}
+
+export function textInput(properties, oninput) {
+  const element = withProperties(make("input"), { spellcheck: false, ...properties });
+  return withProperties(element, { oninput: () => oninput(element.value) });
 }
 
 export function toleranceSelect({ choices, current }, name, onchange) {
@@ -49,9 +57,12 @@ export function ask(parts, answers = ["Close"]) {
 /** Replaces an element's children, and keeps the keyboard's place among the controls in it. */
 export function refill(element, ...children) {
   const controls = () => [...element.querySelectorAll("a, button, input, select, textarea")];
+  const { selectionStart, selectionEnd } = document.activeElement;
   const place = controls().indexOf(document.activeElement);
   fill(element, ...children);
-  controls()[place]?.focus({ preventScroll: true });
+  const control = controls()[place];
+  control?.focus({ preventScroll: true });
+  if (control?.type === "text" && Number.isInteger(selectionStart)) control.setSelectionRange(selectionStart, selectionEnd);
 }
 
 export function debounced(action, milliseconds = 300) {

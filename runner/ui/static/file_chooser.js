@@ -1,31 +1,45 @@
 // Chooses a file: from the folder, from this computer, or by dropping it.
 
-import { Refusal, upload } from "./api.js";
-import { button, select, withProperties } from "./elements.js";
+import { upload } from "./api.js";
+import { button, fill, select, withProperties } from "./elements.js";
 
-/** `onchange` gets the file's path on the server, or null. `extra` are more options for the list. */
-export function fileChooser({ label, prompt, paths, limit, extra = [] }, onchange) {
-  const list = select([["", prompt], ...paths, ...extra], "", (path) => onchange(path || null), label);
+/** A box that takes a file from this computer, by a drop or by its button. */
+export function dropZone(label, onfile, ...parts) {
   const input = withProperties(make("input"), { type: "file", hidden: true, ariaLabel: `Upload: ${label}` });
-
-  async function take(file) {
-    if (!file) return;
-    if (file.size > limit) {
-      const mend = "Copy it into the folder yourself, and then choose it from the list.";
-      throw new Refusal({ findings: [{ title: `\`${file.name}\` is larger than ${limit / 2 ** 20} MiB`, mend, places: [] }] });
-    }
-    const path = await upload(file);
-    list.append(new Option(file.name, path));
+  input.onchange = () => {
+    const [file] = input.files;
     input.value = "";
-    onchange((list.value = path));
-  }
-
-  input.onchange = () => take(input.files[0]);
-  const zone = make("div", "drop", make("span", "label", label), list, make("span", "faint", "or drop a file here"), button("Browse…", () => input.click()), input);
+    return file && onfile(file);
+  };
+  const zone = make("div", "drop", make("span", "label", label), ...parts, button("Browse…", () => input.click()), input);
   zone.ondragover = zone.ondragleave = zone.ondrop = (event) => {
     event.preventDefault();
     zone.classList.toggle("over", event.type === "dragover");
-    if (event.type === "drop") take(event.dataTransfer.files[0]);
+    if (event.type === "drop" && event.dataTransfer.files.length) onfile(event.dataTransfer.files[0]);
   };
   return zone;
+}
+
+/** `onchange` gets the file's path on the server, or null. `offer` sets the options of the list. */
+export function fileChooser(label, prompt, onchange) {
+  const list = select([], "", (path) => onchange(path || null), label);
+  const uploaded = [];
+  let offered = [];
+
+  function offer(options = offered, value = list.value) {
+    // What is chosen stays in the list, even if its file is gone.
+    const all = new Map([["", prompt], ...(offered = options).map((each) => (Array.isArray(each) ? each : [each, each])), ...uploaded]);
+    if (!all.has(value)) all.set(value, value);
+    fill(list, ...[...all].map(([each, text]) => new Option(text, each)));
+    list.value = value;
+  }
+
+  async function take(file) {
+    const path = await upload(file);
+    uploaded.push([path, file.name]);
+    offer(offered, path);
+    await onchange(path);
+  }
+
+  return { element: dropZone(label, take, list, make("span", "faint", "or drop a file here")), offer, take };
 }

@@ -1,54 +1,54 @@
 // The screen that makes a new test from a kernel or a template, and a sheet, a picture or typed values.
 
 import { get, latestOnly, post, upload } from "./api.js";
-import { button, commandLine, debounced, fill, labelled, linkTo, problemBox, refill, select, toleranceSelect, withProperties } from "./elements.js";
+import { drawSheet, drawThumbnail } from "./data_views.js";
+import { button, commandLine, debounced, fill, labelled, linkTo, problemBox, refill, select, textInput, toleranceSelect } from "./elements.js";
 import { fileChooser } from "./file_chooser.js";
+import { kernelStep } from "./kernel_step.js";
 import { startRun } from "./run_bar.js";
-import { drawSheet } from "./sheet_view.js";
 import { typedGrid } from "./typed_grid.js";
 
-const TEMPLATE = "template:";
 const TYPED = "typed:";
-const ROLES = { input: "input", output: "right answers", length: "length", setting: "setting", image: "texture", opaque: "struct" };
+const ROLES = { input: "input", output: "right answers", length: "length", setting: "setting", option: "setting", image: "texture", opaque: "struct" };
+// The screen of a test that is not created yet, which is kept while other screens are shown.
+let unfinished = null;
 
 const step = (number, title, ...parts) => make("section", "step", make("h3", "", make("span", "ordinal", String(number)), title), ...parts);
-const drawThumbnail = ({ name, shape, source }) =>
-  make("figure", "", withProperties(make("img"), { src: source, alt: name }), make("p", "faint", `${name}: ${shape[1]} × ${shape[0]} pixels`));
 
 export function newTestScreen() {
-  const test = { name: "", inputs: {}, answers: {}, tolerances: {}, confirmed: [] };
-  let [sources, draft, typed, worksheets, isNamed] = [null, { parameters: [] }, null, [], false];
-  const [kernelBox, gridBox, dataBox, bindings, checks, command] = Array.from({ length: 6 }, () => make("div"));
-  const element = make("main", "wizard");
-  const name = withProperties(make("input"), { placeholder: "my-test" });
-  const createButtons = [button("Create and run", () => create(true), "primary"), button("Create and edit", () => create(false))];
+  unfinished ??= emptyScreen();
+  unfinished.followFiles();
+  return unfinished;
+}
 
-  /** Choices of columns and tolerances belong to one kernel and one sheet. */
+function emptyScreen() {
+  const test = { name: "", include: [], inputs: {}, answers: {}, values: {}, tolerances: {}, confirmed: [] };
+  let [sources, draft, typed, worksheets] = [null, { parameters: [] }, null, []];
+  const [gridBox, dataBox, bindings, checks, command] = Array.from({ length: 5 }, () => make("div"));
+  const element = make("main", "wizard");
+  const name = textInput({ placeholder: "my-test" }, (text) => previewSoon(Object.assign(test, { name: text.trim() })));
+  const createButtons = [button("Create and run", () => create(true), "primary"), button("Create and edit", () => create(false))];
+  const load = latestOnly(async () => post("new/preview", await request()), draw);
+  const previewSoon = debounced(preview);
+  const kernel = kernelStep(test, { startOver, previewSoon });
+  const data = fileChooser("Sheet or picture", "None: make up the inputs", chooseData);
+  const answers = fileChooser("Right answers", "In the same sheet, or none", (expected) => startOver({ expected }));
+
+  function preview() {
+    element.ariaBusy = "true";
+    return load().catch((error) => {
+      element.ariaBusy = null;
+      throw error;
+    });
+  }
+
+  /** Choices of columns, values and tolerances belong to one kernel and one sheet. */
   function startOver(change) {
-    Object.assign(test, { inputs: {}, answers: {}, tolerances: {} }, change);
-    if (!isNamed) name.value = test.name = (test.kernel ?? test.template ?? "").replace(/[<(].*/, "").replace(/.*::/, "").replace(/^_+/, "");
+    Object.assign(test, { inputs: {}, answers: {}, values: {}, tolerances: {}, confirmed: [] }, change);
     return preview();
   }
 
-  async function chooseSource(value) {
-    const template = value?.startsWith(TEMPLATE) ? value.slice(TEMPLATE.length) : null;
-    const file = template ? null : value;
-    const kernels = file ? await get("new/kernels", { file }).catch(() => []) : [];
-    const formula = withProperties(make("input"), { placeholder: "Such as price * quantity" });
-    formula.oninput = () => {
-      test.formula = formula.value;
-      previewSoon();
-    };
-    fill(
-      kernelBox,
-      kernels.length > 1 && labelled("Kernel", select(kernels, kernels[0], (kernel) => startOver({ kernel }))),
-      template && make("p", "faint", ...withCode(sources.templates[template].about)),
-      template && sources.templates[template].has_formula && labelled("Formula", formula),
-    );
-    await startOver({ template, file, kernel: kernels[0] ?? null, formula: null });
-  }
-
-  function chooseData(data) {
+  function chooseData(value) {
     const buffers = draft.parameters.filter(({ role }) => test.file && ["input", "output"].includes(role));
     const isChanged = (each) => each.role === "output" && buffers.some((other) => other !== each && other.name === each.name);
     const names = buffers.length ? buffers.map((each) => (isChanged(each) ? `expected ${each.name}` : each.name)) : ["x", "expected"];
@@ -58,42 +58,57 @@ export function newTestScreen() {
       previewSoon();
     };
     typed = null;
-    fill(gridBox, data === TYPED && typedGrid(names, ontyped));
+    fill(gridBox, value === TYPED && typedGrid([names], ontyped));
     worksheets = [];
-    return startOver({ data: data === TYPED ? null : data, worksheet: null });
+    return startOver({ data: value === TYPED ? null : value, worksheet: null });
   }
 
   /** The request's body. Typed values are sent as a sheet, named after the test. */
   async function request() {
-    if (typed) test.data = await upload(new File([typed], `${test.name.replace(/[^\p{L}\p{N}_]+/gu, "-").replace(/^-/, "") || "values"}.csv`));
+    if (typed) test.data = await upload(new File([typed], `${(test.name || draft.name).replace(/[^\p{L}\p{N}_]+/gu, "-").replace(/^-/, "") || "values"}.csv`));
     return { test };
   }
 
-  function drawParameter(parameter) {
-    const { name, side, role, column, gets } = parameter;
+  function columnList({ name, side, role, column, sets }) {
     const choose = (chosen) => {
       // A template's inputs have no names of their own, so choosing one means listing them all.
-      const others = draft.parameters.filter((each) => test.template && side === "inputs" && each.side === side);
+      const others = draft.parameters.filter((each) => test.template && role === "input" && each.role === role);
       if (others.length) test.inputs = Object.fromEntries(others.map((each) => [each.name, each.column]));
       test[side][name] = chosen;
       if (!chosen) delete test[side][name];
+      delete test.values[sets];
       preview();
     };
     const golden = side === "answers" && test.file ? [["golden", "No column: record a golden"]] : [];
-    const options = [["", "Let specrun choose"], ...draft.columns, ...golden];
-    const list = draft.columns.length && select(options, test[side][name] ?? column, choose, `Column for ${name} (${ROLES[role]})`);
-    const cells = [make("code", "", name), make("span", "faint", ROLES[role]), make("span", "", ...withCode(gets ?? "")), list];
+    const options = [["", sets ? "or a column…" : "Let specrun choose"], ...draft.columns, ...golden];
+    return select(options, test[side][name] ?? column, choose, `Column for ${name} (${ROLES[role]})`);
+  }
+
+  function valueField({ name, sets, choices }) {
+    const set = (text) => {
+      test.values[sets] = text;
+      if (!text.trim()) delete test.values[sets];
+      previewSoon();
+    };
+    const [value, ariaLabel] = [test.values[sets] ?? "", `Value of ${name}`];
+    return choices?.length ? select([["", "Choose…"], ...choices], value, set, ariaLabel) : textInput({ value, ariaLabel, placeholder: "Type a value" }, set);
+  }
+
+  function drawParameter(parameter) {
+    const { name, role, gets, sets } = parameter;
+    const controls = make("div", "controls", sets && valueField(parameter), draft.columns.length && role !== "option" && columnList(parameter));
+    const cells = [make("code", "", name), make("span", "faint", ROLES[role]), make("span", "", ...withCode(gets ?? "")), controls];
     return make("tr", "", ...cells.map((cell) => make("td", "", cell)));
   }
 
-  function drawGuess(guess) {
-    const isConfirmed = test.confirmed.includes(guess);
+  function drawGuess({ text, shown }) {
+    const isConfirmed = test.confirmed.includes(text);
     const toggle = () => {
-      test.confirmed = isConfirmed ? test.confirmed.filter((each) => each !== guess) : [...test.confirmed, guess];
+      test.confirmed = isConfirmed ? test.confirmed.filter((each) => each !== text) : [...test.confirmed, text];
       draw(draft);
     };
     const badge = make("span", "badge", isConfirmed ? "confirmed" : "guess");
-    return make("div", `guess ${isConfirmed ? "confirmed" : ""}`, badge, make("p", "", ...withCode(guess)), button(isConfirmed ? "Undo" : "Confirm", toggle));
+    return make("div", `guess ${isConfirmed ? "confirmed" : ""}`, badge, make("p", "", ...withCode(shown)), button(isConfirmed ? "Undo" : "Confirm", toggle));
   }
 
   function drawTolerance([output, tolerance]) {
@@ -105,8 +120,11 @@ export function newTestScreen() {
   }
 
   function draw(found) {
-    draft = found;
-    const waiting = () => make("p", "faint", draft.problem ? "This appears when the problem above is solved." : "This appears when you have chosen a kernel or a template.");
+    [draft, element.ariaBusy] = [found, null];
+    kernel.draw(draft);
+    if (!test.name && document.activeElement !== name) name.value = draft.name;
+    const hasProblem = draft.problem || draft.kernel_problem;
+    const waiting = () => make("p", "faint", hasProblem ? "This appears when the problem above is solved." : "This appears when you have chosen a kernel or a template.");
     if (!test.worksheet) worksheets = draft.sheets.map((sheet) => sheet.worksheet).filter(Boolean);
     const chooseWorksheet = (worksheet) => startOver({ worksheet: worksheet || null });
     const which = worksheets.length && labelled("Sheet of the workbook", select([["", "All of them"], ...worksheets], test.worksheet, chooseWorksheet));
@@ -119,36 +137,40 @@ export function newTestScreen() {
   }
 
   async function create(runs) {
-    const spec = await post("new/create", await request());
+    await request();
+    const spec = await post("new/create", { test: { ...test, name: test.name || draft.name, kernel: draft.kernel } });
+    unfinished = null;
     location.hash = linkTo(runs ? "suite" : "edit", { spec });
     if (runs) await startRun([spec]);
   }
 
-  async function start() {
-    sources = await get("new/sources");
-    const limit = sources.max_upload;
-    const templates = Object.keys(sources.templates).map((template) => [TEMPLATE + template, `Built-in template: ${template}`]);
-    const code = fileChooser({ label: "Kernel or template", prompt: "Choose…", paths: sources.kernel_files, limit, extra: templates }, chooseSource);
-    const paths = sources.data_files;
-    const data = fileChooser({ label: "Sheet or picture", prompt: "None: make up the inputs", paths, limit, extra: [[TYPED, "Type or paste values"]] }, chooseData);
-    const answers = fileChooser({ label: "Right answers", prompt: "In the same sheet, or none", paths, limit }, (expected) => startOver({ expected }));
-    fill(
-      element,
-      step(1, "What to test", code, kernelBox),
-      step(2, "Its inputs and right answers", data, gridBox, answers, dataBox),
-      step(3, "What each parameter gets", bindings),
-      step(4, "Tolerance and guesses", checks),
-      step(5, "Create the test", make("div", "actions", labelled("Name", name), ...createButtons), command),
-    );
+  /** Files on disk have changed, so the lists and the draft may have too. */
+  async function followFiles() {
+    const found = await get("new/sources");
+    if (JSON.stringify(found) !== JSON.stringify(sources)) {
+      kernel.offer((sources = found));
+      data.offer([...sources.data_files, [TYPED, "Type or paste values"]]);
+      answers.offer(sources.data_files);
+    }
     await preview();
   }
 
-  const preview = latestOnly(async () => post("new/preview", await request()), draw);
-  const previewSoon = debounced(preview, 500);
-  name.oninput = () => {
-    [test.name, isNamed] = [name.value.trim(), true];
-    previewSoon();
-  };
-  start();
-  return { element };
+  /** Files that are dropped beside the boxes go where their names say. A second sheet or picture has the answers. */
+  async function drop(files) {
+    const forData = [data, answers];
+    for (const file of files) {
+      const isData = sources.data_suffixes.some((suffix) => file.name.toLowerCase().endsWith(suffix));
+      await (isData ? forData.shift() : kernel)?.take(file);
+    }
+  }
+
+  fill(
+    element,
+    step(1, "What to test", ...kernel.parts),
+    step(2, "Its inputs and right answers", data.element, gridBox, answers.element, dataBox),
+    step(3, "What each parameter gets", bindings),
+    step(4, "Tolerance and guesses", checks),
+    step(5, "Create the test", make("div", "actions", labelled("Name", name), ...createButtons), command),
+  );
+  return { element, followFiles, drop };
 }

@@ -8,7 +8,7 @@ const COLORS = { new: "fresh", changed: "failed", stale: "xfailed", restored: "x
 const MEANINGS = {
   new: "There is no golden yet. Accept these values if they are right, and later runs must match them.",
   changed: "The inputs are the same, but the values differ from the golden. Accept them only if the change was meant.",
-  stale: "The test's inputs have changed since the golden was recorded.",
+  stale: "The golden no longer applies. Accept these values only if the kernel is known to be right.",
   restored: "The golden's file is damaged, and these values would replace it.",
   unused: "Accepting deletes them.",
 };
@@ -17,14 +17,8 @@ function drawGolden(page) {
   const [finding] = page.findings;
   const { title, image, picture, detail } = finding;
   if (!page.is_alone) return drawFinding({ ...finding, kind: "" }, page.excerpts, ["Golden", "New"]);
-  const values = image ? drawLoneImage(image) : picture && drawLonePicture(picture);
+  const values = image ? drawImage(image, ["", "New"], true) : picture && drawLonePicture(picture);
   return make("section", "", make("h3", "", ...withCode(title)), values, make("pre", "", detail));
-}
-
-function drawLoneImage(image) {
-  const element = withProperties(make("img"), { src: image.got, alt: "The new values as a picture" });
-  element.style.minWidth = "256px";
-  return make("div", "image", make("div", "stage", make("div", "layers", element)));
 }
 
 /** The first of the figures that compare two sides, which here are the same. */
@@ -36,7 +30,8 @@ function drawLonePicture(picture) {
   return element;
 }
 
-export function reviewScreen() {
+/** `spec` and `id` name the case whose output is shown first. */
+export function reviewScreen({ spec, id }) {
   let [queue, chosen, shown, isBusy] = [{ items: [], notes: [], undo: "" }, null, null, false];
   const [actions, list, heading, values] = [make("div", "actions"), make("div", "list"), make("div"), make("div")];
   const ticked = new Set();
@@ -84,7 +79,7 @@ export function reviewScreen() {
       "div",
       COLORS[item.status],
       make("div", "heading", make("h2", "", make("span", "badge", item.status), `${item.id} · ${item.output}`), make("div", "actions", ...buttons)),
-      make("p", "", ...sentence(item.about)),
+      item.status !== "new" && make("p", "detail", ...sentence(item.about)),
       make("p", "faint", MEANINGS[item.status]),
       item.is_rejected && make("p", "notice", "You rejected this, so the golden is unchanged."),
       commandLine(item.command),
@@ -132,6 +127,7 @@ export function reviewScreen() {
     () => get("review"),
     (found) => {
       queue = found;
+      if (chosen === null) chosen = waiting().find((item) => item.spec === spec && item.id === id)?.name;
       for (const name of ticked) if (!queue.items.some((item) => item.name === name)) ticked.delete(name);
       draw();
     },

@@ -1,7 +1,7 @@
 // Starts runs, and shows the progress of the current one on every screen.
 
 import { post } from "./api.js";
-import { button, commandLine, refill, withProperties } from "./elements.js";
+import { button, commandLine, refill, statusCount, withProperties } from "./elements.js";
 
 /** Runs these `cases` of these `specs`, each a spec and an id. With no cases it runs whole specs, and with no specs all. */
 export const startRun = (specs = null, cases = []) => post("run", { device: byId("device").value, specs, cases });
@@ -11,7 +11,7 @@ export function showRun(run) {
   bar.hidden = !run;
   if (!run) return;
   const done = Object.values(run.counts).reduce((sum, count) => sum + count, 0);
-  const counts = Object.entries(run.counts).map(([status, count]) => make("b", `count ${status}`, `${grouped(count)} ${status}`));
+  const counts = Object.entries(run.counts).map(([status, count]) => make("b", `count ${status}`, statusCount(count, status)));
   const ending = `${run.is_stopped ? "Stopped after" : "Finished in"} ${duration(run.ended - run.started)}`;
   const running = run.total ? `Running: ${grouped(done)} of ${grouped(run.total)} done` : "Starting";
   const progress = withProperties(make("progress"), { ariaLabel: "Progress", ...(done && { max: run.total, value: done }) });

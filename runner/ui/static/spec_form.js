@@ -1,9 +1,15 @@
 // The form of a spec. It reports each change through `edit(action, path, value)`.
 
-import { button, fill, select, sentence, toleranceSelect, withProperties } from "./elements.js";
+import { button, fill, select, sentence, textInput, toleranceSelect, withProperties } from "./elements.js";
 
-// What a new entry starts as, in the sections that take new ones.
-const NEW_ENTRIES = { params: ["param", "1"], buffers: ["buffer", "{type: f32, values: [1, 2, 3]}"], expect: ["expectation", "golden"] };
+// For each key that takes new entries: what one is called, what it starts as, and perhaps how to ask for its name.
+const NEW_ENTRIES = {
+  params: ["param", "1"],
+  buffers: ["buffer", "{type: f32, values: [1, 2, 3]}"],
+  expect: ["expectation", "golden", "Name of a buffer to check"],
+  defines: ["macro", "1"],
+};
+const REMOVABLE = ["params", "buffers", "expect"];
 
 const atPath = (element, path) => {
   element.dataset.path = JSON.stringify(path);
@@ -12,37 +18,43 @@ const atPath = (element, path) => {
 };
 const removeButton = (name, path, edit) => button("×", () => edit("remove", path), "quiet remove", { ariaLabel: `Remove ${name}`, title: `Remove ${name}` });
 
-function drawField(field, group, edit) {
+function drawField(field, group, edit, isRemovable) {
   const name = `${group.name} ${field.label}`.trim();
-  const input = withProperties(make("input"), { value: field.text, ariaLabel: name, title: field.about, spellcheck: false });
-  input.oninput = () => edit("set", field.path, input.value);
-  const canGo = field.label && group.fields.length > 1 && typeof field.path.at(-1) === "string";
-  const label = make("label", "", make("span", "", field.label || "value"), input);
-  return atPath(make("div", "entry", label, canGo ? removeButton(name, field.path, edit) : make("span")), field.path);
+  const placeholder = field.example ? `Such as ${field.example}` : "";
+  const input = textInput({ value: field.text, ariaLabel: name, placeholder, title: field.about?.replaceAll("`", "") ?? "" }, (text) => edit("set", field.path, text));
+  input.setAttribute("list", `suggest-${field.path.at(-1)}`);
+  const label = make("label", "", make("span", field.label ? "" : "name", field.label || group.name), input);
+  return atPath(make("div", "entry", label, isRemovable ? removeButton(name, field.path, edit) : make("span")), field.path);
 }
 
 function drawGroup(group, section, edit) {
+  const isRemovable = REMOVABLE.includes(section.key);
+  const [first] = group.fields;
+  if (first && !first.label && !group.tolerance) return drawField(first, group, edit, isRemovable);
   const moreKeys = Object.entries(group.more_keys).map(([key, about]) => [key, `${key}: ${about.replaceAll("`", "")}`]);
-  const addKey = (key) => edit("add", [...group.path, key], "");
+  const addKey = (key) => edit("add", [...group.path, key], "").then(() => focusField(document, [...group.path, key]));
   const title = make(
     "div",
     "title",
     make("b", "", group.name),
     group.tolerance && toleranceSelect(group.tolerance, group.name, (choice) => edit("tolerance", group.path, choice)),
     moreKeys.length && select([["", "Add a key…"], ...moreKeys], "", addKey, `Add a key to ${group.name}`),
-    section.key in NEW_ENTRIES && removeButton(group.name, group.path, edit),
+    isRemovable && removeButton(group.name, group.path, edit),
   );
-  const fields = group.fields.map((field) => drawField(field, group, edit));
-  return atPath(make("div", "card", title, ...fields, !fields.length && make("p", "faint", "Edit this one in the YAML.")), group.path);
+  const canGo = (field) => field.label && group.fields.length > 1 && typeof field.path.at(-1) === "string";
+  const fields = group.fields.map((field) => drawField(field, group, edit, canGo(field)));
+  const hasMacros = section.key === "modules" && group.fields.some(({ path }) => path[3] === "defines" && path.length > 4);
+  const adder = hasMacros && drawAdder([...group.path, "defines"], "defines", edit);
+  return atPath(make("div", "card", title, ...fields, adder, !fields.length && make("p", "faint", "Edit this one in the YAML.")), group.path);
 }
 
-function drawAdder(section, edit) {
-  const [noun, value] = NEW_ENTRIES[section.key];
-  const placeholder = section.key === "expect" ? "Name of a buffer to check" : `Name of a new ${noun}`;
+function drawAdder(path, key, edit) {
+  const [noun, value, placeholder = `Name of a new ${noun}`] = NEW_ENTRIES[key];
   const name = withProperties(make("input"), { placeholder, ariaLabel: placeholder, required: true });
   const onsubmit = (event) => {
     event.preventDefault();
-    edit("add", [...section.path, name.value.trim()], value);
+    const added = [...path, name.value.trim()];
+    edit("add", added, value).then(() => focusField(document, added));
   };
   return withProperties(make("form", "actions", name, button(`Add ${noun}`, null, "", { type: "submit" })), { onsubmit });
 }
@@ -50,21 +62,36 @@ function drawAdder(section, edit) {
 export function drawForm(sections, edit) {
   return sections.map((section) => {
     const groups = section.groups.map((group) => drawGroup(group, section, edit));
-    return atPath(make("section", "", make("h3", "", section.heading), ...groups, section.key in NEW_ENTRIES && drawAdder(section, edit)), section.path);
+    return atPath(make("section", "", make("h3", "", section.heading), ...groups, section.key in NEW_ENTRIES && drawAdder(section.path, section.key, edit)), section.path);
   });
 }
 
 export const drawMistake = ({ title, detail, mend }) =>
   make("div", "mistake", make("b", "", ...sentence(title)), detail && make("pre", "", detail), mend && make("p", "", ...withCode(mend)));
 
-/** Shows each mistake under its field, or else under the nearest group that contains it. */
-export function markMistakes(form, mistakes) {
+/** A list for the fields of each key, from which the browser suggests values. */
+export const suggestionLists = (suggestions) =>
+  Object.entries(suggestions).map(([key, values]) => withProperties(make("datalist", "", ...values.map((value) => new Option(value))), { id: `suggest-${key}` }));
+
+/** The field at a path, or else the nearest group that contains it. */
+function placeOf(form, path) {
   const places = new Map([...form.querySelectorAll("[data-path]")].map((element) => [element.dataset.path, element]));
+  const prefixes = path.map((_, end) => JSON.stringify(path.slice(0, end + 1)));
+  return places.get(prefixes.findLast((prefix) => places.has(prefix)));
+}
+
+export function focusField(form, path) {
+  const input = placeOf(form, path)?.querySelector("input");
+  input?.scrollIntoView({ block: "center" });
+  input?.select();
+  input?.focus();
+}
+
+export function markMistakes(form, mistakes) {
   for (const box of form.querySelectorAll(".mistakes")) fill(box);
   for (const input of form.querySelectorAll("input")) input.ariaInvalid = null;
   for (const mistake of mistakes) {
-    const prefixes = mistake.path.map((_, end) => JSON.stringify(mistake.path.slice(0, end + 1)));
-    const place = places.get(prefixes.findLast((path) => places.has(path)));
+    const place = placeOf(form, mistake.path);
     place?.querySelector(":scope > .mistakes").append(drawMistake(mistake));
     if (place?.matches(".entry")) place.querySelector("input").ariaInvalid = "true";
   }

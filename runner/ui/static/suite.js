@@ -1,16 +1,32 @@
 // The screen of tests: specs and cases with their last status, and the chosen case beside them.
 
 import { address, get, latestOnly } from "./api.js";
-import { STATUS_WORDS, casePane } from "./case.js";
-import { button, counted, empty, fill, keyHints, link, linkTo, refill, withProperties } from "./elements.js";
+import { casePane } from "./case.js";
+import { STATUS_WORDS, button, counted, empty, fill, keyHints, link, linkTo, refill, sentence, statusCount, withProperties } from "./elements.js";
 import { startRun } from "./run_bar.js";
 
 const ROWS_AT_A_TIME = 300;
+const MOST_IN_OVERVIEW = 12;
 const keyOf = ({ spec, id }) => JSON.stringify([spec, id]);
 const hasFailed = (entry) => ["failed", "error"].includes(entry.status);
 // Kept while other screens are shown.
 const filter = { words: "", status: null };
 const ticked = new Set();
+
+/** What is shown while no case is chosen: the first cases that need attention. */
+function drawOverview(cases) {
+  const failed = cases.filter(hasFailed);
+  const download = cases.some((entry) => entry.ended) && link("Download all results (.xlsx)", address("results.xlsx"));
+  if (!failed.length) {
+    const title = cases.every((entry) => entry.status === "passed") ? "Every case passed" : `${counted(cases.length, "case")} in this folder`;
+    return empty(title, make("p", "", "Choose a case to see its values and what was found."), download);
+  }
+  const drawCard = ({ spec, id, status, why }) =>
+    link(make("span", status, make("span", "badge", status), make("b", "", id), ...sentence(why)), linkTo("suite", { spec, id }), "card");
+  const title = make("h2", "words", `${grouped(failed.length)} of ${counted(cases.length, "case")} ${failed.length > 1 ? "need" : "needs"} attention`);
+  const others = failed.length > MOST_IN_OVERVIEW && make("p", "faint", `The list has ${grouped(failed.length - MOST_IN_OVERVIEW)} more.`);
+  return make("div", "overview", make("div", "heading", title, download), ...failed.slice(0, MOST_IN_OVERVIEW).map(drawCard), others);
+}
 
 export function suiteScreen(parameters) {
   let [cases, chosen, limit] = [[], parameters, ROWS_AT_A_TIME];
@@ -58,19 +74,22 @@ export function suiteScreen(parameters) {
       button("Run failed", () => run(failed), "", { disabled: !failed.length }),
       some.length > 0 && button(`Run ${grouped(some.length)} ${picked.length ? "selected" : "shown"}`, () => run(some)),
     );
-    const chips = Object.entries(STATUS_WORDS).map(([status, word]) => {
+    const chips = Object.keys(STATUS_WORDS).map((status) => {
       const count = cases.filter((entry) => entry.status === status).length;
       const toggle = () => {
         filter.status = filter.status === status ? null : status;
         draw();
       };
-      return (count || filter.status === status) && button(`${grouped(count)} ${word}`, toggle, `chip ${status}`, { ariaPressed: filter.status === status });
+      return (count || filter.status === status) && button(statusCount(count, status), toggle, `chip ${status}`, { ariaPressed: filter.status === status });
     });
     refill(statuses, ...chips);
     const bySpec = Map.groupBy(shown, (entry) => entry.spec);
-    const groups = [...Map.groupBy(shown.slice(0, limit), (entry) => entry.spec)].flatMap(([spec, entries]) => {
+    const groups = [...Map.groupBy(shown.slice(0, limit), (entry) => entry.spec)].map(([spec, entries]) => {
+      // A heading would only repeat the name of a spec's one case.
+      if (entries.length === 1 && spec.replace(/\.\w+$/, "") === entries[0].id) return make("div", "group", drawRow(entries[0]));
       const edit = withProperties(link("Edit", linkTo("edit", { spec }), "button quiet"), { ariaLabel: `Edit ${spec}` });
-      return [make("div", "spec", tickBox(bySpec.get(spec), `Select all of ${spec}`), make("span", "", spec), edit), ...entries.map(drawRow)];
+      const heading = make("div", "spec", tickBox(bySpec.get(spec), `Select all of ${spec}`), make("span", "", spec), edit);
+      return make("div", "group", heading, ...entries.map(drawRow));
     });
     const more = () => {
       limit += ROWS_AT_A_TIME;
@@ -87,10 +106,9 @@ export function suiteScreen(parameters) {
   function showChosen() {
     const entry = cases.find((each) => keyOf(each) === keyOf(chosen)) ?? (chosen.spec && cases.find((each) => each.spec === chosen.spec));
     if (entry) return pane.show((chosen = entry), () => run([entry]));
-    const hasResults = cases.some((each) => each.ended);
     pane.showInstead(
       cases.length
-        ? empty(`${counted(cases.length, "case")} in this folder`, make("p", "", "Choose a case to see its values and what was found."), hasResults && link("Download all results (.xlsx)", address("results.xlsx")))
+        ? drawOverview(cases)
         : empty("There is no test here yet", make("p", "", "A test gives a kernel some inputs, and checks its answers."), link("Make the first test", "#new", "button primary")),
     );
   }

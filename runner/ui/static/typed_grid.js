@@ -3,11 +3,10 @@
 import { refill, withProperties } from "./elements.js";
 
 const MOST_CELLS = 5000;
-const quoted = (cell) => (/[",\n]/.test(cell) ? `"${cell.replaceAll('"', '""')}"` : cell);
+const quoted = (cell) => (/[",;|\t\n]/.test(cell) ? `"${cell.replaceAll('"', '""')}"` : cell);
 
-/** `onchange` gets the values as the text of a CSV file, or null if there are none under the names. */
-export function typedGrid(names, onchange) {
-  const rows = [[...names]];
+/** It starts with `rows`. `onchange` gets the text of a CSV file, or null if there are no values under the names. */
+export function typedGrid(rows, onchange, delimiter = ",") {
   const element = make("div", "grid typed");
   const note = make("p", "faint", "Name each column in the first row. You can paste cells from a spreadsheet.");
   const width = () => Math.max(1, ...rows.map((row) => (row?.findLastIndex(Boolean) ?? -1) + 1).filter(Boolean));
@@ -17,7 +16,7 @@ export function typedGrid(names, onchange) {
   let drawnSize = "";
 
   function changed() {
-    onchange(height() > 1 ? table(height(), width(), quoted).map((cells) => `${cells.join(",")}\n`).join("") : null);
+    onchange(height() > 1 ? table(height(), width(), quoted).map((cells) => `${cells.join(delimiter)}\n`).join("") : null);
   }
 
   function paste(event, top, left) {

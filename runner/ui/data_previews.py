@@ -1,6 +1,11 @@
-"""A sheet as specrun reads it: its header, the rows that are left out, and the number in each cell."""
+"""Sheets and pictures as specrun reads them."""
 
 from __future__ import annotations
+
+import base64
+import io
+from collections.abc import Mapping
+from pathlib import Path
 
 from specrun.file_versions import UnreadableFile
 from specrun.scaffold.sheets.columns import SourceTable
@@ -11,10 +16,27 @@ from specrun.ui.case_pages import Json
 
 _FIRST_ROWS, _LAST_ROWS = 150, 20
 _MAX_COLUMNS = 60
+_THUMBNAIL = (320, 240)
 
 
-def sheet_preview(source: SourceTable) -> Json:
-    """A long sheet is shown by its first and last rows."""
+def picture_preview(path: Path) -> Json:
+    from PIL import Image
+
+    from specrun.scaffold.pictures import open_picture
+
+    pixels, png = open_picture(path).pixels, io.BytesIO()
+    with Image.open(path) as image:
+        image.thumbnail(_THUMBNAIL)
+        image.convert("RGBA").save(png, "PNG")
+    source = f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}"
+    return {"name": path.name, "shape": pixels.shape, "source": source}
+
+
+def sheet_preview(source: SourceTable, formats: Mapping[int, CellFormat] | None = None) -> Json:
+    """The header, the rows that are left out, and the number in each cell, for the first and last rows.
+
+    `formats` has the columns that are read, by index. By default those are all that have numbers.
+    """
     table = source.table
     rows = table.grid.rows
     shown = rows[:_FIRST_ROWS] + rows[max(_FIRST_ROWS, len(rows) - _LAST_ROWS) :]
@@ -24,11 +46,9 @@ def sheet_preview(source: SourceTable) -> Json:
     }
     if above := len(rows) - len(kinds):
         kinds[rows[above - 1].number] = "header"
-    readers = {
-        column.index: ColumnReader(table, column.index, CellFormat())
-        for column in source.columns
-        if column.kind == "numbers"
-    }
+    if formats is None:
+        formats = {column.index: CellFormat() for column in source.columns if column.kind == "numbers"}
+    readers = {index: ColumnReader(table, index, cell_format) for index, cell_format in formats.items()}
 
     def described(row: Row) -> Json:
         kind = kinds.get(row.number, "title")
@@ -42,6 +62,8 @@ def sheet_preview(source: SourceTable) -> Json:
         "rows": list(map(described, shown)),
         "data_rows": len(table.rows),
         "hidden_rows": len(rows) - len(shown),
+        "delimiter": table.grid.delimiter,
+        "is_editable": bool(table.grid.delimiter) and rows[-1].number <= _FIRST_ROWS and width < _MAX_COLUMNS,
     }
 
 

@@ -1,4 +1,4 @@
-// A sheet as specrun read it.
+// A sheet or a picture as specrun read it.
 
 import { counted, withProperties } from "./elements.js";
 
@@ -14,6 +14,9 @@ function drawRow({ number, kind, cells }) {
   const className = ["header", "data"].includes(kind) ? kind : "left-out";
   return make("tr", className, make("th", "", String(number)), ...cells.map(drawCell), make("td", "remark", ROW_WORDS[kind] ?? `left out: ${kind}`));
 }
+
+export const drawThumbnail = ({ name, shape, source }) =>
+  make("figure", "thumbnail", withProperties(make("img"), { src: source, alt: name }), make("p", "faint", `${name}: ${shape[1]} × ${shape[0]} pixels`));
 
 export function drawSheet({ place, letters, rows, data_rows, hidden_rows }) {
   const head = make("thead", "", make("tr", "", ...["", ...letters, ""].map((letter) => make("th", "", letter))));
