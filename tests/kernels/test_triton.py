@@ -11,6 +11,9 @@ import specrun
 from specrun.execute.suite.unused_goldens import find_unused_goldens
 from specrun.kernels.triton import compile as triton_compile
 from specrun.kernels.triton.outline import statements_for
+from specrun.scaffold.data_files import DataFiles
+from specrun.scaffold.first_spec import InitRequest, write_first_spec
+from specrun.scaffold.kernel_lookup import open_module
 
 pytest.importorskip("triton")
 
@@ -206,6 +209,14 @@ def test_init_drafts_a_spec_that_runs_and_export_asks_for_one_config(command, tm
     (case,) = specrun.apply([tmp_path / "tuned.yaml"], device="cpu", allow_python=True, update=True).cases
     assert case.status == "passed"
     assert "one autotune config" in command("export", "tuned.yaml", "-o", "out", "--allow-python").stderr
+
+
+def test_init_takes_a_sheet_for_a_kernel_that_works_element_by_element(write, tmp_path):
+    source = open_module(tmp_path / "kernels.py", [], [], None, allow_python=True)
+    files, spec = DataFiles(write("rows.csv", "x,y\n1,2\n3,7\n5,10\n")), tmp_path / "a.yaml"
+    write_first_spec(InitRequest(source, "double", None, files, None, spec))
+    (case,) = specrun.apply([spec], device="cpu", allow_python=True).cases
+    assert [(each.kind, each.count, each.first_index) for each in case.findings] == [("mismatch", 1, (1,))]
 
 
 def test_only_the_statements_that_a_kernel_depends_on_are_run():
