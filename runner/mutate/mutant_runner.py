@@ -15,10 +15,10 @@ from specrun.execute.case.plan_runner import OnLaunch
 from specrun.execute.case.run_case import CaseOutcome
 from specrun.execute.workers.jobs import Backend, Job
 from specrun.mutate.catalog import Mutant
-from specrun.mutate.edits import Edits, modules_of, with_launches
 from specrun.mutate.operations import Span
 from specrun.mutate.worker_tasks import CaseCoverage
 from specrun.plan.model import Plan
+from specrun.plan.ptx_edits import Edits, modules_of, with_launches
 
 Task = Callable[[Device, Plan, Edits, OnLaunch], CaseOutcome]
 MutantStatus = Literal["survived", "unreached", "caught", "unrunnable", "equivalent"]

@@ -7,9 +7,9 @@ import struct
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from specrun.mutate.edits import Edit
 from specrun.mutate.operations import COMPARISONS, OPERATORS, MutableOperation, is_literal, ptx_text
 from specrun.mutate.source_mapping import OperationText
+from specrun.plan.ptx_edits import Edit
 from specrun.ptx.syntax import Float
 from specrun.ptx.tokens import TokenCursor, double, number_of
 

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Mapping
 from typing import Literal
 
 from specrun.kernels.module import Module
-from specrun.mutate.edits import Edit, edited
 from specrun.mutate.operations import SYNCHRONIZING, MutableOperation, Span
+from specrun.plan.ptx_edits import Edit, edited
 
 Fact = Literal[
     "less",

@@ -7,8 +7,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import replace
 
+from specrun.coverage.debug_build import has_triton, with_debug_option, with_more_time, without_debug_data
 from specrun.execute.case.run_case import CaseOutcome
 from specrun.execute.settings import RunSettings
 from specrun.execute.suite.planning import plan_each, plan_one
@@ -16,22 +16,17 @@ from specrun.execute.suite.selection import select_cases
 from specrun.execute.workers.local_backend import LocalBackend
 from specrun.kernels.module import Module
 from specrun.mutate.catalog import MutantCatalog
-from specrun.mutate.debug_build import is_equivalent, with_debug_option, without_debug_data
-from specrun.mutate.edits import modules_of, with_launches
+from specrun.mutate.equivalence import is_equivalent
 from specrun.mutate.mutant_runner import CoveringCase, MutantState, MutantStatus, job_for, run_until_decided
 from specrun.mutate.probes import Probes
 from specrun.mutate.survivor_advice import advise
 from specrun.mutate.survivor_effects import Effect, find_effect
 from specrun.mutate.worker_tasks import CaseCoverage, measure_coverage, run_with_edits
-from specrun.plan.model import Plan
-from specrun.plan.sources import TRITON_SUFFIX
+from specrun.plan.ptx_edits import modules_of
 from specrun.reports.mutants import MutationResult, MutationTerminal, Survivor, Tally
 from specrun.results import CaseResult, RunResult
 from specrun.spec.case import Case
 from specrun.target import host_cores
-
-# Unoptimized code may take this many times as long as a spec's `timeout` allows.
-_SLOWDOWN = 10
 
 
 def mutate(
@@ -69,7 +64,7 @@ class _MutationRun:
         cases = [
             case for case in select_cases(paths, settings.case_filter).cases if (case.spec, case.id) in passed
         ]
-        self._with_triton = [case for case in cases if isinstance(case, Case) and _has_triton(case)]
+        self._with_triton = [case for case in cases if isinstance(case, Case) and has_triton(case)]
         pending = []
         for planned in plan_each(
             [case for case in cases if case not in self._with_triton],
@@ -78,7 +73,7 @@ class _MutationRun:
             if isinstance(planned, CaseResult):
                 self._left_out.append(planned)
                 continue
-            plan = _with_more_time(without_debug_data(planned))
+            plan = with_more_time(without_debug_data(planned))
             pending.append(
                 (
                     plan,
@@ -130,7 +125,7 @@ class _MutationRun:
     def _advise(self, states: Sequence[MutantState]) -> None:
         copies = (item for state in states for item in state.mutant.operations.items())
         probes = Probes(((key, each) for key, operations in copies for each in operations), self._modules)
-        plans = {id(each): _with_more_time(each.plan) for state in states for each in state.covering_cases}
+        plans = {id(each): with_more_time(each.plan) for state in states for each in state.covering_cases}
         futures = [
             self._backend.submit(job_for(plan, measure_coverage, probes.edits)) for plan in plans.values()
         ]
@@ -140,7 +135,7 @@ class _MutationRun:
             probes.learn(each.executed)
         for state in states:
             mutant, position = state.mutant, state.mutant.wording.position
-            line = "".join(self._catalog.text(position.file)[position.line - 1 : position.line])
+            line = "".join(self._catalog.sources.text(position.file)[position.line - 1 : position.line])
             state.advice = advise(
                 mutant, probes.facts(mutant.places), [each.plan for each in state.covering_cases], line
             )
@@ -171,17 +166,6 @@ class _MutationRun:
             untested=tuple(sorted(left_out - tested)),
             seconds=seconds,
         )
-
-
-def _with_more_time(plan: Plan) -> Plan:
-    if plan.verdict.fault and plan.verdict.fault.kind == "timeout":
-        return plan
-    return with_launches(plan, lambda launch: replace(launch, timeout=launch.timeout * _SLOWDOWN))
-
-
-def _has_triton(case: Case) -> bool:
-    files = (module.file.text for module in case.body.modules.values() if module.file)
-    return any(file.lower().endswith(TRITON_SUFFIX) for file in files)
 
 
 def _why_left_out(case: CaseResult) -> str:

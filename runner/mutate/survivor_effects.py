@@ -14,13 +14,13 @@ from numpy.typing import NDArray
 
 from specrun.data.contents import Contents
 from specrun.devices.protocol import Device, Fault
-from specrun.execute.case.plan_runner import OnLaunch, PlanRunner
+from specrun.execute.case.plan_runner import OnLaunch, PlanRunner, forward_launches
 from specrun.execute.case.run_case import CaseOutcome
 from specrun.kernels.cache import read_only_cache
-from specrun.mutate.edits import Edits, with_edits
-from specrun.mutate.worker_tasks import forward_launches, run_with_edits
+from specrun.mutate.worker_tasks import run_with_edits
 from specrun.plan.expected import Check, Expectation, MismatchAllowance, ToleranceSpec
 from specrun.plan.model import Checkpoint, Plan
+from specrun.plan.ptx_edits import Edits, with_edits
 from specrun.results import CaseResult, counted
 from specrun.values import decode
 

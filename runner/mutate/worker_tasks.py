@@ -7,12 +7,12 @@ from dataclasses import dataclass, field, replace
 
 from specrun.data.contents import Contents
 from specrun.devices.protocol import Device, SessionSettings
-from specrun.execute.case.plan_runner import OnLaunch, PlanRunner
+from specrun.execute.case.plan_runner import OnLaunch, PlanRunner, forward_launches
 from specrun.execute.case.run_case import CaseOptions, CaseOutcome, run_case
 from specrun.kernels.cache import read_only_cache
-from specrun.mutate.edits import Edits, modules_of, with_edits
 from specrun.mutate.operations import Span
 from specrun.plan.model import Plan
+from specrun.plan.ptx_edits import Edits, modules_of, with_edits
 from specrun.results import CaseResult
 
 
@@ -22,12 +22,6 @@ class CaseCoverage(CaseOutcome):
 
     executed: Mapping[str, frozenset[Span]] = field(default_factory=dict)
     longest_launch: float = 0.0
-
-
-def forward_launches(original: Plan, changed: Plan, on_launch: OnLaunch) -> OnLaunch:
-    """Report each launch of the changed plan as its original, which is what the worker's timeout knows."""
-    originals = dict(zip(map(id, changed.launches), original.launches, strict=True))
-    return lambda launch: on_launch(launch and originals[id(launch)])
 
 
 def run_with_edits(device: Device, plan: Plan, edits: Edits, on_launch: OnLaunch) -> CaseOutcome:

@@ -5,10 +5,10 @@ from specrun.kernels.builders.ptx_source import machine_code
 from specrun.kernels.compile import compile_module
 from specrun.kernels.module import ModuleSource
 from specrun.mutate.catalog import MutantCatalog
-from specrun.mutate.edits import edited
 from specrun.mutate.expressions import expressions_in
 from specrun.mutate.mutant_runner import MutantState
 from specrun.mutate.mutations import MUTATIONS
+from specrun.plan.ptx_edits import edited
 from specrun.results import CaseResult, Finding, Position, status_of
 from specrun.target import cpu_target
 

@@ -135,3 +135,9 @@ class PlanRunner:
         if verdict.fault and not checkpoint.checks:
             parts = [part for name in snapshot.items_by_name for part in snapshot.select(name).parts]
         return digest(parts), printed_lines(session.printed) if verdict.printed else None
+
+
+def forward_launches(original: Plan, changed: Plan, on_launch: OnLaunch) -> OnLaunch:
+    """Report each launch of the changed plan as its original, which is what the worker's timeout knows."""
+    originals = dict(zip(map(id, changed.launches), original.launches, strict=True))
+    return lambda launch: on_launch(launch and originals[id(launch)])

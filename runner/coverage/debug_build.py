@@ -1,7 +1,7 @@
 """Compile a case without optimization, so that its PTX follows its source.
 
-Optimized PTX has loops unrolled, bounds rewritten and library code mixed in, so a mutation of it would not
-match any mistake in the source. Without optimization, each operator of the source is one instruction.
+Optimized PTX has loops unrolled, bounds rewritten and library code mixed in, so its branches and
+operations are not those of the source. Without optimization, each operator is one instruction.
 """
 
 from __future__ import annotations
@@ -10,17 +10,23 @@ import re
 from dataclasses import replace
 from functools import lru_cache
 
-from specrun.kernels.builders.ptx_source import machine_code
 from specrun.kernels.module import Module
-from specrun.mutate.edits import Edits, edited, with_modules, with_ptx
 from specrun.plan.model import Plan
-from specrun.results import Position, Problem
+from specrun.plan.ptx_edits import with_launches, with_modules, with_ptx
+from specrun.plan.sources import TRITON_SUFFIX
 from specrun.spec.case import Case
 from specrun.spec.models.forms import Text
-from specrun.target import Target
 
 # Without `debug` in the PTX target, multiplies and adds are fused as they are in the optimized kernel.
 _FOR_DEBUGGERS = re.compile(r"(?<=\w), debug$|\.section\s+\.debug\w+\s*\{[^}]*\}", re.MULTILINE)
+# Unoptimized code may take this many times as long as a spec's `timeout` allows.
+_SLOWDOWN = 10
+
+
+def has_triton(case: Case) -> bool:
+    """Whether a case has a Triton module, of which there is no unoptimized build."""
+    files = (module.file.text for module in case.body.modules.values() if module.file)
+    return any(file.lower().endswith(TRITON_SUFFIX) for file in files)
 
 
 def with_debug_option(case: Case) -> Case:
@@ -42,19 +48,7 @@ def _stripped(module: Module) -> Module:
     return with_ptx(module, _FOR_DEBUGGERS.sub("", module.ptx))
 
 
-def is_equivalent(edits: Edits, modules: dict[str, Module], target: Target) -> bool:
-    """Whether CUDA's optimizing assembler produces identical machine code with and without the edits."""
-    for key, changes in edits.items():
-        text = modules[key].ptx or ""
-        code = _machine_code(text, target)
-        if code is None or code != _machine_code(edited(text, changes), target):
-            return False
-    return True
-
-
-@lru_cache(maxsize=16)
-def _machine_code(ptx: str, target: Target) -> bytes | None:
-    try:
-        return machine_code(ptx, Position(""), target)
-    except Problem:
-        return None
+def with_more_time(plan: Plan) -> Plan:
+    if plan.verdict.fault and plan.verdict.fault.kind == "timeout":
+        return plan
+    return with_launches(plan, lambda launch: replace(launch, timeout=launch.timeout * _SLOWDOWN))
