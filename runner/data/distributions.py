@@ -94,7 +94,7 @@ def _uniform_parameters(
     """The least value, greatest value, middle and step of a uniform distribution over [low, high)."""
     if low == high:
         return low, high, low, 0.0
-    least, greatest = -_round_down(scalar, -low), _round_down(scalar, math.nextafter(high, -math.inf))
+    least, greatest = -round_down(scalar, -low), round_down(scalar, math.nextafter(high, -math.inf))
     if least > greatest:
         title = f"no {scalar.name} value lies between {low} and {high}"
         raise mistake(title, settings.at, "Widen the range, or use a finer type.")
@@ -103,7 +103,8 @@ def _uniform_parameters(
     return least + 0.0, greatest + 0.0, low / 2 + high / 2, step
 
 
-def _round_down(scalar: Scalar, value: float) -> float:
+def round_down(scalar: Scalar, value: float) -> float:
+    """The greatest value of a float type that is not above this one."""
     exponent = max(math.frexp(value)[1] - 1, scalar.min_exponent) - scalar.mantissa
     if value < 0 and math.ldexp(value, -exponent) == 0:
         return -math.ldexp(1, exponent)

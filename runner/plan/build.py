@@ -22,6 +22,7 @@ from specrun.plan.naming import checkpoints_of
 from specrun.plan.sources import PreparedModule, prepare
 from specrun.plan.steps import StepBuilder
 from specrun.plan.unrolling import Iteration, LoopContext, Unroller
+from specrun.plan.variations import check_variations
 from specrun.results import CaseResult, Problem, Problems, mistake
 from specrun.spec.case import Case
 from specrun.target import Target, format_size
@@ -82,6 +83,9 @@ def _plan(
     scope = Contents(dataset).scope()
     with problems.gather():
         verdict = bind_final_checks(case, dataset, scope, target)
+    if case.body.vary:
+        with problems.gather():
+            check_variations(case, dataset, scope)
 
     prepared = prepare_modules(case, dataset, scope, target, problems)
     triton = _triton_binder(prepared, dataset, target, allow_python, config)

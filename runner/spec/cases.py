@@ -95,7 +95,7 @@ def _cases_of(group: _CaseGroup) -> Iterator[Case | CaseResult]:
                 continue
             params, structs = resolver.everything()
             case_id, rows = group.id_for(params), group.matrix.sheet_rows
-            yield Case(case_id, group.spec, body.at, body.tags, params, structs, body, rows)
+            yield Case(case_id, group.spec, body.at, body.tags, params, structs, body, rows, terms)
         except Problem as problem:
             if problem.findings not in reported:
                 yield _error(group.id_for(terms), group.spec, problem.findings)

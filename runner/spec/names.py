@@ -30,6 +30,7 @@ def check_names(body: CaseBody) -> None:
     findings += _invalid_loop_names(body.launches, taken)
     findings += _stray_settings(body, taken)
     findings += _misspelt_words(body, taken)
+    findings += _unknown_variations(body, taken)
     if findings:
         raise Problem(*findings)
 
@@ -50,6 +51,18 @@ def _misspelt_words(body: CaseBody, taken: _Taken) -> Iterator[Finding]:
         if formula and formula.as_name and formula.names and formula.as_name not in taken:
             mend = suggest(formula.as_name, ("golden", "unchanged", *taken), "words and names")
             yield Finding("spec", f"`{formula.as_name}` is not defined", formula.position, mend=mend)
+
+
+def _unknown_variations(body: CaseBody, taken: _Taken) -> Iterator[Finding]:
+    known = [name for name in taken if name not in body.let]
+    for key in body.vary:
+        name, at = key.partition(".")[0], body.vary.where_key(key)
+        if name in body.let:
+            mend = "Vary the params or buffers that its formula uses."
+            yield Finding("spec", f"`{name}` is a `let`, which cannot vary by itself", at, mend=mend)
+        elif name not in taken or (name != key and name not in (*body.buffers, *body.arrays)):
+            mend = suggest(key, known, "params and buffers")
+            yield Finding("spec", f"`vary` names `{key}`, which is not a param or a buffer", at, mend=mend)
 
 
 def _with(taken: _Taken, entries: PositionedDict[Any], noun: str) -> _Taken:

@@ -34,6 +34,7 @@ from specrun.spec.models.launches import LAUNCHES, LaunchSpec
 from specrun.spec.models.modules import ModuleSpec
 from specrun.spec.models.params import AXIS, PARAM_OR_SHEET, Param
 from specrun.spec.models.sheet_keys import SheetParamSpec
+from specrun.spec.models.variations import VARIATION, Variation
 
 VERSION = 1
 
@@ -59,6 +60,14 @@ class CaseBody(SpecModel):
     where_: Annotated[
         Formula | None, Key(FORMULA, "Keeps only the combinations for which it is true.", "rows <= columns")
     ] = None
+    vary: Annotated[
+        PositionedDict[Variation],
+        Key(
+            named(VARIATION),
+            "The values that `specrun explore` may give to params and buffers.",
+            {"n": {"min": 0, "max": 5000}},
+        ),
+    ] = Field(default_factory=empty_mapping)
     types: Annotated[
         PositionedDict[StructType],
         Key(
