@@ -22,3 +22,17 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def rewrite_text(path: Path, text: str, old: bytes) -> bytes:
+    """Replace a text file whose contents are `old`, and return the new contents.
+
+    The line endings and permissions are kept.
+    """
+    import shutil
+
+    content = (text.replace("\n", "\r\n") if b"\r\n" in old else text).encode()
+    with replacing(path) as file:
+        shutil.copymode(path, file.name)
+        file.write(content)
+    return content

@@ -109,6 +109,29 @@ class YamlText:
         at = self._line_end(parent.end - 1)
         return self._spliced(at, at, f"\n{' ' * parent.node.value[0][0].start_mark.column}{line}")
 
+    def with_item(self, path: KeyPath, item: Mapping[str, object]) -> str:
+        """Add a mapping at the end of the list at a path, in the list's own style.
+
+        A missing list is added.
+        """
+        found = self.find(path)
+        if not found:
+            parent = self.entry(path[:-1])
+            if getattr(parent.node, "flow_style", False):
+                return self.with_value(path, flow_yaml([item]))
+            indent = " " * (parent.node.value[0][0].start_mark.column + 2)
+            return self.with_value(path, f"\n{block_item(item, indent)}").replace(
+                f"{path[-1]}: \n", f"{path[-1]}:\n"
+            )
+        if not isinstance(found.node, yaml.SequenceNode) or not found.node.value:
+            raise mistake(f"`{path[-1]}` is not a list", None, "Make this change in the YAML.")
+        if found.node.flow_style:
+            at = self.text.rindex("]", found.start, found.end)
+            at = max((each.end for each in found.children()), default=at)
+            return self._spliced(at, at, f", {flow_yaml(item)}")
+        at = self._line_end(found.end - 1)
+        return self._spliced(at, at, f"\n{block_item(item, ' ' * found.node.start_mark.column)}")
+
     def without(self, path: KeyPath) -> str:
         """Remove a key. If it is the only one of its mapping, the mapping's own key is removed too."""
         entry, parent = self.entry(path), self.entry(path[:-1])
@@ -159,3 +182,17 @@ def flow_yaml(value: object) -> str:
     if isinstance(value, str) and _PLAIN.fullmatch(value):
         return value
     return json.dumps(value, ensure_ascii=isinstance(value, str) and not value.isprintable())
+
+
+def block_item(item: Mapping[str, object], indent: str = "") -> str:
+    """Format a mapping as an item of a list, with a line for each key and for each mapping within those."""
+    lines = []
+    for key, value in item.items():
+        if isinstance(value, Mapping) and any(isinstance(inner, Mapping) for inner in value.values()):
+            lines += [
+                f"{key}:",
+                *(f"  {flow_yaml(name)}: {flow_yaml(inner)}" for name, inner in value.items()),
+            ]
+        else:
+            lines.append(f"{key}: {flow_yaml(value)}")
+    return "\n".join(f"{indent}{'  ' if number else '- '}{line}" for number, line in enumerate(lines))

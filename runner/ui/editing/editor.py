@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import shlex
-import shutil
 import threading
 from pathlib import Path
 from typing import Literal
@@ -12,7 +11,7 @@ from typing import Literal
 from specrun.encoding import decode_text
 from specrun.execute.case.internal_errors import result_of_exception
 from specrun.explain.case import explain_case
-from specrun.files import replacing
+from specrun.files import rewrite_text
 from specrun.reports.text import harmless
 from specrun.results import CaseResult, Finding, distinct, mistake
 from specrun.scaffold.guesses import confirm_guess
@@ -87,10 +86,7 @@ def save(spec: str, text: str, version: str) -> Json:
         old = path.read_bytes()
         if _version(old) != version:
             return {"on_disk": open_spec(spec)}
-        content = (text.replace("\n", "\r\n") if b"\r\n" in old else text).encode()
-        with replacing(path) as file:
-            shutil.copymode(path, file.name)
-            file.write(content)
+        content = rewrite_text(path, text, old)
     return {"version": _version(content)}
 
 
