@@ -5,7 +5,7 @@ from __future__ import annotations
 import difflib
 import re
 from collections import Counter
-from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal, get_args
@@ -203,6 +203,20 @@ class Timing:
 
 
 @dataclass(frozen=True)
+class Exploration:
+    """What `explore` did with a case.
+
+    After a failure, `params` are those of the smallest failing input, `matters` names the params and buffers
+    with other values of which it passes, and `entry` is the YAML for `cases` that repeats it.
+    """
+
+    tries: int
+    params: Mapping[str, object] | None = None
+    matters: tuple[str, ...] = ()
+    entry: str = ""
+
+
+@dataclass(frozen=True)
 class CaseResult:
     """How one case ended. `reason` explains a skip or an xfail; `notes` are remarks that fail nothing.
 
@@ -220,6 +234,7 @@ class CaseResult:
     timing: Timing | None = None
     warnings: tuple[Finding, ...] = ()
     tables: tuple[ValueTable, ...] = ()
+    exploration: Exploration | None = None
 
 
 def with_warnings_as_failures(result: CaseResult) -> CaseResult:
@@ -244,6 +259,43 @@ def status_of(findings: Iterable[Finding]) -> Status:
 
 
 @dataclass(frozen=True)
+class BranchCoverage:
+    """One condition of a line, and whether any thread has found it true, and false."""
+
+    line: int
+    was_true: bool
+    was_false: bool
+
+
+@dataclass(frozen=True)
+class FunctionCoverage:
+    """A kernel or a device function, with its lines of code in one file."""
+
+    name: str
+    symbol: str
+    lines: tuple[int, ...]
+    has_run: bool
+
+
+@dataclass(frozen=True)
+class FileCoverage:
+    """The coverage of one source file. `lines` says for each line of code whether any thread has run it."""
+
+    file: str
+    lines: Mapping[int, bool]
+    branches: tuple[BranchCoverage, ...]
+    functions: tuple[FunctionCoverage, ...]
+
+
+@dataclass(frozen=True)
+class RunCoverage:
+    """The coverage of all cases together. `notes` say what could not be measured."""
+
+    files: tuple[FileCoverage, ...] = ()
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class RunResult:
     """The result of a whole run. If the device is unavailable, `device` is None and `message` says why."""
 
@@ -252,6 +304,7 @@ class RunResult:
     seconds: float = 0.0
     message: str = ""
     interrupted: bool = False
+    coverage: RunCoverage | None = None
 
     @property
     def summary(self) -> dict[Status, int]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,6 +14,7 @@ from specrun.cli import options
 if TYPE_CHECKING:
     from specrun.cli.report_files import ReportFiles
     from specrun.execute.settings import CaseFilter, RunSettings
+    from specrun.execute.suite.run import SuiteRunner
 
 _SECONDS_TO_REPORT = 3
 
@@ -69,6 +71,7 @@ def apply(
     junit: options.Junit = None,
     html: options.Html = None,
     xlsx: Xlsx = None,
+    coverage: options.Coverage = None,
     save: Save = None,
     jobs: options.Jobs = None,
     scheduler: Scheduler = None,
@@ -90,21 +93,20 @@ def apply(
     from specrun.execute.settings import (
         BadOption,
         RunSettings,
-        read_device,
         read_jobs,
         read_memory_limit,
         read_orders,
     )
 
     with options.reading_options():
-        outputs = ReportFiles(json, junit, html, xlsx)
-        if list_only and (json or junit or html or xlsx):
+        outputs = ReportFiles(json, junit, html, xlsx, coverage)
+        if list_only and (json or junit or html or xlsx or coverage):
             raise BadOption("--list runs nothing, so it has no report. Leave out one or the other.")
         if update + update_missing + bool(pending) > 1:
             raise BadOption("Give only one of --update, --update-missing and --pending.")
         settings = RunSettings(
             case_filter=options.read_choice(keywords, tags, shard, sets, ids),
-            device=read_device(device),
+            device=options.read_device_for(device, coverage),
             jobs=read_jobs(jobs),
             scheduler=scheduler,
             fail_fast=fail_fast,
@@ -119,30 +121,39 @@ def apply(
             orders=read_orders(orders),
         )
     if list_only:
-        raise typer.Exit(_list_cases(paths, settings.case_filter))
-    _stop_on_signals()
+        raise typer.Exit(list_cases(paths, settings.case_filter))
+    stop_on_signals()
     if watch:
         from specrun.cli.watch import watch_and_run
 
         raise typer.Exit(watch_and_run(paths, settings, outputs, verbose))
-    raise typer.Exit(_run_once(paths, settings, outputs, verbose))
+    raise typer.Exit(run_once(paths, settings, outputs, verbose, outputs.runner_type))
 
 
-def _run_once(paths: list[str], settings: RunSettings, outputs: ReportFiles, verbose: bool) -> int:
+def run_once(
+    paths: list[str],
+    settings: RunSettings,
+    outputs: ReportFiles,
+    verbose: bool,
+    runner_type: Callable[..., SuiteRunner],
+    more_options: Sequence[str] = (),
+) -> int:
+    """Run, report, and return the exit code. `more_options` are added to the rerun commands."""
     from specrun.execute.settings import rerun_options
     from specrun.execute.suite import run
     from specrun.execute.workers import process
     from specrun.reports.terminal import Terminal
 
-    terminal = Terminal(outputs.stream, rerun_options(settings), verbose=verbose)
+    rerun = [*rerun_options(settings), *more_options]
+    terminal = Terminal(outputs.stream, rerun, verbose=verbose)
     with outputs.collecting_values(settings) as collecting:
-        result = run.apply(paths, collecting, terminal)
+        result = run.apply(paths, collecting, terminal, runner_type=runner_type)
         process.retire_warm_workers()
         terminal.run_ended(result)
-        return outputs.write(result, rerun_options(settings))
+        return outputs.write(result, rerun)
 
 
-def _list_cases(paths: list[str], choice: CaseFilter) -> int:
+def list_cases(paths: list[str], choice: CaseFilter) -> int:
     from specrun.execute.suite.selection import select_cases
     from specrun.reports.findings import FindingRenderer
     from specrun.reports.text import harmless, one_line, wants_colour
@@ -160,7 +171,7 @@ def _list_cases(paths: list[str], choice: CaseFilter) -> int:
     return 2 if chosen.broken or not chosen.cases else 0
 
 
-def _stop_on_signals() -> None:
+def stop_on_signals() -> None:
     """Treat SIGTERM like Ctrl-C.
 
     CI systems often send it twice, so repeats are ignored while reports are written.

@@ -60,6 +60,12 @@ Json = Annotated[
 ]
 Junit = Annotated[Path | None, typer.Option("--junit", metavar="FILE", help="Write the result as JUnit XML.")]
 Html = Annotated[Path | None, typer.Option("--html", metavar="FILE", help="Write the result as a web page.")]
+Coverage = Annotated[
+    Path | None,
+    typer.Option(
+        "--coverage", metavar="FILE", help="Show the kernel code that never ran, and write it as LCOV."
+    ),
+]
 Verbose = Annotated[bool, typer.Option("-v", "--verbose", help="Show every case, and every finding in full.")]
 
 
@@ -86,3 +92,13 @@ def read_choice(keywords: Keywords, tags: Tags, shard: Shard, sets: Sets, ids: I
         read_sets(sets or ()),
         frozenset(ids or ()),
     )
+
+
+def read_device_for(device: Device, coverage: Coverage) -> str:
+    """The device of a run. Only the cpu device can measure coverage, so with it that is what `auto` means."""
+    from specrun.execute.settings import BadOption, read_device
+
+    chosen = read_device(device)
+    if coverage and chosen.startswith("cuda"):
+        raise BadOption("--coverage is measured on the cpu device. Give --device cpu.")
+    return "cpu" if coverage else chosen

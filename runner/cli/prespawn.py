@@ -12,11 +12,13 @@ def prespawn_worker(arguments: Sequence[str]) -> None:
     If the guess is wrong, the worker is not used.
     """
     words = [word for argument in arguments for word in argument.split("=", 1)]
-    if words[:1] != ["apply"] or len(words) == 1 or not _NO_USE_FOR_IT.isdisjoint(words):
+    if words[:1] not in (["apply"], ["explore"]) or len(words) == 1 or not _NO_USE_FOR_IT.isdisjoint(words):
         return
     device = os.environ.get("SPECRUN_DEVICE") or "auto"
     if "--device" in words[:-1]:
         device = words[words.index("--device") + 1]
+    if device == "auto" and "--coverage" in words:
+        device = "cpu"
     if device in ("auto", "cpu", "cuda"):
         from specrun.execute.workers.process import warm_up
 

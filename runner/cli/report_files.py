@@ -1,4 +1,4 @@
-"""Writes a command's JSON, JUnit, HTML and Excel reports."""
+"""Writes a command's JSON, JUnit, HTML, Excel and LCOV reports."""
 
 from __future__ import annotations
 
@@ -11,8 +11,9 @@ from typing import TextIO
 
 from specrun.execute.settings import BadOption, RunSettings
 from specrun.execute.suite.discovery import SPEC_SUFFIXES
+from specrun.execute.suite.run import SuiteRunner
 from specrun.reports.text import one_line
-from specrun.results import RunResult
+from specrun.results import RunCoverage, RunResult
 
 _STANDARD_OUTPUT = Path("-")
 
@@ -25,6 +26,7 @@ class ReportFiles:
     junit: Path | None = None
     html: Path | None = None
     xlsx: Path | None = None
+    coverage: Path | None = None
 
     def __post_init__(self) -> None:
         for name, path in self._files().items():
@@ -38,6 +40,10 @@ class ReportFiles:
             raise BadOption(
                 f"--xlsx would write over `{self.xlsx}`, which is not a report. Choose another name."
             )
+        if self.coverage and self.coverage.is_file() and not _is_lcov_report(self.coverage):
+            raise BadOption(
+                f"--coverage would write over `{self.coverage}`, which is not a report. Choose another name."
+            )
         if len(set(self._files().values())) < len(self._files()):
             raise BadOption("Two reports would go to the same place. Give each its own file.")
 
@@ -45,6 +51,15 @@ class ReportFiles:
     def stream(self) -> TextIO:
         """The stream for human-readable output: standard error if a report goes to standard output."""
         return sys.stderr if _STANDARD_OUTPUT in self._files().values() else sys.stdout
+
+    @property
+    def runner_type(self) -> type[SuiteRunner]:
+        """The kind of runner that measures what these reports need."""
+        if not self.coverage:
+            return SuiteRunner
+        from specrun.coverage.run import CoverageRunner
+
+        return CoverageRunner
 
     @contextmanager
     def collecting_values(self, settings: RunSettings) -> Iterator[RunSettings]:
@@ -83,6 +98,10 @@ def _report(name: str, run: RunResult, options: Sequence[str]) -> str | bytes:
         from specrun.reports.xlsx import xlsx_report
 
         return xlsx_report(run)
+    if name == "coverage":
+        from specrun.reports.coverage import lcov_report
+
+        return lcov_report(run.coverage or RunCoverage())
     if name == "junit":
         from specrun.reports.junit import junit_report
 
@@ -100,6 +119,12 @@ def _is_xlsx_report(path: Path) -> bool:
     from specrun.reports.xlsx import is_report
 
     return is_report(path)
+
+
+def _is_lcov_report(path: Path) -> bool:
+    with suppress(OSError), path.open("rb") as file:
+        return file.read(3) in (b"", b"TN:", b"SF:")
+    return False
 
 
 def _write(path: Path, report: str | bytes) -> None:

@@ -20,9 +20,8 @@ if TYPE_CHECKING:
 
 def watch_and_run(paths: list[str], settings: RunSettings, outputs: ReportFiles, verbose: bool) -> int:
     """Run after each save until Ctrl-C, and return the exit code of the last run."""
-    watched = WatchedFiles(
-        paths, ignored=[path for path in (settings.save, settings.pending, outputs.xlsx) if path]
-    )
+    written = (settings.save, settings.pending, outputs.xlsx, outputs.coverage)
+    watched = WatchedFiles(paths, ignored=[path for path in written if path])
     code = 130
     with suppress(KeyboardInterrupt):
         while True:
@@ -30,7 +29,7 @@ def watch_and_run(paths: list[str], settings: RunSettings, outputs: ReportFiles,
             terminal = Terminal(outputs.stream, rerun_options(settings), verbose=verbose)
             watched.mark()
             with outputs.collecting_values(settings) as collecting:
-                result = run.apply(paths, collecting, terminal, plans.append)
+                result = run.apply(paths, collecting, terminal, plans.append, outputs.runner_type)
                 terminal.run_ended(result)
                 code = outputs.write(result, rerun_options(settings))
             if result.interrupted:

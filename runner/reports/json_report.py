@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import json
+import math
 from dataclasses import asdict
 
-from specrun.results import CaseResult, Finding, Position, RunResult
+from specrun.results import CaseResult, Exploration, Finding, Position, RunCoverage, RunResult
 from specrun.target import Target
 
 VERSION = 1
@@ -20,6 +21,7 @@ def json_report(run: RunResult) -> str:
         "exit_code": run.exit_code,
         "seconds": round(run.seconds, 6),
         **_present(message=run.message, interrupted=run.interrupted or None),
+        **_present(coverage=run.coverage and _coverage(run.coverage)),
         "cases": [_case(case) for case in run.cases],
     }
     return json.dumps(document) + "\n"
@@ -35,6 +37,19 @@ def _device(target: Target) -> dict[str, object]:
     }
 
 
+def _coverage(coverage: RunCoverage) -> dict[str, object]:
+    files = [
+        {
+            "file": each.file,
+            "lines_run": [line for line, has_run in each.lines.items() if has_run],
+            "lines_not_run": [line for line, has_run in each.lines.items() if not has_run],
+            "branches": [asdict(branch) for branch in each.branches],
+        }
+        for each in coverage.files
+    ]
+    return {"files": files, "notes": list(coverage.notes)}
+
+
 def _case(case: CaseResult) -> dict[str, object]:
     return {
         "id": case.id,
@@ -45,7 +60,23 @@ def _case(case: CaseResult) -> dict[str, object]:
         "warnings": [_finding(warning) for warning in case.warnings],
         **_present(reason=case.reason, notes=list(case.notes), printed=case.printed),
         **_present(timing=case.timing and asdict(case.timing) | {"bandwidth": case.timing.bandwidth}),
+        **(_exploration(case.exploration) if case.exploration else {}),
     }
+
+
+def _exploration(found: Exploration) -> dict[str, object]:
+    if found.params is None:
+        return {"tries": found.tries}
+    params = {name: _param(value) for name, value in found.params.items()}
+    return {"tries": found.tries, "params": params, "matters": found.matters, **_present(entry=found.entry)}
+
+
+def _param(value: object) -> object:
+    """JSON has no NaN, infinity or complex number, so those become text."""
+    if isinstance(value, list):
+        return list(map(_param, value))
+    is_text = isinstance(value, complex) or (isinstance(value, float) and not math.isfinite(value))
+    return str(value) if is_text else value
 
 
 def _finding(finding: Finding) -> dict[str, object]:

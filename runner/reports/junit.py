@@ -7,7 +7,7 @@ from itertools import groupby
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from specrun.reports.findings import FindingRenderer
-from specrun.reports.rerun import rerun_command
+from specrun.reports.rerun import entry_lines, rerun_command
 from specrun.reports.text import harmless, one_line
 from specrun.results import CaseResult, Finding, RunResult
 
@@ -88,7 +88,8 @@ def _testcase(case: CaseResult, renderer: FindingRenderer, options: Sequence[str
             element.set("line", str(first.position.line))
         tag = "failure" if case.status == "failed" else "error"
         failure = SubElement(element, tag, type=first.kind, message=one_line(first.title))
-        failure.text = f"{renderer.case(case)}\n  rerun: {rerun_command(case, options)}"
+        rerun = f"  rerun: {rerun_command(case, options)}"
+        failure.text = "\n".join([renderer.case(case), *entry_lines(case), rerun])
     warnings = (renderer.warning(warning, case.id) for warning in case.warnings)
     if output := "\n".join([*warnings, *case.notes, case.printed]).strip("\n"):
         SubElement(element, "system-out").text = harmless(output)

@@ -9,7 +9,7 @@ from typing import TextIO
 
 from specrun.reports.findings import FindingRenderer
 from specrun.reports.progress import ProgressBar
-from specrun.reports.rerun import rerun_command
+from specrun.reports.rerun import entry_lines, rerun_command
 from specrun.reports.text import Style, harmless, is_terminal, one_line, paint, wants_colour
 from specrun.results import FAULT_KINDS, CaseResult, RunResult, Status, counted
 from specrun.target import Target
@@ -79,6 +79,10 @@ class Terminal:
         if self._bar:
             self._bar.close()
             self._bar = None
+        if run.coverage:
+            from specrun.reports.coverage import coverage_text
+
+            self._write_paragraph(coverage_text(run.coverage, self._verbose, self._color))
         lines = [f"{counted(count, 'more case')} {what}" for what, count in self._omitted.items()]
         if run.message:
             lines.append(f"{self._paint('error', 'red')}: {harmless(run.message)}")
@@ -100,6 +104,8 @@ class Terminal:
                 return
         status = self._paint(self._word(result.status).ljust(7), STYLES[result.status])
         reason = f": {one_line(result.reason)}" if result.reason else ""
+        if result.exploration and result.status == "passed":
+            reason = f": {counted(result.exploration.tries, 'try', 'tries')}"
         self._write("\n".join([f"{status} {one_line(result.id)}{reason}", *_notes(result)]))
 
     def _show_findings(self, result: CaseResult) -> None:
@@ -112,13 +118,15 @@ class Terminal:
         elif self._count(result.spec) > _MAX_FAILURES_IN_FULL and not self._verbose:
             self._write(f"{self._paint(result.status.upper(), 'red')} {one_line(result.id)}: {title}")
         else:
-            lines = [self._renderer.case(result), *_notes(result)]
+            lines = [self._renderer.case(result), *_notes(result), *entry_lines(result)]
             if result.status == "failed":
                 lines.append(self._paint(f"  rerun: {rerun_command(result, self._options)}", "dim"))
             self._write_paragraph(lines)
 
     def _first_with_the_same_faults(self, result: CaseResult) -> str:
         """The id of the first case that failed by the same faults and warnings, and by nothing else."""
+        if result.exploration and result.exploration.entry:
+            return self._first_ids.setdefault((result.spec, result.exploration.entry), result.id)
         if not all(finding.kind in FAULT_KINDS or finding.is_warning for finding in result.findings):
             return result.id
         return self._first_ids.setdefault(tuple(finding.cause for finding in result.findings), result.id)

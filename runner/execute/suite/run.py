@@ -20,7 +20,7 @@ from specrun.execute.settings import RunSettings
 from specrun.execute.suite.observer import Observer
 from specrun.execute.workers.jobs import Backend, Job
 from specrun.execute.workers.local_backend import LocalBackend
-from specrun.results import CaseResult, Finding, Position, Problem, RunResult
+from specrun.results import CaseResult, Finding, Position, Problem, RunCoverage, RunResult
 from specrun.target import Target, cpu_target
 
 if TYPE_CHECKING:
@@ -92,6 +92,10 @@ class SuiteRunner:
             elif not entry.exception() and entry not in self._autotuned:
                 yield self._with_warnings_settled(entry.result().result)
 
+    def coverage(self) -> RunCoverage | None:
+        """The coverage of the cases that have run. Only a subclass measures it."""
+        return None
+
     def close(self) -> None:
         self._cleanup.close()
 
@@ -115,7 +119,7 @@ class SuiteRunner:
     def _submit(self, plan: Plan, writes_files: bool = True) -> Future[CaseOutcome]:
         from specrun.execute.case.run_case import CaseOptions, run_case
 
-        task = run_case
+        task: Callable[..., CaseOutcome] = run_case
         if self._settings.timed:
             from specrun.execute.case.timing import time_case
 
@@ -201,6 +205,7 @@ def apply(
     settings: RunSettings,
     observer: Observer,
     on_plan: Callable[[Plan], None] | None = None,
+    runner_type: Callable[..., SuiteRunner] = SuiteRunner,
 ) -> RunResult:
     """Run the specs under `paths`. Spec errors, a missing device and Ctrl-C are reported in the result."""
     started = time.monotonic()
@@ -212,7 +217,7 @@ def apply(
         results.append(result)
         observer.case_ended(result)
 
-    with closing(SuiteRunner(settings, on_plan, paths)) as runner:
+    with closing(runner_type(settings, on_plan, paths)) as runner:
         try:
             from specrun.execute.suite.selection import select_cases
 
@@ -227,6 +232,7 @@ def apply(
                 report(result)
                 if settings.fail_fast and result.status in ("failed", "error"):
                     break
+            run = replace(run, coverage=runner.coverage())
         except DeviceMissing as missing:
             # Timing needs a GPU, so advice on running without one would mislead.
             run = RunResult(None, (), message=missing.cause if settings.timed else str(missing))

@@ -7,10 +7,29 @@ const ROWS_AT_A_TIME = 200;
 
 function showCase(entry) {
   const heading = make("h2", "", make("span", "badge", wordFor(entry.status)), entry.id);
-  const about = make("p", "faint", `${entry.spec} · ${duration(entry.seconds)}`);
+  const tries = entry.tries && `${grouped(entry.tries)} ${entry.tries > 1 ? "tries" : "try"}`;
+  const about = make("p", "faint", [entry.spec, tries, duration(entry.seconds)].filter(Boolean).join(" · "));
+  const found = entry.entry && textBox("To repeat it with apply, add this under cases", entry.entry, "entry");
   const rerun = entry.rerun && textBox("To run it again", entry.rerun, "rerun");
-  byId("case").replaceChildren(make("div", entry.status, heading, about, ...caseParts(entry, run.excerpts), rerun));
+  byId("case").replaceChildren(make("div", entry.status, heading, about, ...caseParts(entry, run.excerpts), found, rerun));
   byId("case").scrollTop = 0;
+}
+
+// Coverage
+
+function drawListing({ name, totals, lines }) {
+  const rows = lines.map(([line, text, state, remark]) => {
+    const words = state === "not-run" ? "never ran" : remark;
+    return make("div", state, make("span", "number", String(line)), text, words && make("em", "", words));
+  });
+  return make("div", "excerpt", make("div", "place", `${name}: ${totals}`), make("pre", "", ...rows));
+}
+
+function showCoverage() {
+  const { totals, notes, files } = run.coverage;
+  const remarks = [totals, ...notes].map((text) => make("p", "", ...withCode(text)));
+  byId("cases").querySelector("[aria-current]")?.removeAttribute("aria-current");
+  byId("case").replaceChildren(make("h2", "", "Coverage"), ...remarks, ...files.map(drawListing));
 }
 
 // The list of cases
@@ -70,5 +89,6 @@ function drawStatus([status, count]) {
 byId("statuses").append(...[...run.summary, ["warning", run.warnings]].filter(([, count]) => count).map(drawStatus));
 byId("about").append([run.device, duration(run.seconds)].filter(Boolean).join(" · "));
 Object.assign(byId("message"), { textContent: run.message, hidden: !run.message });
+Object.assign(byId("coverage"), { hidden: !run.coverage, onclick: showCoverage });
 byId("filter").oninput = showList;
 showList();

@@ -11,11 +11,12 @@ from importlib.resources import files
 
 from jinja2 import Environment
 
+from specrun.reports.coverage import one_sided_branches, totals
 from specrun.reports.findings import place
 from specrun.reports.rerun import rerun_command
 from specrun.reports.source_lines import SourceFiles
 from specrun.reports.text import harmless, one_line
-from specrun.results import CaseResult, Finding, Picture, Position, RunResult
+from specrun.results import CaseResult, FileCoverage, Finding, Picture, Position, RunCoverage, RunResult
 
 # The files that `specrun ui` uses too.
 SHARED_SCRIPTS = ("viewers.js", "images.js", "findings.js")
@@ -43,6 +44,7 @@ def html_report(
         "words": words,
         "cases": [page_data.case(case) for case in run.cases],
         "excerpts": page_data.excerpts,
+        "coverage": run.coverage and _coverage(run.coverage),
     }
     page, style = _asset("page.html"), "\n".join(map(_asset, (SHARED_STYLE, "page.css")))
     script = "\n".join(['"use strict";', *map(_asset, (*SHARED_SCRIPTS, "page.js"))])
@@ -52,6 +54,26 @@ def html_report(
     )
     template = Environment(autoescape=True, keep_trailing_newline=True).from_string(page)
     return template.render(title=title or "no cases", style=style, script=script, digest=digest, data=data)
+
+
+def _coverage(coverage: RunCoverage) -> dict[str, object]:
+    """For each file, every line with its number, its text, its state and a remark."""
+    sources = SourceFiles()
+
+    def listing(file: FileCoverage) -> list[tuple[int, str, str, str]]:
+        remarks = one_sided_branches(file)
+        states = {line: "run" if has_run else "not-run" for line, has_run in file.lines.items()}
+        states |= dict.fromkeys(remarks, "one-sided")
+        return [
+            (line.number, line.before, states.get(line.number, ""), remarks.get(line.number, ""))
+            for line in sources.around(Position(file.file, 1), max(file.lines) + _CONTEXT_LINES)
+        ]
+
+    listings = [
+        {"name": place(Position(file.file)), "totals": totals([file]), "lines": listing(file)}
+        for file in coverage.files
+    ]
+    return {"totals": totals(coverage.files), "notes": list(map(harmless, coverage.notes)), "files": listings}
 
 
 def _asset(name: str) -> str:
@@ -89,6 +111,8 @@ class PageData:
             "printed": cut + harmless(case.printed[-_MAX_PRINTED:]),
             "findings": [self._finding(each) | self._image(each, case) for each in case.findings],
             "warnings": [self._finding(warning) for warning in case.warnings],
+            "tries": case.exploration.tries if case.exploration else 0,
+            "entry": harmless(case.exploration.entry) if case.exploration else "",
             "rerun": rerun_command(case, self._options)
             if case.findings and self._options is not None
             else "",
