@@ -34,7 +34,7 @@ BASE = {
 }
 PLANNING = {"formula", "sheets", "spec", "data", "ptx", "kernels", "plan"}
 RUNNING = PLANNING | {"devices", "checks", "execute"}
-TOOLS = {"bench", "explain", "export", "mutate", "scaffold"}
+TOOLS = {"bench", "explain", "explore", "export", "mutate", "scaffold"}
 
 MAY_IMPORT = {
     **dict.fromkeys(BASE, frozenset()),
@@ -49,9 +49,10 @@ MAY_IMPORT = {
     "devices": {"checks", "data", "ptx", "kernels", "plan"},
     "checks": PLANNING - {"spec"},
     "execute": RUNNING,
-    **dict.fromkeys(TOOLS, RUNNING | {"reports"}),
+    "coverage": RUNNING,
+    **dict.fromkeys(TOOLS, RUNNING | {"coverage", "reports"}),
     **dict.fromkeys(("ui", "pytest_plugin", "__init__"), RUNNING | TOOLS | {"reports"}),
-    "cli": RUNNING | TOOLS | {"reports", "ui"},
+    "cli": RUNNING | TOOLS | {"coverage", "reports", "ui"},
     "__main__": {"cli"},
 }
 
@@ -83,6 +84,8 @@ SUBPACKAGES = {
     "execute.workers": {"case"},
     "execute.dask": {"case", "workers"},
     "execute.suite": {"case", "workers", "dask"},
+    "explore.inputs": set(),
+    "explore.rounding": set(),
     "formula.parsing": set(),
     "formula.library": {"parsing"},
     "formula.evaluation": {"parsing", "library"},

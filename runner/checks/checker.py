@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from specrun.checks.comparison.compare import poisoned_values
+from specrun.checks.comparison.compare import Comparison, poisoned_values
 from specrun.checks.comparison.reordering import widened
 from specrun.checks.diagnostics.evaluation_errors import classify_error, negative_counts
 from specrun.checks.expected.expected_values import expected_arrays
@@ -14,16 +14,16 @@ from specrun.checks.kinds.assertion import check_assertion
 from specrun.checks.kinds.expectation import compare, mismatches
 from specrun.checks.kinds.unwritten import may_contain_poison, parts_read, unwritten
 from specrun.checks.outputs.chunked_arrays import IndexSet
-from specrun.checks.outputs.snapshot import Snapshot
+from specrun.checks.outputs.snapshot import BufferView, Snapshot
 from specrun.checks.weakness.coarse_floats import many_one_step_off
 from specrun.checks.weakness.finder import WeakCheckFinder
-from specrun.plan.expected import Check, Expectation, Golden
+from specrun.plan.expected import Assertion, Check, Expectation, Golden
 from specrun.plan.model import Checkpoint, Launch
 from specrun.results import Finding, Problem
 
 if TYPE_CHECKING:
     from specrun.checks.diagnostics.tables import TableWriter
-    from specrun.checks.goldens.golden_checker import GoldenChecker
+    from specrun.checks.goldens.golden_checker import GoldenChecker, GoldenResult
     from specrun.checks.outputs.saving import Saver
 
 # A checkpoint's label, and the index of a check within it.
@@ -54,6 +54,8 @@ class Checker:
     With the `input_norm` of the case, default tolerances leave room for floats added in another order.
     """
 
+    FINDS_WEAK_CHECKS: ClassVar[bool] = True
+
     searches_inputs: bool
     golden_checker: GoldenChecker | None = None
     saver: Saver | None = None
@@ -71,6 +73,14 @@ class Checker:
         """The warnings about the checks. They mean something only if every check has run and passed."""
         return [*self._warnings, *(self.weak_check_finder.warnings() if self.weak_check_finder else ())]
 
+    def for_rerun(
+        self, first: Mapping[CheckKey, CheckResult] | None = None, input_norm: float | None = None
+    ) -> Self:
+        """A checker of the same kind for another run, which writes no files and warns of nothing."""
+        unused: dict[str, Any] = dict.fromkeys(("saver", "table_writer", "weak_check_finder"))
+        fresh: dict[str, Any] = {"results": {}, "notes": {}, "launches": [], "_warnings": []}
+        return replace(self, first=first, input_norm=input_norm, **unused, **fresh)
+
     def run_checks(self, checkpoint: Checkpoint, snapshot: Snapshot) -> bool:
         """Run a checkpoint's checks. Returns False if one failed, so that the run should stop."""
         label, passed = checkpoint.label, True
@@ -87,7 +97,7 @@ class Checker:
             if isinstance(check, Expectation):
                 result.findings += self._check_expectation(check, key[0], snapshot, result)
             elif not result.has_unwritten:
-                result.findings += check_assertion(check, snapshot)
+                result.findings += self._check_assertion(check, snapshot)
                 if self.weak_check_finder and not result.findings:
                     self.weak_check_finder.examine(check, snapshot)
         except Problem as problem:
@@ -123,12 +133,9 @@ class Checker:
         if not target.size and snapshot.items_by_name[check.target.name].nbytes:
             self.notes[f"`{target.name}` is empty, so no values were compared"] = None
         if is_golden:
-            assert self.golden_checker is not None
-            findings, comparisons, result.is_recordable = self.golden_checker.check(
-                check, label, target, snapshot, self.launches
-            )
+            findings, comparisons, result.is_recordable = self._check_golden(check, label, target, snapshot)
         else:
-            comparisons = compare(check, target, expected_arrays(check, target, snapshot), snapshot, ignored)
+            comparisons = self._compare(check, label, target, snapshot, ignored)
             findings = mismatches(check, comparisons, self.launches, "wrong")
         if self.table_writer:
             self.table_writer.add(check, label, comparisons)
@@ -140,6 +147,25 @@ class Checker:
             self.weak_check_finder.examine(check, snapshot, comparisons)
             self._warnings += many_one_step_off(check, comparisons)
         return findings
+
+    def _check_assertion(self, check: Assertion, snapshot: Snapshot) -> list[Finding]:
+        return check_assertion(check, snapshot)
+
+    def _check_golden(
+        self, check: Expectation, label: str, target: BufferView, snapshot: Snapshot
+    ) -> GoldenResult:
+        assert self.golden_checker is not None
+        return self.golden_checker.check(check, label, target, snapshot, self.launches)
+
+    def _compare(
+        self,
+        check: Expectation,
+        label: str,
+        target: BufferView,
+        snapshot: Snapshot,
+        ignored: Mapping[str, IndexSet],
+    ) -> list[Comparison]:
+        return compare(check, target, expected_arrays(check, target, snapshot), snapshot, ignored)
 
 
 def _within_launch(finding: Finding, label: str) -> Finding:

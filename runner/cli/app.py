@@ -9,6 +9,7 @@ from specrun.cli.bench import bench
 from specrun.cli.check import check
 from specrun.cli.devices import devices
 from specrun.cli.explain import explain
+from specrun.cli.explore import explore
 from specrun.cli.export import export
 from specrun.cli.golden import golden
 from specrun.cli.init import init
@@ -49,6 +50,7 @@ app.command()(check)
 app.command()(ui)
 app.command()(bench)
 app.command()(mutate)
+app.command()(explore)
 app.command()(devices)
 app.command()(inspect)
 app.command()(init)

@@ -51,7 +51,7 @@ def order_findings(
 
 
 def _run_in_order(runner: PlanRunner, first: Checker, order: int, norm: float | None) -> list[Finding]:
-    checker = Checker(first.searches_inputs, first.golden_checker, input_norm=norm)
+    checker = first.for_rerun(input_norm=norm)
     record = runner.run(SessionSettings(order=order), checker)
     checked = [finding for result in checker.results.values() for finding in result.findings]
     failures = [finding for finding in (*record.findings, *checked) if not _may_vary(runner.plan, finding)]

@@ -9,6 +9,7 @@ depend on the order of threads, it is rerun in other orders.
 from __future__ import annotations
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -76,10 +77,16 @@ class _CaseFindings:
     is_recordable: bool = False
 
 
-def run_case(device: Device, plan: Plan, options: CaseOptions, on_launch: OnLaunch) -> CaseOutcome:
+def run_case(
+    device: Device,
+    plan: Plan,
+    options: CaseOptions,
+    on_launch: OnLaunch,
+    checker_type: Callable[[bool], Checker] = Checker,
+) -> CaseOutcome:
     started = time.perf_counter()
     runner = PlanRunner(device, plan, Contents(plan.dataset), on_launch)
-    checker = _first_checker(runner, options)
+    checker = _first_checker(runner, options, checker_type)
     try:
         if checker.saver:
             checker.saver.initial(runner.contents)
@@ -102,10 +109,13 @@ def run_case(device: Device, plan: Plan, options: CaseOptions, on_launch: OnLaun
     return CaseOutcome(result, found.fatal, recording, tuple(checker.saver.files) if checker.saver else ())
 
 
-def _first_checker(runner: PlanRunner, options: CaseOptions) -> Checker:
+def _first_checker(
+    runner: PlanRunner, options: CaseOptions, checker_type: Callable[[bool], Checker]
+) -> Checker:
     has_outputs = any(item.initial is None for item in runner.plan.dataset.items.values())
-    checker = Checker(searches_inputs=has_outputs and "uninitialized" not in runner.plan.allow)
-    checker.weak_check_finder = WeakCheckFinder(runner.plan)
+    checker = checker_type(has_outputs and "uninitialized" not in runner.plan.allow)
+    if checker.FINDS_WEAK_CHECKS:
+        checker.weak_check_finder = WeakCheckFinder(runner.plan)
     if runner.plan.verdict.goldens:
         from specrun.checks.goldens.golden_checker import GoldenChecker
 
@@ -139,7 +149,7 @@ def _rerun(runner: PlanRunner, checker: Checker, first: RunRecord) -> _CaseFindi
 
     if checker.golden_checker:
         checker.golden_checker.begin_second_run()
-    second_checker = Checker(checker.searches_inputs, checker.golden_checker, first=checker.results)
+    second_checker = checker.for_rerun(first=checker.results)
     second = runner.run(SessionSettings(second_poison=True), second_checker, first.ended_after)
     new_findings = _second_run_findings(first, second)
     for key, result in checker.results.items():

@@ -185,7 +185,11 @@ class Interpreter:
             return self.value(node)
         except indexing.IndexOutOfRange:
             indices = guarded_indices(node, booleans(condition) == taken_if, self.value)
-        return Interpreter(self.scope, {**(self.overrides or {}), **indices}).value(node)
+        return self._given({**(self.overrides or {}), **indices}).value(node)
+
+    def _given(self, overrides: Mapping[int, Value]) -> Interpreter:
+        """An interpreter for a branch whose indices were replaced by valid ones."""
+        return Interpreter(self.scope, overrides)
 
     def _items(self, node: ListLiteral) -> Value:
         return [self.value(item) for item in node.items]

@@ -10,7 +10,7 @@ from specrun.formula.parsing.nodes import Attribute, Call, Identifier, Index, No
 from specrun.formula.scope import Scope
 from specrun.tolerance import ValueSource
 
-_ONLY_MOVE = (
+ONLY_MOVE = (
     *("before", "final", "reshape", "ravel", "transpose", "flip", "roll"),
     *("swapaxes", "broadcast_to", "take_along_axis"),
 )
@@ -26,7 +26,7 @@ def moved_name(node: Node, lets: Mapping[str, Formula]) -> str | None:
                 return name
             case Index(target=inner) | Attribute(target=inner) if not size_query_subject(node):
                 node = inner
-            case Call(name=name, arguments=(inner, *_)) if name in _ONLY_MOVE or is_cast(node):
+            case Call(name=name, arguments=(inner, *_)) if name in ONLY_MOVE or is_cast(node):
                 node = inner
             case _:
                 return None

@@ -1,0 +1,1 @@
+"""Whether rounding explains a failed check. This runs in a worker."""

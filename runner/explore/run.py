@@ -1,0 +1,92 @@
+"""The steps of `specrun explore`: run each case as it is written, and then explore several at a time."""
+
+from __future__ import annotations
+
+import math
+import threading
+import time
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+
+from specrun.coverage.run import CoverageRunner
+from specrun.devices.protocol import DeviceMissing
+from specrun.execute.case.internal_errors import result_of_exception
+from specrun.execute.settings import RunSettings
+from specrun.explore.case_explorer import CaseExplorer, as_written
+from specrun.explore.entries import CaseEntry
+from specrun.explore.tries import ExploreContext
+from specrun.plan.model import Plan
+from specrun.results import CaseResult, Exploration, RunCoverage
+from specrun.spec.case import Case
+from specrun.target import host_cores
+
+# This process plans every try, so it cannot keep more workers busy with small ones.
+_MAX_CASES_AT_ONCE = 16
+
+
+@dataclass(frozen=True)
+class ExploreRequest:
+    """`tries` is for each case, and `seconds` for all together. `entries` receives one for each failure."""
+
+    seed: int = 0
+    tries: float = math.inf
+    seconds: float = math.inf
+    entries: list[CaseEntry] = field(default_factory=list)
+
+
+class ExploreRunner(CoverageRunner):
+    """Yields the result of exploring each case, in the order of the cases."""
+
+    def __init__(
+        self,
+        request: ExploreRequest,
+        settings: RunSettings,
+        on_plan: Callable[[Plan], None] | None = None,
+        roots: Sequence[str] = (),
+    ) -> None:
+        super().__init__(settings, on_plan, roots)
+        self._request = request
+        self._stop = threading.Event()
+        self._cleanup.callback(self._stop.set)
+
+    def run(self, cases: Sequence[Case | CaseResult]) -> Generator[CaseResult, None, None]:
+        pairs = list(zip(cases, super().run(cases), strict=True))
+        settings, is_cpu = self._settings, self.backend.target.kind == "cpu"
+        context = ExploreContext(self.backend, settings, self.collector if is_cpu else None, self._stop)
+        at_once = min(
+            settings.jobs or (_MAX_CASES_AT_ONCE if settings.scheduler else host_cores()), _MAX_CASES_AT_ONCE
+        )
+        end = time.monotonic() + self._request.seconds
+        varying = [isinstance(case, Case) and bool(case.body.vary) for case in cases]
+
+        def explore(number: int) -> tuple[CaseResult, CaseEntry | None]:
+            now, rounds = time.monotonic(), math.ceil(max(sum(varying[number:]), 1) / at_once)
+            return self._explore(context, *pairs[number], deadline=now + (end - now) / rounds)
+
+        threads = ThreadPoolExecutor(at_once)
+        self._cleanup.callback(threads.shutdown, wait=False, cancel_futures=True)
+        for result, entry in threads.map(explore, range(len(pairs))):
+            self._request.entries.extend([entry] if entry else [])
+            yield result
+
+    def coverage(self) -> RunCoverage | None:
+        self._stop.set()
+        return super().coverage() if self.backend.target.kind == "cpu" else None
+
+    def _explore(
+        self, context: ExploreContext, case: Case | CaseResult, written: CaseResult, deadline: float
+    ) -> tuple[CaseResult, CaseEntry | None]:
+        if isinstance(case, CaseResult):
+            return replace(case, exploration=Exploration(0)), None
+        plan = self.plan(case) if written.status in ("passed", "failed") else written
+        has_hung = any(finding.kind == "timeout" for finding in written.findings)
+        if isinstance(plan, CaseResult) or plan.verdict.fault or plan.verdict.xfail or has_hung:
+            return as_written(case, written), None
+        try:
+            explorer = CaseExplorer(context, case, plan, written, self._request.seed)
+            return explorer.explore(self._request.tries, deadline), explorer.entry
+        except DeviceMissing:
+            raise
+        except Exception as error:
+            return as_written(case, result_of_exception(error, case.id, case.spec, case.position)), None
