@@ -30,14 +30,28 @@ _NO_REPORT = re.compile(r"COMPUTE-SANITIZER|(?:ERROR|RACECHECK|LEAK) SUMMARY|\s*
 _ALLOCATION = re.compile(r"allocation at (0x[0-9a-f]+)")
 
 
+def find_sanitizer() -> str | None:
+    """A toolkit's compute-sanitizer, which suits the machine's driver, or else that of the extra."""
+    toolkit = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"), "bin")
+    return shutil.which(_PROGRAM) or shutil.which(_PROGRAM, path=toolkit) or _found_by_pathfinder()
+
+
+def _found_by_pathfinder() -> str | None:
+    from cuda.pathfinder import find_nvidia_binary_utility
+
+    program: str | None = find_nvidia_binary_utility(_PROGRAM)
+    if program and Path(program).match("nvidia/*/bin/*"):
+        # Wheels before 13.4.92 lack this helper, through which the sanitizer starts every program.
+        return program if (Path(program).parents[1] / _PROGRAM / "TreeLauncherSubreaper").is_file() else None
+    return program
+
+
 def wrap(tool: str, log: Path) -> tuple[list[str], dict[str, str]]:
     """The command prefix and the extra environment variables that run a worker under a tool."""
-    toolkit = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"), "bin")
-    program = shutil.which(_PROGRAM) or shutil.which(_PROGRAM, path=toolkit) or _found_by_pathfinder()
-    if not program:
+    if not (program := find_sanitizer()):
         raise DeviceMissing(
-            "--sanitize needs compute-sanitizer, which comes with the CUDA toolkit. Put it on PATH, "
-            "or use --device cpu, which finds the same faults."
+            "--sanitize needs compute-sanitizer. Install specrun with the extra `[sanitize]`, put that of a "
+            "CUDA toolkit on PATH, or use --device cpu, which finds the same faults."
         )
     options = {"tool": tool, "log-file": str(log), "report-api-errors": "no", "show-backtrace": "device"}
     # The print limit covers the whole process. Only races leave the process alive, so racecheck gets none.
@@ -51,14 +65,6 @@ class SanitizerReports:
 
     faults: tuple[Finding, ...]
     warnings: tuple[Finding, ...]
-
-
-def _found_by_pathfinder() -> str | None:
-    from cuda.pathfinder import find_nvidia_binary_utility
-
-    # The copy in NVIDIA's wheel cannot start a program.
-    program: str | None = find_nvidia_binary_utility(_PROGRAM)
-    return None if program and Path(program).match("nvidia/*/bin/*") else program
 
 
 class SanitizerLog:

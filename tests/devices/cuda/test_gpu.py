@@ -1,10 +1,9 @@
 """What only a real GPU can show: guard zones, recovery from faults, clusters, the sanitizer."""
 
-import shutil
-
 import pytest
 
 from specrun.devices.cuda.probe import gpus
+from specrun.devices.cuda.sanitizer import find_sanitizer
 
 pytestmark = pytest.mark.gpu
 
@@ -153,7 +152,7 @@ SANITIZED = """
       y: {fill: 1}
     """
 
-needs_sanitizer = pytest.mark.skipif(not shutil.which("compute-sanitizer"), reason="needs compute-sanitizer")
+needs_sanitizer = pytest.mark.skipif(not find_sanitizer(), reason="needs compute-sanitizer")
 
 
 @needs_sanitizer

@@ -3,7 +3,7 @@
 import pytest
 
 from specrun.devices.cuda.driver import DriverError
-from specrun.devices.cuda.sanitizer import read_reports
+from specrun.devices.cuda.sanitizer import find_sanitizer, read_reports
 from specrun.plan.build import plan_case
 from specrun.spec.cases import load
 from specrun.target import cpu_target
@@ -41,3 +41,14 @@ def test_no_report_is_dropped(write, tmp_path, log, has_failed, faults, warnings
 
 def test_an_error_that_only_the_runtime_has_is_named_by_its_number():
     assert (DriverError(700).name, str(DriverError(98))) == ("ILLEGAL_ADDRESS", "runtime error 98")
+
+
+@pytest.mark.parametrize("is_whole", [True, False])
+def test_a_wheels_sanitizer_is_used_only_if_it_has_its_launcher(is_whole, write, monkeypatch, tmp_path):
+    program = str(write("nvidia/cu13/bin/compute-sanitizer", ""))
+    if is_whole:
+        write("nvidia/cu13/compute-sanitizer/TreeLauncherSubreaper", "")
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv("CUDA_HOME", str(tmp_path))
+    monkeypatch.setattr("cuda.pathfinder.find_nvidia_binary_utility", lambda _: program)
+    assert find_sanitizer() == (program if is_whole else None)
