@@ -14,6 +14,9 @@ import specrun
 def pytest_configure(config):
     config.addinivalue_line("markers", "gpu: needs a GPU")
     os.environ.pop("SPECRUN_DEVICE", None)
+    # Many containers set this, and each worker or command that a test starts would compile specrun again.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    sys.dont_write_bytecode = False
 
 
 def pytest_runtest_setup(item):
