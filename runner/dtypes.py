@@ -205,10 +205,18 @@ def lay_out(name: str, members: Iterable[tuple[str, DType]], align: int = 1) -> 
     """A struct with C's padding, aligned at least to `align`. As in C++, an empty one takes a byte."""
     fields, end = [], 0
     for member, dtype in members:
-        fields.append(Field(member, dtype, round_up(end, dtype.align)))
+        member_align = _tensor_map_align() if base_type(dtype) == TENSOR_MAP else dtype.align
+        fields.append(Field(member, dtype, round_up(end, member_align)))
         end = fields[-1].offset + dtype.size
-        align = max(align, dtype.align)
+        align = max(align, member_align)
     return Struct(name, tuple(fields), round_up(max(end, 1), align), align)
+
+
+def _tensor_map_align() -> int:
+    """The alignment of a CUtensorMap in the CUDA version that specrun is installed for."""
+    from importlib.metadata import version
+
+    return 64 if version("cuda-bindings").startswith("12.") else TENSOR_MAP.align
 
 
 def dense_strides(shape: tuple[int, ...], size: int = 1) -> tuple[int, ...]:
@@ -220,7 +228,7 @@ def round_up(size: int, multiple: int) -> int:
 
 
 # A CUtensorMap. A spec gives its settings, and the device encodes its bytes.
-TENSOR_MAP = lay_out("tensor_map", [("opaque", c_array(SCALARS["u64"], (16,)))], align=128)
+TENSOR_MAP = Struct("tensor_map", (Field("opaque", c_array(SCALARS["u64"], (16,)), 0),), size=128, align=128)
 
 
 def _spellings() -> dict[str, DType]:

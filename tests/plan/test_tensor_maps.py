@@ -5,6 +5,7 @@ import json
 import pytest
 import yaml
 
+from specrun.dtypes import SCALARS, TENSOR_MAP, lay_out
 from specrun.plan.build import plan_case
 from specrun.plan.model import Plan
 from specrun.spec.cases import load
@@ -96,6 +97,13 @@ def test_the_kernel_receives_the_map(run_case, device, text):
 def test_a_wrong_map_is_refused(run_case, argument, says):
     (finding,) = run_case(spec("direct", f"0, {argument}")).findings
     assert finding.kind == "spec" and says in finding.message
+
+
+@pytest.mark.parametrize(("bindings", "offset", "size"), [("12.9.4", 64, 192), ("13.0.3", 128, 256)])
+def test_a_field_is_aligned_as_in_the_cuda_h_of_the_installed_version(monkeypatch, bindings, offset, size):
+    monkeypatch.setattr("importlib.metadata.version", {"cuda-bindings": bindings}.get)
+    job = lay_out("Job", [("row", SCALARS["i32"]), ("map", TENSOR_MAP)])
+    assert (job.fields[1].offset, job.size) == (offset, size)
 
 
 def test_a_spec_accepts_the_maps_that_the_driver_accepts(write):
