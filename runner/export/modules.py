@@ -16,7 +16,7 @@ from specrun.kernels.compiler import cutlass, toolkit
 from specrun.kernels.compiler.options import architecture_for, settings_of
 from specrun.kernels.cpp import libraries
 from specrun.kernels.cpp.defines import hide_user_defines
-from specrun.kernels.cpp.dialect import has_designators
+from specrun.kernels.cpp.dialect import needs_cpp20
 from specrun.kernels.cpp.includes import CppFile, Include, TranslationUnit
 from specrun.kernels.cpp.rewrite import device_text, uses_supplied_names
 from specrun.kernels.cpp.selection import DeviceCodeSelection
@@ -159,7 +159,7 @@ def _expression(each: Kernel | ModuleVariable) -> str:
 def _flags(source: ModuleSource, unit: TranslationUnit, target: Target) -> tuple[str, ...]:
     settings = settings_of(source)
     flags = list(settings.flags)
-    if any(has_designators(file.text) for file in unit.files.values()):
+    if any(needs_cpp20(file.text) for file in unit.files.values()):
         flags = [flag for flag in flags if not flag.startswith("--std")] + ["--std=c++20"]
     lines = [] if "--device-debug" in flags else ["-lineinfo"]
     arch = architecture_for(settings.architecture, source, target)

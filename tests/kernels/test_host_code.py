@@ -196,6 +196,10 @@ KEPT_FOR_THE_DEVICE = {
         __device__ int f() { int n = 0; ({ if (n < 1) { n = 2; } });
                              return ({ int s = 0; while (s < 3) { s++; } s + n; }) + LARGER(1, 2); }
         #f()""",
+    "a statement expression inside typeof": """
+        #define LARGER(a, b) ({ __typeof__(a) x = (a); __typeof__(b) y = (b); x > y ? x : y; })
+        __device__ int f(int n) { return LARGER(LARGER(n, 7), 2); }
+        #f(1)""",
     "constants from calls": """
         constexpr float half(float x) { return x / 2; }
         const float ROOT = sqrtf(16), ONE = half(2); static const double TWO = std::log2(ROOT) * ONE;

@@ -24,7 +24,7 @@ from specrun.kernels.compiler.options import CompileSettings, architecture_for, 
 from specrun.kernels.cpp.call_code import IN_A_LAUNCH, words_of, write_calls
 from specrun.kernels.cpp.conditionals import undefined_names
 from specrun.kernels.cpp.defines import library_options
-from specrun.kernels.cpp.dialect import has_designators
+from specrun.kernels.cpp.dialect import needs_cpp20
 from specrun.kernels.cpp.errors import CompileErrorReporter
 from specrun.kernels.cpp.includes import TranslationUnit
 from specrun.kernels.cpp.libraries import ABSENT, PRELUDE, SYSTEM_HEADER, standard_names_in
@@ -178,7 +178,7 @@ class _Compilation:
 
     def _flags(self) -> list[str]:
         flags = [flag for flag in self._settings.flags if flag != _DEFAULT_DEVICE]
-        if any(has_designators(file.text) for file in self.unit.files.values() if not file.is_library):
+        if any(needs_cpp20(file.text) for file in self.unit.files.values() if not file.is_library):
             flags = [flag for flag in flags if not flag.startswith("--std")] + ["--std=c++20"]
         return self._options + flags
 

@@ -12,6 +12,9 @@ from specrun.kernels.cpp.tokens import CppToken, Edit, matching_brackets
 
 _BEFORE_A_VALUE = ("=", "(", ",", "{", "?", ":", "return")
 _DESIGNATOR = re.compile(r"\{\s*\.[A-Za-z_]\w*\s*=")
+_TYPED_STATEMENT_EXPRESSION = re.compile(
+    r"\([\s\\]*\{[^{};]{0,80}\b(__typeof(__)?|typeof|decltype)\b[^{};]*;"
+)
 _CONST_NUMBER = re.compile(
     r"(?:static\s+)?(?:\w+\s+)??(?P<const>const)\s+(?:\w+\s+)?\w+\s*=[\w\s.+\-*/(),=:<>?]++;"
 )
@@ -99,6 +102,9 @@ def const_of_number(declaration: Declaration) -> CppToken | None:
     return CppToken("const", match.start("const")) if match else None
 
 
-def has_designators(text: str) -> bool:
-    """Return whether the text has a designated initializer, `{.x = 1}`, which needs C++20."""
-    return bool(_DESIGNATOR.search(text))
+def needs_cpp20(text: str) -> bool:
+    """Return whether the text has a designated initializer, `{.x = 1}`, or may put a lambda into `typeof`.
+
+    `MAX(MAX(a, b), c)` does the latter, if `MAX` is a statement expression that takes its arguments' types.
+    """
+    return bool(_DESIGNATOR.search(text) or _TYPED_STATEMENT_EXPRESSION.search(text))
