@@ -108,19 +108,19 @@ def comment(text: str, indent: str = "") -> list[str]:
     )
 
 
-def _sentence(text: str) -> str:
+def sentence(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
 def _guesses(entries: list[DraftEntry] | tuple[DraftEntry, ...]) -> Iterator[str]:
     for entry in entries:
-        yield from filter(None, [_sentence(entry.guess)])
+        yield from filter(None, [sentence(entry.guess)])
         yield from _guesses(entry.below)
 
 
 def _lines(entry: DraftEntry, indent: str) -> Iterator[str]:
     yield from comment(entry.about, indent)
-    yield from comment(entry.guess and GUESS_MARK + _sentence(entry.guess), indent)
+    yield from comment(entry.guess and GUESS_MARK + sentence(entry.guess), indent)
     dash = "-" if entry.is_item else ""
     key = f"{flow_yaml(entry.key)}:" if entry.key else ""
     value = "" if entry.below and entry.value is None else flow_yaml(entry.value)

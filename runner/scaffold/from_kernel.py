@@ -9,7 +9,7 @@ from specrun.kernels.module import HandleType, PointerType, source_text
 from specrun.ptx.analysis.parameter_usage import usage_of
 from specrun.results import mistake
 from specrun.scaffold.data_files import DataFiles
-from specrun.scaffold.draft import Draft, DraftEntry
+from specrun.scaffold.draft import Draft, DraftEntry, sentence
 from specrun.scaffold.file_data import FileBinding, FileData
 from specrun.scaffold.kernel_lookup import FoundKernel, module_entry
 from specrun.scaffold.launch_geometry import with_source_block, with_source_geometry
@@ -194,7 +194,7 @@ class _Drafter:
         if given := self._data.given.get(arg.name):
             value, guess = (
                 {"format": element, **given.keys},
-                f"the {kind} `{name}` has this format. {given.guess}",
+                f"the {kind} `{name}` has this format. {sentence(given.guess)}",
             )
         self._draft.add("arrays", DraftEntry(name, value, guess=guess.strip()))
         if arg.use.written:

@@ -52,6 +52,8 @@ def draft_for_template(name: str, files: DataFiles, formula: str | None, draft: 
     settings = example["modules"]["main"]["with"]
     if files.is_picture:
         inputs, output = _add_picture(name, files, draft)
+        if "weights" in settings:
+            settings["weights"] = _along_rows(settings["weights"], files.inputs, draft)
     else:
         shapes = (buffer.get("shape") for buffer in example["buffers"].values())
         if "arrays" in example or any(isinstance(shape, list) for shape in shapes):
@@ -59,7 +61,7 @@ def draft_for_template(name: str, files: DataFiles, formula: str | None, draft: 
             raise mistake(f"the template `{name}` does not work row by row, as a sheet does", None, fix)
         takes_several = any(each.kind in ("inputs", "formula") for each in description.settings.values())
         # An f64 can store any number in a sheet. Only a template that counts needs integers.
-        counts = example["buffers"][settings["to"]]["type"] == "u32"
+        counts = example["buffers"][settings["to"]].get("type") == "u32"
         inputs, output = _add_columns(files, takes_several, SCALARS["u32" if counts else "f64"], name, draft)
     entries = _settings(description, settings, inputs, output, formula)
     below = (DraftEntry("template", name, description.about), DraftEntry("with", below=entries))
@@ -83,6 +85,12 @@ def _add_picture(template: str, files: DataFiles, draft: Draft) -> tuple[list[st
         draft.has_goldens = True
         draft.add("expect", DraftEntry(result, "golden", "It must equal what `--update` recorded."))
     return [source], result
+
+
+def _along_rows(weights: list[object], picture: Path, draft: Draft) -> list[object]:
+    """A list of weights, with as many axes as the picture's values have."""
+    _, channels = picture_input("pixel", SCALARS["u16"], picture, draft)
+    return [[[weight] for weight in weights]] if channels > 1 else [weights]
 
 
 def _add_columns(

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from specrun.scaffold.draft import CHECK_GUESSES
-from specrun.spec.guesses import guesses_in
+import re
+
+from specrun.scaffold.draft import CHECK_GUESSES, comment
+from specrun.spec.guesses import GUESS_MARK, guesses_in
 
 
 def confirm_guess(text: str, guess: str) -> str:
@@ -13,12 +15,13 @@ def confirm_guess(text: str, guess: str) -> str:
     return _with_fitting_heading(text)
 
 
-def without_guess_about(text: str, line: int) -> str:
-    """Remove the guess about a line whose value is no longer guessed."""
+def without_guess_about(text: str, line: int, sentences: str = ".*") -> str:
+    """Remove the guess about a line whose value is no longer guessed, or only what matches `sentences`."""
     lines = text.split("\n")
     for each in guesses_in(text):
-        if each.line == line:
-            del lines[text.count("\n", 0, each.mark[0]) : line - 1]
+        if each.line == line and (left := re.sub(sentences, "", each.text).strip()) != each.text:
+            first = text.count("\n", 0, each.mark[0])
+            lines[first : line - 1] = comment(left and GUESS_MARK + left, lines[first].partition("#")[0])
     return _with_fitting_heading("\n".join(lines))
 
 

@@ -33,7 +33,7 @@ class DraftOverrides:
                 raise mistake(
                     f"the test has no number `{name}` to set", None, suggest(name, known, "numbers")
                 )
-            line = text.count("\n", 0, spec.entry(path).key_start) + 1
+            line = spec.line_of(spec.entry(path))
             text = without_guess_about(spec.with_value(path, as_yaml(value)), line)
         for name, choice in self.tolerances.items():
             if name not in (outputs := _keys_under(YamlText(text), (0, "expect"))):

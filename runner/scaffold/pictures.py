@@ -14,7 +14,7 @@ from specrun.file_versions import version_of
 from specrun.kernels.module import Kernel
 from specrun.ptx.analysis.parameter_usage import KernelUsage
 from specrun.results import Position, mistake
-from specrun.scaffold.draft import Draft, DraftEntry
+from specrun.scaffold.draft import Draft, DraftEntry, sentence
 from specrun.scaffold.file_data import FileBinding, FileData
 from specrun.scaffold.roles import ParameterRole, is_integer
 from specrun.scaffold.sheets.columns import reading
@@ -69,8 +69,12 @@ def bind_pictures(
             if result.is_grey
             else result.channels
         )
-        sides = sides if result.pixels.shape[:2] == image.pixels.shape[:2] else [*result.pixels.shape[:2]]
-        expected[writers[0].name] = picture_answers(writers[0].type, answers, draft, "scale" in given.keys)
+        binding = picture_answers(writers[0].type, answers, draft, "scale" in given.keys)
+        if result.pixels.shape[:2] != image.pixels.shape[:2]:
+            sides = [*result.pixels.shape[:2]]
+            resized = f"the kernel changes the picture's size, since `{result.name}` has another."
+            binding = replace(binding, guess=f"{resized} {sentence(binding.guess)}")
+        expected[writers[0].name] = binding
     has_axis = result_channels > 1 and bool(writers) and not writers[0].type.storage.shape
     shape = sides + [result_channels] * has_axis
     pixels = f"{height} * {width}"

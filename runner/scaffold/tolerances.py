@@ -7,9 +7,12 @@ from pathlib import Path
 from specrun.data.images import IMAGE_SUFFIXES
 from specrun.dtypes import Scalar, base_type, find_type
 from specrun.results import mistake
+from specrun.scaffold.guesses import without_guess_about
 from specrun.spec.document.yaml_text import KeyPath, YamlEntry, YamlText
 
 _KEYS = ("rtol", "atol", "within", "ulp", "decimals", "exact")
+# The guesses that a chosen tolerance settles. They end the comment above an expectation.
+_GUESSED = r"(The answers for \S+ were rounded|Every pixel must be exactly right|A pixel may be off by).*"
 # Each name that `init --tolerance` takes, and the same in words.
 TOLERANCES = {
     "usual": "The usual for its type",
@@ -52,7 +55,7 @@ def set_tolerance(text: str, path: KeyPath, choice: str) -> str:
         text = YamlText(text).without((*path, key))
     for key, value in keys.items():
         text = YamlText(text).with_value((*path, key), value)
-    return text
+    return without_guess_about(text, spec.line_of(spec.entry(path)), _GUESSED)
 
 
 def in_long_form(spec: YamlText, path: KeyPath) -> str:

@@ -219,3 +219,9 @@ def test_a_template_takes_its_data_from_a_sheet(init):
 
 def test_a_reduction_takes_its_one_answer_from_a_sheet(init):
     assert verdict(init(template="reduce", sheet="Rain (mm),Expected\n1.5,7\n2.5,\n3,\n")) == ("passed", [])
+
+
+@pytest.mark.parametrize(("name", "answers"), [("scan", (0, 1, 5)), ("stencil", (3, 8, 5))])
+def test_a_template_whose_example_has_an_output_like_its_input_takes_a_sheet(init, name, answers):
+    rows = "".join(f"{x},{y}\n" for x, y in zip((1, 4, 9), answers, strict=True))
+    assert verdict(init(template=name, sheet=f"x,Expected\n{rows}")) == ("passed", [])

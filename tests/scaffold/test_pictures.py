@@ -79,6 +79,19 @@ def test_a_template_takes_a_picture(init, picture):
     assert status(init(template="map", formula="255 - pixel", files=files)) == "passed"
 
 
+@pytest.mark.parametrize("pixels", [GREY, COLOUR])
+def test_a_stencil_gets_weights_that_fit_the_picture(init, picture, pixels):
+    ramp = np.sort(pixels, axis=1)
+    padded = np.concatenate([ramp[:, :1], ramp, ramp[:, -1:]], axis=1)
+    files = DataFiles(picture("in.png", ramp), answers=picture("out.png", padded[:, 2:] - padded[:, :-2]))
+    assert status(init(template="stencil", files=files)) == "passed"
+
+
+def test_answers_of_another_size_are_marked_as_a_guess(init, picture):
+    files = DataFiles(picture("in.png", GREY), answers=picture("out.png", GREY[:5]))
+    assert "GUESS: The kernel changes the picture's size" in init(INVERT, files=files).read_text()
+
+
 def test_a_jpeg_cannot_be_the_right_answer(init, picture):
     with pytest.raises(Problem, match="JPEG"):
         init(INVERT, files=DataFiles(picture("in.png", GREY), answers=picture("out.jpg", GREY)))

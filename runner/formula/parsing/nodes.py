@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -37,6 +38,10 @@ class NotANumberError(FormulaError):
         mend = (
             f"Give `{name_node.name}` a number. If it is meant as a formula, check the spelling of its names."
         )
+        if re.fullmatch(r"[-+]?[$€£]?\d[\d.,' ]*[%€]?", self.word):
+            mend = (
+                "Write only digits, with a point before the decimals, as in `1234.5`. For 19%, write `0.19`."
+            )
         return FormulaError(
             f"`{name_node.name}` is the word `{self.shown}`, not a number", mend, name_node.span
         )

@@ -21,6 +21,8 @@ _MOST_READ_AGAIN = 2**20
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
 # A spec that was copied from a web page together with the lines around its box.
 _FENCED = re.compile(r"(\s*+)```\w*(\n.*\n)```\s*", re.DOTALL)
+# YAML 1.2 allows a tab on an empty line, and libyaml does not.
+_TABBED_EMPTY_LINE = re.compile(r"(?m)^ *+\t[ \t]*+$")
 _SAVE_AS_UTF8 = "Save it again as plain text, with the encoding UTF-8."
 
 
@@ -50,8 +52,7 @@ def read_file(file: str, named_at: Position | None = None) -> ParsedFile:
 def read_text(text: str, file: str) -> ParsedFile:
     if fenced := _FENCED.fullmatch(text):
         text = fenced[1] + fenced[2]
-    # YAML 1.2 allows a tab on an empty line, and libyaml does not.
-    source = SourceText(file, re.sub(r"(?m)^ *+\t[ \t]*+$", "", text.lstrip("\ufeff")))
+    source = SourceText(file, _TABBED_EMPTY_LINE.sub("", text.lstrip("\ufeff")))
     _check_printable(source)
     typos: list[Finding] = []
     while True:
@@ -67,6 +68,13 @@ def read_text(text: str, file: str) -> ParsedFile:
             return ParsedFile([], [*typos, *builder.findings, *problem.findings])
         else:
             return ParsedFile(builder.documents, [*typos, *builder.findings])
+
+
+def as_plain_yaml(text: str) -> str:
+    """The text with spaces in place of what `read_text` ignores, so that every position stays."""
+    if fenced := _FENCED.fullmatch(text):
+        text = (" " * fenced.start(2) + fenced[2]).ljust(len(text))
+    return _TABBED_EMPTY_LINE.sub(lambda found: " " * len(found[0]), text)
 
 
 def _no_file(path: Path, at: Position) -> Problem:

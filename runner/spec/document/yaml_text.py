@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import yaml
 
 from specrun.results import Problem, mistake
-from specrun.spec.document.reader import read_text
+from specrun.spec.document.reader import as_plain_yaml, read_text
 from specrun.spec.document.scalars import scalar_value
 
 # The number of the document, and then a key or an index for each level.
@@ -69,7 +69,7 @@ class YamlText:
         self.text = text
         try:
             read_text(text, "")  # which enforces the limits on size and nesting
-            nodes = list(yaml.compose_all(text, yaml.CSafeLoader))
+            nodes = list(yaml.compose_all(as_plain_yaml(text), yaml.CSafeLoader))
         except (yaml.YAMLError, Problem):
             nodes = []
         self.documents = [YamlEntry((number,), None, node) for number, node in enumerate(nodes)]
@@ -89,6 +89,9 @@ class YamlText:
 
     def source(self, entry: YamlEntry) -> str:
         return self.text[entry.start : entry.end]
+
+    def line_of(self, entry: YamlEntry) -> int:
+        return self.text.count("\n", 0, entry.key_start) + 1
 
     def with_value(self, path: KeyPath, source: str) -> str:
         """Set the value at a path to this YAML. Keys that are missing are added."""
