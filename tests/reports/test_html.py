@@ -104,6 +104,7 @@ def test_an_image_is_shown_at_its_true_size_and_colour(write, command, show):
     )
     command("apply", ".", "--device", "cpu", "--html", "report.html")
     page = show()
+    page.get_by_label("Full size").click()
     sizes = page.locator(".image img").evaluate_all("all => all.map(img => [img.naturalWidth, img.height])")
     assert sizes == [[40, 30]] * 3
     for _ in range(3):

@@ -19,14 +19,14 @@ function drawDetail(detail) {
   return make("div", "", ...blocks.map(({ isTable, text }) => (isTable ? make("pre", "", text) : make("p", "detail", ...withCode(text)))));
 }
 
-/** `places` refer to `excerpts` by number. `captions` name the two sides of an image. */
+/** `places` refer to `excerpts` by number. `captions` name the two sides of a comparison. */
 function drawFinding({ kind, title, detail, mend, places, picture, image }, excerpts, captions) {
   const leftOut = "This page has too many pictures to include this one. Run the case alone to see it.";
   return make(
     "section",
     "",
     make("h3", "", make("span", "badge", kind.replaceAll("_", " ")), ...withCode(title)),
-    image ? drawImage(image, captions) : picture === true ? make("p", "faint", leftOut) : picture && drawPicture(picture),
+    image ? drawImage(image, captions) : picture === true ? make("p", "faint", leftOut) : picture && drawPicture(picture, captions),
     detail && drawDetail(detail),
     ...places.map(([remark, number]) => drawExcerpt(remark, excerpts[number])),
     mend && make("p", "mend", ...withCode(mend)),

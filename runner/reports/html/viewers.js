@@ -2,9 +2,11 @@
 
 const VALUE_COLORS = [[68, 1, 84], [59, 82, 139], [33, 145, 140], [94, 201, 98], [253, 231, 37]];
 const WRONG_COLORS = [[252, 174, 145], [222, 45, 38], [103, 0, 13]];
-// It is translucent, so that it suits a light and a dark page.
+// These two are translucent, so that they suit a light and a dark page.
+const GRID_LINE = "rgb(128 128 128 / 20%)";
 const WRONG_BAND = "rgb(230 60 60 / 16%)";
 const NOT_FINITE = "#ff00d0";
+const MOST_LABELS = 24;
 
 const byId = (id) => document.getElementById(id);
 const themed = (name) => getComputedStyle(document.body).getPropertyValue(name);
@@ -63,6 +65,7 @@ function heatMap(picture, caption, colorOf, scale) {
 
 /** The three heat maps. Actual values use the color scale of the expected ones, so an outlier hides nothing. */
 function heatMaps(picture) {
+  const { captions } = picture;
   const expected = range(picture.want);
   const span = expected[1] > expected[0] ? expected : range([...picture.want, ...picture.got]);
   const sizes = picture.off.map(Math.abs);
@@ -71,9 +74,10 @@ function heatMaps(picture) {
   const map = (caption, values) =>
     heatMap(picture, caption, (cell) => color(values[cell], VALUE_COLORS, span), legend(VALUE_COLORS, span));
   const difference = (cell) => (picture.wrong[cell] ? color(sizes[cell], WRONG_COLORS, offSpan) : "transparent");
+  if (picture.isAlone) return [map(captions[1], picture.got)];
   return [
-    map("Expected", picture.want),
-    map("Actual", picture.got),
+    map(captions[0], picture.want),
+    map(captions[1], picture.got),
     heatMap(picture, "Difference, where wrong", difference, legend(WRONG_COLORS, offSpan)),
   ];
 }
@@ -85,27 +89,36 @@ function plot(picture, caption, height, series) {
   const span = range(series.flatMap(({ values }) => values));
   const step = width / picture.columns;
   const y = (value) => height - 16 - fraction(value, span) * (height - 32);
+  context.fillStyle = GRID_LINE;
+  for (const line of [16, height / 2, height - 16]) context.fillRect(0, line - 1, width, 2);
   context.fillStyle = WRONG_BAND;
   picture.wrong.forEach((count, cell) => count && context.fillRect(cell * step, 0, step, height));
   for (const { values, color, thickness } of series) {
     Object.assign(context, { strokeStyle: themed(color), lineWidth: thickness, lineJoin: "round" });
+    const dot = step > 40 ? 8 + 2 * thickness : 6;
     context.beginPath();
     values.forEach((value, cell) => {
       const x = (cell + 0.5) * step;
       const finite = Number.isFinite(value);
       context.fillStyle = finite ? themed(color) : NOT_FINITE;
-      context.fillRect(x - 3, finite ? y(value) - 3 : 0, 6, finite ? 6 : 24);
+      context.fillRect(x - dot / 2, finite ? y(value) - dot / 2 : 0, dot, finite ? dot : 24);
       if (finite) context[Number.isFinite(values[cell - 1]) ? "lineTo" : "moveTo"](x, y(value));
     });
     context.stroke();
   }
-  const axes = `index 0 to ${grouped(picture.width - 1)} across, ${brief(span[0])} to ${brief(span[1])} up`;
-  return make("figure", "plot", make("figcaption", "", caption), canvas, make("div", "scale", axes));
+  const axis = (direction, labels) => make("div", `axis ${direction}`, ...labels.map((label) => make("span", "", label)));
+  const middle = span[0] / 2 + span[1] / 2;
+  const up = span[1] > span[0] ? [span[1], Math.abs(middle) < span[1] / 1000 ? 0 : middle, span[0]].map(brief) : ["", brief(span[0]), ""];
+  const isShort = picture.width <= MOST_LABELS;
+  const indices = isShort ? [...Array(picture.width).keys()] : [0, 1, 2, 3, 4].map((quarter) => Math.round((quarter * (picture.width - 1)) / 4));
+  return make("figure", "plot", make("figcaption", "", caption), axis("up", up), canvas, axis(isShort ? "across each" : "across", indices.map(grouped)));
 }
 
 function plots(picture) {
+  const { captions } = picture;
+  if (picture.isAlone) return [plot(picture, `${captions[1]}, by index`, 320, [{ values: picture.got, color: "--want", thickness: 4 }])];
   return [
-    plot(picture, "Expected (blue) and actual (red)", 320, [
+    plot(picture, `${captions[0]} (blue) and ${captions[1].toLowerCase()} (red), by index`, 320, [
       { values: picture.want, color: "--want", thickness: 6 },
       { values: picture.got, color: "--failed", thickness: 2 },
     ]),
@@ -126,19 +139,22 @@ function describeCell(picture, event) {
   const cell = row * picture.columns + column;
   const across = covered(column, picture.columns, picture.width);
   const where = picture.rows > 1 ? `row ${covered(row, picture.rows, picture.height)}, column ${across}` : `index ${across}`;
-  return `${where}: ${grouped(picture.wrong[cell])} wrong; got ${picture.got[cell]}, expected ${picture.want[cell]}`;
+  if (picture.isAlone) return `${where}: ${picture.got[cell]}`;
+  const [before, after] = picture.captions.map((caption) => caption.toLowerCase());
+  return `${where}: ${grouped(picture.wrong[cell])} wrong; ${after} ${picture.got[cell]}, ${before} ${picture.want[cell]}`;
 }
 
-function drawPicture(stored) {
+/** Values that are compared with nothing are drawn `isAlone`, as the `got` side only. */
+function drawPicture(stored, captions = ["Expected", "Got"], isAlone = false) {
   const size = stored.shape.reduce((product, length) => product * length, 1);
   const width = stored.shape.findLast((length) => length > 1) ?? 1;
   const [want, got, off] = [stored.want, stored.got, stored.off].map((values) => values.map(Number));
-  const picture = { ...stored, want, got, off, width, height: size / width };
+  const picture = { ...stored, want, got, off, width, height: size / width, captions, isAlone };
   const hints = [
     `Shape ${stored.shape.map(grouped).join(" × ") || 1}.`,
     size > want.length && "Each cell stands for several values, and shows the worst of them.",
     ![...want, ...got].every(Number.isFinite) && "Magenta is NaN or an infinity.",
-    "Point at a cell for its values.",
+    "Point at it for the values.",
   ];
   const readout = make("p", "readout", hints.filter(Boolean).join(" "));
   const figures = make("div", "pictures", ...(picture.rows > 1 ? heatMaps(picture) : plots(picture)));
