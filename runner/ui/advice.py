@@ -19,6 +19,7 @@ _REWORDINGS: tuple[tuple[str, str, Action], ...] = (
     (r"until `--update`", f"until it is next accepted in {_REVIEW}", ""),
     (r"`--update` recorded", f"was accepted in {_REVIEW}", ""),
     (r"run it with `--allow-python`|add `--allow-python` to the command", _PYTHON, ""),
+    (r"^needs `?--allow-python`?$", "it runs Python, which needs `specrun ui --allow-python`", ""),
     (r"`?--device cpu`? or `?--sanitize`?|`?--device cpu`?(?= names| can)", "the CPU", "cpu"),
     (r"(?<=\. )the CPU names", "A run on the CPU names", "cpu"),
     (r"(?<=: )--device cpu\.", "choose CPU under Run on.", "cpu"),
@@ -29,6 +30,8 @@ _REWORDINGS: tuple[tuple[str, str, Action], ...] = (
 )
 # For a test that is being drafted, which has no spec to edit yet.
 _WHILE_DRAFTING = (
+    # An upload is named without the folder that it waits in.
+    (r"\.specrun-ui/scratch-\d+/\w+/", ""),
     (r".*--sheet.*", "Choose one sheet of the workbook above, or choose the columns below."),
     (r".*--answer.*", "Choose the column with the right answers below."),
     (r".*--input.*", "Choose a column for each input below, or name the columns after the inputs."),
@@ -42,6 +45,10 @@ _WHILE_DRAFTING = (
     (r"Give the real arguments, as in `specrun init.*", "Type the real arguments under Kernel."),
     (r"list (its|its `include`) folder under `include`", r"tick \1 folder under Compiler settings"),
     (r"add `defines: \{(\w+): \.\.\.\}` to the module", r"type `\1=` and its value under Macros"),
+    (r"give each a number, as in `codes: .*", "put a number in the place of each word in the sheet."),
+    (r" Or say which mark the decimals follow.*", ""),
+    (r"add `within: 1`", "choose that above"),
+    (r"(?<=^`formula` )is (.*)\. Write what you mean to test", r"is `\1`. Type the real one in step 1"),
     (r"Write (its real value|what you mean to test)", r"Type \1 in step 3"),
     (r"(remove `scale`|Write its real `values`)", r"\1 in the editor"),
 )

@@ -6,6 +6,7 @@ import itertools
 import os
 import re
 import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -23,15 +24,19 @@ from specrun.scaffold.from_template import built_in_description
 from specrun.scaffold.guesses import confirm_guess
 from specrun.scaffold.kernel_lookup import open_module
 from specrun.scaffold.overrides import DraftOverrides
+from specrun.scaffold.sheets.columns import SourceTable
 from specrun.scaffold.sheets.pairing import ColumnChoices
 from specrun.scaffold.tolerances import tolerance_choice
+from specrun.spec.case import Case
+from specrun.spec.cases import load
 from specrun.spec.document.yaml_text import YamlText
 from specrun.spec.guesses import guesses_in
 from specrun.target import cpu_target
 from specrun.ui import uploads
 from specrun.ui.advice import for_a_draft
 from specrun.ui.case_pages import Json, findings_page
-from specrun.ui.data_previews import picture_preview, sheet_preview
+from specrun.ui.data_previews import file_uses, picture_preview, sheet_preview
+from specrun.ui.editing.checking import check_cases
 from specrun.ui.folder import as_argument, files_ending_in, inside
 from specrun.ui.parameter_rows import kernel_rows, parameter_row, template_rows, with_values
 
@@ -72,6 +77,9 @@ class NewTest(BaseModel, frozen=True):
         return f"{self.name.removesuffix('.yaml')}.yaml"
 
     def data_files(self) -> DataFiles | None:
+        if not self.data and (self.expected or self.formula):
+            needing = "the right answers need" if self.expected else "a formula needs"
+            raise mistake(f"{needing} inputs", None, "Choose a sheet or a picture in step 2, or type values.")
         if not self.data:
             return None
         expected = inside(self.expected) if self.expected else None
@@ -120,7 +128,9 @@ class SpecDrafter:
         test = test.model_copy(update={"name": test.name or _free_name(test)})
         answer |= {"kernel": test.kernel, "name": test.name}
         try:
-            answer |= _data_preview(test.data_files())
+            files = test.data_files()
+            tables = files.tables() if files and not files.is_picture else ()
+            answer |= _picture_previews(files) if files and files.is_picture else _sheet_previews(tables)
             if "kernel_problem" in answer or not (test.file or test.template):
                 return answer
             text = self._draft(test)
@@ -129,7 +139,17 @@ class SpecDrafter:
         spec = YamlText(text)
         rows = template_rows(test.template, text) if test.template else answer["parameters"]
         outputs = section.children() if (section := spec.find((0, "expect"))) else ()
+        cases = load(test.spec, {}, text)
+        checked = check_cases(cases, test.spec, text, self.allow_python)
+        case = next((each for each in cases if isinstance(each, Case)), None)
+        uses = file_uses(case) if case else {}
         return answer | {
+            "sheets": [sheet_preview(each, uses.get((each.path, each.sheet), ())) for each in tables],
+            "mistakes": [
+                each | {key: for_a_draft(each[key]) for key in ("title", "detail", "mend")}
+                for each in checked["mistakes"]
+            ],
+            "explanations": list(map(for_a_draft, checked["explanations"])),
             "command": _command(test),
             "parameters": with_values(rows, text),
             "guesses": [{"text": each.text, "shown": for_a_draft(each.text)} for each in guesses_in(text)],
@@ -165,9 +185,8 @@ class SpecDrafter:
 
     def _draft(self, test: NewTest) -> str:
         files, overrides = test.data_files(), DraftOverrides(test.values, test.tolerances)
-        formula = test.formula if files else None
         request = InitRequest(
-            self._source(test), test.kernel, test.template, files, formula, Path("-"), overrides
+            self._source(test), test.kernel, test.template, files, test.formula or None, Path("-"), overrides
         )
         return write_first_spec(request) + "\n"
 
@@ -180,9 +199,10 @@ def _uses_triton(file: str) -> bool:
 
 
 def _problem_page(problem: Problem) -> Json:
-    return findings_page(
+    page = findings_page(
         replace(each, title=for_a_draft(each.title), mend=for_a_draft(each.mend)) for each in problem.findings
     )
+    return page | {"excerpts": [each | {"place": for_a_draft(each["place"])} for each in page["excerpts"]]}
 
 
 def _free_name(test: NewTest) -> str:
@@ -223,12 +243,11 @@ def _command(test: NewTest) -> str:
     )
 
 
-def _data_preview(files: DataFiles | None) -> Json:
-    if files is None:
-        return {}
-    if files.is_picture:
-        return {"pictures": [picture_preview(path) for path in (files.inputs, files.answers) if path]}
-    tables = files.tables()
+def _picture_previews(files: DataFiles) -> Json:
+    return {"pictures": [picture_preview(path) for path in (files.inputs, files.answers) if path]}
+
+
+def _sheet_previews(tables: Sequence[SourceTable]) -> Json:
     columns = [column for table in tables for column in table.columns]
     names = [f"{each.source.sheet}!{each.name}" if each.source.sheet else each.name for each in columns]
     return {"sheets": list(map(sheet_preview, tables)), "columns": list(dict.fromkeys(names))}

@@ -77,7 +77,13 @@ def with_values(rows: list[Json], text: str) -> list[Json]:
         key = value if isinstance(value, str) and value in spec.get("params", ()) else name
         is_number = row["role"] in ("setting", "length", "option") and key in numbers
         found.append(row | _described(value, row["side"], spec) | {"sets": key if is_number else None})
-    return found
+    # A size that the kernel does not take, such as a number of rows, can be set too.
+    taken = {row["sets"] for row in found}
+    return found + [
+        parameter_row(name, "option") | _described(name, "inputs", spec) | {"sets": name}
+        for name in spec.get("params", ())
+        if name in numbers and name not in taken
+    ]
 
 
 def _described(value: Any, side: str, spec: Json) -> Json:
@@ -89,6 +95,8 @@ def _described(value: Any, side: str, spec: Json) -> Json:
         return {"gets": "whatever you accept in the golden review", "column": "golden"}
     if isinstance(value, str) and (counted := re.fullmatch(r"len\((\w+)\)", value)):
         return {"gets": f"the number of values in `{counted[1]}`"}
+    if isinstance(value, str) and (side_of := re.fullmatch(r"(\w+)\.shape\[([01])\]", value)):
+        return {"gets": f"the {('height', 'width')[int(side_of[2])]} of `{side_of[1]}`"}
     if not isinstance(value, dict):
         return {"gets": _as_typed(value)}
     if isinstance(column := value.get("column"), str):
@@ -98,8 +106,12 @@ def _described(value: Any, side: str, spec: Json) -> Json:
         return {"gets": f"the cell beside `{value['cell']}`"}
     if "file" in value and not column:
         return {"gets": f"the picture `{Path(value['file']).name}`"}
+    if image := value.get("texture") or value.get("surface"):
+        return _described(spec.get("arrays", {}).get(image, image), side, spec)
     if "random" in value or "fields" in value:
         return {"gets": "made-up numbers"}
+    if "format" in value and not value.keys() & {"values", "fill"}:
+        return {"gets": "an empty picture, for the kernel to fill"}
     written = next((value[key] for key in ("values", "fill", "column") if key in value), value)
     return {"gets": _as_typed(written)}
 

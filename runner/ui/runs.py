@@ -24,15 +24,22 @@ from specrun.ui.folder import PENDING, as_arguments, known_spec, scratch_folder,
 from specrun.ui.run_process import RunOrder
 
 _SECONDS_TO_STOP = 3
+_SECONDS_UNTIL_SLOW = 30
 _PROGRAM = "from specrun.ui.run_process import main; main()"
 
 
 @dataclass
 class RunProgress:
-    """How far a run has come. `total` is 0 until the specs are read."""
+    """How far a run has come. `total` is 0 until the specs are read.
+
+    `specs` and `cases` are what was asked for, as `RunControl.start` takes them.
+    """
 
     command: str
+    specs: list[str] | None
+    cases: tuple[tuple[str, str], ...]
     started: float = field(default_factory=time.time)
+    last_step: float = field(default_factory=time.time)
     ended: float | None = None
     total: int = 0
     counts: Counter[str] = field(default_factory=Counter)
@@ -57,7 +64,10 @@ class RunControl:
     def progress(self) -> Json | None:
         with self._lock:
             progress = self._progress
-            return {**vars(progress), "counts": dict(progress.counts)} if progress else None
+            if not progress:
+                return None
+            is_slow = not progress.ended and time.time() - progress.last_step > _SECONDS_UNTIL_SLOW
+            return {**vars(progress), "counts": dict(progress.counts), "is_slow": is_slow}
 
     def start(
         self, device: str, specs: list[str] | None = None, cases: tuple[tuple[str, str], ...] = ()
@@ -88,7 +98,7 @@ class RunControl:
                 stderr=log,
                 start_new_session=True,
             )
-            self._progress = RunProgress(command)
+            self._progress = RunProgress(command, specs, cases)
             arguments = (self._process, order, self._progress, log)
             threading.Thread(target=self._follow, args=arguments, daemon=True).start()
 
@@ -114,6 +124,7 @@ class RunControl:
                 process.stdin.flush()
                 for step in map(json.loads, process.stdout):
                     with self._lock:
+                        progress.last_step = time.time()
                         if "status" in step:
                             progress.counts[step["status"]] += 1
                         else:

@@ -53,7 +53,7 @@ def serve(options: ServerOptions) -> None:
     key, port = secrets.token_urlsafe(24), listener.getsockname()[1]
     address = f"http://127.0.0.1:{port}/?key={key}"
     suite, runs = SuiteView(), RunControl(options.allow_python, options.readable)
-    review = GoldenReview(suite, pending and pending.relative_to(Path.cwd()))
+    review = GoldenReview(suite, pending and pending.relative_to(Path.cwd()), options.allow_python)
 
     @asynccontextmanager
     async def lifespan(app: Starlette) -> AsyncIterator[None]:

@@ -55,3 +55,22 @@ def test_a_grey_level_follows_the_scale_and_is_not_offered_where_its_size_is_unk
     assert edit(text, "tolerance", path, "grey-level")["text"] == text.replace("rtol: 1", "within: 1 / 255")
     with pytest.raises(Problem, match="not a tolerance"):
         edit(text.replace("a.png", "a.npy"), "tolerance", path, "grey-level")
+
+
+@pytest.mark.parametrize(
+    "text", ["```yaml\ncases:\n- params: {n: 1}\n```\n", "cases:\n\t\n- params: {n: 1}\n"]
+)
+def test_a_case_has_a_field_even_in_a_spec_that_was_pasted_from_a_chat(text):
+    (cases,) = (section for section in edit(text, "read")["form"] if section["key"] == "cases")
+    (field,) = cases["groups"][0]["fields"]
+    assert (field["label"], field["line"]) == ("params n", 3)
+    assert edit(text, "set", field["path"], "2")["text"] == text.replace("n: 1", "n: 2")
+
+
+def test_a_tolerance_settles_only_the_guess_about_rounding():
+    guess = "  # GUESS: The answers are in `B`.{}\n"
+    text = "expect:\n{}  y: {{fill: 1, decimals: {}}}\n"
+    drafted = text.format(guess.format(" The answers for `y` were\n  # rounded to 2 decimals."), 2)
+    assert edit(drafted, "tolerance", (0, "expect", "y"), "4-decimals")["text"] == text.format(
+        guess.format(""), 4
+    )

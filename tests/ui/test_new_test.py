@@ -1,5 +1,6 @@
 """Drafts that need a choice from the user, and the command that does the same."""
 
+import json
 import shlex
 
 import openpyxl
@@ -44,6 +45,31 @@ def test_the_command_that_is_shown_writes_the_same_spec(ui, put, command, tmp_pa
         (ui.folder / name).rename(tmp_path / name)
     assert command(*shown[1:]).returncode == 0
     assert (tmp_path / "a.yaml").read_text() == from_the_page
+
+
+def test_a_draft_is_checked_and_its_sheet_is_shown_as_the_spec_will_read_it(ui, put):
+    code = "__global__ void k(const int* zone, float* y, float tax) { y[threadIdx.x] = *zone + tax; }"
+    put("k.cu", f"enum Zone {{ kNear = 3, kFar }};\n{code}\n")
+
+    def upload(text):
+        return json.loads(ui.send(ui.path("upload", name="rows.csv"), text.encode())[1])
+
+    test = {"file": "k.cu", "data": upload("Zone,Tax (%),y\nFar,19,4.19\nNear,19,3.19\n")}
+    draft = ui.post("new/preview", test=test)
+    cells = draft["sheets"][0]["rows"][1]["cells"]
+    assert [(cell["value"], cell["scale"]) for cell in cells] == [("4", ""), ("19", "0.01"), ("4.19", "")]
+    assert draft["mistakes"] == [] and ".specrun-ui" not in draft["explanations"][0]
+    assert "were rounded" in str(draft["guesses"])
+
+    draft = ui.post("new/preview", test=test | {"values": {"tax": "19%"}, "tolerances": {"y": "1%"}})
+    assert [(each["path"][-1], "`0.19`" in each["mend"]) for each in draft["mistakes"]] == [("tax", True)]
+    assert "were rounded" not in str(draft["guesses"])
+
+    def problem(**change):
+        return ui.post("new/preview", test=test | change)["problem"]["findings"][0]["title"]
+
+    assert problem(data=upload("Zone,y\n")) == "`rows.csv` has no column of numbers"
+    assert problem(data=None, expected=test["data"]) == "the right answers need inputs"
 
 
 @pytest.mark.parametrize(

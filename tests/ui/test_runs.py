@@ -73,6 +73,13 @@ def test_a_fault_or_a_dead_worker_costs_one_case_and_stop_ends_a_spinning_kernel
     assert "ended by signal 9" in ui.get("case", spec="c.yaml", id="c")["why"]
 
 
+def test_a_kernel_that_hangs_costs_one_case(ui, put):
+    specs.suite(put, a=specs.spins(0.2), b=specs.PASSES)
+    ui.run()
+    assert ui.statuses() == {"a": "failed", "b": "passed"}
+    assert [each["kind"] for each in ui.get("case", spec="a.yaml", id="a")["page"]["findings"]] == ["timeout"]
+
+
 def test_a_killed_server_leaves_no_kernel_running_and_the_next_has_its_results_and_undo(write):
     folder = specs.suite(write, a=GOLDEN, b=specs.by_python("plus"), c=specs.spins(600))
     write("ref.py", "open('ran', 'w').close()\ndef plus(x): return x + 1\n")
@@ -94,7 +101,7 @@ def test_a_killed_server_leaves_no_kernel_running_and_the_next_has_its_results_a
         assert not list(folder.glob(".specrun-ui/scratch-*"))
         assert ui.statuses() == {"a": "failed", "b": "error", "c": "unrun"}
         assert "--allow-python" in json.dumps(ui.get("case", spec="b.yaml", id="b")["page"]["findings"])
-        assert ui.get("review")["undo"] == "accepting `x`"
+        assert ui.get("review")["undo"] == "accepting `x` of a"
         assert ui.post("review/undo") is None
         assert not (folder / "a.golden").exists()
         assert [item["status"] for item in ui.get("review")["items"]] == ["new"]

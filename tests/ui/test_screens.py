@@ -73,7 +73,9 @@ def test_a_run_shows_statuses_rows_and_both_sides_of_a_race(ui, put, page):
     page.keyboard.press("j")
     expect(page.locator("h2")).to_contain_text(MARKUP)
     page.get_by_text("Plot", exact=True).click()
-    expect(page.locator("details .scale").first).to_have_text("index 0 to 7 across, 1 to 8 up")
+    expect(page.locator("details figure").first.locator(".axis span")).to_have_text(
+        ["8", "4.5", "1", *"01234567"]
+    )
     with page.expect_download() as download:
         page.get_by_text("Download .xlsx").click()
     with download.value.path().open("rb") as file:
@@ -95,13 +97,17 @@ def test_only_the_ticked_cases_run_and_a_second_tab_sees_the_run_and_stops_it(ui
     specs.suite(put, a=specs.sizes(1, 2), ba=spins)
     page.goto(ui.address())
     page.get_by_label("Select a[n=1]").check()
-    page.get_by_label("Select ba[n=2]").check()
+    page.get_by_label("Search").fill("ba")
+    for key in ("Enter", "ArrowDown", "x"):
+        page.keyboard.press(key)
+    page.get_by_label("Search").clear()
     click(page, "Run 2 selected")
     expect(page.locator("#run code")).to_contain_text("--case 'a.yaml::a[n=1]' --case 'ba.yaml::ba[n=2]'")
     with page.expect_popup() as opened:
         page.evaluate("open('/')")
     other = opened.value
     expect(other.locator("#run")).to_contain_text("1 of 2 done")
+    expect(other.locator(".row .why")).to_have_text(["passed", "not run", "not run", "running"])
     click(other, "Run all")
     expect(other.locator("dialog")).to_contain_text("a run is in progress")
     click(other, "Close")
@@ -126,6 +132,7 @@ def test_new_changed_stale_and_unused_goldens_are_accepted_rejected_and_restored
     expect(page.locator(".mend")).to_have_text(
         "If the kernel is right, accept its values in the golden review."
     )
+    expect(page.locator("#waiting")).to_have_text("2")
     page.get_by_text("Open the golden review").click()
     expect(page.locator("h2")).to_have_text("newb · x")
     expect(page.locator("figure.plot")).to_have_count(1)
@@ -144,6 +151,7 @@ def test_new_changed_stale_and_unused_goldens_are_accepted_rejected_and_restored
     decide("r", 1)
     decide("u", 2)
     assert recorded() == first
+    expect(page.locator("aside code").last).to_have_text("specrun golden review . --from .specrun-ui/pending")
     click(page, "Accept all")
     expect(page.get_by_text("Nothing to review")).to_be_visible()
     assert recorded() == [list(range(-1, 7)), list(range(-2, 6))]
@@ -168,6 +176,12 @@ def test_a_form_changes_only_its_own_value_and_never_overwrites_in_silence(ui, p
     expect(page.locator(".entry .mistake")).to_contain_text("f33")
     expect(page.get_by_label("x type", exact=True)).to_have_attribute("aria-invalid", "true")
     page.get_by_label("x type", exact=True).fill("f32")
+    expect(page.locator(".mistake")).to_have_count(0)
+    page.get_by_label("amount", exact=True).fill("1,5")
+    expect(page.locator(".entry .mistake").first).to_contain_text("a point before the decimals")
+    expect(page.get_by_label("amount", exact=True)).to_have_attribute("aria-invalid", "true")
+    click(page, "Undo")
+    expect(page.get_by_label("amount", exact=True)).to_have_value("1")
     page.get_by_label("n", exact=True).fill("12")
     page.get_by_label("Tolerance of x").select_option("To the cent")
     edited = text.replace("n: 8", "n: 12").replace("x + 1}", "x + 1, decimals: 2}")
@@ -223,6 +237,7 @@ def test_a_new_test_from_a_sheet_shows_how_it_was_read(ui, put, write, page):
     page.get_by_label("Column for total").select_option("Agreed")
     expect(page.locator(".bindings")).to_contain_text("the column Agreed")
     page.get_by_label("Tolerance of total").select_option("To the cent")
+    expect(page.locator(".wizard .command")).to_contain_text("--tolerance total=cent")
     guesses = page.locator(".guess").count()
     click(page, "Confirm")
     click(page, "Create and run")
@@ -244,10 +259,14 @@ def test_a_new_test_from_a_template_and_pasted_values(ui, put, page):
     put("map.yaml", "# mine\n")
     page.goto(ui.address("new"))
     page.get_by_label("Kernel or template", exact=True).select_option("template:map")
-    page.get_by_label("Sheet or picture", exact=True).select_option(label="Type or paste values")
-    page.get_by_label("Row 2, column 1").evaluate(paste, "1\t3\n2\t6\n")
+    click(page, "Type or paste values")
+    expect(page.get_by_label("Row 2, column 1")).to_be_focused()
+    page.get_by_label("Row 2, column 1").evaluate(paste, "x\tright\n1\t3\n2\t6\n")
     page.get_by_label("Row 4, column 1").press_sequentially("10")
     page.get_by_label("Row 4, column 2").fill("30")
+    page.get_by_label("Formula").fill("3 * y")
+    expect(page.locator(".step").first.locator(".mistake")).to_contain_text("y is not defined")
+    expect(page.get_by_role("button", name="Create and run")).to_be_disabled()
     page.get_by_label("Formula").fill("3 * x")
     expect(page.locator(".wizard .command")).to_contain_text("--from map-2.csv --formula '3 * x'")
     page.get_by_label("Name", exact=True).fill("map")
@@ -257,7 +276,7 @@ def test_a_new_test_from_a_template_and_pasted_values(ui, put, page):
     page.get_by_label("Name", exact=True).fill("triple")
     click(page, "Create and run")
     expect(page.locator("h2")).to_have_text("passedtriple")
-    assert (ui.folder / "triple.csv").read_text() == "x,expected\n1,3\n2,6\n10,30\n"
+    assert (ui.folder / "triple.csv").read_text() == "x,right\n1,3\n2,6\n10,30\n"
 
 
 def test_a_new_test_from_pictures_shows_the_wrong_pixel(ui, page):
@@ -273,8 +292,13 @@ def test_a_new_test_from_pictures_shows_the_wrong_pixel(ui, page):
     page.get_by_label("Formula").fill("255 - pixel")
     expect(page.get_by_label("Tolerance of result")).to_have_value("grey-level")
     click(page, "Create and run")
-    click(page, "Zoom in")
-    click(page, "Zoom in")
-    page.locator("img.got").hover(position={"x": 22, "y": 14})
-    expect(page.locator(".image .readout")).to_contain_text("row 3, column 5")
-    expect(page.locator(".image .readout")).to_contain_text("(wrong)")
+    expect(page.locator("#run")).to_contain_text("Finished")
+    expect(page.locator(".chip")).to_have_text(["1 failed"])
+    page.get_by_role("button", name="First wrong pixel").press("Enter")
+    readout = page.locator(".image .readout")
+    expect(readout).to_have_text("row 3, column 5: got about 58, expected about 7 (wrong)")
+    page.keyboard.press("ArrowRight")
+    expect(readout).to_have_text("row 3, column 6: got about 57, expected about 57")
+    click(page, "Overlay")
+    page.locator("img.difference").hover(position={"x": 5.5 * 8, "y": 3.5 * 8})
+    expect(readout).to_contain_text("row 3, column 5")

@@ -3,24 +3,20 @@
 from __future__ import annotations
 
 import os
-from collections import defaultdict
-from contextlib import suppress
 from pathlib import Path
 
 from specrun.data.images import IMAGE_SUFFIXES
 from specrun.dtypes import SCALARS
-from specrun.file_versions import UnreadableFile, version_of
+from specrun.file_versions import version_of
 from specrun.results import Problem
 from specrun.scaffold.sheets.columns import SourceTable, reading
 from specrun.sheets.grids import SUFFIXES as SHEET_SUFFIXES
 from specrun.sheets.tables import find_table
 from specrun.spec.case import Case
 from specrun.spec.cases import load
-from specrun.spec.models.data import DataSourceSpec
-from specrun.spec.sheet_params import cell_format_of
 from specrun.ui import uploads
 from specrun.ui.case_pages import Json, findings_page
-from specrun.ui.data_previews import picture_preview, sheet_preview
+from specrun.ui.data_previews import FileUse, columns_of, file_uses, picture_preview, sheet_preview
 from specrun.ui.folder import files_ending_in, known_spec
 
 
@@ -29,21 +25,18 @@ def files_of(spec: str, text: str) -> Json | None:
     folder = known_spec(spec).parent
     if not (case := next((each for each in load(spec, {}, text) if isinstance(each, Case)), None)):
         return None
-    readers: dict[tuple[Path, str | None], list[DataSourceSpec]] = defaultdict(list)
-    for source in (*case.body.buffers.values(), *case.body.arrays.values(), *case.body.expect.values()):
-        if source.file and "{{" not in f"{source.file.text}{source.sheet}":
-            readers[source.file.folder / source.file.text, source.sheet].append(source)
     files = [
-        _preview(path, sheet, sources)
-        for (path, sheet), sources in readers.items()
+        _preview(path, sheet, uses)
+        for (path, sheet), uses in file_uses(case).items()
         if path.suffix.lower() in (*SHEET_SUFFIXES, *IMAGE_SUFFIXES)
     ]
     columns = list(dict.fromkeys(name for file in files for name in file.get("columns", ())))
-    names = [os.path.relpath(file, folder) for file in files_ending_in(uploads.DATA_SUFFIXES)]
-    return {
-        "files": files,
-        "suggestions": {"column": columns, "label": columns, "file": names, "type": [*SCALARS]},
-    }
+    data, code = (
+        [os.path.relpath(file, folder) for file in files_ending_in(suffixes)]
+        for suffixes in (uploads.DATA_SUFFIXES, uploads.KERNEL_SUFFIXES)
+    )
+    suggestions = {"column": columns, "label": columns, "file": data, "code": code, "type": [*SCALARS]}
+    return {"files": files, "suggestions": suggestions | {"like": [*case.body.buffers]}}
 
 
 def keep_upload(spec: str, file: str) -> str:
@@ -51,11 +44,11 @@ def keep_upload(spec: str, file: str) -> str:
     return os.path.relpath(uploads.keep(file), known_spec(spec).parent)
 
 
-def _preview(path: Path, sheet: str | None, sources: list[DataSourceSpec]) -> Json:
-    written = sources[0].file
+def _preview(path: Path, sheet: str | None, uses: list[FileUse]) -> Json:
+    written = uses[0].file
     assert written
     about: Json = {"written": written.text, "title": f"{path.name}: {sheet}" if sheet else path.name}
-    requested = tuple(name for source in sources for name in source.column or () if "{{" not in name)
+    requested = tuple(name for use in uses for name in columns_of(use))
     try:
         if path.suffix.lower() in IMAGE_SUFFIXES:
             return about | {"picture": picture_preview(path)}
@@ -64,10 +57,5 @@ def _preview(path: Path, sheet: str | None, sources: list[DataSourceSpec]) -> Js
             table = find_table(version, sheet, requested)
     except Problem as problem:
         return about | {"problem": findings_page(problem.findings)}
-    formats = {}
-    for source in sources:
-        for name in source.column or ():
-            with suppress(UnreadableFile):  # the form shows that at the field
-                formats[table.index_of(name)] = cell_format_of(source)
-    preview = sheet_preview(SourceTable(path, version, table, sheet), formats or None)
+    preview = sheet_preview(SourceTable(path, version, table, sheet), uses)
     return about | {"sheet": preview, "columns": table.names}

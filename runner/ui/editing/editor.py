@@ -5,29 +5,22 @@ from __future__ import annotations
 import hashlib
 import shlex
 import threading
-from pathlib import Path
 from typing import Literal
 
 from specrun.encoding import decode_text
-from specrun.execute.case.internal_errors import result_of_exception
-from specrun.explain.case import explain_case
 from specrun.files import rewrite_text
-from specrun.reports.text import harmless
-from specrun.results import CaseResult, Finding, distinct, mistake
+from specrun.results import mistake
 from specrun.scaffold.guesses import confirm_guess
 from specrun.scaffold.tolerances import set_tolerance
-from specrun.spec.case import Case
 from specrun.spec.cases import load
 from specrun.spec.document.reader import MAX_BYTES
 from specrun.spec.document.yaml_text import KeyPath, YamlText, as_yaml
 from specrun.spec.guesses import guesses_in
-from specrun.ui.advice import for_the_page
 from specrun.ui.case_pages import Json
-from specrun.ui.editing.form import form_for, path_at, path_of_line
-from specrun.ui.folder import known_spec
+from specrun.ui.editing.checking import check_cases
+from specrun.ui.editing.form import form_for, path_of_line
+from specrun.ui.folder import as_argument, known_spec
 
-# Checking a case compiles its kernels, so only the first few are checked while the user types.
-_CASES_CHECKED = 4
 _saving = threading.Lock()
 
 
@@ -63,20 +56,8 @@ def edit(
 def check(spec: str, text: str, allow_python: bool) -> Json:
     """The mistakes in the text, each with the path of its field, and what the first cases will do."""
     known_spec(spec)
-    cases = load(spec, {}, text)
-    valid = [case for case in cases if isinstance(case, Case)]
-    told = [
-        *(case for case in cases if isinstance(case, CaseResult)),
-        *(_explained(case, allow_python) for case in valid[:_CASES_CHECKED]),
-    ]
-    findings = distinct(finding for each in told if isinstance(each, CaseResult) for finding in each.findings)
-    parsed = YamlText(text)
-    return {
-        "mistakes": [_mistake(finding, spec, parsed) for finding in findings],
-        "explanations": [for_the_page(harmless(each))[0] for each in told if isinstance(each, str)],
-        "cases": len(cases),
-        "command": shlex.join(["specrun", "explain", spec]),
-    }
+    command = shlex.join(["specrun", "explain", as_argument(spec)])
+    return check_cases(load(spec, {}, text), spec, text, allow_python) | {"command": command}
 
 
 def save(spec: str, text: str, version: str) -> Json:
@@ -98,22 +79,3 @@ def _editable(text: str) -> Json:
     parsed = YamlText(text)
     guesses = [{"text": each.text, "path": path_of_line(parsed, each.line)} for each in guesses_in(text)]
     return {"text": text, "form": form_for(parsed), "guesses": guesses}
-
-
-def _explained(case: Case, allow_python: bool) -> str | CaseResult:
-    try:
-        return explain_case(case, allow_python)
-    except Exception as error:
-        return result_of_exception(error, case.id, case.spec, case.position)
-
-
-def _mistake(finding: Finding, spec: str, parsed: YamlText) -> Json:
-    at = finding.position
-    found: Json = {
-        key: for_the_page(harmless(getattr(finding, key)))[0] for key in ("title", "detail", "mend")
-    }
-    if not (at and at.line and Path(at.file) == Path(spec)):
-        return found | {"place": f"{at.file}:{at.line}" if at and at.line else "", "path": ()}
-    offset = sum(len(line) + 1 for line in parsed.text.split("\n")[: at.line - 1]) + max(0, at.column - 1)
-    span = offset, offset + at.length
-    return found | {"place": f"line {at.line}", "path": path_at(parsed, offset), "span": span}

@@ -21,6 +21,7 @@ from specrun.ui.case_pages import Json
 _SECTIONS: dict[str, tuple[str, type[SpecModel] | None]] = {
     "params": ("Params", None),
     "matrix": ("Values to try", None),
+    "cases": ("Cases", None),
     "let": ("Values that follow from the data", None),
     "modules": ("Code under test", ModuleSpec),
     "buffers": ("Data", BufferSpec),
@@ -29,6 +30,9 @@ _SECTIONS: dict[str, tuple[str, type[SpecModel] | None]] = {
     "expect": ("Expected values", ExpectationSpec),
 }
 _ALWAYS_SHOWN = ("params", "buffers", "expect")
+# The keys of a spec that have one value each. They share the last section.
+_SINGLE_KEYS = ("description", "tags")
+_ITEM_NOUNS = {"launches": "Launch", "cases": "Case"}
 
 
 def form_for(spec: YamlText) -> list[Json]:
@@ -40,6 +44,10 @@ def form_for(spec: YamlText) -> list[Json]:
             if (section := spec.find(path)) or key in _ALWAYS_SHOWN:
                 groups = [_group(spec, entry, model) for entry in section.children()] if section else []
                 sections.append({"heading": prefix + heading, "key": key, "path": path, "groups": groups})
+        if groups := [
+            _group(spec, each, None) for each in document.children() if each.path[-1] in _SINGLE_KEYS
+        ]:
+            sections.append({"heading": f"{prefix}About", "key": "", "path": (), "groups": groups})
     return sections
 
 
@@ -63,6 +71,7 @@ def _group(spec: YamlText, entry: YamlEntry, model: type[SpecModel] | None) -> J
     fields = [
         {
             "path": each.path,
+            "line": spec.line_of(each),
             "label": " ".join(map(str, each.path[len(entry.path) :])),
             "text": each.node.value if isinstance(each.node, yaml.ScalarNode) else spec.source(each),
             **(keys.get(str(each.path[-1]), {}) if len(each.path) == len(entry.path) + 1 else {}),
@@ -71,7 +80,9 @@ def _group(spec: YamlText, entry: YamlEntry, model: type[SpecModel] | None) -> J
     ]
     written = {each.path[-1] for each in entry.children()}
     return {
-        "name": f"Launch {name + 1}" if isinstance(name, int) else name,
+        "name": f"{_ITEM_NOUNS.get(str(entry.path[1]), 'Item')} {name + 1}"
+        if isinstance(name, int)
+        else name,
         "path": entry.path,
         "fields": fields,
         "more_keys": {

@@ -10,11 +10,23 @@ export class Refusal extends Error {
 
 export const address = (name, query = {}) => `/api/${name}?${new URLSearchParams(query)}`;
 
+// Answers wait for a click to end, since the browser drops the click if its button is drawn anew meanwhile.
+const LONGEST_CLICK_MILLISECONDS = 1000;
+let clickEnded = null;
+addEventListener("pointerdown", () => {
+  clickEnded = new Promise((resolve) => {
+    addEventListener("pointerup", () => setTimeout(resolve), { once: true });
+    setTimeout(resolve, LONGEST_CLICK_MILLISECONDS);
+  });
+});
+
 async function answer(request) {
   const response = await request;
-  if (response.status === 400) throw new Refusal(await response.json());
-  if (!response.ok) throw new Error(await response.text());
-  return response.json();
+  if (!response.ok && response.status !== 400) throw new Error(await response.text());
+  const body = await response.json();
+  await clickEnded;
+  if (!response.ok) throw new Refusal(body);
+  return body;
 }
 
 export const get = (name, query) => answer(fetch(address(name, query)));

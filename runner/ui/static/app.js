@@ -4,9 +4,9 @@
 
 import { Refusal, about, get } from "./api.js";
 import { editorScreen } from "./editor.js";
-import { ask, problemBox } from "./elements.js";
+import { ask, focusMain, problemBox } from "./elements.js";
 import { newTestScreen } from "./new_test.js";
-import { reviewScreen } from "./review.js";
+import { countWaiting, reviewScreen } from "./review.js";
 import { showRun } from "./run_bar.js";
 import { suiteScreen } from "./suite.js";
 
@@ -31,6 +31,7 @@ async function poll(before) {
   try {
     if (state && JSON.stringify(state) !== JSON.stringify(before)) {
       showRun(state.run);
+      if (current.name !== "review" && (!state.run || state.run.ended)) countWaiting();
       await current.refresh?.();
       if (state.version !== before?.version) await current.followFiles?.();
     }
@@ -56,7 +57,9 @@ addEventListener("drop", (event) => {
 addEventListener("keydown", (event) => {
   const isControl = event.ctrlKey || event.metaKey;
   const isTyping = event.target.matches("input:not([type=checkbox]), select, textarea");
-  const action = current.keys?.[isControl ? `Control+${event.key}` : event.key];
+  // In a list, the arrows move as `j` and `k` do. Anywhere else they scroll.
+  const key = (event.target.closest(".list") && { ArrowDown: "j", ArrowUp: "k" }[event.key]) || event.key;
+  const action = current.keys?.[isControl ? `Control+${key}` : key];
   if (!action || event.altKey || byId("dialog").open || (isTyping && !isControl)) return;
   event.preventDefault();
   action(event);
@@ -64,7 +67,10 @@ addEventListener("keydown", (event) => {
 
 byId("folder").textContent = about.folder;
 byId("device").append(...Object.entries(about.devices).map(([value, text]) => new Option(text, value)));
-byId("device").value = about.device;
+const chosenDevice = sessionStorage.getItem("device");
+byId("device").value = Object.hasOwn(about.devices, chosenDevice) ? chosenDevice : about.device;
+byId("device").onchange = () => sessionStorage.setItem("device", byId("device").value);
+byId("skip").onclick = () => focusMain();
 addEventListener("hashchange", route);
 await poll();
 route();

@@ -1,7 +1,7 @@
 // The last result of one case: its findings, its pictures and all of its values.
 
 import { address, get, latestOnly } from "./api.js";
-import { STATUS_WORDS, button, commandLine, counted, empty, fill, link, linkTo, refill, sentence } from "./elements.js";
+import { STATUS_WORDS, button, commandLine, counted, empty, link, linkTo, refill, sentence } from "./elements.js";
 import { valueTable } from "./value_table.js";
 
 const MOST_VALUES_SHOWN_FIRST = 1000;
@@ -12,6 +12,7 @@ function drawAdvised(finding, found, { spec, id }, run) {
   const line = places.find(({ place }) => place.replace(/^\.\//, "").startsWith(`${spec}:`))?.line ?? "";
   const runOnCpu = () => {
     byId("device").value = "cpu";
+    byId("device").onchange();
     run();
   };
   const controls = {
@@ -50,7 +51,7 @@ function drawTable(table, number, which, showsPicture) {
   );
 }
 
-function drawCase(found, { spec, id }, run) {
+function drawCase(found, { spec, id, is_awaited }, run) {
   const { page, tables } = found;
   const when = found.ended && new Date(found.ended * 1000).toLocaleString();
   const actions = make(
@@ -80,8 +81,9 @@ function drawCase(found, { spec, id }, run) {
     make("div", "heading", make("h2", "", make("span", "badge", STATUS_WORDS[found.status]), id), actions),
     make("p", "faint", [spec, found.device, when && duration(page.seconds), when].filter(Boolean).join(" · ")),
     found.description && make("p", "", found.description),
-    found.is_outdated && make("p", "notice", "Its spec, kernel, data or goldens have changed since this run. Run it again."),
-    ...(page ? parts() : [empty("This case has not run yet")]),
+    is_awaited && page && make("p", "notice", "It is being run again. This is its result from before."),
+    !is_awaited && found.is_outdated && make("p", "notice", "Its spec, kernel, data or goldens have changed since this run. Run it again."),
+    ...(page ? parts() : [empty(is_awaited ? "Waiting for its result…" : "This case has not run yet")]),
     page?.rerun && commandLine(page.rerun),
   );
 }
@@ -93,7 +95,7 @@ export function casePane() {
     (entry) => entry && get("case", { spec: entry.spec, id: entry.id }),
     (found, entry, run) => {
       if (!found) return;
-      fill(element, drawCase(found, entry, run));
+      refill(element, drawCase(found, entry, run));
       if (shownCase !== (shownCase = entry.spec + entry.id)) element.scrollTop = 0;
     },
   );

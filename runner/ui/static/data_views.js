@@ -4,9 +4,9 @@ import { counted, withProperties } from "./elements.js";
 
 const ROW_WORDS = { header: "header", data: "", title: "left out: above the header" };
 
-function drawCell({ text, value, error }) {
-  const differs = value !== undefined && Number(value) !== Number(text);
-  const cell = make("td", error ? "wrong" : value === undefined ? "words" : "", text, differs && make("span", "read-as", `= ${value}`));
+function drawCell({ text, value, scale, error }) {
+  const steps = [value !== undefined && Number(value) !== Number(text) && `= ${value}`, scale && `× ${scale}`].filter(Boolean);
+  const cell = make("td", error ? "wrong" : value === undefined ? "words" : "", text, steps.length && make("span", "read-as", steps.join(" ")));
   return withProperties(cell, { title: error?.replaceAll("`", "") ?? "" });
 }
 

@@ -2,19 +2,11 @@
 
 import { Refusal, get, latestOnly, post, upload } from "./api.js";
 import { ask, button, commandLine, counted, debounced, fill, linkTo, problemBox, refill, withProperties } from "./elements.js";
+import { drawExplanation, drawMistake } from "./explanations.js";
 import { fileTabs } from "./file_tabs.js";
 import { startRun } from "./run_bar.js";
-import { drawForm, drawMistake, focusField, markMistakes, suggestionLists } from "./spec_form.js";
-
-/** The lines of `specrun explain` for one case, as headings and lists. */
-function drawExplanation(text) {
-  const [id, ...lines] = text.replaceAll(/\n {5,}/g, " ").split("\n");
-  const drawLine = (line) => {
-    const [, mark, words] = line.match(/^ {4}(-|\d+\.) (.*)/) ?? [];
-    return mark ? make("p", "item", make("span", "faint", mark === "-" ? "•" : mark), make("span", "", ...withCode(words))) : make("p", line.endsWith(":") ? "part" : "", ...withCode(line.trim()));
-  };
-  return make("div", "explanation", make("code", "", id), ...lines.map(drawLine));
-}
+import { drawForm, focusField, markMistakes, suggestionLists } from "./spec_form.js";
+import { yamlPane } from "./yaml_pane.js";
 
 /** `line` is that of a mistake, whose field gets the focus. */
 export function editorScreen({ spec, line }) {
@@ -22,10 +14,14 @@ export function editorScreen({ spec, line }) {
   let [saved, mistakes, fields, edits] = [null, [], [], Promise.resolve()];
   const draftKey = `unsaved ${spec}`;
   const [form, guesses, told, notice] = [make("div"), make("div"), make("div", "told"), make("div")];
-  const yaml = withProperties(make("textarea"), { ariaLabel: "YAML", spellcheck: false, wrap: "off" });
-  const [tabs, suggestions] = [fileTabs(yaml, replaceFile), make("div")];
+  // The texts that Undo goes back to, and the field that was last typed in, with the mistakes from before that.
+  let [earlier, typedIn] = [[], null];
+  const [pane, about] = [yamlPane(), make("p", "about")];
+  const yaml = pane.textarea;
+  const [tabs, suggestions] = [fileTabs(pane.element, replaceFile), make("div")];
   const state = withProperties(make("span", "faint"), { role: "status" });
   const revert = button("Discard changes", () => inTurn(open));
+  const undo = button("Undo", () => inTurn(goBack));
   const isChanged = () => yaml.value !== saved.text;
 
   /** Each edit starts from the text that the one before it gave. */
@@ -49,11 +45,12 @@ export function editorScreen({ spec, line }) {
   }
 
   function show(answer, redrawsForm) {
-    if (yaml.value !== answer.text) yaml.value = answer.text;
+    pane.setText(answer.text);
     fields = answer.form.flatMap((section) => section.groups.flatMap((group) => group.fields));
     refill(guesses, ...answer.guesses.map(drawGuess));
     if (redrawsForm) {
       refill(form, ...drawForm(answer.form, edit), !answer.form.length && make("p", "notice", "The form appears when the YAML can be read."));
+      typedIn = null;
       markMistakes(form, mistakes);
     }
     showState();
@@ -64,6 +61,7 @@ export function editorScreen({ spec, line }) {
   function showState() {
     state.textContent = isChanged() ? "Not saved" : "Saved";
     revert.hidden = !isChanged();
+    undo.hidden = !earlier.length;
     if (isChanged()) sessionStorage.setItem(draftKey, JSON.stringify({ saved, text: yaml.value }));
     else sessionStorage.removeItem(draftKey);
   }
@@ -72,14 +70,25 @@ export function editorScreen({ spec, line }) {
     return inTurn(async () => {
       const text = yaml.value;
       const answer = await post("spec/edit", { text, action, path, value });
-      if (yaml.value === text) show(answer, action !== "set");
+      if (yaml.value !== text) return;
+      const goesOn = action === "set" && String(typedIn?.path) === String(path);
+      if (action !== "read" && !goesOn) earlier.push(text);
+      if (action === "set" && !goesOn) typedIn = { path, known: mistakes.map(({ title }) => title) };
+      show(answer, action !== "set");
     });
+  }
+
+  async function goBack() {
+    if (earlier.length) show(await post("spec/edit", { text: earlier.pop(), action: "read" }), true);
   }
 
   function showCheck(found) {
     mistakes = found.mistakes;
-    markMistakes(form, mistakes);
-    const sought = line && (mistakes.find(({ place }) => place === `line ${line}`) ?? mistakes[0]);
+    // A wrong value may be noticed only where it is used, so its own field shows the mistake too.
+    const caused = typedIn && mistakes.find(({ title }) => !typedIn.known.includes(title));
+    markMistakes(form, mistakes, caused && { ...caused, path: typedIn.path });
+    pane.markWrong(mistakes.map((mistake) => mistake.line));
+    const sought = line && (mistakes.find((mistake) => mistake.line === Number(line)) ?? mistakes[0]);
     if (sought) focusField(form, sought.path);
     line = null;
     const locate = ({ span }) => {
@@ -107,7 +116,7 @@ export function editorScreen({ spec, line }) {
 
   async function open() {
     const file = await get("spec", { spec });
-    saved = { text: file.text, version: file.version };
+    [saved, earlier] = [{ text: file.text, version: file.version }, []];
     fill(notice);
     show(file, true);
   }
@@ -153,17 +162,25 @@ export function editorScreen({ spec, line }) {
   const readSoon = debounced(() => edit("read"));
   yaml.oninput = () => {
     if (!saved) return;
+    earlier = [];
     showState();
     readSoon();
   };
+  form.addEventListener("focusin", ({ target }) => {
+    const path = target.closest("[data-path]")?.dataset.path;
+    const field = fields.find((each) => JSON.stringify(each.path) === path);
+    pane.showLine(field?.line);
+    fill(about, ...withCode(field?.about ? `\`${field.label}\`: ${field.about}` : ""));
+  });
   const draft = JSON.parse(sessionStorage.getItem(draftKey));
   if (draft) {
-    [saved, yaml.value] = [draft.saved, draft.text];
+    saved = draft.saved;
+    pane.setText(draft.text);
     edit("read");
   }
   refresh();
-  const actions = make("div", "actions", state, revert, button("Save", save), button("Save and run", saveAndRun, "primary"));
-  const panes = make("div", "editor", make("main", "", notice, guesses, form, suggestions), make("div", "beside", tabs.element, told));
+  const actions = make("div", "actions", state, undo, revert, button("Save", save), button("Save and run", saveAndRun, "primary"));
+  const panes = make("div", "editor", make("div", "stack", make("main", "", notice, guesses, form, suggestions), about), make("div", "beside", tabs.element, told));
   const element = make("div", "stack", make("div", "heading bar", make("h2", "", spec), actions), panes);
   return { element, followFiles: () => refresh().then(() => saved && checkSoon()), keys: { "Control+s": save } };
 }

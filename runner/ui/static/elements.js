@@ -35,7 +35,8 @@ export function toleranceSelect({ choices, current }, name, onchange) {
 }
 
 export function commandLine(command) {
-  const copy = button("Copy", () => navigator.clipboard.writeText(command), "quiet");
+  const copy = button("Copy", () => navigator.clipboard.writeText(command).then(() => (copy.textContent = "Copied")), "quiet");
+  copy.onblur = () => (copy.textContent = "Copy");
   return make("div", "command", make("span", "faint", "In a terminal"), make("code", "", command), copy);
 }
 
@@ -63,6 +64,15 @@ export function refill(element, ...children) {
   const control = controls()[place];
   control?.focus({ preventScroll: true });
   if (control?.type === "text" && Number.isInteger(selectionStart)) control.setSelectionRange(selectionStart, selectionEnd);
+}
+
+export const focusMain = () => withProperties(document.querySelector("main"), { tabIndex: -1 }).focus();
+
+/** Scrolls to a list's chosen row. */
+export function showChosenRow(list, takesFocus) {
+  const row = list.querySelector("[aria-current]");
+  row?.scrollIntoView({ block: "nearest" });
+  if (takesFocus) row?.lastElementChild.focus({ preventScroll: true });
 }
 
 export function debounced(action, milliseconds = 300) {

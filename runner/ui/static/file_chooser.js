@@ -34,12 +34,16 @@ export function fileChooser(label, prompt, onchange) {
     list.value = value;
   }
 
+  async function choose(value) {
+    offer(offered, value);
+    await onchange(value);
+  }
+
   async function take(file) {
     const path = await upload(file);
     uploaded.push([path, file.name]);
-    offer(offered, path);
-    await onchange(path);
+    await choose(path);
   }
 
-  return { element: dropZone(label, take, list, make("span", "faint", "or drop a file here")), offer, take };
+  return { element: dropZone(label, take, list, make("span", "faint", "or drop a file here")), offer, choose, take };
 }

@@ -3,23 +3,15 @@
 import { drawSheet, drawThumbnail } from "./data_views.js";
 import { button, fill, problemBox, refill, withProperties } from "./elements.js";
 import { dropZone } from "./file_chooser.js";
-import { typedGrid } from "./typed_grid.js";
+import { sheetEditor } from "./typed_grid.js";
 
 /** `replace(written, file)` makes the spec use an uploaded file in place of the one whose name is `written`. */
 export function fileTabs(yaml, replace) {
   let [files, chosen] = [[], null];
   const [tabs, view] = [make("div", "tabs"), make("div", "file")];
 
-  /** The values are saved under a new name, since specrun never overwrites a sheet. */
   function editValues({ written, sheet }) {
-    let text = null;
-    const name = written.split("/").at(-1).replace(/-\d{1,2}(?=\.\w+$)/, "");
-    const use = button("Use these values", () => replace(written, new File([text], name)), "primary", { disabled: true });
-    // Each row keeps its number and the file its delimiter, so that every other cell is read as before.
-    const rows = [];
-    for (const { number, cells } of sheet.rows) rows[number - 1] = cells.map((cell) => cell.text);
-    const grid = typedGrid(rows, (typed) => (use.disabled = !(text = typed)), sheet.delimiter);
-    fill(view, make("div", "actions", use, button("Cancel", draw), make("span", "faint", `${written} stays as it is.`)), grid);
+    fill(view, sheetEditor(sheet, written, (file) => replace(written, file), draw));
     view.querySelector("input").focus();
   }
 

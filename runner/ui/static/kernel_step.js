@@ -1,6 +1,7 @@
 // The first step of a new test: which kernel or template, and how to compile it.
 
 import { fill, labelled, problemBox, refill, select, textInput, withProperties } from "./elements.js";
+import { drawMistake } from "./explanations.js";
 import { fileChooser } from "./file_chooser.js";
 
 const TEMPLATE = "template:";
@@ -28,18 +29,19 @@ export function kernelStep(test, { startOver, previewSoon }) {
     refill(folders, ...sources.header_folders.map(drawFolder), !sources.header_folders.length && make("span", "faint", "There are no headers here."));
   }
 
-  function draw({ kernels, kernel, kernel_problem }) {
+  function draw({ kernels, kernel, kernel_problem }, formulaMistakes) {
     const template = sources.templates[test.template];
     const chooseKernel = (name) => startOver({ kernel: name.trim() || null });
     // A C++ template may need its arguments typed after its name.
     const isTyped = kernels.length && (kernel_problem || !kernels.includes(kernel));
     const typed = withProperties(make("input"), { value: kernel ?? "", onchange: () => chooseKernel(typed.value) });
-    const formula = textInput({ placeholder: "Such as price * quantity", value: test.formula ?? "" }, typeInto("formula"));
+    const formula = textInput({ placeholder: "Such as price * quantity", value: test.formula ?? "", ariaInvalid: formulaMistakes.length ? "true" : null }, typeInto("formula"));
     refill(
       choice,
       isTyped ? labelled("Kernel", typed) : kernels.length > 1 && labelled("Kernel", select(kernels, kernel, chooseKernel)),
       template && make("p", "faint", ...withCode(template.about)),
       template?.has_formula && labelled("Formula", formula),
+      ...formulaMistakes.map(drawMistake),
       template?.has_formula && make("p", "faint", "Use the names of your columns in small letters, or ", make("code", "", "pixel"), " for a picture."),
     );
     settings.hidden = !test.file || test.file.endsWith(".py");

@@ -1,7 +1,7 @@
 // The golden review: a queue of outputs to accept or reject.
 
 import { get, latestOnly, post } from "./api.js";
-import { ask, button, commandLine, counted, empty, fill, keyHints, refill, sentence, withProperties } from "./elements.js";
+import { ask, button, commandLine, counted, debounced, empty, fill, focusMain, keyHints, link, linkTo, refill, sentence, showChosenRow, withProperties } from "./elements.js";
 import { startRun } from "./run_bar.js";
 
 const COLORS = { new: "fresh", changed: "failed", stale: "xfailed", restored: "xfailed", unused: "skipped" };
@@ -17,23 +17,20 @@ function drawGolden(page) {
   const [finding] = page.findings;
   const { title, image, picture, detail } = finding;
   if (!page.is_alone) return drawFinding({ ...finding, kind: "" }, page.excerpts, ["Golden", "New"]);
-  const values = image ? drawImage(image, ["", "New"], true) : picture && drawLonePicture(picture);
+  const values = image ? drawImage(image, ["", "New"], true) : picture && drawPicture(picture, ["", "New"], true);
   return make("section", "", make("h3", "", ...withCode(title)), values, make("pre", "", detail));
 }
 
-/** The first of the figures that compare two sides, which here are the same. */
-function drawLonePicture(picture) {
-  const element = drawPicture(picture);
-  const [first, ...others] = element.querySelectorAll("figure");
-  first.querySelector("figcaption").remove();
-  for (const figure of others) figure.remove();
-  return element;
-}
+const showWaiting = ({ items }) => (byId("waiting").textContent = items.filter((item) => !item.is_rejected).length || "");
+
+/** Shows the length of the queue beside the screen's name. If it cannot be read, the screen itself says why. */
+export const countWaiting = debounced(latestOnly(() => get("review").catch(() => ({ items: [] })), showWaiting), 500);
 
 /** `spec` and `id` name the case whose output is shown first. */
 export function reviewScreen({ spec, id }) {
   let [queue, chosen, shown, isBusy] = [{ items: [], notes: [], undo: "" }, null, null, false];
-  const [actions, list, heading, values] = [make("div", "actions"), make("div", "list"), make("div"), make("div")];
+  const [actions, list, heading, values, inBulk] = [make("div", "actions"), make("div", "list"), make("div"), make("div"), make("div")];
+  const decided = withProperties(make("p", "faint"), { role: "status" });
   const ticked = new Set();
   const waiting = () => queue.items.filter((item) => !item.is_rejected);
   const inOrder = () => [...waiting(), ...queue.items.filter((item) => item.is_rejected)];
@@ -79,6 +76,7 @@ export function reviewScreen({ spec, id }) {
       "div",
       COLORS[item.status],
       make("div", "heading", make("h2", "", make("span", "badge", item.status), `${item.id} · ${item.output}`), make("div", "actions", ...buttons)),
+      item.spec && make("p", "faint", link(item.spec, linkTo("suite", { spec: item.spec, id: item.id }), "")),
       item.status !== "new" && make("p", "detail", ...sentence(item.about)),
       make("p", "faint", MEANINGS[item.status]),
       item.is_rejected && make("p", "notice", "You rejected this, so the golden is unchanged."),
@@ -95,8 +93,11 @@ export function reviewScreen({ spec, id }) {
       actions,
       button(`Accept ${which}`, () => changeMany("accept"), "", { disabled }),
       button(`Reject ${which}`, () => changeMany("reject"), "", { disabled }),
-      button("Undo", () => change("undo"), "", { disabled: !queue.undo, title: `Undo ${queue.undo.replaceAll("`", "")}` }),
+      button("Undo", () => change("undo"), "", { disabled: !queue.undo }),
     );
+    fill(decided, ...withCode(queue.undo && `Undo takes back ${queue.undo}.`));
+    refill(inBulk, waiting().length > 1 && commandLine(queue.command));
+    showWaiting(queue);
     refill(
       list,
       make("div", "spec", `${grouped(waiting().length)} to review`),
@@ -113,10 +114,10 @@ export function reviewScreen({ spec, id }) {
     }
   }
 
-  function choose(item) {
+  function choose(item, takesFocus = false) {
     chosen = item?.name ?? chosen;
     draw();
-    list.querySelector("[aria-current]")?.scrollIntoView({ block: "nearest" });
+    showChosenRow(list, takesFocus);
   }
 
   const showValues = latestOnly(
@@ -129,15 +130,25 @@ export function reviewScreen({ spec, id }) {
       queue = found;
       if (chosen === null) chosen = waiting().find((item) => item.spec === spec && item.id === id)?.name;
       for (const name of ticked) if (!queue.items.some((item) => item.name === name)) ticked.delete(name);
+      const before = shown;
       draw();
+      if (shown !== before) showChosenRow(list, list.contains(document.activeElement));
     },
   );
-  const step = (by) => choose(inOrder()[inOrder().findIndex((item) => item.name === chosen) + by]);
+  const step = (by) => choose(inOrder()[inOrder().findIndex((item) => item.name === chosen) + by], true);
   // A key that is held down must not decide on outputs that nobody has seen.
   const decide = (action) => (event) => chosen && !event.repeat && change(action, queue.items.filter((item) => item.name === chosen));
-  const keys = { j: () => step(1), k: () => step(-1), a: decide("accept"), r: decide("reject"), u: () => queue.undo && change("undo") };
+  const keys = {
+    j: () => step(1),
+    k: () => step(-1),
+    o: focusMain,
+    x: () => list.querySelector("[aria-current] input")?.click(),
+    a: decide("accept"),
+    r: decide("reject"),
+    u: () => queue.undo && change("undo"),
+  };
   fill(list, make("p", "faint padded", "Reading the queue…"));
   refresh();
-  const side = make("aside", "", make("div", "toolbar", actions), list, keyHints({ "j k": "move", a: "accept", r: "reject", u: "undo" }));
+  const side = make("aside", "", make("div", "toolbar", actions, decided), list, inBulk, keyHints({ "j k": "move", o: "open", x: "tick", a: "accept", r: "reject", u: "undo" }));
   return { element: make("div", "panes", side, make("main", "", heading, values)), refresh, keys };
 }

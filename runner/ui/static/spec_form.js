@@ -1,15 +1,17 @@
 // The form of a spec. It reports each change through `edit(action, path, value)`.
 
-import { button, fill, select, sentence, textInput, toleranceSelect, withProperties } from "./elements.js";
+import { button, fill, select, textInput, toleranceSelect, withProperties } from "./elements.js";
+import { drawMistake } from "./explanations.js";
 
 // For each key that takes new entries: what one is called, what it starts as, and perhaps how to ask for its name.
 const NEW_ENTRIES = {
   params: ["param", "1"],
+  matrix: ["list", "[1, 2]", "Name of a new list of values"],
   buffers: ["buffer", "{type: f32, values: [1, 2, 3]}"],
   expect: ["expectation", "golden", "Name of a buffer to check"],
   defines: ["macro", "1"],
 };
-const REMOVABLE = ["params", "buffers", "expect"];
+const REMOVABLE = ["params", "matrix", "buffers", "expect"];
 
 const atPath = (element, path) => {
   element.dataset.path = JSON.stringify(path);
@@ -21,9 +23,9 @@ const removeButton = (name, path, edit) => button("×", () => edit("remove", pat
 function drawField(field, group, edit, isRemovable) {
   const name = `${group.name} ${field.label}`.trim();
   const placeholder = field.example ? `Such as ${field.example}` : "";
-  const input = textInput({ value: field.text, ariaLabel: name, placeholder, title: field.about?.replaceAll("`", "") ?? "" }, (text) => edit("set", field.path, text));
-  input.setAttribute("list", `suggest-${field.path.at(-1)}`);
-  const label = make("label", "", make("span", field.label ? "" : "name", field.label || group.name), input);
+  const input = textInput({ value: field.text, ariaLabel: name, placeholder }, (text) => edit("set", field.path, text));
+  input.setAttribute("list", field.path[1] === "modules" && field.label === "file" ? "suggest-code" : `suggest-${field.path.at(-1)}`);
+  const label = make("label", "", make("span", field.label ? "" : "name", field.label.replace(/^(params|args|with) /, "") || group.name), input);
   return atPath(make("div", "entry", label, isRemovable ? removeButton(name, field.path, edit) : make("span")), field.path);
 }
 
@@ -66,9 +68,6 @@ export function drawForm(sections, edit) {
   });
 }
 
-export const drawMistake = ({ title, detail, mend }) =>
-  make("div", "mistake", make("b", "", ...sentence(title)), detail && make("pre", "", detail), mend && make("p", "", ...withCode(mend)));
-
 /** A list for the fields of each key, from which the browser suggests values. */
 export const suggestionLists = (suggestions) =>
   Object.entries(suggestions).map(([key, values]) => withProperties(make("datalist", "", ...values.map((value) => new Option(value))), { id: `suggest-${key}` }));
@@ -87,10 +86,12 @@ export function focusField(form, path) {
   input?.focus();
 }
 
-export function markMistakes(form, mistakes) {
+/** `extra` is shown only if its field has none of the `mistakes`. */
+export function markMistakes(form, mistakes, extra) {
+  const isNew = extra && !mistakes.some(({ path }) => placeOf(form, path) === placeOf(form, extra.path));
   for (const box of form.querySelectorAll(".mistakes")) fill(box);
   for (const input of form.querySelectorAll("input")) input.ariaInvalid = null;
-  for (const mistake of mistakes) {
+  for (const mistake of isNew ? [...mistakes, extra] : mistakes) {
     const place = placeOf(form, mistake.path);
     place?.querySelector(":scope > .mistakes").append(drawMistake(mistake));
     if (place?.matches(".entry")) place.querySelector("input").ariaInvalid = "true";

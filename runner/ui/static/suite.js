@@ -2,8 +2,8 @@
 
 import { address, get, latestOnly } from "./api.js";
 import { casePane } from "./case.js";
-import { STATUS_WORDS, button, counted, empty, fill, keyHints, link, linkTo, refill, sentence, statusCount, withProperties } from "./elements.js";
-import { startRun } from "./run_bar.js";
+import { STATUS_WORDS, button, counted, empty, fill, focusMain, keyHints, link, linkTo, refill, sentence, showChosenRow, statusCount, withProperties } from "./elements.js";
+import { isAwaited, startRun } from "./run_bar.js";
 
 const ROWS_AT_A_TIME = 300;
 const MOST_IN_OVERVIEW = 12;
@@ -19,7 +19,7 @@ function drawOverview(cases) {
   const download = cases.some((entry) => entry.ended) && link("Download all results (.xlsx)", address("results.xlsx"));
   if (!failed.length) {
     const title = cases.every((entry) => entry.status === "passed") ? "Every case passed" : `${counted(cases.length, "case")} in this folder`;
-    return empty(title, make("p", "", "Choose a case to see its values and what was found."), download);
+    return empty(title, make("p", "", download ? "Choose a case to see its values." : "Click Run all, or choose a case."), download);
   }
   const drawCard = ({ spec, id, status, why }) =>
     link(make("span", status, make("span", "badge", status), make("b", "", id), ...sentence(why)), linkTo("suite", { spec, id }), "card");
@@ -29,10 +29,11 @@ function drawOverview(cases) {
 }
 
 export function suiteScreen(parameters) {
-  let [cases, chosen, limit] = [[], parameters, ROWS_AT_A_TIME];
+  let [cases, chosen, limit, running] = [[], parameters, ROWS_AT_A_TIME, null];
   const [actions, statuses, list] = ["actions", "statuses", "list"].map((name) => make("div", name));
   const search = withProperties(make("input"), { type: "search", placeholder: "Search names, tags and findings", ariaLabel: "Search", value: filter.words });
   const pane = casePane();
+  const picked = () => cases.filter((entry) => ticked.has(keyOf(entry)));
 
   function matching() {
     const words = filter.words.toLowerCase().split(/\s+/);
@@ -57,22 +58,26 @@ export function suiteScreen(parameters) {
 
   function drawRow(entry) {
     const words = [STATUS_WORDS[entry.status], entry.warnings && counted(entry.warnings, "warning"), entry.is_outdated && "changed since"];
-    const why = words.filter(Boolean).join(", ") + (entry.why && `: ${entry.why.replaceAll("`", "")}`);
+    const stage = entry.is_awaited && (entry === running ? "running" : "waiting");
+    const why = stage || words.filter(Boolean).join(", ") + (entry.why && `: ${entry.why.replaceAll("`", "")}`);
     const anchor = link(make("span", "id", entry.id), linkTo("suite", { spec: entry.spec, id: entry.id }), "");
     anchor.append(make("span", "why", why));
-    const row = make("div", `row ${entry.status}`, tickBox([entry], `Select ${entry.id}`), make("i", "dot"), anchor);
+    const row = make("div", `row ${stage || entry.status}`, tickBox([entry], `Select ${entry.id}`), make("i", "dot"), anchor);
     return withProperties(row, { ariaCurrent: keyOf(entry) === keyOf(chosen) ? "true" : null });
   }
 
   function draw() {
     const shown = matching();
-    const [failed, picked] = [cases.filter(hasFailed), cases.filter((entry) => ticked.has(keyOf(entry)))];
-    const some = picked.length ? picked : shown.length < cases.length ? shown : [];
+    // Results come in the order of the cases.
+    running = cases.find((entry) => entry.is_awaited);
+    limit = Math.max(limit, shown.findIndex((entry) => keyOf(entry) === keyOf(chosen)) + 1);
+    const failed = cases.filter(hasFailed);
+    const some = picked().length ? picked() : shown.length < cases.length ? shown : [];
     refill(
       actions,
       button("Run all", () => startRun(), "primary", { disabled: !cases.length }),
       button("Run failed", () => run(failed), "", { disabled: !failed.length }),
-      some.length > 0 && button(`Run ${grouped(some.length)} ${picked.length ? "selected" : "shown"}`, () => run(some)),
+      some.length > 0 && button(`Run ${grouped(some.length)} ${picked().length ? "selected" : "shown"}`, () => run(some)),
     );
     const chips = Object.keys(STATUS_WORDS).map((status) => {
       const count = cases.filter((entry) => entry.status === status).length;
@@ -113,36 +118,50 @@ export function suiteScreen(parameters) {
     );
   }
 
-  function step(by) {
-    const shown = matching();
-    const next = shown[shown.findIndex((entry) => keyOf(entry) === keyOf(chosen)) + by];
+  function step(by, from = matching().findIndex((entry) => keyOf(entry) === keyOf(chosen))) {
+    const next = matching()[from + by];
     if (!next) return;
     history.replaceState(null, "", linkTo("suite", { spec: next.spec, id: next.id }));
-    navigate(next);
+    navigate(next, true);
   }
 
-  function navigate(next) {
+  function navigate(next, takesFocus = false) {
     chosen = next;
     showChosen();
     draw();
-    list.querySelector("[aria-current]")?.scrollIntoView({ block: "nearest" });
+    showChosenRow(list, takesFocus);
   }
 
   const refresh = latestOnly(
     () => get("suite"),
     (specs) => {
-      cases = specs.flatMap(({ spec, cases }) => cases.map((entry) => ({ ...entry, spec })));
+      const isFirst = !cases.length;
+      cases = specs.flatMap(({ spec, cases }) => cases.map((entry) => ({ ...entry, spec, is_awaited: isAwaited({ ...entry, spec }) })));
       showChosen();
       draw();
+      if (isFirst) showChosenRow(list);
     },
   );
   search.oninput = () => {
     filter.words = search.value;
     draw();
   };
+  search.onkeydown = (event) => {
+    if (!["Enter", "ArrowDown"].includes(event.key)) return;
+    event.preventDefault();
+    step(1, -1);
+  };
   fill(list, make("p", "faint padded", "Reading the specs…"));
   refresh();
-  const side = make("aside", "", make("div", "toolbar", actions, search, statuses), list, keyHints({ "j k": "move", r: "run", "/": "search" }));
-  const keys = { j: () => step(1), k: () => step(-1), "/": () => search.focus(), r: () => (chosen.id ? run([chosen]) : startRun()) };
+  const side = make("aside", "", make("div", "toolbar", actions, search, statuses), list, keyHints({ "j k": "move", o: "open", x: "tick", r: "run", e: "edit", "/": "search" }));
+  const keys = {
+    j: () => step(1),
+    k: () => step(-1),
+    o: focusMain,
+    x: () => list.querySelector("[aria-current] input")?.click(),
+    r: () => run(picked().length ? picked() : chosen.id ? [chosen] : matching()),
+    e: () => chosen.spec && (location.hash = linkTo("edit", { spec: chosen.spec })),
+    "/": () => search.focus(),
+  };
   return { element: make("div", "panes", side, pane.element), refresh, navigate, keys };
 }

@@ -1,14 +1,14 @@
 // A grid to type or paste values into. It grows by a row and a column as it fills.
 
-import { refill, withProperties } from "./elements.js";
+import { button, refill, withProperties } from "./elements.js";
 
 const MOST_CELLS = 5000;
 const quoted = (cell) => (/[",;|\t\n]/.test(cell) ? `"${cell.replaceAll('"', '""')}"` : cell);
 
-/** It starts with `rows`. `onchange` gets the text of a CSV file, or null if there are no values under the names. */
-export function typedGrid(rows, onchange, delimiter = ",") {
+/** It starts with `rows`, of which `header` has the names. `onchange` gets the text of a CSV file, or null if there are no values under the names. */
+export function typedGrid(rows, onchange, delimiter = ",", header = 0) {
   const element = make("div", "grid typed");
-  const note = make("p", "faint", "Name each column in the first row. You can paste cells from a spreadsheet.");
+  const note = make("p", "faint", "The blue row names the columns. You can paste cells from a spreadsheet.");
   const width = () => Math.max(1, ...rows.map((row) => (row?.findLastIndex(Boolean) ?? -1) + 1).filter(Boolean));
   const height = () => rows.findLastIndex((row) => row?.some(Boolean)) + 1;
   const table = (down, across, cell) => Array.from({ length: down }, (_, y) => Array.from({ length: across }, (_, x) => cell(rows[y]?.[x] ?? "", y, x)));
@@ -27,6 +27,8 @@ export function typedGrid(rows, onchange, delimiter = ",") {
       note.textContent = `That is more than ${grouped(MOST_CELLS)} cells. Save them as a sheet, and choose that file instead.`;
       return;
     }
+    // A table that brings its own names takes the place of the suggested ones.
+    if (height() < 2 && !left && lines.length > 1 && lines[0].every((cell) => /^\p{L}/u.test(cell))) [top, rows.length] = [0, 0];
     lines.forEach((cells, y) => cells.forEach((cell, x) => ((rows[top + y] ??= [])[left + x] = cell.trim())));
     drawnSize = "";
     draw(top, left);
@@ -34,7 +36,7 @@ export function typedGrid(rows, onchange, delimiter = ",") {
   }
 
   function drawCell(value, y, x) {
-    const input = withProperties(make("input"), { value, ariaLabel: `Row ${y + 1}, column ${x + 1}`, placeholder: y ? "" : "Name" });
+    const input = withProperties(make("input"), { value, ariaLabel: `Row ${y + 1}, column ${x + 1}`, placeholder: y === header ? "Name" : "" });
     input.oninput = () => {
       (rows[y] ??= [])[x] = input.value;
       draw(y, x);
@@ -48,7 +50,7 @@ export function typedGrid(rows, onchange, delimiter = ",") {
   function draw(y, x) {
     const size = [Math.max(5, height() + 1), Math.max(2, width() + 1)];
     if (drawnSize === (drawnSize = String(size))) return;
-    refill(element, make("table", "", ...table(...size, drawCell).map((cells) => make("tr", "", ...cells))));
+    refill(element, make("table", "", ...table(...size, drawCell).map((cells, y) => make("tr", y === header ? "header" : "", ...cells))));
     const input = inputAt(y, x);
     input?.focus();
     input?.setSelectionRange(input.value.length, input.value.length);
@@ -56,4 +58,17 @@ export function typedGrid(rows, onchange, delimiter = ",") {
 
   draw();
   return make("div", "", element, note);
+}
+
+/** Edits the sheet at `path`. `use` gets a new file, since specrun never overwrites a sheet. */
+export function sheetEditor(sheet, path, use, cancel) {
+  let text = null;
+  const name = path.split("/").at(-1);
+  const done = button("Use these values", () => use(new File([text], name.replace(/-\d{1,2}(?=\.\w+$)/, ""))), "primary", { disabled: true });
+  // Each row keeps its number and the file its delimiter, so that every other cell is read as before.
+  const rows = [];
+  for (const { number, cells } of sheet.rows) rows[number - 1] = cells.map((cell) => cell.text);
+  const header = (sheet.rows.find(({ kind }) => kind === "header")?.number ?? 0) - 1;
+  const grid = typedGrid(rows, (typed) => (done.disabled = !(text = typed)), sheet.delimiter, header);
+  return make("div", "sheet-editor", make("div", "actions", done, button("Cancel", cancel), make("span", "faint", `${name} stays as it is.`)), grid);
 }
