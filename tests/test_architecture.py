@@ -52,7 +52,8 @@ MAY_IMPORT = {
     "coverage": RUNNING,
     **dict.fromkeys(TOOLS, RUNNING | {"coverage", "reports"}),
     **dict.fromkeys(("ui", "pytest_plugin", "__init__"), RUNNING | TOOLS | {"reports"}),
-    "cli": RUNNING | TOOLS | {"coverage", "reports", "ui"},
+    "record": RUNNING | {"scaffold"},
+    "cli": RUNNING | TOOLS | {"coverage", "record", "reports", "ui"},
     "__main__": {"cli"},
 }
 
@@ -97,6 +98,8 @@ SUBPACKAGES = {
     "kernels.templates": set(),
     "kernels.triton": {"compiler", "reflection"},
     "ptx.analysis": set(),
+    "record.capture": set(),
+    "record.specs": set(),
     "reports.html": set(),
     "ui.editing": set(),
     "spec.document": set(),

@@ -15,6 +15,7 @@ from specrun.cli.golden import golden
 from specrun.cli.init import init
 from specrun.cli.inspect import inspect
 from specrun.cli.mutate import mutate
+from specrun.cli.record import RECORD_CONTEXT, record
 from specrun.cli.render import render
 from specrun.cli.schema import schema
 from specrun.cli.templates import templates
@@ -54,6 +55,7 @@ app.command()(explore)
 app.command()(devices)
 app.command()(inspect)
 app.command()(init)
+app.command(context_settings=RECORD_CONTEXT)(record)
 app.command()(explain)
 app.command()(templates)
 app.command()(render)

@@ -9,6 +9,8 @@ from functools import cache
 
 # The compiler's own wrappers around static variables and unnamed namespaces, and the tags that Numba adds.
 _NOT_IN_SOURCE = re.compile(r"\(anonymous namespace\)::|_INTERNAL_\w+::|\[abi:[^]]*\]")
+# With `-rdc`, nvcc puts this before a static name, and then as many characters as it says and a `_`.
+_STATIC_PREFIX = re.compile(r"__nv_static_(\d+)_")
 
 
 @cache
@@ -21,6 +23,8 @@ def _demangler() -> Callable[..., int | None]:
 
 def demangle(symbol: str) -> str:
     """Turn `_Z4twinPi` into `twin(int*)`. A kernel's return type is always `void`, and is left out."""
+    if prefix := _STATIC_PREFIX.match(symbol):
+        symbol = symbol[prefix.end() + int(prefix[1]) + 1 :]
     address = _demangler()(symbol.encode(), None, None, None) if symbol.startswith("_Z") else None
     if not address:
         return symbol

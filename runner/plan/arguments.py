@@ -221,7 +221,7 @@ class ArgumentPacker:
         self._value(argument, SCALARS["ptr"], parameter, argument.at)
 
     def _tensor_map(self, argument: TensorMapArgument, parameter: Parameter) -> None:
-        if not _may_be_tensor_map(parameter):
+        if not may_be_tensor_map(parameter):
             mend = "Check the order of the arguments."
             if _may_be_pointer(parameter):
                 mend = (
@@ -293,7 +293,7 @@ def _may_be_pointer(parameter: Parameter) -> bool:
     return _is_ptr(parameter) or (is_unknown and parameter.size == 8)
 
 
-def _may_be_tensor_map(parameter: Parameter) -> bool:
+def may_be_tensor_map(parameter: Parameter) -> bool:
     """Whether a parameter is a `CUtensorMap`, a library's own 128 bytes for one, or a struct around one."""
     dtype, size = parameter.type, parameter.size
     while isinstance(dtype, Struct):

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from specrun.dtypes import DType, Scalar, Struct, VectorType, base_type, lay_out
+from specrun.dtypes import TENSOR_MAP, DType, Scalar, Struct, VectorType, base_type, lay_out
 from specrun.kernels.module import PointerType
 from specrun.scaffold.draft import Draft, DraftEntry
 
@@ -44,7 +44,7 @@ def setting(name: str, dtype: DType, new_buffer: Callable[[str, PointerType], st
 
 def type_name(dtype: DType, draft: Draft) -> str:
     """Return a type's name in a spec, and add the structs within it to the draft's `types`."""
-    if isinstance(dtype, Scalar):
+    if isinstance(dtype, Scalar) or dtype == TENSOR_MAP:
         return dtype.name
     if isinstance(dtype, VectorType):
         return type_name(dtype.element, draft) + dtype.name.removeprefix(dtype.element.name)

@@ -1,0 +1,1 @@
+__device__ inline float biased(float value, float bias) { return value + WEIGHT * bias; }
