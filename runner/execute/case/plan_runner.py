@@ -37,6 +37,7 @@ class RunRecord:
     # For comparing runs: a digest of the checked values at each checkpoint after an uninitialized load.
     digests: dict[str, object] = field(default_factory=dict)
     coverage: Mapping[str, ModuleCoverage] = field(default_factory=dict)
+    # In seconds. For a launch on several cores, it is what one core would have taken.
     longest_launch: float = 0.0
     depends_on_order: bool = False
 
@@ -121,11 +122,12 @@ class PlanRunner:
 
     def _launch(self, session: Session, launch: Launch, record: RunRecord) -> None:
         self.on_launch(launch)
-        started = time.monotonic()
+        started, worked = time.monotonic(), time.process_time()
         try:
             session.launch(launch)
         finally:
-            record.longest_launch = max(record.longest_launch, time.monotonic() - started)
+            taken = max(time.monotonic() - started, time.process_time() - worked)
+            record.longest_launch = max(record.longest_launch, taken)
 
     def _digest(self, checkpoint: Checkpoint, snapshot: Snapshot, session: Session) -> object:
         verdict = self.plan.verdict

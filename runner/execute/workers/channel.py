@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 from specrun.devices.protocol import DeviceMissing
+from specrun.execute.workers.core_budget import CoreBudget
 from specrun.execute.workers.jobs import Job
 from specrun.execute.workers.process import DeviceSlot, WorkerProcess, acquire_worker, keep_warm
 from specrun.results import Finding
@@ -43,10 +44,10 @@ class WorkerChannel(Protocol):
 
 
 class LocalChannel:
-    """A channel to a worker process on this machine."""
+    """A channel to a worker process on this machine. With no budget of `cores`, the worker uses one."""
 
-    def __init__(self, slot: DeviceSlot, poll: Callable[[], None]) -> None:
-        self._slot, self._poll = slot, poll
+    def __init__(self, slot: DeviceSlot, poll: Callable[[], None], cores: CoreBudget | None = None) -> None:
+        self._slot, self._poll, self._cores = slot, poll, cores or CoreBudget(1)
         self._worker: WorkerProcess | None = None
         self._busy = False
 
@@ -65,6 +66,10 @@ class LocalChannel:
 
     def run(self, jobs: Sequence[Job]) -> Iterator[CaseOutcome]:
         worker = self.prepare()
+        with self._cores.shared_with(worker.cores):
+            yield from self._run_in(worker, jobs)
+
+    def _run_in(self, worker: WorkerProcess, jobs: Sequence[Job]) -> Iterator[CaseOutcome]:
         self._busy = True
         number, started = 0, time.monotonic()
         try:

@@ -1,4 +1,4 @@
-"""Communication between the parent and a worker: pickles over a socket, and a deadline in shared memory."""
+"""Communication between the parent and a worker: pickles over a socket, and numbers in shared memory."""
 
 from __future__ import annotations
 
@@ -10,14 +10,15 @@ import pickle
 import select
 import struct
 import time
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from specrun.kernels.module import Module
 
 _LENGTH = struct.Struct("Q")
-_DEADLINE = struct.Struct("qqd")
+_DEADLINE, _CORES = struct.Struct("qqd"), struct.Struct("q")
 
 
 class Connection:
@@ -103,18 +104,49 @@ def _cached_module(name: Hashable) -> Module:
     return _modules_received[name]
 
 
+def share_memory(descriptor: int) -> mmap.mmap:
+    """Map the memory that holds a worker's `LaunchDeadline`, and after that its `CoreShare`."""
+    os.ftruncate(descriptor, _DEADLINE.size + _CORES.size)
+    return mmap.mmap(descriptor, 0)
+
+
+class CoreShare:
+    """How many cores a worker may use at the moment. The parent sets it, even during a launch."""
+
+    def __init__(self, memory: mmap.mmap) -> None:
+        self._memory = memory
+
+    def set(self, cores: int) -> None:
+        _CORES.pack_into(self._memory, _DEADLINE.size, cores)
+
+    def get(self) -> int:
+        return int(_CORES.unpack_from(self._memory, _DEADLINE.size)[0])
+
+
 class LaunchDeadline:
     """The launch that a worker is running and its deadline. Shared memory avoids a system call per launch."""
 
-    def __init__(self, descriptor: int) -> None:
-        os.ftruncate(descriptor, _DEADLINE.size)
-        self._memory = mmap.mmap(descriptor, _DEADLINE.size)
+    def __init__(self, memory: mmap.mmap) -> None:
+        self._memory = memory
 
     def start(self, job: int, step: int, timeout: float) -> None:
         _DEADLINE.pack_into(self._memory, 0, job, step, time.monotonic() + timeout)
 
     def stop(self) -> None:
         _DEADLINE.pack_into(self._memory, 0, 0, 0, 0.0)
+
+    @contextmanager
+    def paused(self, at_most: float) -> Iterator[None]:
+        """Keep up to so many seconds from counting against the launch."""
+        job, step, deadline = _DEADLINE.unpack_from(self._memory)
+        started = time.monotonic()
+        _DEADLINE.pack_into(self._memory, 0, job, step, deadline and deadline + at_most)
+        try:
+            yield
+        finally:
+            _DEADLINE.pack_into(
+                self._memory, 0, job, step, deadline and deadline + time.monotonic() - started
+            )
 
     def step(self, job: int) -> int | None:
         """The index of the plan step that this job is launching, or None."""
@@ -124,6 +156,3 @@ class LaunchDeadline:
     def is_overdue(self, job: int) -> bool:
         running, _, deadline = _DEADLINE.unpack_from(self._memory)
         return bool(running == job and 0 < deadline < time.monotonic())
-
-    def close(self) -> None:
-        self._memory.close()

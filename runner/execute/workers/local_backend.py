@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from specrun.devices.cuda import probe
 from specrun.execute.settings import RunSettings
 from specrun.execute.workers.channel import LocalChannel
+from specrun.execute.workers.core_budget import CoreBudget
 from specrun.execute.workers.exclusive import ExclusivePools
 from specrun.execute.workers.jobs import Job
 from specrun.execute.workers.pool import WorkerPool
@@ -134,14 +135,14 @@ class LocalBackend:
     def _open_pool(self, tool: str | None, is_exclusive: bool = False) -> WorkerPool:
         ordinals, target, jobs = self._hardware.result().ordinals, self.target, self._settings.jobs
         if target.kind == "cpu":
-            cores = host_cores()
-            count = jobs or max(1, min(cores, target.memory // _HOST_BYTES_PER_WORKER))
+            count = jobs or max(1, min(host_cores(), target.memory // _HOST_BYTES_PER_WORKER))
             budget = target.memory / _HOST_BYTES_PER_DATA_BYTE
         else:
             count = len(ordinals) if is_exclusive else jobs or max(len(ordinals), self._initial_workers)
             budget = target.memory / 2 if count > len(ordinals) else math.inf
         slots = (DeviceSlot(target.kind, ordinal, tool) for ordinal in islice(cycle(ordinals), count))
-        channels = [partial(LocalChannel, slot) for slot in slots]
+        cores = CoreBudget(jobs or host_cores())
+        channels = [partial(LocalChannel, slot, cores=cores) for slot in slots]
         # A worker that ran the user's Python is not reused, since the modules it imported may be edited.
         keep_warm = not (self._settings.allow_python or is_exclusive)
         return WorkerPool(channels, eager=bool(jobs), budget=budget, keep_warm=keep_warm)

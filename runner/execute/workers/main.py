@@ -20,7 +20,7 @@ from specrun.devices.cuda.probe import gpus
 from specrun.devices.cuda.quick_import import import_cupy
 from specrun.devices.protocol import Device, DeviceMissing
 from specrun.execute.case.internal_errors import result_of_exception
-from specrun.execute.workers.ipc import Connection, LaunchDeadline
+from specrun.execute.workers.ipc import Connection, CoreShare, LaunchDeadline, share_memory
 
 if TYPE_CHECKING:
     from specrun.execute.case.run_case import CaseOutcome
@@ -35,10 +35,11 @@ _CPU_GRACE_SECONDS = 10
 
 def main(kind: str, ordinal: int, sanitize: bool, socket: int, memory: int, parent_pipe: int) -> None:
     threading.Thread(target=_die_with_parent, args=(parent_pipe,), daemon=True).start()
-    connection, deadline = Connection(socket), LaunchDeadline(memory)
+    connection, shared = Connection(socket), share_memory(memory)
+    deadline = LaunchDeadline(shared)
     gc.disable()
     try:
-        device = _open_device(kind, ordinal, sanitize)
+        device = _open_device(kind, ordinal, sanitize, deadline, CoreShare(shared))
     except DeviceMissing as missing:
         connection.send(str(missing))
         return
@@ -64,7 +65,9 @@ def _die_with_parent(parent_pipe: int) -> None:
     os.killpg(0, signal.SIGKILL)
 
 
-def _open_device(kind: str, ordinal: int, sanitize: bool) -> Device:
+def _open_device(
+    kind: str, ordinal: int, sanitize: bool, deadline: LaunchDeadline, cores: CoreShare
+) -> Device:
     if kind == "cuda":
         warm_up_context(ordinal)
     import specrun.execute.case.run_case  # noqa: F401 (import it while the parent is still planning)
@@ -76,7 +79,7 @@ def _open_device(kind: str, ordinal: int, sanitize: bool) -> Device:
         return CudaDevice(ordinal, sanitize=sanitize)
     from specrun.devices.cpu.device import CpuDevice
 
-    return CpuDevice()
+    return CpuDevice(cores.get, untimed=deadline.paused)
 
 
 def _run_batch(device: Device, jobs: list[Job], connection: Connection, deadline: LaunchDeadline) -> None:

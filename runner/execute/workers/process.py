@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Literal
 
 from specrun.devices.cuda.probe import has_gpu_hardware
-from specrun.execute.workers.ipc import Connection, LaunchDeadline
+from specrun.execute.workers.ipc import Connection, CoreShare, LaunchDeadline, share_memory
 from specrun.target import Target
 
 # These variables affect a worker, so it is not reused if any of them has changed.
@@ -50,7 +50,9 @@ class WorkerProcess:
         ours, theirs = (end.detach() for end in socket.socketpair())
         memory = os.memfd_create("deadline")
         parent_pipe, self._parent_pipe = os.pipe()
-        self.connection, self.deadline = Connection(ours), LaunchDeadline(memory)
+        self.connection, shared = Connection(ours), share_memory(memory)
+        # The shared memory is unmapped when these are freed, since a core budget may still set the share.
+        self.deadline, self.cores = LaunchDeadline(shared), CoreShare(shared)
         inherited = (theirs, memory, parent_pipe)
         arguments = map(str, (slot.kind, slot.ordinal, int(bool(slot.tool)), *inherited))
         # -P keeps the user's folder off the import path. In a new session, Ctrl-C reaches only the parent.
@@ -111,7 +113,6 @@ class WorkerProcess:
 
     def close_descriptors(self) -> None:
         self.connection.close()
-        self.deadline.close()
         os.close(self._log)
         os.close(self._parent_pipe)
 

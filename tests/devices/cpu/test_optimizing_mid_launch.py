@@ -6,7 +6,7 @@ Two stores of the same bytes do not race, so the races below exist only because 
 
 import pytest
 
-from specrun.devices.cpu import session
+from specrun.devices.cpu import loaded_plan
 from specrun.devices.cpu.codegen import jit
 from specrun.devices.cpu.host.programs import LoadedKernel
 from tests.devices.cpu.kernels import Example, messages
@@ -34,7 +34,7 @@ def run(on_cpu, monkeypatch):
         return example, on_cpu(example)
 
     monkeypatch.setattr(jit, "object_code", compile_with_new_tag)
-    monkeypatch.setattr(session, "_SLICE_NANOSECONDS", 0)
+    monkeypatch.setattr(loaded_plan, "_SLICE_NANOSECONDS", 0)
     monkeypatch.setattr(LoadedKernel, "add_run_time", lambda kernel, seconds: kernel.optimize())
     return run
 

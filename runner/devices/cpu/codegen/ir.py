@@ -1,25 +1,40 @@
-"""A small builder of LLVM IR text, whose values take Python's operators."""
+"""A small builder of LLVM IR text, whose values take Python's operators.
+
+A value is a scalar, or is wide: a vector with one element for each lane of a warp. An operation with a wide
+operand has a wide result, so the same Python code builds the IR for one thread and for a whole warp.
+"""
 
 from __future__ import annotations
 
 import struct
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar, cast
+
+from specrun.target import WARP_SIZE
 
 
 @dataclass(frozen=True, slots=True)
 class Type:
-    """An LLVM type, with its width in bits."""
+    """An LLVM type, with its width in bits. A wide type equals the type of its elements."""
 
     name: str
     bits: int
     is_float: bool = False
+    is_wide: bool = field(default=False, compare=False)
 
     def __str__(self) -> str:
-        return self.name
+        return f"<{WARP_SIZE} x {self.name}>" if self.is_wide else self.name
+
+    def wide(self, is_wide: bool = True) -> Type:
+        return self if is_wide == self.is_wide else Type(self.name, self.bits, self.is_float, is_wide)
+
+    @property
+    def suffix(self) -> str:
+        """The type as the names of LLVM's intrinsics spell it."""
+        return f"{f'v{WARP_SIZE}' * self.is_wide}{'f' if self.is_float else 'i'}{self.bits}"
 
 
 def integer(bits: int) -> Type:
@@ -31,11 +46,19 @@ F32, F64 = Type("float", 32, True), Type("double", 64, True)
 PTR, VOID = Type("ptr", 64), Type("void", 0)
 
 
+def alike(*values: Value) -> Sequence[Value]:
+    """Return the values, all widened if any of them is wide."""
+    for value in values:
+        if value.type.is_wide:
+            return [value.widened() for value in values]
+    return values
+
+
 def _arithmetic(on_integers: str, on_floats: str = "", swap: bool = False) -> Callable[[Value, Like], Value]:
     def apply(self: Value, other: Like) -> Value:
-        left, right = (self.like(other), self) if swap else (self, self.like(other))
+        left, right = alike(self.like(other), self) if swap else alike(self, self.like(other))
         return self.code.emit(
-            self.type, f"{on_floats if self.type.is_float else on_integers} {left}, {right.ref}"
+            left.type, f"{on_floats if self.type.is_float else on_integers} {left}, {right.ref}"
         )
 
     return apply
@@ -64,7 +87,7 @@ class Value:
         self.any_nan: Value | None = None
 
     def __str__(self) -> str:
-        return f"{self.type.name} {self.ref}"
+        return f"{self.type} {self.ref}"
 
     def __bool__(self) -> bool:
         raise TypeError("an IR value is not known until the kernel runs: use `select` or `when`")
@@ -100,15 +123,20 @@ class Value:
     def compare(self, predicate: str, other: Like) -> Value:
         """Compare with any of LLVM's predicates, such as `sle` or `uno`."""
         kind = "fcmp" if self.type.is_float else "icmp"
-        return self.code.emit(I1, f"{kind} {predicate} {self}, {self.like(other).ref}")
+        left, right = alike(self, self.like(other))
+        return self.code.emit(I1.wide(left.type.is_wide), f"{kind} {predicate} {left}, {right.ref}")
 
     def select(self, if_true: Like, if_false: Like) -> Value:
         """Choose by this i1. At least one of the two must be a `Value`."""
         model = if_true if isinstance(if_true, Value) else cast(Value, if_false)
-        return self.code.emit(model.type, f"select {self}, {model.like(if_true)}, {model.like(if_false)}")
+        first, second = alike(model.like(if_true), model.like(if_false))
+        if self.type.is_wide:
+            first, second = first.widened(), second.widened()
+        return self.code.emit(first.type, f"select {self}, {first}, {second}")
 
     def cast(self, how: str, to: Type) -> Value:
         """Convert with any of LLVM's casts, such as `sitofp` or `fpext`."""
+        to = to.wide(self.type.is_wide)
         return self if to == self.type else self.code.emit(to, f"{how} {self} to {to}")
 
     def bitcast(self, to: Type) -> Value:
@@ -125,18 +153,70 @@ class Value:
 
     def intrinsic(self, name: str, *others: Like) -> Value:
         """Call `llvm.NAME` for this type, as in `a.intrinsic("fma", b, c)`."""
-        suffix = f"{'f' if self.type.is_float else 'i'}{self.type.bits}"
-        rest = (other if isinstance(other, Value) else self.like(other) for other in others)
-        return self.code.call(f"llvm.{name}.{suffix}", self.type, self, *rest)
+        given = [other if isinstance(other, Value) else self.like(other) for other in others]
+        # An operand of another type is a flag, and stays a scalar.
+        operands = alike(self, *(other for other in given if other.type == self.type))
+        flags = (other for other in given if other.type != self.type)
+        return self.code.call(f"llvm.{name}.{operands[0].type.suffix}", operands[0].type, *operands, *flags)
+
+    def widened(self) -> Value:
+        """Return a wide value, which has this one in every lane if it is a scalar."""
+        if self.type.is_wide:
+            return self
+        type = self.type.wide()
+        if self.ref[0].isdigit():
+            return Value(self.code, type, f"splat ({self})")
+        first = self.code.emit(type, f"insertelement {type} poison, {self}, i32 0")
+        return self.code.emit(type, f"shufflevector {first}, {type} poison, {I32.wide()} zeroinitializer")
+
+    def in_lane(self, lane: Value | int) -> Value:
+        """Return the value that one lane has."""
+        if not self.type.is_wide:
+            return self
+        index = lane if isinstance(lane, Value) else f"i32 {lane}"
+        return self.code.emit(self.type.wide(False), f"extractelement {self}, {index}")
+
+    def shuffle(self, other: Value, indices: Sequence[int], result: Type) -> Value:
+        """Return the elements at some indices of this vector, which `other` continues."""
+        chosen = ", ".join(f"i32 {index}" for index in indices)
+        return self.code.emit(result, f"shufflevector {self}, {other}, <{len(indices)} x i32> <{chosen}>")
+
+    def from_lanes(self, sources: Sequence[int]) -> Value:
+        """Return a wide value in which each lane has the value of its lane in `sources`."""
+        return self.shuffle(self, sources, self.type)
+
+    def lane_mask(self) -> Value:
+        """Return an i32 with a bit for each lane in which this i1 is true."""
+        wide = self.widened()
+        # A lane that is not active may have a poison value, which would spread to the whole mask.
+        defined = self.code.emit(wide.type, f"freeze {wide}")
+        return self.code.emit(I32, f"bitcast {defined} to i32")
+
+    def lane_flags(self) -> Value:
+        """Return the bits of this i32 mask as a wide i1."""
+        return self.code.emit(I1.wide(), f"bitcast {self} to {I1.wide()}")
 
     def at(self, offset: Value | int) -> Value:
         """Return this host pointer advanced by `offset` bytes."""
         step = offset.resize(I64) if isinstance(offset, Value) else f"i64 {offset}"
-        return self.code.emit(PTR, f"getelementptr i8, {self}, {step}")
+        is_wide = self.type.is_wide or (isinstance(step, Value) and step.type.is_wide)
+        return self.code.emit(PTR.wide(is_wide), f"getelementptr i8, {self}, {step}")
 
     def load(self, type: Type, is_fixed: bool = False) -> Value:
-        """Read through this host pointer, with no check. `is_fixed` promises that the bytes never change."""
+        """Read through this host pointer, with no check. `is_fixed` promises that the bytes never change.
+
+        A wide pointer is read in every lane, active or not. A wide type is read from consecutive addresses.
+        """
+        if self.type.is_wide:
+            wide, code = type.wide(), self.code
+            rest = (code.constant(I32, 1), code.constant(I1, 1).widened(), Value(code, wide, "poison"))
+            return code.call(f"llvm.masked.gather.{wide.suffix}.v{WARP_SIZE}p0", wide, self, *rest)
         return self.code.emit(type, f"load {type}, {self}, align 1{', !invariant.load !{}' * is_fixed}")
+
+    def load_by_lane(self, type: Type, indices: Sequence[int]) -> Value:
+        """Read a wide value from the array at this host pointer, with a constant index for each lane."""
+        span = self.load(Type(f"<{max(indices) + 1} x {type.name}>", 0))
+        return span.shuffle(span, indices, type.wide())
 
     def store(self, value: Value) -> None:
         self.code.do(f"store {value}, {self}, align 1")
@@ -147,19 +227,40 @@ Like = Value | int | float
 
 @dataclass(frozen=True, slots=True)
 class Cell:
-    """A mutable variable in memory, for values that are set inside `when` or `repeat` and used outside."""
+    """A mutable variable in memory, for values that are set inside `when` or `repeat` and used outside.
+
+    `lanes` is the mask that was active where a wide cell was made. Under another mask, only the active lanes
+    are set.
+    """
 
     type: Type
     pointer: Value
     is_fixed: bool = False
+    lanes: Value | None = None
 
     def get(self) -> Value:
         return self.pointer.load(self.type, self.is_fixed)
 
     def set(self, value: Like) -> None:
-        self.pointer.store(
-            value if isinstance(value, Value) else self.pointer.code.constant(self.type, value)
-        )
+        code = self.pointer.code
+        value = value if isinstance(value, Value) else code.constant(self.type, value)
+        if self.type.is_wide:
+            is_narrowed = code.lanes is not None and code.lanes is not self.lanes
+            value = code.active.lane_flags().select(value, self.get()) if is_narrowed else value.widened()
+        self.pointer.store(value)
+
+
+@dataclass(frozen=True, slots=True)
+class CellArray:
+    """An array of cells in the stack frame. An index must be the same in all lanes."""
+
+    type: Type
+    pointer: Value
+    lanes: Value | None
+
+    def __getitem__(self, index: Value | int) -> Cell:
+        size = self.type.bits // 8 * (WARP_SIZE if self.type.is_wide else 1)
+        return Cell(self.type, self.pointer.at(index * size), lanes=self.lanes)
 
 
 class IrModule:
@@ -188,7 +289,11 @@ class IrModule:
 
 
 class FunctionBuilder:
-    """An LLVM function under construction. Instructions are appended to its last basic block."""
+    """An LLVM function under construction. Instructions are appended to its last basic block.
+
+    If it `is_wide`, it runs a whole warp: its cells are wide, and `lanes` is the i32 mask of the lanes that
+    are active, or None for all.
+    """
 
     def __init__(
         self, unit: IrModule, name: str, result: Type, parameters: Sequence[Type], linkage: str
@@ -197,6 +302,8 @@ class FunctionBuilder:
         self.parameters = [Value(self, type, f"%p{index}") for index, type in enumerate(parameters)]
         # A stack switch pushes below the stack pointer, where the red zone would be.
         self.attributes = "nounwind noredzone"
+        self.is_wide = any(type.is_wide for type in parameters)
+        self.lanes: Value | None = None
         self.count = 0
         self.reserved = 0
         self.block = "entry"
@@ -217,7 +324,16 @@ class FunctionBuilder:
         self._lines.append(f"%v{self.count} = {instruction}")
         return Value(self, type, f"%v{self.count}")
 
+    @property
+    def active(self) -> Value:
+        return self.constant(I32, -1) if self.lanes is None else self.lanes
+
+    def by_lane(self, type: Type, numbers: Sequence[int]) -> Value:
+        """Return a wide constant with a number for each lane."""
+        return Value(self, type.wide(), f"<{', '.join(str(self.constant(type, each)) for each in numbers)}>")
+
     def constant(self, type: Type, number: float) -> Value:
+        type = type.wide(False)
         if not type.is_float:
             return Value(self, type, str(int(number) % (1 << type.bits)))
         if type == F32:
@@ -245,11 +361,17 @@ class FunctionBuilder:
         self.reserved += size + 16
         return self._alloca(f"[{size} x i8], align 16")
 
-    def cell(self, type: Type, initial: Like | None = None) -> Cell:
-        cell = Cell(type, self._alloca(type.name))
+    def cell(self, type: Type, initial: Like | None = None, is_uniform: bool = False) -> Cell:
+        """Make a variable of each thread, or with `is_uniform` one that the lanes of a warp share."""
+        type = type.wide(self.is_wide and not is_uniform)
+        cell = Cell(type, self._alloca(str(type)), lanes=self.lanes)
         if initial is not None:
             cell.set(initial)
         return cell
+
+    def cells(self, type: Type, count: int) -> CellArray:
+        size = count * type.bits // 8 * (WARP_SIZE if self.is_wide else 1)
+        return CellArray(type.wide(self.is_wide), self.reserve(size), self.lanes)
 
     def _alloca(self, what: str) -> Value:
         self.count += 1
@@ -273,29 +395,57 @@ class FunctionBuilder:
 
     @contextmanager
     def when(self, condition: Value, rarely: bool = False) -> Iterator[None]:
-        """Emit the body of the `with` statement so that it runs only if `condition` is true."""
-        inside, after = self.label(), self.label()
-        self.branch(condition, inside, after, rarely)
+        """Emit the body of the `with` statement so that it runs only if `condition` is true.
+
+        If the condition is wide, the body runs with only the lanes in which it is true, if there are any.
+        """
+        inside, after, outer = self.label(), self.label(), self.lanes
+        self.branch(self._narrow_to(condition), inside, after, rarely)
         self.start(inside)
         yield
+        self.lanes = outer
         self.jump(after)
         self.start(after)
 
     @contextmanager
     def repeat(self, count: Value | int) -> Iterator[Value]:
-        """Emit the body of the `with` statement as a loop, and yield its i32 counter."""
-        counter = self.cell(I32, 0)
+        """Emit the body of the `with` statement as a loop, and yield its i32 counter.
+
+        If the count is wide, each iteration runs with the lanes whose count it is below.
+        """
+        outer = self.lanes
+        counter = self.cell(I32, 0, is_uniform=True)
         head = self.label()
         self.jump(head)
         self.start(head)
         index = counter.get()
         inside, after = self.label(), self.label()
-        self.branch(index < count, inside, after)
+        self.branch(self._narrow_to(index < count), inside, after)
         self.start(inside)
         yield index
+        self.lanes = outer
         counter.set(index + 1)
         self.jump(head)
         self.start(after)
+
+    @contextmanager
+    def each_lane(self) -> Iterator[Value]:
+        """Emit the body of the `with` statement as a loop over the active lanes, and yield the lane."""
+        left, head, after = self.cell(I32, self.active, is_uniform=True), self.label(), self.label()
+        self.jump(head)
+        self.start(head)
+        lanes = left.get()
+        yield lanes.intrinsic("cttz", self.constant(I1, 1))
+        left.set(lanes & lanes - 1)
+        self.branch(left.get().ne(0), head, after)
+        self.start(after)
+
+    def _narrow_to(self, condition: Value) -> Value:
+        """Keep only the lanes in which a condition is true active, and return whether there are any."""
+        if not condition.type.is_wide:
+            return condition
+        self.lanes = condition.lane_mask() & self.active
+        return self.lanes.ne(0)
 
 
 _Parameters = ParamSpec("_Parameters")
@@ -313,7 +463,7 @@ def shared(build: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Resu
     def call(*arguments: _Parameters.args, **settings: _Parameters.kwargs) -> _Result:
         values = [argument for argument in arguments if isinstance(argument, Value)]
         code = values[0].code
-        kinds = tuple(argument.type if isinstance(argument, Value) else (argument,) for argument in arguments)
+        kinds = tuple(str(given.type) if isinstance(given, Value) else (given,) for given in arguments)
         key = (build, kinds, tuple(settings.items()))
         if key not in code.unit.shared:
             name = f"{build.__name__}.{len(code.unit.functions)}"
@@ -333,7 +483,7 @@ def _finish(
     code: FunctionBuilder, result: Value | tuple[Value, ...]
 ) -> tuple[FunctionBuilder, tuple[Type, ...], bool]:
     results = result if isinstance(result, tuple) else (result,)
-    code.result = Type(f"{{{', '.join(value.type.name for value in results)}}}", 0)
+    code.result = Type(f"{{{', '.join(str(value.type) for value in results)}}}", 0)
     packed = Value(code, code.result, "undef")
     for index, value in enumerate(results):
         packed = code.emit(code.result, f"insertvalue {packed}, {value}, {index}")

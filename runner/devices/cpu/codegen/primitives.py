@@ -174,6 +174,29 @@ def fill(code: FunctionBuilder, address: Value, byte: Value, size: Value) -> Non
 
 
 @Primitive
+def copy(code: FunctionBuilder, target: Value, source: Value, size: Value) -> None:
+    code.call("llvm.memcpy.p0.p0.i64", VOID, _pointer(target), _pointer(source), size, code.constant(I1, 0))
+
+
+@Primitive
+def atomic_add(code: FunctionBuilder, address: Value, number: Value) -> Value:
+    """Add to a 64-bit integer that other cores also change, and return its old value."""
+    return code.emit(I64, f"atomicrmw add {_pointer(address)}, {number} monotonic")
+
+
+@Primitive
+def atomic_or(code: FunctionBuilder, address: Value, bits: Value) -> Value:
+    return code.emit(I64, f"atomicrmw or {_pointer(address)}, {bits} monotonic")
+
+
+@Primitive
+def compare_and_swap(code: FunctionBuilder, address: Value, expected: Value, new: Value) -> Value:
+    """Replace an integer that other cores also change, if it is as expected. Return its old value."""
+    pair = code.emit(VOID, f"cmpxchg {_pointer(address)}, {expected}, {new} monotonic monotonic")
+    return code.emit(new.type, f"extractvalue {{{new.type}, i1}} {pair.ref}, 0")
+
+
+@Primitive
 def mask_signals(code: FunctionBuilder, signals: Value, previous: Value) -> None:
     set_mask = code.constant(I32, 2)
     code.call("pthread_sigmask", I32, set_mask, _pointer(signals), _pointer(previous))

@@ -19,13 +19,13 @@ from specrun.devices.cpu.codegen.ir import I64, PTR, Cell, FunctionBuilder, IrMo
 from specrun.devices.cpu.codegen.native import FUNCTIONS, KINDS, NativeStruct, symbol_of
 from specrun.devices.cpu.codegen.primitives import Primitive
 
-_OPERATORS: dict[type, Callable[[Value, Value], Value]] = {
+OPERATORS: dict[type, Callable[[Value, Value], Value]] = {
     **{ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.LShift: operator.lshift},
     **{ast.BitAnd: operator.and_, ast.BitOr: operator.or_, ast.BitXor: operator.xor},
 }
 # In Python these operators are signed. The runtime needs the unsigned operations, and must ask by name.
 _UNSIGNED_FUNCTIONS: dict[type, str] = {ast.RShift: "lshr", ast.FloorDiv: "udiv", ast.Mod: "urem"}
-_PREDICATES = {ast.Eq: "eq", ast.NotEq: "ne", ast.Lt: "slt", ast.LtE: "sle", ast.Gt: "sgt", ast.GtE: "sge"}
+PREDICATES = {ast.Eq: "eq", ast.NotEq: "ne", ast.Lt: "slt", ast.LtE: "sle", ast.Gt: "sgt", ast.GtE: "sge"}
 
 
 class _TypedValue(NamedTuple):
@@ -41,10 +41,14 @@ def _definitions(file: str) -> dict[str, ast.FunctionDef]:
     return {node.name: node for node in tree.body if isinstance(node, ast.FunctionDef)}
 
 
+def definition_of(function: Callable[..., Any]) -> ast.FunctionDef:
+    return _definitions(function.__code__.co_filename)[function.__name__]
+
+
 def define(unit: IrModule, function: Callable[..., Any], linkage: str) -> None:
     """Add a function to an IR module. An `internal` one brings along the inlined functions that it calls."""
     if symbol_of(function) not in unit.functions:
-        definition = _definitions(function.__code__.co_filename)[function.__name__]
+        definition = definition_of(function)
         code = unit.define(symbol_of(function), I64, [I64] * len(definition.args.args), linkage)
         code.attributes += f" {FUNCTIONS[function]}"
         _SubsetCompiler(code, function).translate(definition)
@@ -202,16 +206,16 @@ class _SubsetCompiler:
                 return _TypedValue(cell.get().resize(I64), kind)
             case ast.BinOp(_, sign, _) if name := _UNSIGNED_FUNCTIONS.get(type(sign)):
                 raise SyntaxError(f"use the unsigned function `{name}` in place of: {ast.unparse(node)}")
-            case ast.BinOp(left, sign, right) if type(sign) in _OPERATORS:
-                return _TypedValue(_OPERATORS[type(sign)](self._value(left), self._value(right)))
+            case ast.BinOp(left, sign, right) if type(sign) in OPERATORS:
+                return _TypedValue(OPERATORS[type(sign)](self._value(left), self._value(right)))
             case ast.UnaryOp(ast.Not(), operand):
                 return _TypedValue(self._value(operand).eq(0).resize(I64))
             case ast.UnaryOp(ast.Invert() | ast.USub() as unary, operand):
                 return _TypedValue(
                     ~self._value(operand) if isinstance(unary, ast.Invert) else -self._value(operand)
                 )
-            case ast.Compare(left, [comparison], [right]) if type(comparison) in _PREDICATES:
-                truth = self._value(left).compare(_PREDICATES[type(comparison)], self._value(right))
+            case ast.Compare(left, [comparison], [right]) if type(comparison) in PREDICATES:
+                truth = self._value(left).compare(PREDICATES[type(comparison)], self._value(right))
                 return _TypedValue(truth.resize(I64))
             case ast.BoolOp():
                 return self._typed(ast.IfExp(node, ast.Constant(1), ast.Constant(0)))

@@ -67,7 +67,7 @@ class BlockStorage:
             *[window] * 4,
         )
         self._pages = HostPages(sum(part + CACHE_LINE for part in parts) + threads * self._stride)
-        starts = _starts(self._pages.address, parts)
+        starts = starts_of(self._pages.address, parts)
 
         self.block = block = Block(next(starts))
         block.warps, block.barriers = Warp(next(starts)), Barrier(next(starts))
@@ -98,7 +98,7 @@ class BlockStorage:
             *[metadata.warpgroup_scratch] * groups,
         )
         self._wait_pages = HostPages(sum(part + CACHE_LINE for part in parts))
-        block, starts = self.block, _starts(self._wait_pages.address, parts)
+        block, starts = self.block, starts_of(self._wait_pages.address, parts)
         block.own_cluster = cluster = Cluster(next(starts))
         cluster.blocks, cluster.clocks = I64Array(next(starts)), PhaseClocks(next(starts))
         block.warpgroups, block.mbarriers = Warpgroup(next(starts)), MBarrier(next(starts))
@@ -114,7 +114,7 @@ class BlockStorage:
         )
 
 
-def _starts(address: int, sizes: tuple[int, ...]) -> Iterator[int]:
+def starts_of(address: int, sizes: tuple[int, ...]) -> Iterator[int]:
     for size in (*sizes, 0):
         yield address
         address += round_up(size, CACHE_LINE)

@@ -1,13 +1,17 @@
 """The machine code of a module's kernels, compiled when first needed and cached on disk.
 
 A kernel starts as unoptimized code, which compiles quickly. It is optimized once it has run for about as long
-as optimizing would take, even in the middle of a launch.
+as optimizing would take, even in the middle of a launch. Likewise it is compiled for the wide engine, which
+takes longer still.
 """
 
 from __future__ import annotations
 
+import json
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -18,8 +22,10 @@ from specrun.devices.cpu.lowering.metadata import (
     InitializedVariable,
     InstructionSite,
     KernelMetadata,
+    WideMetadata,
     encode,
 )
+from specrun.devices.cpu.runtime import library
 from specrun.kernels import cache as disk
 from specrun.kernels.module import Module
 from specrun.results import Finding, Position, Problem, mistake
@@ -33,6 +39,9 @@ _MAX_REFUSALS = 5
 _SECONDS_TO_OPTIMIZE = 1e-3
 _SECONDS_TO_RUN = 2e-9
 _MIN_SECONDS_TO_OPTIMIZE = 0.03
+_SECONDS_TO_WIDEN, _MIN_SECONDS_TO_WIDEN = 3e-3, 0.15
+# A shorter launch gains less from the wide engine than it costs to start one.
+_MIN_WIDE_LAUNCH = 2e-3
 
 
 def _code_name(symbol: str, optimized: bool, tolerated: tuple[int, ...]) -> str:
@@ -108,6 +117,21 @@ class LoadedModule:
 
         return self._cached(_code_name(symbol, optimized, tolerated), make)
 
+    def build_wide(self, symbol: str) -> list[bytes]:
+        """Return a kernel's `WideMetadata` and object code, or two empty parts if it needs single threads."""
+
+        def make() -> list[bytes]:
+            from specrun.devices.cpu.lowering.wide.steps import lower_wide
+
+            lowered = lower_wide(self._program, symbol)
+            return (
+                [encode(lowered[1]), jit.object_code(str(lowered[0]), optimize=True)]
+                if lowered
+                else [b"", b""]
+            )
+
+        return self._cached(f"wide {symbol}", make)
+
     @contextmanager
     def _errors_as_findings(self) -> Iterator[None]:
         from specrun.devices.cpu.lowering.functions import UnsupportedInstructions
@@ -146,8 +170,21 @@ class LoadedModule:
         return origin and Position(origin.file, max(origin.line, 1) + site.ptx_line - 1)
 
 
+@dataclass(frozen=True, eq=False)
+class WideKernel:
+    """A kernel's machine code for the wide engine."""
+
+    metadata: KernelMetadata
+    wide: WideMetadata
+    code: jit.LoadedObject
+    entry: int
+
+
 class LoadedKernel:
-    """A kernel's machine code in this process. `entry` changes when the kernel is optimized."""
+    """A kernel's machine code in this process. `entry` changes when the kernel is optimized.
+
+    `seconds_per_thread` is what its last launch in the one-thread engine took, or 0.
+    """
 
     def __init__(self, module: LoadedModule, symbol: str, tolerated: tuple[int, ...] = ()) -> None:
         self.module, self._symbol, self._tolerated = module, symbol, tolerated
@@ -155,7 +192,8 @@ class LoadedKernel:
         metadata, code = optimized or module.build(symbol, False, tolerated)
         self.metadata = KernelMetadata.decode(metadata)
         self._is_optimized = bool(optimized)
-        self._seconds = 0.0
+        self._seconds = self.seconds_per_thread = self.compile_seconds = 0.0
+        self._wide: list[WideKernel | None] = []
         # Threads that started in the unoptimized code also finish in it, so it is never unloaded.
         self._loaded = [jit.LoadedObject(code)]
         self.entry = self._loaded[-1].address(ENTRY)
@@ -174,5 +212,39 @@ class LoadedKernel:
 
     def optimize(self) -> None:
         if not self._is_optimized:
+            started = time.monotonic()
             self._loaded.append(jit.LoadedObject(self.module.build(self._symbol, True, self._tolerated)[1]))
             self.entry, self._is_optimized = self._loaded[-1].address(ENTRY), True
+            self.compile_seconds += time.monotonic() - started
+
+    def estimate(self, threads: int, if_unknown: float) -> float:
+        """Return the seconds that a launch would take in the one-thread engine.
+
+        For a kernel that has not run, that is the time for each statement once, but at least `if_unknown`.
+        """
+        once = threads * self.metadata.statement_count * _SECONDS_TO_RUN
+        return threads * self.seconds_per_thread or max(once, if_unknown)
+
+    def is_worth_widening(self, estimate: float) -> bool:
+        """Whether the wide engine should take a launch that would last so many seconds in the other."""
+        if estimate < _MIN_WIDE_LAUNCH:
+            return False
+        cost = _MIN_SECONDS_TO_WIDEN + self.metadata.statement_count * _SECONDS_TO_WIDEN
+        return cost < estimate + self._seconds or bool(
+            self._wide or self.module.stored(f"wide {self._symbol}")
+        )
+
+    def widen(self) -> WideKernel | None:
+        """Return the code for the wide engine, or None if the kernel needs single threads."""
+        if not self._wide:
+            started, wide = time.monotonic(), None
+            metadata, code = self.module.build_wide(self._symbol)
+            if code:
+                library.load(True)
+                loaded = jit.LoadedObject(code)
+                wide = WideKernel(
+                    self.metadata, WideMetadata(*json.loads(metadata)), loaded, loaded.address(ENTRY)
+                )
+            self._wide.append(wide)
+            self.compile_seconds += time.monotonic() - started
+        return self._wide[0]

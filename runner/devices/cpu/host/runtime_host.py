@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import ctypes
 from collections import OrderedDict
+from collections.abc import Callable
+from functools import cached_property
 from math import prod
+from typing import TYPE_CHECKING
 
 from specrun.devices.cpu.codegen.native import HostPages, I64Array, U8Array
 from specrun.devices.cpu.host.allocations import AllocationTable, age_shadow
@@ -37,6 +40,9 @@ from specrun.dtypes import round_up
 from specrun.plan.model import Launch
 from specrun.target import WARP_SIZE, Target
 
+if TYPE_CHECKING:
+    from specrun.devices.cpu.host.wide.engine import WideEngine
+
 LAST_STAMP = (1 << 32) - clocks.SPARE_STAMPS
 _BLOCKS_PER_MULTIPROCESSOR = 32
 _CACHED_BLOCKS = 8
@@ -46,8 +52,8 @@ _MAX_CHANGES = 1 << 20
 class RuntimeHost:
     """Owns the native state of the launch, the race detector and the worker, and resets it."""
 
-    def __init__(self, target: Target) -> None:
-        self._target = target
+    def __init__(self, target: Target, cores: Callable[[], int]) -> None:
+        self._target, self._cores = target, cores
         self._pages: list[HostPages] = []
         self._kept: OrderedDict[object, BlockStorage] = OrderedDict()
         self._blocks: list[BlockStorage] = []
@@ -58,6 +64,12 @@ class RuntimeHost:
         self.launch.changes = AccessEvent(self._take(_MAX_CHANGES * AccessEvent.SIZE))
         self.detector = self._new_detector()
         self.worker = self._new_worker()
+
+    @cached_property
+    def wide_engine(self) -> WideEngine:
+        from specrun.devices.cpu.host.wide.engine import WideEngine
+
+        return WideEngine(self._cores)
 
     def _take(self, size: int) -> int:
         self._pages.append(HostPages(size))
@@ -103,7 +115,8 @@ class RuntimeHost:
         self.allocations.clear()
         self._blocks = []
 
-    def begin_launch(self, launch: Launch, kernel: LoadedKernel) -> None:
+    def describe_launch(self, launch: Launch, kernel: LoadedKernel) -> None:
+        """Set what a kernel can ask about its launch, in either engine."""
         state, metadata, threads = self.launch, kernel.metadata, prod(launch.block)
         state.block_x, state.block_y, state.block_z = launch.block
         state.grid_x, state.grid_y, state.grid_z = launch.grid
@@ -124,6 +137,10 @@ class RuntimeHost:
         state.has_narrow_acquires = metadata.has_narrow_acquires
         state.capacity = self._capacity(launch)
         state.launch_number += 1
+
+    def begin_launch(self, launch: Launch, kernel: LoadedKernel) -> None:
+        """Reset the one-thread engine for the launch that has been described."""
+        state = self.launch
         state.next_block = state.uninitialized_count = state.change_count = state.hazard_count = 0
         self._reset_detector()
         self._reset_worker()

@@ -16,10 +16,14 @@ if TYPE_CHECKING:
     from specrun.devices.cpu.lowering.frame import Frame
 
 
+def space_flags(space: str) -> int:
+    return GLOBAL_ONLY if space in ("global", "const") else 0
+
+
 def describe(frame: Frame, size: int, space: str, flags: int = 0) -> int:
     """Pack an access's site, flags and size into the one number that the runtime takes."""
     flags |= TOLERATED * (frame.site in frame.kernel.tolerated)
-    return frame.site << SITE_SHIFT | (GLOBAL_ONLY if space in ("global", "const") else 0) | flags | size
+    return frame.site << SITE_SHIFT | space_flags(space) | flags | size
 
 
 def _has_fast_path(frame: Frame, space: str, flags: int) -> bool:

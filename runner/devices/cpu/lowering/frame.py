@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from specrun.devices.cpu.codegen import python_subset
-from specrun.devices.cpu.codegen.ir import I1, I32, I64, Cell, FunctionBuilder, Type, Value, integer
+from specrun.devices.cpu.codegen.ir import I1, I32, I64, PTR, Cell, FunctionBuilder, Type, Value, integer
 from specrun.devices.cpu.codegen.native import NativeStruct
+from specrun.devices.cpu.lowering import access
 from specrun.devices.cpu.lowering.accumulators import Accumulators
 from specrun.devices.cpu.lowering.kernel import KernelLowering
 from specrun.devices.cpu.lowering.registers import Registers, bits_of, convert
@@ -23,6 +24,7 @@ from specrun.devices.cpu.runtime.addresses import (
 )
 from specrun.devices.cpu.runtime.check.distributed import require_own
 from specrun.devices.cpu.runtime.check.memory import local_window, uninitialized_value
+from specrun.devices.cpu.runtime.sched.waits import warp_collective
 from specrun.devices.cpu.runtime.state import SITE_SHIFT, Block, LaunchState, Thread, Warp
 from specrun.ptx.analysis.register_uses import RegisterUses
 from specrun.ptx.syntax import (
@@ -37,6 +39,7 @@ from specrun.ptx.syntax import (
     Operand,
     Variable,
 )
+from specrun.target import WARP_SIZE
 
 WINDOWS = {"shared": SHARED_BASE, "local": LOCAL_BASE}
 
@@ -69,12 +72,7 @@ class Frame:
     ) -> None:
         self.kernel, self.function, self.code, self.registers = kernel, function, code, registers
         self.thread = code.parameters[0]
-        self._records: dict[type[NativeStruct], Value] = {Thread: self.thread}
-        for kind, name in ((LaunchState, "launch"), (Block, "block"), (Warp, "warp")):
-            self._records[kind] = self.field(Thread, name).get()
-        self.window, self.verified = (self.field(Block, name).get() for name in ("window", "verified"))
-        self.token = code.cell(I32)
-        self.refresh_token()
+        self._find_records()
         self.storage: dict[str, VariableStorage] = {}
         # The address of each local array, keyed by the stack pointer register and the offset added to it.
         self.local_arrays: dict[tuple[str, int], Value] = {}
@@ -86,6 +84,14 @@ class Frame:
         self._last_known: Location | None = None
         self._site = 0
         self.accumulators = Accumulators(self, function.instructions)
+
+    def _find_records(self) -> None:
+        self._records: dict[type[NativeStruct], Value] = {Thread: self.thread}
+        for kind, name in ((LaunchState, "launch"), (Block, "block"), (Warp, "warp")):
+            self._records[kind] = self.field(Thread, name).get()
+        self.window, self.verified = (self.field(Block, name).get() for name in ("window", "verified"))
+        self.token = self.code.cell(I32)
+        self.refresh_token()
 
     def move_to(self, instruction: Instruction) -> None:
         """Make an instruction the current one. One without line information inherits the previous line."""
@@ -123,6 +129,33 @@ class Frame:
         """Reload the block's token, which optimized code keeps in a register for its shared loads."""
         if self.kernel.optimized and self.kernel.shared:
             self.token.set(self.field(Block, "token").get().resize(I32))
+
+    def local_size(self, size: int) -> int:
+        """Return the bytes that a local variable takes in the function's stack frame."""
+        return size
+
+    def load(
+        self, base: Value, offset: int, type: Type, count: int, space: str, flags: int = 0
+    ) -> list[Value]:
+        """Emit one checked access that loads `count` consecutive values."""
+        return access.load(self, base, offset, type, count, space, flags)
+
+    def store(self, base: Value, offset: int, bits: Value, space: str, flags: int = 0) -> None:
+        access.store(self, base, offset, bits, space, flags)
+
+    def exchange(
+        self, values: Sequence[Value], mask: Value | None, orders_memory: bool
+    ) -> tuple[Value, Value]:
+        """Emit a warp collective. Return the lanes that took part, and a host pointer to their values."""
+        lane = self.field(Thread, "lane").get()
+        outbox = self.field(Warp, "outbox").get().cast("inttoptr", PTR).at(lane * 8)
+        for index, value in enumerate(values):
+            outbox.at(index * WARP_SIZE * 8).store(value.bits.resize(I64))
+        collective = self.kernel.collective(self._instruction.mnemonic, len(values), orders_memory)
+        members = self.run(
+            warp_collective, (1 << WARP_SIZE) - 1 if mask is None else mask, collective, self.site
+        )
+        return members.resize(I32), self.field(Warp, "inbox").get().cast("inttoptr", PTR)
 
     def read(self, operand: Operand, type: Type) -> Value:
         if isinstance(operand, Integer | Float):

@@ -22,7 +22,7 @@ from specrun.devices.cpu.runtime.sched.waits import refuel
 from specrun.devices.cpu.runtime.state import Block, LaunchState, Thread
 from specrun.ptx.analysis.control_flow import BasicBlock, basic_blocks
 from specrun.ptx.analysis.register_uses import find_register_uses
-from specrun.ptx.syntax import Function, Instruction, Integer, Name, PtxModule
+from specrun.ptx.syntax import Function, Instruction, Integer, Name, PtxModule, Variable
 
 # Unoptimized code gives each value its own stack slot.
 _BYTES_PER_VALUE = 16
@@ -84,12 +84,18 @@ def _define_entry(kernel: KernelLowering) -> None:
     code.do("ret void")
 
 
-def _lower_function(kernel: KernelLowering, function: Function, reasons: list[tuple[int, str]]) -> None:
+def fused_blocks(kernel: KernelLowering, function: Function) -> tuple[list[BasicBlock], dict[str, Variable]]:
+    """Return a function's basic blocks with products fused into sums, and its registers."""
     assert function.body
     blocks, declared = basic_blocks(function.body), dict(function.body.registers)
     if "debug" not in kernel.program.target:
         for block in blocks:
             fuse(block, declared)
+    return blocks, declared
+
+
+def _lower_function(kernel: KernelLowering, function: Function, reasons: list[tuple[int, str]]) -> None:
+    blocks, declared = fused_blocks(kernel, function)
     if function is kernel.entry:
         code = kernel.unit.define(_ONE_THREAD, VOID, [I64])
     else:
@@ -133,7 +139,7 @@ def _lower_block(frame: Frame, block: BasicBlock, reasons: list[tuple[int, str]]
         if block.starts_loop and instruction is block.instructions[0]:
             _use_fuel(frame)
         try:
-            _lower_guarded(frame, instruction)
+            lower_guarded(frame, instruction)
         except table.Unsupported as refusal:
             reasons.append((frame.site, str(refusal)))
 
@@ -147,7 +153,7 @@ def _use_fuel(frame: Frame) -> None:
         frame.run(refuel, frame.site)
 
 
-def _lower_guarded(frame: Frame, instruction: Instruction) -> None:
+def lower_guarded(frame: Frame, instruction: Instruction) -> None:
     if not instruction.guard:
         _lower_instruction(frame, instruction)
         return
@@ -169,6 +175,6 @@ def _lower_instruction(frame: Frame, instruction: Instruction) -> None:
     form.emit(op)
     if op.unread_operands:
         raise table.Unsupported("It has more operands than any supported form.")
-    if frame.kernel.optimized and instruction.opcode == "fma":
+    if frame.kernel.optimized and not frame.code.is_wide and instruction.opcode == "fma":
         # LLVM would move a chain of these past all the checks of their loads, and spill every operand.
         frame.code.do(f'call void asm sideeffect "", "X"({op.read(0)}) memory(inaccessiblemem: readwrite)')

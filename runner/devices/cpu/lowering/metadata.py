@@ -10,6 +10,8 @@ from specrun.devices.cpu.runtime.addresses import SHARED_SHIFT
 from specrun.results import FaultKind
 
 ENTRY = "kernel"
+# The index that stands for every parameter, for a store through a pointer that cannot be traced to one.
+ANY_PARAMETER = -1
 
 
 class InstructionSite(NamedTuple):
@@ -68,6 +70,23 @@ class KernelMetadata(NamedTuple):
         )
 
 
+class WideMetadata(NamedTuple):
+    """What the host also needs in order to run a kernel in the wide engine.
+
+    `shared_cell` is the size of its smallest store to shared memory. `stores` has the pointers that its other
+    stores go through: the index of a parameter, the pointer's offset in it, and the size of the store.
+    `has_ordered_updates` means atomics whose result depends on their order, such as sums of floats. If they
+    may be in global memory, it `needs_block_order`.
+    """
+
+    stack_size: int
+    has_barriers: bool
+    has_ordered_updates: bool
+    needs_block_order: bool
+    shared_cell: int
+    stores: list[tuple[int, int, int]]
+
+
 class AddressPatch(NamedTuple):
     """A relocation in an initializer, applied when the module is loaded.
 
@@ -100,7 +119,7 @@ class InitializedVariable(NamedTuple):
         return [row._replace(patches=[AddressPatch(*patch) for patch in row.patches]) for row in found]
 
 
-def encode(metadata: KernelMetadata | list[InitializedVariable]) -> bytes:
+def encode(metadata: KernelMetadata | WideMetadata | list[InitializedVariable]) -> bytes:
     return json.dumps(metadata).encode()
 
 

@@ -6,19 +6,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from specrun.devices.cpu.codegen.ir import I32, I64, PTR, Cell, Type, Value
-from specrun.devices.cpu.lowering import access
+from specrun.devices.cpu.codegen.ir import I32, Cell, Type, Value
 from specrun.devices.cpu.lowering.registers import type_of
 from specrun.devices.cpu.lowering.table import Unsupported
 from specrun.devices.cpu.runtime.exits import fault, misuse
-from specrun.devices.cpu.runtime.sched import waits
 from specrun.devices.cpu.runtime.state import (
     MAX_EXCHANGED_VALUES,
     SITE_SHIFT,
     ExitReason,
     Misuse,
     Thread,
-    Warp,
 )
 from specrun.ptx.syntax import TYPE_BITS, Instruction, Integer, Operand, Pair, Vector
 from specrun.results import FaultKind
@@ -144,10 +141,10 @@ class Op:
 
     def load(self, address: Value, type: Type, space: str = "") -> Value:
         """Read memory with every check. The address must be a multiple of the size, at most 16 bytes."""
-        return access.load(self.frame, address, 0, type, 1, space or self.space)[0]
+        return self.frame.load(address, 0, type, 1, space or self.space)[0]
 
     def store(self, address: Value, value: Value, space: str = "") -> None:
-        access.store(self.frame, address, 0, value.bits, space or self.space)
+        self.frame.store(address, 0, value.bits, space or self.space)
 
     def fault(self, condition: Value, kind: FaultKind, title: str) -> None:
         """End the launch with a finding at this instruction, if `condition` is true."""
@@ -181,12 +178,5 @@ class Op:
 
         With `orders_memory`, the race detector treats the exchange as a `__syncwarp`.
         """
-        outbox = self.frame.field(Warp, "outbox").get().cast("inttoptr", PTR).at(self.lane * 8)
-        for index, value in enumerate(values):
-            outbox.at(index * WARP_SIZE * 8).store(value.bits.resize(I64))
-        collective = self.frame.kernel.collective(self.instruction.mnemonic, len(values), orders_memory)
-        members = self.run(
-            waits.warp_collective, (1 << WARP_SIZE) - 1 if mask is None else mask, collective, self.site
-        )
-        inbox = self.frame.field(Warp, "inbox").get().cast("inttoptr", PTR)
-        return WarpExchange(members.resize(I32), tuple(value.type for value in values), inbox)
+        members, inbox = self.frame.exchange(values, mask, orders_memory)
+        return WarpExchange(members, tuple(value.type.wide(False) for value in values), inbox)

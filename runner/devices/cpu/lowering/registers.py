@@ -55,9 +55,15 @@ class Registers:
         for name, variable in declared.items():
             if name in maybe_uninitialized or variable.components > 1:
                 for component in range(variable.components):
-                    self._cells[name, component] = code.cell(type_of(variable.type), 0)
+                    self._cells[name, component] = self._new_cell(name, type_of(variable.type), 0)
             if name in maybe_uninitialized and variable.components == 1:
-                self._flags[name] = code.cell(I1, 0)
+                self._flags[name] = self._new_cell(name, I1, 0)
+
+    def _new_cell(self, name: str, type: Type, initial: int | None = None) -> Cell:
+        return self._code.cell(type, initial)
+
+    def _set(self, name: str, cell: Cell, value: Value) -> None:
+        cell.set(value)
 
     def cell(self, written: str) -> Cell | None:
         name, _, selector = written.partition(".")
@@ -68,7 +74,7 @@ class Registers:
         if component >= variable.components:
             raise Unsupported(f"It takes one value where the vector `{name}` is given.")
         if (name, component) not in self._cells:
-            self._cells[name, component] = self._code.cell(type_of(variable.type))
+            self._cells[name, component] = self._new_cell(name, type_of(variable.type))
         return self._cells[name, component]
 
     def written_flag(self, written: str) -> Cell | None:
@@ -85,8 +91,9 @@ class Registers:
             return
         if not isinstance(operand, Name) or not (cell := self.cell(operand.name)):
             raise Unsupported("Its result must go to a declared register.")
-        if value.any_nan is not None and operand.name.partition(".")[0] not in self._bitwise:
+        name = operand.name.partition(".")[0]
+        if value.any_nan is not None and name not in self._bitwise:
             value = value.any_nan
-        cell.set(convert(value, cell.type, signed))
-        if flag := self.written_flag(operand.name):
-            flag.set(1)
+        self._set(name, cell, convert(value, cell.type, signed))
+        if flag := self.written_flag(name):
+            self._set(name, flag, self._code.constant(I1, 1))

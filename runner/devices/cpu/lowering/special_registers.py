@@ -103,6 +103,10 @@ SPECIAL_REGISTERS: dict[str, Reader] = {
     "%reserved_smem_offset_end": _reserved(RESERVED.size),
     "%reserved_smem_offset_cap": _reserved(RESERVED.size),
 }
+# Those that differ between the lanes of a warp, or are computed as if they did.
+LANE_REGISTERS = frozenset(
+    name.partition(".")[0] for name in SPECIAL_REGISTERS if name.startswith(("%tid", "%lane", "%warpid"))
+)
 
 
 def special_register(frame: Frame, name: str) -> Value:

@@ -69,13 +69,14 @@ def _addresses_taken(instructions: Sequence[Instruction]) -> set[str | None]:
 def _reserved(frame: Frame, variable: Variable, is_taken: bool) -> VariableStorage:
     if variable.size > MAX_LOCAL_BYTES:
         raise PtxError(f"`{variable.name}` is larger than a thread's 512 KiB of local memory", variable.line)
-    host = frame.code.reserve(variable.size)
+    size = frame.local_size(variable.size)
+    host = frame.code.reserve(size)
     if variable.space == "param":
-        fill(host, 0, variable.size)
+        fill(host, 0, size)
         if not is_taken:
             return VariableStorage(variable, host)
-    written = frame.code.reserve(variable.size)
-    fill(written, variable.space == "param", variable.size)
+    written = frame.code.reserve(size)
+    fill(written, variable.space == "param", size)
     name = "" if variable.name.startswith(_DEPOT) else variable.name
     return VariableStorage(variable, host, declare(frame, name, host, written, 0, variable.size), written)
 

@@ -114,8 +114,8 @@ def float_to_integer(op: Op) -> None:
     target, form = op.types[0], format_of(op.type)
     value = _flushed(op, op.read(1), form)
     value = value if form == DOUBLE else to_single(value, form)
-    type, signed = integer(TYPE_BITS[target]), is_signed(target)
-    name = f"llvm.fpto{'s' if signed else 'u'}i.sat.{type}.f{value.type.bits}"
+    type, signed = integer(TYPE_BITS[target]).wide(value.type.is_wide), is_signed(target)
+    name = f"llvm.fpto{'s' if signed else 'u'}i.sat.{type.suffix}.{value.type.suffix}"
     result = op.code.call(name, type, value if op.has("rzi") else _whole(op, value))
     if form == DOUBLE or type == I64:
         result = value.compare("uno", value).select(1 << type.bits - 1, result)

@@ -42,7 +42,7 @@ def in_mode(rounding: str, work: Callable[..., Value], *operands: Value) -> Valu
 
 
 def _pinned(value: Value) -> Value:
-    place = value.code.cell(value.type).pointer
+    place = value.code.cell(value.type, is_uniform=not value.type.is_wide).pointer
     value.code.do(f"store volatile {value}, {place}")
     return value.code.emit(value.type, f"load volatile {value.type}, {place}")
 

@@ -8,14 +8,14 @@ from specrun.devices.cpu.lowering import access
 from specrun.devices.cpu.lowering.op import Op
 from specrun.devices.cpu.lowering.table import Unsupported, instruction
 from specrun.devices.cpu.runtime.check import in_flight
-from specrun.devices.cpu.runtime.state import (
-    WRITES,
-)
+from specrun.devices.cpu.runtime.state import IS_ASYNC, WRITES
 from specrun.ptx.syntax import Integer, Name
 
 
 def read_in_flight(op: Op, address: Value, type: Type, space: str) -> Value:
     """Like `op.load`, for the asynchronous operation that is being started."""
+    if op.code.is_wide:
+        return op.frame.load(address, 0, type, 1, space, IS_ASYNC)[0]
     described = access.describe(op.frame, type.bits // 8, space)
     host = op.frame.call(in_flight.read, op.frame.to_generic(address, space), described)
     return host.cast("inttoptr", PTR).load(type)
@@ -23,6 +23,9 @@ def read_in_flight(op: Op, address: Value, type: Type, space: str) -> Value:
 
 def write_in_flight(op: Op, address: Value, bits: Value, space: str, flags: int = 0) -> None:
     """Like `op.store`, for the asynchronous operation that is being started."""
+    if op.code.is_wide:
+        op.frame.store(address, 0, bits, space, IS_ASYNC)
+        return
     described = access.describe(op.frame, bits.type.bits // 8, space, WRITES | flags)
     op.frame.call(in_flight.write, op.frame.to_generic(address, space), described, *access.halves(bits))
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
+from typing import TYPE_CHECKING, cast
 
 from specrun.devices.cpu.codegen.ir import Value
 from specrun.devices.cpu.isa.arithmetic.floats import OPERATIONS, extreme_of, rounded
 from specrun.devices.cpu.isa.arithmetic.formats import DOUBLE, SINGLE, format_of
 from specrun.devices.cpu.isa.arithmetic.packed import each_component, join
 from specrun.devices.cpu.isa.instructions import memory
-from specrun.devices.cpu.lowering import access
 from specrun.devices.cpu.lowering.op import Op
 from specrun.devices.cpu.lowering.registers import type_of
 from specrun.devices.cpu.lowering.table import Unsupported, instruction
@@ -25,8 +25,12 @@ from specrun.devices.cpu.runtime.state import (
     UPDATES,
     WRITES,
     Operation,
+    ThreadScope,
 )
 from specrun.ptx.syntax import names_in
+
+if TYPE_CHECKING:
+    from specrun.devices.cpu.lowering.wide.warp_frame import WarpFrame
 
 _ON_INTEGERS: dict[str, Callable[[Value, Value], Value]] = {
     "and": operator.and_,
@@ -97,7 +101,24 @@ def _read_old(op: Op, which: int, count: int, flags: int = 0) -> tuple[Value, Va
     if op.space == "generic":
         title = "an atomic is applied to a local variable, but works only in global and shared memory"
         op.fault((generic >> NUMBER_SHIFT).eq(LOCAL), "out_of_bounds", title)
-    return address, generic, access.load(op.frame, address, 0, type, count, op.space, flags)
+    return address, generic, op.frame.load(address, 0, type, count, op.space, flags)
+
+
+def _only_updates(op: Op) -> bool:
+    """Whether an update synchronizes with nothing, and is atomic for all who can reach its memory."""
+    is_relaxed = not op.has("acquire", "release", "acq_rel")
+    is_in_scope = op.space == "shared" or memory.scope(op) >= ThreadScope.GPU
+    return op.has(*_COMMUTING) and not _uses_old_value(op) and is_relaxed and is_in_scope
+
+
+def _update_in_lanes(op: Op, which: int, given: Value) -> None:
+    def change(address: Value, *bits: Value) -> Value:
+        return updated(op, op.type, address, *(each.bitcast(given.type) for each in bits)).bits
+
+    memory.ignore_cache_hint(op)
+    op.unread_operands.discard(0)
+    is_exact = "f" not in op.type and not op.has("inc", "dec")
+    cast("WarpFrame", op.frame).update(op.address(which), op.space, given.bits, is_exact, change)
 
 
 @instruction(
@@ -114,11 +135,12 @@ def update(op: Op) -> None:
     given = op.read_vector(gives_old + 1)
     if len(given) != count:
         raise Unsupported(f"It takes {count} values, and is given {len(given)}.")
+    if op.code.is_wide and count == 1 and _only_updates(op):
+        _update_in_lanes(op, int(gives_old), given[0])
+        return
     address, generic, old = _read_old(op, int(gives_old), count, BEFORE_STORE)
     new = join([updated(op, op.type, generic, *pair).bits for pair in zip(old, given, strict=True)])
-    access.store(
-        op.frame, address, 0, new, op.space, update_flags(op, op.type) | UPDATES * _uses_old_value(op)
-    )
+    op.frame.store(address, 0, new, op.space, update_flags(op, op.type) | UPDATES * _uses_old_value(op))
     op.frame.refresh_token()
     if gives_old:
         op.write_vector(0, old)
@@ -139,6 +161,6 @@ def compare_and_swap(op: Op) -> None:
     else:
         address, _, (old,) = _read_old(op, 1, 1)
         with op.code.when(old.eq(expected)):
-            access.store(op.frame, address, 0, new, op.space, memory.ordering(op))
+            op.frame.store(address, 0, new, op.space, memory.ordering(op))
     op.write(0, old)
     memory.poll(op, address, old)

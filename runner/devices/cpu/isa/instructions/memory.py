@@ -141,7 +141,7 @@ def load(op: Op) -> None:
     if flags and is_widened(op):
         values = [load_widened(op, base + offset)]
     else:
-        values = access.load(op.frame, base, offset, type, count, op.space, flags or _plain_load_flags(op))
+        values = op.frame.load(base, offset, type, count, op.space, flags or _plain_load_flags(op))
     op.write_vector(0, values, signed)
     if flags:
         poll(op, base + offset, values[0])
@@ -169,7 +169,7 @@ def store(op: Op) -> None:
     if parameter := _parameter(op, 0, bits.type.bits // 8):
         parameter[0].store(bits)
         return
-    access.store(op.frame, *op.frame.address(op.operand(0), op.space), bits, op.space, flags)
+    op.frame.store(*op.frame.address(op.operand(0), op.space), bits, op.space, flags)
     if flags:
         op.frame.field(Thread, "polls").set(0)
         op.run(scheduler.preempt)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
 
 from specrun.devices.cpu.codegen.ir import I1, I32, Value
+from specrun.devices.cpu.isa.arithmetic.bits import LOGIC
 from specrun.devices.cpu.lowering.op import Op, WarpExchange
 from specrun.devices.cpu.lowering.table import instruction
 from specrun.devices.cpu.runtime.check import memory
@@ -94,7 +96,7 @@ def reduce(op: Op) -> None:
         if name in ("min", "max"):
             total.set(total.get().intrinsic(op.type[0] + name, other))
         else:
-            total.set(op.code.emit(I32, f"{name} {total.get()}, {other.ref}"))
+            total.set({"add": operator.add, **LOGIC}[name](total.get(), other))
     op.write(0, total.get())
 
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import reduce
 
-from specrun.devices.cpu.codegen.ir import F32, F64, I32, Value
+from specrun.devices.cpu.codegen.ir import F32, F64, I32, I64, Value
 from specrun.devices.cpu.isa.arithmetic.floats import OPERATIONS, rounded
 from specrun.devices.cpu.isa.arithmetic.formats import (
     DOUBLE,
@@ -47,6 +47,10 @@ def _number(term: Value) -> Value:
     return term.resize(I32).bitcast(F32)
 
 
+def _exponent(term: Value) -> Value:
+    return (term >> 32).resize(I32)
+
+
 def _block_sum(pairs: Pairs, addend: Value, form: FloatFormat, kept_bits: int = _KEPT_BITS) -> Value:
     """One tensor core step: exact products are truncated relative to the largest exponent, and summed at
     once.
@@ -54,9 +58,9 @@ def _block_sum(pairs: Pairs, addend: Value, form: FloatFormat, kept_bits: int = 
     last = decode(addend, form)
     numbers = [_number(a).cast("fpext", F64) * _number(b).cast("fpext", F64) for a, b in pairs]
     numbers.append(_number(last).cast("fpext", F64))
-    exponents = (a.sar(32) + b.sar(32) for a, b in pairs)
-    top = reduce(lambda high, exponent: greatest(high, exponent, signed=True), exponents, last.sar(32))
-    scale = (DOUBLE.bias + kept_bits - top << DOUBLE.fraction).bitcast(F64)
+    exponents = (_exponent(a) + _exponent(b) for a, b in pairs)
+    top = reduce(lambda high, exponent: greatest(high, exponent, signed=True), exponents, _exponent(last))
+    scale = ((DOUBLE.bias + kept_bits - top).resize(I64) << DOUBLE.fraction).bitcast(F64)
     total = sum(((number * scale).intrinsic("trunc") for number in numbers), scale.like(0.0)) / scale
     if form == HALF:
         return narrow(total, form)

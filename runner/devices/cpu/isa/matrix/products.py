@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from specrun.devices.cpu.codegen.ir import I16, I32, Type, Value, shared
+from specrun.devices.cpu.codegen.ir import I16, I64, Type, Value, shared
 from specrun.devices.cpu.isa.arithmetic.floats import ROUND
 from specrun.devices.cpu.isa.arithmetic.formats import (
     FORMATS,
@@ -17,7 +17,8 @@ from specrun.devices.cpu.isa.arithmetic.formats import (
 )
 from specrun.devices.cpu.isa.matrix import dots
 from specrun.devices.cpu.isa.matrix.fragments import LAYOUT, WMMA_SHAPES, Fragment, shape_of
-from specrun.devices.cpu.lowering.op import Op, WarpExchange
+from specrun.devices.cpu.lowering.op import Op
+from specrun.devices.cpu.lowering.registers import convert, type_of
 from specrun.devices.cpu.lowering.table import instruction
 from specrun.target import WARP_SIZE
 
@@ -84,32 +85,45 @@ def _terms(fragment: Fragment, *registers: Value) -> tuple[Value, ...]:
     return tuple(dots.decode(element, FORMATS[fragment.type]) for element in fragment.elements(registers))
 
 
-def _line(product: MatrixProduct, exchange: WarpExchange, places: list[int], number: Value) -> list[Value]:
-    """The terms of one row of A, or of one column of B."""
-    start = number.code.table(I16, places).at(number * (2 * product.depth))
-    found = (start.at(2 * k).load(I16).resize(I32) for k in range(product.depth))
-    return [exchange.value(place // WARP_SIZE, place) for place in found]
+def _line(
+    product: MatrixProduct, role: str, term: Type, inbox: Value, lane: Value, number: Value
+) -> list[Value]:
+    """The terms of the row of A, or the column of B, that a lane's element of D needs.
+
+    The place of each among the exchanged values is the sum of a part for the lane, and a part for the element
+    and the term.
+    """
+    depth, first_item = product.depth, product.a.count // product.elements_in_a_term
+    lines = product.places(product.a, 0) if role == "a" else product.places(product.b, first_item)
+
+    def place(lane: int, element: int, k: int) -> int:
+        return lines[product.d.position(lane, element)[role == "b"] * depth + k]
+
+    by_lane = [place(lane, 0, 0) for lane in range(WARP_SIZE)]
+    by_term = [place(0, element, k) - by_lane[0] for element in range(product.d.count) for k in range(depth)]
+    first = inbox.code.table(I16, by_term).at(number * (2 * depth))
+    starts = (inbox.at(first.at(2 * k).load(I16).resize(I64, signed=True) * 8) for k in range(depth))
+    if lane.type.is_wide:
+        found = (start.load_by_lane(I64, by_lane) for start in starts)
+    else:
+        own = inbox.code.table(I16, by_lane).at(lane * 2).load(I16).resize(I64) * 8
+        found = (start.at(own).load(I64) for start in starts)
+    return [convert(bits, term) for bits in found]
 
 
 @shared
-def _results(
-    product: MatrixProduct, term: Type, inbox: Value, members: Value, lane: Value, *c: Value
-) -> tuple[Value, ...]:
-    exchange, addends = WarpExchange(members, (term,), inbox), product.c.elements(c)
-    rows = product.places(product.a, 0)
-    columns = product.places(product.b, product.a.count // product.elements_in_a_term)
-    held = lane.code.reserve(8 * len(addends))
-    for element, addend in enumerate(addends):
-        held.at(8 * element).store(addend)
-    with lane.code.repeat(len(addends)) as number:
-        row, column = product.d.locate(lane, number)
-        left, right = _line(product, exchange, rows, row), _line(product, exchange, columns, column)
-        place = held.at(number * 8)
-        result = product.dot(list(zip(left, right, strict=True)), place.load(addends[0].type))
-        place.store(result)
-    return tuple(
-        product.d.packed([held.at(8 * element).load(result.type) for element in range(len(addends))])
+def _results(product: MatrixProduct, term: Type, inbox: Value, lane: Value, *c: Value) -> tuple[Value, ...]:
+    addends, code = product.c.elements(c), lane.code
+    given, results = (
+        code.cells(addends[0].type, len(addends)),
+        code.cells(type_of(product.d.type), len(addends)),
     )
+    for element, addend in enumerate(addends):
+        given[element].set(addend)
+    with code.repeat(len(addends)) as number:
+        left, right = (_line(product, role, term, inbox, lane, number) for role in "ab")
+        results[number].set(product.dot(list(zip(left, right, strict=True)), given[number].get()))
+    return tuple(product.d.packed([results[element].get() for element in range(len(addends))]))
 
 
 def _product_of(op: Op) -> MatrixProduct:
@@ -152,4 +166,4 @@ def multiply(op: Op) -> None:
     terms = [*_terms(product.a, *product.a.read(op, 1)), *_terms(product.b, *product.b.read(op, 2))]
     addends = product.c.read(op, 3)
     exchange = op.exchange_in_whole_warp(terms)
-    op.write_vector(0, _results(product, terms[0].type, exchange.inbox, exchange.members, op.lane, *addends))
+    op.write_vector(0, _results(product, terms[0].type, exchange.inbox, op.lane, *addends))

@@ -12,7 +12,6 @@ from specrun.devices.cpu.codegen.ir import I16, I32, I64, I128, Type, Value, int
 from specrun.devices.cpu.isa.arithmetic.packed import join, split
 from specrun.devices.cpu.isa.matrix.fragments import LAYOUT, WMMA_SHAPES, Fragment, shape_of
 from specrun.devices.cpu.lowering.op import Op, WarpExchange
-from specrun.devices.cpu.lowering.registers import type_of
 from specrun.devices.cpu.lowering.table import Unsupported, instruction
 
 _SPACE = "global|shared|shared::cta?"
@@ -77,9 +76,15 @@ def _fragment_of(op: Op) -> Fragment:
     return Fragment(op.pick("a", "b", default="c"), op.type, shape_of(op), is_wmma=True)
 
 
+def _pieces(fragment: Fragment) -> tuple[Type, int]:
+    """The type and the number of the pieces in which a lane moves its elements."""
+    piece = integer(max(8, fragment.bits))
+    return piece, fragment.count * fragment.bits // piece.bits
+
+
 @contextmanager
-def _each_piece(op: Op, fragment: Fragment, place: int, held: Value) -> Iterator[tuple[Value, Value, Type]]:
-    """Loop over a lane's elements, or their bytes, and yield the location of each in memory and in `held`."""
+def _each_piece(op: Op, fragment: Fragment, place: int) -> Iterator[tuple[Value, Value]]:
+    """Loop over a lane's elements, or their bytes, and yield the address and the number of each."""
     length = fragment.extent[op.has("row")]
     start = op.address(place)
     stride = (op.read(2, "u32") if op.count > 2 else op.code.constant(I32, length)).resize(I64)
@@ -89,14 +94,14 @@ def _each_piece(op: Op, fragment: Fragment, place: int, held: Value) -> Iterator
         "misaligned",
         f"each row or column of a `wmma` matrix must start at a multiple of {alignment} bytes",
     )
-    piece = integer(max(8, fragment.bits))
+    piece, count = _pieces(fragment)
     _synchronise(op)
-    with op.code.repeat(fragment.count * fragment.bits // piece.bits) as number:
+    with op.code.repeat(count) as number:
         row, column = (
             at.resize(I64) for at in fragment.locate(op.lane, number * (piece.bits // fragment.bits))
         )
         index = row * stride + column if op.has("row") else column * stride + row
-        yield start + (index * fragment.bits >> 3), held.at(number * (piece.bits // 8)), piece
+        yield start + (index * fragment.bits >> 3), number
     _synchronise(op)
 
 
@@ -121,20 +126,20 @@ def _accumulator_forms(opcode: str) -> list[str]:
 )
 def load_fragment(op: Op) -> None:
     fragment = _fragment_of(op)
-    size, register = fragment.count * fragment.bits // 8, type_of(fragment.register_type)
-    held = op.code.reserve(size)
-    with _each_piece(op, fragment, 1, held) as (address, kept, piece):
-        kept.store(op.load(address, piece))
-    op.write_vector(
-        0, [held.at(n * register.bits // 8 % size).load(register) for n in range(fragment.registers)]
-    )
+    piece, count = _pieces(fragment)
+    held, step = op.code.cells(piece, count), max(32 // piece.bits, 1)
+    with _each_piece(op, fragment, 1) as (address, number):
+        held[number].set(op.load(address, piece))
+    registers = [join([held[start + n].get() for n in range(step)]) for start in range(0, count, step)]
+    op.write_vector(0, [registers[n % len(registers)] for n in range(fragment.registers)])
 
 
 @instruction(*_accumulator_forms("wmma.store.d"))
 def store_fragment(op: Op) -> None:
     fragment = _fragment_of(op)
-    held = op.code.reserve(fragment.count * fragment.bits // 8)
-    for n, register in enumerate(fragment.read(op, 1)):
-        held.at(n * register.type.bits // 8).store(register)
-    with _each_piece(op, fragment, 0, held) as (address, kept, piece):
-        op.store(address, kept.load(piece))
+    piece, count = _pieces(fragment)
+    held = op.code.cells(piece, count)
+    for n, part in enumerate(part for each in fragment.read(op, 1) for part in split(each.bits, piece.bits)):
+        held[n].set(part)
+    with _each_piece(op, fragment, 0) as (address, number):
+        op.store(address, held[number].get())

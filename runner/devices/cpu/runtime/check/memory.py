@@ -77,7 +77,7 @@ def allocation_for(thread: Thread, address: int, access: int) -> Allocation:
 
 
 @native
-def _touches_gap(runs: I64Array, offset: int, size: int) -> int:
+def touches_gap(runs: I64Array, offset: int, size: int) -> int:
     rest = offset - runs[0]
     if rest < 0:
         return 1
@@ -96,21 +96,26 @@ def locate(thread: Thread, address: int, access: int) -> Allocation:
         exit_to_python(thread, ExitReason.OUT_OF_BOUNDS, access, address, 0)
     if address & size - 1:
         exit_to_python(thread, ExitReason.MISALIGNED, access, address, 0)
-    if allocation.runs and _touches_gap(allocation.runs, offset, size):
+    if allocation.runs and touches_gap(allocation.runs, offset, size):
         exit_to_python(thread, ExitReason.OUT_OF_BOUNDS, access, address, 0)
     return allocation
 
 
 @inlined
-def local_window(thread: Thread) -> int:
+def local_window_of(thread: int, block: int) -> int:
     """Return the generic address of a thread's local address 0, which tells it from most other threads."""
-    tag = thread.index + 37 * lshr(thread.index, 8) + 67 * thread.block.number
+    tag = thread + 37 * lshr(thread, 8) + 67 * block
     return LOCAL_BASE + urem(tag * WINDOW_SIZE, 1 << NUMBER_SHIFT)
 
 
 @inlined
+def local_window(thread: Thread) -> int:
+    return local_window_of(thread.index, thread.block.number)
+
+
+@inlined
 def _locate_local(thread: Thread, address: int, access: int) -> LocalArray:
-    slot, offset = lshr(urem(address, WINDOW_SIZE), LOCAL_SHIFT) - 1, _local_offset(address)
+    slot, offset = lshr(urem(address, WINDOW_SIZE), LOCAL_SHIFT) - 1, local_offset(address)
     local = thread.locals.after(slot)
     if address & -WINDOW_SIZE != local_window(thread):
         exit_to_python(thread, ExitReason.FOREIGN_LOCAL, access, address, 0)
@@ -122,12 +127,12 @@ def _locate_local(thread: Thread, address: int, access: int) -> LocalArray:
 
 
 @inlined
-def _local_offset(address: int) -> int:
+def local_offset(address: int) -> int:
     return urem(address, 1 << LOCAL_SHIFT) - LOCAL_ORIGIN
 
 
 @inlined
-def _is_local(address: int, access: int) -> bool:
+def is_local(address: int, access: int) -> bool:
     return lshr(address, NUMBER_SHIFT) == LOCAL and not access & GLOBAL_ONLY
 
 
@@ -198,7 +203,7 @@ def _substituted_copy(thread: Thread, data: int, size: int, uninitialized: int, 
 
 @inlined
 def _load_local(thread: Thread, address: int, access: int) -> int:
-    local, offset, uninitialized = _locate_local(thread, address, access), _local_offset(address), 0
+    local, offset, uninitialized = _locate_local(thread, address, access), local_offset(address), 0
     for index in range(access & SIZE):
         if not local.written[offset + index]:
             uninitialized |= 1 << index
@@ -249,7 +254,7 @@ def _load_unusual(thread: Thread, address: int, access: int) -> int:
 
 @inlined
 def _load(thread: Thread, address: int, access: int) -> int:
-    if _is_local(address, access):
+    if is_local(address, access):
         return _load_local(thread, address, access)
     allocation = locate(thread, address, access)
     offset, size = address - allocation.start, access & SIZE
@@ -325,10 +330,10 @@ def _store_unusual(thread: Thread, address: int, access: int, low: int, high: in
 @inlined
 def _store(thread: Thread, address: int, access: int, low: int, high: int) -> None:
     size = access & SIZE
-    if _is_local(address, access):
+    if is_local(address, access):
         local = _locate_local(thread, address, access)
-        put(local.written.address + _local_offset(address), size, -1, -1)
-        put(local.data + _local_offset(address), size, low, high)
+        put(local.written.address + local_offset(address), size, -1, -1)
+        put(local.data + local_offset(address), size, low, high)
         return
     allocation = locate(thread, address, access)
     if allocation.is_constant:

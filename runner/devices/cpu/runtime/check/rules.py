@@ -41,15 +41,32 @@ def trivially_before(earlier: int, bound: int, stamp: int) -> bool:
 
 
 @inlined
+def is_ordered(
+    earlier: int, is_same_block: int, is_same_warp: int, is_same_lane: int, last_barrier: int, last_sync: int
+) -> bool:
+    """Whether program order, or a barrier of the whole warp or block, puts an access before a thread's next.
+
+    `last_barrier` and `last_sync` are the times of the last barriers of the thread's block and of its warp.
+    """
+    is_by_warp = is_same_warp != 0 and (earlier < last_sync or is_same_lane != 0)
+    return is_by_warp or (is_same_block != 0 and earlier < last_barrier)
+
+
+@inlined
 def ordered_by_barrier(thread: Thread, earlier: int) -> bool:
-    """Whether program order, or a barrier of the whole warp or block, puts an access before this thread."""
+    """Whether an access is from an earlier launch, or `is_ordered` before this thread."""
     stamp = earlier & ~FLAGS
     if trivially_before(stamp, thread.detector.floor, thread.stamp):
         return True
     warp = warp_of(thread.detector, stamp)
-    if warp == thread.warp.number and (stamp < thread.warp.last_sync or lane_of(stamp) == thread.lane):
-        return True
-    return block_of(warp) == thread.block.number and stamp < thread.block.last_barrier
+    return is_ordered(
+        stamp,
+        block_of(warp) == thread.block.number,
+        warp == thread.warp.number,
+        lane_of(stamp) == thread.lane,
+        thread.block.last_barrier,
+        thread.warp.last_sync,
+    )
 
 
 @inlined

@@ -45,6 +45,7 @@ from specrun.devices.cpu.runtime.state import (
     Block,
     CallFrame,
     ExitReason,
+    LaunchState,
     Thread,
     Warp,
     WorkerState,
@@ -240,15 +241,20 @@ def _start_cluster(worker: WorkerState) -> None:
 
 
 @inlined
-def _start_block(worker: WorkerState, block: Block, number: int) -> None:
-    launch, block.number = worker.launch, number
-    worker.resident_count += 1
-    row = udiv(number, launch.grid_x)
+def place_block(launch: LaunchState, block: Block, number: int) -> None:
+    row, block.number = udiv(number, launch.grid_x), number
     block.x, block.y, block.z = (
         urem(number, launch.grid_x),
         urem(row, launch.grid_y),
         udiv(row, launch.grid_y),
     )
+
+
+@inlined
+def _start_block(worker: WorkerState, block: Block, number: int) -> None:
+    launch = worker.launch
+    place_block(launch, block, number)
+    worker.resident_count += 1
     if launch.interleaves:
         reset_waits(worker, block)
     block.current, block.last_barrier, block.fuel = block.warps, worker.detector.now, FUEL

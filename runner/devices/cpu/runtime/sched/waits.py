@@ -13,7 +13,7 @@ from specrun.devices.cpu.runtime.state import FUEL, LANE_SHIFT, SITE_SHIFT, Exit
 
 # A thread yields after this many atomic loads. A load that repeats the previous one counts as half of them.
 _MAX_POLLS = 64
-_REFILLS_BETWEEN_YIELDS = 64
+REFILLS_BETWEEN_YIELDS = 64
 _FAILED_WAIT = 0x7A17ED << 32
 
 
@@ -112,5 +112,5 @@ def refuel(thread: Thread, site: int) -> None:
     block.refills += 1
     if nanoseconds() > thread.launch.deadline:
         exit_to_python(thread, ExitReason.TIME_SLICE, site << SITE_SHIFT, 0, 0)
-    if urem(block.refills, _REFILLS_BETWEEN_YIELDS) == 0:
+    if urem(block.refills, REFILLS_BETWEEN_YIELDS) == 0:
         yield_thread(thread, site)

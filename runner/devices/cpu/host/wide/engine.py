@@ -1,0 +1,129 @@
+"""Run a launch in the wide engine, on as many cores as this process may use."""
+
+from __future__ import annotations
+
+import time
+from collections import OrderedDict
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from math import prod
+
+from specrun.devices.cpu.codegen.native import HostPages, I64Array
+from specrun.devices.cpu.codegen.primitives import CACHE_LINE
+from specrun.devices.cpu.host.allocations import AllocationTable
+from specrun.devices.cpu.host.programs import WideKernel
+from specrun.devices.cpu.host.wide.core_storage import BlockShape, CoreStorage
+from specrun.devices.cpu.host.wide.regions import RegionTable
+from specrun.devices.cpu.runtime import library
+from specrun.devices.cpu.runtime.state import LaunchState
+from specrun.devices.cpu.runtime.wide.cores import WideLaunch
+from specrun.devices.cpu.runtime.wide.turns import run_blocks
+from specrun.plan.model import Launch
+from specrun.target import host_cores
+
+# How often a core looks at the time, and at whether it may go on.
+_SLICE_NANOSECONDS = 20_000_000
+_TAKES_PER_CORE, _MAX_BLOCKS_AT_ONCE = 32, 256
+# On one core, a warp with fewer active lanes than this is slower than its threads would be one at a time.
+_FEWEST_LANES = 3
+_KEPT_SHAPES = 4
+# A core that has needed more lines than this for one block gives its memory back after the launch.
+_KEPT_LINES = 1 << 14
+
+
+@dataclass(frozen=True)
+class WideOutcome:
+    """How a launch has ended. If its time ran out in a loop, `stuck` has the block, thread and PTX line."""
+
+    has_finished: bool
+    is_late: bool = False
+    stuck: tuple[int, int, int] | None = None
+
+
+class WideEngine:
+    """Keeps the host's threads and the cores' memory from one launch to the next.
+
+    `cores` returns how many cores may be used now, which can change during a launch.
+    """
+
+    def __init__(self, cores: Callable[[], int]) -> None:
+        self._cores, self._most_cores = cores, host_cores()
+        self.threads = ThreadPoolExecutor(self._most_cores)
+        self._kept: OrderedDict[BlockShape, dict[int, CoreStorage]] = OrderedDict()
+
+    def cores(self) -> int:
+        return max(1, min(self._cores(), self._most_cores))
+
+    def take_storage(self, shape: BlockShape) -> dict[int, CoreStorage]:
+        return self._kept.pop(shape, None) or {0: CoreStorage(shape)}
+
+    def keep_storage(self, shape: BlockShape, storage: dict[int, CoreStorage]) -> None:
+        if all(each.core.most_lines <= _KEPT_LINES for each in storage.values()):
+            self._kept[shape] = storage
+        if len(self._kept) > _KEPT_SHAPES:
+            self._kept.popitem(last=False)
+
+
+class WideRun:
+    """One launch in the wide engine. Until it has finished, it changes only the bytes of writable regions."""
+
+    def __init__(
+        self,
+        engine: WideEngine,
+        launch: Launch,
+        kernel: WideKernel,
+        state: LaunchState,
+        allocations: AllocationTable,
+    ) -> None:
+        self._engine, self._shape = engine, BlockShape(kernel, launch.block, launch.shared)
+        self._storage = engine.take_storage(self._shape)
+        self.regions = RegionTable(allocations, launch, kernel.wide, self._storage[0].shared_lines)
+        self._pages = HostPages(WideLaunch.SIZE + 2 * CACHE_LINE)
+        self._grid = grid = WideLaunch(self._pages.address)
+        grid.launch, grid.code, grid.shared_lines = state, kernel.entry, self._storage[0].shared_lines
+        grid.regions, grid.region_count, grid.claims = (
+            self.regions.first,
+            self.regions.count,
+            self.regions.claims,
+        )
+        grid.next_block, grid.block_count = I64Array(grid.after(1).address + CACHE_LINE), prod(launch.grid)
+        self._most_cores = 1 if kernel.wide.needs_block_order else grid.block_count
+        grid.blocks_at_once = max(
+            1, min(grid.block_count // (self._cores() * _TAKES_PER_CORE), _MAX_BLOCKS_AT_ONCE)
+        )
+        self._helpers: dict[int, Future[None]] = {}
+
+    def _cores(self) -> int:
+        return min(self._engine.cores(), self._most_cores)
+
+    def run(self, timeout: float | None) -> WideOutcome:
+        """Run every block. With no timeout, it also goes on where one thread at a time would be faster."""
+        grid = self._grid
+        grid.deadline = time.monotonic_ns() + int(min(timeout or 1e9, 1e9) * 1e9)
+        grid.fewest_lanes = -(-_FEWEST_LANES // self._cores()) if timeout else 0
+        try:
+            self._work(0)
+        finally:
+            for helper in self._helpers.values():
+                helper.result()
+        if not grid.has_given_up:
+            self._engine.keep_storage(self._shape, self._storage)
+            return WideOutcome(True)
+        cores = (each.core for each in self._storage.values() if each.core.stuck_line)
+        stuck = min(((core.block.number, core.stuck_thread, core.stuck_line) for core in cores), default=None)
+        return WideOutcome(False, time.monotonic_ns() > grid.deadline, stuck)
+
+    def _work(self, number: int) -> None:
+        """Run blocks on one core until none are left, or it is needed elsewhere. Core 0 starts the others."""
+        grid, run = self._grid, library.compiled(run_blocks)
+        storage = self._storage[number] = self._storage.get(number) or CoreStorage(self._shape)
+        storage.begin(grid, self.regions.line_count)
+        while number < (cores := self._cores()):
+            for other in range(1, 0 if number else cores):
+                if other not in self._helpers or self._helpers[other].done():
+                    self._helpers[other] = self._engine.threads.submit(self._work, other)
+            if not run(storage.core.address, time.monotonic_ns() + _SLICE_NANOSECONDS):
+                return
+            if time.monotonic_ns() > grid.deadline:
+                grid.has_given_up = True
