@@ -11,6 +11,10 @@ import pytest
 import specrun
 
 
+def pytest_addoption(parser):
+    parser.addoption("--exhaustive", action="store_true", help="run whole lists where tests take a sample")
+
+
 def pytest_configure(config):
     config.addinivalue_line("markers", "gpu: needs a GPU")
     os.environ.pop("SPECRUN_DEVICE", None)

@@ -28,7 +28,7 @@ OPTIMIZED = [
 
 @pytest.fixture(scope="module")
 def cpu():
-    return CpuDevice()
+    return CpuDevice(engine="thread")
 
 
 @pytest.fixture

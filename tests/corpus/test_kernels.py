@@ -70,22 +70,26 @@ def each_kernel(folder):
     return pytest.mark.parametrize("kernel", kernels, ids=lambda kernel: f"{kernel.file.stem}-{kernel.name}")
 
 
+def write_spec(folder, file, bad):
+    spec = {
+        "params": ARGUMENTS["params"] | {"BAD": bad},
+        "types": ARGUMENTS["types"],
+        "modules": {"main": {"file": str(file), "defines": {"BAD": bad}}},
+        "cases": [kernel.case for kernel in kernels_of(file)],
+    }
+    (folder / "spec.yaml").write_text(yaml.safe_dump(spec, sort_keys=False))
+    return folder / "spec.yaml"
+
+
 @pytest.fixture(scope="module")
 def result_of(tmp_path_factory):
     """A kernel's result under `--strict`. All the kernels of a file are compiled and run together."""
 
     @cache
     def results(file, device, bad):
-        spec = {
-            "params": ARGUMENTS["params"] | {"BAD": bad},
-            "types": ARGUMENTS["types"],
-            "modules": {"main": {"file": str(file), "defines": {"BAD": bad}}},
-            "cases": [kernel.case for kernel in kernels_of(file)],
-        }
-        path = tmp_path_factory.mktemp("corpus") / "spec.yaml"
-        path.write_text(yaml.safe_dump(spec, sort_keys=False))
+        path = write_spec(tmp_path_factory.mktemp("corpus"), file, bad)
         cases = specrun.apply(path, device=device, strict=True, jobs=1).cases
-        assert len(cases) == len(spec["cases"]), describe(cases[0])
+        assert len(cases) == len(kernels_of(file)), describe(cases[0])
         return {kernel.name: case for kernel, case in zip(kernels_of(file), cases, strict=True)}
 
     return lambda kernel, device, bad=0: results(kernel.file, device, bad)[kernel.name]

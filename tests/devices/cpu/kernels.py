@@ -1,4 +1,7 @@
-"""Run one kernel named `k` on a few buffers: unoptimized, optimized, or compiled with `-G`."""
+"""Run one kernel named `k` on a few buffers: unoptimized, optimized, or compiled with `-G`.
+
+In the mode `optimized`, it also runs in the wide engine, which must give the same bytes and findings.
+"""
 
 import textwrap
 from dataclasses import dataclass, field
@@ -13,6 +16,7 @@ from specrun.execute.case.run_case import CaseOptions, run_case
 from specrun.plan.build import plan_case
 from specrun.plan.model import Plan
 from specrun.spec.cases import load
+from tests.devices.cpu.wide.widths import at_both_widths, unoptimized_wide_code
 
 MODES = ("unoptimized", "optimized", "debug")
 
@@ -90,9 +94,12 @@ def on_cpu(write, monkeypatch):
         )
         monkeypatch.setattr(programs.LoadedModule, "stored", lambda module, name: None)
         (case,) = load(str(example.write(write, mode)), {})
-        device = CpuDevice()
+        device = CpuDevice(engine="thread")
         plan = plan_case(case, device.target)
         assert isinstance(plan, Plan), [finding.message for finding in plan.findings]
+        if mode == "optimized":
+            with unoptimized_wide_code():
+                return at_both_widths(plan).result
         return run_case(device, plan, CaseOptions(), lambda launch: None).result
 
     return on_cpu
