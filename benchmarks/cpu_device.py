@@ -1,4 +1,4 @@
-"""The cpu device, with every check on and one core, beside `gcc -O2` and Numba's CUDA simulator.
+"""The cpu device, with every check on, beside `gcc -O2` and Numba's CUDA simulator.
 
 python benchmarks/cpu_device.py [--numba PYTHON]
 
@@ -22,37 +22,43 @@ from specrun.devices.cpu.device import CpuDevice
 from specrun.devices.protocol import SessionSettings
 from specrun.plan.build import plan_case
 from specrun.spec.cases import load
+from specrun.target import cpu_target, host_cores
 
 PEERS = Path(__file__).parent / "cpu_device_peers"
 LENGTH, SIDE = 1 << 24, 512
 # The value that each kernel writes to every element of its last buffer, in the order of the spec's cases.
 RESULTS = {"saxpy": np.float32(3), "matmul": np.float32(SIDE), "brighten": np.uint8(3), "smooth": np.uint8(2)}
+RESULTS |= {"softmax": np.float32(1 / 256), "gemm": np.float32(SIDE)}
 # The simulator takes hours at full size, so it is timed at these and scaled by the work.
 SIMULATED = {"saxpy": (1 << 13, LENGTH / (1 << 13)), "matmul": (32, (SIDE / 32) ** 3)}
 ROUNDS = 7
 
 
-def processor_seconds(work):
-    started = time.thread_time()
+def seconds_of(work, clock=time.thread_time):
+    started = clock()
     work()
-    return time.thread_time() - started
+    return clock() - started
 
 
 def resident_bytes():
     return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
 
 
-def on_device(device, plan, expected):
-    """Return a launch's shortest time, and the memory that it adds as a multiple of the buffers' size."""
-    contents, times, added = Contents(plan.dataset), [], []
-    for _ in range(ROUNDS):
+def on_device(plan, expected, cores=1, engine="auto", rounds=ROUNDS):
+    """Return a launch's shortest time, and the memory that the first adds as a multiple of the buffers' size.
+
+    On one core the time is processor time, as for C. On more it is time by the clock.
+    """
+    device, contents, times, added = CpuDevice(lambda: cores, engine), Contents(plan.dataset), [], []
+    clock = time.thread_time if cores == 1 else time.perf_counter
+    for _ in range(rounds):
         with device.open(plan, contents, SessionSettings()) as session:
             before = resident_bytes()
-            times.append(processor_seconds(lambda: session.launch(plan.launches[0])))
+            times.append(seconds_of(lambda: session.launch(plan.launches[0]), clock))
             added.append(resident_bytes() - before)
             output = list(plan.dataset.buffers)[-1]
             assert np.all(session.read(output).view(expected.dtype) == expected)
-    return min(times), added[-1] / sum(buffer.nbytes for buffer in plan.dataset.buffers.values())
+    return min(times), added[0] / sum(buffer.nbytes for buffer in plan.dataset.buffers.values())
 
 
 def in_c(folder):
@@ -71,7 +77,7 @@ def in_c(folder):
         "brighten": lambda: library.brighten(LENGTH, light, image),
         "smooth": lambda: library.smooth(LENGTH, image),
     }
-    return {name: min(processor_seconds(call) for _ in range(ROUNDS)) for name, call in calls.items()}
+    return {name: min(seconds_of(call) for _ in range(ROUNDS)) for name, call in calls.items()}
 
 
 def in_simulator(python, name):
@@ -88,16 +94,28 @@ def main():
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         c_times = in_c(Path(folder))
-    device = CpuDevice()
-    print("| kernel | cpu device | gcc -O2 | times C | simulator, scaled | times faster | check state |")
-    print("| --- | --- | --- | --- | --- | --- | --- |")
+    counts = sorted({2, host_cores()}) if host_cores() > 1 else []
+    heads = [
+        "kernel",
+        "one core",
+        "gcc -O2",
+        "times C",
+        "one thread at a time",
+        "times faster than the simulator",
+    ]
+    heads += ["check state", *(f"speed-up on {count} cores" for count in counts)]
+    print(f"| {' | '.join(heads)} |\n|{' --- |' * len(heads)}")
     for case, (name, expected) in zip(load(str(PEERS / "spec.yaml"), {}), RESULTS.items(), strict=True):
-        seconds, state = on_device(device, plan_case(case, device.target), expected)
+        plan = plan_case(case, cpu_target())
+        on_device(plan, expected, engine="wide", rounds=1)  # Fill the cache of compiled code.
+        seconds, state = on_device(plan, expected)
         c, simulated = c_times.get(name), in_simulator(options.numba, name)
         cells = [name, f"{seconds * 1e3:.0f} ms"]
-        cells += [f"{c * 1e3:.1f} ms", f"{seconds / c:.1f}"] if c else ["-", "-"]
-        cells += [f"{simulated:,.0f} s", f"{simulated / seconds:,.0f}"] if simulated else ["-", "-"]
-        print(f"| {' | '.join(cells)} | {state:.2f} times the buffers |")
+        cells += [f"{c * 1e3:.1f} ms", f"{seconds / c:.1f}"] if c else ["", ""]
+        cells += [f"{on_device(plan, expected, engine='thread', rounds=2)[0] * 1e3:,.0f} ms"]
+        cells += [f"{simulated / seconds:,.0f}" if simulated else "", f"{state:.2f}"]
+        cells += [f"{seconds / on_device(plan, expected, count)[0]:.1f}" for count in counts]
+        print(f"| {' | '.join(cells)} |")
 
 
 if __name__ == "__main__":

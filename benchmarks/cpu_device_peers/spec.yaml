@@ -34,3 +34,20 @@ cases:
       - {kernel: smooth, threads: length, block: 256, args: [y]}
     expect:
       y: 2
+  - name: softmax
+    buffers:
+      x: {type: f32, shape: length // 4, fill: 1}
+      y: {like: x}
+    launches:
+      - {kernel: softmax, threads: length // 32, block: 256, args: [x, y]}
+    expect:
+      y: {fill: 1 / 256}
+  - name: gemm
+    buffers:
+      a: {type: f16, shape: [side, side], fill: 1}
+      b: {like: a, fill: 1}
+      c: {type: f32, shape: [side, side]}
+    launches:
+      - {kernel: gemm, grid: [side // 32, side // 32], block: 128, args: [side, a, b, c]}
+    expect:
+      c: {fill: side}
