@@ -81,7 +81,7 @@ def main() -> None:
                 page = browser.new_page(bypass_csp=True)
                 page.set_default_timeout(300_000)
                 page.goto(address)
-                page.get_by_text("Run all").click()
+                page.get_by_role("button", name="Run all").click()
                 page.get_by_text("2 of 2 cases need attention").wait_for()
                 columns = [times_for(page, size) for size in SIZES]
             finally:

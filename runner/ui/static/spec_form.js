@@ -18,7 +18,23 @@ const atPath = (element, path) => {
   element.append(make("div", "mistakes"));
   return element;
 };
-const removeButton = (name, path, edit) => button("×", () => edit("remove", path), "quiet remove", { ariaLabel: `Remove ${name}`, title: `Remove ${name}` });
+
+/** Afterwards the focus goes to a field, so that a second Enter removes nothing more. */
+function removeButton(name, path, edit) {
+  const remove = () => edit("remove", path).then(() => placeOf(document, path)?.querySelector("input")?.focus({ preventScroll: true }));
+  return button("×", remove, "quiet remove", { ariaLabel: `Remove ${name}`, title: `Remove ${name}` });
+}
+
+/** An arrow key opens the list, since by itself it would add the first key at once. */
+function keyList(options, addKey, ariaLabel) {
+  const list = select([["", "Add a key…"], ...options], "", addKey, ariaLabel);
+  list.onkeydown = (event) => {
+    if (!event.key.startsWith("Arrow")) return;
+    event.preventDefault();
+    list.showPicker();
+  };
+  return list;
+}
 
 function drawField(field, group, edit, isRemovable) {
   const name = `${group.name} ${field.label}`.trim();
@@ -40,7 +56,7 @@ function drawGroup(group, section, edit) {
     "title",
     make("b", "", group.name),
     group.tolerance && toleranceSelect(group.tolerance, group.name, (choice) => edit("tolerance", group.path, choice)),
-    moreKeys.length && select([["", "Add a key…"], ...moreKeys], "", addKey, `Add a key to ${group.name}`),
+    moreKeys.length && keyList(moreKeys, addKey, `Add a key to ${group.name}`),
     isRemovable && removeButton(group.name, group.path, edit),
   );
   const canGo = (field) => field.label && group.fields.length > 1 && typeof field.path.at(-1) === "string";
