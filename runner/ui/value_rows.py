@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import NonNegativeInt
-from starlette.responses import FileResponse, Response
+from starlette.responses import FileResponse, Response, StreamingResponse
 
 from specrun.checks.diagnostics.thumbnail import Thumbnail
 from specrun.checks.outputs.chunked_arrays import HostArray
@@ -75,8 +75,12 @@ def picture(
 def workbook(results: list[StoredResult]) -> Response:
     for file in (table.file for result in results for table in result.tables if table.file):
         inside(file)
-    report = xlsx_report(RunResult(None, tuple(result.as_case_result() for result in results)))
-    return Response(report, 200, {"Content-Disposition": 'attachment; filename="results.xlsx"'}, _XLSX)
+    run = RunResult(None, tuple(result.as_case_result() for result in results))
+    # The headers go out before the workbook is written, so the browser shows that a long download has begun.
+    content = map(xlsx_report, [run])
+    return StreamingResponse(
+        content, 200, {"Content-Disposition": 'attachment; filename="results.xlsx"'}, _XLSX
+    )
 
 
 def _table(spec: str, case_id: str, number: int) -> ValueTable:
