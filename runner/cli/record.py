@@ -14,7 +14,7 @@ RECORD_CONTEXT = {"allow_interspersed_args": False}
 
 
 def record(
-    command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...", help="The program to run.")],
+    command: Annotated[list[str], typer.Argument(metavar="COMMAND", help="The program to run, after `--`.")],
     folder: Annotated[
         Path | None, typer.Option("-o", "--output", metavar="DIR", help="The folder for the specs.")
     ] = None,

@@ -15,7 +15,8 @@ from collections.abc import Iterator
 from types import FrameType
 from typing import Any
 
-_NOT_OPTIONS = ("debug", "instrumentation_mode")
+# Triton adds these to every call's options. They are kept only if they are turned on.
+_NOT_OPTIONS = ("debug", "instrumentation_mode", "fpsan_homomorphic_casts")
 
 
 def write_description(path: str, symbol: str, addresses: list[int]) -> None:
