@@ -115,3 +115,11 @@ def test_a_timeout_names_the_loop_that_the_wide_engine_was_in(plan_of):
     (finding,) = run(plan_of(example), WatchedDevice("wide", cores=2)).findings
     assert (finding.kind, {finding.position.line}) == ("timeout", example.marked())
     assert finding.block[0] == 500
+
+
+@pytest.mark.parametrize(("last", "kinds"), [("i", []), ("i ^ 1", ["race"])])
+def test_a_block_that_touches_much_memory_remembers_its_first_access(plan_of, last, kinds):
+    body = f"for (int at = t; at < 1 << 18; at += 64) y[at] = 2;\nif (y[{last}] != 2) y[i] = 0;"
+    compared = at_both_widths(plan_of(kernel(body, 2, "grid: 1, block: 64", shape=1 << 18)))
+    assert [finding.kind for finding in compared.result.findings] == kinds
+    assert compared.wide_launches == (not kinds)

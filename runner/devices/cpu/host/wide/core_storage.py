@@ -24,7 +24,7 @@ from specrun.devices.cpu.runtime.wide.cores import (
     WideLaunch,
     WideWarp,
 )
-from specrun.devices.cpu.runtime.wide.records import LINE_SIZE
+from specrun.devices.cpu.runtime.wide.records import FIRST_DIRECTORY_BITS, LINE_SIZE
 from specrun.dtypes import round_up
 from specrun.plan.model import Dim3
 from specrun.target import WARP_SIZE
@@ -98,8 +98,10 @@ class CoreStorage:
         core = self.core
         if line_count > self._line_count:
             self._line_count = line_count
-            self._line_pages = HostPages(line_count * (LINE_SIZE + 4) + CACHE_LINE)
+            most_buckets = max(2 * line_count, 1 << FIRST_DIRECTORY_BITS)
+            self._line_pages = HostPages(line_count * LINE_SIZE + 8 * most_buckets + CACHE_LINE)
             core.lines, core.most_lines = round_up(self._line_pages.address, CACHE_LINE), 0
-            core.directory = U32Array(core.lines + line_count * LINE_SIZE)
+            core.directory = I64Array(core.lines + line_count * LINE_SIZE)
+            core.directory_bits = FIRST_DIRECTORY_BITS
         core.grid, core.fuel = grid, FUEL
         core.refills = core.sampled_lanes = 0

@@ -48,6 +48,7 @@ class Line(NativeStruct):
     """
 
     number: int
+    next: Line  # In its bucket of the directory.
     written: int
     read: int
     updated: int  # By atomics.
@@ -123,7 +124,8 @@ class Core(NativeStruct):
     lines: Fixed[int]  # The lines that the block has touched.
     line_count: int
     most_lines: int
-    directory: Fixed[U32Array]  # For each line of the launch, 1 + its index in `lines`, or 0.
+    directory: Fixed[I64Array]  # A hash table of those lines, by their numbers.
+    directory_bits: int
 
     stamp: int  # The stamp of the current warp's lane 0.
     last_barrier: int

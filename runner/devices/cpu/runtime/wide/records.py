@@ -10,7 +10,15 @@ from __future__ import annotations
 
 from specrun.devices.cpu.codegen.ir import I32, PTR, FunctionBuilder, Value
 from specrun.devices.cpu.codegen.native import U32Array, inlined, native
-from specrun.devices.cpu.codegen.primitives import Primitive, atomic_or, fill, lowest_bit, lshr, rarely
+from specrun.devices.cpu.codegen.primitives import (
+    Primitive,
+    atomic_or,
+    compare_and_swap,
+    fill,
+    lowest_bit,
+    lshr,
+    rarely,
+)
 from specrun.devices.cpu.runtime.check.rules import is_ordered
 from specrun.devices.cpu.runtime.state import FLAGS, HAS_SECOND, LANE_SHIFT, TICK
 from specrun.devices.cpu.runtime.wide.cores import ALL_LANES, Core, Line
@@ -20,6 +28,7 @@ LINE_SHIFT = 5
 _STAMPS_SIZE = 4 * WARP_SIZE
 _HEADER_SIZE = 64
 LINE_SIZE = _HEADER_SIZE + 2 * _STAMPS_SIZE
+FIRST_DIRECTORY_BITS, _SPREAD = 10, 0x9E3779B1
 # Stamps stay below this, because vectors compare signed 32-bit numbers fastest.
 LAST_WIDE_STAMP = (1 << 31) - (TICK << 8)
 
@@ -35,16 +44,45 @@ def reads_of(line: Line) -> U32Array:
 
 
 @inlined
+def _nth_line(core: Core, index: int) -> Line:
+    return Line(core.lines + index * LINE_SIZE)
+
+
+@inlined
+def _bucket_of(core: Core, number: int) -> int:
+    """Hash a line's number. Neighbours stay close, and a stride that is a power of two is spread out."""
+    return number + lshr(number, core.directory_bits) * _SPREAD & (1 << core.directory_bits) - 1
+
+
+@inlined
+def _enter(core: Core, line: Line) -> None:
+    bucket = _bucket_of(core, line.number)
+    line.next, core.directory[bucket] = Line(core.directory[bucket]), line.address
+
+
+@native
+def _grow_directory(core: Core) -> None:
+    fill(core.directory, 0, 8 << core.directory_bits)
+    core.directory_bits += 1
+    for index in range(core.line_count):
+        _enter(core, _nth_line(core, index))
+
+
+@inlined
 def line_at(core: Core, number: int) -> Line:
     """Return the block's record of a line, or start one. Any old stamps in a new one predate the block."""
-    place = core.directory[number]
-    if place:
-        return Line(core.lines + (place - 1) * LINE_SIZE)
-    line = Line(core.lines + core.line_count * LINE_SIZE)
+    line = Line(core.directory[_bucket_of(core, number)])
+    while line:
+        if line.number == number:
+            return line
+        line = line.next
+    if rarely(lshr(core.line_count, core.directory_bits)):
+        _grow_directory(core)
+    line = _nth_line(core, core.line_count)
     core.line_count += 1
-    core.directory[number] = core.line_count
     line.number = number
     line.written = line.read = line.updated = line.in_flight = 0
+    _enter(core, line)
     return line
 
 
@@ -163,13 +201,17 @@ def claim_lines(core: Core) -> None:
     """
     grid = core.grid
     for index in range(core.line_count):
-        line = Line(core.lines + index * LINE_SIZE)
-        core.directory[line.number] = 0
+        line = _nth_line(core, index)
+        core.directory[_bucket_of(core, line.number)] = 0
         if line.number < grid.shared_lines:
             continue
         written = line.written | line.updated & line.read
         claim = (written | line.updated) << WARP_SIZE | (line.read | line.updated) & ~written
-        earlier = atomic_or(grid.claims.address + 8 * line.number, claim)
+        place = grid.claims.address + 8 * line.number
+        # An atomic `or` reads first. On a fresh page that makes a second fault, which interrupts every core.
+        if not compare_and_swap(place, 0, claim):
+            continue
+        earlier = atomic_or(place, claim)
         if rarely(_either_half(earlier) & _either_half(claim) & (written | _either_half(earlier ^ claim))):
             grid.has_given_up = True
     core.most_lines, core.line_count = max(core.most_lines, core.line_count), 0
