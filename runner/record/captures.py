@@ -36,7 +36,7 @@ class PythonArray:
 
 
 @dataclass(frozen=True)
-class Region:
+class CapturedRegion:
     """A stretch of device memory that a launch can reach: one allocation, or a module's `variable`.
 
     `arrays` are stored in it. `has_pointers` means that it contains addresses of other GPU memory.
@@ -109,7 +109,7 @@ class CapturedLaunch:
     cooperative: bool
     stack: int
     parameters: tuple[bytes, ...]
-    regions: tuple[Region, ...] = ()
+    regions: tuple[CapturedRegion, ...] = ()
     tensor_maps: tuple[CapturedTensorMap, ...] = ()
     host_addresses: tuple[int, ...] = ()
     triton: TritonCall | None = None

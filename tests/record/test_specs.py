@@ -16,7 +16,7 @@ import specrun
 from specrun.dtypes import SCALARS, c_array, lay_out
 from specrun.kernels.module import ModuleSource, Parameter, pointer_type
 from specrun.record import report
-from specrun.record.captures import Region, launches_in
+from specrun.record.captures import CapturedRegion, launches_in
 from specrun.record.specs.buffers import describe_buffer
 from specrun.record.specs.code import KernelCode, base_name
 from specrun.record.specs.drafting import DraftChoices, SpecInputs, draft_spec
@@ -274,7 +274,7 @@ def test_no_file_in_the_folder_is_overwritten(workspace, tmp_path):
 
 
 def test_numbers_that_spell_an_address_are_not_taken_for_pointers():
-    region = Region(1 << 40, 64, has_pointers=True)
+    region = CapturedRegion(1 << 40, 64, has_pointers=True)
     uses = {name: [PointerUse(1 << 40, "x", pointee=SCALARS.get(name))] for name in ("i32", "i64", "unknown")}
     found = {name: describe_buffer("x", 0, region, each, None).has_pointers for name, each in uses.items()}
     assert found == {"i32": False, "i64": True, "unknown": True}

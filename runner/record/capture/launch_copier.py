@@ -13,7 +13,7 @@ from specrun.record.capture.launch_calls import LaunchCall, find_tensor_maps, re
 from specrun.record.capture.memory import copy_region, has_pointers, regions_of, sort_addresses
 from specrun.record.capture.modules import ProgramKernel
 from specrun.record.capture.python_objects import python_objects
-from specrun.record.captures import CapturedLaunch, LaunchFolder, Region, Unrecordable, words_of
+from specrun.record.captures import CapturedLaunch, CapturedRegion, LaunchFolder, Unrecordable, words_of
 from specrun.target import format_size
 
 # CUdevice_attribute, CUlimit and CUstreamCaptureMode.
@@ -101,13 +101,15 @@ class LaunchCopier:
                     regions[index] = replace(region, has_pointers=has_pointers(self._thread, region, after))
         return replace(launch, regions=tuple(regions))
 
-    def _variables(self, module: int, symbols: Mapping[str, bytes]) -> Iterator[Region]:
+    def _variables(self, module: int, symbols: Mapping[str, bytes]) -> Iterator[CapturedRegion]:
         for symbol in symbols:
             address, size = bytearray(8), bytearray(8)
             if not self._thread.status_of("cuModuleGetGlobal_v2", address, size, module, symbol.encode()):
-                yield Region(int.from_bytes(address, "little"), int.from_bytes(size, "little"), symbol)
+                yield CapturedRegion(
+                    int.from_bytes(address, "little"), int.from_bytes(size, "little"), symbol
+                )
 
-    def _with_regions(self, launch: CapturedLaunch, variables: list[Region]) -> CapturedLaunch:
+    def _with_regions(self, launch: CapturedLaunch, variables: list[CapturedRegion]) -> CapturedLaunch:
         words = (word for parameter in launch.parameters for word in words_of(parameter).values())
         on_device, on_host = sort_addresses(self._thread, words)
         objects = python_objects(self._thread, launch.symbol, on_device, self._folder.path)

@@ -11,7 +11,7 @@ import numpy as np
 from specrun.dtypes import find_type
 from specrun.record.capture.injection import StoppedThread
 from specrun.record.capture.python_objects import MemoryRange, PythonObjects
-from specrun.record.captures import POINTER_SIZE, PythonArray, Region
+from specrun.record.captures import POINTER_SIZE, CapturedRegion, PythonArray
 
 # CUpointer_attribute and CUmemorytype.
 _MEMORY_TYPE, _IS_MANAGED, _HOST = 2, 8, 1
@@ -37,15 +37,15 @@ def sort_addresses(thread: StoppedThread, words: Iterable[int]) -> tuple[list[in
 
 def regions_of(
     thread: StoppedThread, addresses: Sequence[int], objects: PythonObjects, max_size: int
-) -> list[Region]:
+) -> list[CapturedRegion]:
     """The regions that contain these addresses. Two addresses in one allocation share a region."""
     ranges = sorted(filter(None, (_range_of(thread, address, objects, max_size) for address in addresses)))
-    merged: list[Region] = []
+    merged: list[CapturedRegion] = []
     for start, size in ranges:
         if merged and start in merged[-1]:
             merged[-1] = replace(merged[-1], size=max(merged[-1].size, start + size - merged[-1].address))
         else:
-            merged.append(Region(start, size))
+            merged.append(CapturedRegion(start, size))
     arrays = dict.fromkeys(each.array for each in objects.arrays)
     return [
         replace(region, arrays=tuple(array for array in arrays if array.address in region))
@@ -83,7 +83,7 @@ def _reach(array: PythonArray) -> int:
     return dtype.size * (1 + sum((n - 1) * step for n, step in zip(array.shape, array.strides, strict=True)))
 
 
-def copy_region(thread: StoppedThread, region: Region, path: Path) -> None:
+def copy_region(thread: StoppedThread, region: CapturedRegion, path: Path) -> None:
     with path.open("wb") as file:
         for start in range(0, region.size, _CHUNK):
             chunk = bytearray(min(_CHUNK, region.size - start))
@@ -92,7 +92,7 @@ def copy_region(thread: StoppedThread, region: Region, path: Path) -> None:
             file.write(chunk)
 
 
-def has_pointers(thread: StoppedThread, region: Region, path: Path) -> bool:
+def has_pointers(thread: StoppedThread, region: CapturedRegion, path: Path) -> bool:
     """Whether a region's contents have addresses that the driver knows. Those nearest to it are tried."""
     words = np.fromfile(path, "<i8", min(region.size, _SEARCHED_BYTES) // POINTER_SIZE)
     words = np.unique(words[(words >= _LOWEST_ADDRESS) & (words < _HIGHEST_ADDRESS)])

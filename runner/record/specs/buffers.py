@@ -23,7 +23,7 @@ from specrun.dtypes import (
     leaves,
 )
 from specrun.plan.type_checks import element_mismatch
-from specrun.record.captures import Region
+from specrun.record.captures import CapturedRegion
 from specrun.record.specs.pointers import PointerUse, TensorMapUse
 
 # What cudaMalloc guarantees, and so the most that a kernel can count on.
@@ -40,7 +40,7 @@ class RecordedBuffer:
 
     name: str
     index: int
-    region: Region
+    region: CapturedRegion
     type: Scalar | Struct
     shape: tuple[int, ...]
     is_guess: bool
@@ -86,7 +86,7 @@ class RecordedBuffer:
 
 
 def describe_buffer(
-    name: str, index: int, region: Region, uses: Sequence[PointerUse], declared: DType | None
+    name: str, index: int, region: CapturedRegion, uses: Sequence[PointerUse], declared: DType | None
 ) -> RecordedBuffer:
     """`declared` is the type of the variable that the region is. A region of unknown type gets raw words."""
     known = next((each for each in _likely_types(region, uses, declared) if _fits(each, region, uses)), None)
@@ -113,7 +113,7 @@ def with_guessed_type(
 
 
 def _likely_types(
-    region: Region, uses: Sequence[PointerUse], declared: DType | None
+    region: CapturedRegion, uses: Sequence[PointerUse], declared: DType | None
 ) -> Iterator[Scalar | Struct]:
     """The types on which all arrays, or all pointers, agree. Kernels often read halves as wider words."""
     arrays = {find_type(array.type) for array in region.arrays}
@@ -131,7 +131,7 @@ def _suits_map(dtype: DType, element: Scalar) -> bool:
     return TENSOR_MAP_TYPES.get(dtype.name) == TENSOR_MAP_TYPES.get(element.name)
 
 
-def _fits(dtype: DType, region: Region, uses: Sequence[PointerUse], exactly: bool = False) -> bool:
+def _fits(dtype: DType, region: CapturedRegion, uses: Sequence[PointerUse], exactly: bool = False) -> bool:
     """Whether every pointer is at an element of this type, and a spec can describe the type."""
     starts = [use.address - region.address for use in uses] + [region.size] * exactly
     is_plain = not any(scalar.kind == "ptr" or scalar.name in QUANTIZED for _, scalar in leaves(dtype))
@@ -149,7 +149,7 @@ def _has_c_layout(dtype: DType) -> bool:
 
 
 def _shape(
-    region: Region, uses: Sequence[PointerUse], dtype: DType, declared: DType | None
+    region: CapturedRegion, uses: Sequence[PointerUse], dtype: DType, declared: DType | None
 ) -> tuple[int, ...]:
     """The shape of a tensor that fills the region, with its axes in memory's order, or else a flat one."""
     count = region.size // dtype.size
