@@ -1,5 +1,8 @@
 description: A bitonic sort as nested loops of launches, checked after each merge.
 params: {levels: 9, n: 2 ** levels}
+vary:
+  levels: {min: 7, max: 10}
+  keys: {min: -2 ** 31, max: 2 ** 31 - 1}
 modules:
   main: {file: kernels/bitonic_sort.cu}
 buffers:

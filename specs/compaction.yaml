@@ -1,5 +1,9 @@
 description: Stream compaction, whose output has no fixed order and fills only part of its buffer.
 params: {n: 3001, threshold: 10}
+vary:
+  n: {min: 0, max: 5000}
+  threshold: {min: -50, max: 50}
+  x: {min: -50, max: 50}
 modules:
   main: {file: kernels/compaction.cu}
 buffers:

@@ -1,5 +1,9 @@
 description: A 1D convolution whose taps lie in constant memory.
 params: {n: 777}
+vary:
+  n: {min: 7, max: 2000}
+  taps: {min: -1, max: 1}
+  signal: {min: -1000, max: 1000}
 modules:
   main: {file: kernels/convolution.cu}
 buffers:

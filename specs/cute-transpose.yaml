@@ -1,6 +1,8 @@
 description: A CuTe kernel. Its layouts are written in C++, and its template arguments are deduced from them.
 requires: {packages: nvidia-cutlass}
 params: {m: 32, n: 48}
+vary:
+  x: {min: -1e30, max: 1e30, nan: true, inf: true}
 modules:
   main: {file: kernels/cute_copy.cu}
 buffers:

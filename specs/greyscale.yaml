@@ -2,6 +2,8 @@ description: Turns a colour picture grey, and compares it with what an image lib
 let:
   height: colour.shape[0]
   width: colour.shape[1]
+vary:
+  colour: {min: 0, max: 255}
 modules:
   main: {file: kernels/greyscale.cu}
 buffers:

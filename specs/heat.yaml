@@ -1,5 +1,8 @@
 description: Twenty steps of diffusion in one cooperative launch, held to their recorded output.
 params: {n: 500}
+vary:
+  n: {min: 1, max: 600}
+  heat: {min: 0, max: 100}
 modules:
   main: {file: kernels/heat.cu}
 buffers:

@@ -5,6 +5,9 @@ cases:
   - name: all in one bin
     buffers:
       data: {type: u8, shape: n, fill: 255}
+vary:
+  n: {min: 0, max: 20000}
+  data: {min: 0, max: 255}
 modules:
   main: {file: kernels/histogram.cu}
 buffers:

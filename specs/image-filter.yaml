@@ -1,4 +1,6 @@
 description: Sharpens a picture, reading it through a texture and writing it through a surface.
+vary:
+  photo: {min: 0, max: 255}
 modules:
   main: {file: kernels/sharpen.cu}
 let:

@@ -2,6 +2,12 @@ description: Layer normalisation of half-precision rows, with arguments by name.
 params: {rows: 6, epsilon: 0.05}
 matrix:
   width: [7, 300]
+vary:
+  rows: {min: 1, max: 8}
+  width: {min: 1, max: 600}
+  x: {min: -1000, max: 1000}
+  gain: {min: -2, max: 2}
+  bias: {min: -2, max: 2}
 modules:
   main: {file: kernels/layer_norm.cu}
 buffers:

@@ -1,5 +1,8 @@
 description: An image that no formula gives, held to its recorded output.
 params: {width: 90, height: 60}
+vary:
+  width: {min: 1, max: 100}
+  height: {min: 1, max: 70}
 modules:
   main: {file: kernels/mandelbrot.cu}
 buffers:

@@ -4,6 +4,12 @@ matrix:
 cases:
   - {name: whole tiles, params: {rows: 32, inner: 48, columns: 16}}
   - {name: ragged, params: {rows: 37, inner: 53, columns: 19}}
+vary:
+  rows: {min: 1, max: 50}
+  inner: {min: 0, max: 100}
+  columns: {min: 1, max: 50}
+  a: {min: -100, max: 100}
+  b: {min: -100, max: 100}
 modules:
   main:
     file: kernels/matmul.cu

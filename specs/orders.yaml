@@ -1,6 +1,9 @@
 description: Order totals from a spreadsheet, with a row of units, categories, two tax rates and a total.
 params:
   tax: {file: data/orders.csv, column: Tax (%), scale: 0.01}
+vary:
+  zone: [0, 1, 2]
+  price: {min: -1e6, max: 1e6}
 modules:
   main: {file: kernels/orders.cu}
 buffers:

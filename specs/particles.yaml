@@ -3,6 +3,13 @@ params: {n: 300, dt: 0.25, force: [1.5, -9.8, 3]}
 types:
   Particle: {alive: u8, mass: f64, position: f32x3, velocity: f32x3}
   Step: {force: f32x3, seconds: f32}
+vary:
+  n: {min: 0, max: 1000}
+  dt: {min: 0.0, max: 1.0}
+  p.alive: [0, 1]
+  p.mass: {min: 0.01, max: 100}
+  p.position: {min: -1000, max: 1000}
+  p.velocity: {min: -1000, max: 1000}
 modules:
   main: {file: kernels/particles.cu}
 buffers:

@@ -1,5 +1,8 @@
 description: A kernel in hand-written PTX, which counts the bits of each word.
 params: {n: 100}
+vary:
+  n: {min: 1, max: 1024}
+  words: {min: 0, max: 2 ** 32 - 1}
 modules:
   main:
     ptx: |

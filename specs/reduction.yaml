@@ -3,6 +3,9 @@ matrix:
   T: [int, double]
   block: [64, 1024]
   n: [1, 20011]
+vary:
+  n: {min: 0, max: 30000}
+  x: {min: -1000, max: 1000}
 modules:
   main: {file: kernels/reduction.cu}
 buffers:

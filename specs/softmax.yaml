@@ -6,6 +6,10 @@ cases:
   - {name: ordinary}
   - {name: huge logits, params: {spread: 1000, rows: 200}}
   - {name: far below zero, params: {centre: -200}}
+vary:
+  rows: {min: 1, max: 10}
+  columns: {min: 1, max: 1000}
+  x: {min: -1e4, max: 1e4}
 modules:
   main: {file: kernels/softmax.cu}
 buffers:

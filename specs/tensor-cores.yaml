@@ -1,5 +1,11 @@
 description: A half-precision matrix product on tensor cores.
 params: {rows: 32, inner: 64, columns: 48}
+vary:
+  rows: {min: 16, max: 64, multiple_of: 16}
+  inner: {min: 16, max: 256, multiple_of: 16}
+  columns: {min: 16, max: 64, multiple_of: 16}
+  a: {min: -100, max: 100}
+  b: {min: -100, max: 100}
 modules:
   main: {file: kernels/tensor_cores.cu}
 buffers:

@@ -3,6 +3,10 @@ params: {rows: 5, width: 100}
 cases:
   - {name: float, params: {T: f32, scalar_t: float}}
   - {name: half, params: {T: f16, scalar_t: "at::Half"}}
+vary:
+  rows: {min: 1, max: 8}
+  width: {min: 1, max: 300}
+  x: {min: -100, max: 100}
 modules:
   main: {file: kernels/torch_extension.cu}
 buffers:

@@ -4,6 +4,10 @@ requires: {packages: triton, allow_python: true}
 params: {rows: 6, eps: 1e-6}
 # Triton compiles other code for a size that is a multiple of 16.
 matrix: {columns: [300, 1024]}
+vary:
+  rows: {min: 1, max: 8}
+  columns: {min: 1, max: 1100}
+  x: {min: -1000, max: 1000}
 modules:
   main: {file: kernels/rms_norm.py}
 buffers:

@@ -1,6 +1,8 @@
 description: Tests a __device__ function with no kernel written for it.
 matrix:
   beta: [0.5, 4]
+vary:
+  x: {min: -20, max: 40}
 modules:
   main:
     template: function

@@ -1,4 +1,6 @@
 description: The brightness of an image's pixels, counted in 16 bins.
+vary:
+  pixels: {min: 0, max: 255}
 modules:
   main:
     template: histogram

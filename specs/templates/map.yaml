@@ -1,6 +1,9 @@
 description: GELU over a matrix with a bias for each column, written as a formula.
 matrix:
   T: [f16, f32]
+vary:
+  x: {min: -100, max: 100}
+  bias: {min: -10, max: 10}
 modules:
   main:
     template: map

@@ -1,4 +1,7 @@
 description: Half-precision matrices multiplied into f32, at sizes that fill no tile.
+vary:
+  a: {min: -100, max: 100}
+  b: {min: -100, max: 100}
 modules:
   main:
     template: matmul

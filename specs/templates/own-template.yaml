@@ -1,4 +1,6 @@
 description: A template of one's own, with settings and a launch like a built-in one's.
+vary:
+  x: {min: -1000, max: 1000}
 modules:
   main:
     template: polynomial.cu.j2

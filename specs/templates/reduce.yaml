@@ -1,6 +1,9 @@
 description: Holds a hand-written kernel to the built-in reduction.
 matrix:
   n: [1, 1000, 100001]
+vary:
+  n: {min: 1, max: 20000}
+  x: {min: -2 ** 31, max: 2 ** 31 - 1}
 modules:
   trusted:
     template: reduce

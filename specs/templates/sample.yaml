@@ -1,4 +1,6 @@
 description: Bilinear fetches at the centre of a pixel, between pixels, and beyond the edge.
+vary:
+  points: {min: -10, max: 10}
 modules:
   main:
     template: sample

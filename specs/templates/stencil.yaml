@@ -1,5 +1,7 @@
 description: One step of heat flow on a plate whose edges wrap round.
 params: {rate: 0.2}
+vary:
+  heat: {min: 0, max: 1000}
 modules:
   main:
     template: stencil

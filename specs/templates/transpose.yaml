@@ -1,6 +1,8 @@
 description: A transpose moves every bit as it is.
 matrix:
   T: [u8, f32, f64]
+vary:
+  x: {min: 0, max: 255}
 modules:
   main:
     template: transpose
