@@ -17,7 +17,7 @@ from specrun.resources import TEMPLATES
 from specrun.results import Position
 
 # Lines that do not count: an assertion is a check itself, and a brace is not code.
-_NO_WORK = re.compile(r"\s*(assert\b.*|[{}\s;]*(//.*)?)", re.DOTALL)
+_NO_WORK = re.compile(r"\s*((assert|[A-Z_]*ASSERT)\b.*|[{}\s;]*(//.*)?)", re.DOTALL)
 
 
 class KernelSources:

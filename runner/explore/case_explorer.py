@@ -12,7 +12,6 @@ from specrun.explore import remarks
 from specrun.explore.entries import CaseEntry
 from specrun.explore.inputs.aims import Aims
 from specrun.explore.inputs.drawing import InputDrawer
-from specrun.explore.inputs.nodes import WrittenNodes
 from specrun.explore.inputs.space import InputSpace
 from specrun.explore.search import Search, SearchLog
 from specrun.explore.shrinking import Shrinker
@@ -38,7 +37,7 @@ class CaseExplorer:
     ) -> None:
         self._context, self._case, self._written = context, case, written
         self._seed, self._orders = f"{seed} {case.id}", context.settings.orders
-        self._space = InputSpace(case, plan.dataset, context.settings.case_filter.sets, WrittenNodes())
+        self._space = InputSpace(case, plan.dataset, context.settings.case_filter.sets)
         own_bytes = sum(item.nbytes for item in plan.dataset.items.values())
         self._runner = TryRunner(context, self._space, own_bytes)
         self.entry: CaseEntry | None = None
@@ -59,7 +58,10 @@ class CaseExplorer:
         shrinkers = (self._shrinker(aims, failure) for failure in search.failures(first))
         for shrinker in shrinkers:
             is_smallest = shrinker.shrink()
+            had_timed_out = shrinker.best.has_timed_out
             if self._is_confirmed(shrinker, search.log):
+                if had_timed_out and not shrinker.best.has_timed_out:
+                    is_smallest = shrinker.shrink_again()
                 result = self._found(shrinker, search.log, is_smallest)
                 break
         else:
@@ -124,6 +126,7 @@ class CaseExplorer:
         if errors := self._spec_errors(log):
             return replace(written, status="error", findings=errors, exploration=tries)
         notes = [*written.notes, *([remarks.ONLY_ROUNDING] if failures else [])]
+        notes += remarks.about_held(self._space.held)
         notes += (
             [*self._about_answers(), *remarks.about_search(log)]
             if self._space.names

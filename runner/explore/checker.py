@@ -12,13 +12,14 @@ from typing import ClassVar
 
 from specrun.checks.checker import Checker, CheckKey, CheckResult
 from specrun.checks.comparison.compare import Comparison
+from specrun.checks.expected.expected_values import expected_arrays
 from specrun.checks.kinds.expectation import compare, mismatches
 from specrun.checks.outputs.chunked_arrays import ChunkedArray, HostArray, IndexSet
 from specrun.checks.outputs.snapshot import BufferView, Snapshot
 from specrun.data.recipes import ArrayRecipe
 from specrun.explore.rounding.assertions import could_be_true
 from specrun.explore.rounding.mismatches import size_may_differ, without_explained
-from specrun.explore.rounding.perturbations import Perturbation, perturbations
+from specrun.explore.rounding.perturbations import FastMath, Perturbation, perturbations
 from specrun.explore.rounding.references import (
     Reference,
     Values,
@@ -47,7 +48,7 @@ class TryMemory:
     """
 
     allow: frozenset[str]
-    uses_tf32: bool
+    math: FastMath
     first_results: dict[_Place, list[ChunkedArray]] = field(default_factory=dict)
     reruns_needed: dict[Perturbation, dict[str, ArrayRecipe]] = field(default_factory=dict)
     rerun_results: dict[tuple[_Place, Perturbation], list[Values]] = field(default_factory=dict)
@@ -63,7 +64,7 @@ class TryChecker(Checker):
 
     def _check_assertion(self, check: Assertion, snapshot: Snapshot) -> list[Finding]:
         findings = super()._check_assertion(check, snapshot)
-        return [] if findings and could_be_true(check, snapshot, self.memory.uses_tf32) else findings
+        return [] if findings and could_be_true(check, snapshot, self.memory.math) else findings
 
     def _compare(
         self,
@@ -74,14 +75,19 @@ class TryChecker(Checker):
         ignored: Mapping[str, IndexSet],
     ) -> list[Comparison]:
         try:
-            comparisons = super()._compare(check, label, target, snapshot, ignored)
+            expected = expected_arrays(check, target, snapshot)
+            comparisons = compare(check, target, expected, snapshot, ignored, must_change=False)
         except Problem as problem:
             is_size = problem.findings[0].kind == "mismatch"
-            reference = reference_for(check, target, snapshot, self.memory.uses_tf32) if is_size else None
+            reference = reference_for(check, target, snapshot, self.memory.math) if is_size else None
             if reference and size_may_differ(reference):
                 return []
             raise
-        return list(self._unexplained(check, label, target, snapshot, comparisons))
+        comparisons = list(self._unexplained(check, label, target, snapshot, comparisons))
+        if any(each.wrong for each in comparisons):
+            # If `apply` refuses the check for these inputs, because they change too little, so does a try.
+            compare(check, target, expected, snapshot, ignored)
+        return comparisons
 
     def _check_golden(
         self, check: Expectation, label: str, target: BufferView, snapshot: Snapshot
@@ -96,7 +102,7 @@ class TryChecker(Checker):
         title = f"`{target.name}` has another size in a second run"
         findings = [Finding("mismatch", title, check.position, buffer=check.target.name)]
         if first[0].shape == target.parts[0].values.shape:
-            comparisons = compare(check, target, first, snapshot, {})
+            comparisons = compare(check, target, first, snapshot, {}, must_change=False)
             comparisons = list(self._unexplained(check, label, target, snapshot, comparisons))
             findings = mismatches(check, comparisons, (), "different in a second run")
         return [replace(each, kind="nondeterministic", mend=_VARIES) for each in findings], [], False
@@ -112,7 +118,7 @@ class TryChecker(Checker):
         for number, comparison in enumerate(comparisons):
             reference = None
             if comparison.wrong and not isinstance(check.expected, Golden | SameAs):
-                reference = reference_for(check, target, snapshot, self.memory.uses_tf32)
+                reference = reference_for(check, target, snapshot, self.memory.math)
             elif comparison.wrong and comparison.rule.scalar.is_float and not check.any_order:
                 reference = self._rerun_reference(
                     (label, check.position), target, snapshot, comparison, number
@@ -123,7 +129,7 @@ class TryChecker(Checker):
         self, place: _Place, target: BufferView, snapshot: Snapshot, comparison: Comparison, number: int
     ) -> Reference:
         memory, inputs = self.memory, list(float_inputs(snapshot))
-        precision = precision_for(target, snapshot, memory.uses_tf32)
+        precision = precision_for(target, snapshot, memory.math)
         for each in islice(perturbations(precision, inputs), _RERUNS if inputs else 0):
             if each not in memory.reruns_needed:
                 memory.reruns_needed[each] = perturbed_recipes(snapshot, each)

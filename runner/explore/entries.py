@@ -18,7 +18,8 @@ from specrun.spec.case import Case
 from specrun.spec.cases import load
 from specrun.spec.document.nodes import MapNode
 from specrun.spec.document.yaml_text import YamlText, flow_yaml
-from specrun.spec.files import documents_in, name_of, spec_of
+from specrun.spec.files import documents_in, spec_of
+from specrun.spec.models.sheet_keys import SheetParamSpec
 
 # A spec without `cases` has one case, which needs an entry of its own once there are others.
 _AS_WRITTEN = {"name": "as written"}
@@ -39,8 +40,7 @@ class CaseEntry:
     def of(cls, space: InputSpace, inputs: TryInputs, overridden: Collection[str]) -> CaseEntry:
         """The case's own entry, if it has one, with the try's params and data. `overridden` is from --set."""
         case, body = space.case, space.case.body
-        document, is_entry = _origin(case)
-        own = space.written.at(case.position) if is_entry else MapNode(case.position)
+        own = space.written.at(case.position) if space.origin.entry else MapNode(case.position)
         params = inputs.setting.case.params
         named = (*body.matrix, *overridden, *inputs.setting.params)
         declarations, outdated = space.declarations(inputs), space.answers.missing
@@ -61,10 +61,10 @@ class CaseEntry:
             for key, values in sections.items()
             if values
         }
-        keys = plain(changed(own, merged, ("name", "description", "matrix")))
+        keys = plain(changed(own, {**merged, **_row_condition(case)}, ("name", "description", "matrix")))
         assert isinstance(keys, dict)
         name = f"found {hashlib.sha256(flow_yaml(keys).encode()).hexdigest()[:6]}"
-        return cls(case.spec, document, {"name": name, **keys})
+        return cls(case.spec, space.origin.document, {"name": name, **keys})
 
     def keep(self) -> bool:
         """Add it to its spec, and return False if it is there already. Raises `Problem` or `OSError`."""
@@ -88,18 +88,15 @@ class CaseEntry:
         return True
 
 
+def _row_condition(case: Case) -> dict[str, str]:
+    """A param from a sheet's column chooses the rows, so the entry selects its value and does not set it."""
+    from_sheets = (name for name, param in case.body.params.items() if isinstance(param, SheetParamSpec))
+    values = {name: case.params[name] for name in from_sheets} if case.sheet_rows else {}
+    parts = [f"{name} == {value!r}" for name, value in values.items() if not isinstance(value, list)]
+    if parts and case.body.where_:
+        parts.append(f"({case.body.where_.text})")
+    return {"where": " and ".join(parts)} if parts else {}
+
+
 def _valid_cases(spec: str, text: str | None) -> int:
     return sum(not isinstance(case, CaseResult) for case in load(spec, {}, text))
-
-
-def _origin(case: Case) -> tuple[int, bool]:
-    """The number of the document that a case is from, and whether it is from an entry of `cases`."""
-    for number, document in enumerate(documents_in(case.spec)):
-        name = name_of(document, case.spec)
-        if document.at == case.position:
-            return number, False
-        if case.id.startswith(f"{name}[") and any(
-            each.at == case.position for each in spec_of(document).cases
-        ):
-            return number, True
-    raise mistake("the spec has changed since it was read", case.position, "Run the command again.")

@@ -30,6 +30,11 @@ def about_answers(answers: Answers, has_printed_lines: bool, sees_orders: bool) 
         yield "`expect_printed` was checked only for the case as it is written."
 
 
+def about_held(held: Mapping[str, str]) -> Iterator[str]:
+    for param, buffer in held.items():
+        yield f"`{param}` does not vary here, since this case gives `{buffer}` a fixed size."
+
+
 def about_search(log: SearchLog) -> Iterator[str]:
     if log.is_exhausted:
         yield "No more inputs were found that `vary` and `where` allow."

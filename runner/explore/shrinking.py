@@ -12,6 +12,7 @@ from specrun.data.declare import declare
 from specrun.data.domains import Domain
 from specrun.explore.inputs.aims import Aims
 from specrun.explore.inputs.drawing import InputDrawer
+from specrun.explore.inputs.patterns import constant
 from specrun.explore.inputs.space import InputSpace, TryInputs
 from specrun.explore.simpler import PatternValues, simpler_numbers, sizes_below, smaller_sizes
 from specrun.explore.tries import TryResult, TryRunner
@@ -60,6 +61,11 @@ class Shrinker:
                     pass
         self._shrink_orders()
         return self._effort > 0
+
+    def shrink_again(self) -> bool:
+        """Start anew, after `best` has turned out to fail in another way."""
+        self._known, self._effort = {self._inputs.key: self.best}, _SHRINKING_EFFORT
+        return self.shrink()
 
     def relevance(self) -> dict[str, bool]:
         """For each param and field that can change, whether the try passes with other values of it."""
@@ -151,7 +157,6 @@ class Shrinker:
             self._shrink_size(name, options)
 
     def _shrink_size(self, name: str, domain: Domain) -> None:
-
         def size() -> int:
             value = self._inputs.setting.params[name]
             assert isinstance(value, int)
@@ -165,6 +170,16 @@ class Shrinker:
         while take(sizes_below(size(), domain, self._aims.tiles)):
             take(smaller_sizes(size(), domain, aimed))
         self._take_first(self._with_other_data(name, smaller_sizes(size(), domain, aimed)))
+        if size() != domain.nearest(0):
+            nearer = {name: size() - (domain.step if size() > 0 else -domain.step)}
+            self._take_first(self._moved(nearer, each) for each in self._at_the_bounds())
+
+    def _at_the_bounds(self) -> Iterator[TryInputs]:
+        """An overflow needs the fewest values if they are all as large as they can be."""
+        inputs = self._inputs
+        for end in ("high", "low") if inputs.data else ():
+            data = {name: constant(getattr(inputs.fields[name].domain, end)) for name in inputs.data}
+            yield replace(inputs, data=data)
 
     def _with_other_data(self, name: str, sizes: list[int]) -> Iterator[TryInputs | None]:
         """Smaller sizes may fail only if the values that matter move, or with other data altogether."""

@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 from specrun.coverage.worker_task import ProbeOptions, ProbeOutcome, run_probed
 from specrun.data.contents import Contents
+from specrun.data.recipes import ArrayRecipe
 from specrun.devices.protocol import Device, SessionSettings
 from specrun.execute.case.plan_runner import OnLaunch, PlanRunner
 from specrun.execute.case.run_case import CaseOutcome, run_case
 from specrun.explore.checker import ResultRecorder, TryChecker, TryMemory
+from specrun.explore.rounding.perturbations import FastMath
 from specrun.plan.model import Launch, Plan
 
 
@@ -49,29 +53,28 @@ def run_try(device: Device, plan: Plan, options: ProbeOptions, on_launch: OnLaun
 
 
 def _checked(device: Device, plan: Plan, options: ProbeOptions, on_launch: OnLaunch) -> CaseOutcome:
-    uses_tf32 = any(".tf32" in ptx for ptx in {launch.module.ptx or "" for launch in plan.launches})
-    memory = TryMemory(plan.allow, uses_tf32)
+    memory = TryMemory(plan.allow, FastMath.of(frozenset(launch.module.ptx for launch in plan.launches)))
     checker_type = partial(TryChecker, memory=memory)
     outcome = run_case(device, plan, options, on_launch, checker_type)
     if outcome.fatal or outcome.result.status != "failed" or not memory.reruns_needed:
         return outcome
     for perturbation, recipes in memory.reruns_needed.items():
-        dataset = plan.dataset
-        buffers = {
-            name: replace(each, initial=recipes.get(name, each.initial))
-            for name, each in dataset.buffers.items()
-        }
-        arrays = {
-            name: replace(each, initial=recipes.get(name, each.initial))
-            for name, each in dataset.arrays.items()
-        }
-        moved = replace(plan, dataset=replace(dataset, buffers=buffers, arrays=arrays))
+        moved = _with_contents(plan, recipes)
         recorder = ResultRecorder(False, memory=memory, perturbation=perturbation)
-        if (
-            PlanRunner(device, moved, Contents(moved.dataset), on_launch)
-            .run(SessionSettings(), recorder)
-            .is_fatal
-        ):
+        record = PlanRunner(device, moved, Contents(moved.dataset), on_launch).run(
+            SessionSettings(), recorder
+        )
+        if record.is_fatal:
             return replace(outcome, fatal=True)
     memory.first_results.clear()
     return run_case(device, plan, options, on_launch, checker_type)
+
+
+def _with_contents(plan: Plan, recipes: Mapping[str, ArrayRecipe]) -> Plan:
+    def changed(items: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: replace(each, initial=recipes.get(name, each.initial)) for name, each in items.items()}
+
+    dataset = plan.dataset
+    return replace(
+        plan, dataset=replace(dataset, buffers=changed(dataset.buffers), arrays=changed(dataset.arrays))
+    )

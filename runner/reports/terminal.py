@@ -115,7 +115,7 @@ class Terminal:
         elif (first := self._first_with_the_same_faults(result)) != result.id and not self._verbose:
             heading = f"{self._paint('FAILED', 'red')} {one_line(result.id)}"
             self._write(f"{heading}: {title} (as in {one_line(first)} above)")
-        elif self._count(result.spec) > _MAX_FAILURES_IN_FULL and not self._verbose:
+        elif self._count(result.spec) > _MAX_FAILURES_IN_FULL and not (self._verbose or entry_lines(result)):
             self._write(f"{self._paint(result.status.upper(), 'red')} {one_line(result.id)}: {title}")
         else:
             lines = [self._renderer.case(result), *_notes(result), *entry_lines(result)]
@@ -126,7 +126,7 @@ class Terminal:
     def _first_with_the_same_faults(self, result: CaseResult) -> str:
         """The id of the first case that failed by the same faults and warnings, and by nothing else."""
         if result.exploration and result.exploration.entry:
-            return self._first_ids.setdefault((result.spec, result.exploration.entry), result.id)
+            return self._first_ids.setdefault((result.findings[0].cause, result.exploration.entry), result.id)
         if not all(finding.kind in FAULT_KINDS or finding.is_warning for finding in result.findings):
             return result.id
         return self._first_ids.setdefault(tuple(finding.cause for finding in result.findings), result.id)

@@ -27,12 +27,17 @@ def compare(
     expected: Sequence[ChunkedArray],
     snapshot: Snapshot,
     unwritten: Mapping[str, IndexSet],
+    must_change: bool = True,
 ) -> list[Comparison]:
-    """Compare each field of the target. The `unwritten` values are skipped: they have their own finding."""
+    """Compare each field of the target. The `unwritten` values are skipped: they have their own finding.
+
+    With `must_change`, it is an error if the expected change is too small to notice.
+    """
     initial: Sequence[ChunkedArray | None] = [None] * len(expected)
     if snapshot.items_by_name[check.target.name].initial and not isinstance(check.expected, Unchanged):
         initial = snapshot.initial_arrays(check.target.name, check.target, snapshot.scope_now(check.names))
-        check_that_it_can_fail(check, target, expected, initial, snapshot)
+        if must_change:
+            check_that_it_can_fail(check, target, expected, initial, snapshot)
     recipe = check.expected.recipe if isinstance(check.expected, ExpectedData) else None
     sheet = recipe if isinstance(recipe, SheetRecipe) and not check.any_order else None
     expected, rules = _aligned(check, target, [part.values for part in target.parts], expected, snapshot)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from typing import TypeVar
 
+from specrun.explore.inputs.dependencies import STORED, formulas_in, names_behind
 from specrun.formula.parsing.formula import Formula
 from specrun.spec.case import Case
 from specrun.spec.models.expectations import ExpectationSpec
@@ -13,7 +14,6 @@ from specrun.spec.models.spec import CaseBody
 
 _Owner = TypeVar("_Owner", CaseBody, LaunchSpec)
 
-_STORED = ("values", "file")
 TOLERANCES = ("rtol", "atol", "within", "ulp", "decimals", "exact", "order", "allow_mismatch")
 
 
@@ -21,14 +21,11 @@ class Answers:
     """Sorts the expectations of a case, given the names that vary."""
 
     def __init__(self, case: Case, varied: Collection[str]) -> None:
-        self._body = case.body
+        self._case, self._body = case, case.body
         self._varied = {name.partition(".")[0] for name in varied}
         self._only_params_vary = self._varied <= case.params.keys()
-        self._uses = {name: term.names for name, term in case.terms.items() if isinstance(term, Formula)}
-        self._uses |= {name: formula.reads for name, formula in case.body.let.items()}
         sources = {**case.body.buffers, **case.body.arrays}
-        self._uses |= {name: each.formula.reads for name, each in sources.items() if each.formula}
-        self._stored = {name for name, each in sources.items() if each.kind in _STORED} - self._varied
+        self._stored = {name for name, each in sources.items() if each.kind in STORED} - self._varied
         self._expectations = list(_expectations_in(case.body))
 
     @property
@@ -51,7 +48,7 @@ class Answers:
         if expectation.kind in ("values", "fill"):
             return not self._is_typed(expectation) or (expectation.kind == "fill" and self._only_params_vary)
         if formula := expectation.formula or expectation.same_as:
-            names = self._behind(formula.reads)
+            names = names_behind(formula, self._case)
             return bool(names & self._varied) or not self._is_stored_answer(formula, names)
         return expectation.kind not in ("golden", "file")
 
@@ -60,24 +57,14 @@ class Answers:
         given = {
             name
             for launch in _launches_in(self._body)
-            for each in _formulas_in(launch.args)
+            for each in formulas_in(launch.args)
             for name in each.names
         }
         has_template = any(module.template for module in self._body.modules.values())
         return bool(names & self._stored - given) and not (has_template and not formula.as_name)
 
     def _is_typed(self, expectation: ExpectationSpec) -> bool:
-        formulas = _formulas_in([expectation.values, expectation.fill])
-        return self._varied.isdisjoint(self._behind(name for formula in formulas for name in formula.reads))
-
-    def _behind(self, names: Iterable[str]) -> set[str]:
-        """These names, and all that their formulas read."""
-        found, waiting = set(), list(names)
-        while waiting:
-            if (name := waiting.pop()) not in found:
-                found.add(name)
-                waiting += self._uses.get(name, ())
-        return found
+        return self._varied.isdisjoint(names_behind([expectation.values, expectation.fill], self._case))
 
 
 def _as_golden(expectation: ExpectationSpec) -> ExpectationSpec:
@@ -99,14 +86,3 @@ def _expectations_in(body: CaseBody) -> Iterator[ExpectationSpec]:
     for launch in _launches_in(body):
         yield from launch.expect.values()
     yield from body.expect.values()
-
-
-def _formulas_in(value: object) -> Iterator[Formula]:
-    """The formulas at any depth of a part of a spec."""
-    if isinstance(value, Formula):
-        yield value
-    elif isinstance(value, list | tuple | dict):
-        for inner in value.values() if isinstance(value, dict) else value:
-            yield from _formulas_in(inner)
-    elif hasattr(value, "__dict__"):
-        yield from _formulas_in(vars(value))

@@ -66,17 +66,20 @@ class InputDrawer:
         return None
 
     def with_data(self, setting: ParamSetting, inherited: Mapping[str, Pattern], orders: int) -> TryInputs:
-        """Draw a pattern for each field that inherits none. Fields sometimes share one, so that they tie."""
+        """Draw a pattern for each field that inherits none."""
         random, fields = self._random, self._space.fields(setting)
-        params = [value for value in setting.case.params.values() if type(value) in (int, float)]
-        constants = self._constants(params)
-        data, seed = {}, random.random()
+        constants = self._constants(list(setting.case.params.values()))
+        data: dict[str, Pattern] = {}
         for name, each in fields.items():
-            seed = seed if random.random() < 0.2 else random.random()
-            drawer = ValueDrawer(Random(seed), each.domain, constants)
-            data[name] = (
-                inherited[name].within(each.domain) if name in inherited else drawer.pattern(each.shape)
-            )
+            drawer, kind = ValueDrawer(random, each.domain, constants), random.random()
+            if name in inherited:
+                data[name] = inherited[name].within(each.domain)
+            elif constants is self.open_constants and kind < 0.3:
+                data[name] = drawer.all_constant()
+            elif data and kind > 0.7:
+                data[name] = drawer.like(random.choice(list(data.values())), each.shape)
+            else:
+                data[name] = drawer.pattern(each.shape)
         return TryInputs(setting, fields, data, orders)
 
     def _constants(self, others: Sequence[ParamValue]) -> Sequence[Number]:
@@ -90,6 +93,9 @@ class InputDrawer:
         kind = random.random()
         if domain.scalar or kind < 0.15:
             return ValueDrawer(random, domain, self._constants(others)).number()
+        whole = [each for each in self.open_constants if isinstance(each, int)]
+        if whole and random.random() < 0.3:
+            return self._from_constants(domain, whole)
         if kind < 0.6:
             return self._next_aimed(name, domain)
         if kind < 0.72:
@@ -105,6 +111,14 @@ class InputDrawer:
         sizes, turn = self._sizes[domain], self._aimed[name]
         self._aimed[name] += 1
         return sizes[turn] if turn < len(sizes) else self._random.choice(sizes)
+
+    def _from_constants(self, domain: Domain, constants: Sequence[int]) -> Number:
+        """A size that could meet a condition such as `n % 173 == 5`, or `n / 48 == 37`."""
+        random = self._random
+        first, second = sorted((abs(random.choice(constants)) for _ in range(2)), reverse=True)
+        if random.random() < 0.3:
+            return domain.nearest(first * random.choice(self._aims.tiles) + random.choice((0, 1, -1)))
+        return domain.nearest(first * random.randint(0, max(int(domain.high) // max(first, 1), 0)) + second)
 
     def _near_a_multiple(self, domain: Domain, others: Sequence[ParamValue]) -> Number:
         random = self._random

@@ -4,10 +4,33 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
 
-from specrun.results import Position
+from specrun.results import Position, mistake
+from specrun.spec.case import Case
 from specrun.spec.document.nodes import ListNode, MapNode, Node, ScalarNode
-from specrun.spec.files import documents_in
+from specrun.spec.files import documents_in, name_of, spec_of
+from specrun.spec.models.spec import CaseBody
+
+
+@dataclass(frozen=True)
+class CaseOrigin:
+    """Where a case is from: the number of its document, that spec, and its entry of `cases` if it has one."""
+
+    document: int
+    spec: CaseBody
+    entry: CaseBody | None
+
+    @classmethod
+    def of(cls, case: Case) -> CaseOrigin:
+        for number, document in enumerate(documents_in(case.spec)):
+            if document.at == case.position:
+                return cls(number, spec_of(document), None)
+            if case.id.startswith(f"{name_of(document, case.spec)}["):
+                spec = spec_of(document)
+                if entry := next((each for each in spec.cases if each.at == case.position), None):
+                    return cls(number, spec, entry)
+        raise mistake("the spec has changed since it was read", case.position, "Run the command again.")
 
 
 class WrittenNodes:

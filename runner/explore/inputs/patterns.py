@@ -39,7 +39,7 @@ class Progression:
     step: Number
 
     @classmethod
-    def between(cls, low: Number, high: Number, domain: Domain) -> Progression | tuple[Number, ...]:
+    def between(cls, low: Number, high: Number, domain: Domain) -> Numbers:
         """As fine a progression as the domain has between two numbers, or else single values of it."""
         low, high = sorted((domain.nearest(low), domain.nearest(high)))
         if domain.choices:
@@ -57,6 +57,9 @@ class Progression:
     @property
     def ends(self) -> tuple[Number, Number]:
         return self.first * self.step, self.last * self.step
+
+
+Numbers = Progression | tuple[Number, ...]
 
 
 class Pattern(ABC):
@@ -83,7 +86,7 @@ class Pattern(ABC):
 class Spread(Pattern):
     """Some numbers, repeated in some order."""
 
-    numbers: Progression | tuple[Number, ...]
+    numbers: Numbers
     order: Order = "random"
     seed: int = 0
 

@@ -12,8 +12,9 @@ from specrun.data.dataset import Dataset
 from specrun.data.declare import declare
 from specrun.data.domains import Domain
 from specrun.explore.inputs.answers import Answers
-from specrun.explore.inputs.nodes import WrittenNodes, changed
-from specrun.explore.inputs.patterns import Pattern, constant, shortest
+from specrun.explore.inputs.dependencies import held_params
+from specrun.explore.inputs.nodes import CaseOrigin, WrittenNodes, changed
+from specrun.explore.inputs.patterns import Pattern, Spread, constant, shortest
 from specrun.formula.evaluation.evaluate import evaluate_condition
 from specrun.formula.parsing.formula import Formula
 from specrun.formula.scope import Scope
@@ -98,11 +99,13 @@ class _VaryingResolver(ParamResolver):
 
 
 class InputSpace:
-    """The inputs of one case. The params in `pinned` do not vary, whatever the spec says."""
+    """The inputs of one case. The params in `overridden` do not vary, and nor do those in `held`."""
 
-    def __init__(self, case: Case, dataset: Dataset, pinned: Collection[str], written: WrittenNodes) -> None:
-        self.case, self._dataset, self.written = case, dataset, written
-        vary = case.body.vary
+    def __init__(self, case: Case, dataset: Dataset, overridden: Collection[str]) -> None:
+        self.case, self._dataset, self.written = case, dataset, WrittenNodes()
+        self.origin = origin = CaseOrigin.of(case)
+        self.held = held_params(case, origin.spec, origin.entry) if origin.entry else {}
+        vary, pinned = case.body.vary, {*overridden, *self.held}
         self._params = {
             name: each for name, each in vary.items() if name in case.params and name not in pinned
         }
@@ -211,14 +214,12 @@ class InputSpace:
 
 
 def _source(pattern: Pattern, each: VariedField) -> dict[str, object]:
-    is_part = each.path[-1:] and each.path[-1] in COMPLEX_PARTS
-    if each.size > MAX_LISTED or is_part:
-        text = pattern.formula(each.size, each.scalar)
-        return (
-            {"formula": text}
-            if is_part or " " in text
-            else {"fill": shortest(pattern.values(1, each.scalar).item(), each.scalar)}
-        )
+    if each.path[-1:] and each.path[-1] in COMPLEX_PARTS:
+        return {"formula": pattern.formula(each.size, each.scalar)}
+    if isinstance(pattern, Spread) and isinstance(pattern.numbers, tuple) and not pattern.numbers[1:]:
+        return {"fill": shortest(pattern.numbers[0], each.scalar)}
+    if each.size > MAX_LISTED:
+        return {"formula": pattern.formula(each.size, each.scalar)}
     numbers = [shortest(number, each.scalar) for number in pattern.values(each.size, each.scalar).tolist()]
     return {"values": numbers} if len(set(map(str, numbers))) > 1 else {"fill": numbers[0] if numbers else 0}
 

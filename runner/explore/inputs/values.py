@@ -5,9 +5,21 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from random import Random
+from typing import TypeVar
 
 from specrun.data.domains import Domain, Number, smallest_magnitude
-from specrun.explore.inputs.patterns import Order, Overlay, Pattern, Points, Progression, Spread, constant
+from specrun.explore.inputs.patterns import (
+    Numbers,
+    Order,
+    Overlay,
+    Pattern,
+    Points,
+    Progression,
+    Spread,
+    constant,
+)
+
+T = TypeVar("T")
 
 # Unless a domain asks for subnormals, no value is drawn more than this many binary places below 1. The square
 # of a far smaller one would underflow, which few kernels are meant to survive.
@@ -29,65 +41,99 @@ class ValueDrawer:
         domain, random = self._domain, self._random
         if domain.choices:
             return random.choice(domain.choices)
-        kinds: list[tuple[float, Callable[[], Number]]] = [
-            (3, lambda: random.choice((domain.low, domain.high))),
-            (3, lambda: random.choice(_SMALL)),
-            (4 * bool(self._constants), self._constant),
-            (3 * bool(domain.specials or domain.subnormal), self._special),
-            (1, self._type_limit),
-            (3, self._any_magnitude),
-            (2, self._uniform),
-        ]
         return domain.nearest(
-            random.choices([kind for _, kind in kinds], [weight for weight, _ in kinds])[0]()
+            self._one_of(
+                (3, lambda: random.choice((domain.low, domain.high))),
+                (3, lambda: random.choice(_SMALL)),
+                (4 * bool(self._constants), self._constant),
+                (3 * self._has_specials, self._special),
+                (1, self._type_limit),
+                (3, self._any_magnitude),
+                (2, self._uniform),
+            )
         )
 
     def pattern(self, shape: tuple[int, ...]) -> Pattern:
-        random, size = self._random, math.prod(shape)
-        pattern, kind = self._plain(), random.random()
-        if kind < 0.22:
-            return Points(pattern, self._points(size))
-        if kind < 0.32:
-            return Overlay(pattern, self._plain(), self._stretch(shape))
-        if kind < 0.40:
-            return Overlay(constant(self._domain.nearest(0)), pattern, rarity=random.choice((2, 8, 64)))
-        if kind < 0.48 and (self._domain.specials or self._domain.subnormal):
-            special = self._domain.nearest(self._special())
-            return Points(pattern, ((self._index(size), special),))
-        return pattern
+        """A plain pattern, or one with outliers, with a row of other data, or with mostly zeros."""
+        domain, size, plain = self._domain, math.prod(shape), self._plain()
+        zeros, rarity = constant(domain.nearest(0)), self._random.choice((2, 8, 64))
+        return self._one_of(
+            (60, lambda: plain),
+            (20, lambda: Points(plain, self._points(size))),
+            (10, lambda: Overlay(plain, self._plain(), self._stretch(shape))),
+            (8, lambda: Overlay(zeros, plain, rarity=rarity)),
+            (10 * self._has_specials, lambda: Points(plain, self._special_point(size))),
+        )
+
+    def like(self, other: Pattern, shape: tuple[int, ...]) -> Pattern:
+        """The values of another field: the same, the same but for a few, or in another order."""
+        same = other.within(self._domain)
+        spread = same.parts[0] if same.parts else same
+        return self._one_of(
+            (2, lambda: same),
+            (1, lambda: Points(same, self._points(math.prod(shape)))),
+            (4 * isinstance(spread, Spread), lambda: self._spread(getattr(spread, "numbers", ()))),
+        )
+
+    def all_constant(self) -> Pattern:
+        """One of the kernel's constants everywhere, which meets a condition whichever element it tests."""
+        return constant(self._domain.nearest(self._constant()))
+
+    @property
+    def _has_specials(self) -> bool:
+        return bool(self._domain.specials or self._domain.subnormal)
+
+    def _one_of(self, *choices: tuple[float, Callable[[], T]]) -> T:
+        """Choose by the weights, and call what was chosen."""
+        return self._random.choices(choices, [weight for weight, _ in choices])[0][1]()
 
     def _plain(self) -> Pattern:
-        random = self._random
-        kind, seed = random.random(), random.randrange(1 << 20)
-        if kind < 0.18:
-            return constant(self.number())
-        if kind < 0.36:
-            order: Order = random.choice(("random", "random", "random", "cyclic"))
-            return Spread(tuple(self.number() for _ in range(random.choice((2, 2, 3, 8)))), order, seed)
-        order = random.choices(("random", "ascending", "descending"), (6, 1, 1))[0]
-        if kind < 0.46:
-            return Spread(self._small_numbers(), order, seed)
-        return Spread(Progression.between(*self._range(), self._domain), order, seed)
+        random, whole = self._random, (self._domain.low, self._domain.high)
+        sorted_order: Order = random.choice(("ascending", "descending"))
+        return self._one_of(
+            (16, lambda: constant(self.number())),
+            (16, self._tied),
+            (9, lambda: self._spread(self._small_numbers())),
+            (10, lambda: self._spread(self._between(*whole))),
+            (10, lambda: self._spread(self._one_sign())),
+            (9, lambda: self._spread(self._ordinary())),
+            (18, lambda: self._spread(self._bunched())),
+            (10, lambda: Spread(self._between(*whole), sorted_order)),
+            (5, lambda: Spread(random.choice((self._small_numbers, self._bunched))(), sorted_order)),
+        )
 
-    def _range(self) -> tuple[Number, Number]:
-        """The whole domain, one side of zero, its ordinary part, or a tight bunch far from zero."""
-        low, high, random = self._domain.low, self._domain.high, self._random
-        kind = random.random()
-        if kind < 0.25:
-            return low, high
-        if kind < 0.45:
-            reach = abs(self._any_magnitude()) if random.random() < 0.5 else max(-low, high)
-            return (-reach, -reach / 64) if random.random() < 0.6 else (reach / 64, reach)
-        if kind < 0.65:
-            reach = random.choice((1, 10, 100, abs(self._any_magnitude())))
-            middle = self._domain.nearest(0)
-            return middle - reach, middle + reach
-        center = self._domain.nearest(random.choice((low, high, self._uniform(), self._constant())))
-        mantissa = self._domain.scalar.mantissa if self._domain.scalar else 24
-        width = max(abs(center) * 2.0 ** -random.uniform(mantissa / 5, mantissa * 0.9), 2 * self._domain.unit)
-        return (center - width, center + width) if center else (low, high)
+    def _spread(self, numbers: Numbers, order: Order = "random") -> Spread:
+        return Spread(numbers, order, self._random.randrange(1 << 20))
 
-    def _small_numbers(self) -> Progression | tuple[Number, ...]:
+    def _between(self, low: Number, high: Number) -> Numbers:
+        return Progression.between(low, high, self._domain)
+
+    def _tied(self) -> Spread:
+        numbers = tuple(self.number() for _ in range(self._random.choice((2, 2, 3, 8))))
+        return self._spread(numbers, "cyclic" if self._random.random() < 0.25 else "random")
+
+    def _one_sign(self) -> Numbers:
+        """All negative, or all positive."""
+        domain, random = self._domain, self._random
+        reach = abs(self._any_magnitude()) if random.random() < 0.5 else max(-domain.low, domain.high)
+        sign = -1 if random.random() < 0.6 else 1
+        return self._between(sign * reach / 64, sign * reach)
+
+    def _ordinary(self) -> Numbers:
+        reach = self._random.choice((1, 10, 100, abs(self._any_magnitude())))
+        middle = self._domain.nearest(0)
+        return self._between(middle - reach, middle + reach)
+
+    def _bunched(self) -> Numbers:
+        """Values that share their first digits."""
+        domain, random = self._domain, self._random
+        center = domain.nearest(random.choice((domain.low, domain.high, self._uniform(), self._constant())))
+        center = center or domain.nearest(self._uniform())
+        mantissa = domain.scalar.mantissa if domain.scalar else 24
+        width = max(abs(center) * 2.0 ** -random.uniform(mantissa / 5, mantissa * 0.9), 2 * domain.unit)
+        return self._between(center - width, center + width)
+
+    def _small_numbers(self) -> Numbers:
         """Few and round numbers. They tie, and nothing that is computed from them is rounded."""
         domain, reach = self._domain, self._random.choice((1, 2, 4, 16))
         step = self._random.choice((1.0, 1.0, 0.5, 0.25)) if domain.scalar else domain.step
@@ -101,6 +147,9 @@ class ValueDrawer:
             first if random.random() < 0.7 else self.number() for _ in range(random.choice((0, 0, 1, 1, 2)))
         ]
         return tuple((self._index(size), number) for number in (first, *numbers))
+
+    def _special_point(self, size: int) -> tuple[tuple[int, Number]]:
+        return ((self._index(size), self._domain.nearest(self._special())),)
 
     def _index(self, size: int) -> int:
         random = self._random

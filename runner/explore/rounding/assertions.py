@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from specrun.checks.outputs.snapshot import Snapshot
 from specrun.dtypes import SCALARS
-from specrun.explore.rounding.perturbations import MARGIN, Precision, perturbations
+from specrun.explore.rounding.perturbations import MARGIN, FastMath, Precision, perturbations
 from specrun.explore.rounding.perturbed_formula import PerturbedFormula
 from specrun.formula.evaluation.evaluate import report_errors
 from specrun.formula.evaluation.interpreter import Interpreter
@@ -23,11 +23,11 @@ from specrun.plan.expected import Assertion
 from specrun.results import Problem
 
 
-def could_be_true(check: Assertion, snapshot: Snapshot, uses_tf32: bool) -> bool:
+def could_be_true(check: Assertion, snapshot: Snapshot, math: FastMath) -> bool:
     scope = snapshot.scope_now(check.names)
     formula = PerturbedFormula(check.formula, scope, snapshot.contents.scope())
     inputs = (snapshot.items_by_name[name] for name in formula.buffers)
-    precision = Precision.of(inputs, SCALARS["f64"], 1, True, uses_tf32)
+    precision = Precision.of(inputs, SCALARS["f64"], 1, True, math)
     overrides: dict[int, Value] = {}
     for node, should_hold in _comparisons(check.formula.root, True):
         with suppress(Problem, ValueError), np.errstate(all="ignore"):
@@ -52,7 +52,7 @@ def _comparisons(node: Node, should_hold: bool) -> Iterator[tuple[Node, bool]]:
 def _too_close(formula: PerturbedFormula, sides: Sequence[Node], precision: Precision) -> NDArray[Any]:
     values = [floats(formula.value(None, side)) for side in sides]
     spreads = [np.zeros(())] * len(sides)
-    for perturbation in perturbations(precision, formula.buffers):
+    for perturbation in perturbations(precision, formula.buffers, formula.float_params):
         with suppress(Problem):
             moved = (floats(formula.value(perturbation, side)) for side in sides)
             spreads = [

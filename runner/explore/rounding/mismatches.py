@@ -104,6 +104,9 @@ class _WrongValues:
             # Beside a pole, as where a divisor cancels, any move makes the value collapse.
             yield (np.abs(moved) <= size / 2) & (size > 0) & (moved != 0)
         yield off <= allowed + MARGIN * self._picked(self._reference.slack())
+        # Terms that overflow together may cancel in the formula's f64, but in no kernel of this precision.
+        sizes = self._picked(self._reference.term_sizes())
+        yield ~np.isfinite(got) & np.isfinite(sizes) & (sizes > float_range(precision.working)[1])
 
     def _has_no_answer(self) -> Mask:
         """Where the formula itself makes a NaN, as for 0 / 0, or overflows just as the kernel did."""

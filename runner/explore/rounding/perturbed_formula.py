@@ -22,7 +22,7 @@ from specrun.explore.rounding.perturbations import Perturbation
 from specrun.formula.evaluation.evaluate import report_errors
 from specrun.formula.evaluation.interpreter import Interpreter
 from specrun.formula.evaluation.sources import ONLY_MOVE, is_cast
-from specrun.formula.library.operands import numbers
+from specrun.formula.library.operands import floats, numbers
 from specrun.formula.parsing.formula import Formula
 from specrun.formula.parsing.nodes import (
     SNAPSHOT_FUNCTIONS,
@@ -50,7 +50,7 @@ _EXACT = frozenset(
 )
 _ADDING = frozenset(
     (
-        *("sum", "prod", "mean", "var", "std", "cumsum", "softmax", "logsumexp"),
+        *("sum", "prod", "mean", "cumsum", "var", "std", "softmax", "logsumexp"),
         *("bincount", "scatter_add", "matmul", "convolve", "einsum"),
     )
 )
@@ -92,10 +92,34 @@ class PerturbedFormula:
         names = (node.name for node in self.nodes(self.formula.root) if isinstance(node, Identifier))
         return sorted({name for name in names if self.scope.describe(name)})
 
-    @property
-    def adds_up(self) -> bool:
-        chains = (node for node in self.nodes(self.formula.root) if isinstance(node, BinaryChain))
-        return not self.calls.isdisjoint(_ADDING) or any("@" in chain.operators for chain in chains)
+    @cached_property
+    def float_params(self) -> list[str]:
+        names = (node for node in self.nodes(self.formula.root) if isinstance(node, Identifier))
+        return sorted({node.name for node in names if isinstance(self._plain_number(node), float)})
+
+    @cached_property
+    def coarsest_input(self) -> Scalar | None:
+        """The least precise float type among the buffers that it reads."""
+        contents = (self.scope.names[name] for name in self.buffers)
+        types = (scalar for data in contents for _, scalar in leaves(data.type) if scalar.is_float)
+        return min(types, key=lambda scalar: scalar.mantissa, default=None)
+
+    @cached_property
+    def sums(self) -> list[Node]:
+        """The nodes that add up many values."""
+        return [
+            node
+            for node in self.nodes(self.formula.root)
+            if (isinstance(node, Call) and node.name in _ADDING)
+            or (isinstance(node, BinaryChain) and "@" in node.operators)
+        ]
+
+    def terms_of_sum(self) -> NDArray[Any] | None:
+        """The values that the formula adds up, if it is one plain sum."""
+        match self.formula.root:
+            case Call(name="sum" | "cumsum", arguments=(terms, *_)) if len(self.sums) == 1:
+                return floats(self.value(None, terms))
+        return None
 
     def only_selects(self, root: Node) -> bool:
         """Whether a node only picks from its inputs and from constants that f32 has, and so never rounds."""
@@ -201,6 +225,9 @@ class _Perturbing(Interpreter):
         if isinstance(value, np.ndarray) and value.dtype.kind in "fc":
             is_tf32 = isinstance(node, Call) and node.name == "tf32"
             return self._perturbation.moved(name, value, SCALARS["f16"] if is_tf32 else None)
+        if isinstance(value, float) and name == self._perturbation.only:
+            # A kernel may convert a param to the type of its data.
+            return float(self._perturbation.moved(name, np.asarray(value), self._owner.coarsest_input))
         if isinstance(value, float) and (is_computed or _is_inexact_number(value)):
             return float(self._perturbation.moved(name, np.asarray(value), None))
         return value

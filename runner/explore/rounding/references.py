@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 from specrun.checks.outputs.snapshot import BufferView, Snapshot, leaf_of
 from specrun.data.recipes import ArrayRecipe
 from specrun.dtypes import Scalar, leaves
-from specrun.explore.rounding.perturbations import Perturbation, Precision, perturbations
+from specrun.explore.rounding.perturbations import FastMath, Perturbation, Precision, perturbations
 from specrun.explore.rounding.perturbed_formula import PerturbedFormula
 from specrun.formula.evaluation.evaluate import evaluate_term_sizes
 from specrun.plan.expected import Expectation, ExpectedFormula, PythonReference
@@ -22,8 +23,8 @@ from specrun.values import TypedArray, decode, encode
 
 Values = NDArray[Any]
 
-# The error of these is absolute, however small their result.
-_ABSOLUTE_ERROR = ("sin", "cos", "tan", "logsumexp")
+# The fast versions of these have an absolute error, however small their result.
+_APPROXIMATED = ("sin", "cos", "tan", "log", "log2", "log10")
 # For each value in a sum, the size of the terms whose rounding is tolerated even where they cancel.
 _ORDINARY_TERMS = 4
 
@@ -32,17 +33,20 @@ _ORDINARY_TERMS = 4
 class Reference:
     """The expected values of one field, as a function of how the inputs are perturbed.
 
-    `under` gives the unrounded values for None, and raises `Problem` if a perturbation leaves none. `slack`
-    computes a difference that is tolerated besides.
+    `under` gives the unrounded values for None, and raises `Problem` if a perturbation leaves none.
+    `term_sizes` computes how large the terms behind each value are, and `slack` a difference that is tolerated
+    besides.
     """
 
     precision: Precision
     inputs: Sequence[str]
     under: Callable[[Perturbation | None], Values]
+    params: Sequence[str] = ()
+    term_sizes: Callable[[], Values | float] = field(default=lambda: 0.0)
     slack: Callable[[], Values | float] = field(default=lambda: 0.0)
 
     def perturbed(self) -> Iterator[Values]:
-        for perturbation in perturbations(self.precision, self.inputs):
+        for perturbation in perturbations(self.precision, self.inputs, self.params):
             try:
                 yield self.under(perturbation)
             except Problem:
@@ -50,13 +54,13 @@ class Reference:
 
 
 def reference_for(
-    check: Expectation, target: BufferView, snapshot: Snapshot, uses_tf32: bool
+    check: Expectation, target: BufferView, snapshot: Snapshot, math: FastMath
 ) -> Reference | None:
     """The reference of a formula or a Python function, or None if no rounding can enter into its values."""
     if not isinstance(target.type, Scalar):
         return None
     if isinstance(check.expected, PythonReference) and target.type.is_float:
-        return _python_reference(check, check.expected, target, snapshot, uses_tf32)
+        return _python_reference(check, check.expected, target, snapshot, math)
     if not isinstance(check.expected, ExpectedFormula):
         return None
     scope = snapshot.scope_at_start(check.names).with_shape(target.shape)
@@ -65,33 +69,37 @@ def reference_for(
         return None
     inputs = [snapshot.items_by_name[name] for name in formula.buffers]
     scalar = target.type
-    precision = Precision.of(inputs, scalar, target.size, formula.adds_up, uses_tf32)
-    floats = [each for item in inputs for _, each in leaves(item.type) if each.is_float]
-    return Reference(
-        precision, formula.buffers, formula.value, lambda: _slack(formula, precision, scalar, floats)
-    )
+    precision = Precision.of(inputs, scalar, target.size, bool(formula.sums), math)
+    if (terms := formula.terms_of_sum()) is not None:
+        with np.errstate(all="ignore"):
+            precision = precision.for_sum_of(terms)
+    sizes = cache(lambda: evaluate_term_sizes(formula.formula, scope, usual_rounding(scalar)))
+    reference = Reference(precision, formula.buffers, formula.value, formula.float_params, sizes)
+    tolerance = check.tolerance
+    if tolerance.exact or (tolerance.atol, tolerance.ulp) != (None, None):
+        return reference
+    return replace(reference, slack=lambda: _slack(formula, precision, sizes()))
 
 
-def _slack(
-    formula: PerturbedFormula, precision: Precision, target: Scalar, floats: list[Scalar]
-) -> Values | float:
+def _slack(formula: PerturbedFormula, precision: Precision, sizes: Values) -> Values | float:
     """What the formula as it is written would lose on terms of ordinary size, as `1 + tanh(x)` does at -5.
 
-    Integers do not move, so for a formula over integers alone, terms of any size count.
+    The default `atol` covers that among ordinary results, but not where all of them are tiny. Integers do not
+    move, so for a formula over integers alone, terms of any size count.
     """
-    if floats and not formula.calls.isdisjoint(("var", "std")):
+    coarsest = formula.coarsest_input
+    if coarsest and not formula.calls.isdisjoint(("var", "std")):
         return 0.0
-    sizes = evaluate_term_sizes(formula.formula, formula.scope, usual_rounding(target))
-    if not formula.calls.isdisjoint(_ABSOLUTE_ERROR):
+    is_approximate = precision.math.has_absolute_errors and not formula.calls.isdisjoint(_APPROXIMATED)
+    if is_approximate or "logsumexp" in formula.calls:
         sizes = np.maximum(sizes, 1)
-    if not floats:
+    if not coarsest:
         return np.where(np.isfinite(sizes), sizes, 0) * precision.step()
-    coarsest = min(floats, key=lambda scalar: scalar.mantissa)
     return np.minimum(sizes, _ORDINARY_TERMS * precision.terms) * replace(precision, terms=1).step(coarsest)
 
 
 def _python_reference(
-    check: Expectation, function: PythonReference, target: BufferView, snapshot: Snapshot, uses_tf32: bool
+    check: Expectation, function: PythonReference, target: BufferView, snapshot: Snapshot, math: FastMath
 ) -> Reference:
     from specrun.checks.expected.python_reference import call_reference
 
@@ -102,14 +110,14 @@ def _python_reference(
         moved = {name: _moved(name, data, perturbation) for name, data in inputs.items() if perturbation}
         return np.asarray(call_reference(function, scope.with_names(moved)))
 
-    return Reference(precision_for(target, snapshot, uses_tf32), list(inputs), under)
+    return Reference(precision_for(target, snapshot, math), list(inputs), under)
 
 
-def precision_for(target: BufferView, snapshot: Snapshot, uses_tf32: bool) -> Precision:
+def precision_for(target: BufferView, snapshot: Snapshot, math: FastMath) -> Precision:
     """The precision of a computation that is not known, and so may add up all of its inputs."""
     inputs = (item for item in snapshot.items_by_name.values() if item.initial)
     scalar = min((part.values.scalar for part in target.parts), key=lambda each: each.mantissa or 99)
-    return Precision.of(inputs, scalar, target.size, True, uses_tf32)
+    return Precision.of(inputs, scalar, target.size, True, math)
 
 
 def float_inputs(snapshot: Snapshot) -> Mapping[str, TypedArray]:

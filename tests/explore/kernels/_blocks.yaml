@@ -1,0 +1,3 @@
+extends: _sizes.yaml
+modules:
+  main: {file: blocks.cu}
