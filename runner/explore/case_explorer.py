@@ -98,6 +98,8 @@ class CaseExplorer:
             with_values = self._runner.run(best.planned, ProbeOptions(tables=settings.tables))
             best = with_values if with_values.has_failed else best
         inputs, result = best.inputs, best.result
+        if inputs.key == self._space.as_written(0).key and self._written.status == "failed":
+            return as_written(self._case, result, log.tries)
         self.entry = CaseEntry.of(self._space, inputs, settings.case_filter.sets)
         outdated = {each.target.position for each in self._space.answers.missing}
         needs_update = all(

@@ -51,9 +51,11 @@ def about_failure(
     params = f" to {inputs.shown_params}" if inputs.shown_params else ""
     yield f"Found in try {tries:,}, and {effort}{params}."
     if important := [name for name, does in matters.items() if does]:
-        yield f"What matters: it passes with other values of {listed(important, 'or')}."
+        verb = "matter" if important[1:] else "matters"
+        yield f"{listed(important, 'and')} {verb}: some other values pass."
     if others := [name for name, does in matters.items() if not does]:
-        yield f"What does not: it failed with all other values of {listed(others, 'or')} that were tried."
+        verb = "do" if others[1:] else "does"
+        yield f"{listed(others, 'and')} {verb} not seem to matter: all other values that were tried fail too."
 
 
 def about_repeating(inputs: TryInputs, usual_orders: int, needs_update: bool) -> Iterator[str]:

@@ -5,17 +5,15 @@ from __future__ import annotations
 import time
 from collections import Counter, deque
 from collections.abc import Hashable, Iterator
-from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 
 from specrun.coverage.collector import PlanProbes
 from specrun.coverage.probes import CoverageItem
 from specrun.coverage.worker_task import ProbeOptions
 from specrun.data.domains import Number
-from specrun.execute.case.run_case import CaseOutcome
 from specrun.explore.inputs.drawing import InputDrawer
 from specrun.explore.inputs.space import TryInputs
-from specrun.explore.tries import PlannedTry, TryResult, TryRunner
+from specrun.explore.tries import PlannedTry, QueuedTry, TryResult, TryRunner
 from specrun.plan.variations import EmptyDomain
 from specrun.results import Finding, Problem
 
@@ -83,17 +81,17 @@ class Search:
         self.log.tries = started = 1
         if first.has_failed and (inside := self._drawer.inside_domain(first.inputs)):
             yield replace(first, planned=replace(first.planned, inputs=inside))
-        queued: deque[tuple[PlannedTry, list[Future[CaseOutcome]]]] = deque()
+        queued: deque[QueuedTry] = deque()
         while time.monotonic() < self._deadline:
             room = min(1 + started // _TRIES_FOR_ONE_MORE, _MAX_QUEUED) - len(queued)
             if room > 0 and started < self._max_tries and (planned := self._next(started)):
-                queued.append((planned, self._runner.start(planned, self._options_for(planned))))
+                queued.append(self._runner.start(planned, self._options_for(planned)))
                 started += 1
                 continue
             if not queued:
                 return
             try:
-                ended = self._runner.finish(*queued.popleft(), self._deadline)
+                ended = self._runner.finish(queued.popleft(), self._deadline)
             except TimeoutError:
                 return
             self.log.tries += 1

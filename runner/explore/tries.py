@@ -30,6 +30,7 @@ from specrun.target import format_size
 _MAX_BYTES = 256 << 20
 # A launch is first given this time, plus a multiple of the longest one that has ended.
 _MIN_TIMEOUT_SECONDS, _TIMEOUT_FACTOR = 0.5, 20
+_SECOND_CHANCE = 4
 _POLL_SECONDS = 0.1
 # The warnings that say something about a spec's own data only.
 _NOT_ABOUT_THE_KERNEL = ("weak_check", "nondeterministic")
@@ -57,6 +58,15 @@ class PlannedTry:
     def weight(self) -> int:
         threads = sum(math.prod(launch.grid) * math.prod(launch.block) for launch in self.plan.launches)
         return threads + sum(math.prod(item.shape) for item in self.plan.dataset.items.values())
+
+
+@dataclass(frozen=True)
+class QueuedTry:
+    """A try on its way through the backend, with a job for each autotune config."""
+
+    planned: PlannedTry
+    options: ProbeOptions
+    futures: Sequence[Future[CaseOutcome]]
 
 
 @dataclass(frozen=True)
@@ -88,6 +98,7 @@ class TryRunner:
         self._context, self._space = context, space
         self._limit = context.settings.memory_limit or max(_MAX_BYTES, own_bytes)
         self._fills = {each.target.position for each in space.answers.fills}
+        self._has_hung = False
         self.longest_launch = 0.0
 
     @property
@@ -116,23 +127,34 @@ class TryRunner:
 
     def start(
         self, planned: PlannedTry, options: ProbeOptions | None = None, timeout: float | None = None
-    ) -> list[Future[CaseOutcome]]:
-        """Queue a job for each autotune config."""
-        options, most = (
-            replace(options or ProbeOptions(), orders=planned.inputs.orders),
-            timeout or self.timeout,
-        )
-        futures = []
+    ) -> QueuedTry:
+        options = replace(options or ProbeOptions(), orders=planned.inputs.orders)
+        most, futures = timeout or self.timeout, []
         for plan in (planned.plan, *planned.plan.other_configs):
             plan = replace(plan, verdict=replace(plan.verdict, goldens=None, printed=None), other_configs=())
             plan = with_launches(plan, lambda launch: replace(launch, timeout=min(launch.timeout, most)))
             futures.append(self._context.backend.submit(Job(plan, run_try, options)))
-        return futures
+        return QueuedTry(planned, options, futures)
 
-    def finish(
-        self, planned: PlannedTry, futures: Sequence[Future[CaseOutcome]], deadline: float = math.inf
+    def finish(self, queued: QueuedTry, deadline: float = math.inf) -> TryResult:
+        """Wait for a try. Raises `TimeoutError` at the deadline, and `Stopped` if the run has ended.
+
+        A busy machine must not change the result, so a timeout is doubted until one has come twice.
+        """
+        ended = self._result_of(queued, deadline)
+        if ended.has_timed_out and not self._has_hung:
+            again = self.start(queued.planned, queued.options, _SECOND_CHANCE * self.timeout)
+            ended = self._result_of(again, deadline)
+            self._has_hung = ended.has_timed_out
+        return ended
+
+    def run(
+        self, planned: PlannedTry, options: ProbeOptions | None = None, timeout: float | None = None
     ) -> TryResult:
-        """Wait for a try. Raises `TimeoutError` at the deadline, and `Stopped` if the run has ended."""
+        return self.finish(self.start(planned, options, timeout))
+
+    def _result_of(self, queued: QueuedTry, deadline: float) -> TryResult:
+        planned, futures = queued.planned, queued.futures
         while wait(futures, _POLL_SECONDS).not_done:
             if self._context.stop.is_set():
                 raise Stopped
@@ -148,11 +170,6 @@ class TryRunner:
                 if self._context.collector:
                     ended.covered.update(self._context.collector.record(planned.case.spec, outcome))
         return ended
-
-    def run(
-        self, planned: PlannedTry, options: ProbeOptions | None = None, timeout: float | None = None
-    ) -> TryResult:
-        return self.finish(planned, self.start(planned, options, timeout))
 
     def _settled(self, result: CaseResult, plan: Plan) -> CaseResult:
         if not (result.findings or result.warnings):

@@ -15,7 +15,7 @@ from specrun.execute.suite.planning import plan_each, plan_one
 from specrun.execute.suite.selection import select_cases
 from specrun.execute.workers.local_backend import LocalBackend
 from specrun.kernels.module import Module
-from specrun.mutate.catalog import MutantCatalog
+from specrun.mutate.catalog import Mutant, MutantCatalog
 from specrun.mutate.equivalence import is_equivalent
 from specrun.mutate.mutant_runner import CoveringCase, MutantState, MutantStatus, job_for, run_until_decided
 from specrun.mutate.probes import Probes
@@ -38,7 +38,7 @@ def mutate(
     """
     started = time.monotonic()
     with closing(LocalBackend(settings)) as backend:
-        run = _MutationRun(backend, settings, terminal)
+        run = MutationRun(backend, settings, terminal)
         run.find_covering_cases(
             paths, {(case.spec, case.id) for case in clean.cases if case.status == "passed"}
         )
@@ -47,7 +47,7 @@ def mutate(
     return run.result(time.monotonic() - started)
 
 
-class _MutationRun:
+class MutationRun:
     """The state of one `specrun mutate` run. Call its public methods in order."""
 
     def __init__(self, backend: LocalBackend, settings: RunSettings, terminal: MutationTerminal) -> None:
@@ -113,6 +113,11 @@ class _MutationRun:
                 advance(False)
             self._mark_equivalents([state for state in survivors if not state.advice])
             self._advise([state for state in self._with_status("survived") if not state.advice])
+
+    @property
+    def survivors(self) -> list[Mutant]:
+        """The mutants that no case caught or reached, without those known to be equivalent."""
+        return [state.mutant for state in self._states if state.status in ("survived", "unreached")]
 
     def _mark_equivalents(self, states: Sequence[MutantState]) -> None:
         def mark(state: MutantState) -> None:

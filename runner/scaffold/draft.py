@@ -26,6 +26,7 @@ _SECTIONS = {
     "arrays": "The data behind textures and surfaces.",
     "launches": "What runs, and with how many threads.",
     "expect": "What must be true afterwards.",
+    "vary": "The inputs that `specrun explore` may try. Make these ranges what the kernel really accepts.",
 }
 
 
@@ -48,13 +49,15 @@ class DraftEntry:
 class Draft:
     """The spec being written, by section.
 
-    File names in it are relative to `folder`, where it will be saved.
+    File names in it are relative to `folder`, where it will be saved. `variable_sizes` has the params for
+    which other sizes fit the launch and the buffers too, each with the least and the greatest to try.
     """
 
     title: str
     folder: Path
     sections: dict[str, list[DraftEntry]] = field(default_factory=lambda: {name: [] for name in _SECTIONS})
     has_goldens: bool = False
+    variable_sizes: dict[str, tuple[int, int]] = field(default_factory=dict)
     _names: set[str] = field(default_factory=lambda: set(RESERVED))
 
     def add(self, section: str, entry: DraftEntry) -> None:

@@ -17,6 +17,7 @@ from specrun.scaffold.from_kernel import draft_for_kernel
 from specrun.scaffold.from_triton import choose_triton_kernel, draft_for_triton
 from specrun.scaffold.kernel_lookup import choose_kernel
 from specrun.scaffold.overrides import DraftOverrides
+from specrun.scaffold.variations import add_variations
 from specrun.spec.guesses import guesses_in
 
 
@@ -42,13 +43,13 @@ def write_first_spec(request: InitRequest) -> str:
         name = choose_triton_kernel(request.source, request.kernel)
         draft = Draft(f"A test of the Triton kernel `{name}`. Run it with `--allow-python`.", folder)
         draft_for_triton(request.source, name, request.files, draft)
-        text = draft.text()
+        text = _text_of(draft)
     elif request.source:
         chosen = choose_kernel(request.source, request.kernel)
         name = split_name(chosen.kernel.name)[0].rpartition("::")[2]
         draft = Draft(f"A test of the kernel `{chosen.kernel.name}`.", folder)
         draft_for_kernel(chosen, request.files, draft)
-        text = draft.text()
+        text = _text_of(draft)
     else:
         name = request.template or ""
         draft = Draft(f"A test of the template `{name}`.", folder)
@@ -79,6 +80,11 @@ def _template_text(name: str, files: DataFiles | None, formula: str | None, draf
     if not files:
         return example_text(name)
     draft_for_template(name, files, formula, draft)
+    return _text_of(draft)
+
+
+def _text_of(draft: Draft) -> str:
+    add_variations(draft)
     return draft.text()
 
 

@@ -21,6 +21,7 @@ from specrun.scaffold.sheets.bindings import SheetBinder
 from specrun.scaffold.sheets.for_kernel import bind_sheet
 from specrun.scaffold.sheets.pairing import pair_columns
 from specrun.scaffold.sizes import guess_sizes
+from specrun.scaffold.variations import narrow_sizes
 
 _IMAGE_SIDE = 64
 
@@ -66,6 +67,8 @@ class _Drafter:
         draft.add("modules", DraftEntry("main", module_entry(chosen.source, draft)))
         arguments = [self._argument(arg) for arg in self._args]
         self._add_constants()
+        full_size = [arg for arg in self._args if arg.is_buffer and self._shape(arg)[0] == self._sizes.shape]
+        narrow_sizes(draft, self._usage, full_size)
         below = (*self._sizes.launch, *self._args_entry(arguments))
         draft.add(
             "launches",

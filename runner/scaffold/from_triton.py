@@ -25,6 +25,7 @@ from specrun.scaffold.sample_values import random_source
 from specrun.scaffold.sheets.bindings import SheetBinder
 from specrun.scaffold.sheets.for_kernel import bind_setting
 from specrun.scaffold.sheets.pairing import ColumnPairing, pair_columns
+from specrun.scaffold.sizes import LONGEST_TO_TRY
 from specrun.scaffold.triton_usage import TritonUsage, functions_in, read_triton_kernel
 
 _FLAT_LENGTH, _FLAT_TILE = 1000, 256
@@ -89,6 +90,8 @@ class _TritonDrafter:
             return
         guess = "every length has this value." + ("" if self._is_flat else " The buffers are square.")
         draft.add("params", DraftEntry(self._n, _FLAT_LENGTH if self._is_flat else _SIDE, guess=guess))
+        if self._is_flat and self._lengths:
+            draft.variable_sizes[self._n] = 1, LONGEST_TO_TRY
 
     def _role(self, name: str) -> ParameterRole:
         role = self._usage.direction(name) or ("length" if self._is_length(name) else "setting")

@@ -14,6 +14,7 @@ from specrun.scaffold.sizes import Sizes, block_for, launch_entries
 _ROWS, _WARP = 8, 32
 # Not a whole number of warps, but a multiple of the widest vector of floats.
 _COLUMNS = 100
+_MOST_COLUMNS = 1100
 
 
 def row_sizes(
@@ -40,6 +41,11 @@ def row_sizes(
     }
     shapes |= {name: [*[1] * (axes - 2), rows, columns][-axes:] for name, axes in accessors.items()}
     launch = _launch(kernel, usage, width, rows, is_bounded=height is not None)
+    if width and not guesses:
+        # A kernel with one thread for each column takes no row that is longer than its block.
+        draft.variable_sizes[columns] = 1, _COLUMNS if width.use.bounds_axes else _MOST_COLUMNS
+    if width and not guesses and (height or launch[0].key == "grid") and usage.uses_blocks:
+        draft.variable_sizes[rows] = 1, 2 * _ROWS
     return Sizes(values, [rows, columns], rows, launch, guesses, shapes)
 
 

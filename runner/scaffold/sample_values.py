@@ -13,6 +13,9 @@ from specrun.scaffold.draft import Draft, DraftEntry
 
 # The number for a setting, by its name. Any other is 2, which unlike 0 or 1 shows in the results.
 _BY_NAME = {r".*(offset|start|begin|first|base)": 0, r".*(stride|step|inc.?)": 1, r".*eps(ilon)?": 1e-5}
+# Integers stay above zero and below any length, since they may be divisors or indices.
+_INTEGER_RANGE = {"min": 1, "max": 30}
+FLOAT_RANGE = {"min": -1, "max": 1}
 
 
 def random_source(dtype: DType) -> dict[str, object]:
@@ -21,9 +24,8 @@ def random_source(dtype: DType) -> dict[str, object]:
         return {"fields": {field.name: random_source(field.type) for field in base.fields}}
     if base.kind == "ptr":
         return {"fill": 0}
-    # Integers stay above zero and below any length, since they may be divisors or indices.
-    low, high = (-1, 1) if base.is_float else (0, 1) if base.kind == "bool" else (1, 30)
-    return {"random": {"min": low, "max": high}}
+    bounds = FLOAT_RANGE if base.is_float else {"min": 0, "max": 1} if base.kind == "bool" else _INTEGER_RANGE
+    return {"random": bounds}
 
 
 def setting(name: str, dtype: DType, new_buffer: Callable[[str, PointerType], str]) -> object:

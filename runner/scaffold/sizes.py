@@ -15,6 +15,7 @@ from specrun.target import MAX_THREADS_PER_BLOCK
 
 # Not a whole number of blocks, so that a kernel which forgets to check its index is caught.
 _RAGGED_LENGTH = 1000
+LONGEST_TO_TRY = 5000
 _BLOCK = 256
 _SIDE = {1: 32, 2: 32, 3: 8}
 _BLOCKS = {1: [_BLOCK], 2: [16, 16], 3: [8, 8, 4]}
@@ -47,6 +48,8 @@ def guess_sizes(kernel: Kernel, usage: KernelUsage, lengths: list[ParameterRole]
         draft.add(
             "params", DraftEntry(name, count, guess=f"`{name}` is the number of elements in each buffer.")
         )
+        if lengths:
+            draft.variable_sizes[name] = 1, LONGEST_TO_TRY if count == _RAGGED_LENGTH else count
         return _linear_sizes(kernel, usage, name, {arg.name: name for arg in lengths}, block)
     names = {arg.name: draft.new_name(arg.name) for arg in lengths}
     block = block_for(kernel, usage, axes)
@@ -58,6 +61,8 @@ def guess_sizes(kernel: Kernel, usage: KernelUsage, lengths: list[ParameterRole]
         next((names[arg.name] for arg in lengths if arg.use.bounds_axes == {axis}), sides[0])
         for axis in usage.axes
     ]
+    if len(set(along)) == len(lengths) == axes > 1:
+        draft.variable_sizes |= dict.fromkeys(along, (1, 3 * side if usage.uses_blocks else side))
     shape = sides[:3] if axes == 1 else along[::-1]
     threads: str | list[str] = " * ".join(shape) if axes == 1 else along
     launch = launch_entries(kernel, usage, threads, block, "there is one thread for each element, x first.")

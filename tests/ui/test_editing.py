@@ -74,3 +74,13 @@ def test_a_tolerance_settles_only_the_guess_about_rounding():
     assert edit(drafted, "tolerance", (0, "expect", "y"), "4-decimals")["text"] == text.format(
         guess.format(""), 4
     )
+
+
+def test_a_range_has_fields_and_goes_with_its_buffer():
+    text = "buffers: {p: 1, x: 2}\nvary:\n  p.mass: {min: 1, max: 2}\n  x: [0, 1]  # flags\n"
+    (section,) = (each for each in edit(text, "read")["form"] if each["key"] == "vary")
+    assert [field["text"] for group in section["groups"] for field in group["fields"]] == ["1", "2", "[0, 1]"]
+    assert "nan" in section["groups"][0]["more_keys"]
+    assert (
+        edit(text, "remove", (0, "buffers", "p"))["text"] == "buffers: {x: 2}\nvary:\n  x: [0, 1]  # flags\n"
+    )

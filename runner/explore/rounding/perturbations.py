@@ -89,7 +89,8 @@ class Precision:
         if not (digits % 1).any():
             return replace(self, terms=1)
         alike = np.linalg.norm(np.unique(np.round(digits / _ALIKE_DIGITS), return_counts=True)[1])
-        errors = (np.round(digits * finer) / finer - digits for finer in (1, 2, 4, 8))
+        # Ties are rounded to an even sum, which in regular data can be the same way every time.
+        errors = (np.floor(digits * finer + 0.5) / finer - digits for finer in (1, 2, 4, 8))
         bias = sum(np.ptp(np.cumsum(each)) for each in errors)
         return replace(self, terms=min(self.terms, float(_DEVIATIONS * (alike + bias))))
 

@@ -34,8 +34,8 @@ class Reference:
     """The expected values of one field, as a function of how the inputs are perturbed.
 
     `under` gives the unrounded values for None, and raises `Problem` if a perturbation leaves none.
-    `term_sizes` computes how large the terms behind each value are, and `slack` a difference that is tolerated
-    besides.
+    `term_sizes` computes how large the terms behind each value are, and `slack` a difference that is
+    tolerated besides.
     """
 
     precision: Precision

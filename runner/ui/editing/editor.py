@@ -45,7 +45,7 @@ def edit(
     if action in ("set", "add"):
         text = YamlText(text).with_value(path, as_yaml(value))
     elif action == "remove":
-        text = YamlText(text).without(path)
+        text = _without_its_ranges(YamlText(text).without(path), path)
     elif action == "tolerance":
         text = set_tolerance(text, path, value)
     elif action == "confirm":
@@ -69,6 +69,17 @@ def save(spec: str, text: str, version: str) -> Json:
             return {"on_disk": open_spec(spec)}
         content = rewrite_text(path, text, old)
     return {"version": _version(content)}
+
+
+def _without_its_ranges(text: str, removed: KeyPath) -> str:
+    """A param or a buffer that is gone cannot vary."""
+    ranges = (
+        YamlText(text).find((removed[0], "vary")) if removed[1:-1] in (("params",), ("buffers",)) else None
+    )
+    for entry in ranges.children() if ranges else ():
+        if str(entry.path[-1]).partition(".")[0] == removed[-1]:
+            text = YamlText(text).without(entry.path)
+    return text
 
 
 def _version(content: bytes) -> str:

@@ -14,6 +14,7 @@ from specrun.spec.models.data import BufferSpec
 from specrun.spec.models.expectations import ExpectationSpec
 from specrun.spec.models.launches import LaunchSpec
 from specrun.spec.models.modules import ModuleSpec
+from specrun.spec.models.variations import RangeSpec
 from specrun.ui.advice import for_the_page
 from specrun.ui.case_pages import Json
 
@@ -28,6 +29,7 @@ _SECTIONS: dict[str, tuple[str, type[SpecModel] | None]] = {
     "arrays": ("Textures and surfaces", None),
     "launches": ("Launches and sizes", LaunchSpec),
     "expect": ("Expected values", ExpectationSpec),
+    "vary": ("Ranges for specrun explore", RangeSpec),
 }
 _ALWAYS_SHOWN = ("params", "buffers", "expect")
 # The keys of a spec that have one value each. They share the last section.

@@ -9,9 +9,10 @@ const NEW_ENTRIES = {
   matrix: ["list", "[1, 2]", "Name of a new list of values"],
   buffers: ["buffer", "{type: f32, values: [1, 2, 3]}"],
   expect: ["expectation", "golden", "Name of a buffer to check"],
+  vary: ["range", "{min: 1, max: 100}", "Name of a param or a buffer to vary"],
   defines: ["macro", "1"],
 };
-const REMOVABLE = ["params", "matrix", "buffers", "expect"];
+const REMOVABLE = ["params", "matrix", "buffers", "expect", "vary"];
 
 const atPath = (element, path) => {
   element.dataset.path = JSON.stringify(path);
