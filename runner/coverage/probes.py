@@ -13,13 +13,12 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from specrun.coverage.conditions import SourceCondition, compiled_conditions, guards_in
 from specrun.coverage.source_map import KernelSources, SourceMap
 from specrun.kernels.module import Module
 from specrun.plan.ptx_edits import Edit, edited, with_ptx
 from specrun.ptx.analysis.call_graph import CallGraph
 from specrun.ptx.analysis.constants import Number, compared_constants
-from specrun.ptx.analysis.control_flow import basic_blocks
-from specrun.ptx.analysis.def_use import written_by
 from specrun.ptx.syntax import Function, Instruction
 from specrun.results import Position
 
@@ -80,37 +79,29 @@ class ProbedModule:
     def _probe(
         self, function: Function, lines: dict[Instruction, Position]
     ) -> Iterator[tuple[BranchSide, tuple[Number, ...]]]:
-        assert function.body
         counts = Counter[Position]()
         constants: dict[Position, list[Number]] = defaultdict(list)
         for instruction, number in compared_constants(function):
             if instruction in lines:
                 constants[lines[instruction]].append(number)
-        for block in basic_blocks(function.body):
-            for instruction in block.instructions:
-                if not (instruction.guard and (line := lines.get(instruction))):
-                    continue
-                # The compiler negates a condition in order to jump over the code that it guards.
-                is_negated = self._is_compiled and any(
-                    each.opcode == "not" and instruction.guard.name in written_by(each)
-                    for each in block.instructions
-                )
-                pair = [BranchSide(line, counts[line], holds != is_negated) for holds in (True, False)]
+        for condition in (compiled_conditions if self._is_compiled else guards_in)(function):
+            if line := lines.get(condition.instruction):
+                outcomes = (not condition.is_negated, condition.is_negated)
+                pair = [BranchSide(line, counts[line], outcome) for outcome in outcomes]
                 counts[line] += 1
-                self._add_probe(instruction, pair)
+                self._add_probe(condition, pair)
                 yield from ((side, tuple(constants[line])) for side in pair)
 
-    def _add_probe(self, instruction: Instruction, pair: list[BranchSide]) -> None:
-        assert instruction.guard
+    def _add_probe(self, condition: SourceCondition, pair: list[BranchSide]) -> None:
         # The suffix that the parser gives to the names of a nested block is not in the text.
-        name = instruction.guard.name.partition("@")[0]
-        fails, first = f"@{'' if instruction.guard.negated else '!'}{name}", len(self._sides)
+        name, start = condition.predicate.name.partition("@")[0], condition.instruction.span[0]
+        fails, first = f"@{'' if condition.predicate.negated else '!'}{name}", len(self._sides)
         text = (
             f"{{ .reg .pred %probe; {fails} bra $fails; /*side {first}*/bra $probed; "
             f"$fails: /*side {first + 1}*/mov.pred %probe, 0; $probed: }} "
         )
         self._sides += pair
-        self._edits.append(Edit(instruction.span[0], instruction.span[0], text))
+        self._edits.append(Edit(start, start, text))
 
     def _moved(self, offsets: Iterable[int]) -> Iterator[int]:
         """Where these ascending offsets are once the probes have been inserted."""
