@@ -20,10 +20,12 @@ from specrun.formula.scope import Scope
 from specrun.results import Finding, Position, Problem, Problems, mistake, suggest
 from specrun.spec.case import Case
 from specrun.spec.document.nodes import PositionedList
+from specrun.spec.matrix import shown
 from specrun.spec.models.data import DataSourceSpec
 from specrun.spec.models.forms import read_formula
 from specrun.spec.models.params import Param
 from specrun.spec.models.variations import SPECIAL_VALUES, RangeSpec, Variation
+from specrun.spec.params import ParamResolver, term_of
 from specrun.values import UnrepresentableValue, decode, encode, float_range
 
 COMPLEX_PARTS = ("real", "imag")
@@ -59,8 +61,32 @@ def check_variations(case: Case, dataset: Dataset, scope: Scope) -> None:
             if name not in case.params:
                 varied_fields(case, name, dataset, scope)
             elif isinstance(variation, RangeSpec):
-                param_domain(name, variation, Scope(case.params, case.structs))
+                _check_param_range(case, name, variation)
+            else:
+                _check_param_choices(case, name, variation)
     problems.stop_if_any()
+
+
+def _check_param_range(case: Case, name: str, variation: RangeSpec) -> None:
+    if isinstance(own := case.params[name], str | list | complex | bool):
+        mend = f"List the values to try, as in `{name}: [{shown(own)}]`."
+        raise mistake(f"`{name}` is `{shown(own)}`, so it cannot have a range", variation.at, mend)
+    if bound := next((formula for formula in variation.formulas if name in formula.names), None):
+        mend = "Write a number, or a formula over other params."
+        raise mistake(f"the range of `{name}` cannot depend on `{name}` itself", bound.position, mend)
+    param_domain(name, variation, Scope(case.params, case.structs))
+
+
+def _check_param_choices(case: Case, name: str, choices: PositionedList[Param]) -> None:
+    resolver = ParamResolver(case.terms, case.body.types)
+    is_a_type = any(model.type == name for model in case.body.buffers.values())
+    for node in choices:
+        value = resolver.value_of(term_of(node, name, case.terms, case.body.types))
+        if is_a_type:
+            case.type_named(shown(value), node.at)
+        elif isinstance(value, str) and not isinstance(case.params[name], str):
+            mend = suggest(value, case.params, "params")
+            raise mistake(f"`{name}` is not a word, and `{value}` is not a param", node.at, mend)
 
 
 def _has_type_param(case: Case, name: str) -> bool:

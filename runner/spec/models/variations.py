@@ -15,6 +15,9 @@ SPECIAL_VALUES = ("nan", "inf", "subnormal")
 
 def _read_bound(node: Node, key: str) -> Formula:
     """`1e6` is a whole number, and `1.0` is not."""
+    if isinstance(node, ScalarNode) and node.text.lstrip("+-.").lower() in ("inf", "nan"):
+        mend = "Write a large number, such as `1e30`, and add `inf: true` or `nan: true` to allow those."
+        raise mistake(f"`{key}` must be a finite number", node.at, mend)
     if isinstance(node, ScalarNode) and isinstance(value := node.value, float):
         is_whole = "." not in node.text and abs(value) < 2**53 and value.is_integer()
         return constant(int(value) if is_whole else value, node.at)

@@ -1,0 +1,3 @@
+extends: _correct.yaml
+vary:
+  n: {min: 9, max: 0}

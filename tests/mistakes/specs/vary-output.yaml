@@ -1,0 +1,3 @@
+extends: _correct.yaml
+vary:
+  y: {min: 0, max: 1}

@@ -1,0 +1,3 @@
+extends: _correct.yaml
+vary:
+  n: 5
