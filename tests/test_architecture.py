@@ -253,9 +253,12 @@ def test_a_shared_class_name_would_be_found(tmp_path, write):
 @pytest.mark.parametrize(
     ("modules", "slow"),
     [
-        ("specrun, specrun.cli.app", {"numpy", "pydantic", "cupy", "llvmlite", "jinja2", "starlette"}),
+        (
+            "specrun, specrun.cli.app",
+            {"numpy", "pydantic", "cupy", "llvmlite", "jinja2", "starlette", "hypothesis"},
+        ),
         ("specrun.execute.case.run_case, specrun.devices.cpu.device", {"pydantic", "cupy", "ml_dtypes"}),
-        ("specrun.plan.build", {"cupy", "llvmlite", "jinja2", "ml_dtypes"}),
+        ("specrun.plan.build", {"cupy", "hypothesis", "llvmlite", "jinja2", "ml_dtypes"}),
     ],
 )
 def test_a_process_imports_nothing_slow_that_it_does_not_need(modules, slow):

@@ -89,4 +89,4 @@ class ExploreRunner(CoverageRunner):
         except DeviceMissing:
             raise
         except Exception as error:
-            return as_written(case, result_of_exception(error, case.id, case.spec, case.position)), None
+            return result_of_exception(error, case.id, case.spec, case.position), None

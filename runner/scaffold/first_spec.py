@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import shlex
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -84,6 +85,9 @@ def _template_text(name: str, files: DataFiles | None, formula: str | None, draf
 
 
 def _text_of(draft: Draft) -> str:
+    # The draft's files are read through its folder, which may be new. `_create` reports one that cannot be.
+    with suppress(OSError):
+        draft.folder.mkdir(parents=True, exist_ok=True)
     add_variations(draft)
     return draft.text()
 

@@ -14,6 +14,7 @@ import pytest
 import specrun
 from tests.execute import specs
 from tests.execute.specs import eventually, statuses, suite, workers_of
+from tests.explore.exploring import KERNELS, explore
 
 distributed = pytest.importorskip("distributed")
 
@@ -66,6 +67,14 @@ def test_a_cluster_gives_the_results_of_a_local_run(cluster, write, device):
     assert here.cases[29].findings == there.cases[29].findings != ()
     assert there.cases[30].findings[0].kind == "timeout"
     assert there.summary == {"passed": 29, "failed": 2, "error": 1, "skipped": 1, "xfailed": 1}
+
+
+def test_exploring_on_a_cluster_finds_what_a_local_run_finds(cluster):
+    spec = [str(KERNELS / "sizes.yaml")]
+    here, there = (explore(spec, "vector_tail", tries=20, scheduler=at) for at in (None, cluster.address))
+    assert [case.status for case in there.cases] == ["failed", "passed"]
+    assert [case.exploration for case in here.cases] == [case.exploration for case in there.cases]
+    assert here.coverage == there.coverage
 
 
 def test_a_worker_reads_its_own_copy_of_a_file_which_is_sent_once(cluster, write, tmp_path):

@@ -225,3 +225,31 @@ def test_a_reduction_takes_its_one_answer_from_a_sheet(init):
 def test_a_template_whose_example_has_an_output_like_its_input_takes_a_sheet(init, name, answers):
     rows = "".join(f"{x},{y}\n" for x, y in zip((1, 4, 9), answers, strict=True))
     assert verdict(init(template=name, sheet=f"x,Expected\n{rows}")) == ("passed", [])
+
+
+@pytest.mark.parametrize(
+    ("name", "sizes"),
+    [
+        ("in place", {"n": {"min": 1, "max": 5000}}),
+        ("an image", {"width": {"min": 1, "max": 96}, "height": {"min": 1, "max": 96}}),
+        ("no length", {}),
+        ("a matrix product", {}),
+    ],
+)
+def test_only_the_sizes_that_the_drafted_buffers_can_follow_vary(name, sizes, init):
+    draft = yaml.safe_load(init(DECLARATIONS + KERNELS[name]).read_text())
+    assert {key: each for key, each in draft["vary"].items() if key in draft["params"]} == sizes
+    assert draft["vary"].keys() - sizes.keys() == {
+        key for key, each in draft["buffers"].items() if "random" in each
+    }
+
+
+def test_a_table_never_gets_shorter_than_it_was_drafted(init):
+    code = f"__global__ void k(const float* t, const int* at, float* y, int n) {{ {INDEX}"
+    spec = init(code + " if (i < n) y[i] = t[at[i]]; }")
+    assert yaml.safe_load(spec.read_text())["vary"]["n"] == {"min": 1000, "max": 5000}
+
+
+def test_a_column_varies_within_the_values_of_its_sheet(init):
+    spec = init(FAHRENHEIT, sheet=TEMPERATURES)
+    assert yaml.safe_load(spec.read_text())["vary"] == {"celsius": {"min": -40, "max": 45}}
