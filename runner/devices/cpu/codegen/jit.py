@@ -20,6 +20,8 @@ def _host() -> tuple[Any, str, str]:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     llvm.initialize_native_asmparser()
+    # This pass takes a third of the time for long vector code, and processors reorder instructions anyway.
+    llvm.set_option("specrun", "-disable-post-ra")
     target = llvm.Target.from_triple(llvm.get_process_triple())
     return target, llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
 

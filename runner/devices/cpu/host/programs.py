@@ -39,7 +39,9 @@ _MAX_REFUSALS = 5
 _SECONDS_TO_OPTIMIZE = 1e-3
 _SECONDS_TO_RUN = 2e-9
 _MIN_SECONDS_TO_OPTIMIZE = 0.03
-_SECONDS_TO_WIDEN, _MIN_SECONDS_TO_WIDEN = 3e-3, 0.15
+# Compiling for the wide engine takes more than linear time. A statement costs double in a kernel this long.
+_SECONDS_TO_WIDEN, _LONG_KERNEL = 2e-3, 1000
+_MIN_SECONDS_TO_WIDEN, _MAX_SECONDS_TO_WIDEN = 0.15, 120
 # A shorter launch gains less from the wide engine than it costs to start one.
 _MIN_WIDE_LAUNCH = 2e-3
 
@@ -229,10 +231,10 @@ class LoadedKernel:
         """Whether the wide engine should take a launch that would last so many seconds in the other."""
         if estimate < _MIN_WIDE_LAUNCH:
             return False
-        cost = _MIN_SECONDS_TO_WIDEN + self.metadata.statement_count * _SECONDS_TO_WIDEN
-        return cost < estimate + self._seconds or bool(
-            self._wide or self.module.stored(f"wide {self._symbol}")
-        )
+        count = self.metadata.statement_count
+        cost = _MIN_SECONDS_TO_WIDEN + count * _SECONDS_TO_WIDEN * (1 + count / _LONG_KERNEL)
+        repays = cost < min(estimate + self._seconds, _MAX_SECONDS_TO_WIDEN)
+        return repays or bool(self._wide or self.module.stored(f"wide {self._symbol}"))
 
     def widen(self) -> WideKernel | None:
         """Return the code for the wide engine, or None if the kernel needs single threads."""
