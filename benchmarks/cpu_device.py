@@ -29,6 +29,8 @@ LENGTH, SIDE = 1 << 24, 512
 # The value that each kernel writes to every element of its last buffer, in the order of the spec's cases.
 RESULTS = {"saxpy": np.float32(3), "matmul": np.float32(SIDE), "brighten": np.uint8(3), "smooth": np.uint8(2)}
 RESULTS |= {"softmax": np.float32(1 / 256), "gemm": np.float32(SIDE)}
+# Starting and joining the cores takes a millisecond or two, so they are also timed on a longer launch.
+LARGER = {"length": str(4 * LENGTH), "side": str(2 * SIDE)}
 # The simulator takes hours at full size, so it is timed at these and scaled by the work.
 SIMULATED = {"saxpy": (1 << 13, LENGTH / (1 << 13)), "matmul": (32, (SIDE / 32) ** 3)}
 ROUNDS = 7
@@ -103,10 +105,13 @@ def main():
         "one thread at a time",
         "times faster than the simulator",
     ]
-    heads += ["check state", *(f"speed-up on {count} cores" for count in counts)]
+    heads += ["check state", *(f"speed-up on {count} cores" for count in counts), "the same, larger"]
     print(f"| {' | '.join(heads)} |\n|{' --- |' * len(heads)}")
-    for case, (name, expected) in zip(load(str(PEERS / "spec.yaml"), {}), RESULTS.items(), strict=True):
-        plan = plan_case(case, cpu_target())
+    plans, larger_plans = (
+        [plan_case(case, cpu_target()) for case in load(str(PEERS / "spec.yaml"), sizes)]
+        for sizes in ({}, LARGER)
+    )
+    for plan, larger, (name, expected) in zip(plans, larger_plans, RESULTS.items(), strict=True):
         on_device(plan, expected, engine="wide", rounds=1)  # Fill the cache of compiled code.
         seconds, state = on_device(plan, expected)
         c, simulated = c_times.get(name), in_simulator(options.numba, name)
@@ -115,7 +120,9 @@ def main():
         cells += [f"{on_device(plan, expected, engine='thread', rounds=2)[0] * 1e3:,.0f} ms"]
         cells += [f"{simulated / seconds:,.0f}" if simulated else "", f"{state:.2f}"]
         cells += [f"{seconds / on_device(plan, expected, count)[0]:.1f}" for count in counts]
-        print(f"| {' | '.join(cells)} |")
+        expected *= 2 if name in ("matmul", "gemm") else 1
+        one, every = (on_device(larger, expected, count, rounds=3)[0] for count in (1, host_cores()))
+        print(f"| {' | '.join(cells)} | {one / every:.1f} |")
 
 
 if __name__ == "__main__":
