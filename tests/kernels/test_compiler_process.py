@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 
 from specrun.kernels.compiler import nvrtc, toolkit
+from specrun.ptx.line_info import line_files
 from tests.kernels.compiling import compiled, refused, stored_by
 
 ENDLESS = "\n".join(
@@ -62,3 +63,10 @@ def test_the_table_of_architectures_is_the_compilers():
     numbers = (ctypes.c_int * 100)()
     library.nvrtcGetSupportedArchs(numbers)
     assert tuple(number for number in numbers if number >= 75) == toolkit.architectures()
+
+
+def test_a_reused_compiler_follows_a_change_of_folder(write, monkeypatch):
+    for name in ("one", "two"):
+        file = write(f"{name}/k.cu", f"__global__ void k(int* {name}) {{ *{name} = 7; }}")
+        monkeypatch.chdir(file.parent)
+        assert line_files(compiled(file.relative_to(file.parent)).ptx) == {1: "k.cu"}

@@ -53,7 +53,7 @@ def run(program: NvrtcProgram, options: Sequence[str], expressions: Sequence[str
     options = [*no_cache, *(f"-I{folder}" for folder in toolkit.include_folders()), *options]
     headers = {_encode(name): _encode(text) for name, text in program.headers.items()}
     lists = list(map(_encode, options)), list(map(_encode, expressions))
-    answer = _pool.ask((_encode(program.name), _encode(program.text), headers, *lists))
+    answer = _pool.ask((bytes(Path.cwd()), _encode(program.name), _encode(program.text), headers, *lists))
     if isinstance(answer, int):
         raise _stopped(answer, program.position)
     succeeded, log, ptx, cubin, symbols = answer

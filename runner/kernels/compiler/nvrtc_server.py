@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 
 _IDLE_SECONDS = 10
 
-# A program's name and text, its headers by name, the options, and the name expressions.
-Request = tuple[bytes, bytes, dict[bytes, bytes], list[bytes], list[bytes]]
+# The current folder, a program's name and text, its headers by name, the options, and the name expressions.
+Request = tuple[bytes, bytes, bytes, dict[bytes, bytes], list[bytes], list[bytes]]
 # Whether it compiled, the log, the PTX, the cubin, and a symbol for each name expression.
 Answer = tuple[bool, bytes, bytes, bytes, list[bytes]]
 
@@ -48,7 +48,10 @@ def _end_with_parent() -> None:
 
 
 def _compile(nvrtc: ctypes.CDLL, request: Request) -> Answer:
-    name, text, headers, options, expressions = request
+    folder, name, text, headers, options, expressions = request
+    # NVRTC makes the paths in its line information absolute, and the parent may have changed its folder.
+    if os.access(folder, os.X_OK):
+        os.chdir(folder)
     program = ctypes.c_void_p()
     contents, names = _array(list(headers.values())), _array(list(headers))
     nvrtc.nvrtcCreateProgram(ctypes.byref(program), text, name, len(headers), contents, names)
