@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from specrun.kernels.calls import CppExpression, KernelCall
+from specrun.kernels.compiler import toolkit
 from specrun.kernels.compiler.diagnostics import (
     Diagnostic,
     assembler_errors,
@@ -173,7 +174,8 @@ class CompileErrorReporter:
             and ("/" in header or not SYSTEM_HEADER.fullmatch(header))
         ]
         if "curand_kernel.h" in self.absent and re.search("curand", error.message, re.IGNORECASE):
-            return replace(finding, mend="Install cuRAND's headers with `pip install nvidia-curand`.")
+            package = "nvidia-curand-cu12" if toolkit.installed().version < (13, 0) else "nvidia-curand"
+            return replace(finding, mend=f"Install cuRAND's headers with `pip install {package}`.")
         if name.isupper():
             fix = f"If the program's build sets it as a macro, add `defines: {{{name}: ...}}` to the module."
             finding = replace(finding, mend=fix)
