@@ -50,6 +50,7 @@ def cpu_seconds() -> float:
 
 def main() -> None:
     assert cutlass.installed_folders(), "Install nvidia-cutlass first."
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     times: dict[str, list[tuple[float, float]]] = {}
     with tempfile.TemporaryDirectory() as folder:
         # The device builds its own support code once, for any spec.
