@@ -1,5 +1,7 @@
 """Fixtures for running specs as a user would: on the cpu device always, and on a GPU where there is one."""
 
+import contextlib
+import gc
 import os
 import shutil
 import subprocess
@@ -17,10 +19,21 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "gpu: needs a GPU")
+    config.addinivalue_line("markers", "in_process: `command` starts no process, unless it is given `env`")
     os.environ.pop("SPECRUN_DEVICE", None)
     # Many containers set this, and each worker or command that a test starts would compile specrun again.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     sys.dont_write_bytecode = False
+
+
+def pytest_collection_finish():
+    # The collected tests live until the end, so each garbage collection would search them in vain.
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 100)
+
+
+def pytest_unconfigure():
+    gc.unfreeze()
 
 
 def pytest_runtest_setup(item):
@@ -77,11 +90,26 @@ def run_case(run_spec):
     return run_case
 
 
+def run_in_process(arguments, folder, input=None):
+    """Run a command with this process's imports and its warm worker, which saves about a second."""
+    from typer.testing import CliRunner
+
+    from specrun.cli.app import app
+
+    with pytest.MonkeyPatch.context() as patch, contextlib.chdir(folder):
+        patch.setattr("specrun.execute.workers.process.retire_warm_workers", lambda: None)
+        patch.setattr("signal.signal", lambda number, handler: None)
+        done = CliRunner().invoke(app, arguments, input, prog_name="specrun", catch_exceptions=False)
+    return subprocess.CompletedProcess(arguments, done.exit_code, done.stdout, done.stderr)
+
+
 @pytest.fixture
-def command(tmp_path):
+def command(tmp_path, request):
     """Run the real command in the test's folder."""
 
     def command(*arguments, env=None, **options):
+        if request.node.get_closest_marker("in_process") and not env and options.keys() <= {"input"}:
+            return run_in_process(list(map(str, arguments)), tmp_path, **options)
         return subprocess.run(
             [sys.executable, "-m", "specrun", *map(str, arguments)],
             cwd=tmp_path,

@@ -13,6 +13,8 @@ from pathlib import Path
 import pytest
 import yaml
 
+pytestmark = pytest.mark.in_process
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
@@ -48,7 +50,8 @@ def test_a_transcript_that_differs_is_noticed():
 
 
 @each_page
-def test_the_examples_do_what_the_page_says(page, tmp_path, write, command):
+def test_the_examples_do_what_the_page_says(page, tmp_path, write, command, monkeypatch):
+    monkeypatch.setenv("SPECRUN_DEVICE", "cpu")
     blocks = BLOCK.findall(page.read_text("utf-8"))
     transcripts = [text for language, text in blocks if language == "console"]
     named = {word for text in transcripts for arguments, _ in commands_in(text) for word in arguments}
@@ -58,7 +61,7 @@ def test_the_examples_do_what_the_page_says(page, tmp_path, write, command):
     for language, text in blocks:
         if language == "console":
             for arguments, shown in commands_in(text):
-                run = command(*arguments, env={"SPECRUN_DEVICE": "cpu"})
+                run = command(*arguments)
                 output = run.stdout + run.stderr
                 assert first_line_not_printed(shown, output) is None, output
                 assert bool(run.returncode) == any(re.match("FAILED|error", line) for line in shown), output

@@ -9,6 +9,8 @@ from specrun.execute.settings import BadOption
 from specrun.reports.timings import timing_table
 from specrun.results import CaseResult, Timing
 
+pytestmark = pytest.mark.in_process
+
 VERSION_1 = Path(__file__).with_name("baseline-version-1.json")
 
 

@@ -10,6 +10,8 @@ import specrun
 from tests.checks.outcomes import kinds, only, passes
 from tests.checks.test_goldens import CHANGED, LFS_POINTER, SPEC
 
+pytestmark = pytest.mark.in_process
+
 OFFSET = SPEC.replace("+ 1;", "+ B;").replace("    source:", "    defines: {B: '{{ b }}'}\n    source:")
 GRID = OFFSET + "matrix:\n  a: [1, 2]\n  b: [1, 2]\n"
 NUMBERED = SPEC + "cases: [{params: {a: 1}}, {params: {a: 2}}]\n"

@@ -23,6 +23,8 @@ from specrun.checks.outputs.chunked_arrays import HostArray
 from specrun.dtypes import SCALARS
 from tests.checks.outcomes import kinds, only, passes
 
+pytestmark = pytest.mark.in_process
+
 SPEC = """
 params: {a: 2.5, block: 32}
 modules:

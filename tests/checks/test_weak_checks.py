@@ -8,6 +8,8 @@ import pytest
 import specrun
 from tests.checks.outcomes import only, passes
 
+pytestmark = pytest.mark.in_process
+
 SPEC = """
 modules:
   main:

@@ -5,6 +5,8 @@ import pytest
 from specrun.explain.case import explain_case
 from specrun.spec.cases import load
 
+pytestmark = pytest.mark.in_process
+
 KERNELS = """
     struct Job { float gain; float* out; };
     __global__ void scale(const float* x, float* y, float factor, int n) { y[0] = factor * x[0] + n; }

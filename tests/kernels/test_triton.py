@@ -15,6 +15,8 @@ from specrun.scaffold.data_files import DataFiles
 from specrun.scaffold.first_spec import InitRequest, write_first_spec
 from specrun.scaffold.kernel_lookup import open_module
 
+pytestmark = pytest.mark.in_process
+
 pytest.importorskip("triton")
 
 KERNELS = Path(__file__).with_name("triton_kernels.py")

@@ -8,6 +8,8 @@ from typer.testing import CliRunner
 from specrun.cli.app import app
 from specrun.devices.protocol import DeviceMissing
 
+pytestmark = pytest.mark.in_process
+
 SAXPY = """
 __global__ void saxpy(int n, float a, const float* x, float* y) {
   int i = blockIdx.x * blockDim.x + threadIdx.x;

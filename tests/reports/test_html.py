@@ -9,6 +9,8 @@ from specrun.results import CaseResult, Finding, Note, Picture, Position, RunRes
 from specrun.target import cpu_target
 from tests.execute import specs
 
+pytestmark = pytest.mark.in_process
+
 PIXEL = "(canvas, [x, y]) => [...canvas.getContext('2d').getImageData(x, y, 1, 1).data]"
 
 

@@ -1,9 +1,13 @@
 from xml.etree.ElementTree import fromstring, parse
 
+import pytest
+
 from specrun.reports.junit import junit_report
 from specrun.results import CaseResult, Finding, RunResult
 from specrun.target import cpu_target
 from tests.execute import specs
+
+pytestmark = pytest.mark.in_process
 
 
 def test_each_status_has_its_element_and_its_count(write, command, tmp_path):

@@ -3,6 +3,8 @@
 import openpyxl
 import pytest
 
+pytestmark = pytest.mark.in_process
+
 SPEC = """
 params:
   rate: {file: orders.csv, column: Rate}

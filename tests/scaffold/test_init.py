@@ -8,6 +8,8 @@ import specrun
 from specrun.kernels.templates.description import built_in_names
 from specrun.results import Problem
 
+pytestmark = pytest.mark.in_process
+
 INDEX = "int i = blockIdx.x * blockDim.x + threadIdx.x;"
 FAHRENHEIT = f"""
     #include <stdio.h>

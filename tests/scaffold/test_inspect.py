@@ -1,3 +1,7 @@
+import pytest
+
+pytestmark = pytest.mark.in_process
+
 CODE = """
     #include <vector>
     struct Body { unsigned char id; float at[3]; };

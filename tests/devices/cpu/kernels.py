@@ -5,6 +5,7 @@ In the mode `optimized`, it also runs in the wide engine, which must give the sa
 
 import textwrap
 from dataclasses import dataclass, field
+from hashlib import sha256
 
 import pytest
 import yaml
@@ -52,9 +53,11 @@ class Example:
         }
 
     def write(self, write, mode="unoptimized"):
-        source = write("k.ptx" if self.is_ptx else "k.cu", self.text)
+        # The path is part of the compile cache's key, so each source has one folder beside the tests' own.
+        path = f"../source-{sha256(self.text.encode()).hexdigest()[:16]}/k.{'ptx' if self.is_ptx else 'cu'}"
+        source = write(path, self.text).resolve()
         options = self.options + ["-G"] * (mode == "debug")
-        module = {"file": source.name} | ({"options": options} if options and not self.is_ptx else {})
+        module = {"file": str(source)} | ({"options": options} if options and not self.is_ptx else {})
         buffers = yaml.safe_load(f"{{{self.buffers}}}")
         spec = {
             "modules": {"main": module},

@@ -3,7 +3,11 @@
 import textwrap
 from pathlib import Path
 
+import pytest
+
 from specrun.kernels.templates.description import built_in_names, find_template
+
+pytestmark = pytest.mark.in_process
 
 MAP = """
     matrix: {n: [2, 3]}
