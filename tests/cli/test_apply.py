@@ -53,6 +53,7 @@ def test_the_exit_code_is_the_first_that_applies(write, command, texts, options,
         (["--json", "a.yaml/result.json"], "cannot write"),
     ],
 )
+@pytest.mark.in_process
 def test_a_wrong_command_line_is_exit_2_with_the_mend(write, command, options, says):
     suite(write, a=specs.PASSES)
     done = command("apply", "a.yaml", *options)
@@ -78,6 +79,7 @@ def test_the_device_comes_from_the_environment_and_is_always_named(write, comman
     assert command("apply", ".", env=NO_GPU | {"SPECRUN_DEVICE": "cuda"}).returncode == 3
 
 
+@pytest.mark.in_process
 def test_the_rerun_line_runs_that_case_alone(write, command):
     write("it's here/kernels.cu", specs.KERNELS)
     write("it's here/a b.yaml", specs.sizes(10, 100))
@@ -95,6 +97,7 @@ def test_x_stops_at_the_first_failure_without_waiting_for_later_cases(write, com
     assert done.returncode == 1 and "Stopped: 2 cases did not finish." in done.stderr
 
 
+@pytest.mark.in_process
 def test_list_names_the_cases_and_runs_none(write, command):
     suite(write, a=specs.sizes(1, 2, amount=2), b=specs.spins(5000))
     done = command("apply", ".", "--list")
@@ -103,6 +106,7 @@ def test_list_names_the_cases_and_runs_none(write, command):
     assert (done.returncode, done.stdout) == (2, "")
 
 
+@pytest.mark.in_process
 def test_check_finds_mistakes_and_launches_nothing(write, command):
     for_gpus = "requires: {device: cuda}\n" + specs.PASSES.replace("kernel: add", "kernel: ad")
     suite(write, a=specs.FAILS, b=specs.spins(5000), c=for_gpus)
