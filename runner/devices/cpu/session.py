@@ -31,8 +31,6 @@ Engine = Literal["auto", "thread", "wide"]
 Untimed = Callable[[float], AbstractContextManager[object]]
 # Until a session's launches have taken this long, an attempt is undone by starting again from the first.
 _SECONDS_TO_REPEAT = 1.0
-# How long the one-thread engine looks for the cause, after the wide one has run out of time.
-_SECONDS_TO_EXPLAIN = 1.0
 _MAX_COMPILE_SECONDS = 600
 _MIN_WIDE_BLOCK = 8
 
@@ -132,8 +130,8 @@ class CpuSession:
             return True
         if can_repeat:
             self._start_again()
-        timeout = min(launch.timeout, _SECONDS_TO_EXPLAIN) if outcome.is_late else launch.timeout
-        reason = self._loaded.run(launch, timeout)
+        # Even if the wide engine has run out of time, this one may not: some kernels are faster in it.
+        reason = self._loaded.run(launch, launch.timeout)
         if reason == ExitReason.TIME_SLICE and outcome.stuck:
             self._loaded.blame_loop(launch, *outcome.stuck)
         self._conclude(launch, reason)

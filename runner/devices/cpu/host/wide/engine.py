@@ -37,7 +37,6 @@ class WideOutcome:
     """How a launch has ended. If its time ran out in a loop, `stuck` has the block, thread and PTX line."""
 
     has_finished: bool
-    is_late: bool = False
     stuck: tuple[int, int, int] | None = None
 
 
@@ -112,7 +111,7 @@ class WideRun:
             return WideOutcome(True)
         cores = (each.core for each in self._storage.values() if each.core.stuck_line)
         stuck = min(((core.block.number, core.stuck_thread, core.stuck_line) for core in cores), default=None)
-        return WideOutcome(False, time.monotonic_ns() > grid.deadline, stuck)
+        return WideOutcome(False, stuck)
 
     def _work(self, number: int) -> None:
         """Run blocks on one core until none are left, or it is needed elsewhere. Core 0 starts the others."""
