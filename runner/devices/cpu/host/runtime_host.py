@@ -105,7 +105,7 @@ class RuntimeHost:
         return agent
 
     def begin_session(self, order: int) -> None:
-        self.launch.order, self.launch.depends_on_order, self.worker.random = order, False, order
+        self.launch.order, self.launch.depends_on_order = order, False
         detector = self.detector
         detector.now, detector.last_stamp = TICK, LAST_STAMP
         detector.max_clocks = clocks.MAX_CLOCKS - clocks.SPARE_CLOCKS
@@ -156,6 +156,8 @@ class RuntimeHost:
 
     def _reset_worker(self) -> None:
         worker = self.worker
+        # Each launch has its own seed, so its order does not depend on which engine ran the earlier ones.
+        worker.random = self.launch.order + (self.launch.launch_number - 1 << 32)
         worker.resident_count = worker.stalls = worker.yields = worker.progress = worker.last_yield.access = 0
         worker.first_waiting = worker.free_blocks = worker.all_blocks = Block(0)
         worker.exit_reason, worker.paused = ExitReason.NONE, Thread(0)
