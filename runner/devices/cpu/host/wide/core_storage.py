@@ -17,6 +17,7 @@ from specrun.devices.cpu.runtime.sched.block_setup import MAILBOX_SIZE
 from specrun.devices.cpu.runtime.state import FUEL, Block, LocalArray
 from specrun.devices.cpu.runtime.wide.cores import (
     COPY_SIZE,
+    KINDS_SIZE,
     MAX_ACCESS_SIZE,
     MAX_COPIES,
     Core,
@@ -53,7 +54,7 @@ class CoreStorage:
         variables = shape.kernel.metadata.shared
         sizes = [shape.dynamic_shared if each.size is None else each.size for each in variables]
         parts = [Core.SIZE, Block.SIZE, 8 * WARP_SIZE, MAX_ACCESS_SIZE * WARP_SIZE, MAILBOX_SIZE]
-        parts += [(len(sizes) + 1) * Region.SIZE, 8 * len(sizes), *sizes]
+        parts += [(len(sizes) + 1) * Region.SIZE, KINDS_SIZE * len(sizes), *sizes]
         self._pages = HostPages(sum(part + 2 * CACHE_LINE for part in parts))
         starts = starts_of(round_up(self._pages.address, CACHE_LINE), tuple(parts))
         self.core = core = Core(next(starts))
@@ -64,7 +65,7 @@ class CoreStorage:
         for index, (variable, size) in enumerate(zip(variables, sizes, strict=True)):
             array = core.shared.after(index)
             array.start, array.data, array.size = SHARED_BASE + variable.address, next(starts), size
-            array.update_kind = I64Array(kinds + 8 * index)
+            array.update_kinds = I64Array(kinds + KINDS_SIZE * index)
             self.shared_lines = assign_cells(array, shape.kernel.wide.shared_cell, self.shared_lines)
         self._add_warps(shape)
 

@@ -7,7 +7,7 @@ from specrun.devices.cpu.codegen.native import HostPages, I64Array
 from specrun.devices.cpu.host.allocations import AllocationTable, HostAllocation
 from specrun.devices.cpu.lowering.metadata import ANY_PARAMETER, WideMetadata
 from specrun.devices.cpu.runtime import library
-from specrun.devices.cpu.runtime.wide.cores import Region
+from specrun.devices.cpu.runtime.wide.cores import KINDS_SIZE, Region
 from specrun.devices.cpu.runtime.wide.initialized import note_if_initialized, note_written
 from specrun.devices.cpu.runtime.wide.records import LINE_SHIFT
 from specrun.plan.model import Launch
@@ -35,7 +35,7 @@ class RegionTable:
         self, allocations: AllocationTable, launch: Launch, metadata: WideMetadata, first_line: int
     ) -> None:
         self.count, self.line_count = allocations.next_number, first_line
-        self._pages = HostPages((self.count + 1) * (Region.SIZE + 8))
+        self._pages = HostPages((self.count + 1) * (Region.SIZE + KINDS_SIZE))
         self.first = Region(self._pages.address)
         self.writable: dict[int, HostAllocation] = {}
         stores = _stores_by_buffer(launch, metadata)
@@ -62,7 +62,7 @@ class RegionTable:
             and not (record.is_read_only or record.owners or (record.runs and is_sparse))
         ):
             self.line_count = assign_cells(region, cell_size, self.line_count)
-            region.update_kind = I64Array(self.first.after(self.count + 1).address + 8 * number)
+            region.update_kinds = I64Array(self.first.after(self.count + 1).address + KINDS_SIZE * number)
             self.writable[number] = allocated
         else:
             region.unrecorded_size = region.initialized_size

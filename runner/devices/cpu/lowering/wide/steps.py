@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from specrun.devices.cpu.codegen.ir import I1, I32, I64, VOID, Cell, IrModule, Value
 from specrun.devices.cpu.lowering import table
 from specrun.devices.cpu.lowering.functions import fused_blocks, lower_guarded
@@ -44,7 +46,9 @@ def lower_wide(program: PtxModule, symbol: str) -> tuple[IrModule, WideMetadata]
     instructions = [instruction for block in blocks for instruction in block.instructions]
     if "debug" in program.target or not all(map(_is_supported, instructions)):
         return None
-    flow, uses = find_warp_flow(blocks, _varies), find_register_uses(blocks, set())
+    assert kernel.entry.body
+    local = {name for name, variable in kernel.entry.body.variables.items() if variable.space == "local"}
+    flow, uses = find_warp_flow(blocks, partial(_varies, local)), find_register_uses(blocks, set())
     code = kernel.unit.define(ENTRY, VOID, [I64], "external")
     code.is_wide = True
     registers = MaskedRegisters(code, declared, blocks[0].live_in, uses.bitwise, flow.varying)
@@ -77,10 +81,13 @@ def _is_supported(instruction: Instruction) -> bool:
     return is_known and _REFUSED_MODIFIERS.isdisjoint(instruction.modifiers)
 
 
-def _varies(instruction: Instruction) -> bool:
+def _varies(local_variables: set[str], instruction: Instruction) -> bool:
     """Whether lanes with equal registers can get different results. Each has its own local memory."""
-    is_local = "local" in instruction.modifiers
-    return instruction.opcode in _BY_LANE or is_local or not LANE_REGISTERS.isdisjoint(read_by(instruction))
+    names = set(read_by(instruction))
+    is_local = "local" in instruction.modifiers or bool(
+        instruction.opcode == "ld" and names & local_variables
+    )
+    return instruction.opcode in _BY_LANE or is_local or bool(names & LANE_REGISTERS)
 
 
 def _gives_up(block: BasicBlock) -> bool:

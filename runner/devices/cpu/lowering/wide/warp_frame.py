@@ -124,7 +124,7 @@ class WarpFrame(Frame):
             return self.apply(moves.declare_warp_local, self.core, *arguments)
         elif function is waits.converge:
             self._require_whole_warp()
-            self.give_up_if(self.field(Core, "has_split").get().ne(0))
+            self.apply(turns.require_converged, self.core)
             return code.active
         elif function is waits.barrier:
             self._wait_for_block(*arguments[:2])

@@ -38,7 +38,11 @@ class Region(NativeStruct):
     is_initialized: Fixed[int]
     runs: Fixed[I64Array]  # As in `Allocation`.
     allocation: Fixed[Allocation]  # Null for a shared array.
-    update_kind: I64Array  # The one kind of atomic update that it may get, once it has had one.
+    # For each place in a line, the one kind of atomic update that its cells may get, once one has had any.
+    update_kinds: I64Array
+
+
+KINDS_SIZE = 8 * WARP_SIZE
 
 
 class Line(NativeStruct):
@@ -142,6 +146,7 @@ class Core(NativeStruct):
     has_ordered_update: int
     fuel: int
     refills: int
+    earlier_iterations: int  # The fuel that earlier blocks have used.
     sampled_lanes: int  # The sum of the active lanes at each refill.
     # The PTX line of the loop in which the launch's time ran out, and a thread that was in it.
     stuck_line: int

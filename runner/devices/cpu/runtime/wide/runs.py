@@ -92,8 +92,12 @@ def _require_initialized(core: Core, region: Region, line: Line, cells: int) -> 
 
 @native
 def _require_earlier_warp(core: Core, line: Line, cells: int) -> None:
+    """Check cells that a store finds with its own bytes. That must not be by luck of this engine's order.
+
+    Warps take their turns as in the one-thread engine's first order, and lanes do not.
+    """
     while cells:
-        if writes_of(line)[lowest_bit(cells)] >= core.turn_start:
+        if core.grid.launch.order or writes_of(line)[lowest_bit(cells)] >= core.turn_start:
             give_up(core)
         cells &= cells - 1
 
@@ -180,7 +184,9 @@ def _write(core: Core, line: Line, cells: int, stamp: int, first: int, ratio: in
     """Record a write. Return the cells that an earlier warp has written, which it must leave as they are."""
     if rarely(unordered(core, reads_of(line), cells & line.read, stamp, first, ratio, core.last_sync)):
         give_up(core)
-    contested = unordered(core, writes_of(line), cells & line.written, stamp, first, ratio, core.last_sync)
+    # A load that this store stands for may not rely on the order that only WMMA gives.
+    sync = core.last_ordered if access & AFTER_LOAD else core.last_sync
+    contested = unordered(core, writes_of(line), cells & line.written, stamp, first, ratio, sync)
     if rarely(contested):
         _require_earlier_warp(core, line, contested)
     stamp_cells(writes_of(line), cells & ~contested, stamp, first, ratio)
@@ -191,19 +197,22 @@ def _write(core: Core, line: Line, cells: int, stamp: int, first: int, ratio: in
 
 
 @native
+def _claim_kind(core: Core, region: Region, place: int, kind: int) -> None:
+    compare_and_swap(region.update_kinds.address + 8 * place, 0, kind)
+    if region.update_kinds[place] != kind:
+        give_up(core)
+
+
+@native
 def check_update(core: Core, lane: int, access: int) -> int:
     """Check and record one lane's atomic update, whose result is unused. Return its host address.
 
-    The updates of a region must all be of one kind. Those that are `IN_ORDER` must also come in the order in
+    The updates of a cell must all be of one kind. Those that are `IN_ORDER` must also come in the order in
     which the one-thread engine makes them: lane by lane, between synchronizations.
     """
     address, size, kind = core.addresses[lane], access & SIZE, lshr(access, KIND_SHIFT)
     region = region_of(core, address, size, access)
     if not region.is_writable or size < 1 << region.cell_shift:
-        give_up(core)
-    if not region.update_kind[0]:
-        compare_and_swap(region.update_kind, 0, kind)
-    if region.update_kind[0] != kind:
         give_up(core)
     first, stamp = (
         region.cell_base + lshr(address, region.cell_shift),
@@ -212,6 +221,8 @@ def check_update(core: Core, lane: int, access: int) -> int:
     for cell in range(first, first + lshr(size, region.cell_shift)):
         line, place = line_at(core, lshr(cell, LINE_SHIFT)), cell & WARP_SIZE - 1
         bit, earlier = 1 << place, writes_of(line)[place]
+        if rarely(region.update_kinds[place] != kind):
+            _claim_kind(core, region, place, kind)
         if not bit & (line.written | line.updated):
             if not region.is_initialized:
                 _require_initialized(core, region, line, bit)

@@ -18,7 +18,14 @@ from specrun.devices.cpu.codegen.primitives import (
 from specrun.devices.cpu.runtime.sched.scheduler import place_block
 from specrun.devices.cpu.runtime.sched.waits import REFILLS_BETWEEN_YIELDS
 from specrun.devices.cpu.runtime.state import FUEL, TICK
-from specrun.devices.cpu.runtime.wide.cores import ALL_LANES, SHARED_POISON, Core, WideWarp, give_up
+from specrun.devices.cpu.runtime.wide.cores import (
+    ALL_LANES,
+    KINDS_SIZE,
+    SHARED_POISON,
+    Core,
+    WideWarp,
+    give_up,
+)
 from specrun.devices.cpu.runtime.wide.records import LAST_WIDE_STAMP, claim_lines
 from specrun.target import WARP_SIZE
 
@@ -49,9 +56,9 @@ def _run_block(core: Core, number: int) -> None:
     for index in range(core.shared_count):
         array = core.shared.after(index)
         fill(array.data, SHARED_POISON, array.size)
-        array.update_kind[0] = 0
+        fill(array.update_kinds, 0, KINDS_SIZE)
     core.has_split = core.has_ordered_update = 0
-    earlier_iterations = _iterations(core)
+    core.earlier_iterations = _iterations(core)
     is_first = True
     while is_first or core.barrier:
         core.last_barrier, core.barrier = core.stamp + TICK, 0
@@ -62,9 +69,7 @@ def _run_block(core: Core, number: int) -> None:
             if rarely(core.grid.has_given_up):
                 return
         is_first = False
-    # In the one-thread engine, a partial collective or a very long loop changes the order of threads.
-    may_yield = (_iterations(core) - earlier_iterations) * WARP_SIZE >= FUEL * REFILLS_BETWEEN_YIELDS
-    if core.has_ordered_update and (core.has_split or may_yield):
+    if core.has_ordered_update and _may_be_apart(core):
         core.grid.has_given_up = True
     claim_lines(core)
 
@@ -72,6 +77,23 @@ def _run_block(core: Core, number: int) -> None:
 @inlined
 def _iterations(core: Core) -> int:
     return (core.refills + 1) * FUEL - core.fuel
+
+
+@inlined
+def _may_be_apart(core: Core) -> bool:
+    """Whether, in the one-thread engine, some lanes of a warp may have passed a wait before others reach it.
+
+    That takes a collective of only part of a warp, or a loop so long that a thread yields in it.
+    """
+    iterations = (_iterations(core) - core.earlier_iterations) * WARP_SIZE
+    return core.has_split != 0 or iterations >= FUEL * REFILLS_BETWEEN_YIELDS
+
+
+@native
+def require_converged(core: Core) -> None:
+    """Check that the one-thread engine too would find all of a warp's live lanes at one instruction."""
+    if _may_be_apart(core):
+        give_up(core)
 
 
 @inlined
@@ -107,11 +129,11 @@ def wait_for_block(core: Core, barrier: int, lanes: int, votes: int) -> None:
 def order_warp(core: Core, mask: int, is_promised: int) -> None:
     """Order the accesses of all of a warp's live lanes, which have named the lanes in `mask`.
 
-    After a split, a lane that has exited here might still be running in the one-thread engine.
+    A lane that has exited here may still be running in the one-thread engine, which waits only for `mask`.
     """
     if rarely(core.stamp > LAST_WIDE_STAMP):
         give_up(core)
-    if mask == ALL_LANES or not core.has_split:
+    if mask == ALL_LANES or not _may_be_apart(core):
         core.stamp = core.last_sync = core.stamp + TICK
         core.last_ordered = core.stamp if is_promised else core.last_ordered
 
