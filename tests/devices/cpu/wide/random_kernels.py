@@ -4,12 +4,20 @@ import random
 
 import yaml
 
+PRELUDE = """
+#include <cuda_pipeline.h>
+#include <mma.h>
+using namespace nvcuda::wmma;
+__device__ __align__(16) unsigned variable[1536];
+__constant__ unsigned table[4] = {9, 8, 7, 6};
+"""
 HEAD = """
 __global__ void k{number}(const unsigned* x, unsigned* y, unsigned* fresh, unsigned* out) {{
 __shared__ __align__(16) unsigned s[512];
+extern __shared__ __align__(16) unsigned dynamic[];
 const unsigned n = {threads}, t = threadIdx.y * blockDim.x + threadIdx.x, b = blockIdx.x;
 unsigned v = x[b * n + t], w = t, own[4] = {{1, 2, 3, 4}};
-unsigned *g = y + b * 512, *f = fresh + b * 512;
+unsigned *g = y + b * 512, *f = fresh + b * 512, *d = variable + b * 512, *either = x[b] & 2 ? s : g;
 """
 BLOCKS = {32: [32], 33: [33], 48: [16, 3], 64: [64], 96: [8, 12], 100: [100]}
 # Indices below n. Those of the first list give each thread its own element.
@@ -18,6 +26,8 @@ ANY = ["t / 2", "t % 8", "t / 8", "0", "v % n", "(t ^ 1) % n", "t & ~31", "b"]
 CONDITIONS = ["t < 16", "t & 1", "v & 4", "t == 0", "t >= 32", "b == 1", "w > v", "t % 5 < 2", "x[b] & 1"]
 COUNTS = ["3", "v % 4", "t / 16", "b + 1", "x[1] % 3"]
 VALUES = ["v + w", "v * 3 + 1", "w ^ v >> 3", "7", "t", "b", "x[t] + x[t + 8]", "x[w % 64]", "own[v % 4]"]
+VALUES += ["table[w % 4]", "__ldg(g + t)", "v / (w % 128)"]
+ARRAYS = ["s"] * 4 + ["g"] * 3 + ["f", "d", "either", "dynamic"]
 TYPES = ["unsigned"] * 5 + ["unsigned char", "unsigned short", "unsigned long long", "uint4"]
 COLLECTIVES = [
     "v += __shfl_xor_sync(~0u, w, 4);",
@@ -27,17 +37,31 @@ COLLECTIVES = [
     "w += __shfl_sync(t & 16 ? 0xffff0000 : 0xffff, v, 1, 16);",
     "w += __activemask();",
     "__syncwarp(t & 16 ? 0xffff0000 : 0xffff);",
+    "w += __match_any_sync(~0u, v & 3);",
 ]
+# Each takes an array. The first warp moves a matrix.
+FRAGMENT = "if (t < 32) {{ fragment<accumulator, 16, 16, 16, int> m; "
+MATRICES = [
+    FRAGMENT + "fill_fragment(m, v); store_matrix_sync((int*){}, m, 16, mem_row_major); }}",
+    FRAGMENT + "load_matrix_sync(m, (int*){}, 16, mem_col_major); v += m.x[3]; }}",
+]
+WAITS = ["", "__pipeline_commit();", "__pipeline_commit(); __pipeline_wait_prior(1);"]
+WAITS += ["__pipeline_commit(); __pipeline_wait_prior(0);"] * 4
 
 
 class Writer(random.Random):
     def access(self):
-        array, type = self.choice(["s", "s", "s", "g", "g", "f"]), self.choice(self.types)
+        array, type = self.choice(self.arrays), self.choice(self.types)
         array = "y" if self.random() < 0.02 else array
         writes = self.random() < 0.5
         index = self.choice(OWN if self.random() < (0.85 if writes else 0.5) else ANY)
         index += " + 450" * (self.random() < 0.01)
         place, value = f"(({type}*){array})[{index}]", self.choice(VALUES)
+        if self.random() < 0.05:
+            return self.choice(MATRICES).format(array)
+        if self.random() < 0.1 and array in ("s", "dynamic") and type in ("unsigned", "uint4"):
+            source = f"({type}*){self.choice('xxxg')} + {self.choice(ANY)}"
+            return f"__pipeline_memcpy_async(&{place}, {source}, sizeof({type})); {self.choice(WAITS)}"
         if self.random() < 0.12:
             return self.choice(
                 [
@@ -79,20 +103,22 @@ class Writer(random.Random):
         return "{\n" + "\n".join(self.statement(depth, in_loop) for _ in range(self.randint(1, 2))) + "\n}"
 
     def kernel(self, number, threads):
-        self.types = self.sample(TYPES, 2)
-        start = "for (unsigned k = t; k < 512; k += n) s[k] = k;\n__syncthreads();\n" * (self.random() < 0.8)
+        self.types, self.arrays = self.sample(TYPES, 2), self.sample(ARRAYS, 2)
+        start = "for (unsigned k = t; k < 512; k += n) s[k] = dynamic[k] = k;\n__syncthreads();\n" * (
+            self.random() < 0.8
+        )
         body = "\n".join(self.statement(0, False) for _ in range(self.randint(3, 7)))
         return HEAD.format(number=number, threads=threads) + start + body + "\nout[b * n + t] += v ^ w;\n}\n"
 
 
 def write_spec(folder, seed, count):
     """Write a spec with some cases, each of which launches one or two kernels."""
-    writer, source, cases = Writer(seed), "", []
+    writer, source, cases = Writer(seed), PRELUDE, []
     for number in range(count):
         threads = writer.choice(list(BLOCKS))
         source += writer.kernel(number, threads)
         launch = {"kernel": f"k{number}", "grid": writer.choice([1, 3]), "block": BLOCKS[threads]}
-        launch["args"] = ["x", "y", "fresh", "out"]
+        launch |= {"shared": 2048, "args": ["x", "y", writer.choice(["fresh"] * 9 + ["y"]), "out"]}
         earlier = cases[-1]["launches"][-1:] if cases and writer.random() < 0.3 else []
         cases.append({"name": f"k{number}", "launches": [*map(dict, earlier), launch]})
     spec = {

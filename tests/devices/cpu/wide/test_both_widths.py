@@ -17,7 +17,7 @@ from specrun.spec.cases import load
 from specrun.target import cpu_target
 from tests.conformance.suite import FAMILIES, recorded
 from tests.corpus import test_kernels as corpus
-from tests.devices.cpu.wide import random_kernels
+from tests.devices.cpu.wide import random_kernels, random_ptx
 from tests.devices.cpu.wide.widths import (
     WatchedDevice,
     at_both_widths,
@@ -108,3 +108,8 @@ def test_random_kernels(quick_compiles, seed, tmp_path):
     compared = [at_both_widths(plan) for plan in plans_of(random_kernels.write_spec(tmp_path, seed, 24))]
     assert any(each.wide_launches for each in compared)
     assert any(finding.kind == "race" for each in compared for finding in each.result.findings)
+
+
+def test_random_ptx(quick_compiles, seed, tmp_path):
+    compared = [at_both_widths(plan) for plan in plans_of(random_ptx.write_spec(tmp_path, seed, 12))]
+    assert any(each.wide_launches for each in compared)
