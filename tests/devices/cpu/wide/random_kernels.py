@@ -60,7 +60,7 @@ class Writer(random.Random):
         if self.random() < 0.05:
             return self.choice(MATRICES).format(array)
         if self.random() < 0.1 and array in ("s", "dynamic") and type in ("unsigned", "uint4"):
-            source = f"({type}*){self.choice('xxxg')} + {self.choice(ANY)}"
+            source = f"({type}*){self.choice('xxxg')} + ({self.choice(ANY)})"
             return f"__pipeline_memcpy_async(&{place}, {source}, sizeof({type})); {self.choice(WAITS)}"
         if self.random() < 0.12:
             return self.choice(
