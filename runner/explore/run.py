@@ -5,14 +5,16 @@ from __future__ import annotations
 import math
 import threading
 import time
-from collections.abc import Callable, Generator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field, replace
 
 from specrun.coverage.run import CoverageRunner
 from specrun.devices.protocol import DeviceMissing
 from specrun.execute.case.internal_errors import result_of_exception
 from specrun.execute.settings import RunSettings
+from specrun.execute.suite.planning import plan_one
 from specrun.explore.case_explorer import CaseExplorer, as_written
 from specrun.explore.entries import CaseEntry
 from specrun.explore.tries import ExploreContext
@@ -23,6 +25,8 @@ from specrun.target import host_cores
 
 # This process plans every try, so it cannot keep more workers busy with small ones.
 _MAX_CASES_AT_ONCE = 16
+
+_Explored = tuple[CaseResult, CaseEntry | None]
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,7 @@ class ExploreRunner(CoverageRunner):
     ) -> None:
         super().__init__(settings, on_plan, roots)
         self._request = request
+        self._explorations: deque[Future[_Explored]] = deque()
         self._stop = threading.Event()
         self._cleanup.callback(self._stop.set)
 
@@ -60,15 +65,25 @@ class ExploreRunner(CoverageRunner):
         end = time.monotonic() + self._request.seconds
         varying = [isinstance(case, Case) and bool(case.body.vary) for case in cases]
 
-        def explore(number: int) -> tuple[CaseResult, CaseEntry | None]:
+        def explore(number: int) -> _Explored:
             now, rounds = time.monotonic(), math.ceil(max(sum(varying[number:]), 1) / at_once)
             return self._explore(context, *pairs[number], deadline=now + (end - now) / rounds)
 
         threads = ThreadPoolExecutor(at_once)
         self._cleanup.callback(threads.shutdown, wait=False, cancel_futures=True)
-        for result, entry in threads.map(explore, range(len(pairs))):
-            self._request.entries.extend([entry] if entry else [])
-            yield result
+        self._explorations.extend(threads.submit(explore, number) for number in range(len(pairs)))
+        while self._explorations:
+            wait([self._explorations[0]])
+            yield self._taken(self._explorations.popleft())
+
+    def finished_out_of_order(self) -> Iterator[CaseResult]:
+        ended = [each for each in self._explorations if each.done() and not each.exception()]
+        return map(self._taken, ended)
+
+    def _taken(self, exploration: Future[_Explored]) -> CaseResult:
+        result, entry = exploration.result()
+        self._request.entries.extend([entry] if entry else [])
+        return result
 
     def coverage(self) -> RunCoverage | None:
         self._stop.set()
@@ -76,10 +91,11 @@ class ExploreRunner(CoverageRunner):
 
     def _explore(
         self, context: ExploreContext, case: Case | CaseResult, written: CaseResult, deadline: float
-    ) -> tuple[CaseResult, CaseEntry | None]:
+    ) -> _Explored:
         if isinstance(case, CaseResult):
             return replace(case, exploration=Exploration(0)), None
-        plan = self.plan(case) if written.status in ("passed", "failed") else written
+        has_run = written.status in ("passed", "failed")
+        plan = plan_one(case, self.backend.target, self._settings) if has_run else written
         has_hung = any(finding.kind == "timeout" for finding in written.findings)
         if isinstance(plan, CaseResult) or plan.verdict.fault or plan.verdict.xfail or has_hung:
             return as_written(case, written), None
