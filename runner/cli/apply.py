@@ -93,6 +93,7 @@ def apply(
     from specrun.execute.settings import (
         BadOption,
         RunSettings,
+        read_device,
         read_jobs,
         read_memory_limit,
         read_orders,
@@ -106,7 +107,7 @@ def apply(
             raise BadOption("Give only one of --update, --update-missing and --pending.")
         settings = RunSettings(
             case_filter=options.read_choice(keywords, tags, shard, sets, ids),
-            device=options.read_device_for(device, coverage),
+            device=read_device(device),
             jobs=read_jobs(jobs),
             scheduler=scheduler,
             fail_fast=fail_fast,

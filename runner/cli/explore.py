@@ -77,7 +77,7 @@ def explore(
         number = _read_seed(seed)
         settings = reading.RunSettings(
             case_filter=options.read_choice(keywords, tags, shard, sets, ids),
-            device=options.read_device_for(device, coverage),
+            device=_read_device(device, coverage),
             jobs=reading.read_jobs(jobs),
             scheduler=scheduler,
             fail_fast=fail_fast,
@@ -114,6 +114,16 @@ def _keep(entry: CaseEntry, stream: TextIO) -> bool:
         typer.echo(f"error: cannot add `{name}` to {spec}: {reason}. Add it by hand.", err=True)
         return False
     return True
+
+
+def _read_device(device: options.Device, coverage: options.Coverage) -> str:
+    """Tries on a GPU measure no coverage, so with `--coverage`, `auto` means the cpu device."""
+    from specrun.execute.settings import BadOption, read_device
+
+    chosen = read_device(device)
+    if coverage and chosen.startswith("cuda"):
+        raise BadOption("`explore` measures coverage only on the cpu device. Give --device cpu.")
+    return "cpu" if coverage else chosen
 
 
 def _read_tries(text: str | None) -> int:

@@ -92,13 +92,3 @@ def read_choice(keywords: Keywords, tags: Tags, shard: Shard, sets: Sets, ids: I
         read_sets(sets or ()),
         frozenset(ids or ()),
     )
-
-
-def read_device_for(device: Device, coverage: Coverage) -> str:
-    """The device of a run. Only the cpu device can measure coverage, so with it that is what `auto` means."""
-    from specrun.execute.settings import BadOption, read_device
-
-    chosen = read_device(device)
-    if coverage and chosen.startswith("cuda"):
-        raise BadOption("--coverage is measured on the cpu device. Give --device cpu.")
-    return "cpu" if coverage else chosen

@@ -17,8 +17,6 @@ def prespawn_worker(arguments: Sequence[str]) -> None:
     device = os.environ.get("SPECRUN_DEVICE") or "auto"
     if "--device" in words[:-1]:
         device = words[words.index("--device") + 1]
-    if device == "auto" and "--coverage" in words:
-        device = "cpu"
     if device in ("auto", "cpu", "cuda"):
         from specrun.execute.workers.process import warm_up
 

@@ -53,7 +53,7 @@ class CoverageCollector:
     def record(self, spec: str, outcome: ProbeOutcome) -> set[CoverageItem]:
         """Add one run, and return the lines and branches that it ran."""
         if outcome.refusal:
-            self._left_out(spec, outcome.refusal)
+            self._note(spec, outcome.refusal)
         found: set[CoverageItem] = set()
         for key in outcome.blocks.keys() & self._by_key.keys():
             for block in outcome.blocks[key]:
@@ -87,11 +87,14 @@ class CoverageCollector:
         planned = self._plan_for(with_debug_option(case))
         if isinstance(planned, Plan):
             return without_debug_data(planned)
-        self._left_out(case.spec, planned.findings[0].title if planned.findings else planned.reason)
+        self.leave_out(case.spec, planned)
         return None
 
-    def _left_out(self, spec: str, why: str) -> None:
-        self._notes[f"{spec} does not count, since it cannot run without optimization: {why}"] = None
+    def leave_out(self, spec: str, refused: CaseResult) -> None:
+        self._note(spec, refused.findings[0].title if refused.findings else refused.reason)
+
+    def _note(self, spec: str, why: str) -> None:
+        self._notes[f"{spec} does not count, since the cpu device cannot run it unoptimized: {why}"] = None
 
     def result(self) -> RunCoverage:
         covered = set[CoverageItem]().union(*self._items.values())

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Generator, Sequence
+from contextlib import closing
+from dataclasses import replace
 from functools import cached_property
 
 from specrun.coverage.collector import CoverageCollector
 from specrun.coverage.debug_build import with_more_time
 from specrun.coverage.worker_task import ProbeOptions, ProbeOutcome, run_probed
 from specrun.execute.suite.planning import plan_each, plan_one
-from specrun.execute.suite.run import SuiteRunner
-from specrun.execute.workers.jobs import Job
+from specrun.execute.suite.run import SuiteRunner, open_backend
+from specrun.execute.workers.jobs import Backend, Job
 from specrun.plan.model import Plan
 from specrun.results import CaseResult, RunCoverage
 from specrun.spec.case import Case
@@ -31,20 +33,29 @@ class CoverageRunner(SuiteRunner):
     def coverage(self) -> RunCoverage | None:
         launched = [case for case, result in self._ended if _can_run_again(result)]
         jobs = (job for jobs in plan_each(launched, self._jobs) if isinstance(jobs, list) for job in jobs)
-        for future in [self.backend.submit(job) for job in jobs]:
+        for future in [self._cpu_backend.submit(job) for job in jobs]:
             if isinstance(outcome := future.result(), ProbeOutcome):
                 self.collector.record(outcome.result.spec, outcome)
         return self.collector.result()
 
     @cached_property
     def collector(self) -> CoverageCollector:
-        return CoverageCollector(self.plan)
+        return CoverageCollector(self._plan)
 
-    def plan(self, case: Case) -> Plan | CaseResult:
-        return plan_one(case, self.backend.target, self._settings)
+    @cached_property
+    def _cpu_backend(self) -> Backend:
+        """Only the cpu device reports what has run, so after a run on a GPU it is opened too."""
+        if self.backend.target.kind == "cpu":
+            return self.backend
+        return self._cleanup.enter_context(closing(open_backend(replace(self._settings, device="cpu"))))
+
+    def _plan(self, case: Case) -> Plan | CaseResult:
+        return plan_one(case, self._cpu_backend.target, self._settings)
 
     def _jobs(self, case: Case) -> list[Job]:
-        planned = self.plan(case)
+        planned = self._plan(case)
+        if isinstance(planned, CaseResult):
+            self.collector.leave_out(case.spec, planned)
         plans = (planned, *planned.other_configs) if isinstance(planned, Plan) else ()
         probed = ((plan, self.collector.probes_for(case, plan)) for plan in plans)
         return [

@@ -85,15 +85,12 @@ def test_the_page_marks_them_in_the_source(measure, browser):
     assert page.locator(".one-sided em").first.inner_text() == "the condition was never true"
 
 
-def test_the_option_picks_the_cpu_device_on_any_machine_and_spares_other_files(device, write, command):
+def test_the_option_works_after_a_run_on_any_device_and_spares_other_files(device, write, command):
     write("clip.cu", SOURCE)
     write("clip.yaml", SPEC % [1])
-    if device == "cuda":
-        done = command("apply", "clip.yaml", "--device", "cuda", "--coverage", "out.lcov")
-        assert (done.returncode, "Give --device cpu" in done.stderr) == (2, True)
-    done = command("apply", "clip.yaml", "--coverage", "out.lcov", "--json", "-")
+    done = command("apply", "clip.yaml", "--device", device, "--coverage", "out.lcov", "--json", "-")
     report = json.loads(done.stdout)
-    assert (done.returncode, report["device"]["kind"]) == (0, "cpu")
+    assert (done.returncode, report["device"]["kind"]) == (0, device)
     assert report["coverage"]["files"][0]["lines_not_run"] == [1, 5]
     assert "clip.cu:5: never ran" in done.stderr
     refused = command("apply", "clip.yaml", "--coverage", "clip.cu")
