@@ -62,7 +62,7 @@ class CaseExplorer:
             if self._is_confirmed(shrinker, search.log):
                 if had_timed_out and not shrinker.best.has_timed_out:
                     is_smallest = shrinker.shrink_again()
-                result = self._found(shrinker, search.log, is_smallest)
+                result = self._found(first, shrinker, search.log, is_smallest)
                 break
         else:
             result = self._nothing_found(first, search.log)
@@ -88,7 +88,7 @@ class CaseExplorer:
             return False
         return shrinker.best.has_failed
 
-    def _found(self, shrinker: Shrinker, log: SearchLog, is_smallest: bool) -> CaseResult:
+    def _found(self, first: TryResult, shrinker: Shrinker, log: SearchLog, is_smallest: bool) -> CaseResult:
         settings, confirmed = self._context.settings, shrinker.best
         matters = shrinker.relevance()
         if not confirmed.has_timed_out:
@@ -107,6 +107,7 @@ class CaseExplorer:
         )
         notes = (
             *remarks.about_failure(inputs, log.tries, matters, is_smallest),
+            *remarks.about_fixed_sizes(first.planned, best.planned),
             *self._about_answers(),
             *remarks.about_repeating(
                 inputs, DEFAULT_ORDERS if self._is_about_order(result) else inputs.orders, needs_update

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from specrun.explore.inputs.answers import Answers
 from specrun.explore.inputs.space import TryInputs
 from specrun.explore.search import SearchLog
+from specrun.explore.tries import PlannedTry
 from specrun.results import counted
 from specrun.spec.models.forms import listed
 
@@ -56,6 +57,18 @@ def about_failure(
     if others := [name for name, does in matters.items() if not does]:
         verb = "do" if others[1:] else "does"
         yield f"{listed(others, 'and')} {verb} not seem to matter: all other values that were tried fail too."
+
+
+def about_fixed_sizes(written: PlannedTry, failed: PlannedTry) -> Iterator[str]:
+    """A length that varies while its buffer does not is a mistake of the spec, and looks like a kernel's."""
+    before, after = written.plan.dataset.items, failed.plan.dataset.items
+    if any(name not in after or item.shape != after[name].shape for name, item in before.items()):
+        return
+    for param, value in failed.inputs.setting.params.items():
+        own = written.case.params[param]
+        if value != own != 1 and (name := next((key for key in before if before[key].shape == (own,)), None)):
+            advice = f"If it is the length of `{name}`, write `shape: {param}`."
+            yield f"No buffer's shape follows `{param}`. {advice}"
 
 
 def about_repeating(inputs: TryInputs, usual_orders: int, needs_update: bool) -> Iterator[str]:

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from specrun.data.domains import Domain, Number
+from specrun.dtypes import Scalar
 from specrun.explore.inputs.patterns import Overlay, Pattern, Points, Progression, Spread, constant, shortest
 from specrun.explore.inputs.space import MAX_LISTED
 from specrun.plan.variations import VariedField
@@ -19,11 +20,12 @@ _MAX_DIGITS = 8
 _FEW_SIZES, _ALL_SIZES = 34, 600
 
 
-def number_cost(number: Number) -> tuple[float, float]:
+def number_cost(number: Number, scalar: Scalar | None) -> tuple[float, float]:
     """Fewer digits are simpler, and then a size nearer to 1, and then a positive sign. 0 is the simplest."""
     if not math.isfinite(number):
         return 30, 0 if math.isnan(number) else 1 + (number < 0)
-    digits = len(f"{abs(number):.6e}".partition("e")[0].replace(".", "").rstrip("0"))
+    text = str(abs(shortest(number, scalar) if scalar else number))
+    digits = len(text.partition("e")[0].replace(".", "").strip("0"))
     return digits, abs(math.log2(abs(number))) + (abs(number) < 1) + (number < 0) / 100 if number else 0
 
 
@@ -34,10 +36,12 @@ def simpler_numbers(number: Number, domain: Domain) -> list[Number]:
         exponent = math.floor(math.log10(abs(number)))
         powers = {exponent, exponent + 1, exponent - 1, exponent // 2, exponent * 3 // 4, 1, 2} - {309}
         candidates += [math.copysign(10.0**power, number) for power in powers] + [-number]
+        candidates += [math.copysign(digit, number) for digit in range(4, 10)]
         for power in range(exponent, max(exponent - _MAX_DIGITS, -324), -1):
             candidates += [float(f"{way(number / 10.0**power)}e{power}") for way in (math.floor, math.ceil)]
-    inside = sorted(dict.fromkeys(map(domain.nearest, candidates)), key=number_cost)
-    return [each for each in inside if number_cost(each) < number_cost(number)]
+    costs = {each: number_cost(each, domain.scalar) for each in map(domain.nearest, candidates)}
+    own = number_cost(number, domain.scalar)
+    return sorted((each for each, cost in costs.items() if cost < own), key=costs.__getitem__)
 
 
 def smaller_sizes(size: int, domain: Domain, aimed: Iterable[Number]) -> list[int]:
@@ -78,7 +82,7 @@ class PatternValues:
         ]
         self._count = distinct.size
         most = np.flatnonzero(counts == counts.max(initial=0))[:MAX_LISTED]
-        common = min(most, key=lambda at: number_cost(distinct.item(at)), default=None)
+        common = min(most, key=lambda at: number_cost(distinct.item(at), each.scalar), default=None)
         self._common = each.domain.nearest(0 if common is None else distinct.item(common))
         self._others: list[int] = np.flatnonzero(places != common).tolist()
 
@@ -86,9 +90,7 @@ class PatternValues:
     def cost(self) -> tuple[float, ...]:
         """Lower with fewer values that differ from the rest, then simpler numbers, then shorter text."""
         scalar, is_few = self._field.scalar, self._count <= MAX_LISTED
-        costs = (
-            [number_cost(shortest(each, scalar)) for each in self._distinct] if is_few else [(math.inf, 0)]
-        )
+        costs = [number_cost(each, scalar) for each in self._distinct] if is_few else [(math.inf, 0)]
         text = self.pattern.formula(self._field.size, scalar)
         return len(self._others), sum(each[0] for each in costs), sum(each[1] for each in costs), len(text)
 

@@ -108,3 +108,10 @@ def test_a_domain_in_which_nothing_can_run_is_an_error(explore_spec):
     (case,) = explore_spec("vary: {n: {min: -9, max: -1}}")
     assert case.status == "error"
     assert "No other input that `vary` allows could be tested" in case.findings[0].message
+
+
+def test_a_length_that_varies_without_its_buffer_is_pointed_out(write):
+    write("twice.cu", SOURCE)
+    spec = write("spec.yaml", SPEC.replace("shape: n", "shape: 8") + "vary: {n: [8, 12]}")
+    (case,) = explore([spec]).cases
+    assert "If it is the length of `x`, write `shape: n`." in case.notes[-1]
