@@ -78,13 +78,11 @@ def outcomes(spec: Path, backend: LocalBackend) -> list[bool]:
     collector = CoverageCollector(lambda case: plan_one(case, backend.target, SETTINGS))
     found = []
     for mutant in run.survivors:
-        builders = {frozenset(modules_of(unoptimized(case, backend))): case for case in reversed(cases)}
-        chosen = [case for keys, case in builders.items() if not keys.isdisjoint(mutant.edits)]
-        catching = next((case for case in chosen if is_caught(case, mutant.edits, backend, collector)), None)
-        assert not (catching and is_caught(catching, {}, backend, collector)), "it fails with no mutation"
-        found.append(catching is not None)
+        case = next(each for each in cases if mutant.edits.keys() & modules_of(unoptimized(each, backend)))
+        found.append(is_caught(case, mutant.edits, backend, collector))
+        assert not (found[-1] and is_caught(case, {}, backend, collector)), "it fails with no mutation"
         at = mutant.wording.position
-        print(f"  {'caught' if catching else 'missed'} {Path(at.file).name}:{at.line}: {mutant.description}")
+        print(f"  {'caught' if found[-1] else 'missed'} {Path(at.file).name}:{at.line}: {mutant.description}")
     return found
 
 

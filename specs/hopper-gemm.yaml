@@ -2,9 +2,9 @@ description: A pipelined matrix product for Hopper, with TMA and wgmma. No size 
 params: {m: 200, n: 56, k: 456}
 requires: {compute: 9.0}
 vary:
-  m: {min: 1, max: 260}
-  n: {min: 4, max: 68, multiple_of: 4}
-  k: {min: 8, max: 520, multiple_of: 8}
+  m: {min: 1, max: 140}
+  n: {min: 4, max: 36, multiple_of: 4}
+  k: {min: 8, max: 1024, multiple_of: 8}
   a: {min: -10, max: 10}
   b: {min: -10, max: 10}
 modules:

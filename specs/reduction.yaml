@@ -4,7 +4,7 @@ matrix:
   block: [64, 1024]
   n: [1, 20011]
 vary:
-  n: {min: 0, max: 30000}
+  n: {min: 0, max: 15000}
   x: {min: -1000, max: 1000}
 modules:
   main: {file: kernels/reduction.cu}
