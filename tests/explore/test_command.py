@@ -50,8 +50,8 @@ def test_a_seed_repeats_with_any_number_of_workers(spec):
     def found(seed, jobs=1):
         return explore([spec], seed=seed, jobs=jobs).cases[0].exploration
 
-    spec.write_text(SPEC + WITH_DATA)
-    first = [found(seed) for seed in range(3)]
+    spec.write_text(SPEC + "vary: {n: {min: 4, max: 500}}")
+    first = [found(seed) for seed in range(4)]
     assert found(0, jobs=2) == first[0]
     assert len({each.tries for each in first}) > 1
     assert {each.entry for each in first} == {first[0].entry}

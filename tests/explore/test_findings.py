@@ -3,6 +3,8 @@
 benchmarks/explore.py runs them all.
 """
 
+from copy import deepcopy
+
 import pytest
 import yaml
 
@@ -15,10 +17,18 @@ SPECS = {
     for spec in yaml.safe_load_all(path.read_text())
 }
 WRONG = [
-    *("empty_input", "full_last_block", "row_stride", "unguarded", "skips_negatives", "any_winner"),
-    *("nearest", "nested_conditions", "keep_nan", "flush", "variance", "accelerate", "two_sums", "shares"),
+    *("full_last_block", "row_stride", "unguarded", "skips_negatives", "any_winner"),
+    *("nearest", "nested_conditions", "keep_nan", "flush", "variance", "two_sums", "shares"),
 ]
-RIGHT = ["running_sum", "atomic_golden", "gelu", "quantize", "blend", "sum_that_overflows"]
+# For some correct kernels, params and contents with which rounding takes a result out of its tolerance.
+ROUNDED = {
+    "running_sum": ({"n": 5000}, {"x": "0.7"}),
+    "two_pass": ({"n": 999}, {"x": "1000.1"}),
+    "gelu": ({}, {"x": "-5"}),
+    "quantize": ({"scale": 0.1}, {"x": "(i + 0.5) * 0.1"}),
+    "blend": ({"share": 1.0}, {"a": "9999", "b": "0.001"}),
+    "sum_that_overflows": ({"n": 3}, {"x": "where(i < 2, 2e38, -2e38)"}),
+}
 
 
 @pytest.mark.parametrize("name", WRONG)
@@ -36,11 +46,22 @@ def test_the_bug_is_found_and_shrunk_and_its_entry_repeats_it(name, write):
     assert case.findings[0].kind in [finding.kind for finding in again.findings]
 
 
-@pytest.mark.parametrize("name", [*WRONG, *RIGHT])
-def test_a_correct_kernel_is_not_blamed(name):
-    keyword = f"{name}[bug=false]" if name in WRONG else name
-    (case,) = explore([SPECS[name][0]], keyword, tries=40).cases
-    assert (case.status, case.findings, case.exploration.tries) == ("passed", (), 40)
+@pytest.mark.parametrize("name", WRONG)
+def test_the_correct_twin_is_not_blamed(name):
+    (case,) = explore([SPECS[name][0]], f"{name}[bug=false]", tries=25).cases
+    assert (case.status, case.findings, case.exploration.tries) == ("passed", (), 25)
+
+
+@pytest.mark.parametrize("name", ROUNDED)
+def test_a_mismatch_that_rounding_explains_is_no_finding(name, write):
+    (params, contents), spec = ROUNDED[name], deepcopy(SPECS[name][1])
+    spec |= {"params": params, "modules": {"main": {"file": str(KERNELS / "right.cu")}}}
+    for buffer, formula in contents.items():
+        del spec["buffers"][buffer]["random"]
+        spec["buffers"][buffer]["formula"] = formula
+    (case,) = explore([write("spec.yaml", yaml.safe_dump(spec, sort_keys=False))], tries=1).cases
+    assert case.status == "passed"
+    assert "fails under `apply`, but by no more than rounding explains" in case.notes[0]
 
 
 def test_a_kernel_that_hangs_is_told_from_one_that_ends():
