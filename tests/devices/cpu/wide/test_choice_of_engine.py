@@ -1,10 +1,12 @@
 """Launches move between the engines, and over cores, with no change in what a case reports."""
 
+import itertools
 from dataclasses import replace
 
 import pytest
 
 from specrun.devices.cpu import session
+from specrun.devices.cpu.device import CpuDevice
 from specrun.devices.cpu.host.wide import engine
 from specrun.execute.case.run_case import CaseOptions, run_case
 from tests.devices.cpu.kernels import Example, messages
@@ -123,3 +125,11 @@ def test_a_block_that_touches_much_memory_remembers_its_first_access(plan_of, la
     compared = at_both_widths(plan_of(kernel(body, 2, "grid: 1, block: 64", shape=1 << 18)))
     assert [finding.kind for finding in compared.result.findings] == kinds
     assert compared.wide_launches == (not kinds)
+
+
+def test_cores_may_come_and_go_during_a_launch(plan_of, monkeypatch):
+    monkeypatch.setattr(engine, "_SLICE_NANOSECONDS", 0)
+    counts = itertools.cycle([4, 1, 1, 8, 2])
+    plan = plan_of(kernel("y[i] += i;", "i + 1", "threads: 4194304", shape=4194304))
+    result = run(plan, CpuDevice(lambda: next(counts), "wide"))
+    assert result.status == "passed", messages(result)

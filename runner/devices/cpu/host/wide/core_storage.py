@@ -94,7 +94,7 @@ class CoreStorage:
             )
             warp.locals, warp.copies = LocalArray(top), top + tables
 
-    def begin(self, grid: WideLaunch, line_count: int) -> None:
+    def begin(self, grid: WideLaunch, number: int, line_count: int) -> None:
         """Get ready to run the blocks of a launch whose lines have numbers below `line_count`."""
         core = self.core
         if line_count > self._line_count:
@@ -104,5 +104,5 @@ class CoreStorage:
             core.lines, core.most_lines = round_up(self._line_pages.address, CACHE_LINE), 0
             core.directory = I64Array(core.lines + line_count * LINE_SIZE)
             core.directory_bits = FIRST_DIRECTORY_BITS
-        core.grid, core.fuel = grid, FUEL
+        core.grid, core.number, core.fuel = grid, number, FUEL
         core.refills = core.sampled_lanes = 0

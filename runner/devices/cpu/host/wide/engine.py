@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import ctypes
 import time
 from collections import OrderedDict
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from math import prod
 
@@ -17,12 +17,13 @@ from specrun.devices.cpu.host.wide.core_storage import BlockShape, CoreStorage
 from specrun.devices.cpu.host.wide.regions import RegionTable
 from specrun.devices.cpu.runtime import library
 from specrun.devices.cpu.runtime.state import LaunchState
-from specrun.devices.cpu.runtime.wide.cores import WideLaunch
-from specrun.devices.cpu.runtime.wide.turns import run_blocks
+from specrun.devices.cpu.runtime.wide.cores import Core, WideLaunch
+from specrun.devices.cpu.runtime.wide.turns import help_with_blocks, run_blocks
 from specrun.plan.model import Launch
 from specrun.target import host_cores
 
-# How often a core looks at the time, and at whether it may go on.
+_libc = ctypes.CDLL(None)
+# How often a launch looks at how many cores it may use.
 _SLICE_NANOSECONDS = 20_000_000
 _TAKES_PER_CORE, _MAX_BLOCKS_AT_ONCE = 32, 256
 # On one core, a warp with fewer active lanes than this is slower than its threads would be one at a time.
@@ -41,14 +42,13 @@ class WideOutcome:
 
 
 class WideEngine:
-    """Keeps the host's threads and the cores' memory from one launch to the next.
+    """Keeps the cores' memory from one launch to the next.
 
     `cores` returns how many cores may be used now, which can change during a launch.
     """
 
     def __init__(self, cores: Callable[[], int]) -> None:
         self._cores, self._most_cores = cores, host_cores()
-        self.threads = ThreadPoolExecutor(self._most_cores)
         self._kept: OrderedDict[BlockShape, dict[int, CoreStorage]] = OrderedDict()
 
     def cores(self) -> int:
@@ -91,7 +91,7 @@ class WideRun:
         grid.blocks_at_once = max(
             1, min(grid.block_count // (self._cores() * _TAKES_PER_CORE), _MAX_BLOCKS_AT_ONCE)
         )
-        self._helpers: dict[int, Future[None]] = {}
+        self._helpers: dict[int, ctypes.c_void_p] = {}
 
     def _cores(self) -> int:
         return min(self._engine.cores(), self._most_cores)
@@ -102,10 +102,10 @@ class WideRun:
         grid.deadline = time.monotonic_ns() + int(min(timeout or 1e9, 1e9) * 1e9)
         grid.fewest_lanes = -(-_FEWEST_LANES // self._cores()) if timeout else 0
         try:
-            self._work(0)
+            self._work()
         finally:
             for helper in self._helpers.values():
-                helper.result()
+                _libc.pthread_join(helper, None)
         if not grid.has_given_up:
             self._engine.keep_storage(self._shape, self._storage)
             return WideOutcome(True)
@@ -113,16 +113,29 @@ class WideRun:
         stuck = min(((core.block.number, core.stuck_thread, core.stuck_line) for core in cores), default=None)
         return WideOutcome(False, stuck)
 
-    def _work(self, number: int) -> None:
-        """Run blocks on one core until none are left, or it is needed elsewhere. Core 0 starts the others."""
-        grid, run = self._grid, library.compiled(run_blocks)
+    def _core(self, number: int) -> Core:
         storage = self._storage[number] = self._storage.get(number) or CoreStorage(self._shape)
-        storage.begin(grid, self.regions.line_count)
-        while number < (cores := self._cores()):
-            for other in range(1, 0 if number else cores):
-                if other not in self._helpers or self._helpers[other].done():
-                    self._helpers[other] = self._engine.threads.submit(self._work, other)
-            if not run(storage.core.address, time.monotonic_ns() + _SLICE_NANOSECONDS):
-                return
-            if time.monotonic_ns() > grid.deadline:
-                grid.has_given_up = True
+        storage.begin(self._grid, number, self.regions.line_count)
+        return storage.core
+
+    def _work(self) -> None:
+        """Run blocks on core 0, and from time to time start a thread on each other core that may be used."""
+        grid, run, core = self._grid, library.compiled(run_blocks), self._core(0)
+        has_more = True
+        while has_more:
+            grid.cores = self._cores()
+            for number in range(1, grid.cores):
+                if number not in self._helpers or not self._storage[number].core.is_helping:
+                    self._start_helper(number)
+            has_more = bool(run(core.address, time.monotonic_ns() + _SLICE_NANOSECONDS))
+
+    def _start_helper(self, number: int) -> None:
+        """Python's threads would queue for the GIL, which takes as long as a short launch on many cores."""
+        if number in self._helpers:
+            _libc.pthread_join(self._helpers.pop(number), None)
+        core, thread = self._core(number), ctypes.c_void_p()
+        core.is_helping = True
+        main = library.compiled(help_with_blocks)
+        # If the system has no thread to spare, the other cores do the work.
+        if not _libc.pthread_create(ctypes.byref(thread), None, main, ctypes.c_void_p(core.address)):
+            self._helpers[number] = thread

@@ -83,6 +83,7 @@ class WideLaunch(NativeStruct):
     next_block: I64Array
     block_count: int
     blocks_at_once: int  # How many consecutive blocks a core takes.
+    cores: int  # How many may work on it at the moment.
     deadline: int
     fewest_lanes: int  # With fewer active lanes than this on average, one thread at a time is faster.
     has_given_up: int
@@ -115,6 +116,8 @@ class Core(NativeStruct):
     """
 
     stack: int  # The scheduler's saved stack pointer.
+    number: int
+    is_helping: int  # Whether a thread of its own is at work on it.
     grid: Fixed[WideLaunch]
     block: Fixed[Block]  # Only its position in the grid is used.
     shared: Fixed[Region]  # By slot, and then an empty one.

@@ -36,7 +36,7 @@ _SAMPLES = 64
 def run_blocks(core: Core, until: int) -> bool:
     """Take blocks and run them until a time. Return whether any are left to take."""
     grid = core.grid
-    while not grid.has_given_up:
+    while not grid.has_given_up and core.number < grid.cores:
         first = atomic_add(grid.next_block, grid.blocks_at_once)
         for number in range(first, min(first + grid.blocks_at_once, grid.block_count)):
             _run_block(core, number)
@@ -44,9 +44,19 @@ def run_blocks(core: Core, until: int) -> bool:
                 return False
         if first + grid.blocks_at_once >= grid.block_count:
             return False
-        if nanoseconds() > until:
+        now = nanoseconds()
+        if now > grid.deadline:
+            grid.has_given_up = True
+        elif now > until:
             return True
     return False
+
+
+@native
+def help_with_blocks(core: Core) -> None:
+    """The main function of a thread. It ends when no blocks are left, or its core is needed elsewhere."""
+    run_blocks(core, core.grid.deadline)
+    core.is_helping = False
 
 
 @inlined
