@@ -14,12 +14,13 @@ from specrun.devices.cpu.host.programs import WideKernel
 from specrun.devices.cpu.host.wide.regions import assign_cells
 from specrun.devices.cpu.runtime.addresses import SHARED_BASE
 from specrun.devices.cpu.runtime.sched.block_setup import MAILBOX_SIZE
-from specrun.devices.cpu.runtime.state import FUEL, Block, LocalArray
+from specrun.devices.cpu.runtime.state import Block, LocalArray
 from specrun.devices.cpu.runtime.wide.cores import (
     COPY_SIZE,
     KINDS_SIZE,
     MAX_ACCESS_SIZE,
     MAX_COPIES,
+    WARP_FUEL,
     Core,
     Region,
     WideLaunch,
@@ -104,5 +105,5 @@ class CoreStorage:
             core.lines, core.most_lines = round_up(self._line_pages.address, CACHE_LINE), 0
             core.directory = I64Array(core.lines + line_count * LINE_SIZE)
             core.directory_bits = FIRST_DIRECTORY_BITS
-        core.grid, core.number, core.fuel = grid, number, FUEL
+        core.grid, core.number, core.fuel = grid, number, WARP_FUEL
         core.refills = core.sampled_lanes = 0

@@ -18,6 +18,9 @@ MAX_ACCESS_SIZE = 16
 # What shared memory contains until it is written. A load that finds it takes the full check.
 SHARED_POISON = 0xA7
 MAX_COPIES = 256  # The `cp.async` instructions that one warp may have in flight.
+# The loop iterations of a core between checks of the deadline, at which it also counts the active lanes.
+# It is a prime, so that those samples do not keep in step with a short loop.
+WARP_FUEL = 509
 
 
 class Region(NativeStruct):

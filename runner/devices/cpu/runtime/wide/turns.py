@@ -22,6 +22,7 @@ from specrun.devices.cpu.runtime.wide.cores import (
     ALL_LANES,
     KINDS_SIZE,
     SHARED_POISON,
+    WARP_FUEL,
     Core,
     WideWarp,
     give_up,
@@ -29,7 +30,7 @@ from specrun.devices.cpu.runtime.wide.cores import (
 from specrun.devices.cpu.runtime.wide.records import LAST_WIDE_STAMP, claim_lines
 from specrun.target import WARP_SIZE
 
-_SAMPLES = 64
+_SAMPLES = 2048
 
 
 @native
@@ -86,7 +87,7 @@ def _run_block(core: Core, number: int) -> None:
 
 @inlined
 def _iterations(core: Core) -> int:
-    return (core.refills + 1) * FUEL - core.fuel
+    return (core.refills + 1) * WARP_FUEL - core.fuel
 
 
 @inlined
@@ -167,7 +168,7 @@ def require_groups(core: Core, lanes: int) -> None:
 @native
 def refuel_warp(core: Core, line: int, lanes: int) -> None:
     """Refill a core's fuel. This is where an endless loop notices that the launch must stop."""
-    core.fuel = FUEL
+    core.fuel = WARP_FUEL
     core.refills += 1
     core.sampled_lanes += count_bits(lanes)
     if nanoseconds() > core.grid.deadline:
