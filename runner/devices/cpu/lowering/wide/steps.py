@@ -105,6 +105,7 @@ class _StepLowering:
         self._frame, self._code, self._registers, self._flow = frame, frame.code, registers, flow
         self._labels = {place: self._code.label() for place in range(len(flow.steps))} | {END: frame.exit}
         self._waiting: list[Cell] = [self._code.cell(I32, 0, is_uniform=True) for _ in flow.steps]
+        self._searches: dict[tuple[int, ...], str] = {}
 
     def lower(self) -> None:
         code = self._code
@@ -160,7 +161,7 @@ class _StepLowering:
 
     def _go(self, step: FlowStep, targets: dict[int, Value]) -> None:
         """Let lanes wait at their targets, and jump to the first step at which any lane waits."""
-        code, live = self._code, self._frame.live
+        live = self._frame.live
         for target, lanes in targets.items():
             if target == END:
                 live.set(live.get() & ~lanes)
@@ -168,9 +169,16 @@ class _StepLowering:
                 self._waiting[target].set(
                     self._waiting[target].get() | lanes if target in step.waiting else lanes
                 )
-        *earlier, last = step.next_steps(set(targets))
-        for place in earlier:
-            further = code.label()
-            code.branch(self._waiting[place].get().ne(0), self._labels[place], further)
+        self._jump_to_first(tuple(step.next_steps(set(targets))))
+
+    def _jump_to_first(self, places: tuple[int, ...]) -> None:
+        """The tests for one list of steps are emitted once, or a `switch` would need quadratic code."""
+        code = self._code
+        while len(places) > 1 and places not in self._searches:
+            self._searches[places], further = code.label(), code.label()
+            code.jump(self._searches[places])
+            code.start(self._searches[places])
+            code.branch(self._waiting[places[0]].get().ne(0), self._labels[places[0]], further)
             code.start(further)
-        code.jump(self._labels[last])
+            places = places[1:]
+        code.jump(self._searches.get(places) or self._labels[places[0]])
