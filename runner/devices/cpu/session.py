@@ -128,10 +128,11 @@ class CpuSession:
             outcome = self._loaded.run_wide(launch, wide, launch.timeout, undoes=not can_repeat)
         if outcome.has_finished:
             return True
-        if can_repeat:
-            self._start_again()
-        # Even if the wide engine has run out of time, this one may not: some kernels are faster in it.
-        reason = self._loaded.run(launch, launch.timeout)
+        with self._untimed(launch.timeout):
+            if can_repeat:
+                self._start_again()
+            # Even if the wide engine has run out of time, this one may not: some kernels are faster in it.
+            reason = self._loaded.run(launch, launch.timeout)
         if reason == ExitReason.TIME_SLICE and outcome.stuck:
             self._loaded.blame_loop(launch, *outcome.stuck)
         self._conclude(launch, reason)
