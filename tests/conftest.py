@@ -94,12 +94,12 @@ def run_in_process(arguments, folder, input=None):
     """Run a command with this process's imports and its warm worker, which saves about a second."""
     from typer.testing import CliRunner
 
-    from specrun.cli.app import app
+    from specrun.cli.app import build_app
 
     with pytest.MonkeyPatch.context() as patch, contextlib.chdir(folder):
         patch.setattr("specrun.execute.workers.process.retire_warm_workers", lambda: None)
         patch.setattr("signal.signal", lambda number, handler: None)
-        done = CliRunner().invoke(app, arguments, input, prog_name="specrun", catch_exceptions=False)
+        done = CliRunner().invoke(build_app(), arguments, input, prog_name="specrun", catch_exceptions=False)
     return subprocess.CompletedProcess(arguments, done.exit_code, done.stdout, done.stderr)
 
 

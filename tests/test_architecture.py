@@ -254,7 +254,7 @@ def test_a_shared_class_name_would_be_found(tmp_path, write):
     ("modules", "slow"),
     [
         (
-            "specrun, specrun.cli.app",
+            "specrun, specrun.cli.app; specrun.cli.app.build_app()",
             {"numpy", "pydantic", "cupy", "llvmlite", "jinja2", "starlette", "hypothesis"},
         ),
         ("specrun.execute.case.run_case, specrun.devices.cpu.device", {"pydantic", "cupy", "ml_dtypes"}),

@@ -89,10 +89,10 @@ def test_links_lead_somewhere(page):
 def test_the_command_table_lists_every_command():
     from typer.main import get_command
 
-    from specrun.cli.app import app
+    from specrun.cli.app import build_app
 
     names = []
-    for name, command in get_command(app).commands.items():
+    for name, command in get_command(build_app()).commands.items():
         names += [f"{name} {inner}" for inner in getattr(command, "commands", ())] or [name]
     table = (ROOT / "docs" / "commands.md").read_text("utf-8")
     assert [name for name in names if not re.search(rf"^\| `specrun {name}\b", table, re.MULTILINE)] == []

@@ -20,10 +20,10 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     prespawn_worker(sys.argv[1:])
-    from specrun.cli.app import app
+    from specrun.cli.app import build_app
 
     try:
-        app(prog_name="specrun")
+        build_app("".join(sys.argv[1:2]))(prog_name="specrun")
     except SystemExit as ending:
         if not isinstance(ending.code, int):
             raise

@@ -1,31 +1,14 @@
 """Registers the commands. Each command's module delays its slow imports until the command runs."""
 
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
-from specrun.cli.apply import apply
-from specrun.cli.bench import bench
-from specrun.cli.check import check
-from specrun.cli.devices import devices
-from specrun.cli.explain import explain
-from specrun.cli.explore import explore
-from specrun.cli.export import export
-from specrun.cli.golden import golden
-from specrun.cli.init import init
-from specrun.cli.inspect import inspect
-from specrun.cli.mutate import mutate
-from specrun.cli.record import RECORD_CONTEXT, record
-from specrun.cli.render import render
-from specrun.cli.schema import schema
-from specrun.cli.templates import templates
-from specrun.cli.ui import ui
-
-app = typer.Typer(
-    no_args_is_help=True,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+# Each is a function, or a group of commands, in the module of the same name. The help has this order.
+_COMMANDS = (
+    *("apply", "check", "ui", "bench", "mutate", "explore", "devices", "inspect", "init", "record"),
+    *("explain", "templates", "render", "export", "schema", "golden"),
 )
 
 
@@ -37,7 +20,6 @@ def _show_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def specrun(
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
@@ -46,19 +28,19 @@ def specrun(
     """Test GPU kernels from YAML specs, on a GPU or on the CPU."""
 
 
-app.command()(apply)
-app.command()(check)
-app.command()(ui)
-app.command()(bench)
-app.command()(mutate)
-app.command()(explore)
-app.command()(devices)
-app.command()(inspect)
-app.command()(init)
-app.command(context_settings=RECORD_CONTEXT)(record)
-app.command()(explain)
-app.command()(templates)
-app.command()(render)
-app.command()(export)
-app.command()(schema)
-app.add_typer(golden, name="golden")
+def build_app(first_word: str = "") -> typer.Typer:
+    """If the command line starts with a command's name, leave out the others: each takes a millisecond."""
+    app = typer.Typer(
+        no_args_is_help=True,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+    app.callback()(specrun)
+    for name in (first_word,) if first_word in _COMMANDS else _COMMANDS:
+        module = import_module(f"specrun.cli.{name}")
+        if isinstance(command := getattr(module, name), typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(context_settings=getattr(module, "CONTEXT_SETTINGS", None))(command)
+    return app

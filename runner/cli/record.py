@@ -10,7 +10,7 @@ from specrun.cli import compile_options
 from specrun.cli.apply import stop_on_signals
 
 # Everything from the command's name on belongs to the command, even without `--`.
-RECORD_CONTEXT = {"allow_interspersed_args": False}
+CONTEXT_SETTINGS = {"allow_interspersed_args": False}
 
 
 def record(

@@ -22,7 +22,6 @@ from specrun.plan.naming import checkpoints_of
 from specrun.plan.sources import PreparedModule, prepare
 from specrun.plan.steps import StepBuilder
 from specrun.plan.unrolling import Iteration, LoopContext, Unroller
-from specrun.plan.variations import check_variations
 from specrun.results import CaseResult, Problem, Problems, mistake
 from specrun.spec.case import Case
 from specrun.target import Target, format_size
@@ -84,6 +83,8 @@ def _plan(
     with problems.gather():
         verdict = bind_final_checks(case, dataset, scope, target)
     if case.body.vary:
+        from specrun.plan.variations import check_variations
+
         with problems.gather():
             check_variations(case, dataset, scope)
 

@@ -5,7 +5,7 @@ import yaml
 from typer.testing import CliRunner
 
 import specrun
-from specrun.cli.app import app
+from specrun.cli.app import build_app
 from tests.explore.exploring import SOURCE, SPEC, explore
 
 VARY = "vary:\n  n: {min: 0, max: 500}  # any size\n"
@@ -103,5 +103,5 @@ def test_a_golden_that_differs_still_fails(spec, write):
     ],
 )
 def test_a_bad_option_is_refused(options, says, spec):
-    done = CliRunner().invoke(app, ["explore", str(spec), *options])
+    done = CliRunner().invoke(build_app(), ["explore", str(spec), *options])
     assert (done.exit_code, says in done.stderr) == (2, True)

@@ -10,7 +10,7 @@ import pytest
 from typer.testing import CliRunner
 
 import specrun
-from specrun.cli.app import app
+from specrun.cli.app import build_app
 from specrun.data.contents import Contents
 from specrun.devices.protocol import Fault, SessionSettings
 from specrun.export.program import SUPPORT
@@ -32,7 +32,7 @@ def build(*words, cwd=None):
 def export(tmp_path):
     def export(spec, *options, folder="out"):
         arguments = ["export", str(spec), "-o", str(tmp_path / folder), *options]
-        return CliRunner().invoke(app, arguments, catch_exceptions=False)
+        return CliRunner().invoke(build_app(), arguments, catch_exceptions=False)
 
     return export
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from specrun.cli.app import app
+from specrun.cli.app import build_app
 from specrun.devices.protocol import DeviceMissing
 
 pytestmark = pytest.mark.in_process
@@ -218,6 +218,8 @@ def test_losing_the_last_worker_gives_a_reason_and_no_score(write, monkeypatch):
 
     monkeypatch.setattr("specrun.mutate.run.run_until_decided", lose_it)
     write("saxpy.cu", SAXPY)
-    done = CliRunner().invoke(app, ["mutate", str(write("spec.yaml", saxpy_spec("[1]"))), "--json", "-"])
+    done = CliRunner().invoke(
+        build_app(), ["mutate", str(write("spec.yaml", saxpy_spec("[1]"))), "--json", "-"]
+    )
     assert (done.exit_code, json.loads(done.stdout)["score"]) == (3, None)
     assert "error: No worker is left." in done.stderr

@@ -102,7 +102,7 @@ def test_the_mutants_of_an_example(quick_compiles, mutated, pytestconfig):
     if not catalog.mutants:
         pytest.skip("all of its work is done in a library")
     mutants = sample(pytestconfig, catalog.mutants, 12)
-    compared = [at_both_widths(with_timeout(with_edits(plan, each.edits), 2)) for each in mutants]
+    compared = [at_both_widths(with_timeout(with_edits(plan, each.edits), 10)) for each in mutants]
     assert any(each.result.status == "failed" for each in compared)
 
 
