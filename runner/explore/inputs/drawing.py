@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from random import Random
 
 from specrun.data.domains import Domain, Number
@@ -18,6 +19,8 @@ from specrun.spec.case import ParamValue
 # One try in this many gets more orders of threads, by this factor.
 _MORE_ORDERS_EVERY, _MORE_ORDERS = 8, 4
 _SMALL_STEPS = 40
+# One try in this many has the case's own params, and the next kind of data.
+_OWN_PARAMS_EVERY = 6
 
 
 class InputDrawer:
@@ -30,11 +33,29 @@ class InputDrawer:
         self._space, self._aims, self._random, self._orders = space, aims, random, orders
         self._aimed = Counter[str]()
         self._sizes: dict[Domain, list[Number]] = {}
+        self._draws = 0
         self.pioneers: list[TryInputs] = []
         self.open_constants: Sequence[Number] = ()
 
     def draw(self) -> TryInputs | None:
         """Returns None if `where` excludes the params that were drawn, and may raise `Problem`."""
+        self._draws += 1
+        turn, phase = divmod(self._draws, _OWN_PARAMS_EVERY)
+        return self._in_turn(turn - 1) if self._space.has_fields and not phase else self._at_random()
+
+    def _in_turn(self, turn: int) -> TryInputs | None:
+        if not (own := self._space.moved_to(self._space.as_written(self._orders), {})):
+            return None
+        data: dict[str, Pattern] = {}
+        for name, each in own.fields.items():
+            drawer = ValueDrawer(self._random, each.domain, self._constants(()))
+            is_alike = data and self._random.random() < 0.5
+            data[name] = (
+                drawer.like(next(iter(data.values())), each.shape) if is_alike else drawer.in_turn(turn)
+            )
+        return replace(own, data=data)
+
+    def _at_random(self) -> TryInputs | None:
         random, kept = self._random, set[str]()
         parent = None
         if self.pioneers and self.open_constants and random.random() < 0.4:

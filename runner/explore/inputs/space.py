@@ -112,6 +112,7 @@ class InputSpace:
         # An entry for a field comes after one for its whole buffer, which it overrides.
         self._keys = sorted((key for key in vary if key not in case.params), key=lambda key: key.count("."))
         self.names = [*self._params, *self._keys]
+        self.has_fields = bool(self._keys)
         self.answers = Answers(case, self.names)
         self._body = self.answers.for_tries(case.body).model_copy(update={"vary": empty_mapping()})
         self._first_fields = self._fields_in(dataset)

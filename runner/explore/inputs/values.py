@@ -65,6 +65,11 @@ class ValueDrawer:
             (10 * self._has_specials, lambda: Points(plain, self._special_point(size))),
         )
 
+    def in_turn(self, turn: int) -> Pattern:
+        """Each kind of plain pattern in turn, so that none is left to chance."""
+        kinds = self._plain_kinds()
+        return kinds[turn % len(kinds)][1]()
+
     def like(self, other: Pattern, shape: tuple[int, ...]) -> Pattern:
         """The values of another field: the same, the same but for a few, or in another order."""
         same = other.within(self._domain)
@@ -88,19 +93,23 @@ class ValueDrawer:
         return self._random.choices(choices, [weight for weight, _ in choices])[0][1]()
 
     def _plain(self) -> Pattern:
+        return self._one_of(*self._plain_kinds())
+
+    def _plain_kinds(self) -> list[tuple[float, Callable[[], Pattern]]]:
         random, whole = self._random, (self._domain.low, self._domain.high)
         sorted_order: Order = random.choice(("ascending", "descending"))
-        return self._one_of(
+        return [
             (16, lambda: constant(self.number())),
-            (16, self._tied),
-            (9, lambda: self._spread(self._small_numbers())),
-            (10, lambda: self._spread(self._between(*whole))),
             (10, lambda: self._spread(self._one_sign())),
-            (9, lambda: self._spread(self._ordinary())),
+            (16, self._tied),
             (18, lambda: self._spread(self._bunched())),
-            (10, lambda: Spread(self._between(*whole), sorted_order)),
+            (5, lambda: Spread(self._between(*whole), "ascending")),
+            (5, lambda: Spread(self._between(*whole), "descending")),
+            (10, lambda: self._spread(self._between(*whole))),
+            (9, lambda: self._spread(self._small_numbers())),
+            (9, lambda: self._spread(self._ordinary())),
             (5, lambda: Spread(random.choice((self._small_numbers, self._bunched))(), sorted_order)),
-        )
+        ]
 
     def _spread(self, numbers: Numbers, order: Order = "random") -> Spread:
         return Spread(numbers, order, self._random.randrange(1 << 20))
