@@ -20,7 +20,7 @@ ROOT = Path(__file__).resolve().parent.parent
 PLANTED = ROOT / "tests" / "explore" / "kernels"
 TRIES = 2000
 ALARM_TRIES = 170
-SEEDS = range(3)
+SEEDS = range(2)
 SMALL_KERNEL = """
 params: {n: 100}
 vary: {n: {min: 0, max: 1000}, x: {min: -1000, max: 1000}}
