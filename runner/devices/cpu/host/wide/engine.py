@@ -7,6 +7,7 @@ import time
 from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from math import prod
 
 from specrun.devices.cpu.codegen.native import HostPages, I64Array
@@ -23,6 +24,7 @@ from specrun.plan.model import Launch
 from specrun.target import host_cores
 
 _libc = ctypes.CDLL(None)
+_ATTRIBUTE_WORDS, _THREAD_STACK = 16, 1 << 20
 # How often a launch looks at how many cores it may use.
 _SLICE_NANOSECONDS = 20_000_000
 _TAKES_PER_CORE, _MAX_BLOCKS_AT_ONCE = 32, 256
@@ -31,6 +33,15 @@ _FEWEST_LANES = 3
 _KEPT_SHAPES = 4
 # A core that has needed more lines than this for one block gives its memory back after the launch.
 _KEPT_LINES = 1 << 14
+
+
+@cache
+def _small_stack() -> object:
+    """Return a thread's attributes. Warps have their own stacks, and the C library reuses only small ones."""
+    attributes = (ctypes.c_int64 * _ATTRIBUTE_WORDS)()
+    _libc.pthread_attr_init(attributes)
+    _libc.pthread_attr_setstacksize(attributes, ctypes.c_size_t(_THREAD_STACK))
+    return attributes
 
 
 @dataclass(frozen=True)
@@ -137,5 +148,7 @@ class WideRun:
         core.is_helping = True
         main = library.compiled(help_with_blocks)
         # If the system has no thread to spare, the other cores do the work.
-        if not _libc.pthread_create(ctypes.byref(thread), None, main, ctypes.c_void_p(core.address)):
+        if not _libc.pthread_create(
+            ctypes.byref(thread), _small_stack(), main, ctypes.c_void_p(core.address)
+        ):
             self._helpers[number] = thread

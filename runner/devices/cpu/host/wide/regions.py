@@ -44,7 +44,8 @@ class RegionTable:
                 size for buffer, size in stores if buffer in (None, allocated.item and allocated.item.name)
             )
             self._add(number, allocated, min(sizes, default=None))
-        self._claim_pages = HostPages(8 * self.line_count, dense=True)
+        # Not huge pages: the cores would all wait for the same one to be cleared.
+        self._claim_pages = HostPages(8 * self.line_count)
         self.claims = I64Array(self._claim_pages.address)
 
     def _add(self, number: int, allocated: HostAllocation, cell_size: int | None) -> None:
