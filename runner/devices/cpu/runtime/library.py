@@ -26,13 +26,18 @@ def _is_wide(function: Callable[..., Any]) -> bool:
     return function.__module__.startswith(f"{__package__}.wide.")
 
 
+def _is_exported(function: Callable[..., Any]) -> bool:
+    """A private function that is inlined needs no code of its own, which would be slow to compile."""
+    return FUNCTIONS[function] != "alwaysinline" or not function.__name__.startswith("_")
+
+
 def _compile_runtime(functions: list[Callable[..., Any]]) -> bytes:
     from specrun.devices.cpu.codegen import python_subset
     from specrun.devices.cpu.codegen.ir import IrModule
 
     unit = IrModule()
     for function in functions:
-        python_subset.define(unit, function, "external")
+        python_subset.define(unit, function, "external" if _is_exported(function) else "private")
     for function, attribute in FUNCTIONS.items():
         if attribute == "alwaysinline" and symbol_of(function) in unit.declarations:
             python_subset.define(unit, function, "internal")
@@ -52,7 +57,7 @@ def load(is_wide: bool) -> jit.LoadedObject:
         parts = [_compile_runtime(functions)]
         disk.store(jit.SECTION, key, parts)
     loaded = jit.LoadedObject(parts[0])
-    for symbol in map(symbol_of, functions):
+    for symbol in map(symbol_of, filter(_is_exported, functions)):
         llvm.add_symbol(symbol, loaded.address(symbol))
     return loaded
 
