@@ -8,7 +8,7 @@ import itertools
 import pytest
 
 from specrun.devices.cpu.codegen import jit, python_subset
-from specrun.devices.cpu.codegen.ir import IrModule
+from specrun.devices.cpu.codegen.builder import IrModule
 from specrun.devices.cpu.codegen.native import FUNCTIONS, HostPages, NativeStruct, U8Array, symbol_of
 from specrun.devices.cpu.codegen.primitives import lshr, udiv, ult, urem
 

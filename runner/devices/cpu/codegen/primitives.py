@@ -6,7 +6,8 @@ import platform
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from specrun.devices.cpu.codegen.ir import I1, I8, I32, I64, PTR, VOID, FunctionBuilder, Value
+from specrun.devices.cpu.codegen.builder import FunctionBuilder
+from specrun.devices.cpu.codegen.ir import I1, I8, I32, I64, PTR, VOID, Value
 
 
 def _numbered(stem: str, start: int, stop: int) -> tuple[str, ...]:

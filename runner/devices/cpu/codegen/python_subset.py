@@ -15,7 +15,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from specrun.devices.cpu.codegen.ir import I64, PTR, Cell, FunctionBuilder, IrModule, Value, integer
+from specrun.devices.cpu.codegen.builder import Cell, FunctionBuilder, IrModule
+from specrun.devices.cpu.codegen.ir import I64, PTR, Value, integer
 from specrun.devices.cpu.codegen.native import FUNCTIONS, KINDS, NativeStruct, symbol_of
 from specrun.devices.cpu.codegen.primitives import Primitive
 

@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from specrun.devices.cpu.codegen import python_subset
-from specrun.devices.cpu.codegen.ir import I1, I32, I64, PTR, Cell, FunctionBuilder, Type, Value, integer
+from specrun.devices.cpu.codegen.builder import Cell, FunctionBuilder
+from specrun.devices.cpu.codegen.ir import I1, I32, I64, PTR, Type, Value, integer
 from specrun.devices.cpu.codegen.native import NativeStruct
 from specrun.devices.cpu.lowering import access
 from specrun.devices.cpu.lowering.accumulators import Accumulators

@@ -6,7 +6,8 @@ from collections.abc import Collection
 from contextlib import nullcontext
 
 from specrun.devices.cpu.codegen import python_subset
-from specrun.devices.cpu.codegen.ir import I1, I8, I64, PTR, VOID, IrModule, Value
+from specrun.devices.cpu.codegen.builder import IrModule
+from specrun.devices.cpu.codegen.ir import I1, I8, I64, PTR, VOID, Value
 from specrun.devices.cpu.lowering import table
 from specrun.devices.cpu.lowering.calling_convention import load_parameters, store_results, symbol_for
 from specrun.devices.cpu.lowering.frame import Frame

@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterator
 from functools import cached_property
 
-from specrun.devices.cpu.codegen.ir import IrModule
+from specrun.devices.cpu.codegen.builder import IrModule
 from specrun.devices.cpu.lowering.gpu_layout import frame_size, shared_offsets
 from specrun.devices.cpu.lowering.metadata import InstructionSite, SharedVariable, shared_window
 from specrun.devices.cpu.lowering.variables import function_addresses, stored_variables

@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from specrun.devices.cpu.codegen.ir import I32, Cell, Type, Value
+from specrun.devices.cpu.codegen.builder import Cell
+from specrun.devices.cpu.codegen.ir import I32, Type, Value
 from specrun.devices.cpu.lowering.registers import type_of
 from specrun.devices.cpu.lowering.table import Unsupported
 from specrun.devices.cpu.runtime.exits import fault, misuse

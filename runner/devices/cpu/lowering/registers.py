@@ -6,7 +6,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from specrun.devices.cpu.codegen.ir import F32, F64, I1, Cell, FunctionBuilder, Type, Value, integer
+from specrun.devices.cpu.codegen.builder import Cell, FunctionBuilder
+from specrun.devices.cpu.codegen.ir import F32, F64, I1, Type, Value, integer
 from specrun.devices.cpu.lowering.table import Unsupported
 from specrun.ptx.syntax import TYPE_BITS, Float, Integer, Name, Operand, Variable
 from specrun.ptx.tokens import number_of

@@ -33,7 +33,7 @@ def _is_exported(function: Callable[..., Any]) -> bool:
 
 def _compile_runtime(functions: list[Callable[..., Any]]) -> bytes:
     from specrun.devices.cpu.codegen import python_subset
-    from specrun.devices.cpu.codegen.ir import IrModule
+    from specrun.devices.cpu.codegen.builder import IrModule
 
     unit = IrModule()
     for function in functions:

@@ -6,7 +6,8 @@ from functools import reduce
 from operator import and_, or_, xor
 from typing import TYPE_CHECKING
 
-from specrun.devices.cpu.codegen.ir import I1, I8, I32, I64, Type, Value, shared
+from specrun.devices.cpu.codegen.builder import shared
+from specrun.devices.cpu.codegen.ir import I1, I8, I32, I64, Type, Value
 from specrun.devices.cpu.isa.arithmetic.packed import is_signed, join, least
 from specrun.devices.cpu.lowering.table import Unsupported, instruction
 from specrun.ptx.syntax import Integer

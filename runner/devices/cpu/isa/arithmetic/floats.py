@@ -7,7 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from specrun.devices.cpu.codegen.ir import Value, shared
+from specrun.devices.cpu.codegen.builder import shared
+from specrun.devices.cpu.codegen.ir import Value
 from specrun.devices.cpu.isa.arithmetic.formats import (
     DOUBLE,
     HALF,

@@ -8,7 +8,8 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
-from specrun.devices.cpu.codegen.ir import F32, F64, I16, I32, I64, Type, Value, integer, shared
+from specrun.devices.cpu.codegen.builder import shared
+from specrun.devices.cpu.codegen.ir import F32, F64, I16, I32, I64, Type, Value, integer
 from specrun.devices.cpu.isa.arithmetic.packed import greatest, least
 
 ROUNDINGS = ("rn", "rz", "rm", "rp")

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from specrun.devices.cpu.codegen.ir import F64, I32, I64, VOID, Value, shared
+from specrun.devices.cpu.codegen.builder import shared
+from specrun.devices.cpu.codegen.ir import F64, I32, I64, VOID, Value
 from specrun.devices.cpu.isa.arithmetic.formats import DOUBLE, FloatFormat, narrow
 
 _LLVM_MODES = {"rz": 0, "rn": 1, "rp": 2, "rm": 3}

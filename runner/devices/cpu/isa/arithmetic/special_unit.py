@@ -11,7 +11,8 @@ from functools import cache
 from itertools import accumulate
 from pathlib import Path
 
-from specrun.devices.cpu.codegen.ir import F32, F64, I32, I64, Value, shared
+from specrun.devices.cpu.codegen.builder import shared
+from specrun.devices.cpu.codegen.ir import F32, F64, I32, I64, Value
 from specrun.devices.cpu.isa.arithmetic.formats import DOUBLE, SINGLE, FloatFormat
 from specrun.devices.cpu.isa.arithmetic.packed import least
 

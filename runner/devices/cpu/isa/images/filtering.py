@@ -5,7 +5,8 @@ from __future__ import annotations
 from functools import reduce
 from operator import add
 
-from specrun.devices.cpu.codegen.ir import F32, F64, I1, I16, I32, I64, Value, shared
+from specrun.devices.cpu.codegen.builder import shared
+from specrun.devices.cpu.codegen.ir import F32, F64, I1, I16, I32, I64, Value
 from specrun.devices.cpu.isa.arithmetic.formats import DOUBLE, HALF, SINGLE, to_single
 from specrun.devices.cpu.isa.arithmetic.packed import greatest
 from specrun.devices.cpu.isa.images.descriptors import ChannelKind, ImageDescriptor

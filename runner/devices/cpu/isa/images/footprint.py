@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from itertools import product
 
-from specrun.devices.cpu.codegen.ir import F64, I1, I32, I64, Value, shared
+from specrun.devices.cpu.codegen.builder import shared
+from specrun.devices.cpu.codegen.ir import F64, I1, I32, I64, Value
 from specrun.devices.cpu.isa.arithmetic.packed import greatest, least
 from specrun.devices.cpu.isa.images.descriptors import AddressMode, ImageDescriptor, ImageGeometry
 

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from specrun.devices.cpu.codegen import python_subset
-from specrun.devices.cpu.codegen.ir import I32, I64, I128, PTR, Cell, Value
+from specrun.devices.cpu.codegen.builder import Cell
+from specrun.devices.cpu.codegen.ir import I32, I64, I128, PTR, Value
 from specrun.devices.cpu.isa.arithmetic.packed import join, split
 from specrun.devices.cpu.isa.instructions import atomics, memory
 from specrun.devices.cpu.isa.instructions.asynchronous import read_in_flight, write_in_flight

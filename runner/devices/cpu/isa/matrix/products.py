@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from specrun.devices.cpu.codegen.ir import I16, I64, Type, Value, shared
+from specrun.devices.cpu.codegen.builder import shared
+from specrun.devices.cpu.codegen.ir import I16, I64, Type, Value
 from specrun.devices.cpu.isa.arithmetic.floats import ROUND
 from specrun.devices.cpu.isa.arithmetic.formats import (
     FORMATS,

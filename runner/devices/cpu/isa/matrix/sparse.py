@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from specrun.devices.cpu.codegen.ir import I32, Value, shared
+from specrun.devices.cpu.codegen.builder import shared
+from specrun.devices.cpu.codegen.ir import I32, Value
 from specrun.devices.cpu.isa.matrix.lines import TERM_SIZE, LineProduct, line_product
 from specrun.devices.cpu.isa.matrix.products import BYTE_FLOATS
 from specrun.devices.cpu.lowering.op import Op, WarpExchange

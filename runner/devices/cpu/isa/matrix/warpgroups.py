@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from specrun.devices.cpu.codegen import python_subset
-from specrun.devices.cpu.codegen.ir import I32, I64, PTR, Value, shared
+from specrun.devices.cpu.codegen.builder import shared
+from specrun.devices.cpu.codegen.ir import I32, I64, PTR, Value
 from specrun.devices.cpu.isa.matrix.fragments import shape_of
 from specrun.devices.cpu.isa.matrix.lines import TERM_SIZE, LineProduct, line_product
 from specrun.devices.cpu.isa.matrix.products import BYTE_FLOATS

@@ -10,7 +10,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from specrun.devices.cpu.codegen import python_subset
-from specrun.devices.cpu.codegen.ir import I1, I32, I64, PTR, FunctionBuilder, IrModule, Type, Value, integer
+from specrun.devices.cpu.codegen.builder import FunctionBuilder, IrModule
+from specrun.devices.cpu.codegen.ir import I1, I32, I64, PTR, Type, Value, integer
 from specrun.devices.cpu.codegen.native import NativeStruct
 from specrun.devices.cpu.lowering.storage import copy
 from specrun.devices.cpu.runtime.addresses import SHARED_BASE

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import replace
 
-from specrun.devices.cpu.codegen.ir import I1, Cell, FunctionBuilder, Type, Value
+from specrun.devices.cpu.codegen.builder import Cell, FunctionBuilder
+from specrun.devices.cpu.codegen.ir import I1, Type, Value
 from specrun.devices.cpu.lowering.registers import Registers
 from specrun.ptx.syntax import Variable
 

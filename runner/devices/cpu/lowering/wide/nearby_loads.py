@@ -9,7 +9,8 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 
-from specrun.devices.cpu.codegen.ir import I64, PTR, IrModule, Type, Value, integer
+from specrun.devices.cpu.codegen.builder import IrModule
+from specrun.devices.cpu.codegen.ir import I64, PTR, Type, Value, integer
 from specrun.devices.cpu.lowering.wide.access_routines import GROUP, AccessKind, AccessRoutine, in_all
 from specrun.ptx.syntax import Address, Instruction
 from specrun.target import WARP_SIZE

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from functools import partial
 
-from specrun.devices.cpu.codegen.ir import I1, I32, I64, VOID, Cell, IrModule, Value
+from specrun.devices.cpu.codegen.builder import Cell, IrModule
+from specrun.devices.cpu.codegen.ir import I1, I32, I64, VOID, Value
 from specrun.devices.cpu.lowering import table
 from specrun.devices.cpu.lowering.functions import fused_blocks, lower_guarded
 from specrun.devices.cpu.lowering.kernel import KernelLowering

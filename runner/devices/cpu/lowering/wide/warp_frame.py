@@ -10,7 +10,8 @@ from operator import or_
 from typing import cast
 
 from specrun.devices.cpu.codegen import primitives, python_subset
-from specrun.devices.cpu.codegen.ir import I1, I32, I64, PTR, Cell, Type, Value, integer
+from specrun.devices.cpu.codegen.builder import Cell
+from specrun.devices.cpu.codegen.ir import I1, I32, I64, PTR, Type, Value, integer
 from specrun.devices.cpu.codegen.native import NativeStruct
 from specrun.devices.cpu.codegen.wide_expressions import evaluate
 from specrun.devices.cpu.lowering.access import space_flags, values_at

@@ -8,7 +8,8 @@ on whichever cores they ran.
 
 from __future__ import annotations
 
-from specrun.devices.cpu.codegen.ir import I32, PTR, FunctionBuilder, Value
+from specrun.devices.cpu.codegen.builder import FunctionBuilder
+from specrun.devices.cpu.codegen.ir import I32, PTR, Value
 from specrun.devices.cpu.codegen.native import U32Array, inlined, native
 from specrun.devices.cpu.codegen.primitives import (
     Primitive,
