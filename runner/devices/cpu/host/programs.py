@@ -50,6 +50,10 @@ def _code_name(symbol: str, optimized: bool, tolerated: tuple[int, ...]) -> str:
     return " ".join(("optimized" if optimized else "unoptimized", symbol, *map(str, tolerated)))
 
 
+def _wide_code_name(symbol: str) -> str:
+    return f"wide {symbol}"
+
+
 class LoadedModule:
     """A PTX module on the cpu device, which compiles its kernels on demand.
 
@@ -132,7 +136,7 @@ class LoadedModule:
                 else [b"", b""]
             )
 
-        return self._cached(f"wide {symbol}", make)
+        return self._cached(_wide_code_name(symbol), make)
 
     @contextmanager
     def _errors_as_findings(self) -> Iterator[None]:
@@ -202,7 +206,10 @@ class LoadedKernel:
 
     def prepare(self, threads: int) -> None:
         """Optimize before a launch if running each statement once in each thread would already repay it."""
-        self._optimize_if_worthwhile(threads * self.metadata.statement_count * _SECONDS_TO_RUN)
+        self._optimize_if_worthwhile(self._seconds_to_run_once(threads))
+
+    def _seconds_to_run_once(self, threads: int) -> float:
+        return threads * self.metadata.statement_count * _SECONDS_TO_RUN
 
     def add_run_time(self, seconds: float) -> None:
         self._seconds += seconds
@@ -224,8 +231,7 @@ class LoadedKernel:
 
         For a kernel that has not run, that is the time for each statement once, but at least `if_unknown`.
         """
-        once = threads * self.metadata.statement_count * _SECONDS_TO_RUN
-        return threads * self.seconds_per_thread or max(once, if_unknown)
+        return threads * self.seconds_per_thread or max(self._seconds_to_run_once(threads), if_unknown)
 
     def is_worth_widening(self, estimate: float) -> bool:
         """Whether the wide engine should take a launch that would last so many seconds in the other."""
@@ -234,7 +240,7 @@ class LoadedKernel:
         count = self.metadata.statement_count
         cost = _MIN_SECONDS_TO_WIDEN + count * _SECONDS_TO_WIDEN * (1 + count / _LONG_KERNEL)
         repays = cost < min(estimate + self._seconds, _MAX_SECONDS_TO_WIDEN)
-        return repays or bool(self._wide or self.module.stored(f"wide {self._symbol}"))
+        return repays or bool(self._wide or self.module.stored(_wide_code_name(self._symbol)))
 
     def widen(self) -> WideKernel | None:
         """Return the code for the wide engine, or None if the kernel needs single threads."""
